@@ -1,0 +1,201 @@
+//! A control's definition: what the registry says of it, as sealed in its log.
+
+use std::{fmt, str::FromStr};
+
+use jiff::{civil::Date, tz::TimeZone};
+use serde::{Deserialize, Serialize};
+
+use crate::{CdeId, ControlId, Invalid};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Definition {
+    pub control_id: ControlId,
+    pub cde_id: CdeId,
+    pub title: String,
+    /// An e-mail address, in lower case.
+    pub owner: String,
+    pub frequency: Frequency,
+    /// An IANA name, as the database spells it.
+    pub time_zone: String,
+    /// Wall-clock minutes by which every slot's start and end are moved forward; less than one interval.
+    pub offset_minutes: u32,
+    /// A month (1 to 12) in which a quarter starts, copied from the company's fiscal calendar.
+    pub quarter_start_month: u8,
+    /// Days on which the control need not run; sorted.
+    pub exempt_dates: Vec<Date>,
+    pub effective_from: Date,
+    /// The last day, included.
+    pub effective_to: Option<Date>,
+    /// How long after a slot's end a run may start or be sealed. `None` is the slot's own length.
+    pub grace_seconds: Option<u32>,
+    /// Days within which the owner answers a failure. `None` is [`DEFAULT_FOLLOW_UP_DAYS`].
+    pub follow_up_days: Option<u16>,
+    /// Whether warnings need a follow-up too.
+    pub follow_up_warnings: bool,
+    pub regulations: Vec<String>,
+    /// A check that names no control goes here if any one rule matches it.
+    #[serde(rename = "match")]
+    pub match_rules: Vec<MatchRule>,
+    pub requires: Vec<Requirement>,
+    /// The opt-in to sealing row values, and reports that cannot be cleaned of them.
+    pub keep_row_values: bool,
+}
+
+pub const DEFAULT_FOLLOW_UP_DAYS: u16 = 5;
+
+impl Definition {
+    pub fn zone(&self) -> Result<TimeZone, Invalid> {
+        zone_named(&self.time_zone)
+    }
+}
+
+/// Looks a zone up in the built-in database, so that every machine derives the same slots.
+pub fn zone_named(name: &str) -> Result<TimeZone, Invalid> {
+    jiff::tz::TimeZoneDatabase::bundled()
+        .get(name)
+        .ok()
+        .filter(|zone| zone.iana_name().is_some())
+        .ok_or_else(|| Invalid(format!("{name:?} is not a time zone; use a name such as UTC or Europe/Warsaw")))
+}
+
+/// Globs, all of which must match. A member that is absent matches anything.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct MatchRule {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub engine: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dataset: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub column: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
+}
+
+/// What a slot must hold to be complete: a run from a matching source, with a matching check if one is named.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Requirement {
+    /// A glob on the source's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// A glob on a check's name or rule id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+    /// A glob on that check's column.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub column: Option<String>,
+}
+
+impl fmt::Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [("source", &self.source), ("check", &self.check), ("column", &self.column)];
+        let words: Vec<_> = parts.iter().filter_map(|(what, glob)| Some(format!("{what} {}", glob.as_ref()?))).collect();
+        f.write_str(&words.join(", "))
+    }
+}
+
+/// `*` is any run of characters and `?` any one; ASCII case is ignored. Brackets are plain, as check names hold them.
+pub fn glob_matches(glob: &str, text: &str) -> bool {
+    let lower = |text: &str| text.to_ascii_lowercase().chars().collect::<Vec<_>>();
+    let (glob, text) = (lower(glob), lower(text));
+    let (mut g, mut t, mut retry) = (0, 0, None);
+    while t < text.len() {
+        match (glob.get(g), retry) {
+            (Some('*'), _) => (g, retry) = (g + 1, Some((g + 1, t))),
+            (Some(c), _) if *c == '?' || *c == text[t] => (g, t) = (g + 1, t + 1),
+            (_, Some((after_star, from))) => (g, t, retry) = (after_star, from + 1, Some((after_star, from + 1))),
+            (_, None) => return false,
+        }
+    }
+    glob[g..].iter().all(|c| *c == '*')
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Frequency {
+    /// Every so many minutes, fewer than a day's, counted anew from each midnight.
+    Minutes(u16),
+    Daily,
+    Weekdays,
+    Weekly,
+    Monthly,
+    Quarterly,
+    PerEvent,
+}
+
+impl fmt::Display for Frequency {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&match *self {
+            Self::Minutes(60) => "hourly".into(),
+            Self::Minutes(n) if n % 60 == 0 => format!("every {} hours", n / 60),
+            Self::Minutes(n) => format!("every {n} minutes"),
+            Self::Daily => "daily".into(),
+            Self::Weekdays => "weekdays".into(),
+            Self::Weekly => "weekly".into(),
+            Self::Monthly => "monthly".into(),
+            Self::Quarterly => "quarterly".into(),
+            Self::PerEvent => "per event".to_owned(),
+        })
+    }
+}
+
+impl FromStr for Frequency {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let spaced = text.to_lowercase().replace('_', " ").replace("per-", "per ").replace("every-", "every ");
+        let words = spaced.split_whitespace().collect::<Vec<_>>().join(" ");
+        let words = words.strip_prefix("every ").unwrap_or(&words);
+        Ok(match words {
+            "minute" => Self::Minutes(1),
+            "hourly" | "hour" => Self::Minutes(60),
+            "daily" | "day" => Self::Daily,
+            "weekdays" | "weekday" => Self::Weekdays,
+            "weekly" | "week" => Self::Weekly,
+            "monthly" | "month" => Self::Monthly,
+            "quarterly" | "quarter" => Self::Quarterly,
+            "per event" | "event" => Self::PerEvent,
+            _ => match crate::time::parse_duration(words) {
+                Ok(86_400) => Self::Daily,
+                Ok(604_800) => Self::Weekly,
+                Ok(seconds @ 60..86_400) if seconds % 60 == 0 => Self::Minutes((seconds / 60) as u16),
+                _ => {
+                    return Err(Invalid(format!(
+                        "{text:?} is not a frequency; use every N minutes, every N hours (under a day), hourly, \
+                         daily, weekdays, weekly, monthly, quarterly or per event"
+                    )));
+                }
+            },
+        })
+    }
+}
+
+crate::serde_as_text!(Frequency);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn frequencies_read_back_as_they_are_written() {
+        for (text, sealed) in [
+            ("Every 15 Minutes", "every 15 minutes"),
+            ("1h", "hourly"),
+            ("every 6 hours", "every 6 hours"),
+            ("every 24 hours", "daily"),
+            ("per_event", "per event"),
+        ] {
+            let frequency: Frequency = text.parse().unwrap();
+            assert_eq!((frequency.to_string().as_str(), sealed.parse()), (sealed, Ok(frequency)));
+        }
+        assert!("every 0 minutes".parse::<Frequency>().is_err() && "every 36 hours".parse::<Frequency>().is_err());
+    }
+
+    #[test]
+    fn globs() {
+        assert!(glob_matches("*.FCT_*", "db.marts.fct_pay") && glob_matches("a[b]?", "a[b]ü") && glob_matches("*", ""));
+        assert!(!glob_matches("fct", "fct_pay") && !glob_matches("*a*b", "ab_c") && !glob_matches("?", ""));
+    }
+}

@@ -1,0 +1,36 @@
+//! Tickmark's evidence: what is sealed, and how it is proven. No I/O and no clock.
+//!
+//! `docs/format.md` specifies every structure here.
+
+pub mod canonical;
+pub mod definition;
+mod digest;
+mod ids;
+pub mod time;
+
+pub use digest::Digest;
+pub use ids::{CdeId, ControlId};
+pub use time::Time;
+
+/// A value that a person gave is not acceptable. The text names the cause and the next step.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
+
+/// Serializes a type through its `Display` and `FromStr`.
+#[macro_export]
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                <String as serde::Deserialize>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
