@@ -1,6 +1,5 @@
-//! Readers of what users bring: engines' output, registries and tables. Bytes in, values out.
+//! Readers of data-quality engines' output: bytes in, executions out.
 
 mod model;
-pub mod registry;
 
 pub use model::*;
