@@ -1,1 +1,3 @@
 //! Readers of the tables that people bring.
+
+pub mod registry;
