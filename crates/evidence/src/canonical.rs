@@ -38,3 +38,8 @@ fn protect_integers(value: &mut Value) {
         _ => {}
     }
 }
+
+/// The text that a value parsed from canonical bytes had there.
+pub fn as_stored(value: &Value) -> String {
+    serde_json_canonicalizer::to_string(value).unwrap_or_default()
+}

@@ -92,7 +92,8 @@ pub struct Requirement {
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = [("source", &self.source), ("check", &self.check), ("column", &self.column)];
-        let words: Vec<_> = parts.iter().filter_map(|(what, glob)| Some(format!("{what} {}", glob.as_ref()?))).collect();
+        let words: Vec<_> =
+            parts.iter().filter_map(|(what, glob)| Some(format!("{what} {}", glob.as_ref()?))).collect();
         f.write_str(&words.join(", "))
     }
 }

@@ -2,14 +2,28 @@
 //!
 //! `docs/format.md` specifies every structure here.
 
+pub mod access;
 pub mod canonical;
+pub mod catalog;
+pub mod checkpoint;
 pub mod definition;
 mod digest;
+pub mod entry;
+pub mod heads;
 mod ids;
+pub mod layout;
+pub mod merkle;
+pub mod period;
+pub mod proof;
+pub mod record;
+pub mod run;
+pub mod schedule;
 pub mod time;
+pub mod verdict;
 
 pub use digest::Digest;
 pub use ids::{CdeId, ControlId};
+pub use layout::LogName;
 pub use time::Time;
 
 /// A value that a person gave is not acceptable. The text names the cause and the next step.

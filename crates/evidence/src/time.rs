@@ -128,7 +128,8 @@ pub fn parse_duration(text: &str) -> Result<i64, Invalid> {
 
 /// The inverse of [`parse_duration`], for people: `1 h 30 min`.
 pub fn describe_duration(seconds: i64) -> String {
-    let parts = [(seconds / DAY, "d"), (seconds % DAY / HOUR, "h"), (seconds % HOUR / MINUTE, "min"), (seconds % 60, "s")];
+    let parts =
+        [(seconds / DAY, "d"), (seconds % DAY / HOUR, "h"), (seconds % HOUR / MINUTE, "min"), (seconds % 60, "s")];
     let words: Vec<_> = parts.iter().filter(|(count, _)| *count != 0).map(|(n, unit)| format!("{n} {unit}")).collect();
     if words.is_empty() { "0 min".into() } else { words.join(" ") }
 }

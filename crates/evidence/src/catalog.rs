@@ -1,0 +1,260 @@
+//! The catalog: the company-wide log of settings, keys, logs and heads.
+
+use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Digest, LogName, Time,
+    checkpoint::{Checkpoint, PublicKey},
+    entry::{Body, Leaf, Opening, Sealed},
+    merkle::{Head, Tree},
+    period::FiscalCalendar,
+    verdict::{Doubt, require},
+};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    /// The start of every log's origin. It never changes.
+    pub archive: String,
+    pub company: String,
+    pub fiscal: FiscalCalendar,
+    pub retention_years: u8,
+}
+
+impl Body for Settings {
+    const KIND: &'static str = "settings";
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SigningKey {
+    pub key_id: String,
+    pub public_key: PublicKey,
+}
+
+/// The current key for each purpose. Every `keys` entry but the first is a rotation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Keys {
+    pub records: String,
+    pub logs: SigningKey,
+    pub trail: SigningKey,
+    pub rotation: Option<Rotation>,
+}
+
+impl Body for Keys {
+    const KIND: &'static str = "keys";
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Rotation {
+    pub heads: Heads,
+    /// The old and the new log key's DER signatures over [`rotation_statement`], in base64.
+    pub old_signature: String,
+    pub new_signature: String,
+}
+
+/// `before` is the catalog's head without the rotation's own entry.
+pub fn rotation_statement(archive: &str, before: Head, new_key: &PublicKey, heads: &Heads) -> String {
+    format!("tickmark rotation 1\n{archive}\n{}\n{}\n{new_key}\n{}\n", before.size, before.root, heads.root)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Heads {
+    /// Taken before any head was read.
+    pub at: Time,
+    /// The root of the heads tree.
+    pub root: Digest,
+}
+
+impl Body for Heads {
+    const KIND: &'static str = "heads";
+}
+
+/// Sealed once a log has its first checkpoint, so that a log which is listed and absent is surely gone.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LogCreated {
+    pub log: LogName,
+    #[serde(flatten)]
+    pub head: Head,
+}
+
+impl Body for LogCreated {
+    const KIND: &'static str = "log";
+}
+
+/// An admin's account of one finding. It changes no verdict.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Explanation {
+    pub finding_id: String,
+    pub kind: String,
+    pub subject: String,
+    pub detail: String,
+    pub text: String,
+    pub by: String,
+}
+
+impl Body for Explanation {
+    const KIND: &'static str = "explanation";
+}
+
+/// What a catalog says, read from all its leaves and the entries opened to the reader.
+#[derive(Debug, Clone)]
+pub struct Catalog {
+    pub head: Head,
+    /// Neither of these two is empty.
+    settings: Vec<Sealed<Settings>>,
+    keys: Vec<Sealed<Keys>>,
+    /// The index of every entry that pins heads, rotations too, with its heads where it was opened.
+    pub pins: Vec<(u64, Option<Heads>)>,
+    pub logs: Vec<LogCreated>,
+    pub explanations: Vec<Sealed<Explanation>>,
+}
+
+impl Catalog {
+    /// Reads the entries in order, checks the chain of keys, and checks that the current key signed `checkpoint`.
+    pub fn verify<'a>(
+        entries: impl IntoIterator<Item = (&'a str, Option<&'a Opening>)>,
+        checkpoint: &Checkpoint,
+    ) -> Result<Self, Doubt> {
+        let catalog = Self::read(entries)?;
+        require(catalog.head == checkpoint.head, || "the catalog's entries do not add up to its checkpoint".into())?;
+        let signed = checkpoint.is_signed_by(&catalog.keys().logs.public_key);
+        require(signed && checkpoint.origin == catalog.origin(&LogName::Catalog), || {
+            "the catalog's checkpoint is not signed by the current log key".into()
+        })?;
+        Ok(catalog)
+    }
+
+    /// As [`Catalog::verify`], for a caller that vouches for the entries in another way.
+    pub fn read<'a>(entries: impl IntoIterator<Item = (&'a str, Option<&'a Opening>)>) -> Result<Self, Doubt> {
+        let mut tree = Tree::default();
+        let mut catalog = Self {
+            head: tree.head(),
+            settings: Vec::new(),
+            keys: Vec::new(),
+            pins: Vec::new(),
+            logs: Vec::new(),
+            explanations: Vec::new(),
+        };
+        for (leaf, opening) in entries {
+            catalog
+                .take(&tree, leaf, opening)
+                .map_err(|doubt| doubt.about(format!("catalog entry {}", tree.size())))?;
+            tree.push(crate::merkle::leaf_hash(leaf));
+        }
+        require(!catalog.keys.is_empty(), || "the catalog names no keys".into())?;
+        Ok(Self { head: tree.head(), ..catalog })
+    }
+
+    fn take(&mut self, before: &Tree, leaf: &str, opening: Option<&Opening>) -> Result<(), Doubt> {
+        fn sealed<B: Body>(index: u64, leaf: &Leaf, opening: Option<&Opening>) -> Result<Sealed<B>, Doubt> {
+            let opening = opening.ok_or_else(|| Doubt::Failed("it was withheld".into()))?;
+            Ok(Sealed { index, sealed_at: leaf.sealed_at, body: opening.open(leaf)? })
+        }
+        let (leaf, index) = (Leaf::parse(leaf)?, before.size());
+        require(index > 0 || leaf.is::<Settings>(), || "the catalog does not start with its settings".into())?;
+        match (leaf.kind.as_str(), opening) {
+            (Settings::KIND, _) => {
+                let settings: Sealed<Settings> = sealed(index, &leaf, opening)?;
+                require(index == 0 || settings.body.archive == self.archive(), || "it renames the archive".into())?;
+                self.settings.push(settings);
+            }
+            (Keys::KIND, _) => {
+                let keys: Sealed<Keys> = sealed(index, &leaf, opening)?;
+                if let Some(old) = self.keys.last() {
+                    let heads = self.check_rotation(&old.body, &keys.body, before.head())?;
+                    self.pins.push((index, Some(heads)));
+                }
+                self.keys.push(keys);
+            }
+            (Heads::KIND, _) => self.pins.push((index, opening.map(|opening| opening.open(&leaf)).transpose()?)),
+            (LogCreated::KIND, Some(opening)) => self.logs.push(opening.open(&leaf)?),
+            (Explanation::KIND, Some(_)) => self.explanations.push(sealed(index, &leaf, opening)?),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn check_rotation(&self, old: &Keys, new: &Keys, before: Head) -> Result<Heads, Doubt> {
+        let signed = new.rotation.as_ref().filter(|rotation| {
+            let statement = rotation_statement(self.archive(), before, &new.logs.public_key, &rotation.heads);
+            [(old, &rotation.old_signature), (new, &rotation.new_signature)].iter().all(|(keys, signature)| {
+                BASE64.decode(signature).is_ok_and(|der| keys.logs.public_key.verify(statement.as_bytes(), &der))
+            })
+        });
+        let unsigned = || Doubt::Failed("the change of keys is not signed by both the old and the new key".into());
+        signed.map(|rotation| rotation.heads).ok_or_else(unsigned)
+    }
+
+    pub fn archive(&self) -> &str {
+        &self.settings[0].body.archive
+    }
+
+    pub fn origin(&self, log: &LogName) -> String {
+        format!("{}/{log}", self.archive())
+    }
+
+    /// The log of this archive that an origin names.
+    pub fn log_of(&self, origin: &str) -> Option<LogName> {
+        origin.strip_prefix(self.archive())?.strip_prefix('/')?.parse().ok()
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.settings_at(self.head.size)
+    }
+
+    /// The settings in force when the catalog had `size` entries.
+    pub fn settings_at(&self, size: u64) -> &Settings {
+        &self.settings.iter().rfind(|settings| settings.index < size).unwrap_or(&self.settings[0]).body
+    }
+
+    pub fn keys(&self) -> &Keys {
+        &self.keys[self.keys.len() - 1].body
+    }
+
+    pub fn key_history(&self) -> &[Sealed<Keys>] {
+        &self.keys
+    }
+
+    /// The key that auditors pin.
+    pub fn first_key(&self) -> &PublicKey {
+        &self.keys[0].body.logs.public_key
+    }
+
+    /// The index of the last entry that pinned heads when the catalog had `size` entries.
+    pub fn last_pin(&self, size: u64) -> Option<u64> {
+        self.pins.iter().map(|(index, _)| *index).rfind(|index| *index < size)
+    }
+
+    pub fn heads_at(&self, index: u64) -> Option<Heads> {
+        self.pins.iter().rfind(|(at, _)| *at == index)?.1
+    }
+
+    /// Which listed key signed this checkpoint of `log`, among the keys for that log's purpose.
+    pub fn signer_of(&self, log: &LogName, checkpoint: &Checkpoint) -> Result<KeyStatus, Doubt> {
+        require(checkpoint.origin == self.origin(log), || "the checkpoint is of another log".into())?;
+        let is_trail = matches!(log, LogName::Trail(_));
+        self.status_of(|keys| checkpoint.is_signed_by(&if is_trail { &keys.trail } else { &keys.logs }.public_key))
+            .ok_or_else(|| Doubt::Failed("the checkpoint is not signed by a key that the catalog lists".into()))
+    }
+
+    /// `None` if the catalog does not list this key for records.
+    pub fn record_key_status(&self, key_id: &str) -> Option<KeyStatus> {
+        self.status_of(|keys| keys.records == key_id)
+    }
+
+    fn status_of(&self, is_it: impl Fn(&Keys) -> bool) -> Option<KeyStatus> {
+        let last = self.keys.iter().rposition(|keys| is_it(&keys.body))?;
+        let next = self.keys.get(last + 1);
+        Some(next.map_or(KeyStatus::Current, |next| KeyStatus::Retired { by: next.index, at: next.sealed_at }))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum KeyStatus {
+    Current,
+    /// Replaced by the rotation at catalog index `by`. It vouches for nothing beyond the heads pinned there.
+    Retired {
+        by: u64,
+        at: Time,
+    },
+}

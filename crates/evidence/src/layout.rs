@@ -1,0 +1,115 @@
+//! The logs' names, and every object's key. Our own prefixes start with `_`, which no user's id can.
+
+use std::{fmt, str::FromStr};
+
+use crate::{CdeId, ControlId, Digest, Invalid, Time};
+
+pub const LOGS: &str = "_logs/";
+pub const TRAIL: &str = "_trail/";
+pub const HEADS: &str = "_heads/";
+pub const MANIFESTS: &str = "_manifests/";
+pub const ATTACHMENTS: &str = "_attachments/";
+
+/// Counting down from here makes the newest checkpoint list first.
+const COUNTDOWN: u64 = 999_999_999_999;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum LogName {
+    Catalog,
+    Grants,
+    Control(ControlId),
+    /// One portal process's trail. The id is lower-case letters, digits and `-`.
+    Trail(String),
+}
+
+impl fmt::Display for LogName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Catalog => f.write_str("catalog"),
+            Self::Grants => f.write_str("grants"),
+            Self::Control(id) => write!(f, "control/{}", id.lower()),
+            Self::Trail(id) => write!(f, "trail/{id}"),
+        }
+    }
+}
+
+impl FromStr for LogName {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let plain = |id: &str| !id.is_empty() && id.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+        let name = match text.split_once('/') {
+            None if text == "catalog" => Some(Self::Catalog),
+            None if text == "grants" => Some(Self::Grants),
+            Some(("control", id)) => id.parse().ok().map(Self::Control),
+            Some(("trail", id)) if plain(id) => Some(Self::Trail(id.into())),
+            _ => None,
+        };
+        name.filter(|name| name.to_string() == text).ok_or_else(|| Invalid(format!("{text:?} is not a log's name")))
+    }
+}
+
+crate::serde_as_text!(LogName);
+
+impl LogName {
+    pub fn entries_prefix(&self) -> String {
+        format!("{LOGS}{self}/entries/")
+    }
+
+    pub fn entry_key(&self, index: u64) -> String {
+        format!("{}{index:012}.json", self.entries_prefix())
+    }
+
+    pub fn tile_key(&self, tile: u64) -> String {
+        format!("{LOGS}{self}/tiles/{tile:09}.json")
+    }
+
+    pub fn checkpoints_prefix(&self) -> String {
+        match self {
+            Self::Trail(id) => format!("{TRAIL}{id}/"),
+            _ => format!("{LOGS}{self}/checkpoints/"),
+        }
+    }
+
+    /// `generation` counts the catalog's `keys` entries, so that a new key can sign a size that the old one has.
+    /// The slash keeps a folder's listing short.
+    pub fn checkpoint_key(&self, size: u64, generation: usize) -> String {
+        let (left, generation) = (COUNTDOWN.saturating_sub(size), 9999_usize.saturating_sub(generation));
+        format!("{}{:09}/{:03}-{generation:04}.json", self.checkpoints_prefix(), left / 1000, left % 1000)
+    }
+
+    /// The size that a checkpoint's key claims.
+    pub fn checkpoint_size(&self, key: &str) -> Option<u64> {
+        let (digits, _) = key.strip_prefix(&self.checkpoints_prefix())?.split_once('-')?;
+        COUNTDOWN.checked_sub(digits.replace('/', "").parse().ok()?)
+    }
+}
+
+pub fn record_key(cde: &CdeId, control: &ControlId, time: Time, evidence_id: &str) -> String {
+    let day = time.timestamp().strftime("year=%Y/month=%m/day=%d");
+    format!("{}/{}/{day}/{evidence_id}.json", cde.lower(), control.lower())
+}
+
+pub fn manifest_key(control: &ControlId, time: Time, digest: Digest) -> String {
+    format!("{MANIFESTS}{}/{}/{digest}.json", control.lower(), time.month())
+}
+
+pub fn attachment_key(control: &ControlId, time: Time, digest: Digest) -> String {
+    format!("{ATTACHMENTS}{}/{}/{digest}", control.lower(), time.month())
+}
+
+pub fn heads_key(root: Digest) -> String {
+    format!("{HEADS}{root}.json")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_newest_checkpoint_lists_first() {
+        let key = |size, generation| LogName::Catalog.checkpoint_key(size, generation);
+        assert!(key(1000, 1) < key(999, 2) && key(5, 2) < key(5, 1));
+        assert_eq!(LogName::Catalog.checkpoint_size(&key(61_000, 3)), Some(61_000));
+    }
+}
