@@ -1,0 +1,215 @@
+//! One control as the file gives it, and the definition that follows from it.
+
+use std::collections::BTreeMap;
+
+use jiff::civil::Date;
+use tickmark_evidence::{
+    ControlId,
+    definition::{Definition, Frequency, MatchRule},
+};
+
+use super::{
+    columns::{self, Column},
+    draft::PLACEHOLDER_OWNER,
+    report::Report,
+    rules, values,
+};
+use crate::{
+    date::Spelled,
+    shown,
+    tree::{Node, Value},
+};
+
+pub struct Entry {
+    /// Such as `row 7`.
+    pub place: String,
+    /// A required column that is absent here has been reported already.
+    pub fields: BTreeMap<Column, Field>,
+}
+
+pub enum Field {
+    Empty,
+    Given(Node),
+    /// Its error has been reported already.
+    Refused,
+}
+
+impl From<Node> for Field {
+    fn from(node: Node) -> Self {
+        match &node.value {
+            Value::Null => Self::Empty,
+            Value::Text(text) if text.trim().is_empty() => Self::Empty,
+            _ => Self::Given(node),
+        }
+    }
+}
+
+impl Entry {
+    fn value(&self, column: Column) -> Option<&Value> {
+        let Some(Field::Given(Node { value, .. })) = self.fields.get(&column) else { return None };
+        // "None" as a grace could mean no time at all, and an empty cell means one interval.
+        let nothing = |text: &str| {
+            values::means_nothing(text) && !(column == Column::Grace && text.trim().eq_ignore_ascii_case("none"))
+        };
+        (column.is_required() || !matches!(value, Value::Text(text) if nothing(text))).then_some(value)
+    }
+
+    pub fn control_id(&self) -> Option<ControlId> {
+        values::control_id(values::single(self.value(Column::ControlId)?).ok()?).ok()
+    }
+
+    /// A line that names the place, the column and the value, and goes on with `remark`.
+    pub fn about(&self, column: Column, remark: &str) -> String {
+        let value = match self.value(column) {
+            Some(Value::Text(text)) => shown(text.trim()),
+            Some(Value::List(_)) => "the list".into(),
+            Some(Value::Map(_)) => "the map".into(),
+            Some(Value::Null) | None => "the value".into(),
+        };
+        format!("{}, {column}: {value} {remark}", self.place)
+    }
+
+    /// Reports every fault. The result counts only if the report ends without errors.
+    pub fn definition(&self, quarter_start_month: u8, report: &mut Report) -> Option<Definition> {
+        let is_empty = |column: &Column| matches!(self.fields.get(column), Some(Field::Empty));
+        let empty = columns::listed(Column::required().filter(is_empty));
+        if !empty.is_empty() {
+            report.error(format!("{}, {empty}: there is no value; give one, or remove what is no control", self.place));
+        }
+        let mut fields = Fields { entry: self, report };
+        let control_id = fields.single(Column::ControlId, values::control_id);
+        let cde_id = fields.single(Column::CdeId, |text| values::by_evidence(text, str::parse));
+        let title = fields.single(Column::Title, values::words);
+        let owner = fields.owner();
+        let frequency = fields.single(Column::Frequency, values::frequency);
+        let time_zone = fields.time_zone();
+        let (effective_from, effective_to) = fields.effective_dates();
+        let regulations = fields.regulations();
+        let match_rules = fields.match_rules();
+        let requires = fields.rules(Column::Requires, rules::requirements);
+        let grace_seconds = fields.single(Column::Grace, values::grace);
+        let follow_up_days = fields.single(Column::FollowUpDays, values::follow_up_days);
+        let offset_minutes = fields.offset(frequency);
+        let exempt_dates = fields.exempt_dates();
+        let follow_up_warnings = fields.single(Column::FollowUpWarnings, values::yes_or_no).unwrap_or(false);
+        let keep_row_values = fields.single(Column::KeepRowValues, values::yes_or_no).unwrap_or(false);
+        Some(Definition {
+            control_id: control_id?,
+            cde_id: cde_id?,
+            title: title?,
+            owner: owner?,
+            frequency: frequency?,
+            time_zone: time_zone?,
+            offset_minutes,
+            quarter_start_month,
+            exempt_dates,
+            effective_from: effective_from?,
+            effective_to,
+            grace_seconds,
+            follow_up_days,
+            follow_up_warnings,
+            regulations,
+            match_rules,
+            requires,
+            keep_row_values,
+        })
+    }
+}
+
+/// Reads an entry's fields; one that is wrong is reported, and comes back as absent.
+struct Fields<'a> {
+    entry: &'a Entry,
+    report: &'a mut Report,
+}
+
+impl Fields<'_> {
+    fn checked<T>(&mut self, column: Column, result: Result<T, String>) -> Option<T> {
+        result.map_err(|fault| self.report.error(self.entry.about(column, &fault))).ok()
+    }
+
+    fn single<T>(&mut self, column: Column, parse: impl Fn(&str) -> Result<T, String>) -> Option<T> {
+        self.checked(column, values::single(self.entry.value(column)?).and_then(parse))
+    }
+
+    /// A YAML list, or a cell that `split` takes apart.
+    fn list<T>(
+        &mut self,
+        column: Column,
+        split: fn(&str) -> Vec<&str>,
+        parse: fn(&str) -> Result<T, String>,
+    ) -> Vec<T> {
+        let items = self.entry.value(column).and_then(|value| self.checked(column, values::items(value, split)));
+        let read = |item: &String| {
+            let place = &self.entry.place;
+            parse(item).map_err(|fault| self.report.error(format!("{place}, {column}: {} {fault}", shown(item)))).ok()
+        };
+        items.unwrap_or_default().iter().filter_map(read).collect()
+    }
+
+    fn rules<T>(&mut self, column: Column, read: fn(&Value) -> Vec<Result<T, String>>) -> Vec<T> {
+        let rules = self.entry.value(column).map(read).unwrap_or_default();
+        rules.into_iter().filter_map(|rule| self.checked(column, rule)).collect()
+    }
+
+    fn match_rules(&mut self) -> Vec<MatchRule> {
+        let read = self.rules(Column::Match, rules::match_rules);
+        for engine in read.iter().filter_map(|rule| rule.engine.as_deref()).filter(|e| rules::is_unlikely_engine(e)) {
+            let remark =
+                format!("has the engine {}; the usual ones are dbt, great_expectations and soda", shown(engine));
+            self.report.warn(self.entry.about(Column::Match, &remark));
+        }
+        read
+    }
+
+    fn owner(&mut self) -> Option<String> {
+        let owner = self.single(Column::Owner, values::owner)?;
+        if owner == PLACEHOLDER_OWNER {
+            self.report.warn(self.entry.about(Column::Owner, "is a placeholder; name the person who signs off"));
+        }
+        Some(owner)
+    }
+
+    fn time_zone(&mut self) -> Option<String> {
+        let zone = self.single(Column::TimeZone, values::time_zone)?;
+        if let Some(remark) = values::surprise_in_zone(&zone) {
+            self.report.warn(self.entry.about(Column::TimeZone, remark));
+        }
+        Some(zone)
+    }
+
+    fn day(&mut self, column: Column, Spelled { date, by_custom }: Spelled) -> Date {
+        if by_custom {
+            self.report.warn(self.entry.about(column, &format!("is read with the day first, which gives {date}")));
+        }
+        date
+    }
+
+    fn effective_dates(&mut self) -> (Option<Date>, Option<Date>) {
+        let [from, to] = [Column::EffectiveFrom, Column::EffectiveTo]
+            .map(|column| self.single(column, values::date).map(|spelled| self.day(column, spelled)));
+        if let Some((from, _)) = from.zip(to).filter(|(from, to)| to < from) {
+            let fault = format!("is before effective_from, {from}; give a later day, or none if the control goes on");
+            self.report.error(self.entry.about(Column::EffectiveTo, &fault));
+        }
+        (from, to)
+    }
+
+    fn regulations(&mut self) -> Vec<String> {
+        let mut names = self.list(Column::Regulations, values::split_names, values::words);
+        let mut seen = std::collections::HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
+        names
+    }
+
+    fn exempt_dates(&mut self) -> Vec<Date> {
+        let spelled = self.list(Column::ExemptDates, values::split_dates, values::date);
+        let mut dates: Vec<_> = spelled.into_iter().map(|spelled| self.day(Column::ExemptDates, spelled)).collect();
+        dates.sort();
+        dates.dedup();
+        dates
+    }
+
+    fn offset(&mut self, frequency: Option<Frequency>) -> u32 {
+        self.single(Column::Offset, |text| values::offset(text, frequency)).unwrap_or(0)
+    }
+}
