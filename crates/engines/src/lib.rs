@@ -1,36 +1,72 @@
-//! Readers of data-quality engines' output: bytes in, executions out.
+//! Readers of data-quality engines' output: bytes in, executions out. `docs/engines.md` describes each format.
+//!
+//! A file is cleaned first, and its executions are read from the cleaned form alone. So what cleaning removes cannot
+//! reach a record, and a file cleaned by its sender reads as the original does.
+//!
+//! ```
+//! use tickmark_engines::{Outcome, read};
+//!
+//! let file = br#"{"tickmark": 1, "engine": "parity", "source": "ledger",
+//!                 "checks": [{"name": "totals agree", "result": "fail", "rows": [{"id": 7}]}]}"#;
+//! let output = read(file, None)?;
+//! assert_eq!(output.executions[0].checks[0].outcome, Outcome::Fail);
+//! assert_eq!(output.removed, ["rows"]);
+//! # Ok::<(), tickmark_engines::ReadError>(())
+//! ```
 
+mod clean;
+mod dbt;
+mod decode;
+mod document;
+mod format;
+mod gx;
+mod json;
+mod keys;
+pub mod limits;
+mod message;
 mod model;
+mod plain;
+mod secrets;
+mod soda;
+#[cfg(test)]
+mod tests;
+mod value;
 
+pub use document::Document;
 pub use model::*;
+use tickmark_evidence::{Digest, canonical};
 
-pub struct Document {
-    pub name: String,
-    pub bytes: Vec<u8>,
-}
-
-pub fn read(_bytes: &[u8], _manifest: Option<&[u8]>) -> Result<Output, ReadError> {
-    Err(ReadError::NotResults("no reader knows this format".into()))
-}
-
-pub fn wants_manifest(_bytes: &[u8]) -> bool {
-    false
-}
-
-pub fn is_manifest(_bytes: &[u8]) -> bool {
-    false
-}
-
-impl Output {
-    pub fn part(&self, _execution: usize, _checks: &[usize], _rows: RowValues) -> Vec<Document> {
-        Vec::new()
+/// Reads one file of any engine. `manifest` is dbt's `manifest.json`, and is ignored for other engines.
+pub fn read(bytes: &[u8], manifest: Option<&[u8]>) -> Result<Output, ReadError> {
+    // Before any limit applies: a manifest may be far larger than a result.
+    if let Some(artifact) = dbt::artifact_at_start(&decode::start(bytes)).filter(|kind| !dbt::holds_results(kind)) {
+        return Err(dbt::not_results(&artifact));
     }
+    let file = json::parse(&decode::text(bytes, limits::MAX_FILE_BYTES)?, |first| format::detect(first).is_ok())?;
+    let format = format::detect(&file)?;
+    let manifest = manifest.map(|bytes| format.manifest(&file, bytes)).transpose()?.flatten();
+    let documents = document::Documents::new(format, file, manifest);
 
-    pub fn for_sending(&self, _rows: RowValues) -> (Vec<u8>, Option<Vec<u8>>) {
-        (Vec::new(), None)
+    let cleaned = documents.under(RowValues::Remove);
+    let mut executions = format.executions(cleaned)?;
+    limits::check_count(executions.iter().map(|execution| execution.checks.len()).sum())?;
+    let mut derived = None;
+    for execution in executions.iter_mut().filter(|execution| execution.run_id.is_empty()) {
+        execution.run_id = derived.get_or_insert_with(|| canonical::digest(&cleaned.file).short()).clone();
+        execution.run_id_is_derived = true;
     }
+    keys::make_distinct(&mut executions);
+    Ok(Output { executions, original_sha256: Digest::of(bytes), removed: cleaned.removed.names(), documents })
+}
 
-    pub fn removed_under(&self, _rows: RowValues) -> Vec<String> {
-        Vec::new()
-    }
+/// Whether this is a file of dbt's results, which the `manifest.json` beside it completes.
+pub fn wants_manifest(bytes: &[u8]) -> bool {
+    let artifact = dbt::artifact_at_start(&decode::start(bytes))
+        .or_else(|| dbt::artifact_anywhere(&decode::text(bytes, limits::MAX_FILE_BYTES).ok()?));
+    artifact.is_some_and(|kind| dbt::holds_results(&kind))
+}
+
+/// Whether this is dbt's `manifest.json`, judging by its start.
+pub fn is_manifest(bytes: &[u8]) -> bool {
+    dbt::artifact_at_start(&decode::start(bytes)).is_some_and(|kind| kind == "manifest")
 }

@@ -12,6 +12,7 @@ pub struct Output {
     pub original_sha256: Digest,
     /// The names of the members that cleaning removed; sorted, each once.
     pub removed: Vec<String>,
+    pub(crate) documents: crate::document::Documents,
 }
 
 /// One execution of one source, before its checks are sorted into controls' runs.
@@ -27,6 +28,8 @@ pub struct Execution {
     pub batch: Option<String>,
     /// The engine's own, or derived from its cleaned output.
     pub run_id: String,
+    /// A derived id repeats when a file without a time of its own repeats the results of an earlier run.
+    pub run_id_is_derived: bool,
     pub started_at: Option<jiff::Timestamp>,
     pub duration_ms: Option<u64>,
     /// Who or what ran it: a checkpoint, a job, a command.
@@ -57,6 +60,8 @@ pub struct Check {
     /// As configured, in lower case, whatever the outcome.
     pub severity: Option<String>,
     pub dataset: Option<String>,
+    /// The dataset with its data source or database and its schema, where the engine gives more than `dataset` says.
+    pub qualified_dataset: Option<String>,
     pub column: Option<String>,
     pub tags: Vec<String>,
     /// From the check's own metadata, not yet validated.
@@ -78,7 +83,7 @@ pub struct Check {
     pub duration_ms: Option<u64>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     Pass,

@@ -1,0 +1,71 @@
+//! Removing members from a file while keeping their names.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::message;
+
+/// What stands where text was removed.
+pub const REMOVED: &str = "[removed]";
+
+#[derive(Clone)]
+pub struct Cleaned {
+    pub file: Value,
+    pub manifest: Option<Value>,
+    pub removed: Removed,
+}
+
+#[derive(Clone, Default)]
+pub struct Removed(BTreeSet<String>);
+
+impl Removed {
+    pub fn names(&self) -> Vec<String> {
+        self.0.iter().cloned().collect()
+    }
+
+    pub fn note(&mut self, name: &str) {
+        self.0.insert(name.to_owned());
+    }
+
+    /// Removes each member of `object` that `keep` refuses. One that held nothing is not worth naming.
+    pub fn retain(&mut self, object: &mut Value, mut keep: impl FnMut(&str, &Value) -> bool) {
+        let Some(members) = object.as_object_mut() else { return };
+        members.retain(|name, value| {
+            let kept = keep(name, value);
+            if !kept && !is_empty(value) {
+                self.note(name);
+            }
+            kept
+        });
+    }
+
+    pub fn take(&mut self, object: &mut Value, names: &[&str]) {
+        self.retain(object, |name, _| !names.contains(&name));
+    }
+
+    /// Rewrites the text under `name`. Anything there but text cannot be judged, and goes.
+    pub fn rewrite(&mut self, object: &mut Value, name: &str, rewrite: impl Fn(&str) -> String) {
+        match object.get_mut(name) {
+            Some(Value::String(text)) => {
+                let plain = message::without_escapes(text);
+                let rewritten = rewrite(&plain);
+                if !rewritten.split_whitespace().eq(plain.split_whitespace()) {
+                    self.note(name);
+                }
+                *text = rewritten;
+            }
+            Some(Value::Null) | None => {}
+            Some(_) => self.take(object, &[name]),
+        }
+    }
+}
+
+fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Array(items) => items.is_empty(),
+        Value::Object(members) => members.is_empty(),
+        _ => false,
+    }
+}

@@ -1,0 +1,124 @@
+//! The few nodes of `manifest.json` that a file of results refers to.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json, value::RawValue};
+
+use super::{id, is_check, is_freshness, kind_in};
+use crate::{ReadError, decode, json, limits::MAX_MANIFEST_BYTES, value::Lenient};
+
+const METADATA: [&str; 6] =
+    ["adapter_type", "dbt_schema_version", "dbt_version", "generated_at", "invocation_id", "project_name"];
+
+/// All that is kept of a dataset: its description and columns may concern other controls.
+const LOCATION: [&str; 7] = ["alias", "database", "identifier", "name", "resource_type", "schema", "unique_id"];
+
+/// What else is kept of a check.
+const RULE: [&str; 20] = [
+    "attached_node",
+    "checksum",
+    "column_name",
+    "config",
+    "depends_on",
+    "description",
+    "expect",
+    "freshness",
+    "given",
+    "loaded_at_field",
+    "loaded_at_query",
+    "meta",
+    "model",
+    "original_file_path",
+    "package_name",
+    "raw_code",
+    "source_meta",
+    "source_name",
+    "tags",
+    "test_metadata",
+];
+
+/// Nodes stay unparsed text until one is wanted.
+#[derive(Deserialize)]
+struct Manifest<'a> {
+    #[serde(default)]
+    metadata: Value,
+    #[serde(borrow, default)]
+    nodes: HashMap<String, &'a RawValue>,
+    #[serde(borrow, default)]
+    sources: HashMap<String, &'a RawValue>,
+    #[serde(borrow, default)]
+    unit_tests: HashMap<String, &'a RawValue>,
+}
+
+impl Manifest<'_> {
+    fn node(&self, id: &str) -> Option<Value> {
+        let raw = [&self.nodes, &self.sources, &self.unit_tests].into_iter().find_map(|section| section.get(id))?;
+        serde_json::from_str(raw.get()).ok()
+    }
+}
+
+/// A manifest that cannot be read is refused, since sealing without it would file the checks under no control.
+pub fn slim(file: &Value, bytes: &[u8]) -> Result<Value, ReadError> {
+    read(file, bytes).map_err(|error| match error {
+        ReadError::NotResults(_) => {
+            ReadError::Broken("the manifest that came with it is not dbt's; give target/manifest.json".into())
+        }
+        ReadError::Broken(cause) => ReadError::Broken(format!("its manifest cannot be read: {cause}")),
+        ReadError::TooLarge(cause) => ReadError::TooLarge(format!("its manifest cannot be read: {cause}")),
+    })
+}
+
+fn read(file: &Value, bytes: &[u8]) -> Result<Value, ReadError> {
+    let text = decode::text(bytes, MAX_MANIFEST_BYTES)?;
+    let text = json::standard(&text)?;
+    let manifest: Manifest = serde_json::from_str(&text).map_err(|error| json::malformed(&error))?;
+    if manifest.metadata["dbt_schema_version"].as_str().and_then(kind_in).is_none_or(|kind| kind != "manifest") {
+        return Err(ReadError::NotResults(String::new()));
+    }
+    let mut ids: Vec<_> = file["results"].items().iter().filter(|result| is_check(result)).map(id).collect();
+    if is_freshness(file) {
+        // dbt leaves out a source whose query broke; only the manifest shows that it is missing.
+        let has_rule =
+            |source: Value| ["warn_after", "error_after"].iter().any(|r| source["freshness"][r]["count"].is_number());
+        ids.extend(manifest.sources.keys().map(String::as_str).filter(|id| manifest.node(id).is_some_and(has_rule)));
+    }
+    let mut slim = assemble(&manifest.metadata, &ids, |id| manifest.node(id));
+    slim.sort_all_objects();
+    Ok(slim)
+}
+
+/// The nodes of these results alone.
+pub fn part(manifest: &Value, results: &[Value]) -> Value {
+    let ids: Vec<_> = results.iter().map(id).collect();
+    assemble(&manifest["metadata"], &ids, |id| manifest[section(id)].get(id).cloned())
+}
+
+pub fn node<'a>(manifest: &'a Value, id: &str) -> &'a Value {
+    &manifest[section(id)][id]
+}
+
+fn section(id: &str) -> &'static str {
+    match id.split('.').next() {
+        Some("source") => "sources",
+        Some("unit_test") => "unit_tests",
+        _ => "nodes",
+    }
+}
+
+fn assemble(metadata: &Value, checks: &[&str], find: impl Fn(&str) -> Option<Value>) -> Value {
+    let mut manifest = json!({"metadata": metadata.pick(&METADATA), "nodes": {}, "sources": {}, "unit_tests": {}});
+    for &id in checks {
+        let Some(check) = find(id) else { continue };
+        for dataset in check["attached_node"].texts().into_iter().chain(check["depends_on"]["nodes"].texts()) {
+            if node(&manifest, &dataset).is_null()
+                && let Some(found) = find(&dataset)
+            {
+                manifest[section(&dataset)][&dataset] = found.pick(&LOCATION).into();
+            }
+        }
+        manifest[section(id)][id] =
+            check.pick(&LOCATION).into_iter().chain(check.pick(&RULE)).collect::<Map<_, _>>().into();
+    }
+    manifest
+}

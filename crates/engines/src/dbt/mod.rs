@@ -1,0 +1,214 @@
+//! dbt's `run_results.json` and `sources.json`, completed by `manifest.json` where there is one.
+
+mod check;
+mod clean;
+mod manifest;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    Check, Execution, Outcome, ReadError,
+    clean::Cleaned,
+    format::{Choice, Format},
+    json,
+    value::Lenient,
+};
+
+pub struct Dbt;
+
+/// Commands that overwrite `run_results.json` with the status `success` for tests that they did not run.
+const RUNS_NO_TESTS: [&str; 5] = ["compile", "docs", "generate", "list", "show"];
+
+/// The kind of dbt's file: `run-results`, `sources`, `manifest`, `catalog`.
+pub fn artifact(file: &Value) -> Option<String> {
+    kind_in(file["metadata"]["dbt_schema_version"].as_str()?)
+}
+
+pub fn artifact_at_start(start: &str) -> Option<String> {
+    let (before, after) = start.split_once("\"dbt_schema_version\"")?;
+    // Another engine's file may quote dbt's metadata, but further down.
+    let depth = before.matches('{').count().checked_sub(before.matches('}').count())?;
+    if depth != 2 || !before.contains("\"metadata\"") || before.contains("\"tickmark\"") {
+        return None;
+    }
+    let mut pieces = after.split('"');
+    let url = pieces.nth(1)?;
+    pieces.next().and(kind_in(url))
+}
+
+/// For a file whose members have been reordered.
+pub fn artifact_anywhere(text: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Head {
+        metadata: Value,
+    }
+    if !text.contains("dbt_schema_version") {
+        return None;
+    }
+    let head: Head = serde_json::from_str(&json::standard(text).ok()?).ok()?;
+    kind_in(head.metadata["dbt_schema_version"].as_str()?)
+}
+
+/// `manifest` from `https://schemas.getdbt.com/dbt/manifest/v12.json`.
+fn kind_in(url: &str) -> Option<String> {
+    url.rsplit('/').nth(1).map(|kind| kind.trim_end_matches('\\').to_owned())
+}
+
+pub fn holds_results(artifact: &str) -> bool {
+    matches!(artifact, "run-results" | "sources")
+}
+
+pub fn not_results(artifact: &str) -> ReadError {
+    ReadError::NotResults(format!(
+        "it is dbt's {artifact}, which holds no results; give run_results.json or sources.json"
+    ))
+}
+
+fn is_freshness(file: &Value) -> bool {
+    artifact(file).is_some_and(|kind| kind == "sources")
+}
+
+fn id(result: &Value) -> &str {
+    result["unique_id"].as_str().unwrap_or_default()
+}
+
+/// Models, seeds, snapshots and hooks share the list with tests.
+fn is_check(result: &Value) -> bool {
+    ["test.", "unit_test.", "source."].iter().any(|kind| id(result).starts_with(kind))
+}
+
+impl Format for Dbt {
+    fn manifest(&self, file: &Value, bytes: &[u8]) -> Result<Option<Value>, ReadError> {
+        manifest::slim(file, bytes).map(Some)
+    }
+
+    fn remove_secrets(&self, cleaned: &mut Cleaned) {
+        clean::secrets(cleaned);
+    }
+
+    fn remove_rows(&self, cleaned: &mut Cleaned) {
+        clean::rows(cleaned);
+    }
+
+    fn executions(&self, Cleaned { file, manifest, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
+        let Some(results) = file["results"].as_array().filter(|all| all.iter().all(|result| id(result).contains('.')))
+        else {
+            return Err(ReadError::Broken(
+                "it lacks dbt's list of results, each with a unique_id; use the file as dbt wrote it".into(),
+            ));
+        };
+        let command = file["args"]["which"].text();
+        if let Some(command) = command.as_deref().filter(|command| RUNS_NO_TESTS.contains(command)) {
+            let command = if command == "generate" { "docs generate" } else { command };
+            return Err(ReadError::Broken(format!(
+                "`dbt {command}` wrote it, which runs no tests and overwrites their results; \
+                 emit it straight after `dbt test` or `dbt build`"
+            )));
+        }
+        let nodes = manifest.as_ref().unwrap_or(&Value::Null);
+        let checks: Vec<_> =
+            results.iter().filter(|r| is_check(r)).map(|r| check::read(r, nodes, &file["args"])).collect();
+        let metadata = &file["metadata"];
+        let command = if is_freshness(file) { Some("source freshness".into()) } else { command };
+        let mut execution = Execution {
+            engine: "dbt".into(),
+            engine_version: metadata["dbt_version"].text(),
+            source: project(results, nodes),
+            run_id: metadata["invocation_id"].text().unwrap_or_default(),
+            started_at: metadata["invocation_started_at"].time().or_else(|| earliest_time(file)),
+            duration_ms: file["elapsed_time"].seconds_as_ms(),
+            runner: command.map(|command| format!("dbt {command}")),
+            notes: notes(file, manifest.as_ref(), &checks),
+            checks,
+            ..Execution::default()
+        };
+        report_broken_nodes(results, &mut execution);
+        Ok(vec![execution])
+    }
+
+    fn part(&self, Cleaned { file, manifest, .. }: &Cleaned, choice: &Choice) -> Vec<(&'static str, Value)> {
+        let results = choice.among(file["results"].items().iter().filter(|result| is_check(result)));
+        let nodes = manifest.as_ref().map(|manifest| ("manifest.json", manifest::part(manifest, &results)));
+        let mut part = file.pick(&["metadata", "elapsed_time"]);
+        if let Some(args) = file.get("args") {
+            // The selection names other controls' tests.
+            part.insert("args".into(), args.omit(if choice.is_all { &[] } else { &clean::SELECTION }).into());
+        }
+        part.insert("results".into(), results.into());
+        let name = if is_freshness(file) { "sources.json" } else { "run_results.json" };
+        [(name, part.into())].into_iter().chain(nodes).collect()
+    }
+}
+
+/// Without a manifest, the package that most results belong to: the others are installed packages.
+fn project(results: &[Value], manifest: &Value) -> String {
+    let mut packages = BTreeMap::<_, usize>::new();
+    results.iter().filter_map(|result| id(result).split('.').nth(1)).for_each(|p| *packages.entry(p).or_default() += 1);
+    let describes_run =
+        results.is_empty() || results.iter().any(|result| !manifest::node(manifest, id(result)).is_null());
+    let named = manifest["metadata"]["project_name"]
+        .text()
+        .filter(|name| describes_run || packages.contains_key(name.as_str()));
+    let commonest = packages.iter().max_by_key(|(_, count)| **count).map(|(package, _)| (*package).to_owned());
+    named.or(commonest).filter(|name| !name.is_empty()).unwrap_or_else(|| "unnamed project".into())
+}
+
+/// Older versions give no start, only the end and the time that passed.
+fn earliest_time(file: &Value) -> Option<Timestamp> {
+    let start = file["metadata"]["generated_at"].time().and_then(|end| {
+        let elapsed = i64::try_from(file["elapsed_time"].seconds_as_ms()?).ok()?;
+        Timestamp::from_millisecond(end.as_millisecond() - elapsed).ok()
+    });
+    let steps = file["results"].items().iter().flat_map(|result| result["timing"].items());
+    steps.filter_map(|step| step["started_at"].time()).chain(start).min()
+}
+
+/// Skipped tests show which controls a broken model touched. Where none is skipped, only the run can show it.
+fn report_broken_nodes(results: &[Value], execution: &mut Execution) {
+    let is_broken = |result: &&Value| matches!(result["status"].as_str(), Some("error" | "fail" | "partial success"));
+    let broken = results.iter().filter(|result| !is_check(result)).filter(is_broken).count();
+    if broken > 0 {
+        let sentence = format!("dbt reported an error in {broken} of its models, seeds, snapshots or hooks.");
+        match execution.checks.iter().any(|check| check.outcome == Outcome::Skipped) {
+            true => execution.notes.push(sentence),
+            false => execution.error = Some(sentence),
+        }
+    }
+}
+
+fn notes(file: &Value, manifest: Option<&Value>, checks: &[Check]) -> Vec<String> {
+    let mut notes = Vec::new();
+    if file["args"]["empty"] == true {
+        notes.push("dbt ran with --empty, so its tests read no rows.".into());
+    }
+    if !matches!(file["args"]["sample"], Value::Null | Value::Bool(false)) {
+        notes.push("dbt ran with --sample, so its tests read only part of the data.".into());
+    }
+    let Some(manifest) = manifest else {
+        if !is_freshness(file) {
+            notes.push("No dbt manifest came with the results, so datasets and thresholds were not captured.".into());
+        }
+        return notes;
+    };
+    let [theirs, ours] = [manifest, file].map(|file| file["metadata"]["invocation_id"].text());
+    if theirs != ours {
+        notes.push(format!(
+            "The dbt manifest is of another invocation ({}), so its thresholds and control ids may not be those that ran.",
+            theirs.as_deref().unwrap_or("unnamed")
+        ));
+    }
+    let described = checks.iter().filter(|check| !manifest::node(manifest, &check.key).is_null()).count();
+    if described < checks.len() {
+        notes.push("The dbt manifest does not describe every check in the results.".into());
+    }
+    if is_freshness(file) && manifest["sources"].as_object().is_some_and(|sources| sources.len() > described) {
+        notes.push(
+            "Some sources with a freshness rule have no result: they were not selected, or their query broke.".into(),
+        );
+    }
+    notes
+}

@@ -1,0 +1,72 @@
+//! From bytes to text: gzip, byte order marks and UTF-16.
+
+use std::{borrow::Cow, io::Read};
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use flate2::read::MultiGzDecoder;
+
+use crate::{ReadError, json, limits::MIB};
+
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+/// dbt names the kind of its file in the first member; this allows for any indentation.
+const START_BYTES: usize = 4096;
+
+/// The first few thousand characters, as far as they can be read.
+pub fn start(bytes: &[u8]) -> String {
+    let mut start = Vec::new();
+    if bytes.starts_with(&GZIP_MAGIC) {
+        // Damage is reported when the whole file is read.
+        let _ = MultiGzDecoder::new(bytes).take(START_BYTES as u64).read_to_end(&mut start);
+    } else {
+        start.extend(bytes.iter().take(START_BYTES));
+    }
+    encoding(&start).decode_with_bom_removal(&start).0.into_owned()
+}
+
+/// The whole text of a file that starts like JSON.
+pub fn text(bytes: &[u8], limit: usize) -> Result<Cow<'_, str>, ReadError> {
+    json::check_start(&start(bytes))?;
+    if bytes.len() > limit {
+        return Err(too_large("it is", limit));
+    }
+    if !bytes.starts_with(&GZIP_MAGIC) {
+        return characters(bytes);
+    }
+    let mut inflated = Vec::new();
+    MultiGzDecoder::new(bytes).take(limit as u64 + 1).read_to_end(&mut inflated).map_err(|error| {
+        ReadError::Broken(format!("its gzip data is cut short or damaged ({error}); copy or compress it again"))
+    })?;
+    if inflated.len() > limit {
+        return Err(too_large("decompressed, it is", limit));
+    }
+    Ok(characters(&inflated)?.into_owned().into())
+}
+
+fn too_large(subject: &str, limit: usize) -> ReadError {
+    ReadError::TooLarge(format!(
+        "{subject} larger than the limit of {} MiB; have the engine write fewer failed rows, or split the run",
+        limit / MIB
+    ))
+}
+
+fn characters(bytes: &[u8]) -> Result<Cow<'_, str>, ReadError> {
+    let encoding = encoding(bytes);
+    match encoding.decode_with_bom_removal(bytes) {
+        (text, false) => Ok(text),
+        (_, true) => Err(ReadError::Broken(format!(
+            "it is not valid {}, so it is cut short or in another encoding; write it again as UTF-8",
+            encoding.name()
+        ))),
+    }
+}
+
+/// JSON starts with an ASCII character, so without a byte order mark a zero byte shows UTF-16 and its order.
+fn encoding(bytes: &[u8]) -> &'static Encoding {
+    match (Encoding::for_bom(bytes), bytes) {
+        (Some((marked, _)), _) => marked,
+        (None, [0, 1..=127, ..]) => UTF_16BE,
+        (None, [1..=127, 0, ..]) => UTF_16LE,
+        _ => UTF_8,
+    }
+}
