@@ -17,14 +17,14 @@ pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
 }
 
-/// In each pattern, group 1 is what precedes the secret and group 2 what follows it.
+/// In each pattern, group 1 is what precedes the secret and group 2 what follows it. Each leaves `[removed]` as it is.
 static IN_ANY_TEXT: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     [
         pattern(r"(://)[^\s/@:]*:[^\s/]*(@)"),
         pattern(r"(?i)([?&][\w-]*(?:token|signature|sig|credential|key)=)[^\s&'\x22]+()"),
         pattern(concat!(
             r"(?i)((?:password|passwd|pwd|secret|(?:api|access|account|secret)_?key|(?:access|auth|session)_?token)=)",
-            r"(?:'[^']*'|\x22[^\x22]*\x22|\{[^}]*\}|[^\s;&'\x22]+)()",
+            r"(?:\[removed\]|'[^']*'|\x22[^\x22]*\x22|\{[^}]*\}|[^\s;&'\x22]+)()",
         )),
     ]
 });
@@ -36,7 +36,7 @@ static IN_MESSAGES: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         pattern(r"((?:Bearer|Authorization: Basic) )\S+()"),
         pattern(concat!(
             r"(?i)((?:password|passwd|pwd|passphrase|secret|token|(?:api|access|account|secret|private)[_ -]?key)",
-            r"['\x22]?[ \t]*[:=][ \t]*)(?:'[^']*'|\x22[^\x22]*\x22|\S+)()",
+            r"['\x22]?[ \t]*[:=][ \t]*)(?:\[removed\]|'[^']*'|\x22[^\x22]*\x22|\S+)()",
         )),
     ]
 });

@@ -197,7 +197,8 @@ fn notes(file: &Value, manifest: Option<&Value>, checks: &[Check]) -> Vec<String
     let [theirs, ours] = [manifest, file].map(|file| file["metadata"]["invocation_id"].text());
     if theirs != ours {
         notes.push(format!(
-            "The dbt manifest is of another invocation ({}), so its thresholds and control ids may not be those that ran.",
+            "The dbt manifest is of another invocation ({}), \
+             so its thresholds and control ids may not be those that ran.",
             theirs.as_deref().unwrap_or("unnamed")
         ));
     }

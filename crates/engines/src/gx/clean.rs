@@ -1,6 +1,6 @@
 //! Secrets and row values in Great Expectations' results.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{kind, list_name, validations};
 use crate::{
@@ -20,12 +20,22 @@ pub fn secrets(Cleaned { file, removed, .. }: &mut Cleaned) {
     }
     each_validation(file, |validation| {
         for entry in validation.items_mut(list_name(validation)) {
+            remove_printed_exceptions(entry, removed);
             each_exception(entry, |exception| {
                 removed.take(exception, &["exception_traceback"]);
                 removed.rewrite(exception, "exception_message", secrets::mask_message);
             });
         }
     });
+}
+
+/// `json.dump(…, default=str)` turns an exception into one string, traceback and all.
+fn remove_printed_exceptions(entry: &mut Value, removed: &mut Removed) {
+    let Some(info) = entry.get_mut("exception_info").and_then(Value::as_object_mut) else { return };
+    for (_, exception) in info.iter_mut().filter(|(name, value)| value.is_string() && !name.contains("exception")) {
+        *exception = json!({"raised_exception": true});
+        removed.note("exception_info");
+    }
 }
 
 pub fn rows(Cleaned { file, removed, .. }: &mut Cleaned) {

@@ -15,7 +15,8 @@ use crate::{
 const DESCRIPTIVE: &str = "actual actualTimestamp actualTimestampUtc blocks column_additions column_deletions \
     column_index_changes column_index_mismatches column_type_changes column_type_mismatches expected expectedTimestamp \
     expectedTimestampUtc fail freshness maxColumnTimestamp maxColumnTimestampUtc measure missing_column_names \
-    nowTimestamp nowTimestampUtc nowVariableName preferredChart present_column_names type v4 valueLabel valueSeries warn";
+    nowTimestamp nowTimestampUtc nowVariableName preferredChart present_column_names type v4 valueLabel valueSeries \
+    warn";
 
 /// The login token goes with the secrets that any file may hold.
 pub fn secrets(Cleaned { file, removed, .. }: &mut Cleaned) {
