@@ -1,0 +1,63 @@
+//! The archive: an object store, the keys, the logs on top of both, and the index derived from them.
+//!
+//! [`Archive`] reads. [`Vault`] writes, and only the emitter holds one. [`trail::TrailWriter`] writes a portal's trail.
+
+mod archive;
+mod clock;
+mod grants;
+pub mod index;
+pub mod keys;
+mod log;
+mod prove;
+pub mod store;
+pub mod trail;
+mod vault;
+pub mod verify;
+mod writer;
+
+pub use archive::{Archive, CatalogView, LogView};
+pub use clock::Clock;
+pub use grants::Grants;
+pub use log::{Listing, Log, Snapshot};
+pub use prove::Wanted;
+use tickmark_evidence::{Digest, Invalid, verdict::Doubt};
+pub use vault::{Purpose, Vault};
+pub use writer::LogWriter;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("storage failed at {key}: {cause}")]
+    Storage { key: String, cause: std::io::Error },
+    #[error("{0}")]
+    Key(String),
+    #[error("the index failed: {0}; `tickmark reindex` rebuilds it from the archive")]
+    Index(String),
+    /// The archive is not as it was sealed.
+    #[error("{0}; `tickmark verify` lists all that is wrong")]
+    Damaged(String),
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+}
+
+impl From<Doubt> for Error {
+    fn from(doubt: Doubt) -> Self {
+        match doubt {
+            Doubt::Failed(why) => Self::Damaged(why),
+            Doubt::Unchecked(why) => Self::Invalid(Invalid(why)),
+        }
+    }
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// 32 bytes from the operating system, for salts, secrets and ids.
+pub fn random() -> Result<Digest> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(|cause| Error::Key(format!("the system gives no random bytes: {cause}")))?;
+    Ok(Digest(bytes))
+}
+
+/// What these mutexes guard is whole at every moment, so another thread's panic leaves it usable.
+pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,44 @@
+//! The emitter: the only writer of evidence. It turns engines' output into runs, and seals them.
+
+mod controls;
+mod grants;
+mod options;
+mod plan;
+mod receipt;
+mod records;
+mod routing;
+mod seal;
+
+use std::sync::Arc;
+
+pub use controls::{Imported, Registry};
+pub use grants::Grant;
+pub use options::{Attached, EmitOptions, ForDataset, InputHash};
+pub use plan::{Plan, PlannedRun, Submission};
+pub use receipt::{Receipt, RoutedCheck, SealedRun};
+pub use routing::Why;
+use tickmark_archive::{Vault, index::Index};
+use tickmark_evidence::Invalid;
+
+pub struct Emitter {
+    pub vault: Vault,
+    pub index: Arc<dyn Index>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Read(#[from] tickmark_engines::ReadError),
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("this token may not seal runs of {0}; ask for one that covers it")]
+    OutOfScope(tickmark_evidence::ControlId),
+    #[error(transparent)]
+    Archive(#[from] tickmark_archive::Error),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+fn refuse<T>(why: impl Into<String>) -> Result<T> {
+    Err(Invalid(why.into()).into())
+}

@@ -121,6 +121,11 @@ impl Entry {
         merkle::leaf_hash(&self.leaf)
     }
 
+    /// The entry as a reader to whom it is opened has it.
+    pub fn opened(&self) -> (&str, Option<&Opening>) {
+        (&self.leaf, Some(&self.opening))
+    }
+
     /// The parsed leaf, if the body is the one that it commits to.
     pub fn checked_leaf(&self) -> Result<Leaf, Doubt> {
         let leaf = Leaf::parse(&self.leaf)?;
@@ -128,6 +133,12 @@ impl Entry {
             return Err(Doubt::Failed("its contents are not what was sealed".into()));
         }
         Ok(leaf)
+    }
+
+    /// The body, checked against the leaf. Whether the leaf is in the log is the caller's to check.
+    pub fn open<B: Body>(&self, index: u64) -> Result<Sealed<B>, Doubt> {
+        let leaf = Leaf::parse(&self.leaf)?;
+        Ok(Sealed { index, sealed_at: leaf.sealed_at, body: self.opening.open(&leaf)? })
     }
 
     /// What the MAC covers. The tag keeps it apart from a record's message, which is the digest of a JSON object.

@@ -98,6 +98,15 @@ pub fn attachment_key(control: &ControlId, time: Time, digest: Digest) -> String
     format!("{ATTACHMENTS}{}/{}/{digest}", control.lower(), time.month())
 }
 
+/// The key itself for attempt 0, and then `….1.json`, `….2.json`.
+pub fn spare_key(key: &str, attempt: u32) -> String {
+    match (attempt, key.strip_suffix(".json")) {
+        (0, _) => key.into(),
+        (_, Some(stem)) => format!("{stem}.{attempt}.json"),
+        (_, None) => format!("{key}.{attempt}"),
+    }
+}
+
 pub fn heads_key(root: Digest) -> String {
     format!("{HEADS}{root}.json")
 }

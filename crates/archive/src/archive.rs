@@ -1,0 +1,219 @@
+//! The read-only view of an archive.
+
+use std::{
+    collections::BTreeSet,
+    ops::Deref,
+    sync::{Arc, Mutex},
+};
+
+use tickmark_evidence::{
+    ControlId, Digest, LogName,
+    catalog::{Catalog, KeyStatus},
+    checkpoint::Checkpoint,
+    entry::{Entry, Mac},
+    heads::HeadsTree,
+    layout,
+    merkle::Head,
+    proof::Found,
+    record::signed_message,
+    run::ObjectRef,
+    verdict::{Doubt, require},
+};
+
+use crate::{Error, Grants, Log, Result, Snapshot, keys::MacChecker, locked, store::Reader};
+
+/// The verified catalog at its newest checkpoint.
+#[derive(Debug)]
+pub struct CatalogView {
+    pub checkpoint: Checkpoint,
+    pub entries: Vec<Entry>,
+    catalog: Catalog,
+    key: String,
+}
+
+impl Deref for CatalogView {
+    type Target = Catalog;
+
+    fn deref(&self) -> &Catalog {
+        &self.catalog
+    }
+}
+
+pub struct LogView<'a> {
+    pub catalog: Arc<CatalogView>,
+    pub checkpoint: Checkpoint,
+    pub log: Snapshot<'a>,
+}
+
+pub struct Archive {
+    pub(crate) store: Arc<dyn Reader>,
+    macs: Arc<dyn MacChecker>,
+    /// The first log key's fingerprint, kept outside the archive: a catalog vouches only for itself.
+    pub(crate) fingerprint: Digest,
+    catalog: Mutex<Option<Arc<CatalogView>>>,
+    /// The heads last used, by their root.
+    heads: Mutex<Option<(Digest, Arc<HeadsTree>)>>,
+    pub(crate) grants: Mutex<Option<Arc<Grants>>>,
+}
+
+impl Archive {
+    pub fn new(store: Arc<dyn Reader>, macs: Arc<dyn MacChecker>, fingerprint: Digest) -> Self {
+        Self { store, macs, fingerprint, catalog: Mutex::default(), heads: Mutex::default(), grants: Mutex::default() }
+    }
+
+    pub fn log(&self, name: LogName) -> Log<'_> {
+        Log { store: &*self.store, name }
+    }
+
+    /// Costs one listing unless the catalog has grown.
+    pub fn catalog(&self) -> Result<Arc<CatalogView>> {
+        let gone = || Error::Damaged("the archive has no catalog".into());
+        let log = self.log(LogName::Catalog);
+        let key = log.newest_key()?.ok_or_else(gone)?;
+        if let Some(view) = locked(&self.catalog).as_ref().filter(|view| view.key == key) {
+            return Ok(view.clone());
+        }
+        let (checkpoint, snapshot) = log.snapshot()?.ok_or_else(gone)?;
+        let mut entries = Vec::new();
+        for tile in snapshot.tiles() {
+            entries.extend(snapshot.tile(tile)?.into_iter().map(|(.., entry)| entry));
+        }
+        let catalog = Catalog::verify(entries.iter().map(Entry::opened), &checkpoint)?;
+        self.check_first_key(&catalog)?;
+        Ok(locked(&self.catalog).insert(Arc::new(CatalogView { checkpoint, entries, catalog, key })).clone())
+    }
+
+    pub(crate) fn check_first_key(&self, catalog: &Catalog) -> Result<(), Doubt> {
+        let found = catalog.first_key().fingerprint();
+        require(found == self.fingerprint, || {
+            format!("the catalog's first key has the fingerprint {found}, not {}", self.fingerprint)
+        })
+    }
+
+    /// Every log that the catalog lists or the store holds, but for the catalog itself.
+    pub fn logs(&self, catalog: &Catalog) -> Result<BTreeSet<LogName>> {
+        let mut logs: BTreeSet<_> = self.controls(catalog)?.into_iter().map(LogName::Control).collect();
+        logs.insert(LogName::Grants);
+        logs.extend(self.trails()?);
+        Ok(logs)
+    }
+
+    pub fn trails(&self) -> Result<Vec<LogName>> {
+        Ok(self.store.folders(layout::TRAIL)?.iter().filter_map(|id| format!("trail/{id}").parse().ok()).collect())
+    }
+
+    pub fn controls(&self, catalog: &Catalog) -> Result<BTreeSet<ControlId>> {
+        let stored = self.store.folders(&format!("{}control/", layout::LOGS))?;
+        let listed = catalog.logs.iter().filter_map(|created| match &created.log {
+            LogName::Control(id) => Some(id.clone()),
+            _ => None,
+        });
+        Ok(stored.iter().filter_map(|id| id.parse().ok()).chain(listed).collect())
+    }
+
+    /// A log at its newest checkpoint, unchecked, with a catalog that is of the same moment. `None` if it has none.
+    pub fn view(&self, name: &LogName) -> Result<Option<LogView<'_>>> {
+        loop {
+            // Read first, so that it pins nothing that the log, as read, lacks.
+            let catalog = self.catalog()?;
+            let Some((checkpoint, log)) = self.log(name.clone()).snapshot()? else {
+                return self.check_length(&catalog, name, 0).map(|()| None);
+            };
+            if catalog.keys() == self.catalog()?.keys() {
+                return Ok(Some(LogView { catalog, checkpoint, log }));
+            }
+        }
+    }
+
+    /// As [`Archive::view`], if a key that may vouch for the log has signed it and it is not cut short.
+    pub fn signed(&self, name: &LogName) -> Result<Option<LogView<'_>>> {
+        self.view(name)?.map(|view| self.check_view(&view).map(|()| view)).transpose()
+    }
+
+    pub fn check_view(&self, LogView { catalog, checkpoint, log }: &LogView) -> Result<()> {
+        self.check_signer(catalog, &log.log.name, checkpoint)?;
+        self.check_length(catalog, &log.log.name, log.size())
+    }
+
+    pub(crate) fn check_signer(&self, catalog: &Catalog, log: &LogName, checkpoint: &Checkpoint) -> Result<()> {
+        match catalog.signer_of(log, checkpoint).map_err(|doubt| doubt.about(log))? {
+            KeyStatus::Retired { by, .. } if self.pinned(catalog, log, by)? != Some(checkpoint.head) => {
+                Err(Error::Damaged(format!("{log}: a retired key signed beyond what it may vouch for")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn check_length(&self, catalog: &Catalog, log: &LogName, size: u64) -> Result<()> {
+        let created = catalog.logs.iter().find(|created| created.log == *log).map(|created| created.head);
+        let pinned = match catalog.last_pin(catalog.head.size).map(|index| self.pinned(catalog, log, index)) {
+            // Lost heads are a finding, but no reason to stop sealing and reading every log.
+            None | Some(Err(Error::Damaged(_))) => None,
+            Some(pinned) => pinned?,
+        };
+        match pinned.or(created) {
+            Some(head) if size < head.size => Err(Error::Damaged(format!(
+                "the log {log} has {size} entries, but the catalog has seen {}; restore it from your backup",
+                head.size
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// The heads that the catalog's entry `index` pins.
+    pub fn heads(&self, catalog: &Catalog, index: u64) -> Result<Arc<HeadsTree>> {
+        let root = catalog.heads_at(index).map(|heads| heads.root).unwrap_or_default();
+        if let Some((_, tree)) = locked(&self.heads).as_ref().filter(|(cached, _)| *cached == root) {
+            return Ok(tree.clone());
+        }
+        let tree = Arc::new(self.read_heads(catalog, index)?);
+        *locked(&self.heads) = Some((root, tree.clone()));
+        Ok(tree)
+    }
+
+    pub(crate) fn read_heads(&self, catalog: &Catalog, index: u64) -> Result<HeadsTree> {
+        let damaged = || Error::Damaged(format!("the heads of catalog entry {index} are missing or changed"));
+        let root = catalog.heads_at(index).ok_or_else(damaged)?.root;
+        let tree = self.log(LogName::Catalog).read::<HeadsTree>(&layout::heads_key(root))?;
+        tree.filter(|tree| tree.root() == root).ok_or_else(damaged)
+    }
+
+    pub fn pinned(&self, catalog: &Catalog, log: &LogName, index: u64) -> Result<Option<Head>> {
+        Ok(self.heads(catalog, index)?.get(log).map(|pinned| pinned.head))
+    }
+
+    pub fn get(&self, object: &ObjectRef) -> Result<Option<Vec<u8>>> {
+        self.store.get(&object.key, object.version.as_deref())
+    }
+
+    /// An object's bytes, if they are the ones that were sealed.
+    pub fn get_sealed(&self, object: &ObjectRef) -> Result<Vec<u8>> {
+        let bytes = self.get(object)?.filter(|bytes| Digest::of(bytes) == object.sha256);
+        bytes.ok_or_else(|| Error::Damaged(format!("{} is missing or is not what was sealed", object.key)))
+    }
+
+    /// An object as it is now, for a verifier to judge.
+    pub fn find(&self, object: &ObjectRef) -> Found {
+        match self.get(object) {
+            Ok(Some(bytes)) => Found::Text(String::from_utf8_lossy(&bytes).into_owned()),
+            Ok(None) => Found::Missing,
+            Err(error) => Found::Unavailable(error.to_string()),
+        }
+    }
+
+    pub fn check_mac(&self, catalog: &Catalog, mac: Option<&Mac>, message: Digest) -> Result<KeyStatus, Doubt> {
+        let mac = mac.ok_or_else(|| Doubt::Failed("it has no MAC".into()))?;
+        let unlisted =
+            || Doubt::Failed(format!("its MAC names the key {:?}, which the catalog does not list", mac.key_id));
+        let status = catalog.record_key_status(&mac.key_id).ok_or_else(unlisted)?;
+        let matches = self.macs.verify_mac(&mac.key_id, message, mac.value);
+        require(matches.map_err(|error| Doubt::Unchecked(error.to_string()))?, || "its MAC does not match".into())?;
+        Ok(status)
+    }
+
+    pub fn check_record_mac(&self, catalog: &Catalog, stored: &[u8]) -> Result<(), Doubt> {
+        let (signature, message) =
+            signed_message(stored).ok_or_else(|| Doubt::Failed("its signature is missing or malformed".into()))?;
+        self.check_mac(catalog, Some(&Mac { key_id: signature.key_id, value: signature.value }), message).map(drop)
+    }
+}

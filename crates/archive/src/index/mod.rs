@@ -1,0 +1,156 @@
+//! The index: one row for each record, for discovery only. It follows the logs, and nothing that is proven rests on it.
+
+mod sqlite;
+
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+use serde::Serialize;
+pub use sqlite::Sqlite;
+use tickmark_evidence::{
+    ControlId,
+    entry::Sealed,
+    merkle::TILE,
+    record::{CheckResult, Record},
+    run::{ListedRecord, Run},
+    time::Window,
+};
+
+use crate::{Archive, Result, Snapshot};
+
+/// Plain text throughout, as anyone with access to the database may have put anything there.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Row {
+    pub evidence_id: String,
+    pub control_id: String,
+    pub cde_id: String,
+    pub timestamp_utc: String,
+    pub s3_key: String,
+    pub evidence_sha256: String,
+    pub retention_expires: String,
+    pub signed_by: String,
+    pub result: String,
+    /// The time that decides the record's slot and period.
+    pub slot_time: String,
+    pub entry_index: u64,
+    pub engine: String,
+    pub source: String,
+    pub run_id: String,
+    pub dataset_fqn: Option<String>,
+    pub column_name: Option<String>,
+    pub rule_id: Option<String>,
+    pub check_name: Option<String>,
+    pub severity: Option<String>,
+}
+
+impl Row {
+    /// Without `record`, which may be damaged, the row holds what the log and the manifest say.
+    pub fn new(index: u64, run: &Run, listed: &ListedRecord, record: Option<&Record>) -> Self {
+        let signature = record.and_then(|record| record.signature.as_ref());
+        Self {
+            evidence_id: listed.evidence_id.clone(),
+            control_id: run.control_id.to_string(),
+            cde_id: listed.object.key.split('/').next().unwrap_or_default().to_ascii_uppercase(),
+            timestamp_utc: run.time.to_string(),
+            s3_key: listed.object.key.clone(),
+            evidence_sha256: listed.object.sha256.to_string(),
+            retention_expires: run.retention_expires.to_string(),
+            signed_by: signature.map_or(&run.key_id, |signature| &signature.key_id).clone(),
+            result: listed.result.to_string(),
+            slot_time: run.slot_time().to_string(),
+            entry_index: index,
+            engine: run.engine.clone(),
+            source: run.source.clone(),
+            run_id: run.run_id.clone(),
+            dataset_fqn: record.and_then(|record| record.input_state.dataset_fqn.clone()),
+            column_name: record.and_then(|record| record.rule.column.clone()),
+            rule_id: record.map(|record| record.rule.rule_id.clone()),
+            check_name: record.map(|record| record.rule.name.clone()),
+            severity: record.and_then(|record| record.rule.severity.clone()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Query {
+    /// The controls to search, each within a window of slot times.
+    pub within: Vec<(ControlId, Window)>,
+    pub cde: Option<String>,
+    /// Part of the dataset's name, in any case.
+    pub dataset: Option<String>,
+    pub result: Option<CheckResult>,
+    /// An evidence id or a run id.
+    pub id: Option<String>,
+    /// Only rows that sort after this slot time and evidence id.
+    pub after: Option<(String, String)>,
+    pub limit: usize,
+}
+
+pub trait Index: Send + Sync {
+    /// How many of the control's entries it has taken in.
+    fn cursor(&self, control: &ControlId) -> Result<u64>;
+
+    /// Adds the rows that it lacks, then moves the cursor forward to `to` if it has reached `from`.
+    fn add(&self, control: &ControlId, rows: &[Row], from: u64, to: u64) -> Result<()>;
+
+    /// Newest first.
+    fn search(&self, query: &Query) -> Result<Vec<Row>>;
+
+    /// The row of each id, in the same order.
+    fn get(&self, evidence_ids: &[&str]) -> Result<Vec<Option<Row>>>;
+
+    /// How many rows each entry of the control has, for slot times within `window`.
+    fn counts(&self, control: &ControlId, window: Window) -> Result<HashMap<u64, u64>>;
+
+    /// Visits every row's evidence id.
+    fn scan(&self, visit: &mut dyn FnMut(&str)) -> Result<()>;
+
+    /// Leaves it empty and usable, whatever state it was in.
+    fn reset(&self) -> Result<()>;
+}
+
+impl Archive {
+    /// Brings the index up to `log`. `known` holds rows that the caller already has, by entry index.
+    ///
+    /// Returns how many entries and records were too damaged to index in full.
+    pub fn follow(
+        &self,
+        index: &dyn Index,
+        control: &ControlId,
+        log: &Snapshot,
+        mut known: HashMap<u64, Vec<Row>>,
+    ) -> Result<u64> {
+        let (mut from, mut damaged) = (index.cursor(control)?, 0);
+        while from < log.size() {
+            let to = log.size().min((from / TILE + 1) * TILE);
+            let unknown: Vec<_> = (from..to).filter(|at| !known.contains_key(at)).collect();
+            let read = unknown.into_par_iter().map(|at| self.rows_of(log, at)).collect::<Result<Vec<_>>>()?;
+            damaged += read.iter().map(|(_, damaged)| damaged).sum::<u64>();
+            let mut rows: Vec<_> = read.into_iter().flat_map(|(rows, _)| rows).collect();
+            rows.extend((from..to).filter_map(|at| known.remove(&at)).flatten());
+            index.add(control, &rows, from, to)?;
+            from = to;
+        }
+        Ok(damaged)
+    }
+
+    fn rows_of(&self, log: &Snapshot, at: u64) -> Result<(Vec<Row>, u64)> {
+        let entry = log.stored_entry(at)?;
+        let Some((leaf, entry)) = entry.and_then(|it| Some((it.checked_leaf().ok()?, it))) else {
+            return Ok((vec![], 1));
+        };
+        if !leaf.is::<Run>() {
+            return Ok((Vec::new(), 0));
+        }
+        let Ok(Sealed { body: run, .. }) = entry.open::<Run>(at) else { return Ok((Vec::new(), 1)) };
+        let manifest = self.get(&run.manifest)?.and_then(|bytes| run.open_manifest(&bytes).ok());
+        let Some(manifest) = manifest else { return Ok((Vec::new(), 1)) };
+        let (mut rows, mut damaged) = (Vec::new(), 0);
+        for listed in &manifest.records {
+            let record = self.get(&listed.object)?.and_then(|bytes| run.open_record(listed, &bytes).ok());
+            damaged += u64::from(record.is_none());
+            rows.push(Row::new(at, &run, listed, record.as_ref()));
+        }
+        Ok((rows, damaged))
+    }
+}

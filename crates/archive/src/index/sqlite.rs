@@ -1,0 +1,219 @@
+//! The embedded index.
+
+use std::{collections::HashMap, fs, path::PathBuf, time::Duration};
+
+use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior, named_params, params, types::ValueRef};
+use tickmark_evidence::{ControlId, time::Window};
+
+use super::{Index, Query, Row};
+use crate::{Error, Result};
+
+const SCHEMA: &str = include_str!("sqlite.sql");
+const COLUMNS: &str = "evidence_id, control_id, cde_id, timestamp_utc, s3_key, evidence_sha256, retention_expires, \
+    signed_by, result, slot_time, entry_index, engine, source, run_id, dataset_fqn, column_name, rule_id, check_name, \
+    severity";
+/// Longer than another process's largest write, one tile's rows.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Opens the file for each call, so that it can be deleted and rebuilt beside a running server.
+#[derive(Debug)]
+pub struct Sqlite {
+    path: PathBuf,
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Index(error.to_string())
+    }
+}
+
+impl Sqlite {
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into() }
+    }
+
+    fn connect(&self, flags: OpenFlags) -> Result<Connection> {
+        let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(&self.path, flags)
+            .map_err(|_| Error::Index("its file is missing or cannot be opened".into()))?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        Ok(connection)
+    }
+
+    fn read(&self) -> Result<Connection> {
+        self.connect(OpenFlags::empty())
+    }
+
+    fn write(&self) -> Result<Connection> {
+        let connection = self.connect(OpenFlags::SQLITE_OPEN_CREATE)?;
+        if !connection.table_exists(None, "index_cursor")? {
+            connection.execute_batch(SCHEMA)?;
+        }
+        // A power cut may lose the last rows together with their cursor, and the logs then give them again.
+        connection.pragma_update(None, "synchronous", "normal")?;
+        Ok(connection)
+    }
+}
+
+fn text(row: &rusqlite::Row, column: usize) -> Option<String> {
+    match row.get_ref(column).ok()? {
+        ValueRef::Null => None,
+        ValueRef::Integer(number) => Some(number.to_string()),
+        ValueRef::Real(number) => Some(number.to_string()),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(String::from_utf8_lossy(bytes).into_owned()),
+    }
+}
+
+fn number(row: &rusqlite::Row, column: usize) -> u64 {
+    row.get::<_, i64>(column).map_or(u64::MAX, i64::cast_unsigned)
+}
+
+fn to_row(row: &rusqlite::Row) -> rusqlite::Result<Row> {
+    let given = |column| text(row, column).unwrap_or_default();
+    Ok(Row {
+        evidence_id: given(0),
+        control_id: given(1),
+        cde_id: given(2),
+        timestamp_utc: given(3),
+        s3_key: given(4),
+        evidence_sha256: given(5),
+        retention_expires: given(6),
+        signed_by: given(7),
+        result: given(8),
+        slot_time: given(9),
+        entry_index: number(row, 10),
+        engine: given(11),
+        source: given(12),
+        run_id: given(13),
+        dataset_fqn: text(row, 14),
+        column_name: text(row, 15),
+        rule_id: text(row, 16),
+        check_name: text(row, 17),
+        severity: text(row, 18),
+    })
+}
+
+impl Index for Sqlite {
+    fn cursor(&self, control: &ControlId) -> Result<u64> {
+        if !self.path.exists() {
+            return Ok(0);
+        }
+        let sql = "SELECT entries FROM index_cursor WHERE control_id = ?";
+        Ok(self.read()?.query_row(sql, [control.as_str()], |row| Ok(number(row, 0))).optional()?.unwrap_or(0))
+    }
+
+    fn add(&self, control: &ControlId, rows: &[Row], from: u64, to: u64) -> Result<()> {
+        let mut connection = self.write()?;
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let marks = vec!["?"; COLUMNS.split(',').count()].join(",");
+        let mut insert =
+            transaction.prepare(&format!("INSERT OR IGNORE INTO evidence_index ({COLUMNS}) VALUES ({marks})"))?;
+        for row in rows {
+            insert.execute(params![
+                row.evidence_id,
+                row.control_id,
+                row.cde_id,
+                row.timestamp_utc,
+                row.s3_key,
+                row.evidence_sha256,
+                row.retention_expires,
+                row.signed_by,
+                row.result,
+                row.slot_time,
+                row.entry_index.cast_signed(),
+                row.engine,
+                row.source,
+                row.run_id,
+                row.dataset_fqn,
+                row.column_name,
+                row.rule_id,
+                row.check_name,
+                row.severity,
+            ])?;
+        }
+        drop(insert);
+        transaction.execute("INSERT OR IGNORE INTO index_cursor VALUES (?, 0)", [control.as_str()])?;
+        transaction.execute(
+            "UPDATE index_cursor SET entries = max(entries, ?3) WHERE control_id = ?1 AND entries >= ?2",
+            params![control.as_str(), from.cast_signed(), to.cast_signed()],
+        )?;
+        Ok(transaction.commit()?)
+    }
+
+    fn search(&self, query: &Query) -> Result<Vec<Row>> {
+        let connection = self.read()?;
+        // One walk down each control's own b-tree, so that the last page costs what the first does.
+        let mut select = connection.prepare(&format!(
+            "SELECT {COLUMNS} FROM evidence_index
+             WHERE control_id = :control AND slot_time >= :start AND (slot_time, evidence_id) < (:before, :before_id)
+               AND (:cde IS NULL OR cde_id = upper(:cde))
+               AND (:dataset IS NULL OR instr(lower(dataset_fqn), lower(:dataset)))
+               AND (:result IS NULL OR result = :result)
+               AND (:id IS NULL OR evidence_id = lower(:id) OR run_id = :id)
+             ORDER BY slot_time DESC, evidence_id DESC LIMIT :limit"
+        ))?;
+        let mut rows = Vec::new();
+        for (control, window) in &query.within {
+            let end = (window.end.to_string(), String::new());
+            let before = query.after.as_ref().map_or(&end, |after| after.min(&end));
+            let values = named_params! {
+                ":control": control.as_str(),
+                ":start": window.start.to_string(),
+                ":before": before.0,
+                ":before_id": before.1,
+                ":cde": query.cde,
+                ":dataset": query.dataset,
+                ":result": query.result.map(|result| result.as_str()),
+                ":id": query.id,
+                ":limit": query.limit as i64,
+            };
+            rows.extend(select.query_map(values, to_row)?.collect::<Result<Vec<_>, _>>()?);
+        }
+        rows.sort_by(|a, b| (&b.slot_time, &b.evidence_id).cmp(&(&a.slot_time, &a.evidence_id)));
+        rows.truncate(query.limit);
+        Ok(rows)
+    }
+
+    fn get(&self, evidence_ids: &[&str]) -> Result<Vec<Option<Row>>> {
+        let mut connection = self.read()?;
+        let transaction = connection.transaction()?;
+        let mut select = transaction.prepare(&format!("SELECT {COLUMNS} FROM evidence_index WHERE evidence_id = ?"))?;
+        evidence_ids.iter().map(|id| Ok(select.query_row([id], to_row).optional()?)).collect()
+    }
+
+    fn counts(&self, control: &ControlId, window: Window) -> Result<HashMap<u64, u64>> {
+        let connection = self.read()?;
+        let mut select = connection.prepare(
+            "SELECT entry_index, count(*) FROM evidence_index
+             WHERE control_id = ? AND slot_time >= ? AND slot_time < ? GROUP BY entry_index",
+        )?;
+        let values = [control.to_string(), window.start.to_string(), window.end.to_string()];
+        Ok(select.query_map(values, |row| Ok((number(row, 0), number(row, 1))))?.collect::<Result<_, _>>()?)
+    }
+
+    fn scan(&self, visit: &mut dyn FnMut(&str)) -> Result<()> {
+        let connection = self.read()?;
+        let mut select = connection.prepare("SELECT evidence_id FROM evidence_index")?;
+        let mut rows = select.query([])?;
+        while let Some(row) = rows.next()? {
+            visit(&text(row, 0).unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    fn reset(&self) -> Result<()> {
+        let drop_tables =
+            "BEGIN IMMEDIATE; DROP TABLE IF EXISTS evidence_index; DROP TABLE IF EXISTS index_cursor; COMMIT";
+        // Dropping is safe beside other processes. Deleting the files is for a database too broken for that.
+        if self.read().and_then(|connection| Ok(connection.execute_batch(drop_tables)?)).is_err() {
+            for suffix in ["-wal", "-shm", ""] {
+                let mut path = self.path.clone().into_os_string();
+                path.push(suffix);
+                if fs::exists(&path).unwrap_or(true) {
+                    fs::remove_file(&path).map_err(|cause| Error::Index(format!("cannot delete its file: {cause}")))?;
+                }
+            }
+        }
+        self.write().map(drop)
+    }
+}

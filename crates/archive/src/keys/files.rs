@@ -1,0 +1,100 @@
+//! The embedded keyring: one file of 32 secret bytes, in hex, for each key.
+
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io::{self, Write},
+    path::PathBuf,
+    sync::{PoisonError, RwLock},
+};
+
+use hmac::{Hmac, KeyInit, Mac};
+use p256::ecdsa::{self, signature::Signer};
+use sha2::Sha256;
+use tickmark_evidence::{Digest, catalog::SigningKey};
+
+use super::{Keyring, MacChecker};
+use crate::{Error, Result, random};
+
+pub struct KeyFiles {
+    folder: PathBuf,
+    secrets: RwLock<HashMap<String, Digest>>,
+}
+
+impl KeyFiles {
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into(), secrets: RwLock::default() }
+    }
+
+    fn path(&self, key_id: &str) -> Result<PathBuf> {
+        if !key_id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+            return Err(Error::Key(format!("{key_id:?} is not the id of a key file")));
+        }
+        Ok(self.folder.join(format!("{key_id}.key")))
+    }
+
+    fn secret(&self, key_id: &str) -> Result<Digest> {
+        if let Some(secret) = self.secrets.read().unwrap_or_else(PoisonError::into_inner).get(key_id) {
+            return Ok(*secret);
+        }
+        let text = fs::read_to_string(self.path(key_id)?).map_err(|cause| cause.to_string());
+        let secret = text.and_then(|text| text.trim().parse().map_err(|_| "it is not 64 hex digits".into()));
+        let secret = secret.map_err(|cause| {
+            Error::Key(format!("the key file {key_id}.key cannot be read ({cause}); restore it from your backup"))
+        })?;
+        self.secrets.write().unwrap_or_else(PoisonError::into_inner).insert(key_id.into(), secret);
+        Ok(secret)
+    }
+
+    fn create(&self, label: &str) -> Result<String> {
+        let key_id = format!("{label}-{}", random()?.short());
+        let (path, secret) = (self.path(&key_id)?, random()?);
+        let write = || -> io::Result<()> {
+            fs::create_dir_all(&self.folder)?;
+            // A temporary file is born with mode 0600.
+            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+            writeln!(file, "{secret}")?;
+            file.as_file().sync_all()?;
+            file.persist_noclobber(&path)?;
+            File::open(&self.folder)?.sync_all()
+        };
+        write().map_err(|cause| Error::Key(format!("cannot write {}: {cause}", path.display())))?;
+        Ok(key_id)
+    }
+
+    fn hmac(&self, key_id: &str, message: Digest) -> Result<Hmac<Sha256>> {
+        let hmac = Hmac::<Sha256>::new_from_slice(&self.secret(key_id)?.0);
+        Ok(hmac.map_err(|cause| Error::Key(format!("key {key_id}: {cause}")))?.chain_update(message.0))
+    }
+
+    fn signing_key(&self, key_id: &str) -> Result<ecdsa::SigningKey> {
+        ecdsa::SigningKey::from_slice(&self.secret(key_id)?.0)
+            .map_err(|_| Error::Key(format!("the key file {key_id}.key holds no P-256 key")))
+    }
+}
+
+impl MacChecker for KeyFiles {
+    fn verify_mac(&self, key_id: &str, message: Digest, mac: Digest) -> Result<bool> {
+        Ok(self.hmac(key_id, message)?.verify_slice(&mac.0).is_ok())
+    }
+}
+
+impl Keyring for KeyFiles {
+    fn mac(&self, key_id: &str, message: Digest) -> Result<Digest> {
+        Ok(Digest(self.hmac(key_id, message)?.finalize().into_bytes().into()))
+    }
+
+    fn sign(&self, key_id: &str, message: &[u8]) -> Result<Vec<u8>> {
+        let signature: ecdsa::Signature = self.signing_key(key_id)?.sign(message);
+        Ok(signature.to_der().as_bytes().to_vec())
+    }
+
+    fn create_mac_key(&self, label: &str) -> Result<String> {
+        self.create(label)
+    }
+
+    fn create_signing_key(&self, label: &str) -> Result<SigningKey> {
+        let key_id = self.create(label)?;
+        Ok(SigningKey { public_key: (*self.signing_key(&key_id)?.verifying_key()).try_into()?, key_id })
+    }
+}

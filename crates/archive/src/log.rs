@@ -1,0 +1,298 @@
+//! Reading one log from the store.
+
+use std::ops::{ControlFlow, Range};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tickmark_evidence::{
+    Digest, LogName, Time, canonical,
+    checkpoint::Checkpoint,
+    definition::Definition,
+    entry::{Body, Entry, Leaf, Mac, Sealed},
+    merkle::{self, Head, TILE, Tree},
+    schedule::Schedule,
+    time::Window,
+};
+
+use crate::{Error, Result, store::Reader};
+
+/// What lies beside a checkpoint, so that nobody need read the whole log. All of it follows from the entries.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Hints {
+    pub tiles: Vec<Digest>,
+    pub tail: Vec<Digest>,
+    /// For each tile, the unfinished one too, the first and last time that its dated entries concern.
+    pub spans: Vec<Option<(Time, Time)>>,
+    pub definitions: Vec<u64>,
+    pub sealed_at: Option<Time>,
+}
+
+/// A checkpoint as it is stored.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Tip {
+    pub checkpoint: Checkpoint,
+    #[serde(default)]
+    pub hints: Hints,
+    pub mac: Option<Mac>,
+}
+
+impl Tip {
+    pub fn mac_message(checkpoint: &Checkpoint, hints: &Hints) -> Digest {
+        let Head { size, root } = checkpoint.head;
+        Digest::of(format!("tickmark hints 1\n{}\n{size}\n{root}\n{}\n", checkpoint.origin, canonical::digest(hints)))
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Tile {
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Clone)]
+pub struct Log<'a> {
+    pub(crate) store: &'a dyn Reader,
+    pub name: LogName,
+}
+
+impl<'a> Log<'a> {
+    /// `None` if the object is absent or malformed.
+    pub(crate) fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        Ok(self.store.get(key, None)?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    }
+
+    pub(crate) fn newest_key(&self) -> Result<Option<String>> {
+        let mut newest = None;
+        self.store.list(&self.name.checkpoints_prefix(), &mut |key| {
+            newest = self.name.checkpoint_size(key).map(|_| key.to_owned());
+            if newest.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        Ok(newest)
+    }
+
+    pub(crate) fn tip(&self) -> Result<Option<Tip>> {
+        let Some(key) = self.newest_key()? else { return Ok(None) };
+        self.read(&key)?.map(Some).ok_or_else(|| Error::Damaged(format!("the checkpoint {key} is malformed")))
+    }
+
+    /// The checkpoint that was signed at exactly this size, if one was.
+    pub fn checkpoint_at(&self, size: u64, generations: usize) -> Result<Option<Checkpoint>> {
+        for generation in (1..=generations).rev() {
+            if let Some(tip) = self.read::<Tip>(&self.name.checkpoint_key(size, generation))? {
+                return Ok(Some(tip.checkpoint));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The log at its newest checkpoint, whose signature is not checked here. `None` if it has none.
+    pub fn snapshot(self) -> Result<Option<(Checkpoint, Snapshot<'a>)>> {
+        let Some(tip) = self.tip()? else { return Ok(None) };
+        let snapshot = match Snapshot::from_hints(self.clone(), tip.checkpoint.head, tip.hints) {
+            Some(snapshot) => snapshot,
+            None => self.rebuild(tip.checkpoint.head)?,
+        };
+        Ok(Some((tip.checkpoint, snapshot)))
+    }
+
+    pub(crate) fn rebuild(self, head: Head) -> Result<Snapshot<'a>> {
+        let mut snapshot = Snapshot::empty(self);
+        while snapshot.size() < head.size {
+            let (log, index) = (&snapshot.log, snapshot.size());
+            let entry = log.read::<Entry>(&log.name.entry_key(index))?;
+            snapshot
+                .push(&entry.ok_or_else(|| Error::Damaged(format!("entry {index} of {} is missing", log.name)))?)?;
+        }
+        if snapshot.tree.head() != head {
+            return Err(Error::Damaged(format!(
+                "the entries of {} do not add up to its checkpoint",
+                snapshot.log.name
+            )));
+        }
+        Ok(snapshot)
+    }
+}
+
+/// What could be read, and the first reason why that may not be all, or not as sealed.
+#[derive(Debug)]
+pub struct Listing<B> {
+    pub bodies: Vec<Sealed<B>>,
+    pub damage: Option<String>,
+}
+
+/// A log's tree at one size.
+#[derive(Clone)]
+pub struct Snapshot<'a> {
+    pub log: Log<'a>,
+    pub(crate) tree: Tree,
+    spans: Vec<Option<(Time, Time)>>,
+    definitions: Vec<u64>,
+    sealed_at: Option<Time>,
+}
+
+impl<'a> Snapshot<'a> {
+    pub(crate) fn empty(log: Log<'a>) -> Self {
+        Self { log, tree: Tree::default(), spans: Vec::new(), definitions: Vec::new(), sealed_at: None }
+    }
+
+    pub(crate) fn from_hints(log: Log<'a>, head: Head, hints: Hints) -> Option<Self> {
+        let Hints { tiles, tail, spans, definitions, sealed_at } = hints;
+        let tree = Tree::from_parts(&tiles, &tail);
+        let fits = tree.head() == head && spans.len() as u64 == head.size.div_ceil(TILE);
+        fits.then_some(Self { log, tree, spans, definitions, sealed_at })
+    }
+
+    pub(crate) fn hints(&self) -> Hints {
+        let Self { tree, spans, definitions, sealed_at, .. } = self.clone();
+        Hints { tiles: tree.tiles().into(), tail: tree.tail().into(), spans, definitions, sealed_at }
+    }
+
+    pub(crate) fn push(&mut self, entry: &Entry) -> Result<()> {
+        let leaf = Leaf::parse(&entry.leaf).map_err(|doubt| doubt.about(self.subject(self.size())))?;
+        self.spans.resize((self.size() / TILE + 1) as usize, None);
+        if let (Some(span), Some((from, to))) = (self.spans.last_mut(), leaf.from.zip(leaf.to)) {
+            *span = Some(span.map_or((from, to), |(first, last)| (first.min(from), last.max(to))));
+        }
+        if leaf.is::<Definition>() {
+            self.definitions.push(self.size());
+        }
+        self.sealed_at = Some(leaf.sealed_at);
+        self.tree.push(entry.hash());
+        Ok(())
+    }
+
+    fn subject(&self, index: u64) -> String {
+        format!("entry {index} of {}", self.log.name)
+    }
+
+    pub fn size(&self) -> u64 {
+        self.tree.size()
+    }
+
+    pub fn head(&self) -> Head {
+        self.tree.head()
+    }
+
+    /// When the last entry was sealed.
+    pub fn sealed_at(&self) -> Option<Time> {
+        self.sealed_at
+    }
+
+    /// The latest time that any dated entry concerns.
+    pub fn last_time(&self) -> Option<Time> {
+        self.spans.iter().flatten().map(|(_, last)| *last).max()
+    }
+
+    pub fn tiles(&self) -> Range<u64> {
+        0..self.size().div_ceil(TILE)
+    }
+
+    /// The tiles that may hold a dated entry which concerns `window`.
+    pub fn tiles_concerning(&self, window: Window) -> impl Iterator<Item = u64> {
+        let overlaps =
+            move |span: &Option<(Time, Time)>| span.is_some_and(|(a, z)| a < window.end && window.start <= z);
+        (0..).zip(&self.spans).filter(move |(_, span)| overlaps(span)).map(|(tile, _)| tile)
+    }
+
+    /// The stored tile, if its leaves are the tree's.
+    pub(crate) fn whole_tile(&self, tile: u64) -> Result<Option<Vec<Entry>>> {
+        let Some(root) = self.tree.tiles().get(tile as usize) else { return Ok(None) };
+        let entries = self.log.read::<Tile>(&self.log.name.tile_key(tile))?.map(|tile| tile.entries);
+        Ok(entries.filter(|entries| merkle::root_of(&entries.iter().map(Entry::hash).collect::<Vec<_>>()) == *root))
+    }
+
+    pub(crate) fn entry_files(&self, tile: u64) -> Result<Vec<Option<Entry>>> {
+        let indexes = (tile * TILE) as usize..self.size().min((tile + 1) * TILE) as usize;
+        indexes.into_par_iter().map(|index| self.log.read(&self.log.name.entry_key(index as u64))).collect()
+    }
+
+    /// A tile's entries as they are stored, damaged or not; `None` for each that is lost.
+    pub fn stored_tile(&self, tile: u64) -> Result<Vec<Option<Entry>>> {
+        match self.whole_tile(tile)? {
+            Some(entries) => Ok(entries.into_iter().map(Some).collect()),
+            None => self.entry_files(tile),
+        }
+    }
+
+    /// One entry as it is stored, damaged or not.
+    pub fn stored_entry(&self, index: u64) -> Result<Option<Entry>> {
+        if index >= self.size() {
+            return Ok(None);
+        }
+        match self.log.read(&self.log.name.entry_key(index))? {
+            None => Ok(self.whole_tile(index / TILE)?.and_then(|tile| tile.into_iter().nth((index % TILE) as usize))),
+            entry => Ok(entry),
+        }
+    }
+
+    /// The leaf hashes of a tile, the unfinished one too, if they can be shown to be the tree's.
+    pub(crate) fn leaf_hashes(&self, tile: u64) -> Option<Vec<Digest>> {
+        let Some(root) = self.tree.tiles().get(tile as usize) else { return Some(self.tree.tail().into()) };
+        let entries = self.stored_tile(tile).ok()?;
+        let hashes = entries.iter().map(|entry| entry.as_ref().map(Entry::hash)).collect::<Option<Vec<_>>>()?;
+        (merkle::root_of(&hashes) == *root).then_some(hashes)
+    }
+
+    /// A tile's entries, each one whole and in the tree, or else an error.
+    pub fn tile(&self, tile: u64) -> Result<Vec<(u64, Leaf, Entry)>> {
+        let check = |(index, entry): (u64, Option<Entry>)| {
+            let entry = entry.ok_or_else(|| Error::Damaged(format!("{} is missing", self.subject(index))))?;
+            Ok((index, entry.checked_leaf().map_err(|doubt| doubt.about(self.subject(index)))?, entry))
+        };
+        let entries: Vec<_> = (tile * TILE..).zip(self.stored_tile(tile)?).map(check).collect::<Result<_>>()?;
+        let root = self.tree.tiles().get(tile as usize).copied().unwrap_or_else(|| merkle::root_of(self.tree.tail()));
+        if merkle::root_of(&entries.iter().map(|(.., entry)| entry.hash()).collect::<Vec<_>>()) != root {
+            return Err(Error::Damaged(format!("an entry from {} on was changed", self.subject(tile * TILE))));
+        }
+        Ok(entries)
+    }
+
+    /// The dated entries of one kind that concern `window`, in the log's order.
+    pub fn concerning<B: Body + Send>(&self, window: Window) -> Result<Listing<B>> {
+        let read = |tile: u64| {
+            let (entries, mut damaged) = match self.tile(tile) {
+                Ok(entries) => (entries, None),
+                Err(Error::Damaged(why)) => {
+                    let stored = (tile * TILE..).zip(self.stored_tile(tile)?).filter_map(|(at, it)| Some((at, it?)));
+                    (stored.filter_map(|(at, it)| Some((at, it.checked_leaf().ok()?, it))).collect(), Some(why))
+                }
+                Err(error) => return Err(error),
+            };
+            let mut bodies = Vec::new();
+            for (index, leaf, entry) in entries.iter().filter(|(_, leaf, _)| leaf.is::<B>() && leaf.concerns(window)) {
+                match entry.opening.open(leaf) {
+                    Ok(body) => bodies.push(Sealed { index: *index, sealed_at: leaf.sealed_at, body }),
+                    Err(doubt) => damaged = Some(doubt.about(self.subject(*index)).to_string()),
+                }
+            }
+            Ok((bodies, damaged))
+        };
+        let tiles: Vec<_> = self.tiles_concerning(window).collect();
+        let (bodies, damaged): (Vec<_>, Vec<_>) = tiles.into_par_iter().map(read).collect::<Result<_>>()?;
+        Ok(Listing { bodies: bodies.into_iter().flatten().collect(), damage: damaged.into_iter().flatten().next() })
+    }
+
+    /// One entry's body, checked against the tree.
+    pub fn body<B: Body>(&self, index: u64) -> Result<Sealed<B>> {
+        let sealed = self.leaf_hashes(index / TILE).and_then(|hashes| hashes.get((index % TILE) as usize).copied());
+        let entry = self.stored_entry(index)?.filter(|entry| Some(entry.hash()) == sealed);
+        let entry = entry.ok_or_else(|| Error::Damaged(format!("{} is missing or changed", self.subject(index))))?;
+        Ok(entry.open(index).map_err(|doubt| doubt.about(self.subject(index)))?)
+    }
+
+    pub fn schedule(&self) -> Result<Schedule> {
+        let definitions = self.definitions.iter().map(|index| self.body(*index)).collect::<Result<_>>()?;
+        Ok(Schedule::new(definitions)?)
+    }
+
+    pub fn inclusion_proof(&self, index: u64) -> Option<Vec<Digest>> {
+        self.tree.inclusion_proof(index, &|tile| self.leaf_hashes(tile))
+    }
+
+    pub fn consistency_proof(&self, old_size: u64) -> Option<Vec<Digest>> {
+        self.tree.consistency_proof(old_size, &|tile| self.leaf_hashes(tile))
+    }
+
+    pub fn extends(&self, old: Head) -> bool {
+        self.consistency_proof(old.size).is_some_and(|proof| merkle::verify_consistency_proof(&proof, old, self.head()))
+    }
+}

@@ -1,0 +1,84 @@
+//! Gathering proofs. Damaged parts are handed on as they are, so that the verifier sees the damage for itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+use tickmark_evidence::{
+    Digest,
+    catalog::{KeyStatus, Keys, Settings},
+    entry::Leaf,
+    proof::{Anchor, Found, Leaves, Pin, RunObjects},
+    run::{ListedRecord, Run},
+    verdict::Doubt,
+};
+
+use crate::{Archive, CatalogView, LogView};
+
+/// Earlier checkpoints that the reader holds, by size.
+#[derive(Debug, Clone, Default)]
+pub struct Wanted {
+    pub log_sizes: Vec<u64>,
+    pub catalog_sizes: Vec<u64>,
+}
+
+impl Archive {
+    pub fn anchor(&self, LogView { catalog, checkpoint, log }: &LogView, wanted: &Wanted) -> Anchor {
+        let name = &log.log.name;
+        let sizes = wanted.catalog_sizes.iter().chain([&catalog.head.size]);
+        let mut indexes: BTreeSet<_> = sizes.filter_map(|size| catalog.last_pin(*size)).collect();
+        if let Ok(KeyStatus::Retired { by, .. }) = catalog.signer_of(name, checkpoint) {
+            indexes.insert(by);
+        }
+        let pin = |index: &u64| {
+            let opening = self.heads(catalog, *index).ok()?.open(name);
+            let consistency = opening.pinned.as_ref().and_then(|pinned| log.consistency_proof(pinned.head.size));
+            Some((*index, Pin { opening, consistency: consistency.unwrap_or_default() }))
+        };
+        // Other entries name other controls, which the reader may not know of.
+        let is_public = |leaf: &str| Leaf::parse(leaf).is_ok_and(|leaf| leaf.is::<Settings>() || leaf.is::<Keys>());
+        let opened = (0..).zip(&catalog.entries).filter(|(index, it)| indexes.contains(index) || is_public(&it.leaf));
+        Anchor {
+            catalog_checkpoint: catalog.checkpoint.clone(),
+            catalog: Leaves {
+                leaves: catalog.entries.iter().map(|entry| Some(entry.leaf.clone())).collect(),
+                opened: opened.map(|(index, entry)| (index, entry.opening.clone())).collect(),
+            },
+            checkpoint: checkpoint.clone(),
+            pins: indexes.iter().filter_map(pin).collect(),
+            since: wanted.log_sizes.iter().filter_map(|size| Some((*size, log.consistency_proof(*size)?))).collect(),
+        }
+    }
+
+    /// A run's manifest and the records that `keep` picks, as they are now.
+    pub fn run_objects(&self, run: &Run, keep: impl Fn(&ListedRecord) -> bool + Sync) -> RunObjects {
+        let manifest = self.find(&run.manifest);
+        // An altered manifest could name any object of any control, so nothing that it names is read.
+        let listed = manifest.bytes().and_then(|bytes| run.open_manifest(bytes)).map(|it| it.records);
+        let listed = listed.unwrap_or_default();
+        let kept = listed.par_iter().enumerate().filter(|(_, record)| keep(record));
+        let records: BTreeMap<_, _> = kept.map(|(position, it)| (position, self.find_record(it))).collect();
+        RunObjects { manifest, records }
+    }
+
+    /// A file that was swapped for another control's record must fail without showing that record.
+    fn find_record(&self, listed: &ListedRecord) -> Found {
+        match self.find(&listed.object) {
+            Found::Text(text) if !text.contains(&listed.evidence_id) => {
+                Found::Text(format!("another object, whose SHA-256 is {}", Digest::of(text)))
+            }
+            found => found,
+        }
+    }
+
+    /// The first doubt about these records' MACs, a failure before anything unchecked.
+    pub fn check_macs(&self, catalog: &CatalogView, objects: &RunObjects) -> Result<(), Doubt> {
+        if objects.records.is_empty() {
+            return Err(Doubt::Unchecked("there is no record to check".into()));
+        }
+        let doubts = objects.records.iter().filter_map(|(position, found)| {
+            let checked = found.bytes().and_then(|bytes| self.check_record_mac(catalog, bytes));
+            checked.err().map(|doubt| doubt.about(format!("record {}", position + 1)))
+        });
+        doubts.min_by_key(|doubt| matches!(doubt, Doubt::Unchecked(_))).map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,86 @@
+//! The trail: a log for each portal process, under a prefix and a key that count for nothing else.
+//!
+//! One object holds a batch of entries and the checkpoint over them. Only one writer ever knows a trail's name, and it
+//! leaves a trail for good after a failed put, so no two of its checkpoints can disagree.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tickmark_evidence::{
+    LogName, Time, canonical, catalog::Catalog, checkpoint::Checkpoint, entry::Entry, merkle::Tree,
+};
+
+use crate::{
+    Archive, Error, Result,
+    keys::Keyring,
+    random,
+    store::{Object, Store},
+    vault::sign_head,
+};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Batch {
+    pub checkpoint: Checkpoint,
+    pub entries: Vec<Entry>,
+}
+
+pub struct TrailWriter {
+    store: Arc<dyn Store>,
+    keys: Arc<dyn Keyring>,
+    label: &'static str,
+    open: Option<(LogName, Tree)>,
+}
+
+impl TrailWriter {
+    /// The names of its trails start with `label`.
+    pub fn new(store: Arc<dyn Store>, keys: Arc<dyn Keyring>, label: &'static str) -> Self {
+        Self { store, keys, label, open: None }
+    }
+
+    /// The entries are durable when this returns.
+    pub fn append(&mut self, catalog: &Catalog, now: Time, entries: Vec<Entry>) -> Result<()> {
+        let (name, mut tree) = match self.open.take() {
+            Some(open) => open,
+            None => {
+                let day = now.timestamp().strftime("%Y%m%d");
+                (LogName::Trail(format!("{}-{day}-{}", self.label, random()?.short())), Tree::default())
+            }
+        };
+        entries.iter().for_each(|entry| tree.push(entry.hash()));
+        let checkpoint = sign_head(&*self.keys, catalog, &catalog.keys().trail, &name, tree.head())?;
+        let key = name.checkpoint_key(tree.size(), catalog.key_history().len());
+        let text = canonical::to_string(&Batch { checkpoint, entries });
+        let retain_until = now.plus_years(catalog.settings().retention_years);
+        if self.store.create_in_order(&[Object { key: &key, bytes: text.as_bytes() }], retain_until)? == 0 {
+            return Err(Error::Damaged(format!("someone else wrote {key}")));
+        }
+        self.open = Some((name, tree));
+        Ok(())
+    }
+}
+
+impl Archive {
+    /// A trail's batches, oldest first, each with its key; `None` for one that is malformed.
+    pub fn batches(&self, trail: &LogName) -> Result<impl Iterator<Item = Result<(String, Option<Batch>)>>> {
+        let log = self.log(trail.clone());
+        let keys = self.store.keys(&trail.checkpoints_prefix())?;
+        Ok(keys.into_iter().rev().map(move |key| log.read(&key).map(|batch| (key, batch))))
+    }
+
+    /// A trail's entries, all signed for by a trail key, or else an error.
+    pub fn trail(&self, catalog: &Catalog, trail: &LogName) -> Result<Vec<Entry>> {
+        let (mut tree, mut entries, mut last) = (Tree::default(), Vec::new(), None);
+        for batch in self.batches(trail)? {
+            let (key, batch) = batch?;
+            let batch = batch.ok_or_else(|| Error::Damaged(format!("{key} is malformed")))?;
+            batch.entries.iter().for_each(|entry| tree.push(entry.hash()));
+            entries.extend(batch.entries);
+            last = Some(batch.checkpoint);
+        }
+        if last.is_some_and(|last| last.head != tree.head() || catalog.signer_of(trail, &last).is_err()) {
+            return Err(Error::Damaged(format!("{trail} is not what its checkpoint signs")));
+        }
+        self.check_length(catalog, trail, tree.size())?;
+        Ok(entries)
+    }
+}

@@ -1,0 +1,229 @@
+//! The writing view of an archive.
+
+use std::{collections::BTreeMap, ops::Deref, sync::Arc};
+
+use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
+use tickmark_evidence::{
+    Digest, LogName, Time, canonical,
+    catalog::{Catalog, Heads, Keys, LogCreated, Rotation, Settings, SigningKey, rotation_statement},
+    checkpoint::Checkpoint,
+    entry::{Body, Entry},
+    heads::{HeadsTree, Pinned},
+    layout,
+    merkle::Head,
+    time::DAY,
+};
+
+use crate::{
+    Archive, Clock, Error, LogWriter, Result, Snapshot,
+    keys::Keyring,
+    random,
+    store::{Object, Store},
+    writer,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Records,
+    Logs,
+    Trail,
+}
+
+pub struct Vault {
+    archive: Archive,
+    pub store: Arc<dyn Store>,
+    pub keys: Arc<dyn Keyring>,
+    pub clock: Clock,
+}
+
+impl Deref for Vault {
+    type Target = Archive;
+
+    fn deref(&self) -> &Archive {
+        &self.archive
+    }
+}
+
+pub(crate) fn sign_head(
+    keys: &dyn Keyring,
+    catalog: &Catalog,
+    key: &SigningKey,
+    log: &LogName,
+    head: Head,
+) -> Result<Checkpoint> {
+    let sign = |text: &[u8]| keys.sign(&key.key_id, text);
+    let checkpoint = Checkpoint::sign(&catalog.origin(log), head, catalog.archive(), &key.public_key, sign)?;
+    // A checkpoint is for ever, so one that a swapped key file signed must never be stored.
+    if !checkpoint.is_signed_by(&key.public_key) {
+        return Err(Error::Key(format!("the key {} is not the one that the catalog names; restore it", key.key_id)));
+    }
+    Ok(checkpoint)
+}
+
+impl Vault {
+    pub fn new(store: Arc<dyn Store>, keys: Arc<dyn Keyring>, clock: Clock, fingerprint: Digest) -> Self {
+        Self { archive: Archive::new(store.clone(), keys.clone(), fingerprint), store, keys, clock }
+    }
+
+    /// Makes the keys and the catalog of a new archive.
+    pub fn create(store: Arc<dyn Store>, keys: Arc<dyn Keyring>, clock: Clock, settings: &Settings) -> Result<Self> {
+        let first = Keys {
+            records: keys.create_mac_key("records")?,
+            logs: keys.create_signing_key("logs")?,
+            trail: keys.create_signing_key("trail")?,
+            rotation: None,
+        };
+        let now = clock.now();
+        let vault = Self::new(store, keys, clock, first.logs.public_key.fingerprint());
+        let mut entries = [Entry::new(settings, random()?, now), Entry::new(&first, random()?, now)];
+        let catalog = Catalog::read(entries.iter().map(Entry::opened))?;
+        let mut log = Snapshot::empty(vault.log(LogName::Catalog));
+        if writer::commit(&vault, &catalog, &mut log, &mut entries)? < entries.len() {
+            return Err(Error::Damaged("this store already holds an archive".into()));
+        }
+        writer::sign(&vault, &catalog, &log)?;
+        Ok(vault)
+    }
+
+    pub fn retain_until(&self, catalog: &Catalog) -> Time {
+        self.clock.now().plus_years(catalog.settings().retention_years)
+    }
+
+    /// Appends what `plan` returns, and answers once a durable checkpoint covers it.
+    ///
+    /// `plan` sees every entry below the index that its own would take. If another writer gets there first it is asked
+    /// again, and by then some of its entries may be in the log.
+    pub fn append<E: From<Error>>(
+        &self,
+        name: &LogName,
+        mut plan: impl FnMut(&LogWriter) -> Result<Vec<Entry>, E>,
+    ) -> Result<Option<Checkpoint>, E> {
+        let mut writer = LogWriter::open(self, name.clone())?;
+        loop {
+            let mut entries = plan(&writer)?;
+            if writer.commit(&mut entries)? == entries.len() {
+                break;
+            }
+            let before = writer.snapshot.size();
+            writer.catch_up()?;
+            if writer.snapshot.size() == before {
+                return Err(Error::Damaged(format!("{} is taken, and unreadable", name.entry_key(before))).into());
+            }
+        }
+        let checkpoint = writer.settle()?;
+        if let Some(checkpoint) = checkpoint.as_ref().filter(|_| *name != LogName::Catalog) {
+            self.register(&writer.catalog, name, checkpoint.head)?;
+        }
+        Ok(checkpoint)
+    }
+
+    pub fn append_one(&self, name: &LogName, body: &impl Body) -> Result<Option<Checkpoint>> {
+        self.append(name, |writer| Ok(vec![writer.entry(body)?]))
+    }
+
+    fn register(&self, catalog: &Catalog, name: &LogName, head: Head) -> Result<()> {
+        let lists = |catalog: &Catalog| catalog.logs.iter().any(|created| created.log == *name);
+        if !lists(catalog) {
+            let created = LogCreated { log: name.clone(), head };
+            self.append(&LogName::Catalog, |writer| -> Result<_> {
+                Ok(if lists(&writer.catalog) { Vec::new() } else { vec![writer.entry(&created)?] })
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Pins every log's head, and gives the catalog's checkpoint, which then pins the whole archive.
+    pub fn seal_heads(&self) -> Result<Checkpoint> {
+        let heads = self.store_heads()?;
+        self.append_one(&LogName::Catalog, &heads)?.ok_or_else(|| Error::Damaged("the catalog is empty".into()))
+    }
+
+    /// Seals the heads unless that was done within a day.
+    pub fn seal_heads_if_due(&self) -> Result<()> {
+        let catalog = self.catalog()?;
+        let last = catalog.last_pin(catalog.head.size).and_then(|index| catalog.heads_at(index));
+        let since = last.map_or(catalog.key_history()[0].sealed_at, |heads| heads.at);
+        if since.plus(DAY) <= self.clock.now() { self.seal_heads().map(drop) } else { Ok(()) }
+    }
+
+    fn store_heads(&self) -> Result<Heads> {
+        let (at, catalog) = (self.clock.now(), self.catalog()?);
+        let mut heads: BTreeMap<_, _> = catalog.logs.iter().map(|it| (it.log.clone(), it.head)).collect();
+        for (index, _) in catalog.pins.iter().rev() {
+            if let Some(last) = unless_damaged(self.heads(&catalog, *index))? {
+                heads.extend(last.logs.iter().map(|it| (it.log.clone(), it.head)));
+                break;
+            }
+        }
+        for log in self.logs(&catalog)? {
+            // A log that is damaged, cut or rewritten keeps its old head, or pinning would launder it.
+            if let Some(head) = unless_damaged(self.head_after(&catalog, &log, heads.get(&log).copied()))?.flatten() {
+                heads.insert(log, head);
+            }
+        }
+        let pinned = heads.into_iter().map(|(log, head)| Ok(Pinned { log, head, salt: random()? }));
+        let tree = HeadsTree { logs: pinned.collect::<Result<_>>()? };
+        let (root, text) = (tree.root(), canonical::to_string(&tree));
+        let object = Object { key: &layout::heads_key(root), bytes: text.as_bytes() };
+        self.store.create(&[object], self.retain_until(&catalog))?;
+        Ok(Heads { at, root })
+    }
+
+    fn head_after(&self, catalog: &Catalog, log: &LogName, old: Option<Head>) -> Result<Option<Head>> {
+        if let LogName::Trail(_) = log {
+            let checkpoint = self.log(log.clone()).tip()?.map(|tip| tip.checkpoint);
+            let grown = checkpoint.filter(|it| old.is_none_or(|old| old.size < it.head.size));
+            return Ok(grown.filter(|it| catalog.signer_of(log, it).is_ok()).map(|it| it.head));
+        }
+        let Some((checkpoint, snapshot)) = self.log(log.clone()).snapshot()? else { return Ok(None) };
+        self.check_signer(catalog, log, &checkpoint)?;
+        Ok(old.is_none_or(|old| snapshot.extends(old)).then_some(checkpoint.head))
+    }
+
+    /// Names a new key for each purpose. Old keys stay, to check what they made.
+    pub fn rotate(&self, purposes: &[Purpose]) -> Result<Keys> {
+        self.settle_all()?;
+        let old = self.catalog()?.keys().clone();
+        let mut new = old.clone();
+        for purpose in purposes {
+            match purpose {
+                Purpose::Records => new.records = self.keys.create_mac_key("records")?,
+                Purpose::Logs => new.logs = self.keys.create_signing_key("logs")?,
+                Purpose::Trail => new.trail = self.keys.create_signing_key("trail")?,
+            }
+        }
+        let heads = self.store_heads()?;
+        self.append(&LogName::Catalog, |writer| -> Result<_> {
+            let statement =
+                rotation_statement(writer.catalog.archive(), writer.snapshot.head(), &new.logs.public_key, &heads);
+            let sign =
+                |key: &SigningKey| self.keys.sign(&key.key_id, statement.as_bytes()).map(|der| BASE64.encode(der));
+            new.rotation = Some(Rotation { heads, old_signature: sign(&old.logs)?, new_signature: sign(&new.logs)? });
+            let entry = writer.entry(&new)?;
+            // An invalid rotation would close the catalog for good, so it is read back before it is committed.
+            let tiles = writer.snapshot.tiles().map(|tile| writer.snapshot.tile(tile)).collect::<Result<Vec<_>>>()?;
+            Catalog::read(tiles.iter().flatten().map(|(.., entry)| entry).chain([&entry]).map(Entry::opened))
+                .map_err(|why| Error::Key(format!("no key was rotated; another rotation may be running ({why})")))?;
+            Ok(vec![entry])
+        })?;
+        // What the old key signed between the pinning and the commit needs the new key's signature.
+        self.settle_all()?;
+        Ok(new)
+    }
+
+    fn settle_all(&self) -> Result<()> {
+        let logs = self.logs(&*self.catalog()?)?.into_iter().filter(|log| !matches!(log, LogName::Trail(_)));
+        for log in [LogName::Catalog].into_iter().chain(logs) {
+            unless_damaged(self.append(&log, |_| Ok(Vec::new())))?;
+        }
+        Ok(())
+    }
+}
+
+/// For work on every log, which one damaged log must not stop.
+fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::Damaged(_)) => Ok(None),
+        result => result.map(Some),
+    }
+}

@@ -1,0 +1,105 @@
+//! Compares the index with the logs.
+
+use std::{collections::BTreeMap, thread, time::Duration};
+
+use tickmark_evidence::{ControlId, LogName, Time};
+
+use super::{Checked, Kind, Verifier};
+use crate::{Result, index::Row};
+
+/// A writer beside us indexes just after its checkpoint, so a lagging index gets this many tenths of a second.
+const PATIENCE: u32 = 20;
+/// What a row says that only the record itself can confirm.
+const FROM_THE_RECORD: [&str; 6] = ["signed_by", "dataset_fqn", "column_name", "rule_id", "check_name", "severity"];
+
+impl Verifier<'_> {
+    fn unreadable(&self, error: impl ToString) {
+        self.find(Kind::IndexUnreadable, "index", error);
+    }
+
+    /// Each expected row comes with whether its record could be read.
+    pub(super) fn check_rows(&self, expected: &[(Row, bool)], cursor: u64) {
+        let ids: Vec<_> = expected.iter().map(|(row, _)| row.evidence_id.as_str()).collect();
+        let found = self.index.and_then(|index| index.get(&ids).map_err(|error| self.unreadable(error)).ok());
+        for ((expected, is_whole), found) in expected.iter().zip(found.unwrap_or_default()) {
+            match found {
+                Some(found) if found != *expected => self.compare(expected, &found, *is_whole),
+                None if expected.entry_index < cursor => {
+                    self.find(
+                        Kind::IndexRowMissing,
+                        &expected.evidence_id,
+                        "the log has this record, the index does not",
+                    );
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn compare(&self, expected: &Row, found: &Row, is_whole: bool) {
+        let [wanted, found] = [expected, found].map(|row| serde_json::to_value(row).unwrap_or_default());
+        let differences: Vec<_> = (wanted.as_object().into_iter().flatten())
+            .filter(|(column, value)| {
+                found[column] != **value && (is_whole || !FROM_THE_RECORD.contains(&column.as_str()))
+            })
+            .map(|(column, value)| format!("{column} is {} in the index and {value} in the archive", found[column]))
+            .collect();
+        if !differences.is_empty() {
+            self.find(Kind::IndexRowChanged, &expected.evidence_id, differences.join("; "));
+        }
+    }
+
+    pub(super) fn check_cursor(&self, control: &ControlId, size: u64) {
+        let Some(index) = self.index else { return };
+        for waited in 0..=PATIENCE {
+            match index.cursor(control) {
+                Ok(cursor) if cursor >= size => return,
+                Ok(cursor) if waited == PATIENCE => self.find(
+                    Kind::IndexBehind,
+                    control,
+                    format!("the index has taken in {cursor} of {size} entries; `tickmark reindex` rebuilds it"),
+                ),
+                Ok(_) => thread::sleep(Duration::from_millis(100)),
+                Err(error) => return self.unreadable(error),
+            }
+        }
+    }
+
+    /// Finds the rows that no entry accounts for.
+    pub(super) fn check_index_surplus(&self, checked: &BTreeMap<ControlId, Checked>) -> Result<()> {
+        let Some(index) = self.index else { return Ok(()) };
+        let mut unknown = Vec::new();
+        let scanned = index.scan(&mut |id| unknown.extend((!self.is_named(id)).then(|| id.to_owned())));
+        for ids in unknown.chunks(10_000) {
+            let rows = index.get(&ids.iter().map(String::as_str).collect::<Vec<_>>());
+            for (id, row) in ids.iter().zip(rows.map_err(|error| self.unreadable(error)).unwrap_or_default()) {
+                if self.is_surplus(&row.unwrap_or_default(), checked)? {
+                    self.find(Kind::IndexRowAdded, id, "the index has this record, but no log does");
+                }
+            }
+        }
+        scanned.unwrap_or_else(|error| self.unreadable(error));
+        Ok(())
+    }
+
+    fn is_surplus(&self, row: &Row, checked: &BTreeMap<ControlId, Checked>) -> Result<bool> {
+        let control = row.control_id.parse::<ControlId>().ok();
+        if self.options.control.as_ref().is_some_and(|chosen| Some(chosen) != control.as_ref()) {
+            return Ok(false);
+        }
+        let Some(control) = control else { return Ok(true) };
+        let checked = checked.get(&control);
+        if let Some(Checked { window, unreadable, .. }) = checked
+            && (row.slot_time.parse::<Time>().is_ok_and(|time| !window.holds(time))
+                || unreadable.contains(&row.entry_index))
+        {
+            return Ok(false);
+        }
+        if row.entry_index < checked.map_or(0, |checked| checked.size) {
+            return Ok(true);
+        }
+        // The row may be of a run that was sealed while we were checking.
+        let log = self.archive.log(LogName::Control(control));
+        Ok(log.newest_key()?.and_then(|key| log.name.checkpoint_size(&key)).is_none_or(|size| size <= row.entry_index))
+    }
+}

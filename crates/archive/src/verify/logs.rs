@@ -1,0 +1,257 @@
+//! Checks a log's checkpoints, entries and tiles against each other, and against all that was ever signed of it.
+
+use rayon::prelude::*;
+use tickmark_evidence::{
+    Digest, LogName, Time,
+    access::Access,
+    checkpoint::Checkpoint,
+    entry::{Entry, Leaf},
+    merkle::{Head, TILE, Tree},
+    verdict::{Doubt, require},
+};
+
+use super::{Claims, Kind, Verifier, locked};
+use crate::{Error, Log, Result, Snapshot, log::Tip};
+
+/// Is handed each tile's entries in turn: `None` for one that is not known to be the sealed one.
+pub(super) type Visit<'a> = &'a mut dyn FnMut(Vec<(u64, Option<Entry>)>) -> Result<()>;
+
+/// The tree as far as it has been rebuilt.
+struct Walk<'a> {
+    log: &'a LogName,
+    claims: Claims,
+    tree: Tree,
+    /// False from a lost leaf on: roots then differ for a reason that is already reported.
+    is_whole: bool,
+    /// False once a root has differed, as every later one then does.
+    agrees: bool,
+    sealed_at: Time,
+}
+
+impl Verifier<'_> {
+    /// Returns how many entries the newest valid checkpoint covers.
+    pub(super) fn check_log(&self, name: &LogName, mut claims: Claims, visit: Visit) -> Result<u64> {
+        let log = self.archive.log(name.clone());
+        let newest = self.check_checkpoints(&log, &mut claims)?;
+        let covered = newest.as_ref().map_or(0, |tip| tip.checkpoint.head.size);
+        let stored: Vec<u64> = (self.archive.store.keys(&name.entries_prefix())?.iter())
+            .filter_map(|key| key.strip_prefix(&name.entries_prefix())?.strip_suffix(".json")?.parse().ok())
+            .collect();
+        if !self.check_length(name, &claims, covered, stored.is_empty() && newest.is_none()) {
+            return Ok(0);
+        }
+        // The hints lead to the signed root or are not used, so they tell which of the entries changed.
+        let sealed = newest.and_then(|tip| Snapshot::from_hints(log.clone(), tip.checkpoint.head, tip.hints));
+        let size = (covered..).find(|index| stored.binary_search(index).is_err()).unwrap_or(covered);
+        let mut walk = Walk::new(name, claims);
+        for tile in 0..size.div_ceil(TILE) {
+            let mut entries = self.check_tile(&log, sealed.as_ref(), tile, size, &mut walk)?;
+            entries.retain(|(index, _)| *index < covered);
+            visit(entries)?;
+        }
+        if size > covered {
+            self.note(format!(
+                "{name}: no checkpoint covers its last {} entries yet; the next writer signs them",
+                size - covered
+            ));
+        }
+        for index in stored.iter().filter(|index| **index > size) {
+            self.find(Kind::EntryUnexpected, name.entry_key(*index), format!("the log ends at entry {size}"));
+        }
+        Ok(covered)
+    }
+
+    /// Says whether there is anything to check.
+    fn check_length(&self, name: &LogName, claims: &Claims, size: u64, is_absent: bool) -> bool {
+        let longest = claims.last_key_value().and_then(|(size, roots)| Some((*size, roots.values().next()?)));
+        match longest {
+            Some((seen, by)) if is_absent => {
+                self.find(Kind::LogMissing, name, format!("it is gone, but {by} saw {seen} entries"))
+            }
+            Some((seen, by)) if size < seen => {
+                self.find(
+                    Kind::LogCutShort,
+                    name,
+                    format!("its last checkpoint has {size} entries, but {by} saw {seen}"),
+                );
+            }
+            _ => {}
+        }
+        locked(&self.report).logs += u64::from(!is_absent);
+        !is_absent
+    }
+
+    /// Adds the valid checkpoints to `claims`, and returns the newest.
+    fn check_checkpoints(&self, log: &Log, claims: &mut Claims) -> Result<Option<Tip>> {
+        let keys = self.archive.store.keys(&log.name.checkpoints_prefix())?;
+        let check = |key: &String| {
+            let tip = log.read::<Tip>(key)?.ok_or_else(|| Doubt::Failed("it is malformed".into()));
+            let head = tip.and_then(|Tip { checkpoint, hints, mac }| {
+                self.check_checkpoint(&log.name, key, &checkpoint)?;
+                let vouched =
+                    self.archive.check_mac(&self.catalog, mac.as_ref(), Tip::mac_message(&checkpoint, &hints));
+                if let Err(doubt) = vouched {
+                    self.doubt(Kind::CheckpointInvalid, key, doubt);
+                }
+                Ok(checkpoint.head)
+            });
+            Ok(head.map_err(|doubt| self.doubt(Kind::CheckpointInvalid, key, doubt)).ok())
+        };
+        let heads: Vec<Option<Head>> = keys.par_iter().map(check).collect::<Result<_>>()?;
+        let mut newest = None;
+        for (key, head) in keys.iter().zip(heads).filter_map(|(key, head)| Some((key, head?))) {
+            claims
+                .entry(head.size)
+                .or_default()
+                .entry(head.root)
+                .or_insert_with(|| format!("its checkpoint of size {}", head.size));
+            if newest.is_none() {
+                newest = log.read::<Tip>(key)?;
+                // Older checkpoints under a retired key are fine where a valid one extends them.
+                match newest.as_ref().map(|tip| self.archive.check_signer(&self.catalog, &log.name, &tip.checkpoint)) {
+                    Some(Err(Error::Damaged(why))) => self.find(Kind::CheckpointInvalid, key, why),
+                    other => other.unwrap_or(Ok(()))?,
+                }
+            }
+        }
+        Ok(newest)
+    }
+
+    fn check_checkpoint(&self, log: &LogName, key: &str, checkpoint: &Checkpoint) -> Result<(), Doubt> {
+        require(log.checkpoint_size(key) == Some(checkpoint.head.size), || "it lies under another size's key".into())?;
+        self.catalog.signer_of(log, checkpoint).map(drop)
+    }
+
+    fn check_tile(
+        &self,
+        log: &Log,
+        sealed: Option<&Snapshot>,
+        tile: u64,
+        size: u64,
+        walk: &mut Walk,
+    ) -> Result<Vec<(u64, Option<Entry>)>> {
+        let sealed = sealed.filter(|sealed| sealed.tiles().contains(&tile));
+        let hashes = sealed.and_then(|sealed| sealed.leaf_hashes(tile)).unwrap_or_default();
+        let copies = sealed.map(|sealed| sealed.whole_tile(tile)).transpose()?.flatten().unwrap_or_default();
+        let is_full = sealed.is_some_and(|sealed| tile < sealed.size() / TILE);
+        let mut copies_agree = copies.len() as u64 == TILE;
+        let mut entries = Vec::new();
+        for (at, index) in (tile * TILE..size.min((tile + 1) * TILE)).enumerate() {
+            let subject = format!("{} entry {index}", log.name);
+            let bytes = log.store.get(&log.name.entry_key(index), None)?;
+            let entry = match bytes.as_deref().map(|bytes| self.check_entry(bytes, hashes.get(at), walk, &subject)) {
+                Some(Ok(entry)) => Some(entry),
+                Some(Err(doubt)) => {
+                    let found = Digest::of(bytes.unwrap_or_default());
+                    self.doubt(Kind::EntryChanged, &subject, with_digest(doubt, found));
+                    None
+                }
+                None => {
+                    self.find(Kind::EntryMissing, &subject, format!("{} is gone", log.name.entry_key(index)));
+                    None
+                }
+            };
+            copies_agree &= entry.is_none() || copies.get(at) == entry.as_ref();
+            let entry = entry.or_else(|| copies.get(at).filter(|copy| copy.checked_leaf().is_ok()).cloned());
+            self.advance(walk, hashes.get(at).copied().or(entry.as_ref().map(Entry::hash)));
+            entries.push((index, entry));
+        }
+        if let Some(sealed) = sealed.filter(|_| is_full) {
+            if !copies_agree {
+                self.find(Kind::TileDamaged, log.name.tile_key(tile), "it is missing, or differs from its entries");
+            }
+            if !walk.is_whole {
+                (walk.tree, walk.is_whole) = (Tree::from_parts(&sealed.tree.tiles()[..=tile as usize], &[]), true);
+            }
+        }
+        Ok(entries)
+    }
+
+    fn check_entry(
+        &self,
+        bytes: &[u8],
+        sealed: Option<&Digest>,
+        walk: &mut Walk,
+        subject: &str,
+    ) -> Result<Entry, Doubt> {
+        let entry: Entry = serde_json::from_slice(bytes).map_err(|_| Doubt::Failed("it is malformed".into()))?;
+        require(sealed.is_none_or(|hash| *hash == entry.hash()), || "its leaf is not the one that was sealed".into())?;
+        walk.take_time(&entry.checked_leaf()?)?;
+        if walk.is_whole {
+            let message = entry.mac_message(&self.catalog.origin(walk.log), walk.tree.head());
+            match self.archive.check_mac(&self.catalog, entry.mac.as_ref(), message) {
+                Err(doubt @ Doubt::Unchecked(_)) => self.doubt(Kind::EntryChanged, subject, doubt),
+                checked => drop(checked?),
+            }
+        }
+        Ok(entry)
+    }
+
+    /// Adds a leaf, `None` if it is lost, and compares the new root with what was signed at this size.
+    fn advance(&self, walk: &mut Walk, hash: Option<Digest>) {
+        walk.is_whole &= hash.is_some();
+        walk.tree.push(hash.unwrap_or_default());
+        let Some(roots) = walk.claims.get(&walk.tree.size()).filter(|_| walk.is_whole) else { return };
+        let Head { size, root } = walk.tree.head();
+        for (_, by) in roots.iter().filter(|(claimed, _)| **claimed != root) {
+            if walk.agrees || by == super::GIVEN {
+                self.find(
+                    Kind::HistoryRewritten,
+                    walk.log,
+                    format!("its first {size} entries are not the ones that {by} saw"),
+                );
+            }
+            walk.agrees = false;
+        }
+    }
+
+    pub(super) fn check_trail(&self, name: &LogName, claims: Claims) -> Result<()> {
+        let (mut walk, mut size) = (Walk::new(name, claims), 0);
+        for batch in self.archive.batches(name)? {
+            let (key, batch) = batch?;
+            let checked = batch.ok_or_else(|| Doubt::Failed("it is malformed".into())).and_then(|batch| {
+                self.check_checkpoint(name, &key, &batch.checkpoint)?;
+                size = batch.checkpoint.head.size;
+                batch.entries.iter().for_each(|entry| self.advance(&mut walk, Some(entry.hash())));
+                require(!walk.is_whole || walk.tree.head() == batch.checkpoint.head, || {
+                    "an event in it or before it was changed or removed".into()
+                })
+                .inspect_err(|_| walk.is_whole = false)?;
+                batch.entries.iter().try_for_each(check_event)
+            });
+            if let Err(doubt) = checked {
+                walk.is_whole &= walk.tree.size() == name.checkpoint_size(&key).unwrap_or(walk.tree.size());
+                self.doubt(Kind::TrailDamaged, key, doubt);
+            }
+        }
+        self.check_length(name, &walk.claims, size, size == 0);
+        Ok(())
+    }
+}
+
+/// Names the bytes found, so that each further edit is a new finding.
+fn with_digest(doubt: Doubt, found: Digest) -> Doubt {
+    match doubt {
+        Doubt::Failed(why) => Doubt::Failed(format!("{why} (the file's SHA-256 is {found})")),
+        unchecked => unchecked,
+    }
+}
+
+fn check_event(entry: &Entry) -> Result<(), Doubt> {
+    if entry.checked_leaf()?.is::<Access>() {
+        let item = entry.open::<Access>(0)?.body.item;
+        require(entry.item.as_ref().is_some_and(|it| it.digest() == item), || "an event's item was changed".into())?;
+    }
+    Ok(())
+}
+
+impl<'a> Walk<'a> {
+    fn new(log: &'a LogName, claims: Claims) -> Self {
+        Self { log, claims, tree: Tree::default(), is_whole: true, agrees: true, sealed_at: Time::MIN }
+    }
+
+    fn take_time(&mut self, leaf: &Leaf) -> Result<(), Doubt> {
+        let before = std::mem::replace(&mut self.sealed_at, leaf.sealed_at);
+        require(before <= leaf.sealed_at, || "it is dated before the entry that precedes it".into())
+    }
+}

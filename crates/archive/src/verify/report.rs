@@ -1,0 +1,123 @@
+//! What `verify` says.
+
+use std::fmt;
+
+use serde::Serialize;
+use tickmark_evidence::{Digest, Time, catalog::Explanation, entry::Sealed};
+
+/// Enough leftovers to see what they are; the count says how many.
+const LEFTOVERS_SHOWN: usize = 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    CatalogDamaged,
+    HeadsDamaged,
+    LogMissing,
+    LogCutShort,
+    HistoryRewritten,
+    CheckpointInvalid,
+    EntryMissing,
+    EntryChanged,
+    EntryUnexpected,
+    TileDamaged,
+    TrailDamaged,
+    RunSealedTwice,
+    ManifestMissing,
+    ManifestChanged,
+    RecordMissing,
+    RecordChanged,
+    RecordMacInvalid,
+    AttachmentMissing,
+    AttachmentChanged,
+    IndexUnreadable,
+    IndexBehind,
+    IndexRowMissing,
+    IndexRowChanged,
+    IndexRowAdded,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Finding {
+    pub kind: Kind,
+    pub subject: String,
+    pub detail: String,
+    /// Covers the detail too, so that an explanation of one edit does not excuse the next.
+    pub id: String,
+    pub explanation: Option<Explained>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Explained {
+    pub text: String,
+    pub by: String,
+    pub sealed_at: Time,
+}
+
+impl Finding {
+    pub(super) fn new(kind: Kind, subject: impl ToString, detail: impl ToString) -> Self {
+        let (subject, detail) = (subject.to_string(), detail.to_string());
+        let id = Digest::of(format!("{kind}\n{subject}\n{detail}")).short();
+        Self { kind, subject, detail, id, explanation: None }
+    }
+}
+
+/// Things that could not be checked for one reason.
+#[derive(Debug, Clone, Serialize)]
+pub struct Unchecked {
+    pub reason: String,
+    pub count: u64,
+    pub first_subject: String,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub records: u64,
+    pub runs: u64,
+    pub logs: u64,
+    pub findings: Vec<Finding>,
+    pub unchecked: Vec<Unchecked>,
+    /// Objects that no entry names. A crash leaves them, and they are never evidence.
+    pub leftovers: u64,
+    pub leftover_keys: Vec<String>,
+    /// Worth knowing, and nothing wrong with the archive.
+    pub notes: Vec<String>,
+}
+
+impl Report {
+    pub(super) fn add_unchecked(&mut self, subject: String, reason: String) {
+        match self.unchecked.iter_mut().find(|unchecked| unchecked.reason == reason) {
+            Some(unchecked) => unchecked.count += 1,
+            None => self.unchecked.push(Unchecked { reason, count: 1, first_subject: subject }),
+        }
+    }
+
+    pub(super) fn add_leftover(&mut self, key: &str) {
+        self.leftovers += 1;
+        if self.leftover_keys.len() < LEFTOVERS_SHOWN {
+            self.leftover_keys.push(key.into());
+        }
+    }
+
+    pub(super) fn finish(&mut self, explanations: &[Sealed<Explanation>]) {
+        self.findings.sort();
+        self.findings.dedup();
+        for finding in &mut self.findings {
+            let explains = |it: &&Sealed<Explanation>| {
+                (&it.body.finding_id, &it.body.subject, &it.body.detail)
+                    == (&finding.id, &finding.subject, &finding.detail)
+            };
+            finding.explanation = explanations.iter().rfind(explains).map(|Sealed { body, sealed_at, .. }| Explained {
+                text: body.text.clone(),
+                by: body.by.clone(),
+                sealed_at: *sealed_at,
+            });
+        }
+    }
+}

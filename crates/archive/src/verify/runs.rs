@@ -1,0 +1,151 @@
+//! Checks every object that a control's runs name.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    hash::BuildHasher,
+    sync::Mutex,
+};
+
+use rayon::prelude::*;
+use tickmark_evidence::{
+    ControlId, Digest, LogName,
+    definition::Definition,
+    entry::{Entry, Sealed},
+    run::{ObjectRef, Run},
+    time::Window,
+    verdict::{Doubt, require},
+};
+
+use super::{Checked, Claims, Kind, Verifier, locked};
+use crate::{Error, Result, index::Row};
+
+/// Runs that share one visit to the index.
+const RUNS_AT_ONCE: usize = 16;
+
+impl Verifier<'_> {
+    pub(super) fn check_control(&self, id: &ControlId, claims: Claims) -> Result<Checked> {
+        let name = LogName::Control(id.clone());
+        let window = self.window(&name)?;
+        let cursor = self.index.and_then(|index| index.cursor(id).ok()).unwrap_or(0);
+        let (mut unreadable, mut identities, mut outcomes) = (BTreeSet::new(), HashMap::new(), HashMap::new());
+        let attachments = Mutex::default();
+        let size = self.check_log(&name, claims, &mut |entries| {
+            let mut runs = Vec::new();
+            for (index, entry) in entries {
+                let opened = entry.map(|entry| open_run(id, index, &entry));
+                match opened.map(|it| {
+                    it.map_err(|doubt| self.doubt(Kind::EntryChanged, format!("{name} entry {index}"), doubt))
+                }) {
+                    Some(Ok(run)) => runs.extend(run.filter(|run| window.holds(run.body.slot_time()))),
+                    _ => drop(unreadable.insert(index)),
+                }
+            }
+            for Sealed { index, body: run, .. } in &runs {
+                if let Some(first) = identities.insert(run.identity, *index) {
+                    self.find(
+                        Kind::RunSealedTwice,
+                        format!("{name} entry {index}"),
+                        format!("it repeats entry {first}"),
+                    );
+                }
+                let (first, digest) =
+                    *outcomes.entry(self.hasher.hash_one(run.execution())).or_insert((*index, run.outcomes));
+                if digest != run.outcomes {
+                    self.note(format!(
+                        "{id}: entries {first} and {index} are both run {:?}, with different results",
+                        run.run_id
+                    ));
+                }
+            }
+            let lost = runs.par_chunks(RUNS_AT_ONCE).flat_map_iter(|runs| self.check_runs(runs, cursor, &attachments));
+            unreadable.extend(lost.collect::<Vec<_>>());
+            Ok(())
+        })?;
+        self.check_cursor(id, size);
+        Ok(Checked { size, window, unreadable })
+    }
+
+    fn window(&self, log: &LogName) -> Result<Window> {
+        let Some(period) = self.options.period else { return Ok(Window::ALL) };
+        let schedule =
+            self.archive.log(log.clone()).snapshot().and_then(|it| it.map(|(_, log)| log.schedule()).transpose());
+        match schedule {
+            // With its time zone unknown, the period's edges are too.
+            Err(Error::Damaged(_)) => Ok(Window::ALL),
+            schedule => {
+                let schedule = schedule?.unwrap_or_default();
+                Ok(schedule.reach(schedule.window(period.days(self.catalog.settings().fiscal))))
+            }
+        }
+    }
+
+    /// Returns the entries whose manifests are lost.
+    fn check_runs(&self, runs: &[Sealed<Run>], cursor: u64, attachments: &Mutex<HashSet<String>>) -> Vec<u64> {
+        let (mut lost, mut rows, mut named, mut records) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        for Sealed { index, body: run, .. } in runs {
+            let kinds = (Kind::ManifestMissing, Kind::ManifestChanged);
+            let manifest = self.open(&run.manifest, &run.manifest.key, kinds, |bytes| run.open_manifest(bytes));
+            named.extend([&run.manifest.key, &run.rules.key].map(|key| self.hasher.hash_one(key)));
+            let Some(manifest) = manifest else {
+                lost.push(*index);
+                continue;
+            };
+            for object in manifest.attachments.iter().map(|it| &it.object).chain([&run.rules]) {
+                named.push(self.hasher.hash_one(&object.key));
+                if locked(attachments).insert(object.key.clone()) {
+                    self.open(object, &object.key, (Kind::AttachmentMissing, Kind::AttachmentChanged), |_| Ok(()));
+                }
+            }
+            for listed in &manifest.records {
+                let id = &listed.evidence_id;
+                named.extend([id, &listed.object.key].map(|name| self.hasher.hash_one(name)));
+                let record = self.open(&listed.object, id, (Kind::RecordMissing, Kind::RecordChanged), |bytes| {
+                    if let Err(doubt) = self.archive.check_record_mac(&self.catalog, bytes) {
+                        self.doubt(Kind::RecordMacInvalid, id, doubt);
+                    }
+                    run.open_record(listed, bytes)
+                });
+                rows.push((Row::new(*index, run, listed, record.as_ref()), record.is_some()));
+            }
+            records += manifest.records.len() as u64;
+        }
+        self.check_rows(&rows, cursor);
+        locked(&self.named).extend(named);
+        let mut report = locked(&self.report);
+        report.records += records;
+        report.runs += runs.len() as u64;
+        (self.progress)(records);
+        lost
+    }
+
+    /// Reads an object, and has `read` look at it if it is the sealed one.
+    fn open<T>(
+        &self,
+        object: &ObjectRef,
+        subject: &str,
+        (missing, changed): (Kind, Kind),
+        read: impl FnOnce(&[u8]) -> Result<T, Doubt>,
+    ) -> Option<T> {
+        let (kind, opened) = match self.archive.get(object) {
+            Ok(Some(bytes)) => {
+                let (key, sealed, found) = (&object.key, object.sha256, Digest::of(&bytes));
+                let same =
+                    require(found == sealed, || format!("{key} has the SHA-256 {found}, but {sealed} was sealed"));
+                (changed, same.and_then(|()| read(&bytes)))
+            }
+            Ok(None) => (missing, Err(Doubt::Failed(format!("{} is gone", object.key)))),
+            Err(error) => (changed, Err(Doubt::Unchecked(error.to_string()))),
+        };
+        opened.map_err(|doubt| self.doubt(kind, subject, doubt)).ok()
+    }
+}
+
+/// Opens the kinds that this release knows, and gives the run if the entry is one.
+fn open_run(control: &ControlId, index: u64, entry: &Entry) -> Result<Option<Sealed<Run>>, Doubt> {
+    let leaf = entry.checked_leaf()?;
+    let run = leaf.is::<Run>().then(|| entry.open::<Run>(index)).transpose()?;
+    let definition = leaf.is::<Definition>().then(|| entry.open::<Definition>(index)).transpose()?;
+    let named = run.as_ref().map(|it| &it.body.control_id).or(definition.as_ref().map(|it| &it.body.control_id));
+    require(named.is_none_or(|named| named == control), || "it is of another control".into())?;
+    Ok(run)
+}

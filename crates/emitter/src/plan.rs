@@ -1,0 +1,270 @@
+//! Turns one file into the runs that it would seal. Whatever is refused is refused here, before anything is written.
+
+use std::collections::BTreeSet;
+
+use tickmark_engines::{Execution, Output, RowValues};
+use tickmark_evidence::{
+    ControlId, Digest, Time,
+    record::{CheckResult, Record, assign_ids},
+    run::{Counts, RuleSet, identity, is_production},
+    time::MINUTE,
+};
+
+use crate::{
+    Attached, EmitOptions, Error, Registry, Result, Why,
+    records::{RunContext, complete, outcomes, rule_set, run_exception},
+    refuse,
+    routing::UNKNOWN_ENGINE,
+};
+
+/// How far two machines' clocks may differ before a time counts as being in the future.
+const CLOCK_SKEW: i64 = 5 * MINUTE;
+/// 1990. An earlier time is a zero that stood for "unknown".
+const EARLIEST_SECOND: i64 = 631_152_000;
+
+pub struct Submission<'a> {
+    /// `None` for a crash that left no file.
+    pub output: Option<&'a Output>,
+    pub options: &'a EmitOptions,
+    pub attached: &'a [Attached],
+    pub sent_by: Option<&'a str>,
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub runs: Vec<PlannedRun>,
+    pub warnings: BTreeSet<String>,
+}
+
+#[derive(Debug)]
+pub struct PlannedRun {
+    pub control: ControlId,
+    pub is_registered: bool,
+    /// At least one, and all of one execution.
+    pub(crate) records: Vec<Record>,
+    /// Why each record is under this control.
+    pub reasons: Vec<Why>,
+    pub(crate) identity: Digest,
+    pub(crate) outcomes: Digest,
+    pub(crate) rules: RuleSet,
+    /// Each with its role.
+    pub(crate) attachments: Vec<(&'static str, Attached)>,
+    pub(crate) original_sha256: Option<Digest>,
+    pub(crate) removed: Vec<String>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) sent_by: Option<String>,
+}
+
+impl PlannedRun {
+    pub fn records(&self) -> &[Record] {
+        &self.records
+    }
+
+    pub fn first(&self) -> &Record {
+        &self.records[0]
+    }
+
+    pub fn slot_time(&self) -> Time {
+        self.first().scheduled_for.unwrap_or(self.first().timestamp_utc)
+    }
+
+    pub fn attached_bytes(&self) -> usize {
+        self.attachments.iter().map(|(_, file)| file.bytes.len()).sum()
+    }
+
+    pub fn counts(&self) -> Counts {
+        Counts::of(self.records.iter().map(|record| (record.result, record.is_warning())))
+    }
+
+    pub fn result(&self) -> CheckResult {
+        self.counts().result()
+    }
+}
+
+impl Submission<'_> {
+    pub fn plan(&self, registry: &Registry, now: Time) -> Result<Plan> {
+        let mut plan = Plan { runs: Vec::new(), warnings: registry.warnings.iter().cloned().collect() };
+        let crash;
+        let executions = match self.output {
+            Some(output) => output.executions.as_slice(),
+            None => {
+                crash = [self.crash(now)?];
+                &crash
+            }
+        };
+        for (position, given) in executions.iter().enumerate() {
+            let mut execution = complete(given, self.options);
+            execution.error = execution.error.or_else(|| self.options.error.clone());
+            let time = self.time_of(&execution, now, &mut plan.warnings)?;
+            let routes = registry.route(&execution, time, self.options.control.as_ref(), &mut plan.warnings);
+            let outcomes = outcomes(given);
+            for (control, checks) in routes {
+                if !registry.allows(&control) {
+                    return Err(Error::OutOfScope(control));
+                }
+                let cde = registry.definitions.get(&control).map(|it| &it.cde_id).filter(|cde| !cde.is_unassigned());
+                let cde = self.options.cde.as_ref().or(cde);
+                let context = RunContext { execution: &execution, options: self.options, control: &control, cde, time };
+                plan.runs.push(self.run(registry, &context, position, &checks, outcomes));
+            }
+            plan.warnings.extend(execution.notes);
+        }
+        self.check_attached(registry, &mut plan)?;
+        self.check_datasets(&plan)?;
+        warn_of_gaps(&mut plan);
+        Ok(plan)
+    }
+
+    fn crash(&self, now: Time) -> Result<Execution> {
+        let (Some(error), Some(source)) = (&self.options.error, &self.options.source) else {
+            return refuse("there is nothing to seal; give a results file, or --error TEXT --source NAME for a crash");
+        };
+        let time = self.options.at.unwrap_or(now);
+        Ok(Execution {
+            engine: self.options.engine.clone().unwrap_or_else(|| UNKNOWN_ENGINE.into()),
+            source: source.clone(),
+            run_id: format!("crash-{}", Digest::of(format!("{time}\n{source}\n{error}")).short()),
+            started_at: Some(time.timestamp()),
+            error: Some(error.clone()),
+            ..Execution::default()
+        })
+    }
+
+    fn time_of(&self, execution: &Execution, now: Time, warnings: &mut BTreeSet<String>) -> Result<Time> {
+        let Some(time) = execution.started_at.map(Time::from).or(self.options.at) else {
+            return refuse("it has no time of its own; give the run's start with --at, like --at 2026-09-15T06:00:00Z");
+        };
+        if self.options.at.is_some_and(|at| at != time) {
+            warnings.insert("--at was not used, as the file has a time of its own; --for names a run's slot".into());
+        }
+        if time > now.plus(CLOCK_SKEW) {
+            return refuse(format!("its time, {time}, is in the future (it is now {now}); check the sender's clock"));
+        }
+        match self.options.scheduled_for {
+            Some(slot) if slot > time.plus(CLOCK_SKEW) => {
+                refuse(format!("--for {slot} is later than the run itself ({time}); a run cannot fill a future slot"))
+            }
+            slot if slot.unwrap_or(time).min(time).second() < EARLIEST_SECOND => {
+                refuse("its time is before 1990; check the sender's clock")
+            }
+            _ => Ok(time),
+        }
+    }
+
+    fn run(
+        &self,
+        registry: &Registry,
+        context: &RunContext,
+        position: usize,
+        checks: &[(usize, Why)],
+        outcomes: Digest,
+    ) -> PlannedRun {
+        let (execution, definition) = (context.execution, registry.definitions.get(context.control));
+        let (indexes, mut reasons): (Vec<_>, Vec<_>) = checks.iter().copied().unzip();
+        let own_checks = || indexes.iter().map(|at| &execution.checks[*at]);
+        let mut records: Vec<_> = own_checks().map(|check| context.record(check, None)).collect();
+        if let Some((check, code)) = run_exception(execution) {
+            records.push(context.record(&check, Some(code)));
+            reasons.push(if self.options.control.is_some() { Why::Flag } else { Why::Source });
+        }
+        assign_ids(&mut records, &self.attached.iter().map(|file| Digest::of(&file.bytes)).collect::<Vec<_>>());
+
+        let rows = if definition.is_some_and(|it| it.keep_row_values) { RowValues::Keep } else { RowValues::Remove };
+        let part = self.output.map(|output| output.part(position, &indexes, rows)).unwrap_or_default();
+        let part = part.into_iter().map(|it| ("engine_output", Attached { name: it.name, bytes: it.bytes }));
+        let removed = self.output.map(|output| output.removed_under(rows)).unwrap_or_default();
+        PlannedRun {
+            control: context.control.clone(),
+            is_registered: definition.is_some(),
+            identity: identity(records.iter().map(|record| record.evidence_id.as_str())),
+            records,
+            reasons,
+            outcomes,
+            rules: rule_set(own_checks()),
+            attachments: part.chain(self.attached.iter().map(|file| ("attached", file.clone()))).collect(),
+            original_sha256: self.options.original_sha256.or(self.output.map(|output| output.original_sha256)),
+            removed: BTreeSet::from_iter(removed.into_iter().chain(self.options.removed.clone())).into_iter().collect(),
+            notes: execution.notes.clone(),
+            sent_by: self.sent_by.map(String::from),
+        }
+    }
+
+    fn check_attached(&self, registry: &Registry, plan: &mut Plan) -> Result<()> {
+        let controls: BTreeSet<_> = plan.runs.iter().map(|run| &run.control).collect();
+        for file in self.attached {
+            let name = &file.name;
+            if tickmark_engines::read(&file.bytes, None).is_ok() || tickmark_engines::is_manifest(&file.bytes) {
+                return refuse(format!(
+                    "{name} is an engine's own output, which may hold secrets; leave it out, as a cleaned copy of what \
+                     you emit is attached anyway"
+                ));
+            }
+            if file.is_report() {
+                let opted_in = |id: &ControlId| registry.definitions.get(id).is_some_and(|it| it.keep_row_values);
+                if let Some(control) = controls.iter().find(|id| !opted_in(id)) {
+                    return refuse(format!(
+                        "{name} is a report that cannot be cleaned of row values, and nothing sealed can be erased; \
+                         leave it out, or set keep_row_values for {control} in the registry"
+                    ));
+                }
+                if controls.len() > 1 {
+                    return refuse(format!(
+                        "{name} would show one control's results to another's auditors; name one with --control"
+                    ));
+                }
+            } else if controls.len() > 1 {
+                plan.warnings.insert(format!(
+                    "{name} is attached to {} controls, and each one's auditors can read it",
+                    controls.len()
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// A misspelt dataset would otherwise be sealed for good without its hash or snapshot.
+    fn check_datasets(&self, plan: &Plan) -> Result<()> {
+        let records = plan.runs.iter().flat_map(|run| &run.records);
+        let datasets: BTreeSet<_> = records.filter_map(|record| record.input_state.dataset_fqn.as_deref()).collect();
+        let listed = || datasets.iter().copied().collect::<Vec<_>>().join(", ");
+        let EmitOptions { snapshots, snapshot_times, inputs, .. } = self.options;
+        let named = (snapshots.iter().map(|it| it.dataset.clone()))
+            .chain(snapshot_times.iter().map(|it| it.dataset.clone()))
+            .chain(inputs.iter().map(|it| it.dataset.clone()));
+        let picks = |name: &String| {
+            let choice = crate::ForDataset { dataset: Some(name.clone()), value: () };
+            datasets.iter().any(|dataset| choice.picks(Some(dataset)))
+        };
+        // A broken run may have lost the very checks that named the dataset, and must still be sealed.
+        let is_broken = plan.runs.iter().any(|run| run.records.iter().any(|it| it.rule.rule_id == "run_error"));
+        match named.flatten().find(|name| !picks(name)) {
+            Some(name) if !is_broken && !datasets.is_empty() => {
+                refuse(format!("no check ran on the dataset {name:?}; the file has {}", listed()))
+            }
+            _ if datasets.len() > 1 && inputs.iter().any(|input| input.dataset.is_none()) => {
+                refuse(format!("say which dataset the input is, as DATASET=…; the file has {}", listed()))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn warn_of_gaps(Plan { runs, warnings }: &mut Plan) {
+    for run in runs {
+        if run.control.is_unassigned() {
+            warnings.insert(
+                "checks that name no control and match no rule go under UNASSIGNED; \
+                 use --control, or `tickmark controls suggest FILE`"
+                    .into(),
+            );
+        } else if !run.is_registered {
+            warnings.insert(format!(
+                "{} is unregistered, so it has no schedule; see `tickmark controls import`",
+                run.control
+            ));
+        }
+        if let Some(name) = run.first().engine.environment.as_deref().filter(|name| !is_production(Some(name))) {
+            warnings.insert(format!("the environment {name:?} is not production, so its runs fill no slot"));
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! From an engine's checks to records.
+
+use tickmark_engines::{Check, Execution, Outcome};
+use tickmark_evidence::{
+    CdeId, ControlId, Digest, Time, canonical,
+    record::{CheckResult, Count, EVIDENCE_VERSION, Engine, Exception, InputState, Record, Rule, WARN},
+    run::{RuleSet, RuleSummary},
+};
+
+use crate::{EmitOptions, ForDataset};
+
+/// Fills in what the engine did not give. Only the source's name is replaced, as it is the sender's to choose.
+pub(crate) fn complete(execution: &Execution, options: &EmitOptions) -> Execution {
+    let or = |own: &Option<String>, flag: &Option<String>| own.clone().or_else(|| flag.clone());
+    let check = |check: &Check| {
+        let dataset = or(&check.dataset, &options.dataset);
+        let pointer = ForDataset::pick(&options.snapshots, dataset.as_deref()).cloned();
+        let time = ForDataset::pick(&options.snapshot_times, dataset.as_deref()).map(|time| time.timestamp());
+        Check {
+            // The sender knows the warehouse's snapshot; an engine knows at most when it read the data.
+            snapshot: pointer.or_else(|| check.snapshot.clone()),
+            snapshot_at: time.or(check.snapshot_at),
+            rule_version: or(&check.rule_version, &options.rule_version),
+            dataset,
+            ..check.clone()
+        }
+    };
+    Execution {
+        source: options.source.clone().unwrap_or_else(|| execution.source.clone()),
+        run_id: options.run_id.clone().unwrap_or_else(|| execution.run_id.clone()),
+        engine_version: or(&execution.engine_version, &options.engine_version),
+        source_version: or(&execution.source_version, &options.rule_version),
+        runner: or(&options.runner, &execution.runner),
+        git_sha: or(&execution.git_sha, &options.git_sha),
+        environment: or(&execution.environment, &options.environment),
+        checks: execution.checks.iter().map(check).collect(),
+        ..execution.clone()
+    }
+}
+
+/// The same for one execution under any flags and any mapping, so a difference is a difference in results.
+pub(crate) fn outcomes(execution: &Execution) -> Digest {
+    let mut each: Vec<_> = (execution.checks.iter())
+        .map(|check| canonical::to_string(&(&check.key, check.outcome, check.observed.get("value"))))
+        .collect();
+    each.sort();
+    canonical::digest(&(each, execution.error.is_some()))
+}
+
+/// The stand-in check that says a run is broken or empty, with its exception's code.
+pub(crate) fn run_exception(execution: &Execution) -> Option<(Check, &'static str)> {
+    let (code, name, message) = match &execution.error {
+        Some(error) => ("run_error", "The run broke", error.as_str()),
+        None if execution.checks.is_empty() => ("no_checks", "The run held no check", "The engine reported no check."),
+        None => return None,
+    };
+    let (key, message) = (code.to_owned(), Some(message.to_owned()));
+    Some((Check { rule_id: key.clone(), key, name: name.into(), message, ..Check::default() }, code))
+}
+
+pub(crate) struct RunContext<'a> {
+    pub execution: &'a Execution,
+    pub options: &'a EmitOptions,
+    pub control: &'a ControlId,
+    /// From the flag or the registry.
+    pub cde: Option<&'a CdeId>,
+    pub time: Time,
+}
+
+impl RunContext<'_> {
+    /// The record, without its id and signature. `code` replaces the usual code of an exception.
+    pub fn record(&self, check: &Check, code: Option<&str>) -> Record {
+        let Self { execution, options, .. } = self;
+        let exception =
+            |usual: &str| Some(Exception { code: code.unwrap_or(usual).into(), message: check.message.clone() });
+        let (result, exception) = match check.outcome {
+            Outcome::Pass => (CheckResult::Pass, None),
+            Outcome::Fail | Outcome::Warn => (CheckResult::Fail, None),
+            Outcome::Error => (CheckResult::Exception, exception("check_error")),
+            Outcome::Skipped => (CheckResult::Exception, exception("skipped")),
+        };
+        let severity = match (check.outcome, check.severity.as_deref()) {
+            (Outcome::Warn, _) => Some(WARN),
+            // The engine's verdict decides, so an outright failure must not read as a warning.
+            (Outcome::Fail, Some(WARN)) => Some("warning"),
+            (_, configured) => configured,
+        };
+        let own_cde = check.cde_id.as_ref().and_then(|id| id.parse().ok());
+        let input = ForDataset::pick(&options.inputs, check.dataset.as_deref()).filter(|_| code.is_none());
+        Record {
+            evidence_version: EVIDENCE_VERSION.into(),
+            evidence_id: String::new(),
+            timestamp_utc: self.time,
+            scheduled_for: options.scheduled_for,
+            control_id: self.control.clone(),
+            cde_id: self.cde.cloned().or(own_cde).unwrap_or_else(CdeId::unassigned),
+            engine: Engine {
+                tool: execution.engine.clone(),
+                version: execution.engine_version.clone(),
+                run_id: execution.run_id.clone(),
+                expectation_suite_version: execution.source_version.clone(),
+                source: execution.source.clone(),
+                batch: execution.batch.clone(),
+                runner: execution.runner.clone(),
+                git_sha: execution.git_sha.clone(),
+                environment: execution.environment.clone(),
+                duration_ms: execution.duration_ms.map(Count),
+            },
+            input_state: InputState {
+                dataset_fqn: check.dataset.clone(),
+                snapshot_at: check.snapshot_at.map(Time::from),
+                snapshot_pointer: check.snapshot.clone(),
+                row_count: check.row_count.map(Count),
+                input_hash: input.map(|it| format!("sha256:{}", it.hash)).or_else(|| check.input_hash.clone()),
+                input_recipe: input.and_then(|it| it.recipe.clone()),
+                file_hash: input.and_then(|it| it.file_hash).map(|hash| format!("sha256:{hash}")),
+            },
+            rule: Rule {
+                rule_id: check.rule_id.clone(),
+                key: check.key.clone(),
+                name: check.name.clone(),
+                version: check.rule_version.clone(),
+                column: check.column.clone(),
+                severity: severity.map(String::from),
+                thresholds: check.thresholds.clone(),
+                tags: check.tags.clone(),
+            },
+            result,
+            observed_values: check.observed.clone(),
+            numerator: check.numerator.map(Count),
+            denominator: check.denominator.map(Count),
+            duration_ms: check.duration_ms.map(Count),
+            zero_rows: result == CheckResult::Pass && [check.row_count, check.denominator].contains(&Some(0)),
+            exception,
+            signature: None,
+        }
+    }
+}
+
+pub(crate) fn rule_set<'a>(checks: impl Iterator<Item = &'a Check>) -> RuleSet {
+    let summary = |check: &Check| RuleSummary {
+        key: check.key.clone(),
+        name: check.name.clone(),
+        rule_id: check.rule_id.clone(),
+        version: check.rule_version.clone(),
+        dataset: check.dataset.clone(),
+        column: check.column.clone(),
+        severity: check.severity.clone(),
+        thresholds: check.thresholds.clone(),
+    };
+    let mut rules: Vec<_> = checks.map(summary).collect();
+    // Engines report in no fixed order.
+    rules.sort_by(|a, b| a.key.cmp(&b.key).then_with(|| canonical::to_string(a).cmp(&canonical::to_string(b))));
+    RuleSet { rules }
+}

@@ -1,0 +1,98 @@
+//! Which control a check belongs to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use tickmark_engines::{Check, Execution};
+use tickmark_evidence::{
+    ControlId, Time,
+    definition::{Definition, MatchRule, glob_matches},
+};
+
+use crate::Registry;
+
+/// The engine of a crash whose sender did not name one.
+pub(crate) const UNKNOWN_ENGINE: &str = "unknown";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Why {
+    Flag,
+    Metadata,
+    MatchRule,
+    /// A run that is broken or empty concerns every control of its source.
+    Source,
+    NothingMatched,
+}
+
+/// Each control's checks, by their index in the execution.
+pub(crate) type Routes = BTreeMap<ControlId, Vec<(usize, Why)>>;
+
+fn matches<'a>(glob: &Option<String>, texts: impl IntoIterator<Item = &'a String>) -> bool {
+    glob.as_ref().is_none_or(|glob| texts.into_iter().any(|text| glob_matches(glob, text)))
+}
+
+fn matches_source(rule: &MatchRule, execution: &Execution) -> bool {
+    (execution.engine == UNKNOWN_ENGINE || matches(&rule.engine, [&execution.engine]))
+        && matches(&rule.source, [&execution.source])
+}
+
+fn matches_check(rule: &MatchRule, execution: &Execution, check: &Check) -> bool {
+    matches_source(rule, execution)
+        && matches(&rule.dataset, &check.dataset)
+        && matches(&rule.column, &check.column)
+        && matches(&rule.name, [&check.name, &check.rule_id, &check.key])
+        && matches(&rule.tag, &check.tags)
+}
+
+/// Whether the registry ties the control to this source, whichever checks the source runs.
+fn is_registered_for(definition: &Definition, execution: &Execution) -> bool {
+    let whole_engine = |rule: &MatchRule| {
+        *rule == MatchRule { engine: rule.engine.clone(), ..MatchRule::default() } && execution.engine != UNKNOWN_ENGINE
+    };
+    let by_rule = |rule: &MatchRule| (rule.source.is_some() || whole_engine(rule)) && matches_source(rule, execution);
+    definition.match_rules.iter().any(by_rule)
+        || definition.requires.iter().any(|it| it.source.is_some() && matches(&it.source, [&execution.source]))
+}
+
+impl Registry {
+    pub(crate) fn route(
+        &self,
+        execution: &Execution,
+        time: Time,
+        forced: Option<&ControlId>,
+        warnings: &mut BTreeSet<String>,
+    ) -> Routes {
+        if let Some(control) = forced {
+            return Routes::from([(control.clone(), (0..execution.checks.len()).map(|at| (at, Why::Flag)).collect())]);
+        }
+        let has_ended =
+            |it: &Definition| it.effective_to.zip(it.zone().ok()).is_some_and(|(to, zone)| to < time.date_in(&zone));
+        let live: Vec<_> = self.definitions.values().filter(|it| !has_ended(it)).collect();
+        let mut valid = |named: &String| {
+            let id = named.parse::<ControlId>();
+            id.map_err(|why| warnings.insert(format!("a control id in the file was not used: {why}"))).ok()
+        };
+        let mut routes = Routes::new();
+        for (at, check) in execution.checks.iter().enumerate() {
+            let matching =
+                || live.iter().filter(|it| it.match_rules.iter().any(|rule| matches_check(rule, execution, check)));
+            let targets: Vec<_> = match check.control_id.as_ref().and_then(&mut valid) {
+                Some(named) => vec![(named, Why::Metadata)],
+                None if matching().next().is_none() => vec![(ControlId::unassigned(), Why::NothingMatched)],
+                None => matching().map(|it| (it.control_id.clone(), Why::MatchRule)).collect(),
+            };
+            targets.into_iter().for_each(|(control, why)| routes.entry(control).or_default().push((at, why)));
+        }
+        if execution.error.is_some() || execution.checks.is_empty() {
+            let registered = live.iter().filter(|it| is_registered_for(it, execution)).map(|it| it.control_id.clone());
+            for control in execution.named_controls.iter().filter_map(valid).chain(registered) {
+                routes.entry(control).or_default();
+            }
+            if routes.is_empty() {
+                routes.insert(ControlId::unassigned(), Vec::new());
+            }
+        }
+        routes
+    }
+}

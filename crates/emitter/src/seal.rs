@@ -1,0 +1,226 @@
+//! Sealing planned runs: objects, then manifests, then entries. Runs sealed together share syncs and a checkpoint.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use rayon::prelude::*;
+use tickmark_archive::{Error, LogWriter, Result, index::Row, store::Object};
+use tickmark_evidence::{
+    ControlId, Digest, LogName, Time, canonical,
+    catalog::Catalog,
+    entry::Sealed,
+    layout,
+    record::{CheckResult, Signature},
+    run::{Attachment, ListedRecord, Manifest, ObjectRef, Run},
+    time::Window,
+};
+
+use crate::{Emitter, PlannedRun, SealedRun};
+
+/// How many other keys are tried for an object whose own key holds something else.
+const SPARE_KEYS: u32 = 8;
+
+/// A run whose objects are durable, and which only lacks its entry.
+struct Stored {
+    run: Run,
+    manifest: Manifest,
+}
+
+impl Emitter {
+    /// Each run's outcome, in the order given. A control whose log fails does not stop the others.
+    pub fn seal(&self, runs: &[&PlannedRun]) -> Vec<Result<SealedRun, String>> {
+        let mut by_control = BTreeMap::<_, Vec<_>>::new();
+        runs.iter().enumerate().for_each(|(at, run)| by_control.entry(&run.control).or_default().push(at));
+        let seal = |(control, places): (&ControlId, Vec<usize>)| {
+            let sealed = self.seal_control(control, &places.iter().map(|at| runs[*at]).collect::<Vec<_>>());
+            let outcome = |n: usize| sealed.as_ref().map(|sealed| sealed[n].clone()).map_err(Error::to_string);
+            places.iter().enumerate().map(|(n, at)| (*at, outcome(n))).collect::<Vec<_>>()
+        };
+        let outcomes: BTreeMap<_, _> = by_control.into_par_iter().flat_map_iter(seal).collect();
+        outcomes.into_values().collect()
+    }
+
+    fn seal_control(&self, control: &ControlId, planned: &[&PlannedRun]) -> Result<Vec<SealedRun>> {
+        let mut stored = HashMap::<Digest, Stored>::new();
+        // By leaf hash, which tells our own commits from another writer's commits of the same runs.
+        let mut ours = BTreeSet::new();
+        let mut logged = HashMap::<Digest, (Sealed<Run>, bool)>::new();
+        self.vault.append(&LogName::Control(control.clone()), |writer| -> Result<_> {
+            logged = logged_near(writer, planned, &ours)?;
+            let mut seen = BTreeSet::new();
+            let due: Vec<_> =
+                planned.iter().filter(|it| !logged.contains_key(&it.identity) && seen.insert(it.identity)).collect();
+            let unstored: Vec<_> = due.iter().filter(|it| !stored.contains_key(&it.identity)).map(|it| **it).collect();
+            stored.extend(self.store_runs(&writer.catalog, &unstored)?.into_iter().map(|it| (it.run.identity, it)));
+            let mut entries = Vec::new();
+            for (index, run) in (writer.snapshot.size()..).zip(due) {
+                let body = &stored[&run.identity].run;
+                let entry = writer.entry_after(body, body.time)?;
+                ours.insert(entry.hash());
+                logged.insert(run.identity, (entry.open(index)?, true));
+                entries.push(entry);
+            }
+            Ok(entries)
+        })?;
+
+        let mut outcomes = HashMap::<_, BTreeSet<_>>::new();
+        for (run, _) in logged.values() {
+            outcomes.entry(run.body.execution()).or_default().insert(run.body.outcomes);
+        }
+        let mut rows = HashMap::new();
+        let sealed = planned.iter().map(|run| {
+            let (Sealed { index, body, .. }, is_ours) = &logged[&run.identity];
+            let fresh = stored.remove(&run.identity).filter(|_| *is_ours);
+            if let Some(Stored { manifest, .. }) = &fresh {
+                let listed = manifest.records.iter().zip(&run.records);
+                rows.insert(*index, listed.map(|(listed, it)| Row::new(*index, body, listed, Some(it))).collect());
+            }
+            let conflict = outcomes[&body.execution()].len() > 1;
+            SealedRun { new: fresh.is_some(), entry: Some(*index), conflict, ..SealedRun::from(*run) }
+        });
+        let sealed = sealed.collect();
+        self.follow(control, rows);
+        Ok(sealed)
+    }
+
+    /// The index follows when it can. Its failure never fails a run, and `verify` reports it.
+    pub fn follow(&self, control: &ControlId, rows: HashMap<u64, Vec<Row>>) {
+        let followed = self
+            .vault
+            .log(LogName::Control(control.clone()))
+            .snapshot()
+            .and_then(|log| log.map_or(Ok(0), |(_, log)| self.vault.follow(&*self.index, control, &log, rows)));
+        if let Err(error) = followed {
+            tracing::warn!("{control} is sealed, but not yet searchable: {error}");
+        }
+    }
+
+    /// A crash in here leaves objects that no entry names, and a retry adopts them.
+    fn store_runs(&self, catalog: &Catalog, runs: &[&PlannedRun]) -> Result<Vec<Stored>> {
+        let key_id = &catalog.keys().records;
+        let sign = |message| self.vault.keys.mac(key_id, message).map(|mac| Signature::new(key_id, mac));
+        let texts = |run: &&PlannedRun| {
+            let records = run.records.iter().map(|record| record.sign(sign)).collect::<Result<Vec<_>>>()?;
+            Ok((records, canonical::to_string(&run.rules)))
+        };
+        let texts: Vec<_> = runs.par_iter().map(texts).collect::<Result<_>>()?;
+        let mut objects = Vec::new();
+        for (run, (records, rules)) in runs.iter().zip(&texts) {
+            let (control, time) = (&run.control, run.first().timestamp_utc);
+            let keys = run.records.iter().map(|it| layout::record_key(&it.cde_id, control, time, &it.evidence_id));
+            objects.extend(keys.zip(records.iter().map(String::as_bytes)));
+            let files = run.attachments.iter().map(|(_, file)| file.bytes.as_slice()).chain([rules.as_bytes()]);
+            objects.extend(files.map(|bytes| (layout::attachment_key(control, time, Digest::of(bytes)), bytes)));
+        }
+        let mut placed = self.place(catalog, &objects)?.into_iter();
+        let (manifests, rules): (Vec<_>, Vec<_>) =
+            runs.iter().map(|run| (manifest(run, &mut placed), placed.next())).unzip();
+
+        let texts: Vec<_> = manifests.iter().map(canonical::to_string).collect();
+        let key =
+            |run: &PlannedRun, text| layout::manifest_key(&run.control, run.first().timestamp_utc, Digest::of(text));
+        let objects: Vec<_> = runs.iter().zip(&texts).map(|(run, text)| (key(run, text), text.as_bytes())).collect();
+        let refs = self.place(catalog, &objects)?.into_iter().zip(rules.into_iter().flatten());
+        let retention_expires = self.vault.retain_until(catalog);
+        let stored = runs.iter().zip(manifests).zip(refs).map(|((run, manifest), (listed, rules))| Stored {
+            run: entry_body(run, key_id, listed, rules, retention_expires),
+            manifest,
+        });
+        Ok(stored.collect())
+    }
+
+    /// Creates or adopts each object. Where a key holds something else (damage, or a crash's leftover under a key
+    /// that has since been rotated), a spare key keeps the new run whole.
+    fn place(&self, catalog: &Catalog, objects: &[(String, &[u8])]) -> Result<Vec<ObjectRef>> {
+        let mut placed = HashMap::new();
+        let mut waiting: Vec<_> =
+            objects.iter().map(|(key, bytes)| (key, *bytes)).collect::<BTreeMap<_, _>>().into_iter().collect();
+        for attempt in 0..=SPARE_KEYS {
+            let keys: Vec<_> = waiting.iter().map(|(key, _)| layout::spare_key(key, attempt)).collect();
+            let puts: Vec<_> = keys.iter().zip(&waiting).map(|(key, (_, bytes))| Object { key, bytes }).collect();
+            let created = self.vault.store.create(&puts, self.vault.retain_until(catalog))?;
+            for ((key, created), (wanted, bytes)) in keys.iter().zip(created).zip(std::mem::take(&mut waiting)) {
+                if created.other_bytes.is_none() {
+                    placed.insert(
+                        wanted,
+                        ObjectRef { key: key.clone(), sha256: Digest::of(bytes), version: created.version },
+                    );
+                } else {
+                    waiting.push((wanted, bytes));
+                }
+            }
+        }
+        let taken = |key| Error::Damaged(format!("{key} holds something else"));
+        objects.iter().map(|(key, _)| placed.get(key).cloned().ok_or_else(|| taken(key))).collect()
+    }
+}
+
+/// The log's runs in every tile that could hold one of `planned`, by identity, each with whether we committed it.
+fn logged_near(
+    writer: &LogWriter,
+    planned: &[&PlannedRun],
+    ours: &BTreeSet<Digest>,
+) -> Result<HashMap<Digest, (Sealed<Run>, bool)>> {
+    let moments = planned.iter().map(|run| Window { start: run.slot_time(), end: run.slot_time().plus(1) });
+    let tiles: BTreeSet<_> = moments.flat_map(|moment| writer.snapshot.tiles_concerning(moment)).collect();
+    let mut logged = HashMap::new();
+    for tile in tiles {
+        for (index, _, entry) in writer.snapshot.tile(tile)?.into_iter().filter(|(_, leaf, _)| leaf.is::<Run>()) {
+            let run = entry.open::<Run>(index)?;
+            logged.insert(run.body.identity, (run, ours.contains(&entry.hash())));
+        }
+    }
+    Ok(logged)
+}
+
+/// Takes the run's records and then its attachments from `placed`.
+fn manifest(run: &PlannedRun, placed: &mut impl Iterator<Item = ObjectRef>) -> Manifest {
+    let records = run.records.iter().zip(&mut *placed).map(|(record, object)| ListedRecord {
+        evidence_id: record.evidence_id.clone(),
+        result: record.result,
+        warning: record.is_warning(),
+        object,
+    });
+    Manifest {
+        records: records.collect(),
+        attachments: (run.attachments.iter().zip(placed))
+            .map(|((role, file), object)| Attachment {
+                name: file.name.clone(),
+                role: (*role).into(),
+                size: file.bytes.len() as u64,
+                object,
+            })
+            .collect(),
+        original_sha256: run.original_sha256,
+        removed: run.removed.clone(),
+        notes: run.notes.clone(),
+        sent_by: run.sent_by.clone(),
+    }
+}
+
+fn entry_body(run: &PlannedRun, key_id: &str, manifest: ObjectRef, rules: ObjectRef, retention_expires: Time) -> Run {
+    let (first, engine) = (run.first(), run.first().engine.clone());
+    let failing: BTreeSet<_> =
+        run.records.iter().filter(|it| it.result != CheckResult::Pass).map(|it| &it.rule.key).collect();
+    Run {
+        control_id: run.control.clone(),
+        identity: run.identity,
+        time: first.timestamp_utc,
+        scheduled_for: first.scheduled_for,
+        environment: engine.environment,
+        engine: engine.tool,
+        engine_version: engine.version,
+        source: engine.source,
+        source_version: engine.expectation_suite_version,
+        batch: engine.batch,
+        run_id: engine.run_id,
+        outcomes: run.outcomes,
+        result: run.result(),
+        counts: run.counts(),
+        failing: (!failing.is_empty()).then(|| canonical::digest(&failing)),
+        inputs_hashed: run.records.iter().filter(|it| it.input_state.input_hash.is_some()).count() as u32,
+        key_id: key_id.into(),
+        rules,
+        manifest,
+        retention_expires,
+    }
+}
