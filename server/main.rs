@@ -1,1 +1,35 @@
-fn main() {}
+//! The `tickmark` command.
+
+#[macro_use]
+mod terminal;
+
+mod cli;
+mod commands;
+mod home;
+mod http;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// The exit status.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Done = 0,
+    Findings = 1,
+    /// Bad input, or it could not be checked.
+    Refused = 2,
+}
+
+fn main() -> ExitCode {
+    let cli = cli::Cli::parse();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    let status = cli.command.run(&cli.global).unwrap_or_else(|error| {
+        complain!("error: {error:#}");
+        if cli.global.json {
+            terminal::json(&serde_json::json!({ "error": format!("{error:#}") }));
+        }
+        Status::Refused
+    });
+    ExitCode::from(status as u8)
+}

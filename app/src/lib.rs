@@ -1,0 +1,5 @@
+//! Tickmark's pages and documents: data in, HTML out, no I/O.
+
+mod text;
+
+pub use text::{count, plain_text, tally};

@@ -1,0 +1,60 @@
+//! Numbers and users' text, as people read them.
+
+use tickmark_evidence::run::Counts;
+
+/// Shows, as `\u{…}`, each character that could move a cursor or reorder the text around it.
+pub fn plain_text(text: &str) -> String {
+    let is_unsafe = |c: char| {
+        c.is_control() && !matches!(c, '\n' | '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    let mut plain = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unsafe(c) { plain.extend(c.escape_unicode()) } else { plain.push(c) }
+    }
+    plain
+}
+
+/// `2,208`.
+pub fn number(n: u64) -> String {
+    let digits = n.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// `1 run`, `2,208 runs`, `3 entries`.
+pub fn count(n: u64, noun: &str) -> String {
+    match noun.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o'])) {
+        _ if n == 1 => format!("1 {noun}"),
+        Some(stem) => format!("{} {stem}ies", number(n)),
+        None => format!("{} {noun}s", number(n)),
+    }
+}
+
+/// `7 passed, 1 failed`.
+pub fn tally(counts: Counts) -> String {
+    let parts = [
+        (counts.pass, "passed"),
+        (counts.fail, "failed"),
+        (counts.warn, "warned"),
+        (counts.exception, "gave no verdict"),
+    ];
+    let parts: Vec<_> =
+        parts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{} {what}", number((*n).into()))).collect();
+    parts.join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_read_as_english() {
+        let counted = [count(1, "run"), count(2208, "slot"), count(0, "entry"), count(1_000_000, "day")];
+        assert_eq!(counted, ["1 run", "2,208 slots", "0 entries", "1,000,000 days"]);
+    }
+
+    #[test]
+    fn escapes_and_direction_marks_are_shown() {
+        assert_eq!(plain_text("a\u{1b}[2J\u{202e}é\r\n"), "a\\u{1b}[2J\\u{202e}é\\u{d}\n");
+    }
+}

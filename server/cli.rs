@@ -1,0 +1,103 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::{
+    Status,
+    commands::{catalog, controls, credentials, emit, init, verify},
+    home::Home,
+};
+
+#[derive(Parser)]
+#[command(
+    version,
+    about,
+    after_help = "Exit status: 0 done or intact, 1 findings, 2 bad input or could not be checked."
+)]
+pub struct Cli {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Global {
+    /// The folder that holds tickmark.toml [default: the current folder]
+    #[arg(long, global = true, env = "TICKMARK_HOME", value_name = "DIR")]
+    pub home: Option<PathBuf>,
+    /// Report in JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Global {
+    pub fn folder(&self) -> PathBuf {
+        self.home.clone().unwrap_or_else(|| ".".into())
+    }
+
+    pub fn open(&self) -> anyhow::Result<Home> {
+        Home::open(&self.folder())
+    }
+
+    /// Prints `value` as JSON if that was asked for, and otherwise has `for_people` speak.
+    pub fn report(&self, value: &impl serde::Serialize, for_people: impl FnOnce()) -> anyhow::Result<Status> {
+        if self.json {
+            crate::terminal::json(value)
+        } else {
+            for_people()
+        }
+        Ok(Status::Done)
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make a new archive, its keys and its index
+    Init(init::Init),
+    /// Register controls, list them, or draft a registry
+    #[command(subcommand)]
+    Controls(controls::Controls),
+    /// Seal an engine's results, a folder of them, or a crash
+    Emit(Box<emit::Emit>),
+    /// Check the whole archive and list every finding
+    Verify(verify::Verify),
+    /// Seal an explanation of a finding; the finding stays listed
+    Explain(verify::Explain),
+    /// Rebuild the index from the archive
+    Reindex,
+    /// Pin every log, and print the checkpoint to keep elsewhere
+    Checkpoint,
+    /// Export, list or rotate the keys
+    #[command(subcommand)]
+    Keys(catalog::Keys),
+    /// Show the company's settings, or seal new ones
+    Settings(init::SettingsArgs),
+    /// Create, list or revoke bearer tokens
+    #[command(subcommand)]
+    Token(credentials::Token),
+    /// Create one-time sign-in links
+    #[command(subcommand)]
+    Link(credentials::Link),
+}
+
+impl Command {
+    pub fn run(&self, global: &Global) -> anyhow::Result<Status> {
+        match self {
+            Self::Init(command) => command.run(global),
+            Self::Controls(command) => command.run(global),
+            Self::Emit(command) => command.run(global),
+            Self::Verify(command) => command.run(global),
+            Self::Explain(command) => command.run(global),
+            Self::Reindex => verify::reindex(global),
+            Self::Checkpoint => catalog::checkpoint(global),
+            Self::Keys(command) => command.run(global),
+            Self::Settings(command) => command.run(global),
+            Self::Token(command) => command.run(global),
+            Self::Link(command) => command.run(global),
+        }
+    }
+}

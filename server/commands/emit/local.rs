@@ -1,0 +1,71 @@
+//! `emit` into a home.
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+use tickmark_emitter::{Emitter, Plan, Receipt, Registry, Submission};
+
+use super::{Extras, Summary, files::Input};
+
+/// Files read at once, on all cores.
+const READ_AT_ONCE: usize = 32;
+/// A batch shares its syncs and checkpoints. These bound the memory that it takes.
+const BATCH_RECORDS: usize = 10_000;
+const BATCH_BYTES: usize = 64 << 20;
+
+pub fn seal(emitter: &Emitter, inputs: &[Input], extras: &Extras, summary: &mut Summary) -> Result<()> {
+    let registry = Registry::load(&emitter.vault, &[])?;
+    let mut batch = Vec::new();
+    for inputs in inputs.chunks(READ_AT_ONCE) {
+        let now = emitter.vault.clock.now();
+        let plans: Vec<_> = inputs.par_iter().map(|input| plan(input, extras, &registry, now)).collect();
+        for (input, plan) in inputs.iter().zip(plans) {
+            match plan {
+                Ok(None) => summary.pass_over(input),
+                Ok(Some(plan)) if extras.dry_run => summary.add(Receipt::dry_run(&plan)),
+                Ok(Some(plan)) => batch.push((input, plan)),
+                Err(error) => summary.refuse(input, &error),
+            }
+        }
+        let runs = || batch.iter().flat_map(|(_, plan)| &plan.runs);
+        if runs().map(|run| run.records().len()).sum::<usize>() >= BATCH_RECORDS
+            || runs().map(|run| run.attached_bytes()).sum::<usize>() >= BATCH_BYTES
+        {
+            flush(emitter, std::mem::take(&mut batch), summary);
+        }
+    }
+    flush(emitter, batch, summary);
+    // A home that no server runs on gets its daily heads here.
+    if summary.has_sealed()
+        && let Err(error) = emitter.vault.seal_heads_if_due()
+    {
+        complain!("warning: the runs are sealed, but the daily heads are not: {error}");
+    }
+    Ok(())
+}
+
+fn plan(input: &Input, extras: &Extras, registry: &Registry, now: tickmark_evidence::Time) -> Result<Option<Plan>> {
+    let output = input.read(extras.manifest.as_deref())?;
+    if output.is_none() && !matches!(input, Input::Crash) {
+        return Ok(None);
+    }
+    let submission =
+        Submission { output: output.as_ref(), options: &extras.options, attached: &extras.attached, sent_by: None };
+    submission.plan(registry, now).map(Some).with_context(|| input.to_string())
+}
+
+fn flush(emitter: &Emitter, batch: Vec<(&Input, Plan)>, summary: &mut Summary) {
+    let mut outcomes = emitter.seal(&batch.iter().flat_map(|(_, plan)| &plan.runs).collect::<Vec<_>>()).into_iter();
+    for (input, plan) in batch {
+        let (receipt, failure) = Receipt::of(&plan, &mut outcomes);
+        match failure {
+            None => summary.add(receipt),
+            Some(why) => {
+                summary.keep(receipt);
+                summary.refuse(
+                    input,
+                    &anyhow::anyhow!("{input}: {why}. Emit it again once that is mended; nothing is sealed twice"),
+                );
+            }
+        }
+    }
+}

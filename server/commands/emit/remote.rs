@@ -1,0 +1,246 @@
+//! `emit --server`. A submission is on disk before it is sent, and leaves the disk only once the server has answered.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::Args;
+use tickmark_archive::Clock;
+use tickmark_emitter::{EmitOptions, Receipt, Registry, Submission};
+use tickmark_engines::RowValues;
+use tickmark_evidence::Digest;
+
+use super::{Extras, Summary, files::Input};
+use crate::{home::write_durably, http};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(120);
+const ENDING: &str = "submission";
+
+#[derive(Args)]
+#[command(next_help_heading = "Sending to a server")]
+pub struct Remote {
+    /// Send to this server, with the token in TICKMARK_TOKEN; with no file, send only what is spooled
+    #[arg(long, value_name = "URL")]
+    pub server: Option<String>,
+    /// Where submissions wait through an outage [default: ~/.local/state/tickmark/spool]
+    #[arg(long, env = "TICKMARK_SPOOL", value_name = "DIR")]
+    spool: Option<PathBuf>,
+    /// How often to try again before leaving a submission in the spool
+    #[arg(long, default_value_t = 3, value_name = "N")]
+    retries: u32,
+    /// Send row values and reports; the server seals them only for controls that opt in
+    #[arg(long, requires = "server")]
+    keep_row_values: bool,
+}
+
+enum Answer {
+    Sealed(Receipt),
+    /// The server will never take it.
+    Rejected(String),
+    /// It may take it with another token, or at the right address.
+    Denied(String),
+    Down(String),
+}
+
+impl Remote {
+    pub(super) fn send(&self, server: &str, inputs: &[Input], mut extras: Extras, summary: &mut Summary) -> Result<()> {
+        let server = server.trim_end_matches('/');
+        ensure!(
+            server.starts_with("http://") || server.starts_with("https://"),
+            "--server needs a URL, like https://evidence.example.com"
+        );
+        let token = std::env::var("TICKMARK_TOKEN").ok().filter(|token| !token.trim().is_empty());
+        let token = token
+            .context("TICKMARK_TOKEN is not set; `tickmark token create --subject NAME --role emitter` makes one")?;
+        if let Some(report) = extras.attached.iter().find(|file| file.is_report() && !self.keep_row_values) {
+            bail!(
+                "{} is a report that cannot be cleaned of row values; leave it out, or add --keep-row-values",
+                report.name
+            );
+        }
+        if matches!(inputs, [Input::Crash]) {
+            // Or else it would be dated when the server came back, and each retry would be a new run.
+            extras.options.at.get_or_insert(Clock::default().now());
+        }
+        let url = format!("{server}/api/v1/runs?dry_run={}", extras.dry_run);
+        let mut client =
+            Client { agent: http::agent(TIMEOUT), url, token: token.trim(), retries: self.retries, down: None };
+        let spool = (!extras.dry_run).then(|| self.spool_for(server)).transpose();
+        let spool = spool.unwrap_or_else(|error| {
+            summary.warn(format!("{error:#}; nothing can wait through an outage"));
+            None
+        });
+        if let Some(spool) = &spool {
+            send_waiting(&mut client, spool, inputs.is_empty(), summary)?;
+        }
+        for input in inputs {
+            match self.body(input, &extras) {
+                Ok(None) => summary.pass_over(input),
+                Ok(Some(body)) => send_new(&mut client, spool.as_deref(), input, &body, summary),
+                Err(error) => summary.refuse(input, &error),
+            }
+        }
+        if let Some((why, spool)) = client.down.zip(spool).filter(|_| summary.spooled > 0) {
+            summary.warn(format!(
+                "{server} is not taking runs ({why}); they wait in {} for the next `emit --server`",
+                spool.display()
+            ));
+        }
+        Ok(())
+    }
+
+    /// Each server has its own folder, so that nothing goes to another than it was meant for.
+    fn spool_for(&self, server: &str) -> Result<PathBuf> {
+        let state = std::env::var_os("XDG_STATE_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+        let root = self
+            .spool
+            .clone()
+            .or_else(|| Some(state?.join("tickmark/spool")))
+            .context("there is no spool; name one with --spool")?;
+        let folder = root.join(Digest::of(server).short());
+        fs::create_dir_all(&folder).with_context(|| format!("cannot make the spool {}", folder.display()))?;
+        Ok(folder)
+    }
+
+    fn body(&self, input: &Input, extras: &Extras) -> Result<Option<Vec<u8>>> {
+        let output = input.read(extras.manifest.as_deref())?;
+        if output.is_none() && !matches!(input, Input::Crash) {
+            return Ok(None);
+        }
+        // What the server would refuse is refused now, while the sender can still mend it.
+        let submission = Submission { output: output.as_ref(), options: &extras.options, attached: &[], sent_by: None };
+        submission.plan(&Registry::default(), Clock::default().now()).with_context(|| input.to_string())?;
+        let rows = if self.keep_row_values { RowValues::Keep } else { RowValues::Remove };
+        let options = serde_json::to_vec(&EmitOptions {
+            original_sha256: output.as_ref().map(|output| output.original_sha256),
+            removed: output.as_ref().map(|output| output.removed_under(rows)).unwrap_or_default(),
+            ..extras.options.clone()
+        })?;
+        let (file, manifest) = output.map(|output| output.for_sending(rows)).unzip();
+        let (name, manifest) = (input.to_string(), manifest.flatten());
+        let mut parts = vec![("options", "options.json", options.as_slice())];
+        parts.extend(file.as_deref().map(|bytes| ("file", name.rsplit('/').next().unwrap_or(&name), bytes)));
+        parts.extend(manifest.as_deref().map(|bytes| ("manifest", "manifest.json", bytes)));
+        parts.extend(extras.attached.iter().map(|file| ("attach", file.name.as_str(), file.bytes.as_slice())));
+        Ok(Some(multipart(&parts)))
+    }
+}
+
+/// The boundary is a digest of the parts, so no part can hold it and the same submission has the same bytes.
+fn multipart(parts: &[(&str, &str, &[u8])]) -> Vec<u8> {
+    let boundary = Digest::of_parts(&parts.iter().map(|(.., bytes)| *bytes).collect::<Vec<_>>());
+    let mut body = Vec::new();
+    for (field, name, bytes) in parts {
+        let name = name.replace(|c: char| c.is_control() || "\"\\".contains(c), "_");
+        body.extend(
+            format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{field}\"; filename=\"{name}\"\r\n\r\n")
+                .bytes(),
+        );
+        body.extend(*bytes);
+        body.extend(b"\r\n");
+    }
+    body.extend(format!("--{boundary}--\r\n").bytes());
+    body
+}
+
+fn send_new(client: &mut Client, spool: Option<&Path>, input: &Input, body: &[u8], summary: &mut Summary) {
+    let name = format!("{}-{}.{ENDING}", Clock::default().now().second(), Digest::of(body).short());
+    let path = spool.map(|spool| spool.join(name)).filter(|path| write_durably(path, body).is_ok());
+    match (client.post(body), &path) {
+        (Answer::Sealed(receipt), _) => summary.add(receipt),
+        (Answer::Down(_), Some(_)) => return summary.spooled += 1,
+        (Answer::Denied(why), Some(_)) => {
+            summary.spooled += 1;
+            return summary.refuse(input, &anyhow!("{input}: {why} (it waits in the spool)"));
+        }
+        (Answer::Rejected(why) | Answer::Denied(why) | Answer::Down(why), _) => {
+            summary.refuse(input, &anyhow!("{input}: {why} (it was not sealed)"));
+        }
+    }
+    // If this fails it is sent again, and found to be sealed.
+    let _ = path.map(fs::remove_file);
+}
+
+/// Sends what earlier commands left, oldest first. It fails this command only if sending it was all that was asked.
+fn send_waiting(client: &mut Client, spool: &Path, is_all: bool, summary: &mut Summary) -> Result<()> {
+    let items = fs::read_dir(spool).with_context(|| format!("cannot read the spool {}", spool.display()))?;
+    let mut paths: Vec<_> =
+        items.flatten().map(|item| item.path()).filter(|it| it.extension().is_some_and(|it| it == ENDING)).collect();
+    paths.sort();
+    for path in paths {
+        // Another sender may have taken it meanwhile.
+        let Ok(body) = fs::read(&path) else { continue };
+        let problem = match client.post(&body) {
+            Answer::Sealed(receipt) => {
+                summary.keep(receipt);
+                let _ = fs::remove_file(&path);
+                continue;
+            }
+            Answer::Rejected(why) => {
+                let kept = path.with_extension("rejected");
+                let _ = fs::rename(&path, &kept);
+                format!("a spooled submission was refused, and is kept as {}: {why}", kept.display())
+            }
+            Answer::Denied(why) | Answer::Down(why) => {
+                summary.spooled += 1;
+                format!("spooled submissions are still waiting: {why}")
+            }
+        };
+        if is_all { summary.refuse("", &anyhow!(problem)) } else { summary.warn(problem) }
+    }
+    Ok(())
+}
+
+struct Client<'a> {
+    agent: ureq::Agent,
+    url: String,
+    token: &'a str,
+    retries: u32,
+    /// Once the server is found down, the other submissions do not wait for it again.
+    down: Option<String>,
+}
+
+impl Client<'_> {
+    fn post(&mut self, body: &[u8]) -> Answer {
+        if let Some(why) = &self.down {
+            return Answer::Down(why.clone());
+        }
+        let mut answer = self.post_once(body);
+        for attempt in 0..self.retries {
+            if matches!(answer, Answer::Down(_)) {
+                thread::sleep(FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(attempt)).min(LONGEST_PAUSE));
+                answer = self.post_once(body);
+            }
+        }
+        if let Answer::Down(why) = &answer {
+            self.down = Some(why.clone());
+        }
+        answer
+    }
+
+    fn post_once(&self, body: &[u8]) -> Answer {
+        let boundary = String::from_utf8_lossy(body.get(2..66).unwrap_or_default());
+        let request = (self.agent.post(&self.url))
+            .header("authorization", format!("Bearer {}", self.token))
+            .content_type(format!("multipart/form-data; boundary={boundary}"));
+        match http::answer(request.send(body)) {
+            Err(error) => Answer::Down(error.to_string()),
+            // A proxy's sign-in page is a 200 too, and must not pass for a receipt.
+            Ok((200..300, body)) => match serde_json::from_slice::<Receipt>(&body) {
+                Ok(receipt) if !receipt.runs.is_empty() => Answer::Sealed(receipt),
+                _ => Answer::Denied("the answer is not Tickmark's; check --server".into()),
+            },
+            Ok((status @ (400 | 413 | 415 | 422), body)) => Answer::Rejected(http::problem(status, &body)),
+            Ok((status @ (408 | 429 | 500..), body)) => Answer::Down(http::problem(status, &body)),
+            Ok((status, body)) => Answer::Denied(http::problem(status, &body)),
+        }
+    }
+}

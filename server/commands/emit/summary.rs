@@ -1,0 +1,164 @@
+//! What `emit` reports.
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+use serde::Serialize;
+use tickmark_app::count;
+use tickmark_emitter::{Receipt, SealedRun, Why};
+
+use crate::{Status, cli::Global, terminal};
+
+/// More runs than fit a screen are only counted.
+const RUNS_LISTED: usize = 25;
+
+#[derive(Serialize)]
+struct Refusal {
+    file: String,
+    message: String,
+}
+
+#[derive(Serialize)]
+pub struct Summary {
+    #[serde(flatten)]
+    receipt: Receipt,
+    dry_run: bool,
+    /// Files whose runs were all taken.
+    files: u64,
+    new_runs: u64,
+    known_runs: u64,
+    new_records: u64,
+    errors: Vec<Refusal>,
+    passed_over: Vec<String>,
+    /// Submissions that wait on disk for the server.
+    pub spooled: u64,
+    #[serde(skip)]
+    keeps_all: bool,
+    #[serde(skip)]
+    bar: ProgressBar,
+}
+
+impl Summary {
+    pub fn new(json: bool, dry_run: bool, inputs: usize) -> Self {
+        Self {
+            receipt: Receipt::default(),
+            dry_run,
+            files: 0,
+            new_runs: 0,
+            known_runs: 0,
+            new_records: 0,
+            errors: Vec::new(),
+            passed_over: Vec::new(),
+            spooled: 0,
+            keeps_all: json,
+            bar: if inputs > 1 { terminal::progress(Some(inputs as u64), "files") } else { ProgressBar::hidden() },
+        }
+    }
+
+    /// Counts a file that was taken whole.
+    pub fn add(&mut self, receipt: Receipt) {
+        self.files += 1;
+        self.bar.inc(1);
+        self.keep(receipt);
+    }
+
+    pub fn keep(&mut self, receipt: Receipt) {
+        for run in receipt.runs.iter().filter(|_| !self.dry_run) {
+            *if run.new { &mut self.new_runs } else { &mut self.known_runs } += 1;
+            self.new_records += if run.new { run.counts.total() } else { 0 };
+        }
+        self.receipt.extend(receipt);
+        if !self.keeps_all {
+            self.receipt.runs.truncate(RUNS_LISTED + 1);
+        }
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        self.receipt.warnings.insert(warning);
+    }
+
+    pub fn pass_over(&mut self, file: impl ToString) {
+        self.bar.inc(1);
+        self.passed_over.push(file.to_string());
+    }
+
+    pub fn refuse(&mut self, file: impl ToString, error: &anyhow::Error) {
+        self.bar.inc(1);
+        self.bar.suspend(|| complain!("error: {error:#}"));
+        self.errors.push(Refusal { file: file.to_string(), message: format!("{error:#}") });
+    }
+
+    pub fn has_sealed(&self) -> bool {
+        self.new_runs > 0
+    }
+
+    pub fn finish(mut self, global: &Global, expects_results: bool) -> Result<Status> {
+        self.bar.finish_and_clear();
+        if expects_results && self.files + self.spooled == 0 && self.errors.is_empty() {
+            let error =
+                anyhow::anyhow!("there are no results in that folder; emit one of its files by name to see why not");
+            self.refuse("", &error);
+        }
+        self.receipt.warnings.iter().for_each(|warning| complain!("warning: {warning}"));
+        global.report(&self, || self.print())?;
+        Ok(if self.errors.is_empty() { Status::Done } else { Status::Refused })
+    }
+
+    fn print(&self) {
+        let Receipt { runs, checks, .. } = &self.receipt;
+        if !checks.is_empty() {
+            let rows = checks.iter().map(|it| {
+                let place = [&it.dataset, &it.column].into_iter().flatten().cloned().collect::<Vec<_>>().join(" · ");
+                [
+                    it.control_id.to_string(),
+                    it.cde_id.to_string(),
+                    reason(it.why).into(),
+                    it.result.to_string(),
+                    it.name.clone(),
+                    place,
+                ]
+            });
+            terminal::table(["CONTROL", "CDE", "BY", "RESULT", "CHECK", "ON"], rows);
+        } else if (1..=RUNS_LISTED).contains(&runs.len()) {
+            terminal::table(["CONTROL", "TIME", "RESULT", "CHECKS", "SEALED"], runs.iter().map(run_row));
+        }
+        let mut parts = vec![match self.dry_run {
+            true => format!(
+                "Dry run: {} in {}; nothing was sealed",
+                count(checks.len() as u64, "check"),
+                count(self.files, "file")
+            ),
+            false => format!("Sealed {} with {}", count(self.new_runs, "run"), count(self.new_records, "record")),
+        }];
+        let others = [
+            (self.known_runs, "run", "sealed before"),
+            (self.spooled, "submission", "spooled"),
+            (self.passed_over.len() as u64, "other file", "passed over"),
+            (self.errors.iter().filter(|it| !it.file.is_empty()).count() as u64, "file", "refused"),
+        ];
+        parts.extend(
+            others.iter().filter(|(n, ..)| *n > 0).map(|(n, noun, state)| format!("{} {state}", count(*n, noun))),
+        );
+        say!("{}.", parts.join("; "));
+    }
+}
+
+fn reason(why: Why) -> &'static str {
+    match why {
+        Why::Flag => "--control",
+        Why::Metadata => "its metadata",
+        Why::MatchRule => "a match rule",
+        Why::Source => "its source",
+        Why::NothingMatched => "no match",
+    }
+}
+
+fn run_row(run: &SealedRun) -> [String; 5] {
+    let state = if run.new { "now" } else { "before" };
+    [
+        run.control_id.to_string(),
+        run.time.to_string(),
+        run.result.to_string(),
+        tickmark_app::tally(run.counts),
+        state.into(),
+    ]
+}

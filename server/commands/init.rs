@@ -1,0 +1,96 @@
+//! `init` and `settings`.
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use serde_json::json;
+use tickmark_archive::{Clock, random};
+use tickmark_evidence::{LogName, catalog::Settings, period::FiscalCalendar};
+
+use crate::{Status, cli::Global, home::Home};
+
+/// SOX asks for seven.
+const RETENTION_YEARS: u8 = 7;
+
+#[derive(Args)]
+pub struct Init {
+    #[command(flatten)]
+    settings: SettingsArgs,
+    /// Ask no questions
+    #[arg(long)]
+    yes: bool,
+}
+
+#[derive(Args)]
+pub struct SettingsArgs {
+    /// The company's name, for pages and checkpoints
+    #[arg(long, value_name = "NAME")]
+    company: Option<String>,
+    /// The month (1 to 12) in which the fiscal year starts
+    #[arg(long, value_name = "MONTH", value_parser = clap::value_parser!(u8).range(1..=12))]
+    fiscal_year_start: Option<u8>,
+    /// Whether a fiscal year is named by the year in which it ends, or starts
+    #[arg(long, value_name = "WHICH")]
+    fiscal_year_named_by: Option<YearName>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum YearName {
+    End,
+    Start,
+}
+
+/// The settings of a new archive. Its name gets a random part, so that no two archives share an origin.
+pub fn new_settings(company: &str) -> Result<Settings> {
+    let words = company.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(4);
+    let slug: String = words.map(|word| format!("{word:.20}-").to_ascii_lowercase()).collect();
+    Ok(Settings {
+        archive: format!("tickmark/{slug}{:.12}", random()?.short()),
+        company: company.into(),
+        fiscal: FiscalCalendar::default(),
+        retention_years: RETENTION_YEARS,
+    })
+}
+
+impl SettingsArgs {
+    fn applied_to(&self, old: &Settings) -> Settings {
+        let fiscal = FiscalCalendar {
+            start_month: self.fiscal_year_start.unwrap_or(old.fiscal.start_month),
+            named_by_start: self.fiscal_year_named_by.map_or(old.fiscal.named_by_start, |it| it == YearName::Start),
+        };
+        Settings { company: self.company.clone().unwrap_or_else(|| old.company.clone()), fiscal, ..old.clone() }
+    }
+
+    pub fn run(&self, global: &Global) -> Result<Status> {
+        let vault = global.open()?.emitter().vault;
+        let old = vault.catalog()?.settings().clone();
+        let new = self.applied_to(&old);
+        if new != old {
+            vault.append_one(&LogName::Catalog, &new)?;
+        }
+        if new.fiscal.start_month % 3 != old.fiscal.start_month % 3 {
+            complain!("warning: import the registry again, so that quarterly controls follow the new quarters");
+        }
+        global.report(&new, || {
+            let name = if new.fiscal.named_by_start { "starts" } else { "ends" };
+            say!("Company:     {}\nArchive:     {}", new.company, new.archive);
+            say!("Fiscal year: starts in month {}, named by the year in which it {name}", new.fiscal.start_month);
+            say!("Retention:   {} years", new.retention_years);
+        })
+    }
+}
+
+impl Init {
+    pub fn run(&self, global: &Global) -> Result<Status> {
+        let settings =
+            self.settings.applied_to(&new_settings(self.settings.company.as_deref().unwrap_or("My company"))?);
+        let home = Home::create(&global.folder(), &settings, Clock::default())?;
+        let fingerprint = home.config.key_fingerprint;
+        global.report(&json!({ "home": home.folder, "archive": settings.archive, "key_fingerprint": fingerprint }), || {
+            say!("Made the archive {} in {}.", settings.archive, home.folder.display());
+            say!("Give your auditors its key's fingerprint, by another way than the portal:\n  {fingerprint}");
+            say!("Back up keys/ now. A folder is tamper-evident, not tamper-proof: whoever holds the disk and the keys");
+            say!("can rewrite it, and only a checkpoint kept elsewhere (`tickmark checkpoint`) shows that.");
+            say!("Next: tickmark emit FILE");
+        })
+    }
+}

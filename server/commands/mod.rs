@@ -1,0 +1,48 @@
+//! One module for each command, or family of commands.
+
+pub mod catalog;
+pub mod controls;
+pub mod credentials;
+pub mod emit;
+pub mod init;
+pub mod verify;
+
+use std::{fs::File, io::Read, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use tickmark_evidence::checkpoint::Checkpoint;
+
+/// Above any engine's file and any attachment that users bring.
+pub const MAX_FILE_BYTES: u64 = 1 << 30;
+
+/// A file's bytes; `-` is standard input.
+pub fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let cannot = || format!("cannot read {}", path.display());
+    let too_large = || format!("{} is larger than 1 GiB, the most that Tickmark reads at once", path.display());
+    let source: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        let file = File::open(path).with_context(cannot)?;
+        ensure!(file.metadata().with_context(cannot)?.len() <= MAX_FILE_BYTES, too_large());
+        Box::new(file)
+    };
+    let mut bytes = Vec::new();
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(cannot)?;
+    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, too_large());
+    Ok(bytes)
+}
+
+/// A small text file, in whatever encoding a shell's redirection gave it.
+pub fn read_text(path: &Path) -> Result<String> {
+    Ok(tickmark_tables::text::decode(&read_file(path)?).with_context(|| path.display().to_string())?.text)
+}
+
+/// A checkpoint from a file, as `checkpoint` prints it with or without `--json`, or given as the text itself.
+pub fn read_checkpoint(given: &str) -> Result<Checkpoint> {
+    if given.contains('\n') {
+        return Ok(Checkpoint::from_pasted(given)?);
+    }
+    let text = read_text(Path::new(given))?;
+    let json: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
+    Checkpoint::from_pasted(json["checkpoint"].as_str().unwrap_or(&text)).with_context(|| given.to_owned())
+}

@@ -1,0 +1,169 @@
+//! `verify`, `explain` and `reindex`.
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use serde_json::json;
+use tickmark_app::count;
+use tickmark_archive::{
+    Error,
+    verify::{Options, Report},
+};
+use tickmark_evidence::{ControlId, LogName, catalog::Explanation, period::Period};
+
+use super::read_checkpoint;
+use crate::{Status, cli::Global, home::Home, terminal};
+
+#[derive(Args)]
+pub struct Verify {
+    #[command(flatten)]
+    extent: Extent,
+    /// Exit with 0 if every finding has a sealed explanation
+    #[arg(long)]
+    accept_explained: bool,
+}
+
+#[derive(Args)]
+struct Extent {
+    /// Check only this control, and the catalog
+    #[arg(long, value_name = "ID")]
+    control: Option<ControlId>,
+    /// Check only this period's records; logs are always checked whole
+    #[arg(long)]
+    period: Option<Period>,
+    /// A file with a checkpoint kept elsewhere, which the archive must extend; may be repeated
+    #[arg(long, value_name = "CHECKPOINT")]
+    against: Vec<String>,
+}
+
+impl Extent {
+    fn verify(&self, home: &Home) -> Result<Report> {
+        let against = self.against.iter().map(|given| read_checkpoint(given)).collect::<Result<_>>()?;
+        let options = Options { control: self.control.clone(), period: self.period, against };
+        let bar = terminal::progress(None, "records checked");
+        let report = home.archive().verify(&*home.index, &options, &|records| bar.inc(records));
+        bar.finish_and_clear();
+        Ok(report?)
+    }
+}
+
+impl Verify {
+    pub fn run(&self, global: &Global) -> Result<Status> {
+        let report = self.extent.verify(&global.open()?)?;
+        global.report(&report, || self.print(&report))?;
+        Ok(if report.findings.iter().any(|finding| !self.accept_explained || finding.explanation.is_none()) {
+            Status::Findings
+        } else if report.unchecked.is_empty() {
+            Status::Done
+        } else {
+            Status::Refused
+        })
+    }
+
+    fn print(&self, report: &Report) {
+        for finding in &report.findings {
+            say!("{} {}\n  {}\n  finding {}", finding.kind, finding.subject, finding.detail, finding.id);
+            if let Some(it) = &finding.explanation {
+                say!("  explained by {} at {}: {:?}", it.by, it.sealed_at, it.text);
+            }
+        }
+        for it in &report.unchecked {
+            say!("could not be checked: {} and {} more\n  {}", it.first_subject, it.count - 1, it.reason);
+        }
+        report.notes.iter().for_each(|note| say!("note: {note}"));
+        if report.leftovers > 0 {
+            say!(
+                "note: no entry names {}; a crash leaves such, and they are not evidence:",
+                count(report.leftovers, "object")
+            );
+            report.leftover_keys.iter().for_each(|key| say!("  {key}"));
+        }
+        let extent = format!(
+            "{}, {} and {}",
+            count(report.records, "record"),
+            count(report.runs, "run"),
+            count(report.logs, "log")
+        );
+        let explained = report.findings.iter().filter(|finding| finding.explanation.is_some()).count();
+        match report.findings.len() {
+            0 if !report.unchecked.is_empty() => say!("No findings in {extent}, but not everything could be checked."),
+            0 if self.extent.against.is_empty() => {
+                say!(
+                    "Intact: {extent}.\nTo rule out a rewrite by whoever holds the keys, add --against with a checkpoint kept elsewhere."
+                );
+            }
+            0 => say!("Intact: {extent}. The archive extends the checkpoint that you gave."),
+            findings => say!("{} ({explained} explained) in {extent}.", count(findings as u64, "finding")),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// The finding's id, or a subject for all its findings, as `verify` prints them
+    finding: String,
+    /// What happened, and what was done about it
+    #[arg(long)]
+    text: String,
+    /// Who says so
+    #[arg(long, value_name = "E-MAIL")]
+    by: String,
+    #[command(flatten)]
+    extent: Extent,
+}
+
+impl Explain {
+    pub fn run(&self, global: &Global) -> Result<Status> {
+        ensure!(!self.text.trim().is_empty() && !self.by.trim().is_empty(), "--text and --by must not be empty");
+        let home = global.open()?;
+        let mut findings = self.extent.verify(&home)?.findings;
+        findings.retain(|finding| [&finding.id, &finding.subject].contains(&&self.finding));
+        if findings.is_empty() {
+            bail!("there is no finding {:?}; `tickmark verify` prints each one's id", self.finding);
+        }
+        let vault = home.emitter().vault;
+        for finding in &findings {
+            let explanation = Explanation {
+                finding_id: finding.id.clone(),
+                kind: finding.kind.to_string(),
+                subject: finding.subject.clone(),
+                detail: finding.detail.clone(),
+                text: self.text.clone(),
+                by: self.by.clone(),
+            };
+            vault.append_one(&LogName::Catalog, &explanation)?;
+        }
+        let ids: Vec<_> = findings.iter().map(|finding| finding.id.as_str()).collect();
+        global.report(&json!({ "explained": ids }), || {
+            say!(
+                "Sealed the explanation of {}. It stays listed, and changes no verdict in the browser.",
+                ids.join(", ")
+            );
+        })
+    }
+}
+
+pub fn reindex(global: &Global) -> Result<Status> {
+    let home = global.open()?;
+    let archive = home.archive();
+    let controls = archive.controls(&*archive.catalog()?)?;
+    home.index.reset()?;
+    let (bar, mut damaged, mut records) = (terminal::progress(Some(controls.len() as u64), "controls"), 0, 0_u64);
+    for control in bar.wrap_iter(controls.iter()) {
+        damaged += match archive.signed(&LogName::Control(control.clone())) {
+            Ok(view) => {
+                view.map_or(Ok(0), |view| archive.follow(&*home.index, control, &view.log, Default::default()))?
+            }
+            Err(Error::Damaged(_)) => 1,
+            Err(error) => return Err(error.into()),
+        };
+    }
+    bar.finish_and_clear();
+    home.index.scan(&mut |_| records += 1)?;
+    global.report(&json!({ "records": records, "controls": controls.len(), "damaged": damaged }), || {
+        say!("Indexed {} of {}.", count(records, "record"), count(controls.len() as u64, "control"));
+        if damaged > 0 {
+            say!("{} could not be read as sealed; `tickmark verify` lists them.", count(damaged, "object"));
+        }
+    })?;
+    Ok(if damaged > 0 { Status::Findings } else { Status::Done })
+}

@@ -1,0 +1,121 @@
+//! A home: `tickmark.toml`, and the embedded archive, keys and index beside it.
+
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+use tickmark_archive::{
+    Archive, Clock, Vault,
+    index::{Index, Sqlite},
+    keys::{KeyFiles, Keyring},
+    store::{Folder, Store},
+};
+use tickmark_emitter::Emitter;
+use tickmark_evidence::{Digest, catalog::Settings};
+
+const CONFIG: &str = "tickmark.toml";
+/// Where `serve` leaves its address, for links.
+const LAST_URL: &str = "last-url";
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    pub key_fingerprint: Digest,
+    pub session_key: String,
+    pub public_url: Option<String>,
+    pub emitter_url: Option<String>,
+    #[serde(default = "default_session_hours")]
+    pub session_hours: u16,
+}
+
+fn default_session_hours() -> u16 {
+    12
+}
+
+pub struct Home {
+    pub folder: PathBuf,
+    pub config: Config,
+    pub store: Arc<dyn Store>,
+    pub keys: Arc<dyn Keyring>,
+    pub index: Arc<dyn Index>,
+}
+
+impl Home {
+    pub fn create(folder: &Path, settings: &Settings, clock: Clock) -> Result<Self> {
+        if let Some(taken) = [CONFIG, "archive", "keys", "index.db"].iter().find(|name| folder.join(name).exists()) {
+            bail!(
+                "{} exists already, and nothing was changed; give another folder with --home",
+                folder.join(taken).display()
+            );
+        }
+        let cannot = || format!("cannot make a home in {}", folder.display());
+        fs::create_dir_all(folder.join("archive")).with_context(cannot)?;
+        let keys = Arc::new(KeyFiles::new(folder.join("keys")));
+        let session_key = keys.create_mac_key("sessions")?;
+        fs::write(folder.join("keys/.gitignore"), "*\n").with_context(cannot)?;
+        let vault = Vault::create(Arc::new(Folder::new(folder.join("archive"))), keys, clock, settings)?;
+        Sqlite::new(folder.join("index.db")).reset()?;
+        let fingerprint = vault.catalog()?.first_key().fingerprint();
+        let text = format!(include_str!("tickmark.toml.in"), fingerprint = fingerprint, session_key = session_key);
+        write_durably(&folder.join(CONFIG), text.as_bytes()).with_context(cannot)?;
+        Self::open(folder)
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = folder.join(CONFIG);
+        let text = fs::read_to_string(&path).with_context(|| {
+            format!(
+                "cannot read {}; run `tickmark init` first, or name a home with --home or TICKMARK_HOME",
+                path.display()
+            )
+        })?;
+        Ok(Self {
+            config: toml::from_str(text.trim_start_matches('\u{feff}'))
+                .with_context(|| format!("{} is not valid", path.display()))?,
+            store: Arc::new(Folder::new(folder.join("archive"))),
+            keys: Arc::new(KeyFiles::new(folder.join("keys"))),
+            index: Arc::new(Sqlite::new(folder.join("index.db"))),
+            folder: folder.into(),
+        })
+    }
+
+    pub fn archive(&self) -> Archive {
+        Archive::new(self.store.clone(), self.keys.clone(), self.config.key_fingerprint)
+    }
+
+    pub fn emitter(&self) -> Emitter {
+        self.emitter_with(Clock::default())
+    }
+
+    pub fn emitter_with(&self, clock: Clock) -> Emitter {
+        let vault = Vault::new(self.store.clone(), self.keys.clone(), clock, self.config.key_fingerprint);
+        Emitter { vault, index: self.index.clone() }
+    }
+
+    /// Where people reach the portal: the setting, or else where `serve` last listened.
+    pub fn portal_url(&self) -> String {
+        let url = self.config.public_url.clone().or_else(|| fs::read_to_string(self.folder.join(LAST_URL)).ok());
+        url.map_or_else(|| format!("http://{DEFAULT_LISTEN}"), |url| url.trim().trim_end_matches('/').into())
+    }
+
+    pub fn remember_url(&self, url: &str) {
+        // A read-only home is fine: links then need `public_url`.
+        let _ = fs::write(self.folder.join(LAST_URL), url);
+    }
+}
+
+/// The file is whole or absent, readable by its owner alone, and survives a power cut.
+pub fn write_durably(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    fs::File::open(folder)?.sync_all()
+}

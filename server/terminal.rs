@@ -1,0 +1,42 @@
+//! Writing to a terminal. Users' text cannot move the cursor, and a closed pipe is no crash.
+
+use std::io::Write;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+macro_rules! say {
+    ($($argument:tt)*) => { $crate::terminal::line(&mut std::io::stdout(), &format!($($argument)*)) };
+}
+
+macro_rules! complain {
+    ($($argument:tt)*) => { $crate::terminal::line(&mut std::io::stderr(), &format!($($argument)*)) };
+}
+
+pub fn line(to: &mut dyn Write, text: &str) {
+    let _ = writeln!(to, "{}", tickmark_app::plain_text(text));
+}
+
+pub fn json(value: &impl serde::Serialize) {
+    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+    let _ = serde_json::to_writer_pretty(&mut out, value).map(|()| writeln!(out));
+}
+
+/// Prints aligned columns.
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+    let rows = rows.into_iter().map(|row| row.map(|cell| cell.replace(['\n', '\t'], " ")));
+    let rows: Vec<_> = [header.map(String::from)].into_iter().chain(rows).collect();
+    let widths: [usize; N] = std::array::from_fn(|n| rows.iter().map(|row| row[n].chars().count()).max().unwrap_or(0));
+    for row in rows {
+        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:0$}", width.min(80))).collect();
+        say!("{}", cells.join("  ").trim_end());
+    }
+}
+
+/// Drawn on standard error, and only if that is a terminal. Without a `total` it counts.
+pub fn progress(total: Option<u64>, unit: &str) -> ProgressBar {
+    let shape = if total.is_some() { "{bar:40} {human_pos}/{human_len}" } else { "{spinner} {human_pos}" };
+    let style = ProgressStyle::with_template(&format!("{shape} {unit} ({{elapsed}})"));
+    total
+        .map_or_else(ProgressBar::no_length, ProgressBar::new)
+        .with_style(style.unwrap_or(ProgressStyle::default_bar()))
+}
