@@ -1,0 +1,38 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+const MARKUP_SINKS = ["innerHTML", "outerHTML", "insertAdjacentHTML"];
+
+export default [
+  { ignores: ["target/", ".tools/", "end2end/test-results/"] },
+  js.configs.recommended,
+  { rules: { eqeqeq: "error", "no-eval": "error", "no-shadow": "error", "no-var": "error", "prefer-const": "error" } },
+  {
+    // The verifier has no page and no network: only what browsers and Node share.
+    files: ["public/verifier/**"],
+    languageOptions: { globals: { atob: false, btoa: false, crypto: false, TextEncoder: false } },
+    rules: {
+      // Its modules can be joined into one script.
+      "no-restricted-syntax": [
+        "error",
+        "ExportDefaultDeclaration",
+        "ExportAllDeclaration",
+        "ImportDefaultSpecifier",
+        "ImportNamespaceSpecifier",
+        "ImportExpression",
+      ],
+    },
+  },
+  {
+    files: ["public/**"],
+    ignores: ["public/verifier/**"],
+    languageOptions: { globals: globals.browser },
+    rules: {
+      "no-restricted-properties": [
+        "error",
+        ...MARKUP_SINKS.map((property) => ({ property, message: "Users' text stays text: build nodes instead." })),
+      ],
+    },
+  },
+  { ignores: ["public/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+];

@@ -1,0 +1,47 @@
+// The three ways in which a check ends: verified, failed, or could not be checked.
+
+/** Thrown by a check that does not end in "verified". */
+export class Doubt extends Error {
+  /**
+   * @param {"failed" | "unchecked"} state "failed": it is not what was sealed. "unchecked": nothing is known.
+   * @param {string} reason
+   */
+  constructor(state, reason) {
+    super(reason);
+    this.state = state;
+  }
+}
+
+/**
+ * Fails with the reason unless the condition is exactly `true`, so that a forgotten `await` cannot pass.
+ * @param {boolean} condition
+ * @param {string} reason
+ * @returns {asserts condition}
+ */
+export function demand(condition, reason) {
+  if (condition !== true) throw new Doubt("failed", reason);
+}
+
+/**
+ * Anything thrown, as a doubt. A fault of this program or of the browser says nothing about the evidence.
+ * @param {unknown} error
+ */
+export function asDoubt(error) {
+  return error instanceof Doubt ? error : new Doubt("unchecked", `the check itself broke down (${error})`);
+}
+
+/**
+ * Runs a check, and says what its doubt is about: "entry 7: …".
+ * @template T
+ * @param {string} subject
+ * @param {() => T | Promise<T>} check
+ * @returns {Promise<T>}
+ */
+export async function about(subject, check) {
+  try {
+    return await check();
+  } catch (error) {
+    const doubt = asDoubt(error);
+    throw new Doubt(doubt.state, `${subject}: ${doubt.message}`);
+  }
+}
