@@ -132,8 +132,15 @@ fn suggest(global: &Global, paths: &[PathBuf]) -> Result<Status> {
 /// A check that names its control keeps it. The others get one control for each dataset.
 fn add_suggestion(all: &mut BTreeMap<ControlId, Suggestion>, execution: &Execution, check: &Check) -> Result<()> {
     let named = check.control_id.as_ref().and_then(|id| id.parse::<ControlId>().ok());
-    let subject = check.dataset.as_ref().unwrap_or(&execution.source);
-    let words = subject.rsplit('.').next().unwrap_or(subject).split(|c: char| !c.is_ascii_alphanumeric());
+    let subject = check.dataset_fqn().unwrap_or(&execution.source);
+    // The short name stays the same from one database to the next.
+    let short = check.dataset_names().last();
+    let words = short
+        .unwrap_or(subject)
+        .rsplit(['.', '/'])
+        .next()
+        .unwrap_or(subject)
+        .split(|c: char| !c.is_ascii_alphanumeric());
     let slug: String = words.filter(|word| !word.is_empty()).take(4).map(|word| format!("-{word:.20}")).collect();
     let control_id = named.clone().map_or_else(|| format!("CTL{slug}").parse(), Ok)?;
     let suggestion = all.entry(control_id.clone()).or_insert_with(|| Suggestion {
@@ -151,9 +158,9 @@ fn add_suggestion(all: &mut BTreeMap<ControlId, Suggestion>, execution: &Executi
     let rule = MatchRule {
         engine: Some(execution.engine.clone()),
         source,
-        dataset: check.dataset.clone(),
+        dataset: short.cloned(),
         // Without a dataset, only its name keeps the rule from taking the source's other checks too.
-        name: Some(check.name.clone()).filter(|name| check.dataset.is_none() && !name.is_empty()),
+        name: Some(check.name.clone()).filter(|name| short.is_none() && !name.is_empty()),
         ..MatchRule::default()
     };
     if named.is_none() && !suggestion.match_rules.contains(&rule) {

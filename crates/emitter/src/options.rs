@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
+use tickmark_engines::Check;
 use tickmark_evidence::{CdeId, ControlId, Digest, Invalid, Time, definition::glob_matches, record::Recipe};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -48,17 +49,17 @@ impl<T> ForDataset<T> {
         })
     }
 
-    /// A name picks the dataset that it is, or that ends in it: `fct_trips` picks `warehouse.marts.fct_trips`.
-    pub fn picks(&self, dataset: Option<&str>) -> bool {
-        self.dataset.as_ref().is_none_or(|name| {
-            dataset.is_some_and(|it| [name.clone(), format!("*.{name}")].iter().any(|glob| glob_matches(glob, it)))
-        })
+    /// The value for a check's dataset; one that names it wins over one for all.
+    pub fn pick<'a>(all: &'a [Self], check: &Check) -> Option<&'a T> {
+        let fitting = all.iter().filter(|it| it.dataset.as_ref().is_none_or(|name| names_dataset(name, check)));
+        fitting.max_by_key(|it| it.dataset.is_some()).map(|it| &it.value)
     }
+}
 
-    /// The value for a dataset; one that names it wins over one for all.
-    pub fn pick<'a>(all: &'a [Self], dataset: Option<&str>) -> Option<&'a T> {
-        all.iter().filter(|it| it.picks(dataset)).max_by_key(|it| it.dataset.is_some()).map(|it| &it.value)
-    }
+/// A name picks the dataset that it is, or that ends in it: `fct_trips` picks `warehouse.marts.fct_trips`.
+pub(crate) fn names_dataset(name: &str, check: &Check) -> bool {
+    let globs = [name.to_owned(), format!("*.{name}"), format!("*/{name}")];
+    check.dataset_names().any(|dataset| globs.iter().any(|glob| glob_matches(glob, dataset)))
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tickmark_engines::{Execution, Output, RowValues};
+use tickmark_engines::{Check, Execution, Output, RowValues};
 use tickmark_evidence::{
     ControlId, Digest, Time,
     record::{CheckResult, Record, assign_ids},
@@ -12,6 +12,7 @@ use tickmark_evidence::{
 
 use crate::{
     Attached, EmitOptions, Error, Registry, Result, Why,
+    options::names_dataset,
     records::{RunContext, complete, outcomes, rule_set, run_exception},
     refuse,
     routing::UNKNOWN_ENGINE,
@@ -92,9 +93,9 @@ impl Submission<'_> {
                 &crash
             }
         };
-        for (position, given) in executions.iter().enumerate() {
-            let mut execution = complete(given, self.options);
-            execution.error = execution.error.or_else(|| self.options.error.clone());
+        let completed: Vec<_> = executions.iter().map(|given| complete(given, self.options)).collect();
+        self.check_datasets(&completed)?;
+        for (position, (given, execution)) in executions.iter().zip(completed).enumerate() {
             let time = self.time_of(&execution, now, &mut plan.warnings)?;
             let routes = registry.route(&execution, time, self.options.control.as_ref(), &mut plan.warnings);
             let outcomes = outcomes(given);
@@ -110,7 +111,6 @@ impl Submission<'_> {
             plan.warnings.extend(execution.notes);
         }
         self.check_attached(registry, &mut plan)?;
-        self.check_datasets(&plan)?;
         warn_of_gaps(&mut plan);
         Ok(plan)
     }
@@ -223,21 +223,17 @@ impl Submission<'_> {
     }
 
     /// A misspelt dataset would otherwise be sealed for good without its hash or snapshot.
-    fn check_datasets(&self, plan: &Plan) -> Result<()> {
-        let records = plan.runs.iter().flat_map(|run| &run.records);
-        let datasets: BTreeSet<_> = records.filter_map(|record| record.input_state.dataset_fqn.as_deref()).collect();
+    fn check_datasets(&self, executions: &[Execution]) -> Result<()> {
+        let checks = || executions.iter().flat_map(|execution| &execution.checks);
+        let datasets: BTreeSet<_> = checks().filter_map(Check::dataset_fqn).map(String::as_str).collect();
         let listed = || datasets.iter().copied().collect::<Vec<_>>().join(", ");
         let EmitOptions { snapshots, snapshot_times, inputs, .. } = self.options;
-        let named = (snapshots.iter().map(|it| it.dataset.clone()))
-            .chain(snapshot_times.iter().map(|it| it.dataset.clone()))
-            .chain(inputs.iter().map(|it| it.dataset.clone()));
-        let picks = |name: &String| {
-            let choice = crate::ForDataset { dataset: Some(name.clone()), value: () };
-            datasets.iter().any(|dataset| choice.picks(Some(dataset)))
-        };
+        let named = (snapshots.iter().map(|it| &it.dataset))
+            .chain(snapshot_times.iter().map(|it| &it.dataset))
+            .chain(inputs.iter().map(|it| &it.dataset));
         // A broken run may have lost the very checks that named the dataset, and must still be sealed.
-        let is_broken = plan.runs.iter().any(|run| run.records.iter().any(|it| it.rule.rule_id == "run_error"));
-        match named.flatten().find(|name| !picks(name)) {
+        let is_broken = executions.iter().any(|execution| execution.error.is_some());
+        match named.flatten().find(|name| !checks().any(|check| names_dataset(name, check))) {
             Some(name) if !is_broken && !datasets.is_empty() => {
                 refuse(format!("no check ran on the dataset {name:?}; the file has {}", listed()))
             }

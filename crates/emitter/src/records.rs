@@ -13,28 +13,39 @@ use crate::{EmitOptions, ForDataset};
 pub(crate) fn complete(execution: &Execution, options: &EmitOptions) -> Execution {
     let or = |own: &Option<String>, flag: &Option<String>| own.clone().or_else(|| flag.clone());
     let check = |check: &Check| {
-        let dataset = or(&check.dataset, &options.dataset);
-        let pointer = ForDataset::pick(&options.snapshots, dataset.as_deref()).cloned();
-        let time = ForDataset::pick(&options.snapshot_times, dataset.as_deref()).map(|time| time.timestamp());
+        let mut check = check.clone();
+        if check.dataset_fqn().is_none() {
+            check.dataset.clone_from(&options.dataset);
+        }
+        let pointer = ForDataset::pick(&options.snapshots, &check).cloned();
+        let time = ForDataset::pick(&options.snapshot_times, &check).map(|time| time.timestamp());
         Check {
             // The sender knows the warehouse's snapshot; an engine knows at most when it read the data.
             snapshot: pointer.or_else(|| check.snapshot.clone()),
             snapshot_at: time.or(check.snapshot_at),
             rule_version: or(&check.rule_version, &options.rule_version),
-            dataset,
-            ..check.clone()
+            ..check
         }
     };
     Execution {
         source: options.source.clone().unwrap_or_else(|| execution.source.clone()),
-        run_id: options.run_id.clone().unwrap_or_else(|| execution.run_id.clone()),
+        run_id: options.run_id.clone().unwrap_or_else(|| run_id(execution, options)),
         engine_version: or(&execution.engine_version, &options.engine_version),
         source_version: or(&execution.source_version, &options.rule_version),
         runner: or(&options.runner, &execution.runner),
         git_sha: or(&execution.git_sha, &options.git_sha),
         environment: or(&execution.environment, &options.environment),
+        error: or(&execution.error, &options.error),
         checks: execution.checks.iter().map(check).collect(),
         ..execution.clone()
+    }
+}
+
+/// A file with no id and no time may repeat an earlier run's to the byte, and only `--at` then tells the two apart.
+fn run_id(execution: &Execution, options: &EmitOptions) -> String {
+    match options.at.filter(|_| execution.run_id_is_derived && execution.started_at.is_none()) {
+        Some(at) => Digest::of(format!("{}\n{at}", execution.run_id)).short(),
+        None => execution.run_id.clone(),
     }
 }
 
@@ -86,7 +97,7 @@ impl RunContext<'_> {
             (_, configured) => configured,
         };
         let own_cde = check.cde_id.as_ref().and_then(|id| id.parse().ok());
-        let input = ForDataset::pick(&options.inputs, check.dataset.as_deref()).filter(|_| code.is_none());
+        let input = ForDataset::pick(&options.inputs, check).filter(|_| code.is_none());
         Record {
             evidence_version: EVIDENCE_VERSION.into(),
             evidence_id: String::new(),
@@ -107,7 +118,7 @@ impl RunContext<'_> {
                 duration_ms: execution.duration_ms.map(Count),
             },
             input_state: InputState {
-                dataset_fqn: check.dataset.clone(),
+                dataset_fqn: check.dataset_fqn().cloned(),
                 snapshot_at: check.snapshot_at.map(Time::from),
                 snapshot_pointer: check.snapshot.clone(),
                 row_count: check.row_count.map(Count),
@@ -143,7 +154,7 @@ pub(crate) fn rule_set<'a>(checks: impl Iterator<Item = &'a Check>) -> RuleSet {
         name: check.name.clone(),
         rule_id: check.rule_id.clone(),
         version: check.rule_version.clone(),
-        dataset: check.dataset.clone(),
+        dataset: check.dataset_fqn().cloned(),
         column: check.column.clone(),
         severity: check.severity.clone(),
         thresholds: check.thresholds.clone(),

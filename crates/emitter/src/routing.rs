@@ -39,7 +39,7 @@ fn matches_source(rule: &MatchRule, execution: &Execution) -> bool {
 
 fn matches_check(rule: &MatchRule, execution: &Execution, check: &Check) -> bool {
     matches_source(rule, execution)
-        && matches(&rule.dataset, &check.dataset)
+        && matches(&rule.dataset, check.dataset_names())
         && matches(&rule.column, &check.column)
         && matches(&rule.name, [&check.name, &check.rule_id, &check.key])
         && matches(&rule.tag, &check.tags)

@@ -83,6 +83,18 @@ pub struct Check {
     pub duration_ms: Option<u64>,
 }
 
+impl Check {
+    /// The dataset's fullest name, which its record carries.
+    pub fn dataset_fqn(&self) -> Option<&String> {
+        self.dataset_names().next()
+    }
+
+    /// Each name by which a rule or a flag may pick the dataset.
+    pub fn dataset_names(&self) -> impl Iterator<Item = &String> {
+        self.qualified_dataset.iter().chain(&self.dataset)
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {

@@ -1,0 +1,7 @@
+//! The `tickmark` binary, run as its users run it. One test binary keeps linking short.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
+
+mod support;
+
+mod samples;
