@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::{
     Status,
-    commands::{catalog, controls, credentials, emit, init, verify},
+    commands::{catalog, controls, credentials, emit, init, serve, verify},
     home::Home,
 };
 
@@ -63,6 +63,8 @@ pub enum Command {
     Controls(controls::Controls),
     /// Seal an engine's results, a folder of them, or a crash
     Emit(Box<emit::Emit>),
+    /// Serve the portal and the API
+    Serve(serve::Serve),
     /// Check the whole archive and list every finding
     Verify(verify::Verify),
     /// Seal an explanation of a finding; the finding stays listed
@@ -90,6 +92,7 @@ impl Command {
             Self::Init(command) => command.run(global),
             Self::Controls(command) => command.run(global),
             Self::Emit(command) => command.run(global),
+            Self::Serve(command) => command.run(global),
             Self::Verify(command) => command.run(global),
             Self::Explain(command) => command.run(global),
             Self::Reindex => verify::reindex(global),

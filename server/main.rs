@@ -7,6 +7,7 @@ mod cli;
 mod commands;
 mod home;
 mod http;
+mod web;
 
 use std::process::ExitCode;
 

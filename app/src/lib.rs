@@ -1,5 +1,14 @@
 //! Tickmark's pages and documents: data in, HTML out, no I/O.
 
+mod address;
+pub mod facts;
+mod frame;
+mod pages;
+mod parts;
 mod text;
 
-pub use text::{count, plain_text, tally};
+pub use address::Address;
+pub use frame::{Frame, Page};
+pub use pages::*;
+pub use parts::PeriodChoice;
+pub use text::{count, number, plain_text, tally};

@@ -1,6 +1,6 @@
 //! Numbers and users' text, as people read them.
 
-use tickmark_evidence::run::Counts;
+use tickmark_evidence::{Time, run::Counts};
 
 /// Shows, as `\u{…}`, each character that could move a cursor or reorder the text around it.
 pub fn plain_text(text: &str) -> String {
@@ -41,6 +41,18 @@ pub fn tally(counts: Counts) -> String {
     let parts: Vec<_> =
         parts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{} {what}", number((*n).into()))).collect();
     parts.join(", ")
+}
+
+/// `2026-09-15 06:00:00 UTC`.
+pub fn utc(time: Time) -> String {
+    time.to_string().replace('T', " ").replace('Z', " UTC")
+}
+
+/// A message such as "there is no such run" as a sentence.
+pub fn sentence(text: &str) -> String {
+    let mut rest = text.chars();
+    let first: String = rest.next().into_iter().flat_map(char::to_uppercase).collect();
+    format!("{first}{}{}", rest.as_str(), if text.ends_with(['.', '?']) { "" } else { "." })
 }
 
 #[cfg(test)]

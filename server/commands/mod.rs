@@ -5,6 +5,7 @@ pub mod controls;
 pub mod credentials;
 pub mod emit;
 pub mod init;
+pub mod serve;
 pub mod verify;
 
 use std::{fs::File, io::Read, path::Path};

@@ -21,11 +21,27 @@ pub struct Wanted {
     pub catalog_sizes: Vec<u64>,
 }
 
+impl CatalogView {
+    /// The last entry that pins heads, and the last one below each size that the reader holds.
+    pub fn last_pins(&self, wanted: &Wanted) -> BTreeSet<u64> {
+        wanted.catalog_sizes.iter().chain([&self.head.size]).filter_map(|size| self.last_pin(*size)).collect()
+    }
+
+    /// Opens settings, keys and `pins`. Other entries name other controls, which the reader may not know of.
+    pub fn leaves(&self, pins: &BTreeSet<u64>) -> Leaves {
+        let is_public = |leaf: &str| Leaf::parse(leaf).is_ok_and(|leaf| leaf.is::<Settings>() || leaf.is::<Keys>());
+        let opened = (0..).zip(&self.entries).filter(|(index, it)| pins.contains(index) || is_public(&it.leaf));
+        Leaves {
+            leaves: self.entries.iter().map(|entry| Some(entry.leaf.clone())).collect(),
+            opened: opened.map(|(index, entry)| (index, entry.opening.clone())).collect(),
+        }
+    }
+}
+
 impl Archive {
     pub fn anchor(&self, LogView { catalog, checkpoint, log }: &LogView, wanted: &Wanted) -> Anchor {
         let name = &log.log.name;
-        let sizes = wanted.catalog_sizes.iter().chain([&catalog.head.size]);
-        let mut indexes: BTreeSet<_> = sizes.filter_map(|size| catalog.last_pin(*size)).collect();
+        let mut indexes = catalog.last_pins(wanted);
         if let Ok(KeyStatus::Retired { by, .. }) = catalog.signer_of(name, checkpoint) {
             indexes.insert(by);
         }
@@ -34,15 +50,9 @@ impl Archive {
             let consistency = opening.pinned.as_ref().and_then(|pinned| log.consistency_proof(pinned.head.size));
             Some((*index, Pin { opening, consistency: consistency.unwrap_or_default() }))
         };
-        // Other entries name other controls, which the reader may not know of.
-        let is_public = |leaf: &str| Leaf::parse(leaf).is_ok_and(|leaf| leaf.is::<Settings>() || leaf.is::<Keys>());
-        let opened = (0..).zip(&catalog.entries).filter(|(index, it)| indexes.contains(index) || is_public(&it.leaf));
         Anchor {
             catalog_checkpoint: catalog.checkpoint.clone(),
-            catalog: Leaves {
-                leaves: catalog.entries.iter().map(|entry| Some(entry.leaf.clone())).collect(),
-                opened: opened.map(|(index, entry)| (index, entry.opening.clone())).collect(),
-            },
+            catalog: catalog.leaves(&indexes),
             checkpoint: checkpoint.clone(),
             pins: indexes.iter().filter_map(pin).collect(),
             since: wanted.log_sizes.iter().filter_map(|size| Some((*size, log.consistency_proof(*size)?))).collect(),

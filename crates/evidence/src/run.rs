@@ -1,11 +1,13 @@
 //! A run as it is sealed: its entry, its manifest and its rule set.
 
+use std::collections::{BTreeSet, HashMap};
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
     ControlId, Digest, Time,
-    entry::Body,
+    entry::{Body, Sealed},
     record::{CheckResult, Record},
     verdict::{Doubt, require},
 };
@@ -102,6 +104,15 @@ pub fn identity<'a>(evidence_ids: impl IntoIterator<Item = &'a str>) -> Digest {
 /// A run that names no environment counts as production.
 pub fn is_production(environment: Option<&str>) -> bool {
     environment.is_none_or(|name| ["production", "prod", "prd"].iter().any(|it| name.eq_ignore_ascii_case(it)))
+}
+
+/// The entries among `runs` whose execution is also sealed with other results.
+pub fn conflicting<'a>(runs: impl IntoIterator<Item = &'a Sealed<Run>>) -> BTreeSet<u64> {
+    let mut executions: HashMap<_, Vec<&Sealed<Run>>> = HashMap::new();
+    runs.into_iter().for_each(|run| executions.entry(run.body.execution()).or_default().push(run));
+    let disagreeing =
+        executions.into_values().filter(|runs| runs.iter().any(|it| it.body.conflicts_with(&runs[0].body)));
+    disagreeing.flatten().map(|run| run.index).collect()
 }
 
 impl Run {

@@ -1,0 +1,277 @@
+//! What a run's or a record's page states. Every word follows from sealed bytes alone.
+//!
+//! `public/portal/` builds the same from the bytes that it has verified, and fails the page if the text differs.
+
+use leptos::prelude::*;
+use serde_json::{Map, Value};
+use tickmark_evidence::{
+    canonical,
+    entry::Sealed,
+    record::{Count, Record},
+    run::{ListedRecord, Manifest, Run},
+};
+
+use crate::{
+    number,
+    parts::{self, Status},
+    plain_text, tally,
+    text::utc,
+};
+
+/// Stands where the engine and the sender gave nothing.
+const ABSENT: &str = "Not supplied";
+
+pub struct Facts {
+    /// `Run` or `Record`.
+    pub kind: String,
+    pub title: String,
+    pub line: String,
+    sections: Vec<(&'static str, Body)>,
+}
+
+enum Body {
+    Pairs(Vec<(String, Cell)>),
+    Table(&'static [&'static str], Vec<Vec<Cell>>),
+}
+
+enum Cell {
+    Text(String),
+    Code(String),
+    Link(String, String),
+    Status(Status),
+    /// Quiet words in place of a value.
+    Absent(&'static str),
+}
+
+fn text(value: impl ToString) -> Cell {
+    Cell::Text(value.to_string())
+}
+
+fn code(value: impl ToString) -> Cell {
+    Cell::Code(value.to_string())
+}
+
+fn given(cell: Option<Cell>) -> Cell {
+    cell.unwrap_or(Cell::Absent(ABSENT))
+}
+
+fn figure(count: Option<Count>) -> Option<Cell> {
+    count.map(|Count(n)| text(number(n)))
+}
+
+/// A row whose cell is `None` is left out.
+fn pairs<const N: usize>(rows: [(&str, Option<Cell>); N]) -> Body {
+    Body::Pairs(rows.into_iter().filter_map(|(label, cell)| Some((label.into(), cell?))).collect())
+}
+
+/// Each member as canonical JSON, so that the text "1" and the number 1 look different, in UTF-16 order.
+fn members(map: Option<&Map<String, Value>>) -> Body {
+    let mut rows: Vec<_> =
+        map.into_iter().flatten().map(|(name, value)| (name.clone(), code(canonical::as_stored(value)))).collect();
+    rows.sort_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
+    Body::Pairs(rows)
+}
+
+fn engine(run: &Run) -> Cell {
+    text(run.engine_version.as_ref().map_or(run.engine.clone(), |version| format!("{} {version}", run.engine)))
+}
+
+fn environment(run: &Run) -> Cell {
+    given(
+        run.environment
+            .as_ref()
+            .map(|name| text(if run.is_production() { name.clone() } else { format!("{name} (fills no slot)") })),
+    )
+}
+
+/// `records` are in the manifest's order; `None` for one that is not as it was sealed.
+pub fn of_run(sealed: &Sealed<Run>, manifest: &Manifest, records: &[Option<Record>]) -> Facts {
+    let run = &sealed.body;
+    let row = |(listed, record): (&ListedRecord, &Option<Record>)| {
+        let status = Status::of_check(listed.result, listed.warning);
+        let name = record.as_ref().map_or(&listed.evidence_id, |it| &it.rule.name);
+        let or_dash = |cell: Option<Cell>| cell.unwrap_or(Cell::Absent("–"));
+        let cells = vec![
+            Cell::Status(status),
+            Cell::Link(format!("/records/{}", listed.evidence_id), name.clone()),
+            or_dash(record.as_ref().and_then(|it| it.input_state.dataset_fqn.as_ref()).map(text)),
+            or_dash(record.as_ref().and_then(|it| it.rule.column.as_ref()).map(text)),
+            or_dash(record.as_ref().and_then(|it| figure(it.numerator))),
+            or_dash(record.as_ref().and_then(|it| figure(it.denominator))),
+        ];
+        (status == Status::Pass, cells)
+    };
+    let mut rows: Vec<_> = manifest.records.iter().zip(records).map(row).collect();
+    // What did not pass comes first.
+    rows.sort_by_key(|(passed, _)| *passed);
+    let attachments = manifest.attachments.iter().enumerate().map(|(position, file)| {
+        let href = format!("/api/v1/controls/{}/runs/{}/attachments/{position}", run.control_id, sealed.index);
+        let origin = if file.role == "engine_output" { "The engine's output" } else { "Attached by the sender" };
+        vec![Cell::Link(href, file.name.clone()), text(origin), text(number(file.size)), code(file.object.sha256)]
+    });
+    let listed = |items: &[String], between| (!items.is_empty()).then(|| text(items.join(between)));
+    let sections = vec![
+        (
+            "Did the data pass?",
+            pairs([
+                ("Result", Some(Cell::Status(Status::of_run(run.counts)))),
+                ("Checks", Some(text(tally(run.counts)))),
+                ("Started", Some(text(utc(run.time)))),
+                ("Scheduled for", run.scheduled_for.map(utc).map(text)),
+                ("Engine", Some(engine(run))),
+                ("Source version", run.source_version.as_ref().map(text)),
+                ("Environment", Some(environment(run))),
+                ("Run id", Some(code(&run.run_id))),
+                ("Notes", listed(&manifest.notes, "\n")),
+            ]),
+        ),
+        (
+            "Seal",
+            pairs([
+                ("Sealed", Some(text(utc(sealed.sealed_at)))),
+                ("Log entry", Some(text(sealed.index))),
+                ("Sent by", manifest.sent_by.as_ref().map(text)),
+                ("Kept until", Some(text(utc(run.retention_expires)))),
+                ("SHA-256 of the engine's file", manifest.original_sha256.map(code)),
+                ("Removed before sealing", listed(&manifest.removed, ", ")),
+            ]),
+        ),
+        (
+            "Records",
+            Body::Table(
+                &["Result", "Check", "Dataset", "Column", "#Numerator", "#Denominator"],
+                rows.into_iter().map(|(_, cells)| cells).collect(),
+            ),
+        ),
+        ("Attachments", Body::Table(&["File", "Origin", "#Bytes", "SHA-256"], attachments.collect())),
+    ];
+    Facts {
+        kind: "Run".into(),
+        title: run.source.clone(),
+        line: format!("{} · {}", run.control_id, utc(run.time)),
+        sections,
+    }
+}
+
+pub fn of_record(sealed: &Sealed<Run>, listed: &ListedRecord, record: &Record) -> Facts {
+    let (run, Record { rule, input_state: input, engine: by, exception, .. }) = (&sealed.body, record);
+    let sections = vec![
+        (
+            "Did the data pass?",
+            pairs([
+                ("Result", Some(Cell::Status(Status::of_check(record.result, record.is_warning())))),
+                ("Caution", record.zero_rows.then(|| text("The check looked at no rows."))),
+                ("Exception", exception.as_ref().map(|it| code(&it.code))),
+                ("Message", exception.as_ref().and_then(|it| it.message.as_ref()).map(text)),
+                ("Numerator", figure(record.numerator)),
+                ("Denominator", figure(record.denominator)),
+            ]),
+        ),
+        (
+            "Rule",
+            pairs([
+                ("Rule", Some(code(&rule.rule_id))),
+                ("Version", Some(given(rule.version.as_ref().map(code)))),
+                ("Column", rule.column.as_ref().map(text)),
+                ("Severity", rule.severity.as_ref().map(text)),
+                ("Tags", (!rule.tags.is_empty()).then(|| text(rule.tags.join(", ")))),
+            ]),
+        ),
+        ("Observed values", members(Some(&record.observed_values))),
+        ("Thresholds", members(rule.thresholds.as_ref())),
+        (
+            "Input",
+            pairs([
+                ("Critical data element", Some(text(&record.cde_id))),
+                ("Dataset", Some(given(input.dataset_fqn.as_ref().map(text)))),
+                ("Rows", Some(given(figure(input.row_count)))),
+                ("Snapshot time", Some(given(input.snapshot_at.map(utc).map(text)))),
+                ("Snapshot pointer", Some(given(input.snapshot_pointer.as_ref().map(code)))),
+                ("Input hash", Some(given(input.input_hash.as_ref().map(code)))),
+            ]),
+        ),
+        (
+            "Run",
+            pairs([
+                (
+                    "Source",
+                    Some(Cell::Link(format!("/controls/{}/runs/{}", run.control_id, sealed.index), run.source.clone())),
+                ),
+                ("Scheduled for", run.scheduled_for.map(utc).map(text)),
+                ("Engine", Some(engine(run))),
+                ("Source version", by.expectation_suite_version.as_ref().map(text)),
+                ("Environment", Some(environment(run))),
+                ("Run id", Some(code(&by.run_id))),
+                ("Runner", by.runner.as_ref().map(text)),
+                ("Git commit", by.git_sha.as_ref().map(code)),
+                ("Duration (ms)", figure(record.duration_ms)),
+            ]),
+        ),
+        (
+            "Seal",
+            pairs([
+                (
+                    "Evidence id",
+                    Some(Cell::Link(format!("/api/v1/evidence/{}", record.evidence_id), record.evidence_id.clone())),
+                ),
+                ("SHA-256", Some(code(listed.object.sha256))),
+                ("Sealed", Some(text(utc(sealed.sealed_at)))),
+                ("Kept until", Some(text(utc(run.retention_expires)))),
+            ]),
+        ),
+    ];
+    Facts {
+        kind: "Record".into(),
+        title: rule.name.clone(),
+        line: format!("{} · {}", record.control_id, utc(record.timestamp_utc)),
+        sections,
+    }
+}
+
+impl Cell {
+    fn view(self) -> AnyView {
+        match self {
+            Self::Text(text) => parts::text(text),
+            Self::Code(text) => view! { <code>{plain_text(&text)}</code> }.into_any(),
+            Self::Link(href, text) => parts::link(href, text),
+            Self::Status(status) => status.view(),
+            Self::Absent(words) => view! { <span class="muted">{words}</span> }.into_any(),
+        }
+    }
+}
+
+impl Facts {
+    pub fn unreadable(kind: &str) -> Self {
+        let title = format!("This {} is not as it was sealed", kind.to_lowercase());
+        Self { kind: kind.into(), title, line: "Its contents are not shown.".into(), sections: Vec::new() }
+    }
+
+    pub(crate) fn subject(&self) -> AnyView {
+        view! {
+            <div id="subject">
+                <p class="kicker">{self.kind.clone()}</p>
+                <h1>{plain_text(&self.title)}</h1>
+                <p class="muted">{self.line.clone()}</p>
+            </div>
+        }
+        .into_any()
+    }
+
+    pub(crate) fn view(self) -> AnyView {
+        let section = |(title, body): (&'static str, Body)| {
+            let (class, body) = match body {
+                Body::Pairs(rows) if rows.is_empty() => ("panel", parts::empty(ABSENT)),
+                Body::Pairs(rows) => {
+                    ("panel", parts::pairs(rows.into_iter().map(|(label, cell)| (label, cell.view()))))
+                }
+                Body::Table(_, rows) if rows.is_empty() => ("wide", parts::empty("None")),
+                Body::Table(header, rows) => (
+                    "wide",
+                    parts::table(title, header, rows.into_iter().map(|row| row.into_iter().map(Cell::view).collect())),
+                ),
+            };
+            view! { <section class=class><h2>{title}</h2>{body}</section> }
+        };
+        view! { <div id="facts">{self.sections.into_iter().map(section).collect_view()}</div> }.into_any()
+    }
+}

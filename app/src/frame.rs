@@ -1,0 +1,97 @@
+//! What every page has around it.
+
+use leptos::prelude::*;
+use tickmark_evidence::access::{Credential, Role};
+
+use crate::text::utc;
+
+pub trait Page {
+    /// The entry of the top bar that it lies under.
+    const SECTION: &'static str = "";
+    /// Its script in `public/portal/`.
+    const SCRIPT: Option<&'static str> = None;
+
+    fn title(&self) -> String;
+
+    fn view(self) -> AnyView;
+}
+
+pub struct Frame {
+    pub company: Option<String>,
+    /// The archive's name, which starts every origin.
+    pub archive: Option<String>,
+    pub viewer: Option<Credential>,
+    pub is_demo: bool,
+}
+
+fn sections(role: Role) -> &'static [(&'static str, &'static str)] {
+    match role {
+        Role::Auditor | Role::Owner | Role::Admin => &[("Controls", "/"), ("Search", "/search"), ("Trust", "/trust")],
+        Role::Committee => &[("Trust", "/trust")],
+        Role::Emitter => &[],
+    }
+}
+
+fn bar(viewer: &Credential, current: &'static str) -> AnyView {
+    let link = |(name, href): &(&'static str, &'static str)| view! { <a href=*href aria-current=(*name == current).then_some("page")>{*name}</a> };
+    view! {
+        <nav aria-label="Main">{sections(viewer.role).iter().map(link).collect_view()}</nav>
+        <form class="viewer" method="post" action="/sign-out">
+            <span>{viewer.subject.clone()}" "<span class="tag">{viewer.role.to_string()}</span></span>
+            <button class="button quiet">"Sign out"</button>
+        </form>
+    }
+    .into_any()
+}
+
+fn access(viewer: &Credential) -> String {
+    let engagement = viewer.engagement.as_ref().map(|name| format!("Engagement: {name}. ")).unwrap_or_default();
+    let period = viewer.period.map(|period| format!(" covers {period} and")).unwrap_or_default();
+    format!(
+        "{engagement}Your access{period} ends on {}. Every page that you open is recorded in the trail.",
+        utc(viewer.expires)
+    )
+}
+
+impl Frame {
+    pub fn render<P: Page>(self, page: P) -> String {
+        let title = format!("{} · Tickmark", page.title());
+        let scripts = P::SCRIPT.into_iter().chain((self.is_demo && self.viewer.is_none()).then_some("demo"));
+        let scripts =
+            scripts.map(|name| view! { <script type="module" src=format!("/assets/portal/{name}.js")></script> });
+        self.around(title, P::SECTION, scripts.collect_view().into_any(), page.view())
+    }
+
+    fn around(self, title: String, section: &'static str, scripts: AnyView, content: AnyView) -> String {
+        let html = view! {
+            <html lang="en">
+                <head>
+                    <meta charset="utf-8"/>
+                    <meta name="viewport" content="width=device-width, initial-scale=1"/>
+                    <title>{title}</title>
+                    <link rel="icon" href="/assets/icon.svg"/>
+                    <link rel="stylesheet" href="/assets/tickmark.css"/>
+                    {scripts}
+                </head>
+                <body>
+                    <header>
+                        <a class="skip" href="#content">"Skip to the content"</a>
+                        {self.is_demo.then(|| view! { <p class="ribbon">"Demo. The company, its people and its data are fictional."</p> })}
+                        <div class="bar">
+                            <a class="brand" href="/"><img src="/assets/icon.svg" alt="" width="22" height="22"/>"Tickmark"</a>
+                            {self.company.map(|name| view! { <span class="company">{name}</span> })}
+                            {self.viewer.as_ref().map(|viewer| bar(viewer, section))}
+                        </div>
+                    </header>
+                    <main id="content" data-archive=self.archive>{content}</main>
+                    <footer>
+                        <p>{self.viewer.as_ref().map(access)}</p>
+                        <p>{concat!("Tickmark ", env!("CARGO_PKG_VERSION"))}</p>
+                    </footer>
+                </body>
+            </html>
+        };
+        // Leptos leaves markers for hydration. In text and attributes `<` is escaped, so these are all its own.
+        format!("<!DOCTYPE html>{}", html.to_html().replace("<!>", ""))
+    }
+}

@@ -1,0 +1,48 @@
+//! `serve`.
+
+use std::net::TcpListener;
+
+use anyhow::{Context, Result};
+use clap::{Args, ValueEnum};
+
+use crate::{Status, cli::Global, home::DEFAULT_LISTEN, web};
+
+#[derive(Args)]
+pub struct Serve {
+    /// The address and port; port 0 picks a free one
+    #[arg(long, default_value = DEFAULT_LISTEN, value_name = "ADDR")]
+    listen: String,
+    /// Serve only the read-only portal, or only the emitter
+    #[arg(long)]
+    only: Option<Part>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Part {
+    Portal,
+    Emitter,
+}
+
+pub fn bind(address: &str) -> Result<TcpListener> {
+    TcpListener::bind(address)
+        .with_context(|| format!("cannot listen on {address}; choose another with --listen, like 127.0.0.1:8081"))
+}
+
+impl Serve {
+    pub fn run(&self, global: &Global) -> Result<Status> {
+        let home = global.open()?;
+        let (server, listener) = (web::Server::new(&home, self.only, None)?, bind(&self.listen)?);
+        let address = listener.local_addr()?;
+        if !address.ip().is_loopback() && !home.portal_url().starts_with("https://") {
+            complain!(
+                "warning: browsers verify only over https; put a TLS proxy in front, and set public_url in tickmark.toml"
+            );
+        }
+        if self.only != Some(Part::Emitter) {
+            home.remember_url(&format!("http://{address}"));
+        }
+        say!("Listening on http://{address}");
+        server.serve(listener)?;
+        Ok(Status::Done)
+    }
+}

@@ -1,0 +1,107 @@
+//! `POST /api/v1/runs`.
+
+use axum::http::StatusCode;
+use tickmark_emitter::{Attached, EmitOptions, Emitter, Receipt, Registry, Submission};
+use tickmark_engines::ReadError;
+
+use crate::web::{Call, Problem, Reply, Request, Result};
+
+#[rustfmt::skip]
+pub const PARAMETERS: &[&str] = &[
+    "control", "cde", "at", "for", "source", "engine", "engine_version", "run_id", "runner", "git_sha", "environment",
+    "rule_version", "dataset", "snapshot", "snapshot_at", "input_hash", "error", "dry_run",
+];
+
+#[derive(Default)]
+struct Sent<'a> {
+    /// With its name.
+    file: Option<(&'a str, &'a [u8])>,
+    manifest: Option<&'a [u8]>,
+    attached: Vec<Attached>,
+    options: EmitOptions,
+    dry_run: bool,
+}
+
+impl<'a> Sent<'a> {
+    fn read(request: &'a Request) -> Result<Self> {
+        let mut sent = Self::default();
+        if let Some(upload) = request.uploads.iter().find(|upload| upload.field == "options") {
+            sent.options = serde_json::from_slice(&upload.bytes)
+                .map_err(|why| Problem::bad(format!("the options are not valid: {why}")))?;
+        }
+        for upload in &request.uploads {
+            let name = upload.file_name.as_deref();
+            match (upload.field.as_str(), name) {
+                ("options", _) => {}
+                ("manifest", _) => sent.manifest = Some(&upload.bytes),
+                ("attach" | "attachment" | "attachments", _) => {
+                    sent.attached
+                        .push(Attached { name: name.unwrap_or("attachment").into(), bytes: upload.bytes.to_vec() });
+                }
+                ("file", _) | (_, Some(_)) => {
+                    if sent.file.replace((name.unwrap_or("the file"), &upload.bytes)).is_some() {
+                        return Err(Problem::bad(
+                            "send one results file as `file`; others go in `manifest` and `attach`",
+                        ));
+                    }
+                }
+                (field, None) => sent.set(field, &String::from_utf8_lossy(&upload.bytes))?,
+            }
+        }
+        request.query.iter().try_for_each(|(name, value)| sent.set(name, value))?;
+        if request.uploads.is_empty() && !(request.body.is_empty() && sent.options.error.is_some()) {
+            sent.file = Some(("the request's body", &request.body));
+        }
+        Ok(sent)
+    }
+
+    fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        match (name.replace('-', "_").as_str(), value) {
+            ("dry_run", "" | "true" | "1") => self.dry_run = true,
+            ("dry_run", "false" | "0") => self.dry_run = false,
+            ("dry_run", _) => return Err(Problem::bad("dry_run is true or false")),
+            // The plus of an offset arrives as a space unless the sender escaped it.
+            ("at" | "for" | "snapshot_at", _) if value.contains('T') => {
+                self.options.set(name, &value.trim().replace(' ', "+"))?
+            }
+            _ => self.options.set(name, value)?,
+        }
+        Ok(())
+    }
+}
+
+pub fn seal(call: &Call, emitter: &Emitter) -> Result<Reply> {
+    let (sent, sender) = (Sent::read(call.request)?, &call.caller.credential);
+    let named = |problem: Problem| match sent.file {
+        Some((name, _)) => Problem { detail: format!("{name}: {}", problem.detail), ..problem },
+        None => problem,
+    };
+    let output =
+        sent.file.map(|(_, bytes)| tickmark_engines::read(bytes, sent.manifest)).transpose().map_err(|error| {
+            let is_large = matches!(error, ReadError::TooLarge(..));
+            named(Problem::new(
+                if is_large { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::UNPROCESSABLE_ENTITY },
+                error.to_string(),
+            ))
+        })?;
+    let submission = Submission {
+        output: output.as_ref(),
+        options: &sent.options,
+        attached: &sent.attached,
+        sent_by: Some(&sender.subject),
+    };
+    let registry = Registry::load(&emitter.vault, &sender.controls)?;
+    let plan = submission.plan(&registry, emitter.vault.clock.now()).map_err(|error| named(error.into()))?;
+    if sent.dry_run {
+        return Reply::json(&Receipt::dry_run(&plan));
+    }
+    match Receipt::of(&plan, emitter.seal(&plan.runs.iter().collect::<Vec<_>>()).into_iter()) {
+        (_, Some(cause)) => {
+            Err(Problem::unavailable("not every run could be sealed, and sending it again seals nothing twice", cause))
+        }
+        (receipt, None) if receipt.runs.iter().any(|run| run.new) => {
+            Ok(Reply::json(&receipt)?.status(StatusCode::CREATED))
+        }
+        (receipt, None) => Reply::json(&receipt),
+    }
+}

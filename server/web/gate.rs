@@ -1,0 +1,136 @@
+//! The one way to a handler: who is calling, whether their role may, the handler, the trail, and only then the answer.
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::{FromRequestParts, RawPathParams},
+    http::{Method, StatusCode},
+    response::Response,
+    routing::{MethodFilter, on},
+};
+use serde_json::json;
+use tickmark_evidence::{
+    Digest,
+    access::{Access, Credential},
+    record::parse_id,
+};
+
+use super::{
+    Call, Caller, Problem, Reply, Request, Result, Server, pages,
+    relay::relay,
+    routes::{self, Handler, Route},
+    scope::Noted,
+};
+
+pub fn router(server: &Arc<Server>) -> Router {
+    let handler = |route: &'static Route| {
+        let server = server.clone();
+        move |request| enter(server, route, request)
+    };
+    let served = routes::all().filter(|route| route.is_served_by(server.only));
+    let router = served.fold(Router::new(), |router, route| {
+        router
+            .route(route.path, on(if route.is_post() { MethodFilter::POST } else { MethodFilter::GET }, handler(route)))
+    });
+    router.fallback(handler(&routes::NO_SUCH_PATH)).method_not_allowed_fallback(handler(&routes::NO_SUCH_METHOD))
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|cause| Problem::unavailable("the server failed", cause))
+}
+
+async fn enter(server: Arc<Server>, route: &'static Route, request: axum::extract::Request) -> Response {
+    let (mut head, body) = request.into_parts();
+    let parts = RawPathParams::from_request_parts(&mut head, &()).await.ok();
+    let parts = parts.iter().flatten().map(|(name, value)| (name.into(), value.into())).collect();
+    let request = Request::new(head, parts);
+    let reply = async {
+        let gate = server.clone();
+        let (mut request, (caller, mut admitted)) = blocking(move || {
+            let admission = gate.admit(route, &request);
+            (request, admission)
+        })
+        .await?;
+        // Nobody's upload is held in memory before they are let in.
+        if admitted.is_ok() && route.is_post() {
+            admitted = request.read_body(body, route.body_limit).await;
+        }
+        blocking(move || server.answer(route, &request, caller.as_ref(), admitted)).await
+    };
+    reply.await.unwrap_or_else(|problem| problem.document()).into_response()
+}
+
+impl Server {
+    fn admit(&self, route: &Route, request: &Request) -> (Option<Caller>, Result<()>) {
+        let caller = match route.roles().map(|_| Caller::of(&self.portal, request)).transpose() {
+            Ok(caller) => caller.flatten(),
+            Err(problem) => return (None, Err(problem)),
+        };
+        let admitted = match (route.roles(), caller.as_ref().filter(|it| it.is_live)) {
+            _ if request.method == Method::POST && request.is_cross_site(self.portal.public_url.as_deref()) => {
+                Err(Problem::forbidden("this form was sent from another site; open the portal and send it from there"))
+            }
+            (Some(_), None) => Err(Caller::refusal(caller.as_ref())),
+            (Some(roles), Some(caller)) if !roles.contains(&caller.credential.role) => {
+                Err(Problem::forbidden(format!("this is not open to the {} role", caller.credential.role)))
+            }
+            _ => Ok(()),
+        };
+        (caller, admitted)
+    }
+
+    fn answer(&self, route: &Route, request: &Request, caller: Option<&Caller>, admitted: Result<()>) -> Reply {
+        let live = caller.filter(|caller| caller.is_live);
+        let refuse = |problem: Problem| match problem.status {
+            _ if request.is_api() => problem.document(),
+            StatusCode::UNAUTHORIZED => pages::sign_in::needed(&self.portal, request, caller.is_some()),
+            _ => pages::problem(&self.portal, live, &problem),
+        };
+        if admitted.is_ok() && route.writes() && self.emitter.is_none() {
+            // The emitter writes the trail's event.
+            return relay(self.emitter_url.as_deref(), request).unwrap_or_else(refuse);
+        }
+        let call = live.map(|caller| Call::new(&self.portal, request, caller));
+        let reply = admitted.and_then(|()| self.handle(route, request, call.as_ref())).unwrap_or_else(refuse);
+        let Some(credential) = reply.signs_in.as_ref().or(caller.map(|it| &it.credential)) else { return reply };
+        let noted = call.map(Call::into_noted).unwrap_or_default();
+        self.record(route, request, credential, reply.status, noted).map_or_else(refuse, |()| reply)
+    }
+
+    fn handle(&self, route: &Route, request: &Request, call: Option<&Call>) -> Result<Reply> {
+        match (route.handler, call, &self.emitter) {
+            (Handler::Open(handler), ..) => handler(&self.portal, request),
+            (Handler::OpenWrite(handler), _, Some(emitter)) => handler(&self.portal, request, emitter),
+            (Handler::Read(_, handler), Some(call), _) => handler(call),
+            (Handler::Write(_, handler), Some(call), Some(emitter)) => handler(call, emitter),
+            _ => Err(Problem::not_found()),
+        }
+    }
+
+    fn record(
+        &self,
+        route: &Route,
+        request: &Request,
+        credential: &Credential,
+        status: StatusCode,
+        noted: Noted,
+    ) -> Result<()> {
+        let named = request.part("control").parse().ok().or_else(|| Some(parse_id(request.part("id"))?.0));
+        let access = Access {
+            at: self.portal.clock.now(),
+            subject: credential.subject.clone(),
+            role: credential.role,
+            credential: credential.id(),
+            engagement: credential.engagement.clone(),
+            action: format!("{} {}", request.method, route.path),
+            control_id: named.or_else(|| request.param("control")?.parse().ok()),
+            period: noted.period.or_else(|| request.param("period")?.parse().ok()),
+            status: status.as_u16(),
+            item: Digest::default(),
+        };
+        // A sign-in's address holds its secret.
+        let address = if request.uri.path().starts_with("/sign-in") { route.path } else { request.address() };
+        self.trail.record(access, &json!({ "address": address.chars().take(4096).collect::<String>() }))
+    }
+}

@@ -1,0 +1,124 @@
+//! The HTTP server: the portal, which reads, and the emitter's routes, which write.
+
+mod api;
+mod assets;
+mod caller;
+mod gate;
+mod lookup;
+mod pages;
+mod problem;
+mod relay;
+mod reply;
+mod request;
+mod routes;
+mod scope;
+mod trail;
+
+use std::{net::TcpListener, sync::Arc, time::Duration};
+
+use caller::{Caller, Sessions};
+use problem::{Problem, Result};
+use reply::Reply;
+use request::Request;
+use scope::{Call, Control};
+use tickmark_archive::{Archive, Clock, index::Index, trail::TrailWriter};
+use tickmark_emitter::{Emitter, Grant};
+use tickmark_evidence::access::{Credential, CredentialKind};
+
+use crate::{commands::serve::Part, home::Home};
+
+/// How often the emitter seals heads that are due, and brings the index up to the logs.
+const UPKEEP: Duration = Duration::from_secs(300);
+
+pub struct Demo {
+    pub personas: Vec<Persona>,
+    /// What was tampered with: a sentence, and the page that shows it.
+    pub tampered: Vec<(String, String)>,
+}
+
+pub struct Persona {
+    pub name: String,
+    pub blurb: String,
+    pub grant: Grant,
+}
+
+/// All that a page can reach. Nothing here can write evidence.
+pub struct Portal {
+    archive: Archive,
+    index: Arc<dyn Index>,
+    clock: Clock,
+    sessions: Sessions,
+    public_url: Option<String>,
+    /// With each persona's credential.
+    demo: Option<(Demo, Vec<Credential>)>,
+}
+
+pub struct Server {
+    portal: Portal,
+    trail: trail::Trail,
+    only: Option<Part>,
+    /// `None` in a process that serves only the portal; it relays forms to `emitter_url`.
+    emitter: Option<Emitter>,
+    emitter_url: Option<String>,
+}
+
+impl Server {
+    pub fn new(home: &Home, only: Option<Part>, demo: Option<Demo>) -> anyhow::Result<Self> {
+        let sign_in = |persona: &Persona| {
+            let emitter = home.emitter();
+            emitter.redeem(&emitter.create_credential(CredentialKind::Link, persona.grant.clone())?.0)
+        };
+        let credentials = demo.iter().flat_map(|demo| &demo.personas).map(sign_in).collect::<Result<_, _>>()?;
+        let portal = Portal {
+            archive: home.archive(),
+            index: home.index.clone(),
+            clock: Clock::default(),
+            sessions: Sessions::new(home),
+            public_url: home.config.public_url.as_deref().map(|url| url.trim_end_matches('/').into()),
+            demo: demo.map(|demo| (demo, credentials)),
+        };
+        portal.archive.catalog()?;
+        let writer = TrailWriter::new(home.store.clone(), home.keys.clone(), "portal");
+        Ok(Self {
+            portal,
+            trail: trail::Trail::start(home.archive(), writer),
+            only,
+            emitter: (only != Some(Part::Portal)).then(|| home.emitter()),
+            emitter_url: home.config.emitter_url.clone(),
+        })
+    }
+
+    /// Returns on Ctrl-C or SIGTERM, once the requests under way are answered.
+    pub fn serve(self, listener: TcpListener) -> anyhow::Result<()> {
+        let server = Arc::new(self);
+        let upkeep = server.clone();
+        std::thread::spawn(move || {
+            while let Some(emitter) = &upkeep.emitter {
+                if let Err(error) = keep_up(emitter) {
+                    tracing::warn!("upkeep failed and will be tried again: {error}");
+                }
+                std::thread::sleep(UPKEEP);
+            }
+        });
+        listener.set_nonblocking(true)?;
+        tokio::runtime::Runtime::new()?.block_on(async {
+            let listener = tokio::net::TcpListener::from_std(listener)?;
+            Ok(axum::serve(listener, gate::router(&server)).with_graceful_shutdown(stop_signal()).await?)
+        })
+    }
+}
+
+fn keep_up(emitter: &Emitter) -> tickmark_archive::Result<()> {
+    for control in emitter.vault.controls(&*emitter.vault.catalog()?)? {
+        emitter.follow(&control, Default::default());
+    }
+    emitter.vault.seal_heads_if_due()
+}
+
+async fn stop_signal() {
+    #[cfg(unix)]
+    if let Ok(mut term) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+        return tokio::select! { _ = term.recv() => (), _ = tokio::signal::ctrl_c() => () };
+    }
+    let _ = tokio::signal::ctrl_c().await;
+}

@@ -1,0 +1,76 @@
+//! A run's page and a record's page. Their script proves them; the server only says what it finds wrong.
+
+use tickmark_app::{EvidencePage, facts};
+use tickmark_evidence::{
+    entry::Sealed,
+    record::{Record, parse_id},
+    run::{ListedRecord, Run},
+};
+
+use crate::web::{Call, Control, Problem, Reply, Result};
+
+impl Call<'_> {
+    fn open_record(&self, run: &Run, listed: &ListedRecord) -> Result<Record> {
+        let found = self.portal.archive.find(&listed.object);
+        Ok(found
+            .bytes()
+            .and_then(|bytes| run.open_record(listed, bytes))
+            .map_err(|doubt| doubt.about(&listed.evidence_id))?)
+    }
+}
+
+fn page(control: &Control, run: &Sealed<Run>, facts: facts::Facts) -> Result<EvidencePage> {
+    Ok(EvidencePage {
+        control: control.id.clone(),
+        entry: Some(run.index),
+        facts,
+        is_registered: control.schedule.latest().is_some() || control.damage.is_some(),
+        conflicts: control.conflicts(&run.body)?,
+        damage: control.damage.clone(),
+    })
+}
+
+/// Damage still gets the page, so that the browser gives its own verdict; what is damaged is not shown as fact.
+fn render(call: &Call, kind: &str, page: Result<EvidencePage>) -> Result<Reply> {
+    match page {
+        Ok(page) => call.render(page),
+        Err(problem) if problem.is_damage() => {
+            let named = parse_id(call.request.part("id")).map(|(control, _)| control);
+            let control = named.map_or_else(|| call.request.part_as("control"), Ok)?;
+            let facts = facts::Facts::unreadable(kind);
+            call.render(EvidencePage {
+                control,
+                entry: None,
+                facts,
+                is_registered: true,
+                conflicts: Vec::new(),
+                damage: Some(problem.detail),
+            })
+        }
+        Err(problem) => Err(problem),
+    }
+}
+
+pub fn run(call: &Call) -> Result<Reply> {
+    let page = call.named_run().and_then(|(control, run)| {
+        let manifest = call.manifest(&run.body)?;
+        let records: Vec<_> = manifest.records.iter().map(|listed| call.open_record(&run.body, listed)).collect();
+        let doubt = records.iter().find_map(|record| record.as_ref().err()).cloned();
+        if let Some(problem) = doubt.clone().filter(|problem| !problem.is_damage()) {
+            return Err(problem);
+        }
+        let records: Vec<_> = records.into_iter().map(Result::ok).collect();
+        let page = page(&control, &run, facts::of_run(&run, &manifest, &records))?;
+        Ok(EvidencePage { damage: doubt.map(|problem| problem.detail).or(page.damage), ..page })
+    });
+    render(call, "Run", page)
+}
+
+pub fn record(call: &Call) -> Result<Reply> {
+    let page = call.run_of_named_record().and_then(|(control, run)| {
+        let listed = call.manifest(&run.body)?.records.into_iter().find(|it| it.evidence_id == call.request.part("id"));
+        let listed = listed.ok_or_else(Problem::not_found)?;
+        page(&control, &run, facts::of_record(&run, &listed, &call.open_record(&run.body, &listed)?))
+    });
+    render(call, "Record", page)
+}

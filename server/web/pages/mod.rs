@@ -1,0 +1,64 @@
+//! The pages' handlers. Each gathers a typed page for `tickmark_app` to render.
+
+pub mod controls;
+pub mod evidence;
+pub mod sign_in;
+
+use tickmark_app::{Address, Frame, Hit, Page, ProblemPage, SearchPage, TrustPage};
+
+use super::{Call, Caller, Portal, Problem, Reply, Result};
+
+pub fn render(portal: &Portal, caller: Option<&Caller>, page: impl Page) -> Reply {
+    // A stranger is not told whose portal this is.
+    let catalog = portal.archive.catalog().ok().filter(|_| caller.is_some() || portal.demo.is_some());
+    let frame = Frame {
+        company: catalog.as_ref().map(|catalog| catalog.settings().company.clone()),
+        archive: catalog.map(|catalog| catalog.archive().into()),
+        viewer: caller.map(|caller| caller.credential.clone()),
+        is_demo: portal.demo.is_some(),
+    };
+    Reply::html(frame.render(page))
+}
+
+impl Call<'_> {
+    pub fn render(&self, page: impl Page) -> Result<Reply> {
+        Ok(render(self.portal, Some(self.caller), page))
+    }
+
+    /// This page's address, from which it makes links that change one parameter.
+    pub fn address(&self) -> Address {
+        Address { path: self.request.uri.path().into(), query: self.request.query.clone() }
+    }
+}
+
+pub fn problem(portal: &Portal, caller: Option<&Caller>, problem: &Problem) -> Reply {
+    render(portal, caller, ProblemPage { title: problem.title(), detail: problem.detail.clone() })
+        .status(problem.status)
+}
+
+pub fn trust(call: &Call) -> Result<Reply> {
+    call.render(TrustPage)
+}
+
+pub fn search(call: &Call) -> Result<Reply> {
+    let controls = call.controls()?.into_iter().map(|(id, _)| id).collect();
+    let mut page = SearchPage { address: call.address(), controls, hits: Vec::new(), next_cursor: None, refusal: None };
+    let found = match call.search() {
+        Ok(found) => found,
+        Err(problem) => {
+            page.refusal = Some(problem.detail);
+            return Ok(call.render(page)?.status(problem.status));
+        }
+    };
+    let hit = |row: tickmark_archive::index::Row| Hit {
+        evidence_id: row.evidence_id,
+        control_id: row.control_id,
+        time: row.timestamp_utc,
+        name: row.check_name,
+        dataset: row.dataset_fqn,
+        column: row.column_name,
+        result: row.result,
+        severity: row.severity,
+    };
+    call.render(SearchPage { hits: found.items.into_iter().map(hit).collect(), next_cursor: found.next_cursor, ..page })
+}

@@ -1,0 +1,142 @@
+//! A request, read whole, so that handlers can be plain functions.
+
+use std::str::FromStr;
+
+use axum::{
+    body::{Body, Bytes},
+    extract::{FromRequest, Multipart},
+    http::{HeaderMap, Method, StatusCode, Uri},
+};
+use tickmark_evidence::Invalid;
+
+use super::{Problem, Result};
+
+pub struct Request {
+    pub method: Method,
+    pub uri: Uri,
+    pub headers: HeaderMap,
+    /// The `{names}` of the route's pattern, decoded.
+    pub parts: Vec<(String, String)>,
+    pub query: Vec<(String, String)>,
+    pub body: Bytes,
+    /// The fields of a multipart body.
+    pub uploads: Vec<Upload>,
+}
+
+pub struct Upload {
+    pub field: String,
+    pub file_name: Option<String>,
+    pub bytes: Bytes,
+}
+
+fn find<'a>(pairs: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    pairs.iter().find(|(key, _)| key == name).map(|(_, value)| value.trim()).filter(|value| !value.is_empty())
+}
+
+impl Request {
+    pub fn new(head: axum::http::request::Parts, parts: Vec<(String, String)>) -> Self {
+        let query = serde_urlencoded::from_str(head.uri.query().unwrap_or_default()).unwrap_or_default();
+        Self {
+            method: head.method,
+            uri: head.uri,
+            headers: head.headers,
+            parts,
+            query,
+            body: Bytes::new(),
+            uploads: Vec::new(),
+        }
+    }
+
+    pub async fn read_body(&mut self, body: Body, limit: usize) -> Result<()> {
+        let too_large = || {
+            let detail =
+                format!("the body is cut short or larger than {} KiB, the most that this route takes", limit >> 10);
+            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
+        };
+        if self.header("content-length").and_then(|n| n.parse::<usize>().ok()).is_some_and(|n| n > limit) {
+            return Err(too_large());
+        }
+        self.body = axum::body::to_bytes(body, limit).await.map_err(|_| too_large())?;
+        if self.header("content-type").is_some_and(|kind| kind.starts_with("multipart/form-data")) {
+            self.uploads =
+                self.split().await.map_err(|why| Problem::bad(format!("the multipart body is broken: {why}")))?;
+        }
+        Ok(())
+    }
+
+    async fn split(&self) -> Result<Vec<Upload>, String> {
+        let mut request = axum::extract::Request::new(Body::from(self.body.clone()));
+        *request.headers_mut() = self.headers.clone();
+        axum::extract::DefaultBodyLimit::disable().apply(&mut request);
+        let mut multipart = Multipart::from_request(request, &()).await.map_err(|why| why.body_text())?;
+        let mut uploads = Vec::new();
+        while let Some(field) = multipart.next_field().await.map_err(|why| why.body_text())? {
+            let (name, file_name) = (field.name().unwrap_or_default().into(), field.file_name().map(String::from));
+            uploads.push(Upload { field: name, file_name, bytes: field.bytes().await.map_err(|why| why.body_text())? });
+        }
+        Ok(uploads)
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn cookie(&self, name: &str) -> Option<&str> {
+        let cookies = self.headers.get_all("cookie").iter().filter_map(|line| line.to_str().ok());
+        cookies.flat_map(|line| line.split(';')).find_map(|cookie| cookie.trim().strip_prefix(name)?.strip_prefix('='))
+    }
+
+    pub fn is_api(&self) -> bool {
+        self.uri.path().starts_with("/api/") || ["/healthz", "/readyz"].contains(&self.uri.path())
+    }
+
+    pub fn address(&self) -> &str {
+        self.uri.path_and_query().map_or("/", |it| it.as_str())
+    }
+
+    pub fn part(&self, name: &str) -> &str {
+        find(&self.parts, name).unwrap_or_default()
+    }
+
+    /// A part of the path that cannot be what it should be names nothing.
+    pub fn part_as<T: FromStr>(&self, name: &str) -> Result<T> {
+        self.part(name).parse().map_err(|_| Problem::not_found())
+    }
+
+    /// A query parameter. An empty one, as forms send them, counts as absent.
+    pub fn param(&self, name: &str) -> Option<&str> {
+        find(&self.query, name)
+    }
+
+    pub fn param_as<T: FromStr<Err = Invalid>>(&self, name: &str) -> Result<Option<T>> {
+        Ok(self.param(name).map(str::parse).transpose()?)
+    }
+
+    pub fn number(&self, name: &str) -> Result<Option<u64>> {
+        Ok(self.numbers(name)?.first().copied())
+    }
+
+    /// A parameter such as `3,17`.
+    pub fn numbers(&self, name: &str) -> Result<Vec<u64>> {
+        let number =
+            |text: &str| text.parse().map_err(|_| Problem::bad(format!("{name} must be a whole number, not {text:?}")));
+        self.param(name).into_iter().flat_map(|list| list.split(',')).map(number).collect()
+    }
+
+    /// A field of a posted form.
+    pub fn field(&self, name: &str) -> Option<String> {
+        let fields: Vec<(String, String)> = serde_urlencoded::from_bytes(&self.body).unwrap_or_default();
+        find(&fields, name).map(String::from)
+    }
+
+    /// Whether a browser sent this for a page of another site. Programs send neither header.
+    pub fn is_cross_site(&self, public_url: Option<&str>) -> bool {
+        match (self.header("sec-fetch-site"), self.header("origin")) {
+            (Some(site), _) => !["same-origin", "none"].contains(&site),
+            (None, Some(origin)) => {
+                Some(origin) != public_url && origin.split_once("://").map(|(_, host)| host) != self.header("host")
+            }
+            (None, None) => false,
+        }
+    }
+}

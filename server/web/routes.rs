@@ -1,0 +1,138 @@
+//! Every route, with the roles that may call it. The OpenAPI document is made from this table.
+
+use axum::http::StatusCode;
+use tickmark_emitter::Emitter;
+use tickmark_evidence::access::Role::{self, Admin, Auditor, Committee, Owner};
+
+use super::{Call, Portal, Problem, Reply, Request, Result, api, assets, pages};
+use crate::commands::{MAX_FILE_BYTES, serve::Part};
+
+/// Those who may read evidence, each within their scope.
+pub const READERS: &[Role] = &[Auditor, Owner, Admin];
+const PEOPLE: &[Role] = &[Auditor, Owner, Admin, Committee];
+const SENDERS: &[Role] = &[Role::Emitter, Admin];
+/// Far above any form that has no upload.
+const FORM_BYTES: usize = 64 << 10;
+
+/// Only a [`Call`] reaches evidence, and only a route that names its roles gets one.
+#[derive(Clone, Copy)]
+pub enum Handler {
+    Open(fn(&Portal, &Request) -> Result<Reply>),
+    OpenWrite(fn(&Portal, &Request, &Emitter) -> Result<Reply>),
+    Read(&'static [Role], fn(&Call) -> Result<Reply>),
+    Write(&'static [Role], fn(&Call, &Emitter) -> Result<Reply>),
+}
+use Handler::{Open, OpenWrite, Read, Write};
+
+pub struct Route {
+    pub method: &'static str,
+    pub path: &'static str,
+    pub handler: Handler,
+    pub body_limit: usize,
+    pub summary: &'static str,
+    /// The names of its query parameters, and of its answer's schema, in `api/components.json`.
+    pub parameters: &'static [&'static str],
+    pub answer: &'static str,
+}
+
+const fn get(path: &'static str, handler: Handler) -> Route {
+    Route { method: "get", path, handler, body_limit: 0, summary: "", parameters: &[], answer: "" }
+}
+
+const fn post(path: &'static str, handler: Handler) -> Route {
+    Route { method: "post", body_limit: FORM_BYTES, ..get(path, handler) }
+}
+
+const PAGES: &[Route] = &[
+    get("/assets/{*path}", Open(assets::get)),
+    get("/sign-in", Open(pages::sign_in::page)),
+    post("/sign-in", Open(pages::sign_in::as_persona)),
+    get("/sign-in/{secret}", Open(pages::sign_in::link_page)),
+    post("/sign-in/{secret}", OpenWrite(pages::sign_in::redeem)),
+    post("/sign-out", Write(PEOPLE, pages::sign_in::sign_out)),
+    get("/", Read(PEOPLE, pages::controls::overview)),
+    get("/controls/{control}", Read(READERS, pages::controls::control)),
+    get("/controls/{control}/runs/{index}", Read(READERS, pages::evidence::run)),
+    get("/records/{id}", Read(READERS, pages::evidence::record)),
+    get("/search", Read(READERS, pages::search)),
+    get("/trust", Read(PEOPLE, pages::trust)),
+];
+
+const PROOF: &[&str] = &["since", "catalog_sizes"];
+
+#[rustfmt::skip]
+pub const API: &[Route] = &[
+    get("/healthz", Open(api::health)).about("Whether the process runs", &[], "Health"),
+    get("/readyz", Open(api::ready)).about("Whether the archive answers", &[], "Health"),
+    get("/api/v1/openapi.json", Read(&Role::ALL, api::openapi::document)).about("This document", &[], "Object"),
+    post("/api/v1/runs", Write(SENDERS, api::emit::seal)).taking(MAX_FILE_BYTES as usize)
+        .about("Seal an engine's output: 201 if a run is new, else 200", api::emit::PARAMETERS, "Receipt"),
+    get("/api/v1/catalog", Read(PEOPLE, api::evidence::catalog))
+        .about("The catalog's checkpoint, leaves, settings and keys", &["catalog_sizes"], "Catalog"),
+    get("/api/v1/controls", Read(READERS, api::controls::list)).about("The controls in your scope", &[], "Controls"),
+    get("/api/v1/controls/{control}", Read(READERS, api::controls::one)).about("One control", &[], "Control"),
+    get("/api/v1/controls/{control}/runs", Read(READERS, api::controls::runs))
+        .about("A control's runs, newest first, from its log", &["period", "result", "cursor", "limit"], "Runs"),
+    get("/api/v1/controls/{control}/runs/{index}", Read(READERS, api::evidence::run))
+        .about("One run, with its records and attachments listed", &[], "Run"),
+    get("/api/v1/controls/{control}/runs/{index}/proof", Read(READERS, api::evidence::run_proof))
+        .about("The proof of a run and all its records", PROOF, "Proof"),
+    get("/api/v1/controls/{control}/runs/{index}/attachments/{position}", Read(READERS, api::evidence::attachment))
+        .about("An attachment's bytes", &[], "Bytes"),
+    get("/api/v1/evidence", Read(READERS, api::evidence::search))
+        .about("Search records, newest first, in the index", &["control", "cde", "dataset", "period", "result", "id", "cursor", "limit"], "Evidence"),
+    get("/api/v1/evidence/{id}", Read(READERS, api::evidence::record)).about("A record's stored bytes", &[], "Record"),
+    get("/api/v1/evidence/{id}/proof", Read(READERS, api::evidence::record_proof))
+        .about("The proof of one record", PROOF, "Proof"),
+];
+
+pub const NO_SUCH_PATH: Route = get("(unknown)", Read(&Role::ALL, |_| Err(Problem::not_found())));
+pub const NO_SUCH_METHOD: Route = get(
+    "(unknown)",
+    Read(&Role::ALL, |_| {
+        Err(Problem::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "this address does not take that method; evidence is read-only",
+        ))
+    }),
+);
+
+pub fn all() -> impl Iterator<Item = &'static Route> {
+    PAGES.iter().chain(API)
+}
+
+impl Route {
+    const fn about(self, summary: &'static str, parameters: &'static [&'static str], answer: &'static str) -> Self {
+        Self { summary, parameters, answer, ..self }
+    }
+
+    const fn taking(self, body_limit: usize) -> Self {
+        Self { body_limit, ..self }
+    }
+
+    pub fn is_post(&self) -> bool {
+        self.method == "post"
+    }
+
+    /// `None` if it is open to anyone.
+    pub fn roles(&self) -> Option<&'static [Role]> {
+        match self.handler {
+            Open(_) | OpenWrite(_) => None,
+            Read(roles, _) | Write(roles, _) => Some(roles),
+        }
+    }
+
+    pub fn writes(&self) -> bool {
+        matches!(self.handler, OpenWrite(_) | Write(..))
+    }
+
+    pub fn is_served_by(&self, only: Option<Part>) -> bool {
+        match only {
+            None => true,
+            Some(Part::Portal) => self.path != "/api/v1/runs",
+            Some(Part::Emitter) => {
+                self.writes() || ["/healthz", "/readyz", "/api/v1/openapi.json"].contains(&self.path)
+            }
+        }
+    }
+}

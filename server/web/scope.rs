@@ -1,0 +1,138 @@
+//! What a caller may see. Handlers reach evidence through [`Call::control`] and [`Call::controls`] alone.
+
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+use tickmark_archive::{LogView, locked};
+use tickmark_evidence::{
+    ControlId, LogName, Time,
+    access::Role,
+    period::{FiscalCalendar, Period},
+    schedule::Schedule,
+    time::{DAY, Window},
+};
+
+use super::{Caller, Portal, Problem, Request, Result, routes::READERS};
+
+/// A signed-in request that its role may make.
+pub struct Call<'a> {
+    pub portal: &'a Portal,
+    pub request: &'a Request,
+    pub caller: &'a Caller,
+    noted: Mutex<Noted>,
+}
+
+/// What the trail cannot tell from the address.
+#[derive(Default)]
+pub struct Noted {
+    pub period: Option<Period>,
+}
+
+/// A control in the caller's scope, at its newest checkpoint.
+pub struct Control<'a> {
+    pub id: ControlId,
+    pub view: LogView<'a>,
+    /// Empty if it is unregistered, or its definitions are damaged.
+    pub schedule: Schedule,
+    /// The slot times that the caller may see.
+    pub allowed: Window,
+    /// What the server finds wrong with the log's checkpoint or definitions.
+    pub damage: Option<String>,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(portal: &'a Portal, request: &'a Request, caller: &'a Caller) -> Self {
+        Self { portal, request, caller, noted: Mutex::default() }
+    }
+
+    pub fn into_noted(self) -> Noted {
+        std::mem::take(&mut locked(&self.noted))
+    }
+
+    /// The control that the path names.
+    pub fn named_control(&self) -> Result<Control<'a>> {
+        self.control(self.request.part_as("control")?)
+    }
+
+    pub fn control(&self, id: ControlId) -> Result<Control<'a>> {
+        let (grant, archive) = (&self.caller.credential, &self.portal.archive);
+        if !READERS.contains(&grant.role) || !(grant.controls.is_empty() || grant.controls.contains(&id)) {
+            return Err(Problem::not_found());
+        }
+        let must_own = grant.role == Role::Owner && grant.controls.is_empty();
+        let view = match archive.view(&LogName::Control(id.clone())).map_err(Problem::from) {
+            Err(problem) if must_own && problem.is_damage() => None,
+            view => view?,
+        };
+        let view = view.ok_or_else(Problem::not_found)?;
+        let (schedule, damage) = match view.log.schedule() {
+            Ok(schedule) => (Some(schedule), archive.check_view(&view).err()),
+            Err(error) => (None, Some(error)),
+        };
+        let damage = match damage {
+            None => None,
+            Some(tickmark_archive::Error::Damaged(why)) => Some(why),
+            Some(error) => return Err(error.into()),
+        };
+        let owner = schedule.as_ref().and_then(Schedule::latest).map(|definition| &definition.owner);
+        if must_own && !owner.is_some_and(|owner| owner.eq_ignore_ascii_case(&grant.subject)) {
+            return Err(Problem::not_found());
+        }
+        // Without its definitions the control's time zone is unknown, so the edges are left out.
+        let margin = if schedule.is_none() { DAY } else { 0 };
+        let mut control = Control { id, view, schedule: schedule.unwrap_or_default(), allowed: Window::ALL, damage };
+        if let Some(period) = grant.period {
+            let Window { start, end } =
+                control.schedule.reach(control.schedule.window(period.days(self.granted_calendar(&control))));
+            control.allowed = Window { start: start.plus(margin), end: end.plus(-margin) };
+        }
+        Ok(control)
+    }
+
+    /// A grant keeps the calendar under which it was made, so that a new fiscal year cannot widen it.
+    fn granted_calendar(&self, control: &Control) -> FiscalCalendar {
+        let grants = self.portal.archive.grants().ok();
+        let made = grants.and_then(|grants| Some(grants.credentials.get(&self.caller.credential.id())?.sealed_at));
+        control.view.catalog.settings_when(made.unwrap_or(Time::MAX)).fiscal
+    }
+
+    /// Every control in scope. One whose log is lost comes with its problem.
+    pub fn controls(&self) -> Result<Vec<(ControlId, Result<Control<'a>>)>> {
+        let archive = &self.portal.archive;
+        let all: Vec<_> =
+            archive.controls(&*archive.catalog()?)?.into_par_iter().map(|id| (id.clone(), self.control(id))).collect();
+        let mut visible = Vec::new();
+        for (id, control) in all {
+            match control {
+                Err(problem) if problem.status == Problem::not_found().status => {}
+                Err(problem) if !problem.is_damage() => return Err(problem),
+                control => visible.push((id, control)),
+            }
+        }
+        Ok(visible)
+    }
+
+    /// The period asked for; or else the grant's; or else the quarter of these controls' latest run.
+    pub fn period<'c>(&self, controls: impl IntoIterator<Item = &'c Control<'c>>) -> Result<Period> {
+        let period = match self.request.param_as("period")?.or(self.caller.credential.period) {
+            Some(period) => period,
+            None => {
+                let last_day =
+                    |it: &Control| it.view.log.last_time().map(|time| time.date_in(&it.schedule.zone_at(time)));
+                let today = || self.portal.clock.now().date_in(&jiff::tz::TimeZone::UTC);
+                let day = controls.into_iter().filter_map(last_day).max().unwrap_or_else(today);
+                self.portal.archive.catalog()?.settings().fiscal.quarter_of(day)
+            }
+        };
+        locked(&self.noted).period = Some(period);
+        Ok(period)
+    }
+}
+
+impl Control<'_> {
+    /// The slot times of `period`, or of all time, that the caller may see.
+    pub fn window(&self, period: Option<Period>) -> Window {
+        let fiscal = self.view.catalog.settings().fiscal;
+        period.map_or(Window::ALL, |period| self.schedule.window(period.days(fiscal))).shared_with(self.allowed)
+    }
+}

@@ -1,0 +1,58 @@
+//! Writing the trail. Events that wait together share one signed object.
+
+use std::{
+    sync::mpsc::{self, Sender},
+    time::Duration,
+};
+
+use serde_json::Value;
+use tickmark_archive::{Archive, Clock, random, trail::TrailWriter};
+use tickmark_evidence::{
+    access::Access,
+    entry::{Entry, Opening},
+};
+
+use super::{Problem, Result};
+
+/// The least time between two objects, which bounds their cost.
+const PAUSE: Duration = Duration::from_millis(20);
+
+struct Waiting {
+    access: Access,
+    item: Opening,
+    done: Sender<Result<(), String>>,
+}
+
+pub struct Trail(Sender<Waiting>);
+
+impl Trail {
+    pub fn start(archive: Archive, mut writer: TrailWriter) -> Self {
+        let (sender, receiver) = mpsc::channel::<Waiting>();
+        std::thread::spawn(move || {
+            while let Ok(first) = receiver.recv() {
+                let batch: Vec<_> = [first].into_iter().chain(receiver.try_iter()).collect();
+                let outcome = write(&archive, &mut writer, &batch).map_err(|error| error.to_string());
+                batch.iter().for_each(|waiting| drop(waiting.done.send(outcome.clone())));
+                std::thread::sleep(PAUSE);
+            }
+        });
+        Self(sender)
+    }
+
+    /// The event is durable when this returns. Its `item` is set to the salted digest of `item`.
+    pub fn record(&self, access: Access, item: &Value) -> Result<()> {
+        let item = Opening::new(random()?, item);
+        let (done, outcome) = mpsc::channel();
+        let _ = self.0.send(Waiting { access: Access { item: item.digest(), ..access }, item, done });
+        let outcome = outcome.recv().unwrap_or_else(|stopped| Err(stopped.to_string()));
+        outcome.map_err(|cause| {
+            Problem::unavailable("this access cannot be written to the trail, so nothing is shown", cause)
+        })
+    }
+}
+
+fn write(archive: &Archive, writer: &mut TrailWriter, batch: &[Waiting]) -> tickmark_archive::Result<()> {
+    let now = Clock::default().now();
+    let entry = |it: &Waiting| Ok(Entry { item: Some(it.item.clone()), ..Entry::new(&it.access, random()?, now) });
+    writer.append(&*archive.catalog()?, now, batch.iter().map(entry).collect::<tickmark_archive::Result<_>>()?)
+}
