@@ -4,4 +4,13 @@
 
 mod support;
 
+mod cleaning;
+mod credentials;
+mod emit;
+mod faults;
+mod history;
+mod input;
+mod reference;
+mod routing;
 mod samples;
+mod verify;

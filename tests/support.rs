@@ -6,10 +6,20 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
+    sync::Arc,
 };
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tickmark_archive::{
+    Clock, Vault,
+    index::Sqlite,
+    keys::KeyFiles,
+    store::{Folder, Store},
+};
+use tickmark_emitter::Emitter;
+
+pub const TIME: &str = "2026-09-15T06:00:00Z";
 
 /// The path of an engine's sample.
 pub fn sample(name: &str) -> String {
@@ -33,6 +43,24 @@ pub fn plain(control: &str, time: &str, results: &[&str]) -> Value {
     let check = |(n, result)| json!({ "name": format!("check {n}"), "result": result, "control_id": control, "dataset": "trips" });
     let checks: Vec<_> = results.iter().enumerate().map(check).collect();
     json!({ "tickmark": 1, "engine": "parity", "source": "ledger", "started_at": time, "checks": checks })
+}
+
+/// The start of the nth hour from 2026-01-01 on.
+pub fn hour(n: usize) -> String {
+    jiff::Timestamp::from_second(1_767_225_600 + 3600 * n as i64).unwrap().to_string()
+}
+
+/// One member of each item.
+pub fn each<'a>(list: &'a Value, member: &str) -> Vec<&'a str> {
+    items(list).iter().map(|item| text(&item[member])).collect()
+}
+
+/// Replaces the first `from` in a file.
+#[track_caller]
+pub fn edit(path: impl AsRef<Path>, from: &str, to: &str) {
+    let before = fs::read_to_string(&path).unwrap();
+    assert!(before.contains(from), "{from:?} is not in {before}");
+    fs::write(path, before.replacen(from, to, 1)).unwrap();
 }
 
 /// Every file beneath `folder`, in order.
@@ -163,6 +191,29 @@ impl Home {
     pub fn token(&self, role: &str, flags: &[&str]) -> String {
         let subject = format!("{role}@example.org");
         text(&self.json(&[&["token", "create", "--subject", &subject, "--role", role], flags].concat())["token"]).into()
+    }
+
+    /// What `verify` finds, each as its kind and subject. The exit status must agree.
+    #[track_caller]
+    pub fn findings(&self, flags: &[&str]) -> Vec<String> {
+        let ran = self.run(&[&["verify", "--json"], flags].concat());
+        let describe = |it: &Value| format!("{} {}", text(&it["kind"]), text(&it["subject"]));
+        let findings: Vec<_> = items(&ran.json()["findings"]).iter().map(describe).collect();
+        ran.exits(i32::from(!findings.is_empty()));
+        findings
+    }
+
+    /// The library's emitter on this home, for a test that needs another store or clock.
+    pub fn emitter(&self, store: Option<Arc<dyn Store>>, clock: Clock) -> Emitter {
+        let config: toml::Table = fs::read_to_string(self.path("tickmark.toml")).unwrap().parse().unwrap();
+        let fingerprint = config["key_fingerprint"].as_str().unwrap().parse().unwrap();
+        let store = store.unwrap_or_else(|| Arc::new(Folder::new(self.path("archive"))));
+        let vault = Vault::new(store, Arc::new(KeyFiles::new(self.path("keys"))), clock, fingerprint);
+        Emitter { vault, index: Arc::new(Sqlite::new(self.path("index.db"))) }
+    }
+
+    pub fn index(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path("index.db")).unwrap()
     }
 
     /// The archive's files beneath a prefix.

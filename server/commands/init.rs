@@ -86,7 +86,8 @@ impl Init {
         let home = Home::create(&global.folder(), &settings, Clock::default())?;
         let fingerprint = home.config.key_fingerprint;
         global.report(&json!({ "home": home.folder, "archive": settings.archive, "key_fingerprint": fingerprint }), || {
-            say!("Made the archive {} in {}.", settings.archive, home.folder.display());
+            let folder = std::path::absolute(&home.folder).unwrap_or_else(|_| home.folder.clone());
+            say!("Made the archive {} in {}", settings.archive, folder.display());
             say!("Give your auditors its key's fingerprint, by another way than the portal:\n  {fingerprint}");
             say!("Back up keys/ now. A folder is tamper-evident, not tamper-proof: whoever holds the disk and the keys");
             say!("can rewrite it, and only a checkpoint kept elsewhere (`tickmark checkpoint`) shows that.");

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
-use tickmark_app::count;
+use tickmark_app::{count, number};
 use tickmark_archive::{
     Error,
     verify::{Options, Report},
@@ -67,7 +67,8 @@ impl Verify {
             }
         }
         for it in &report.unchecked {
-            say!("could not be checked: {} and {} more\n  {}", it.first_subject, it.count - 1, it.reason);
+            let more = if it.count > 1 { format!(" and {} more", number(it.count - 1)) } else { String::new() };
+            say!("could not be checked: {}{more}\n  {}", it.first_subject, it.reason);
         }
         report.notes.iter().for_each(|note| say!("note: {note}"));
         if report.leftovers > 0 {
@@ -83,16 +84,38 @@ impl Verify {
             count(report.runs, "run"),
             count(report.logs, "log")
         );
+        let Extent { control, period, against } = &self.extent;
+        let only = [control.as_ref().map(ToString::to_string), period.map(|it| it.to_string())];
+        let only = only.into_iter().flatten().collect::<Vec<_>>().join(" in ");
+        let extent = if only.is_empty() { extent } else { format!("{extent} (only {only} was checked)") };
         let explained = report.findings.iter().filter(|finding| finding.explanation.is_some()).count();
         match report.findings.len() {
             0 if !report.unchecked.is_empty() => say!("No findings in {extent}, but not everything could be checked."),
-            0 if self.extent.against.is_empty() => {
+            0 if against.is_empty() => {
+                say!("Intact: {extent}.");
                 say!(
-                    "Intact: {extent}.\nTo rule out a rewrite by whoever holds the keys, add --against with a checkpoint kept elsewhere."
+                    "To rule out a rewrite by whoever holds the keys, add --against with a checkpoint kept elsewhere."
                 );
             }
-            0 => say!("Intact: {extent}. The archive extends the checkpoint that you gave."),
-            findings => say!("{} ({explained} explained) in {extent}.", count(findings as u64, "finding")),
+            0 => say!("Intact: {extent}. It extends the checkpoint that you gave."),
+            findings => {
+                say!("{} ({explained} explained) in {extent}.", count(findings as u64, "finding"));
+                self.print_next_steps(report);
+            }
+        }
+    }
+
+    fn print_next_steps(&self, report: &Report) {
+        let open = || report.findings.iter().filter(|finding| finding.explanation.is_none());
+        if open().any(|finding| !finding.kind.is_of_the_index()) {
+            say!("Restore what is damaged from a backup, or seal an account of it:");
+            say!("  tickmark explain FINDING --by E-MAIL --text TEXT");
+        }
+        if open().any(|finding| finding.kind.is_of_the_index()) {
+            say!("Keep this report, then rebuild the index with `tickmark reindex`.");
+        }
+        if open().next().is_none() && !self.accept_explained {
+            say!("With --accept-explained, explained findings do not fail this command.");
         }
     }
 }

@@ -98,6 +98,9 @@ impl Vault {
         name: &LogName,
         mut plan: impl FnMut(&LogWriter) -> Result<Vec<Entry>, E>,
     ) -> Result<Option<Checkpoint>, E> {
+        if *name != LogName::Catalog {
+            self.settle_catalog()?;
+        }
         let mut writer = LogWriter::open(self, name.clone())?;
         loop {
             let mut entries = plan(&writer)?;
@@ -115,6 +118,14 @@ impl Vault {
             self.register(&writer.catalog, name, checkpoint.head)?;
         }
         Ok(checkpoint)
+    }
+
+    /// A rotation that crashed after its commit has retired the keys, though no checkpoint says so yet.
+    fn settle_catalog(&self) -> Result<()> {
+        if self.store.get(&LogName::Catalog.entry_key(self.catalog()?.head.size), None)?.is_some() {
+            unless_damaged(self.append(&LogName::Catalog, |_| Ok(Vec::new())))?;
+        }
+        Ok(())
     }
 
     pub fn append_one(&self, name: &LogName, body: &impl Body) -> Result<Option<Checkpoint>> {

@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub use controls::{Imported, Registry};
 pub use grants::Grant;
 pub use options::{Attached, EmitOptions, ForDataset, InputHash};
-pub use plan::{Plan, PlannedRun, Submission};
+pub use plan::{Plan, PlannedRun, Submission, unregistered_warning};
 pub use receipt::{Receipt, RoutedCheck, SealedRun};
 pub use routing::Why;
 use tickmark_archive::{Vault, index::Index};

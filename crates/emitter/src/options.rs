@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
-use tickmark_engines::Check;
+use tickmark_engines::{Check, clean_message, without_credentials};
 use tickmark_evidence::{CdeId, ControlId, Digest, Invalid, Time, definition::glob_matches, record::Recipe};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -88,6 +88,17 @@ pub struct Attached {
 }
 
 impl Attached {
+    pub fn check_is_not_output(&self) -> Result<(), Invalid> {
+        if tickmark_engines::read(&self.bytes, None).is_ok() || tickmark_engines::is_manifest(&self.bytes) {
+            return Err(Invalid(format!(
+                "{} is an engine's own output, which may hold secrets; leave it out, as a cleaned copy of what you \
+                 emit is attached anyway",
+                self.name
+            )));
+        }
+        Ok(())
+    }
+
     /// Whether it is an HTML report, such as Data Docs, by its name or by how it starts.
     pub fn is_report(&self) -> bool {
         let start: Vec<_> =
@@ -105,6 +116,17 @@ impl fmt::Debug for Attached {
 }
 
 impl EmitOptions {
+    /// Without the secrets and row values that a pasted error or a signed URL may hold.
+    pub fn cleaned(&self) -> Self {
+        let mut clean = Self { error: self.error.as_deref().map(clean_message), ..self.clone() };
+        clean.snapshots.iter_mut().for_each(|it| it.value = without_credentials(&it.value));
+        let [given, left] =
+            [self, &clean].map(|it| Vec::from_iter(it.error.iter().flat_map(|it| it.split_whitespace())));
+        let changed = [("--error", given != left), ("--snapshot", clean.snapshots != self.snapshots)];
+        clean.removed.extend(changed.iter().filter(|(_, changed)| *changed).map(|(name, _)| name.to_string()));
+        clean
+    }
+
     /// Sets one option by its flag's name, with `-` or `_`.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), Invalid> {
         if value.trim().is_empty() {

@@ -84,6 +84,10 @@ impl PlannedRun {
 
 impl Submission<'_> {
     pub fn plan(&self, registry: &Registry, now: Time) -> Result<Plan> {
+        Submission { options: &self.options.cleaned(), ..*self }.plan_cleaned(registry, now)
+    }
+
+    fn plan_cleaned(&self, registry: &Registry, now: Time) -> Result<Plan> {
         let mut plan = Plan { runs: Vec::new(), warnings: registry.warnings.iter().cloned().collect() };
         let crash;
         let executions = match self.output {
@@ -193,12 +197,7 @@ impl Submission<'_> {
         let controls: BTreeSet<_> = plan.runs.iter().map(|run| &run.control).collect();
         for file in self.attached {
             let name = &file.name;
-            if tickmark_engines::read(&file.bytes, None).is_ok() || tickmark_engines::is_manifest(&file.bytes) {
-                return refuse(format!(
-                    "{name} is an engine's own output, which may hold secrets; leave it out, as a cleaned copy of what \
-                     you emit is attached anyway"
-                ));
-            }
+            file.check_is_not_output()?;
             if file.is_report() {
                 let opted_in = |id: &ControlId| registry.definitions.get(id).is_some_and(|it| it.keep_row_values);
                 if let Some(control) = controls.iter().find(|id| !opted_in(id)) {
@@ -245,6 +244,10 @@ impl Submission<'_> {
     }
 }
 
+pub fn unregistered_warning(control: &ControlId) -> String {
+    format!("{control} is unregistered, so it has no schedule; see `tickmark controls import`")
+}
+
 fn warn_of_gaps(Plan { runs, warnings }: &mut Plan) {
     for run in runs {
         if run.control.is_unassigned() {
@@ -254,10 +257,7 @@ fn warn_of_gaps(Plan { runs, warnings }: &mut Plan) {
                     .into(),
             );
         } else if !run.is_registered {
-            warnings.insert(format!(
-                "{} is unregistered, so it has no schedule; see `tickmark controls import`",
-                run.control
-            ));
+            warnings.insert(unregistered_warning(&run.control));
         }
         if let Some(name) = run.first().engine.environment.as_deref().filter(|name| !is_production(Some(name))) {
             warnings.insert(format!("the environment {name:?} is not production, so its runs fill no slot"));

@@ -92,7 +92,7 @@ pub struct SealedRun {
     pub registered: bool,
     /// Its place in the control's log; `None` in a dry run.
     pub entry: Option<u64>,
-    /// Whether the log also holds this run id with other results.
+    /// Whether the log also holds this run id with other results, near the same slot.
     pub conflict: bool,
 }
 

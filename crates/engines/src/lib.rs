@@ -34,6 +34,7 @@ mod value;
 
 pub use document::Document;
 pub use model::*;
+pub use secrets::without_credentials;
 use tickmark_evidence::{Digest, canonical};
 
 /// Reads one file of any engine. `manifest` is dbt's `manifest.json`, and is ignored for other engines.
@@ -57,6 +58,11 @@ pub fn read(bytes: &[u8], manifest: Option<&[u8]>) -> Result<Output, ReadError> 
     }
     keys::make_distinct(&mut executions);
     Ok(Output { executions, original_sha256: Digest::of(bytes), removed: cleaned.removed.names(), documents })
+}
+
+/// A sender's account of a crash, often a log's last lines, without secrets and without what it quotes.
+pub fn clean_message(text: &str) -> String {
+    message::without_quoted(&secrets::mask_message(&without_credentials(&message::without_escapes(text))))
 }
 
 /// Whether this is a file of dbt's results, which the `manifest.json` beside it completes.

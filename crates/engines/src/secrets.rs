@@ -58,6 +58,11 @@ pub fn remove(value: &mut Value, name: &str, removed: &mut Removed) {
     }
 }
 
+/// Text without credentials in URLs and in `password=…`.
+pub fn without_credentials(text: &str) -> String {
+    mask(text, &*IN_ANY_TEXT)
+}
+
 /// A message or a log line without its secrets.
 pub fn mask_message(text: &str) -> String {
     let lower = text.to_ascii_lowercase();

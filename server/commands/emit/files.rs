@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use tickmark_engines::{Output, ReadError};
+use tickmark_evidence::LogName;
 use walkdir::WalkDir;
 
 use crate::commands::read_file;
@@ -27,11 +28,7 @@ pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>> {
             inputs.push(Input::Named(path.clone()));
             continue;
         }
-        let is_hidden =
-            |item: &walkdir::DirEntry| item.depth() > 0 && item.file_name().as_encoded_bytes().starts_with(b".");
-        for item in
-            WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(|it| !is_hidden(it))
-        {
+        for item in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
             match item {
                 Ok(item) if item.file_type().is_file() => inputs.push(Input::Found(item.into_path())),
                 Ok(_) => {}
@@ -41,6 +38,13 @@ pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>> {
         }
     }
     Ok(inputs)
+}
+
+/// An archive's attachments read as results, and `emit .` in a home would seal them as further runs.
+fn is_wanted(item: &walkdir::DirEntry) -> bool {
+    let is_hidden = item.depth() > 0 && item.file_name().as_encoded_bytes().starts_with(b".");
+    let is_archive = item.file_type().is_dir() && item.path().join(LogName::Catalog.entries_prefix()).is_dir();
+    !is_hidden && !is_archive
 }
 
 impl fmt::Display for Input {

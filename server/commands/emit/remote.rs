@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use tickmark_archive::Clock;
-use tickmark_emitter::{EmitOptions, Receipt, Registry, Submission};
+use tickmark_emitter::{Attached, Receipt, Registry, Submission};
 use tickmark_engines::RowValues;
 use tickmark_evidence::Digest;
 
@@ -64,6 +64,7 @@ impl Remote {
                 report.name
             );
         }
+        extras.attached.iter().try_for_each(Attached::check_is_not_output)?;
         if matches!(inputs, [Input::Crash]) {
             // Or else it would be dated when the server came back, and each retry would be a new run.
             extras.options.at.get_or_insert(Clock::default().now());
@@ -119,11 +120,10 @@ impl Remote {
         let submission = Submission { output: output.as_ref(), options: &extras.options, attached: &[], sent_by: None };
         submission.plan(&Registry::default(), Clock::default().now()).with_context(|| input.to_string())?;
         let rows = if self.keep_row_values { RowValues::Keep } else { RowValues::Remove };
-        let options = serde_json::to_vec(&EmitOptions {
-            original_sha256: output.as_ref().map(|output| output.original_sha256),
-            removed: output.as_ref().map(|output| output.removed_under(rows)).unwrap_or_default(),
-            ..extras.options.clone()
-        })?;
+        let mut options = extras.options.cleaned();
+        options.original_sha256 = output.as_ref().map(|output| output.original_sha256);
+        options.removed.extend(output.iter().flat_map(|output| output.removed_under(rows)));
+        let options = serde_json::to_vec(&options)?;
         let (file, manifest) = output.map(|output| output.for_sending(rows)).unzip();
         let (name, manifest) = (input.to_string(), manifest.flatten());
         let mut parts = vec![("options", "options.json", options.as_slice())];

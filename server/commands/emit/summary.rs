@@ -1,15 +1,30 @@
 //! What `emit` reports.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use indicatif::ProgressBar;
 use serde::Serialize;
-use tickmark_app::count;
-use tickmark_emitter::{Receipt, SealedRun, Why};
+use tickmark_app::{count, number};
+use tickmark_emitter::{Receipt, SealedRun, Why, unregistered_warning};
+use tickmark_evidence::{
+    ControlId, Time,
+    record::{CheckResult, WARN},
+};
 
 use crate::{Status, cli::Global, terminal};
 
-/// More runs than fit a screen are only counted.
+/// More runs than fit a screen are counted by control.
 const RUNS_LISTED: usize = 25;
+
+/// One control's runs, new or not.
+struct Total {
+    /// Those that passed, failed, and gave no verdict.
+    runs: [u64; 3],
+    first: Time,
+    last: Time,
+    is_registered: bool,
+}
 
 #[derive(Serialize)]
 struct Refusal {
@@ -34,6 +49,8 @@ pub struct Summary {
     #[serde(skip)]
     keeps_all: bool,
     #[serde(skip)]
+    totals: BTreeMap<ControlId, Total>,
+    #[serde(skip)]
     bar: ProgressBar,
 }
 
@@ -50,6 +67,7 @@ impl Summary {
             passed_over: Vec::new(),
             spooled: 0,
             keeps_all: json,
+            totals: BTreeMap::new(),
             bar: if inputs > 1 { terminal::progress(Some(inputs as u64), "files") } else { ProgressBar::hidden() },
         }
     }
@@ -62,6 +80,16 @@ impl Summary {
     }
 
     pub fn keep(&mut self, receipt: Receipt) {
+        for run in &receipt.runs {
+            let empty = Total { runs: [0; 3], first: run.time, last: run.time, is_registered: run.registered };
+            let total = self.totals.entry(run.control_id.clone()).or_insert(empty);
+            (total.first, total.last) = (total.first.min(run.time), total.last.max(run.time));
+            total.runs[match run.result {
+                CheckResult::Pass => 0,
+                CheckResult::Fail => 1,
+                CheckResult::Exception => 2,
+            }] += 1;
+        }
         for run in receipt.runs.iter().filter(|_| !self.dry_run) {
             *if run.new { &mut self.new_runs } else { &mut self.known_runs } += 1;
             self.new_records += if run.new { run.counts.total() } else { 0 };
@@ -98,21 +126,37 @@ impl Summary {
                 anyhow::anyhow!("there are no results in that folder; emit one of its files by name to see why not");
             self.refuse("", &error);
         }
-        self.receipt.warnings.iter().for_each(|warning| complain!("warning: {warning}"));
         global.report(&self, || self.print())?;
+        self.print_warnings();
         Ok(if self.errors.is_empty() { Status::Done } else { Status::Refused })
+    }
+
+    /// Last, where a long table cannot push them off the screen.
+    fn print_warnings(&self) {
+        let mut warnings = self.receipt.warnings.clone();
+        let unregistered = self.totals.iter().filter(|(id, total)| !total.is_registered && !id.is_unassigned());
+        let unregistered: Vec<_> = unregistered.map(|(id, _)| id).collect();
+        if let [first, _, ..] = unregistered[..] {
+            unregistered.iter().for_each(|id| _ = warnings.remove(&unregistered_warning(id)));
+            warnings.insert(format!(
+                "{first} and {} are unregistered, so they have no schedule; see `tickmark controls import`",
+                count(unregistered.len() as u64 - 1, "other control")
+            ));
+        }
+        warnings.iter().for_each(|warning| complain!("warning: {warning}"));
     }
 
     fn print(&self) {
         let Receipt { runs, checks, .. } = &self.receipt;
         if !checks.is_empty() {
             let rows = checks.iter().map(|it| {
+                let is_warning = it.result == CheckResult::Fail && it.severity.as_deref() == Some(WARN);
                 let place = [&it.dataset, &it.column].into_iter().flatten().cloned().collect::<Vec<_>>().join(" · ");
                 [
                     it.control_id.to_string(),
                     it.cde_id.to_string(),
                     reason(it.why).into(),
-                    it.result.to_string(),
+                    if is_warning { WARN.into() } else { it.result.to_string() },
                     it.name.clone(),
                     place,
                 ]
@@ -120,6 +164,12 @@ impl Summary {
             terminal::table(["CONTROL", "CDE", "BY", "RESULT", "CHECK", "ON"], rows);
         } else if (1..=RUNS_LISTED).contains(&runs.len()) {
             terminal::table(["CONTROL", "TIME", "RESULT", "CHECKS", "SEALED"], runs.iter().map(run_row));
+        } else if !runs.is_empty() {
+            let rows = self.totals.iter().map(|(id, Total { runs, first, last, .. })| {
+                let [pass, fail, exception] = runs.map(number);
+                [id.to_string(), number(runs.iter().sum()), pass, fail, exception, first.to_string(), last.to_string()]
+            });
+            terminal::table(["CONTROL", "RUNS", "PASS", "FAIL", "EXCEPTION", "FIRST", "LAST"], rows);
         }
         let mut parts = vec![match self.dry_run {
             true => format!(
@@ -127,12 +177,13 @@ impl Summary {
                 count(checks.len() as u64, "check"),
                 count(self.files, "file")
             ),
+            false if self.new_runs == 0 => "Sealed nothing new".into(),
             false => format!("Sealed {} with {}", count(self.new_runs, "run"), count(self.new_records, "record")),
         }];
         let others = [
             (self.known_runs, "run", "sealed before"),
             (self.spooled, "submission", "spooled"),
-            (self.passed_over.len() as u64, "other file", "passed over"),
+            (self.passed_over.len() as u64, "other file", "passed over (--json names them)"),
             (self.errors.iter().filter(|it| !it.file.is_empty()).count() as u64, "file", "refused"),
         ];
         parts.extend(

@@ -1,10 +1,10 @@
 //! Compares the index with the logs.
 
-use std::{collections::BTreeMap, thread, time::Duration};
+use std::{collections::BTreeMap, sync::atomic::Ordering, thread, time::Duration};
 
 use tickmark_evidence::{ControlId, LogName, Time};
 
-use super::{Checked, Kind, Verifier};
+use super::{Checked, Kind, Name, Verifier};
 use crate::{Result, index::Row};
 
 /// A writer beside us indexes just after its checkpoint, so a lagging index gets this many tenths of a second.
@@ -51,14 +51,16 @@ impl Verifier<'_> {
 
     pub(super) fn check_cursor(&self, control: &ControlId, size: u64) {
         let Some(index) = self.index else { return };
-        for waited in 0..=PATIENCE {
+        loop {
             match index.cursor(control) {
                 Ok(cursor) if cursor >= size => return,
-                Ok(cursor) if waited == PATIENCE => self.find(
-                    Kind::IndexBehind,
-                    control,
-                    format!("the index has taken in {cursor} of {size} entries; `tickmark reindex` rebuilds it"),
-                ),
+                Ok(cursor) if self.waits.fetch_add(1, Ordering::Relaxed) >= PATIENCE => {
+                    return self.find(
+                        Kind::IndexBehind,
+                        control,
+                        format!("the index has taken in {cursor} of {size} entries; `tickmark reindex` rebuilds it"),
+                    );
+                }
                 Ok(_) => thread::sleep(Duration::from_millis(100)),
                 Err(error) => return self.unreadable(error),
             }
@@ -69,7 +71,8 @@ impl Verifier<'_> {
     pub(super) fn check_index_surplus(&self, checked: &BTreeMap<ControlId, Checked>) -> Result<()> {
         let Some(index) = self.index else { return Ok(()) };
         let mut unknown = Vec::new();
-        let scanned = index.scan(&mut |id| unknown.extend((!self.is_named(id)).then(|| id.to_owned())));
+        let scanned =
+            index.scan(&mut |id| unknown.extend((!self.is_named(Name::EvidenceId(id))).then(|| id.to_owned())));
         for ids in unknown.chunks(10_000) {
             let rows = index.get(&ids.iter().map(String::as_str).collect::<Vec<_>>());
             for (id, row) in ids.iter().zip(rows.map_err(|error| self.unreadable(error)).unwrap_or_default()) {

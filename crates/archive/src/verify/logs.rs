@@ -198,7 +198,7 @@ impl Verifier<'_> {
                 self.find(
                     Kind::HistoryRewritten,
                     walk.log,
-                    format!("its first {size} entries are not the ones that {by} saw"),
+                    format!("its first {size} entries are not the ones that {by} saw (their root is now {root})"),
                 );
             }
             walk.agrees = false;

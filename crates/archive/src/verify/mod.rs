@@ -9,7 +9,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     hash::{BuildHasher, RandomState},
     ops::ControlFlow,
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, PoisonError, atomic::AtomicU32},
 };
 
 pub use report::{Explained, Finding, Kind, Report, Unchecked};
@@ -51,6 +51,14 @@ struct Verifier<'a> {
     /// Keyed hashes of every key and evidence id that an entry names: 8 bytes each, and not forgeable.
     named: Mutex<Vec<u64>>,
     hasher: RandomState,
+    /// How often it has waited for the index, over all controls.
+    waits: AtomicU32,
+}
+
+#[derive(Hash)]
+enum Name<'a> {
+    Key(&'a str),
+    EvidenceId(&'a str),
 }
 
 /// What checking one control leaves for the checks that come after all of them.
@@ -64,13 +72,32 @@ struct Checked {
 impl Archive {
     /// `progress` is told of each further number of records checked.
     pub fn verify(&self, index: &dyn Index, options: &Options, progress: &(dyn Fn(u64) + Sync)) -> Result<Report> {
+        let generation = || match self.catalog() {
+            Err(Error::Damaged(_)) => Ok(None),
+            catalog => catalog.map(|catalog| Some(catalog.key_history().len())),
+        };
+        loop {
+            let before = generation()?;
+            let report = self.verify_once(index, options, progress)?;
+            // To a check that began before a rotation, whatever the new keys signed looks forged.
+            if report.findings.is_empty() || generation()? == before {
+                return Ok(report);
+            }
+        }
+    }
+
+    fn verify_once(&self, index: &dyn Index, options: &Options, progress: &(dyn Fn(u64) + Sync)) -> Result<Report> {
         let mut report = Report::default();
         let catalog = match self.catalog() {
             Ok(view) => Catalog::clone(&view),
             Err(Error::Damaged(why)) => {
                 report.findings.push(Finding::new(Kind::CatalogDamaged, "catalog", why));
                 match self.salvage_catalog()? {
-                    Some(catalog) => catalog,
+                    // No checkpoint vouches for a salvaged entry, so anyone may have written its explanations.
+                    Some(mut catalog) => {
+                        catalog.explanations.clear();
+                        catalog
+                    }
                     None => return Ok(report),
                 }
             }
@@ -93,6 +120,7 @@ impl Archive {
             report: Mutex::new(report),
             named: Mutex::default(),
             hasher: RandomState::new(),
+            waits: AtomicU32::new(0),
         };
         verifier.run()?;
         let mut report = verifier.report.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -177,7 +205,7 @@ impl Verifier<'_> {
         let prefixes = self.archive.store.folders("")?.into_iter().map(|folder| folder + "/");
         for prefix in prefixes.filter(|prefix| ![layout::LOGS, layout::TRAIL, layout::HEADS].contains(&&**prefix)) {
             self.archive.store.list(&prefix, &mut |key| {
-                if !self.is_named(key) {
+                if !self.is_named(Name::Key(key)) {
                     report.add_leftover(key);
                 }
                 ControlFlow::Continue(())
@@ -186,7 +214,7 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    fn is_named(&self, name: &str) -> bool {
+    fn is_named(&self, name: Name) -> bool {
         locked(&self.named).binary_search(&self.hasher.hash_one(name)).is_ok()
     }
 

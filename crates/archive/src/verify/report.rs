@@ -37,6 +37,14 @@ pub enum Kind {
     IndexRowAdded,
 }
 
+impl Kind {
+    /// Whether it concerns the index alone, which can be rebuilt.
+    pub fn is_of_the_index(self) -> bool {
+        use Kind::*;
+        matches!(self, IndexUnreadable | IndexBehind | IndexRowMissing | IndexRowChanged | IndexRowAdded)
+    }
+}
+
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)

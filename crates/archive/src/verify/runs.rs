@@ -16,7 +16,7 @@ use tickmark_evidence::{
     verdict::{Doubt, require},
 };
 
-use super::{Checked, Claims, Kind, Verifier, locked};
+use super::{Checked, Claims, Kind, Name, Verifier, locked};
 use crate::{Error, Result, index::Row};
 
 /// Runs that share one visit to the index.
@@ -85,20 +85,22 @@ impl Verifier<'_> {
         for Sealed { index, body: run, .. } in runs {
             let kinds = (Kind::ManifestMissing, Kind::ManifestChanged);
             let manifest = self.open(&run.manifest, &run.manifest.key, kinds, |bytes| run.open_manifest(bytes));
-            named.extend([&run.manifest.key, &run.rules.key].map(|key| self.hasher.hash_one(key)));
+            named.extend([&run.manifest.key, &run.rules.key].map(|key| self.hasher.hash_one(Name::Key(key))));
             let Some(manifest) = manifest else {
                 lost.push(*index);
                 continue;
             };
             for object in manifest.attachments.iter().map(|it| &it.object).chain([&run.rules]) {
-                named.push(self.hasher.hash_one(&object.key));
+                named.push(self.hasher.hash_one(Name::Key(&object.key)));
                 if locked(attachments).insert(object.key.clone()) {
                     self.open(object, &object.key, (Kind::AttachmentMissing, Kind::AttachmentChanged), |_| Ok(()));
                 }
             }
             for listed in &manifest.records {
                 let id = &listed.evidence_id;
-                named.extend([id, &listed.object.key].map(|name| self.hasher.hash_one(name)));
+                named.extend(
+                    [Name::EvidenceId(id), Name::Key(&listed.object.key)].map(|name| self.hasher.hash_one(name)),
+                );
                 let record = self.open(&listed.object, id, (Kind::RecordMissing, Kind::RecordChanged), |bytes| {
                     if let Err(doubt) = self.archive.check_record_mac(&self.catalog, bytes) {
                         self.doubt(Kind::RecordMacInvalid, id, doubt);
