@@ -1,0 +1,57 @@
+// Asking the server. No reply is believed: it is only material for the verifier.
+
+import { heldSizes } from "../verifier/history.js";
+import { Doubt } from "../verifier/verdict.js";
+
+/** Long enough for a run of thousands of records; without a limit a page could say "checking" for ever. */
+const PATIENCE_MS = 120_000;
+
+/** @type {Record<number, string>} */
+const REFUSALS = {
+  401: "you are no longer signed in; sign in and open this page again",
+  403: "your access does not cover this",
+  404: "the server has no such evidence, or your access does not cover it",
+};
+
+/**
+ * @param {string} path
+ * @param {Record<string, string>} query Empty values are left out.
+ * @returns {Promise<unknown>}
+ */
+export async function fetchJson(path, query) {
+  const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value !== "")));
+  const response = await fetch(search ? `${path}?${search}` : path, {
+    headers: { accept: "application/json" },
+    cache: "no-store",
+    redirect: "error",
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  }).catch(() => {
+    throw new Doubt("unchecked", "the server could not be reached; check your connection and reload the page");
+  });
+  const body = await response.json().catch(() => undefined);
+  if (response.status === 409 && typeof body?.title === "string") {
+    throw new Doubt("failed", `the server itself found the archive damaged: ${body.detail ?? body.title}`);
+  }
+  if (response.status !== 200) {
+    const reason = `the server answered with error ${response.status}; reload the page in a moment`;
+    throw new Doubt("unchecked", REFUSALS[response.status] ?? reason);
+  }
+  if (body === undefined) throw new Doubt("unchecked", "the server's reply broke off or is no proof; reload the page");
+  return body;
+}
+
+/**
+ * The query that asks for proofs from every held checkpoint of the catalog and of one log.
+ * @param {import("../verifier/history.js").Held[]} held
+ * @param {string} log
+ */
+export function sinceQuery(held, log) {
+  return { since: heldSizes(held, log).join(","), catalog_sizes: heldSizes(held, "catalog").join(",") };
+}
+
+/** @param {import("../verifier/proof.js").Subject} subject */
+export function proofPath(subject) {
+  return "index" in subject
+    ? `/api/v1/controls/${encodeURIComponent(subject.control)}/runs/${subject.index}/proof`
+    : `/api/v1/evidence/${encodeURIComponent(subject.evidenceId)}/proof`;
+}

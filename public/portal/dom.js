@@ -1,0 +1,36 @@
+// Building the page from nodes, never from markup, so that users' text stays text.
+
+/** @typedef {Node | string | null | false} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string | null>} attributes Those that are `null` are left out.
+ * @param {...Child} children
+ */
+export function element(tag, attributes = {}, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) if (value !== null) made.setAttribute(name, value);
+  for (const child of children) if (child) made.append(child);
+  return made;
+}
+
+/**
+ * The one element with this id; `null` if there is none, or if a second could be shown in its place.
+ * @param {string} id
+ */
+export function only(id) {
+  const found = document.querySelectorAll(`[id="${id}"]`);
+  return found.length === 1 ? found[0] : null;
+}
+
+/**
+ * The text as it reads: one item for each stretch between two tags.
+ * @param {Element} root
+ */
+export function textsOf(root) {
+  /** @type {(node: Node) => string} */
+  const flatten = (node) =>
+    node instanceof Element ? `\0${[...node.childNodes].map(flatten).join("")}\0` : node instanceof Text ? node.data : "";
+  return flatten(root).split("\0").map((text) => text.trim()).filter((text) => text !== "");
+}

@@ -1,0 +1,84 @@
+// The pages of a run and of a record: proves what the address names, and rewrites the page from the proven bytes.
+
+import { controlLog } from "../verifier/anchor.js";
+import { checkRun, controlOf, reportServerCheck } from "../verifier/proof.js";
+import { Steps } from "../verifier/steps.js";
+import { checkLog } from "../verifier/trust.js";
+import { Doubt, demand } from "../verifier/verdict.js";
+import { fetchJson, proofPath, sinceQuery } from "./api.js";
+import { element, only, textsOf } from "./dom.js";
+import { recordPage, runPage } from "./facts.js";
+import { recall, remember } from "./memory.js";
+import { showPending, showVerdict } from "./panel.js";
+
+/** @typedef {import("../verifier/proof.js").Subject} Subject */
+
+/**
+ * The address is what the reader asked for; the HTML is only what the server answered.
+ * @returns {Subject | null}
+ */
+function subjectOfAddress() {
+  const path = decodeURIComponent(location.pathname);
+  const run = /^\/controls\/([\w.-]+)\/runs\/(\d{1,15})$/.exec(path);
+  if (run) return { control: run[1].toUpperCase(), index: Number(run[2]) };
+  const evidenceId = /^\/records\/([\w.-]+)$/.exec(path)?.[1] ?? "";
+  const control = controlOf(evidenceId);
+  return control === null ? null : { control, evidenceId };
+}
+
+/** @param {Subject | null} subject */
+async function ask(subject) {
+  if (!subject) throw new Doubt("unchecked", "this address names no run or record");
+  const trust = recall();
+  return { trust, reply: await fetchJson(proofPath(subject), sinceQuery(trust.held, controlLog(subject.control))) };
+}
+
+/**
+ * Puts the proven facts in place of the server's, and fails if they read differently.
+ * @param {Record<"subject" | "facts", Node[]>} page
+ * @param {import("../verifier/steps.js").Step} step
+ */
+function rewrite(page, step) {
+  const differences = Object.entries(page).flatMap(([id, nodes]) => {
+    const [served, proven] = [only(id), element("div", { id }, ...nodes)];
+    if (!served) return [`its part “${id}” is missing or doubled`];
+    served.replaceWith(proven);
+    const [theirs, ours] = [textsOf(served), textsOf(proven)];
+    const at = [...theirs, ""].findIndex((text, index) => text !== (ours[index] ?? ""));
+    if (at < 0) return [];
+    step.details.push(["The server's page said", theirs.slice(Math.max(0, at - 1), at + 2).join("\n")]);
+    step.details.push(["What was sealed says", ours.slice(Math.max(0, at - 1), at + 2).join("\n")]);
+    const quote = (text = "") => (text ? `“${text.length > 80 ? `${text.slice(0, 80)}…` : text}”` : "nothing");
+    return [`it said ${quote(theirs[at])} where the evidence says ${quote(ours[at])}, which is what you see now`];
+  });
+  demand(differences.length === 0, `the page that the server sent differs from what was sealed: ${differences[0]}`);
+  step.note = "your browser wrote the heading and the facts below afresh from the sealed bytes";
+}
+
+/** @param {Element} panel */
+async function verifyPage(panel) {
+  showPending(panel);
+  const [subject, steps] = [subjectOfAddress(), new Steps()];
+  const isRun = subject !== null && "index" in subject;
+  const anchored = await checkLog(steps, ask(subject), controlLog(subject?.control ?? ""));
+  const proven = subject ? await checkRun(steps, anchored, subject) : undefined;
+  await steps.run("page", "This page shows what was sealed", proven, (it, step) =>
+    rewrite(isRun ? runPage(it) : recordPage(it), step),
+  );
+  await reportServerCheck(steps, proven && anchored?.proof);
+
+  if (anchored?.extended && (steps.state === "verified" || steps.state === "unpinned")) {
+    try {
+      remember(anchored.log, anchored.extended);
+    } catch (error) {
+      await steps.run("memory", "This browser remembers today's checkpoint", error, () => Promise.reject(error));
+    }
+  }
+  showVerdict(panel, steps, isRun ? "run" : "record");
+}
+
+const section = document.getElementById("verification");
+if (section) verifyPage(section);
+
+// A page that the Back button restores was judged before the reader pinned or pasted anything since.
+addEventListener("pageshow", (event) => event.persisted && location.reload());

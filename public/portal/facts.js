@@ -1,0 +1,123 @@
+// What a run's or a record's page states, from proven bytes alone. It mirrors app/src/facts.rs word for word:
+// a page whose text differs from this fails.
+
+import { isWarning } from "../verifier/run.js";
+import { code, figure, given, heading, link, pairs, status, table, text } from "./parts.js";
+import { asStored, sortedMembers, tally, utc } from "./text.js";
+
+/** @typedef {import("../verifier/proof.js").ProvenRun} ProvenRun */
+/** @typedef {import("../verifier/run.js").Run} Run */
+/** @typedef {import("./parts.js").Cell} Cell */
+
+/** @type {(value: string | null) => Cell} */
+const time = (value) => text(value && utc(value));
+
+/** @type {(items: string[], between: string) => Cell} */
+const listed = (items, between) => text(items.length > 0 ? items.join(between) : null);
+
+/** @type {(values: object | null) => [string, Cell][]} */
+const members = (values) => sortedMembers(values ?? {}).map(([name, value]) => [name, code(asStored(value))]);
+
+/** @param {Run} run */
+function engine(run) {
+  return text(run.engine_version === null ? run.engine : `${run.engine} ${run.engine_version}`);
+}
+
+/** @param {Run} run */
+function environment({ environment: name }) {
+  return given(text(name === null || /^(production|prod|prd)$/i.test(name) ? name : `${name} (fills no slot)`));
+}
+
+/** @param {ProvenRun} proven */
+export function runPage({ index, sealedAt, run, manifest, records }) {
+  const all = records.map(({ record }) => record);
+  const passedLast = [...all.filter((it) => it.result !== "pass"), ...all.filter((it) => it.result === "pass")];
+  const rows = passedLast.map((record) => [
+    status(record.result, isWarning(record)),
+    link(`/records/${encodeURIComponent(record.evidence_id)}`, record.rule.name),
+    given(text(record.input_state.dataset_fqn), "–"),
+    given(text(record.rule.column), "–"),
+    given(figure(record.numerator), "–"),
+    given(figure(record.denominator), "–"),
+  ]);
+  const attachments = manifest.attachments.map((file, position) => [
+    link(`/api/v1/controls/${run.control_id}/runs/${index}/attachments/${position}`, file.name),
+    text(file.role === "engine_output" ? "The engine's output" : "Attached by the sender"),
+    figure(file.size),
+    code(file.sha256),
+  ]);
+  const facts = [
+    pairs("Did the data pass?", [
+      ["Result", status(run.result, run.counts.fail === 0 && run.counts.exception === 0)],
+      ["Checks", text(tally(run.counts))],
+      ["Started", time(run.time)],
+      ["Scheduled for", time(run.scheduled_for)],
+      ["Engine", engine(run)],
+      ["Source version", text(run.source_version)],
+      ["Environment", environment(run)],
+      ["Run id", code(run.run_id)],
+      ["Notes", listed(manifest.notes, "\n")],
+    ]),
+    pairs("Seal", [
+      ["Sealed", time(sealedAt)],
+      ["Log entry", text(String(index))],
+      ["Sent by", text(manifest.sent_by)],
+      ["Kept until", time(run.retention_expires)],
+      ["SHA-256 of the engine's file", code(manifest.original_sha256)],
+      ["Removed before sealing", listed(manifest.removed, ", ")],
+    ]),
+    table("Records", ["Result", "Check", "Dataset", "Column", "#Numerator", "#Denominator"], rows),
+    table("Attachments", ["File", "Origin", "#Bytes", "SHA-256"], attachments),
+  ];
+  return { subject: heading("Run", run.source, `${run.control_id} · ${utc(run.time)}`), facts };
+}
+
+/** @param {ProvenRun} proven */
+export function recordPage({ index, sealedAt, run, manifest, records: [{ position, record }] }) {
+  const { rule, input_state: input, engine: by, exception } = record;
+  const facts = [
+    pairs("Did the data pass?", [
+      ["Result", status(record.result, isWarning(record))],
+      ["Caution", text(record.zero_rows ? "The check looked at no rows." : null)],
+      ["Exception", code(exception && exception.code)],
+      ["Message", text(exception && exception.message)],
+      ["Numerator", figure(record.numerator)],
+      ["Denominator", figure(record.denominator)],
+    ]),
+    pairs("Rule", [
+      ["Rule", code(rule.rule_id)],
+      ["Version", given(code(rule.version))],
+      ["Column", text(rule.column)],
+      ["Severity", text(rule.severity)],
+      ["Tags", listed(rule.tags, ", ")],
+    ]),
+    pairs("Observed values", members(record.observed_values)),
+    pairs("Thresholds", members(rule.thresholds)),
+    pairs("Input", [
+      ["Critical data element", text(record.cde_id)],
+      ["Dataset", given(text(input.dataset_fqn))],
+      ["Rows", given(figure(input.row_count))],
+      ["Snapshot time", given(time(input.snapshot_at))],
+      ["Snapshot pointer", given(code(input.snapshot_pointer))],
+      ["Input hash", given(code(input.input_hash))],
+    ]),
+    pairs("Run", [
+      ["Source", link(`/controls/${run.control_id}/runs/${index}`, run.source)],
+      ["Scheduled for", time(run.scheduled_for)],
+      ["Engine", engine(run)],
+      ["Source version", text(by.expectation_suite_version)],
+      ["Environment", environment(run)],
+      ["Run id", code(by.run_id)],
+      ["Runner", text(by.runner)],
+      ["Git commit", code(by.git_sha)],
+      ["Duration (ms)", figure(record.duration_ms)],
+    ]),
+    pairs("Seal", [
+      ["Evidence id", link(`/api/v1/evidence/${encodeURIComponent(record.evidence_id)}`, record.evidence_id)],
+      ["SHA-256", code(manifest.records[position].sha256)],
+      ["Sealed", time(sealedAt)],
+      ["Kept until", time(run.retention_expires)],
+    ]),
+  ];
+  return { subject: heading("Record", rule.name, `${record.control_id} · ${utc(record.timestamp_utc)}`), facts };
+}

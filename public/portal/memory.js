@@ -1,0 +1,83 @@
+// What this browser remembers: the pinned key, and checkpoints that it verified or that were pasted.
+//
+// Each checkpoint has a storage key of its own, and one is dropped only once a newer one is proven to extend it. So
+// two tabs need no lock: if they were shown different histories, both stay, and the next page raises the alarm.
+
+import { aCheckpoint } from "../verifier/checkpoint.js";
+import { logOf } from "../verifier/history.js";
+import { aDigest, aTime, objectOf, orNull } from "../verifier/shape.js";
+import { Doubt } from "../verifier/verdict.js";
+
+const PREFIX = "tickmark.";
+const PIN = `${PREFIX}pin`;
+const HELD = `${PREFIX}held `;
+
+const anItem = objectOf({ checkpoint: aCheckpoint, fingerprint: orNull(aDigest), at: aTime });
+
+/** @typedef {import("../verifier/history.js").Held} Held */
+
+/**
+ * @template T
+ * @param {() => T} use
+ */
+function withStorage(use) {
+  try {
+    return use();
+  } catch {
+    const reason = "this browser's memory of keys and checkpoints is blocked, full or damaged";
+    throw new Doubt("unchecked", `${reason}; allow site data for this portal, or clear it on the Trust page`);
+  }
+}
+
+/** @param {Held} held */
+function keyOf({ checkpoint: { origin, head }, fingerprint }) {
+  return `${HELD}${origin} ${head.size} ${head.root} ${fingerprint ?? "pasted"}`;
+}
+
+/** The pin, and the held checkpoints from the smallest up. */
+export function recall() {
+  return withStorage(() => {
+    const stored = Object.entries(localStorage).filter(([key]) => key.startsWith(HELD));
+    const held = stored.map(([key, text]) => anItem(JSON.parse(text), key));
+    held.sort((a, b) => a.checkpoint.head.size - b.checkpoint.head.size);
+    return { pin: orNull(aDigest)(localStorage.getItem(PIN), PIN), held };
+  });
+}
+
+/** @param {Held} held */
+export function hold(held) {
+  const at = new Date().toISOString().replace(/\.\d+/, "");
+  const text = JSON.stringify({ checkpoint: held.checkpoint.note, fingerprint: held.fingerprint, at });
+  withStorage(() => localStorage.getItem(keyOf(held)) ?? localStorage.setItem(keyOf(held), text));
+}
+
+/**
+ * Remembers a verified log's and catalog's checkpoints in place of those that they were proven to extend.
+ * @param {import("../verifier/anchor.js").AnchoredLog} log
+ * @param {Held[]} extended From the smallest up.
+ */
+export function remember({ checkpoint, catalog }, extended) {
+  const fingerprint = catalog.keys[0].logs.fingerprint;
+  const newest = [checkpoint, catalog.checkpoint].map((it) => ({ checkpoint: it, fingerprint }));
+  newest.forEach(hold);
+  const seen = extended.filter((held) => held.fingerprint !== null);
+  // The first catalog checkpoint stays: its heads also bind the logs that this browser has not opened yet.
+  const first = seen.find((held) => logOf(held.checkpoint) === "catalog");
+  seen.filter((held) => held !== first && !newest.map(keyOf).includes(keyOf(held))).forEach(forget);
+}
+
+/** @param {Held} held */
+export function forget(held) {
+  withStorage(() => localStorage.removeItem(keyOf(held)));
+}
+
+/** @param {string | null} fingerprint */
+export function setPin(fingerprint) {
+  withStorage(() => (fingerprint === null ? localStorage.removeItem(PIN) : localStorage.setItem(PIN, fingerprint)));
+}
+
+export function forgetEverything() {
+  withStorage(() => {
+    for (const key of Object.keys(localStorage)) if (key.startsWith(PREFIX)) localStorage.removeItem(key);
+  });
+}

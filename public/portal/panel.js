@@ -1,0 +1,93 @@
+// The verification panel: one verdict, then each step with who checked it.
+
+import { element } from "./dom.js";
+import { plainText, sentence } from "./text.js";
+
+/** @typedef {import("../verifier/steps.js").Step} Step */
+
+export const GLYPHS = { verified: "✓", unpinned: "!", failed: "✕", unchecked: "?" };
+
+const HEADINGS = {
+  verified: "Verified in your browser",
+  unpinned: "Verified in your browser, against a key that you have not pinned",
+  failed: "Verification failed",
+  unchecked: "Could not be checked",
+};
+
+/** @param {Step} step */
+function whoChecked({ by, state, reached }) {
+  if (!reached) return "Not checked";
+  if (state === "unchecked") return by === "server" ? "The server could not check it" : "Could not be checked";
+  if (state === "unpinned") return "Not pinned";
+  if (state === "failed") return by === "server" ? "Failed on the server" : "Failed in your browser";
+  return by === "server" ? "Checked by the server" : "Verified in your browser";
+}
+
+/** @param {Step} step */
+function stepItem(step) {
+  const hashes = step.details
+    .filter(([, value]) => value !== "")
+    .map(([label, value]) =>
+      element("div", {}, element("dt", {}, plainText(label)), element("dd", { class: "hash" }, plainText(value.trim()))),
+    );
+  const summary = element("summary", { "aria-label": `Hashes: ${step.claim}` }, "Hashes");
+  return element(
+    "li",
+    { "data-state": step.state, "data-step": step.id, class: step.reached ? null : "skipped" },
+    element("span", { class: "glyph", "aria-hidden": "true" }, step.reached ? GLYPHS[step.state] : "–"),
+    element(
+      "div",
+      { class: "what" },
+      element("strong", {}, step.claim),
+      step.note !== "" && element("span", { class: "why" }, " ", sentence(step.note)),
+    ),
+    element("span", { class: "who" }, whoChecked(step)),
+    hashes.length > 0 && element("details", {}, summary, element("dl", {}, ...hashes)),
+  );
+}
+
+/**
+ * What the verdict means, and what to do about it.
+ * @param {import("../verifier/steps.js").Steps} steps
+ * @param {string} noun
+ * @returns {import("./dom.js").Child[]}
+ */
+function meaning({ state, list }, noun) {
+  const cause = list.find((step) => step.state === state && step.reached);
+  const reason = cause ? sentence(cause.note) : "";
+  const trust = (/** @type {string} */ words) => element("a", { href: "/trust" }, words);
+  const apart = "Whether the data passed is a separate question, answered below.";
+  if (state === "verified") return [`This ${noun} is authentic: it is exactly what the company sealed. ${apart}`];
+  if (state === "unpinned") {
+    const rest = ` to rule out that the portal made up a key of its own. ${apart}`;
+    return [`This ${noun} is exactly what that key sealed. `, trust("Pin the company's key"), rest];
+  }
+  if (state === "unchecked") return [`${reason} This says nothing for or against the ${noun}.`];
+  const alarm = element("strong", {}, `Do not rely on this ${noun}.`);
+  const advice = ` ${reason} Print this page, and ask the company to explain.`;
+  const isHeld = cause?.id === "key" || cause?.id === "history";
+  return [alarm, advice, ...(isHeld ? [" ", trust("See what this browser holds"), "."] : [])];
+}
+
+/** @param {Element} panel */
+export function showPending(panel) {
+  panel.setAttribute("data-state", "pending");
+  panel.setAttribute("role", "status");
+  panel.replaceChildren(element("h2", { id: "verdict" }, "Checking in your browser…"));
+}
+
+/**
+ * @param {Element} panel
+ * @param {import("../verifier/steps.js").Steps} steps
+ * @param {string} noun What was checked: "run" or "record".
+ */
+export function showVerdict(panel, steps, noun) {
+  const glyph = element("span", { class: "glyph", "aria-hidden": "true" }, GLYPHS[steps.state]);
+  panel.replaceChildren(
+    glyph,
+    element("h2", { id: "verdict" }, HEADINGS[steps.state]),
+    element("p", {}, ...meaning(steps, noun)),
+    element("ol", { class: "steps" }, ...steps.list.map(stepItem)),
+  );
+  panel.setAttribute("data-state", steps.state);
+}

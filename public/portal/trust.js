@@ -1,0 +1,182 @@
+// The Trust page: the pinned key and the checkpoints that this browser holds. Only their sizes are sent to the server.
+
+import { readPastedCheckpoint } from "../verifier/checkpoint.js";
+import { logOf } from "../verifier/history.js";
+import { readFingerprint } from "../verifier/keys.js";
+import { verifyPin } from "../verifier/trust.js";
+import { Doubt, asDoubt } from "../verifier/verdict.js";
+import { element } from "./dom.js";
+import { forget, forgetEverything, hold, recall, setPin } from "./memory.js";
+import { GLYPHS } from "./panel.js";
+import { number, plainText, sentence } from "./text.js";
+import { checkHeld, fetchCatalog } from "./trust-check.js";
+
+/** @typedef {import("../verifier/steps.js").State} State */
+/** @typedef {Promise<import("../verifier/catalog.js").Catalog>} LatestCatalog */
+
+const LEADS = { verified: "", unpinned: "", failed: "Failed. ", unchecked: "Could not be checked. " };
+
+/**
+ * A line that says "Checking…" until the check ends.
+ * @param {() => Promise<[State, string]>} check
+ */
+function outcome(check) {
+  const line = element("p", { class: "outcome", "data-state": "pending" }, "Checking…");
+  /** @type {(found: [State, string]) => void} */
+  const show = ([state, words]) => {
+    const glyph = element("span", { class: "glyph", "aria-hidden": "true" }, GLYPHS[state]);
+    line.replaceChildren(glyph, element("span", {}, LEADS[state] + sentence(words)));
+    line.dataset.state = state;
+  };
+  check().then(show, (error) => show([asDoubt(error).state, asDoubt(error).message]));
+  return line;
+}
+
+/**
+ * A button that drops something from memory, once the reader confirms it.
+ * @param {string} label
+ * @param {string} what
+ * @param {() => void} drop
+ */
+function forgetButton(label, what, drop) {
+  const button = element("button", { type: "button", class: "button quiet", "aria-label": `${label}: ${what}` }, label);
+  button.addEventListener("click", () => {
+    if (!confirm(`Forget ${what}? Later pages can then no longer be checked against it.`)) return;
+    drop();
+    refresh();
+    document.getElementById("paste-text")?.focus();
+  });
+  return button;
+}
+
+/**
+ * A form of one text box. `take` throws a doubt to refuse the text, which then stays in the box.
+ * @param {{id: string, label: string, action: string, rows: string}} words
+ * @param {(text: string) => Promise<void>} take
+ */
+function textForm({ id, label, action, rows }, take) {
+  const box = element("textarea", { id: `${id}-text`, rows, spellcheck: "false", "aria-describedby": `${id}-refusal` });
+  const refusal = element("p", { id: `${id}-refusal`, class: "refusal", role: "alert" });
+  const submit = element("button", { class: "button" }, action);
+  const form = element("form", {}, element("label", { for: box.id }, label), box, refusal, submit);
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    try {
+      await take(box.value);
+      box.value = refusal.textContent = "";
+      refresh();
+    } catch (error) {
+      refusal.textContent = sentence(asDoubt(error).message);
+    }
+    box.setAttribute("aria-invalid", String(refusal.textContent !== ""));
+  });
+  return form;
+}
+
+/** @param {string} text */
+async function pinKey(text) {
+  const fingerprint = await readFingerprint(text);
+  const hint = "a fingerprint has 64 characters from 0-9 and a-f, and a key starts with -----BEGIN PUBLIC KEY-----";
+  if (fingerprint === null) throw new Doubt("unchecked", `nothing was pinned: ${hint}`);
+  setPin(fingerprint);
+}
+
+/** @param {string} text */
+async function pasteCheckpoint(text) {
+  let checkpoint;
+  try {
+    checkpoint = readPastedCheckpoint(text);
+  } catch {
+    const parts = "the line that starts with tickmark/, the size, the root, and the line that starts with a long dash";
+    throw new Doubt("unchecked", `this is not a checkpoint; it needs all four lines: ${parts}`);
+  }
+  if (!/^(catalog$|control\/)/.test(logOf(checkpoint) ?? "")) {
+    throw new Doubt("unchecked", "this checkpoint is of neither the catalog nor a control; check its first line");
+  }
+  hold({ checkpoint, fingerprint: null });
+}
+
+/**
+ * @param {string | null} pin
+ * @param {LatestCatalog} catalog
+ */
+function pinStatus(pin, catalog) {
+  if (pin === null) return [outcome(async () => ["unpinned", "no key is pinned in this browser"])];
+  const matches = outcome(async () => {
+    verifyPin(await catalog, pin);
+    return ["verified", "the archive that this portal shows is signed under the key that you pinned"];
+  });
+  const unpin = forgetButton("Unpin", "the pinned key", () => setPin(null));
+  return [matches, element("p", { class: "pinned" }, element("span", { class: "hash" }, pin), unpin)];
+}
+
+/**
+ * @param {ReturnType<typeof recall>["held"][number]} held
+ * @param {LatestCatalog} catalog
+ */
+function heldItem(held, catalog) {
+  const { checkpoint, fingerprint, at } = held;
+  const log = logOf(checkpoint) ?? checkpoint.origin;
+  const name = log === "catalog" ? "The catalog" : plainText(log.replace("control/", "").toUpperCase());
+  const title = `${name}, at size ${number(checkpoint.head.size)}`;
+  const when = `${fingerprint ? "Seen" : "Pasted"} on ${at.slice(0, 10)} at ${at.slice(11, 16)} UTC`;
+  const extended = outcome(async () => {
+    await checkHeld(held, await catalog);
+    return ["verified", "the archive still holds everything that this checkpoint covers"];
+  });
+  const note = element("p", { class: "hash" }, plainText(checkpoint.note.trim()));
+  return element(
+    "li",
+    { "data-source": fingerprint ? "seen" : "pasted" },
+    element("p", {}, element("strong", {}, title), " ", element("span", { class: "muted" }, when)),
+    forgetButton("Forget", title, () => forget(held)),
+    extended,
+    element("details", {}, element("summary", {}, "Checkpoint"), note),
+  );
+}
+
+const pinned = element("div", { id: "pinned", role: "status" });
+const holdings = element("div", { id: "held", role: "status" });
+
+function refresh() {
+  const everything = forgetButton("Forget everything", "the pinned key and all checkpoints", forgetEverything);
+  try {
+    const { pin, held } = recall();
+    const catalog = fetchCatalog();
+    // Each line that waits for the catalog reports its failure.
+    catalog.catch(() => {});
+    pinned.replaceChildren(...pinStatus(pin, catalog));
+    const pastedFirst = [...held.filter((it) => !it.fingerprint), ...held.filter((it) => it.fingerprint)];
+    const list = element("ul", { class: "held" }, ...pastedFirst.map((it) => heldItem(it, catalog)));
+    const none = element("p", { class: "muted" }, "None yet. Open a run, or paste a checkpoint above.");
+    holdings.replaceChildren(...(held.length > 0 ? [list, everything] : [none]));
+  } catch (error) {
+    holdings.replaceChildren(outcome(() => Promise.reject(error)), everything);
+  }
+}
+
+/** @type {(heading: string, why: string, ...parts: Node[]) => Node} */
+const section = (heading, why, ...parts) =>
+  element("section", { class: "panel" }, element("h2", {}, heading), element("p", { class: "muted" }, why), ...parts);
+
+document.getElementById("trust")?.replaceChildren(
+  section(
+    "Pin the company's key",
+    "Get the key's fingerprint by another way than this portal, such as the engagement letter or a call to the " +
+      "company. Your browser then refuses evidence that any other key sealed.",
+    pinned,
+    textForm({ id: "pin", label: "Fingerprint, or public key (PEM)", action: "Pin this key", rows: "2" }, pinKey),
+  ),
+  section(
+    "Paste a checkpoint from elsewhere",
+    "A checkpoint is four signed lines that fix what the archive held at one time. One from the audit committee's " +
+      "minutes or last year's file shows whether the company has rewritten anything since.",
+    textForm({ id: "paste", label: "Checkpoint", action: "Check and keep", rows: "5" }, pasteCheckpoint),
+  ),
+  section(
+    "Checkpoints in this browser",
+    "Every run and record that you open is checked against these. They are kept in this browser only.",
+    holdings,
+  ),
+);
+refresh();

@@ -1,0 +1,111 @@
+// The catalog: the company-wide log of settings, keys and heads. It leads from the first key to the current one.
+
+import { fromBase64 } from "./bytes.js";
+import { isSignedBy } from "./checkpoint.js";
+import { openEntry, readLeaf, verifyLeaves } from "./entry.js";
+import { readKey, verifySignature } from "./keys.js";
+import { rootOf } from "./merkle.js";
+import { aCount, aDigest, aFlag, aText, aTime, objectOf, optional } from "./shape.js";
+import { about, demand } from "./verdict.js";
+
+const aFiscalCalendar = objectOf({ start_month: aCount, named_by_start: aFlag });
+const aSigningKey = objectOf({ key_id: aText, public_key: aText });
+
+const SETTINGS = {
+  name: "settings",
+  shape: objectOf({ archive: aText, company: aText, fiscal: aFiscalCalendar, retention_years: aCount }),
+};
+const HEADS = { name: "heads", shape: objectOf({ at: aTime, root: aDigest }) };
+const aRotation = objectOf({ heads: HEADS.shape, old_signature: aText, new_signature: aText });
+const KEYS = {
+  name: "keys",
+  shape: objectOf({ records: aText, logs: aSigningKey, trail: aSigningKey, rotation: optional(aRotation) }),
+};
+
+/** @typedef {import("./keys.js").PublicKey} CatalogKey */
+
+/**
+ * What a verified catalog says. Each list is in the order of sealing.
+ * @typedef {object} Catalog
+ * @property {import("./checkpoint.js").Checkpoint} checkpoint
+ * @property {string[]} hashes Of all its leaves.
+ * @property {string} archive The start of every log's origin.
+ * @property {({index: number} & ReturnType<typeof SETTINGS.shape>)[]} settings
+ * @property {{index: number, logs: CatalogKey, trail: CatalogKey}[]} keys Auditors pin `keys[0].logs`.
+ * @property {Map<number, {at: string, root: string} | null>} pins Entries that pin heads; `null` where not opened.
+ */
+
+/**
+ * Rebuilds the catalog's root, follows the chain of keys, and checks that the current key signed the checkpoint.
+ * @param {import("./entry.js").Leaves} given
+ * @param {import("./checkpoint.js").Checkpoint} checkpoint
+ */
+export async function verifyCatalog(given, checkpoint) {
+  const { texts, hashes } = await about("the catalog", () => verifyLeaves(given, checkpoint.head));
+  /** @type {Catalog} */
+  const catalog = { checkpoint, hashes, archive: "", settings: [], keys: [], pins: new Map() };
+  for (const [index, text] of texts.entries()) {
+    await about(`catalog entry ${index}`, () => takeEntry(catalog, index, readLeaf(text), given.opened.get(index)));
+  }
+  const current = catalog.keys.at(-1);
+  demand(current !== undefined, "the catalog names no keys");
+  demand(checkpoint.origin === `${catalog.archive}/catalog`, "the catalog's checkpoint is of another log");
+  demand(await isSignedBy(checkpoint, current.logs), "the catalog's checkpoint is not signed by the current log key");
+  return catalog;
+}
+
+/**
+ * Kinds that this release does not know were hashed with the rest, and say nothing here.
+ * @param {Catalog} catalog
+ * @param {number} index
+ * @param {import("./entry.js").Leaf} leaf
+ * @param {import("./entry.js").Opening | undefined} opening
+ */
+async function takeEntry(catalog, index, leaf, opening) {
+  if (index === 0 || leaf.kind === SETTINGS.name) {
+    const settings = await openEntry(SETTINGS, leaf, opening);
+    if (index === 0) catalog.archive = settings.archive;
+    demand(settings.archive === catalog.archive, "it renames the archive");
+    catalog.settings.push({ index, ...settings });
+  } else if (leaf.kind === KEYS.name) {
+    const { logs, trail, rotation } = await openEntry(KEYS, leaf, opening);
+    const keys = { index, logs: await readKey(logs.public_key), trail: await readKey(trail.public_key) };
+    const old = catalog.keys.at(-1);
+    if (old) {
+      const unsigned = "the change of keys is not signed by both the old and the new key";
+      demand(rotation !== null, unsigned);
+      const before = await rootOf(catalog.hashes.slice(0, index));
+      const lines = ["tickmark rotation 1", catalog.archive, index, before, keys.logs.text, rotation.heads.root];
+      const statement = `${lines.join("\n")}\n`;
+      demand(await verifySignature(old.logs, statement, fromBase64(rotation.old_signature)), unsigned);
+      demand(await verifySignature(keys.logs, statement, fromBase64(rotation.new_signature)), unsigned);
+      catalog.pins.set(index, rotation.heads);
+    }
+    catalog.keys.push(keys);
+  } else if (leaf.kind === HEADS.name) {
+    catalog.pins.set(index, opening ? await openEntry(HEADS, leaf, opening) : null);
+  }
+}
+
+/**
+ * The index of the last entry that pinned heads when the catalog had `size` entries.
+ * @param {Catalog} catalog
+ * @param {number} size
+ */
+export function lastPin(catalog, size) {
+  return [...catalog.pins.keys()].findLast((index) => index < size);
+}
+
+/**
+ * Which key for that log's purpose signed this checkpoint, and the index of the rotation that retired it, if one did.
+ * @param {Catalog} catalog
+ * @param {string} log
+ * @param {import("./checkpoint.js").Checkpoint} checkpoint
+ */
+export async function signerOf(catalog, log, checkpoint) {
+  demand(checkpoint.origin === `${catalog.archive}/${log}`, "the checkpoint is of another log");
+  const keys = catalog.keys.map((it) => (log.startsWith("trail/") ? it.trail : it.logs));
+  const last = (await Promise.all(keys.map((key) => isSignedBy(checkpoint, key)))).lastIndexOf(true);
+  demand(last >= 0, "the checkpoint is not signed by a key that the catalog lists");
+  return { key: keys[last], retiredBy: catalog.keys.at(last + 1)?.index };
+}

@@ -1,0 +1,104 @@
+// Proves one run, or one record of it: key → checkpoint → entry → manifest → record.
+
+import { controlLog } from "./anchor.js";
+import { openEntry, readLeaf } from "./entry.js";
+import { leafHash, verifyInclusionProof } from "./merkle.js";
+import { RUN, foundText, openManifest, openRecord } from "./run.js";
+import { aCount, aDigest, aText, byNumber, listOf, objectOf, oneOf, orNull } from "./shape.js";
+import { Doubt, about, asDoubt, demand } from "./verdict.js";
+
+const anEntryProof = objectOf({
+  index: aCount,
+  leaf: aText,
+  salt: aDigest,
+  body: aText,
+  inclusion: orNull(listOf(aDigest)),
+});
+const aServerDoubt = orNull(objectOf({ state: oneOf("failed", "unchecked"), reason: aText }));
+
+/**
+ * What the reader asked for: a run with all its records, or one record.
+ * @typedef {{control: string, index: number} | {control: string, evidenceId: string}} Subject
+ */
+
+/**
+ * @typedef {object} ProvenRun
+ * @property {number} index
+ * @property {string} sealedAt
+ * @property {import("./run.js").Run} run
+ * @property {import("./run.js").Manifest} manifest
+ * @property {{position: number, text: string, record: import("./run.js").EvidenceRecord}[]} records
+ */
+
+/**
+ * The control that an evidence id names; `null` if it is no such id.
+ * @param {string} evidenceId
+ */
+export function controlOf(evidenceId) {
+  return /^ev_\d{16}_([a-z0-9._-]+)_[0-9a-f]{16}$/.exec(evidenceId)?.[1].toUpperCase() ?? null;
+}
+
+/**
+ * @param {import("./steps.js").Steps} steps
+ * @param {{proof: Record<string, unknown>, log: import("./anchor.js").AnchoredLog} | undefined} anchored
+ * @param {Subject} subject
+ * @returns {Promise<ProvenRun | undefined>}
+ */
+export async function checkRun(steps, anchored, subject) {
+  const entry = await steps.run("entry", "The run is in that log", anchored, async ({ proof, log }, step) => {
+    const { index, leaf: text, inclusion, ...opening } = anEntryProof(proof, "proof");
+    demand(!("index" in subject) || index === subject.index, `the server sent the proof of another entry, ${index}`);
+    demand(inclusion !== null, "the log is damaged, so the server cannot show the run's place in it");
+    const [hash, { head }] = [await leafHash(text), log.checkpoint];
+    step.details.push(["Entry's hash", hash], ["Path to the root", inclusion.join("\n")], ["Log's root", head.root]);
+    demand(await verifyInclusionProof(inclusion, head, index, hash), `the signed log does not hold it as entry ${index}`);
+    const leaf = await about(`entry ${index}`, () => readLeaf(text));
+    const run = await about(`entry ${index}`, () => openEntry(RUN, leaf, opening));
+    demand(run.control_id === subject.control && controlLog(run.control_id) === log.name, "it is another control's run");
+    step.note = "no entry can be changed or taken out without breaking the log's signature";
+    return { proof, index, sealedAt: leaf.sealed_at, run };
+  });
+
+  const listing = await steps.run("manifest", "The run's list of records is unchanged", entry, async (it, step) => {
+    step.details.push(["Sealed SHA-256 of the manifest", it.run.manifest.sha256]);
+    const manifest = await about("the manifest", () => openManifest(it.run, foundText(it.proof.manifest)));
+    step.note = "no record was added to the run or left out of it since it was sealed";
+    return { ...it, manifest };
+  });
+
+  const claim = "index" in subject ? "Every record of the run is unchanged" : "The record is unchanged";
+  return steps.run("records", claim, listing, async ({ proof, ...proven }, step) => {
+    const given = byNumber((found) => found)(proof.records, "proof.records");
+    const all = [...proven.manifest.records.entries()];
+    const wanted = "index" in subject ? all : all.filter(([, listed]) => listed.evidence_id === subject.evidenceId);
+    demand(wanted.length > 0, "the run that the server sent does not hold it");
+    const opened = wanted.map(([position, listed]) =>
+      about(`record ${listed.evidence_id}`, async () => {
+        step.details.push([listed.evidence_id, listed.sha256]);
+        const text = foundText(given.get(position));
+        return { position, text, record: await openRecord(proven.run, listed, text) };
+      }),
+    );
+    // One record that cannot be read must not hide another that is altered.
+    const doubts = (await Promise.allSettled(opened)).flatMap((it) => ("reason" in it ? [asDoubt(it.reason)] : []));
+    const worst = doubts.find((doubt) => doubt.state === "failed") ?? doubts[0];
+    const others = doubts.length > 1 ? ` (and ${doubts.length - 1} more in doubt)` : "";
+    if (worst) throw new Doubt(worst.state, worst.message + others);
+    step.note = "not one character differs from what was sealed";
+    return { ...proven, records: await Promise.all(opened) };
+  });
+}
+
+/**
+ * Adds what the server says of the records' HMACs. They need a secret, so no browser can check them.
+ * @param {import("./steps.js").Steps} steps
+ * @param {Record<string, unknown> | undefined} proof
+ */
+export async function reportServerCheck(steps, proof) {
+  await steps.run("hmac", "The emitter's own signature matches", proof, ({ server_doubt }, step) => {
+    const doubt = aServerDoubt(server_doubt, "proof.server_doubt");
+    if (doubt) throw new Doubt(doubt.state, doubt.reason);
+    step.note = "this one, an HMAC, needs the company's secret key; no step above relies on it";
+  });
+  steps.list[steps.list.length - 1].by = "server";
+}

@@ -1,0 +1,178 @@
+// A run as it is sealed: its entry commits to its manifest, and its manifest to each record.
+
+import { sha256 } from "./bytes.js";
+import { aCount, aDigest, aFlag, aText, aTime, anId, anyObject } from "./shape.js";
+import { listOf, matching, objectOf, oneOf, optional, readJson } from "./shape.js";
+import { Doubt, demand } from "./verdict.js";
+
+const aResult = oneOf("pass", "fail", "exception");
+const anObjectRef = { key: aText, sha256: aDigest, version: optional(aText) };
+
+/**
+ * A count, as digits. Past 2^53 it is stored as a string.
+ * @type {import("./shape.js").Shape<string>}
+ */
+const aLargeCount = (value, where) => matching(/^\d+$/)(typeof value === "number" ? String(value) : value, where);
+
+const aRun = objectOf({
+  control_id: anId,
+  identity: aDigest,
+  time: aTime,
+  scheduled_for: optional(aTime),
+  environment: optional(aText),
+  engine: aText,
+  engine_version: optional(aText),
+  source: aText,
+  source_version: optional(aText),
+  batch: optional(aText),
+  run_id: aText,
+  outcomes: aDigest,
+  result: aResult,
+  counts: objectOf({ pass: aCount, fail: aCount, warn: aCount, exception: aCount }),
+  failing: optional(aDigest),
+  inputs_hashed: aCount,
+  key_id: aText,
+  rules: objectOf(anObjectRef),
+  manifest: objectOf(anObjectRef),
+  retention_expires: aTime,
+});
+
+const aManifest = objectOf({
+  records: listOf(objectOf({ evidence_id: aText, result: aResult, warning: aFlag, ...anObjectRef })),
+  attachments: listOf(objectOf({ name: aText, role: aText, size: aCount, ...anObjectRef })),
+  original_sha256: optional(aDigest),
+  removed: listOf(aText),
+  notes: listOf(aText),
+  sent_by: optional(aText),
+});
+
+const aRecord = objectOf({
+  evidence_version: aText,
+  evidence_id: aText,
+  timestamp_utc: aTime,
+  scheduled_for: optional(aTime),
+  control_id: anId,
+  cde_id: anId,
+  engine: objectOf({
+    tool: aText,
+    version: optional(aText),
+    run_id: aText,
+    expectation_suite_version: optional(aText),
+    source: aText,
+    batch: optional(aText),
+    runner: optional(aText),
+    git_sha: optional(aText),
+    environment: optional(aText),
+    duration_ms: optional(aLargeCount),
+  }),
+  input_state: objectOf({
+    dataset_fqn: optional(aText),
+    snapshot_at: optional(aTime),
+    snapshot_pointer: optional(aText),
+    row_count: optional(aLargeCount),
+    input_hash: optional(aText),
+    input_recipe: optional(objectOf({ name: aText, key: listOf(aText), columns: listOf(aText) })),
+    file_hash: optional(aText),
+  }),
+  rule: objectOf({
+    rule_id: aText,
+    key: aText,
+    name: aText,
+    version: optional(aText),
+    column: optional(aText),
+    severity: optional(aText),
+    thresholds: optional(anyObject),
+    tags: listOf(aText),
+  }),
+  result: aResult,
+  observed_values: anyObject,
+  numerator: optional(aLargeCount),
+  denominator: optional(aLargeCount),
+  duration_ms: optional(aLargeCount),
+  zero_rows: optional(aFlag),
+  exception: optional(objectOf({ code: aText, message: optional(aText) })),
+  signature: optional(objectOf({ algorithm: aText, key_id: aText, message: aText, value: aDigest })),
+});
+
+/** @typedef {ReturnType<typeof aRun>} Run */
+/** @typedef {ReturnType<typeof aManifest>} Manifest */
+/** @typedef {ReturnType<typeof aRecord>} EvidenceRecord */
+
+/** @type {import("./entry.js").Kind<Run>} */
+export const RUN = { name: "run", shape: aRun, interval: (run) => [slotTime(run), slotTime(run)] };
+
+/**
+ * The time that decides a run's slot and its period.
+ * @param {Run} run
+ */
+export function slotTime(run) {
+  return run.scheduled_for ?? run.time;
+}
+
+/** @param {EvidenceRecord} record */
+export function isWarning(record) {
+  return record.result === "fail" && record.rule.severity === "warn";
+}
+
+/**
+ * The text of a stored object as the server found it: `{"text": …}`, `"missing"` or `{"unavailable": why}`.
+ * @param {unknown} found
+ */
+export function foundText(found) {
+  demand(found !== undefined, "the server withheld it");
+  demand(found !== "missing", "it is missing from the archive");
+  const { text, unavailable } = anyObject(found, "what the server sent");
+  if (typeof unavailable === "string") throw new Doubt("unchecked", `the server could not read it (${unavailable})`);
+  return aText(text, "its text");
+}
+
+/**
+ * @param {string} text
+ * @param {string} sealed
+ */
+async function demandDigest(text, sealed) {
+  const found = await sha256(text);
+  demand(found === sealed, `it is not what was sealed: its SHA-256 is ${found}, not ${sealed}`);
+}
+
+/**
+ * The manifest, if this is its text and it says of the run what the entry says.
+ * @param {Run} run
+ * @param {string} text
+ */
+export async function openManifest(run, text) {
+  await demandDigest(text, run.manifest.sha256);
+  const manifest = readJson(text, aManifest, "manifest");
+  const counts = { pass: 0, fail: 0, warn: 0, exception: 0 };
+  for (const { result, warning } of manifest.records) counts[result === "fail" && warning ? "warn" : result]++;
+  const worst = counts.fail + counts.warn > 0 ? "fail" : counts.exception > 0 || !counts.pass ? "exception" : "pass";
+  const identity = await sha256(manifest.records.map((listed) => `${listed.evidence_id}\n`).join(""));
+  demand(identity === run.identity, "it disagrees with the log entry on the run's records");
+  const agrees = worst === run.result && JSON.stringify(counts) === JSON.stringify(run.counts);
+  demand(agrees, "it disagrees with the log entry on the run's result");
+  return manifest;
+}
+
+/**
+ * The record, if this is its text and it says what the manifest and the entry say.
+ * @param {Run} run
+ * @param {Manifest["records"][number]} listed
+ * @param {string} text
+ */
+export async function openRecord(run, listed, text) {
+  await demandDigest(text, listed.sha256);
+  const record = readJson(text, aRecord, "record");
+  for (const [what, own, runs] of [
+    ["id", record.evidence_id, listed.evidence_id],
+    ["result", record.result, listed.result],
+    ["severity", isWarning(record), listed.warning],
+    ["control", record.control_id, run.control_id],
+    ["time", record.timestamp_utc, run.time],
+    ["slot", record.scheduled_for, run.scheduled_for],
+    ["source", record.engine.source, run.source],
+    ["environment", record.engine.environment, run.environment],
+  ]) {
+    demand(own === runs, `it disagrees with its run on its ${what}`);
+  }
+  return record;
+}

@@ -1,0 +1,56 @@
+// A list of checks, each with its own outcome, and the one verdict that they add up to.
+
+import { asDoubt } from "./verdict.js";
+
+/** @typedef {"verified" | "unpinned" | "failed" | "unchecked"} State */
+
+/**
+ * @typedef {object} Step
+ * @property {string} id
+ * @property {string} claim What holds if the step is verified.
+ * @property {"browser" | "server"} by
+ * @property {State} state
+ * @property {boolean} reached Whether it was tried at all.
+ * @property {string} note What was found, or the reason for doubt.
+ * @property {[string, string][]} details Labelled hashes, for those who want to repeat the check.
+ */
+
+/** @type {State[]} */
+const WORST_FIRST = ["failed", "unchecked", "unpinned", "verified"];
+
+export class Steps {
+  /** @type {Step[]} */
+  list = [];
+
+  /** The worst step's state. No steps prove nothing. */
+  get state() {
+    return WORST_FIRST.find((state) => this.list.some((step) => step.state === state)) ?? "unchecked";
+  }
+
+  /**
+   * Adds a step and runs its check, unless an earlier step failed or did not yield what this one needs.
+   * @template Needs, Result
+   * @param {string} id
+   * @param {string} claim
+   * @param {Needs | undefined} needs
+   * @param {(needs: Needs, step: Step) => Result | Promise<Result>} check Verified if it returns.
+   * @returns {Promise<Result | undefined>}
+   */
+  async run(id, claim, needs, check) {
+    const skipped = needs === undefined || this.state === "failed";
+    /** @type {Step} */
+    const step = { id, claim, by: "browser", state: "unchecked", reached: !skipped, note: "", details: [] };
+    this.list.push(step);
+    if (skipped) return undefined;
+    try {
+      const draft = { ...step, state: /** @type {State} */ ("verified") };
+      const result = await check(needs, draft);
+      Object.assign(step, draft);
+      return result;
+    } catch (error) {
+      const doubt = asDoubt(error);
+      Object.assign(step, { state: doubt.state, note: doubt.message });
+      return undefined;
+    }
+  }
+}
