@@ -11,6 +11,7 @@ mod faults;
 mod history;
 mod input;
 mod reference;
+mod routes;
 mod routing;
 mod samples;
 mod verify;

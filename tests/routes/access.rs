@@ -1,0 +1,171 @@
+//! Roles, scope and the trail, on every route.
+
+use std::{collections::BTreeSet, fs};
+
+use serde_json::json;
+
+use super::{
+    Sealed,
+    caller::{Server, trail},
+};
+use crate::support::items;
+
+const ANYONE: &str = "anyone";
+const ALL: &str = "auditor owner committee admin emitter";
+const PEOPLE: &str = "auditor owner committee admin";
+const READERS: &str = "auditor owner admin";
+
+/// Every route, with who may call it.
+const ROUTES: &[(&str, &str, &str)] = &[
+    ("GET", "/assets/{*path}", ANYONE),
+    ("GET", "/healthz", ANYONE),
+    ("GET", "/readyz", ANYONE),
+    ("GET", "/sign-in", ANYONE),
+    ("POST", "/sign-in", ANYONE),
+    ("GET", "/sign-in/{secret}", ANYONE),
+    ("POST", "/sign-in/{secret}", ANYONE),
+    ("POST", "/sign-out", PEOPLE),
+    ("GET", "/", PEOPLE),
+    ("GET", "/trust", PEOPLE),
+    ("GET", "/search", READERS),
+    ("GET", "/controls/{control}", READERS),
+    ("GET", "/controls/{control}/runs/{index}", READERS),
+    ("GET", "/records/{id}", READERS),
+    ("GET", "/api/v1/openapi.json", ALL),
+    ("POST", "/api/v1/runs", "emitter admin"),
+    ("GET", "/api/v1/catalog", PEOPLE),
+    ("GET", "/api/v1/controls", READERS),
+    ("GET", "/api/v1/controls/{control}", READERS),
+    ("GET", "/api/v1/controls/{control}/runs", READERS),
+    ("GET", "/api/v1/controls/{control}/runs/{index}", READERS),
+    ("GET", "/api/v1/controls/{control}/runs/{index}/proof", READERS),
+    ("GET", "/api/v1/controls/{control}/runs/{index}/attachments/{position}", READERS),
+    ("GET", "/api/v1/evidence", READERS),
+    ("GET", "/api/v1/evidence/{id}", READERS),
+    ("GET", "/api/v1/evidence/{id}/proof", READERS),
+];
+
+fn address(pattern: &str, control: &str, index: &str, id: &str) -> String {
+    let values = [
+        ("{control}", control),
+        ("{index}", index),
+        ("{id}", id),
+        ("{position}", "0"),
+        ("{*path}", "tickmark.css"),
+        ("{secret}", "x"),
+    ];
+    values.iter().fold(pattern.into(), |path: String, (name, value)| path.replace(name, value))
+}
+
+fn signed_in_routes() -> impl Iterator<Item = &'static (&'static str, &'static str, &'static str)> {
+    ROUTES.iter().filter(|(.., roles)| *roles != ANYONE)
+}
+
+#[test]
+fn the_table_holds_every_route() {
+    let source = include_str!("../../server/web/routes.rs");
+    let declared = |method: &'static str| {
+        let calls = source.split(&format!(" {}(\"/", method.to_lowercase())).skip(1).collect::<Vec<_>>();
+        calls.into_iter().map(move |rest| (method, format!("/{}", rest.split('"').next().unwrap())))
+    };
+    let listed: BTreeSet<_> = ROUTES.iter().map(|(method, path, _)| (*method, path.to_string())).collect();
+    assert_eq!(declared("GET").chain(declared("POST")).collect::<BTreeSet<_>>(), listed);
+}
+
+#[test]
+fn each_route_admits_its_roles_and_no_others_and_is_in_the_trail() {
+    let Sealed { home, a_july, .. } = Sealed::new();
+    let server = Server::start(&home, &[]);
+    for (method, pattern, roles) in ROUTES {
+        let status =
+            server.stranger().send(method, &address(pattern, "CTL-A", "2", &a_july), b"").hides("Fares").status;
+        assert_eq!(status == 401, *roles != ANYONE, "{method} {pattern}: {status}");
+    }
+    assert_eq!(trail(&home).len(), 0, "strangers and probes leave no event");
+    let mut expected = Vec::new();
+    for role in ALL.split(' ') {
+        let caller = server.caller(&home, role, &[]);
+        for (method, pattern, roles) in signed_in_routes() {
+            let status = caller.send(method, &address(pattern, "CTL-A", "2", &a_july), b"").status;
+            let allowed: &[u16] = if *method == "GET" { &[200, 303] } else { &[303, 400, 422] };
+            assert!(
+                if roles.contains(role) { allowed.contains(&status) } else { status == 403 },
+                "{role}: {method} {pattern}: {status}"
+            );
+            expected.push(json!([format!("{role}@example.org"), format!("{method} {pattern}"), status]));
+        }
+    }
+    let events: Vec<_> = trail(&home).iter().map(|it| json!([it["subject"], it["action"], it["status"]])).collect();
+    assert_eq!(events, expected);
+    home.ok(&["verify"]);
+}
+
+#[test]
+fn another_control_answers_as_if_it_did_not_exist() {
+    let Sealed { home, b_july, .. } = Sealed::new();
+    let server = Server::start(&home, &[]);
+    for caller in [server.caller(&home, "auditor", &["--control", "ctl-a"]), server.caller(&home, "owner", &[])] {
+        for (method, pattern, _) in
+            signed_in_routes().filter(|(_, _, roles)| roles.contains("auditor") && roles.contains("owner"))
+        {
+            let answer = caller.send(method, &address(pattern, "CTL-B", "1", &b_july), b"");
+            let answer = answer.hides("Payroll").hides("CTL-B").hides("CDE-B");
+            if pattern.contains('{') {
+                let absent =
+                    caller.send(method, &address(pattern, "CTL-Z", "1", &b_july.replace("ctl-b", "ctl-z")), b"");
+                assert_eq!(answer.is(404).text(), absent.is(404).text());
+            }
+        }
+        assert_eq!(caller.json(&format!("/api/v1/evidence?id={b_july}"))["items"], json!([]));
+        assert_eq!(caller.json("/api/v1/evidence?control=CTL-B")["items"], json!([]));
+        caller.get("/api/v1/controls/CTL-A/runs/2/proof").is(200).hides("ctl-b");
+    }
+    let refusal = trail(&home).into_iter().find(|event| event["action"] == "GET /records/{id}").unwrap();
+    assert_eq!(
+        [&refusal["control_id"], &refusal["status"], &refusal["address"]],
+        [&json!("CTL-B"), &json!(404), &json!(format!("/records/{b_july}"))]
+    );
+}
+
+#[test]
+fn a_period_ends_at_the_controls_own_midnight_and_a_new_fiscal_year_does_not_move_it() {
+    let Sealed { home, a_june, a_july, .. } = Sealed::new();
+    let server = Server::start(&home, &[]);
+    let auditor = server.caller(&home, "auditor", &["--period", "2026-Q3", "--control", "CTL-A"]);
+    for (method, pattern, _) in ROUTES.iter().filter(|(_, path, _)| path.contains("{index}") || path.contains("{id}")) {
+        auditor.send(method, &address(pattern, "CTL-A", "1", &a_june), b"").is(404);
+        auditor.send(method, &address(pattern, "CTL-A", "2", &a_july), b"").is(200);
+    }
+    for list in ["/api/v1/evidence?", "/api/v1/controls/CTL-A/runs?", "/search?", "/controls/CTL-A?", "/?"] {
+        auditor.get(&format!("{list}period=2026")).is(200).hides("21:59:59").says("22:00:00");
+    }
+    // With the year starting in October, the third quarter would be April to June.
+    home.ok(&["settings", "--fiscal-year-start", "10"]);
+    auditor.get(&format!("/api/v1/evidence/{a_june}")).is(404);
+    auditor.get(&format!("/api/v1/evidence/{a_july}")).is(200);
+}
+
+#[test]
+fn with_the_trail_unwritable_no_evidence_leaves() {
+    let Sealed { home, a_july, .. } = Sealed::new();
+    let server = Server::start(&home, &[]);
+    let auditor = server.caller(&home, "auditor", &[]);
+    let in_the_way = home.write("archive/_trail", "not a folder");
+    for (method, pattern, _) in signed_in_routes() {
+        auditor.send(method, &address(pattern, "CTL-A", "2", &a_july), b"").is(503).hides("Fares").hides("ledger");
+    }
+    fs::remove_file(in_the_way).unwrap();
+    assert_eq!(items(&auditor.json("/api/v1/controls")["controls"]).len(), 2);
+}
+
+#[test]
+fn evidence_takes_no_method_that_writes() {
+    let Sealed { home, a_july, .. } = Sealed::new();
+    let server = Server::start(&home, &[]);
+    let admin = server.caller(&home, "admin", &[]);
+    for method in ["PUT", "DELETE", "PATCH", "POST"] {
+        let answer = admin.send(method, &format!("/api/v1/evidence/{a_july}"), b"").is(405);
+        assert_eq!(answer.header("content-type"), "application/problem+json");
+    }
+    assert_eq!(trail(&home).len(), 4);
+}
