@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand};
 use crate::{
     Status,
     commands::{catalog, controls, credentials, emit, init, serve, verify},
+    demo,
     home::Home,
 };
 
@@ -56,6 +57,8 @@ impl Global {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Build a fictional company's archive and serve it
+    Demo(demo::Demo),
     /// Make a new archive, its keys and its index
     Init(init::Init),
     /// Register controls, list them, or draft a registry
@@ -89,6 +92,7 @@ pub enum Command {
 impl Command {
     pub fn run(&self, global: &Global) -> anyhow::Result<Status> {
         match self {
+            Self::Demo(command) => command.run(global),
             Self::Init(command) => command.run(global),
             Self::Controls(command) => command.run(global),
             Self::Emit(command) => command.run(global),

@@ -5,6 +5,7 @@ mod terminal;
 
 mod cli;
 mod commands;
+mod demo;
 mod home;
 mod http;
 mod web;

@@ -2,10 +2,12 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
+mod serving;
 mod support;
 
 mod cleaning;
 mod credentials;
+mod demo;
 mod emit;
 mod faults;
 mod history;

@@ -115,7 +115,7 @@ fn keep_up(emitter: &Emitter) -> tickmark_archive::Result<()> {
     emitter.vault.seal_heads_if_due()
 }
 
-async fn stop_signal() {
+pub async fn stop_signal() {
     #[cfg(unix)]
     if let Ok(mut term) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
         return tokio::select! { _ = term.recv() => (), _ = tokio::signal::ctrl_c() => () };

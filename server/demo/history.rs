@@ -1,0 +1,125 @@
+//! Seals the story through the emitter, with a clock that replays it.
+
+use std::{
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use anyhow::{Context, Result, ensure};
+use jiff::{ToSpan, civil::Date, tz::TimeZone};
+use rayon::prelude::*;
+use tickmark_archive::{Clock, Purpose};
+use tickmark_emitter::{EmitOptions, Emitter, Plan, Registry, SealedRun, Submission};
+use tickmark_evidence::{
+    Digest, Time,
+    time::{DAY, MINUTE},
+};
+
+use super::{
+    company::{self, Calendar},
+    engines::{self, DATABASE, SCHEMA},
+    story::{self, CHANGES, Change, Run},
+};
+use crate::{commands::init::new_settings, home::Home, terminal};
+
+/// From a run's start to its sealing.
+const LAG: i64 = MINUTE + 15;
+
+pub struct History {
+    pub home: Home,
+    pub controls: usize,
+    pub runs: Vec<(Run, SealedRun)>,
+}
+
+fn noon(day: Date) -> Result<Time> {
+    Ok(TimeZone::UTC.to_timestamp(day.at(12, 0, 0, 0))?.into())
+}
+
+/// Gives up between batches once `stop` is set.
+pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<History> {
+    let clock = Clock::replaying(LAG);
+    clock.set(noon(calendar.first_day)?.plus(-3 * DAY));
+    let home = Home::create(folder, &new_settings(company::NAME)?, clock.clone())?;
+    let (emitter, definitions) = (home.emitter_with(clock.clone()), calendar.definitions()?);
+    for definition in &definitions {
+        emitter.define(definition)?;
+    }
+
+    // A batch ends on the first of each month, at each change, and now.
+    let months = calendar.first_day.series(1.month()).skip(1).take_while(|day| *day < calendar.today);
+    let days = months.map(|day| (day, None)).chain(CHANGES.map(|(when, change)| (when.date(calendar), Some(change))));
+    let mut ends = days.map(|(day, change)| Ok((noon(day)?, change))).collect::<Result<Vec<_>>>()?;
+    ends.push((calendar.now, None));
+    ends.sort_by_key(|(end, _)| *end);
+
+    let mut runs = story::runs(calendar, &definitions)?;
+    runs.retain(|run| run.time.plus(LAG) <= calendar.now);
+    let (progress, mut sealed) = (terminal::progress(Some(runs.len() as u64), "runs"), Vec::new());
+    for (end, change) in ends {
+        ensure!(!stop.load(Ordering::Relaxed), "stopped before the demo was ready");
+        clock.set(end);
+        let due = runs.partition_point(|run| run.time.plus(LAG) <= end);
+        sealed.extend(seal_batch(&emitter, &runs[sealed.len()..due])?);
+        match change {
+            Some(Change::Owner(source, owner)) => {
+                let old = definitions.iter().find(|it| it.control_id.as_str() == source.control);
+                let mut definition = old.context("a change in the demo has no control")?.clone();
+                definition.owner = owner.into();
+                emitter.define(&definition)?;
+            }
+            Some(Change::Keys) => drop(emitter.vault.rotate(&[Purpose::Records, Purpose::Logs, Purpose::Trail])?),
+            None => {}
+        }
+        emitter.vault.seal_heads()?;
+        progress.set_position(due as u64);
+    }
+    progress.finish_and_clear();
+    Ok(History { home, controls: definitions.len(), runs: runs.into_iter().zip(sealed).collect() })
+}
+
+fn seal_batch(emitter: &Emitter, runs: &[Run]) -> Result<Vec<SealedRun>> {
+    let (registry, now) = (Registry::load(&emitter.vault, &[])?, emitter.vault.clock.now());
+    let plans: Vec<_> = runs.par_iter().map(|run| plan(run, &registry, now)).collect::<Result<_>>()?;
+    ensure!(plans.iter().all(|plan| plan.runs.len() == 1), "a file of the demo does not hold exactly one run");
+    let sealed = emitter.seal(&plans.iter().flat_map(|plan| &plan.runs).collect::<Vec<_>>());
+    sealed.into_iter().map(|run| run.map_err(anyhow::Error::msg)).collect()
+}
+
+fn plan(run: &Run, registry: &Registry, now: Time) -> Result<Plan> {
+    let read = || {
+        let (results, manifest) = engines::files(run);
+        let manifest = manifest.map(|manifest| manifest.to_string());
+        tickmark_engines::read(results.to_string().as_bytes(), manifest.as_ref().map(String::as_bytes))
+    };
+    let output = run.crash.is_none().then(read).transpose()?;
+    let submission = Submission { output: output.as_ref(), options: &flags(run)?, attached: &[], sent_by: None };
+    Ok(submission.plan(registry, now)?)
+}
+
+/// What the scheduler's job would give `emit`.
+fn flags(run: &Run) -> Result<EmitOptions> {
+    let source = run.source;
+    let commit = Digest::of(format!("{} {} {}", source.name, run.rule_version, run.engine_version));
+    let mut options = EmitOptions {
+        scheduled_for: run.scheduled_for,
+        environment: Some(run.environment.into()),
+        runner: Some(format!("airflow/{}", source.name)),
+        rule_version: Some(run.rule_version.into()),
+        git_sha: Some(hex::encode(&commit.0[..20])),
+        ..EmitOptions::default()
+    };
+    if let Some(why) = run.crash {
+        options.set("error", why)?;
+        options.set("source", source.name)?;
+        options.set("engine", engines::name(source.engine))?;
+        options.set("engine-version", run.engine_version)?;
+        options.at = Some(run.time);
+    } else if source.pins_input {
+        let (table, at) = (format!("{DATABASE}.{SCHEMA}.{}", source.table), run.time.plus(-MINUTE));
+        options.set("snapshot", &format!("snowflake://{table}@{at}"))?;
+        options.set("snapshot-at", &at.to_string())?;
+        // No table lies behind it, so this hash cannot be reperformed.
+        options.set("input-hash", &Digest::of(format!("{table} {at}")).to_string())?;
+    }
+    Ok(options)
+}

@@ -1,0 +1,172 @@
+//! `demo`: builds a fictional company's archive through the real emitter, and serves it.
+
+mod company;
+mod engines;
+mod history;
+mod story;
+mod tamper;
+
+use std::{
+    io::ErrorKind,
+    net::{Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs},
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+        mpsc,
+    },
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, CommandFactory, parser::ValueSource};
+use serde_json::json;
+use tickmark_app::count;
+use tickmark_archive::Clock;
+
+use self::company::Calendar;
+use crate::{
+    Status,
+    cli::{Cli, Global},
+    home::DEFAULT_LISTEN,
+    web,
+};
+
+/// How long the server gets to answer what is under way. It also misses a signal that comes just as it starts.
+const STOP_WITHIN: Duration = Duration::from_secs(3);
+
+#[derive(Args)]
+#[command(
+    after_help = "The demo is built in a temporary folder, which is removed on exit, or else in the folder that \
+    --home names. TICKMARK_HOME is ignored."
+)]
+pub struct Demo {
+    /// A loopback address [default: 127.0.0.1:8080, or a free port if that is taken]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    /// Alter a record and hide a failed run, to watch both get caught
+    #[arg(long)]
+    tamper: bool,
+    /// Build the archive and stop; keep it with --home
+    #[arg(long, conflicts_with = "listen")]
+    no_serve: bool,
+}
+
+impl Demo {
+    pub fn run(&self, global: &Global) -> Result<Status> {
+        // Before the build, so that a bad address is refused at once.
+        let listener = (!self.no_serve).then(|| self.bind()).transpose()?;
+        let url = listener.as_ref().map(TcpListener::local_addr).transpose()?.map(|at| format!("http://{at}"));
+        let (end, ended) = mpsc::channel();
+        let stop = watch_for_stop(end.clone())?;
+        let (folder, temporary) = match named_home(global) {
+            Some(folder) => (folder, None),
+            None => {
+                let made = tempfile::Builder::new().prefix("tickmark-demo-").tempdir();
+                let made = made.context("cannot make a temporary folder; name a folder with --home")?;
+                (made.path().join(Temporary::HOME), Some(Temporary(made)))
+            }
+        };
+
+        let calendar = Calendar::at(Clock::default().now());
+        complain!("Sealing the history of {} since {}…", company::NAME, calendar.first_day);
+        let history = history::seal(&folder, &calendar, &stop)?;
+        let tampered = if self.tamper { tamper::tamper(&history, calendar.audited)? } else { Vec::new() };
+        let (home, runs) = (history.home, history.runs.len());
+        let records: usize = history.runs.into_iter().map(|(_, run)| run.evidence_ids.len()).sum();
+        let report = json!({
+            "home": folder, "url": url, "key_fingerprint": home.config.key_fingerprint, "period": calendar.audited,
+            "controls": history.controls, "runs": runs, "records": records, "tampered": tampered,
+        });
+        global.report(&report, || {
+            let [controls, runs, records] = [(history.controls, "control"), (runs, "run"), (records, "record")]
+                .map(|(number, noun)| count(number as u64, noun));
+            say!("Sealed {runs} of {controls}, with {records}, in {}", folder.display());
+            if temporary.is_some() {
+                say!("That folder is removed on exit; name one with --home to keep it.");
+            }
+            say!("The key's fingerprint, for an auditor to pin:\n  {}", home.config.key_fingerprint);
+            for it in &tampered {
+                say!("Tampered: {}\n  {}{}", it.what, url.as_deref().unwrap_or_default(), it.path);
+            }
+            if temporary.is_none() || url.is_some() {
+                say!("Check the whole archive with:\n  tickmark verify --home {}", quoted(&folder));
+            }
+        })?;
+
+        if let Some((listener, url)) = listener.zip(url) {
+            let tampered = tampered.into_iter().map(|it| (it.what, it.path)).collect();
+            let server = web::Server::new(&home, None, Some(web::Demo { personas: calendar.personas()?, tampered }))?;
+            home.remember_url(&url);
+            thread::spawn(move || end.send(server.serve(listener)));
+            if !global.json {
+                say!("Listening on {url}");
+            }
+            ended.recv()??;
+        }
+        Ok(Status::Done)
+    }
+
+    fn bind(&self) -> Result<TcpListener> {
+        let Some(given) = &self.listen else {
+            return match TcpListener::bind(DEFAULT_LISTEN) {
+                Err(error) if error.kind() == ErrorKind::AddrInUse => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)),
+                bound => bound,
+            }
+            .context("cannot listen on 127.0.0.1; give another loopback address with --listen");
+        };
+        // No other name is looked up: it could not be trusted to stay on this machine.
+        let is_loopback =
+            given.starts_with("localhost:") || given.parse::<SocketAddr>().is_ok_and(|it| it.ip().is_loopback());
+        let addresses = is_loopback.then(|| given.to_socket_addrs().ok()).flatten().into_iter().flatten();
+        let addresses: Vec<_> = addresses.filter(|it| it.ip().is_loopback()).collect();
+        ensure!(
+            !addresses.is_empty(),
+            "{given:?} is not a loopback address with a port, and the demo lets any visitor sign in; \
+             use one like --listen {DEFAULT_LISTEN}"
+        );
+        TcpListener::bind(&*addresses)
+            .with_context(|| format!("cannot listen on {given}; give another port, or leave out --listen"))
+    }
+}
+
+/// Holds a home, and removes it when dropped.
+struct Temporary(tempfile::TempDir);
+
+impl Temporary {
+    const HOME: &str = "home";
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        // Out of the way first, or the server's upkeep makes the index anew while the rest is being removed.
+        let _ = std::fs::rename(self.0.path().join(Self::HOME), self.0.path().join("removed"));
+    }
+}
+
+/// `--home`, but never `TICKMARK_HOME`, which names where real evidence goes.
+fn named_home(global: &Global) -> Option<PathBuf> {
+    global.home.clone().filter(|_| Cli::command().get_matches().value_source("home") == Some(ValueSource::CommandLine))
+}
+
+/// Set by Ctrl-C or SIGTERM, which would otherwise leave the temporary folder behind.
+fn watch_for_stop(end: mpsc::Sender<Result<()>>) -> Result<Arc<AtomicBool>> {
+    let stop = Arc::new(AtomicBool::new(false));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let flag = stop.clone();
+    thread::spawn(move || {
+        runtime.block_on(web::stop_signal());
+        flag.store(true, Ordering::Relaxed);
+        thread::sleep(STOP_WITHIN);
+        end.send(Ok(()))
+    });
+    Ok(stop)
+}
+
+/// For pasting into a shell.
+fn quoted(path: &Path) -> String {
+    let text = path.display().to_string();
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

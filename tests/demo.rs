@@ -1,0 +1,100 @@
+//! `demo`. Each build takes seconds, so each test asks much of one.
+
+use std::{collections::BTreeSet, fs, net::TcpListener};
+
+use serde_json::Value;
+
+use crate::{
+    serving::Serving,
+    support::{Home, files_in, items, read_json, text},
+};
+
+/// Each entry of a log, as its leaf and its body.
+fn entries(home: &Home, log: &str) -> Vec<(Value, Value)> {
+    let parts = |entry: Value| ["leaf", "body"].map(|part| serde_json::from_str(text(&entry[part])).unwrap()).into();
+    home.objects(&format!("_logs/{log}/entries")).into_iter().map(read_json).map(parts).collect()
+}
+
+fn bodies<'a>(entries: &'a [(Value, Value)], kind: &str) -> Vec<&'a Value> {
+    entries.iter().filter(|(leaf, _)| leaf["kind"] == kind).map(|(_, body)| body).collect()
+}
+
+fn distinct(bodies: &[&Value], pointer: &str) -> usize {
+    bodies.iter().map(|body| body.pointer(pointer).unwrap().to_string()).collect::<BTreeSet<_>>().len()
+}
+
+#[test]
+fn the_demo_verifies_and_tells_its_story() {
+    let home = Home::empty();
+    let built = home.json(&["demo", "--no-serve", "--home", "."]);
+    let report = home.json(&["verify"]);
+    assert_eq!((&report["records"], &report["runs"]), (&built["records"], &built["runs"]));
+    assert!(items(&report["findings"]).is_empty() && report["leftovers"] == 0, "{report}");
+
+    let logs = ["001-001", "002-001", "003-002", "003-003", "004-001", "005-001", "006-001", "007-001"]
+        .map(|id| entries(&home, &format!("control/ctl-cde-swr-{id}")));
+    let [trips, payments, earnings, parity, ..] = &logs;
+    let runs: Vec<_> = logs.iter().flat_map(|log| bodies(log, "run")).collect();
+    assert_eq!(built["runs"], runs.len(), "every run is under a registered control");
+    assert_eq!([distinct(&runs, "/engine"), distinct(&runs, "/result"), distinct(&runs, "/environment")], [4, 3, 2]);
+    assert!(bodies(trips, "run").iter().any(|run| run["counts"]["warn"] == 1));
+    assert_eq!(distinct(&bodies(payments, "definition"), "/owner"), 2);
+    assert_eq!(distinct(&bodies(payments, "run"), "/engine_version"), 2);
+    assert_eq!(distinct(&bodies(earnings, "run"), "/rules/sha256"), 2, "one change of a threshold");
+    assert_eq!(bodies(parity, "run").iter().filter(|run| run["scheduled_for"].is_string()).count(), 1);
+    assert!(bodies(parity, "run").iter().all(|run| run["inputs_hashed"] == 2));
+    assert_eq!(bodies(&entries(&home, "catalog"), "keys").len(), 2);
+    for (leaf, run) in logs.iter().flatten().filter(|(leaf, _)| leaf["kind"] == "run") {
+        let [ran, sealed] = [&run["time"], &leaf["sealed_at"]].map(|it| text(it).parse::<jiff::Timestamp>().unwrap());
+        assert!((1..300).contains(&(sealed.as_second() - ran.as_second())), "{leaf}");
+    }
+}
+
+#[test]
+fn both_tamperings_are_found() {
+    let home = Home::empty();
+    let built = home.json(&["demo", "--no-serve", "--tamper", "--home", "."]);
+    let report = home.run(&["verify", "--json"]).exits(1).json();
+    let ([hidden, altered], [record_page, control_page]) = (items(&report["findings"]), items(&built["tampered"]))
+    else {
+        panic!("{report}\n{built}")
+    };
+    assert_eq!([&hidden["kind"], &altered["kind"]], ["entry_missing", "record_changed"]);
+    assert!(text(&hidden["subject"]).starts_with("control/ctl-cde-swr-003-003 entry "));
+    assert_eq!(control_page["path"], format!("/controls/CTL-CDE-SWR-003-003?period={}", text(&built["period"])));
+    assert_eq!(record_page["path"], format!("/records/{}", text(&altered["subject"])));
+    assert_eq!(read_json(home.record_path(text(&altered["subject"])))["result"], "pass");
+
+    let index = rusqlite::Connection::open(home.path("index.db")).unwrap();
+    let rows: i64 = index.query_row("SELECT count(*) FROM evidence_index", [], |row| row.get(0)).unwrap();
+    assert_eq!(built["records"], rows + 2);
+}
+
+#[test]
+fn it_serves_from_a_folder_of_its_own_and_removes_it() {
+    let (real, scratch) = (Home::new(), Home::empty());
+    let before = files_in(real.path(""));
+    let demo =
+        Serving::start(real.command(&["demo"]).env("TICKMARK_HOME", real.path("")).env("TMPDIR", scratch.path("")));
+    let page = demo.get("/sign-in", None);
+    assert!(page.contains("Maya Brandt (fictional)"), "{page}");
+
+    let folders = || fs::read_dir(scratch.path("")).unwrap().count();
+    assert_eq!(folders(), 1);
+    assert!(demo.stop().success());
+    assert_eq!((folders(), files_in(real.path(""))), (0, before));
+}
+
+#[test]
+fn it_refuses_a_home_in_use_and_an_address_that_it_should_not_take() {
+    let home = Home::new();
+    let before = files_in(home.path(""));
+    home.run(&["demo", "--no-serve", "--home", "."]).exits(2).says("exists already");
+    home.run(&["--home", ".", "demo", "--no-serve"]).exits(2).says("exists already");
+    for address in ["0.0.0.0:0", "[::]:0", "8080", "localhost:x"] {
+        home.run(&["demo", "--listen", address]).exits(2).says("not a loopback address");
+    }
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    home.run(&["demo", "--listen", &taken.local_addr().unwrap().to_string()]).exits(2).says("cannot listen");
+    assert_eq!(files_in(home.path("")), before);
+}
