@@ -10,6 +10,7 @@ mod credentials;
 mod demo;
 mod emit;
 mod faults;
+mod format;
 mod history;
 mod input;
 mod reference;

@@ -1,0 +1,65 @@
+"""Validates every object of an archive, and any run proofs, against schemas/. Prints the schemas that it used.
+
+    validate.py ARCHIVE [PROOF]...
+
+The schemas allow members that a later release adds. Here they do not, so that none goes undocumented.
+"""
+
+import json
+import sys
+from functools import cache
+from pathlib import Path
+
+from jsonschema import Draft202012Validator
+from referencing import Registry, Resource
+
+
+def closed(schema):
+    return {**schema, "additionalProperties": False} if "properties" in schema else schema
+
+
+registry, used = Registry(), set()
+for path in (Path(__file__).parents[2] / "schemas").glob("*.schema.json"):
+    schema = json.loads(path.read_bytes(), object_hook=closed)
+    Draft202012Validator.check_schema(schema)
+    registry = registry.with_resource(path.name, Resource.from_contents(schema))
+
+
+@cache
+def validator(name):
+    file, _, kind = name.partition("/")
+    reference = f"{file}.schema.json" + (kind and f"#/$defs/{kind}")
+    return Draft202012Validator({"$ref": reference}, registry=registry.crawl())
+
+
+def validate(name, text):
+    value = json.loads(text)
+    validator(name).validate(value)
+    used.add(name)
+    return value
+
+
+def validate_parts(entry):
+    kind = validate("leaf", entry["leaf"])["kind"]
+    body = validate(f"body/{kind}", entry["body"])
+    if kind == "run":
+        validate("rules", (archive / body["rules"]["key"]).read_bytes())
+
+
+archive = Path(sys.argv[1])
+for name, pattern in {
+    "entry": "_logs/**/entries/*",
+    "tile": "_logs/**/tiles/*",
+    "checkpoint": "_logs/**/checkpoints/*/*",
+    "trail-batch": "_trail/*/*/*",
+    "heads": "_heads/*",
+    "manifest": "_manifests/*/*/*",
+    "record": "*/*/year=*/month=*/day=*/*",
+}.items():
+    for path in archive.glob(pattern):
+        value = validate(name, path.read_bytes())
+        for entry in {"entry": [value], "trail-batch": value.get("entries")}.get(name, []):
+            validate_parts(entry)
+for path in sys.argv[2:]:
+    validate("run-proof", Path(path).read_bytes())
+print("\n".join(sorted(used)))

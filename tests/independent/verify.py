@@ -1,0 +1,301 @@
+"""A verifier that follows docs/format.md and shares no code with Tickmark. Its comments number the steps there.
+
+    verify.py ARCHIVE KEY.pem [--against CHECKPOINT]... [--secrets FOLDER]
+
+It prints one line for each finding. Exit status: 0 intact, 1 findings, 2 could not be checked.
+"""
+
+import argparse
+import base64
+import hashlib
+import hmac
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import Counter, defaultdict, namedtuple
+from contextlib import contextmanager
+from pathlib import Path
+
+ZERO = bytes(32)
+UNDATED = {"settings", "keys", "log", "heads", "explanation", "definition"}
+UNDATED |= {"credential", "redemption", "revocation", "sign_out"}
+
+Note = namedtuple("Note", "origin size root text signatures")
+findings, unchecked = [], []
+
+
+class Unchecked(Exception):
+    pass
+
+
+def require(condition, otherwise):
+    if not condition:
+        raise ValueError(otherwise)
+
+
+@contextmanager
+def checking(subject):
+    try:
+        yield
+    except (Unchecked, PermissionError) as error:
+        unchecked.append(f"{subject}: could not be checked: {error}")
+    except (ValueError, LookupError, TypeError, AttributeError, OSError) as error:
+        findings.append(f"{subject}: {error}")
+
+
+def H(*parts):
+    return hashlib.sha256(b"".join(p.encode() if isinstance(p, str) else p for p in parts)).digest()
+
+
+def root_of(hashes):
+    if len(hashes) < 2:
+        return hashes[0] if hashes else H("")
+    k = 1 << (len(hashes) - 1).bit_length() - 1
+    return H(b"\1", root_of(hashes[:k]), root_of(hashes[k:]))
+
+
+def heads_root(logs, depth=0):
+    if not logs:
+        return ZERO
+    if depth == 64:
+        require(len(logs) == 1, "two logs share a place")
+        return H(b"\0", bytes.fromhex(logs[0]["salt"]), "{log}\n{size}\n{root}\n".format(**logs[0]))
+    sides = [[it for it in logs if H(it["log"])[depth // 8] >> 7 - depth % 8 & 1 == side] for side in (0, 1)]
+    return H(b"\1", *(heads_root(side, depth + 1) for side in sides))
+
+
+def is_valid(key, signature, text):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "key").write_bytes(base64.b64decode(key))
+        Path(folder, "signature").write_bytes(signature)
+        command = "openssl dgst -sha256 -keyform DER -verify key -signature signature".split()
+        return subprocess.run(command, input=text.encode(), cwd=folder, capture_output=True).returncode == 0
+
+
+def parse_note(note):
+    text, lines = note.split("\n\n", 1)
+    origin, size, root = text.split("\n")[:3]
+    require(re.fullmatch("0|[1-9][0-9]*", size), "its size is malformed")
+    signatures = [base64.b64decode(it) for it in re.findall(r"^— \S+ (\S+)$", lines, re.M)]
+    return Note(origin, int(size), base64.b64decode(root).hex(), text + "\n", signatures)
+
+
+def has_signed(key, note):
+    return any(it[:4] == H(base64.b64decode(key))[:4] and is_valid(key, it[4:], note.text) for it in note.signatures)
+
+
+def salted(opening):
+    return H(bytes.fromhex(opening["salt"]), opening["body"]).hex()
+
+
+def open_entry(entry):
+    leaf = json.loads(entry["leaf"])
+    if leaf["v"] > 1:
+        raise Unchecked(f"it is of format {leaf['v']}")
+    require(leaf["v"] == 1 and leaf["digest"] == salted(entry), "its body is not the one that its leaf commits to")
+    if leaf["kind"] not in UNDATED | {"run", "access"}:
+        return leaf, None
+    body, time = json.loads(entry["body"]), None
+    if leaf["kind"] == "run":
+        time = body["scheduled_for"] or body["time"]
+    elif leaf["kind"] == "access":
+        time = body["at"]
+        require(salted(entry["item"]) == body["item"], "its item was changed")
+    require(leaf["from"] == leaf["to"] == time, "its body concerns another time than its leaf")
+    return leaf, body
+
+
+class Archive:
+    def __init__(self, folder, secrets):
+        self.folder, self.secrets, self.records = folder, secrets, 0
+        self.keys, self.claims, self.pinned = [], defaultdict(set), {}
+
+    def read(self, key):
+        require(not re.search(r"^/|\\|(^|/)\.", key), "its key leaves the archive")
+        return (self.folder / key).read_bytes()
+
+    def sealed(self, reference):
+        stored = self.read(reference["key"])
+        require(H(stored).hex() == reference["sha256"], f"{reference['key']} is not what was sealed")
+        return stored
+
+    def list(self, pattern):
+        keys = (path.relative_to(self.folder).as_posix() for path in self.folder.glob(pattern))
+        return sorted(key for key in keys if "/." not in key)
+
+    def entry(self, log, index):
+        return json.loads(self.read(f"_logs/{log}/entries/{index:012}.json"))
+
+    def check_mac(self, mac, message):
+        require(mac["key_id"] in [keys["records"] for keys in self.keys], "its MAC's key is not listed")
+        file = self.secrets / f"{mac['key_id']}.key"
+        if not file.is_file():
+            raise Unchecked(f"there is no {file}")
+        secret = bytes.fromhex(file.read_text())
+        require(hmac.digest(secret, H(message), "sha256").hex() == mac["value"], "its MAC does not match")
+
+    def check_catalog(self, first_key):  # 1
+        stored = self.list("_logs/catalog/checkpoints/*/*")
+        require(stored, "it has no checkpoint")
+        note = parse_note(json.loads(self.read(stored[0]))["checkpoint"])
+        hashes, heads = [], []
+        for index in range(note.size):
+            entry = self.entry("catalog", index)
+            leaf, body = open_entry(entry)
+            if index == 0:
+                require(leaf["kind"] == "settings", "it does not start with its settings")
+                self.name = body["archive"]
+            if leaf["kind"] == "settings":
+                require(body["archive"] == self.name, "the archive is renamed")
+            elif leaf["kind"] == "keys" and not self.keys:
+                require(body["logs"]["public_key"] == first_key, "its first log key is not the one given")
+                self.keys.append(body)
+            elif leaf["kind"] == "keys":
+                rotation, new = body["rotation"], body["logs"]["public_key"]
+                lines = ["tickmark rotation 1", self.name, index, root_of(hashes).hex(), new, rotation["heads"]["root"]]
+                for key, whose in (self.keys[-1]["logs"]["public_key"], "old"), (new, "new"):
+                    signature = base64.b64decode(rotation[whose + "_signature"])
+                    require(is_valid(key, signature, "".join(f"{it}\n" for it in lines)), f"no {whose} key's signature")
+                self.keys.append(body)
+                heads.append(rotation["heads"]["root"])
+            elif leaf["kind"] == "heads":
+                heads.append(body["root"])
+            elif leaf["kind"] == "log":
+                self.claims[body["log"]].add((body["size"], body["root"]))
+            hashes.append(H(b"\0", entry["leaf"]))
+        require(root_of(hashes).hex() == note.root, "its entries do not give its checkpoint's root")
+        require(self.signer("catalog", note) == len(self.keys) - 1, "a retired key signed it")
+        return heads
+
+    def signer(self, log, note):
+        """The place of the last `keys` entry that names the key which signed."""
+        require(note.origin == f"{self.name}/{log}", "the checkpoint is of another log")
+        purpose = "trail" if log.startswith("trail/") else "logs"
+        places = [at for at, keys in enumerate(self.keys) if has_signed(keys[purpose]["public_key"], note)]
+        require(places, "no listed key signed the checkpoint")
+        return places[-1]
+
+    def collect_claims(self, heads, against):  # 2
+        for root in heads:
+            with checking(f"heads {root}"):
+                logs = json.loads(self.read(f"_heads/{root}.json"))["logs"]
+                require(heads_root(logs).hex() == root, "they were changed")
+                self.pinned[root] = {it["log"]: (it["size"], it["root"]) for it in logs}
+                for log, head in self.pinned[root].items():
+                    self.claims[log].add(head)
+        for path in against:
+            with checking(path):
+                note = parse_note(path.read_text("utf-8"))
+                log = note.origin.removeprefix(self.name + "/")
+                self.signer(log, note)
+                self.claims[log].add((note.size, note.root))
+
+    def check_checkpoints(self, log, is_trail):  # 3.1, 3.2
+        size, batched = 0, []
+        keys = self.list(f"_{log}/*/*" if is_trail else f"_logs/{log}/checkpoints/*/*")
+        for key in reversed(keys):
+            with checking(key):
+                stored = json.loads(self.read(key))
+                note = parse_note(stored["checkpoint"])
+                place = self.signer(log, note)
+                require(f"{999_999_999_999 - note.size:012}" == key[-23:-10].replace("/", ""), "it is misplaced")
+                self.claims[log].add((note.size, note.root))
+                size = note.size
+                if is_trail:
+                    batched += stored["entries"]
+                    require(len(batched) == size, "the batch does not end at its checkpoint")
+                    continue
+                if key == keys[0] and place < len(self.keys) - 1:
+                    pinned = self.pinned[self.keys[place + 1]["rotation"]["heads"]["root"]]
+                    require(pinned.get(log) == (size, note.root), "a retired key signed beyond its heads")
+                if self.secrets:
+                    hints = H(json.dumps(stored["hints"], separators=(",", ":"), sort_keys=True)).hex()
+                    self.check_mac(stored["mac"], f"tickmark hints 1\n{note.origin}\n{size}\n{note.root}\n{hints}\n")
+        return size, batched
+
+    def check_log(self, log):  # 3
+        is_trail = log.startswith("trail/")
+        size, batched = self.check_checkpoints(log, is_trail)
+        entries, hashes, sealed_at, identities = [None] * size, [ZERO] * size, "", set()
+        for index in range(size):
+            with checking(f"{log} entry {index}"):
+                entry = entries[index] = batched[index] if is_trail else self.entry(log, index)
+                hashes[index] = H(b"\0", entry["leaf"])
+                leaf, body = open_entry(entry)
+                before, sealed_at = sealed_at, leaf["sealed_at"]
+                require(before <= sealed_at, "it is dated before the entry that precedes it")
+                if self.secrets and not is_trail:
+                    lines = ["tickmark entry 1", f"{self.name}/{log}", index, root_of(hashes[:index]).hex()]
+                    self.check_mac(entry["mac"], "".join(f"{it}\n" for it in [*lines, hashes[index].hex()]))
+                if log.startswith("control/") and leaf["kind"] in ("run", "definition"):
+                    require(log == "control/" + body["control_id"].lower(), "it is of another control")
+                    if leaf["kind"] == "run":
+                        require(body["identity"] not in identities, "the run is sealed twice")
+                        identities.add(body["identity"])
+                        self.check_run(body)
+        with checking(log):
+            for claimed, root in sorted(self.claims[log]):
+                require(claimed <= size, f"it has {size} entries, but once had {claimed}")
+                require(root_of(hashes[:claimed]).hex() == root, f"its first {claimed} entries were changed")
+        for tile in range(0 if is_trail else size // 256):
+            with checking(f"{log} tile {tile}"):
+                copies = json.loads(self.read(f"_logs/{log}/tiles/{tile:09}.json"))["entries"]
+                require(copies == entries[tile * 256 :][:256], "it differs from its entries")
+        with checking(log):
+            later = [int(Path(key).stem) for key in self.list(f"_logs/{log}/entries/{'[0-9]' * 12}.json")]
+            later = [index for index in later if index >= size]
+            require(later == list(range(size, size + len(later))), "an entry lies past a gap")
+
+    def check_run(self, run):  # 4
+        manifest = json.loads(self.sealed(run["manifest"]))
+        records = manifest["records"]
+        counts = Counter("warn" if it["result"] == "fail" and it["warning"] else it["result"] for it in records)
+        result = "fail" if counts["fail"] or counts["warn"] else "pass" if set(counts) == {"pass"} else "exception"
+        require(H(*(it["evidence_id"] + "\n" for it in records)).hex() == run["identity"], "its identity is wrong")
+        require((counts, result) == (Counter(run["counts"]), run["result"]), "its counts or result are wrong")
+        for reference in [run["rules"], *manifest["attachments"]]:
+            with checking("attachment"):
+                self.sealed(reference)
+        for listed in records:
+            with checking(listed["evidence_id"]):
+                self.records += 1
+                stored = self.sealed(listed)
+                record = json.loads(stored)
+                says = {**record["engine"], **record, "time": record["timestamp_utc"]}
+                says["warning"] = record["result"] == "fail" and record["rule"]["severity"] == "warn"
+                for name in "evidence_id", "result", "warning":
+                    require(says[name] == listed[name], f"its {name} is not the manifest's")
+                for name in "control_id", "time", "scheduled_for", "source", "environment":
+                    require(says[name] == run[name], f"its {name} is not the run's")
+                if self.secrets:
+                    before, _, rest = stored.rpartition(b',"signature":{')
+                    self.check_mac(record["signature"], before + rest.partition(b"}")[2])
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("archive", type=Path)
+    parser.add_argument("key", type=Path)
+    parser.add_argument("--against", type=Path, action="append", default=[], help="a checkpoint kept elsewhere")
+    parser.add_argument("--secrets", type=Path, help="a home's keys/, to check the MACs too")
+    given = parser.parse_args()
+    if not (shutil.which("openssl") and given.archive.is_dir() and given.key.is_file()):
+        parser.error("it needs the openssl command, an archive's folder and a key's file")
+    archive, heads = Archive(given.archive, given.secrets), None
+    first_key = "".join(given.key.read_text().split("-----")[2].split())
+    with checking("catalog"):
+        heads = archive.check_catalog(first_key)
+    if heads is not None:
+        archive.collect_claims(heads, given.against)
+        stored = archive.list("_logs/control/*") + archive.list("_trail/*")
+        for log in sorted({"catalog", "grants", *archive.claims, *(re.sub("^_(logs/)?", "", it) for it in stored)}):
+            archive.check_log(log)
+    print("\n".join(findings + unchecked) or f"Intact: {archive.records} records")
+    return 1 if findings else 2 if unchecked else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
