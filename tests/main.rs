@@ -14,6 +14,7 @@ mod format;
 mod history;
 mod input;
 mod reference;
+mod remote;
 mod routes;
 mod routing;
 mod samples;

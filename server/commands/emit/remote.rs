@@ -70,8 +70,14 @@ impl Remote {
             extras.options.at.get_or_insert(Clock::default().now());
         }
         let url = format!("{server}/api/v1/runs?dry_run={}", extras.dry_run);
-        let mut client =
-            Client { agent: http::agent(TIMEOUT), url, token: token.trim(), retries: self.retries, down: None };
+        let mut client = Client {
+            agent: http::agent(TIMEOUT),
+            url,
+            token: token.trim(),
+            retries: self.retries,
+            down: None,
+            is_unreachable: false,
+        };
         let spool = (!extras.dry_run).then(|| self.spool_for(server)).transpose();
         let spool = spool.unwrap_or_else(|error| {
             summary.warn(format!("{error:#}; nothing can wait through an outage"));
@@ -204,13 +210,15 @@ struct Client<'a> {
     url: String,
     token: &'a str,
     retries: u32,
-    /// Once the server is found down, the other submissions do not wait for it again.
+    /// Why the server last failed. After one failure, no other submission is tried twice.
     down: Option<String>,
+    /// Only then are the others not tried at all: a server that fails one control's run may take another's.
+    is_unreachable: bool,
 }
 
 impl Client<'_> {
     fn post(&mut self, body: &[u8]) -> Answer {
-        if let Some(why) = &self.down {
+        if let Some(why) = self.down.as_ref().filter(|_| self.is_unreachable) {
             return Answer::Down(why.clone());
         }
         let mut answer = self.post_once(body);
@@ -221,17 +229,19 @@ impl Client<'_> {
             }
         }
         if let Answer::Down(why) = &answer {
-            self.down = Some(why.clone());
+            (self.down, self.retries) = (Some(why.clone()), 0);
         }
         answer
     }
 
-    fn post_once(&self, body: &[u8]) -> Answer {
+    fn post_once(&mut self, body: &[u8]) -> Answer {
         let boundary = String::from_utf8_lossy(body.get(2..66).unwrap_or_default());
         let request = (self.agent.post(&self.url))
             .header("authorization", format!("Bearer {}", self.token))
             .content_type(format!("multipart/form-data; boundary={boundary}"));
-        match http::answer(request.send(body)) {
+        let answer = http::answer(request.send(body));
+        self.is_unreachable = matches!(answer, Err(_) | Ok((408 | 429 | 502 | 504, _)));
+        match answer {
             Err(error) => Answer::Down(error.to_string()),
             // A proxy's sign-in page is a 200 too, and must not pass for a receipt.
             Ok((200..300, body)) => match serde_json::from_slice::<Receipt>(&body) {
