@@ -36,7 +36,10 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
 pub fn progress(total: Option<u64>, unit: &str) -> ProgressBar {
     let shape = if total.is_some() { "{bar:40} {human_pos}/{human_len}" } else { "{spinner} {human_pos}" };
     let style = ProgressStyle::with_template(&format!("{shape} {unit} ({{elapsed}})"));
-    total
+    let bar = total
         .map_or_else(ProgressBar::no_length, ProgressBar::new)
-        .with_style(style.unwrap_or(ProgressStyle::default_bar()))
+        .with_style(style.unwrap_or(ProgressStyle::default_bar()));
+    // The clock keeps running while a batch is written.
+    bar.enable_steady_tick(std::time::Duration::from_millis(250));
+    bar
 }

@@ -175,3 +175,72 @@ impl Schedule {
         Window { end: last.map_or(window.end, |slot| slot.end), ..window }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// Daily in Warsaw from 2026 on, but for `changes`.
+    fn sealed(at: &str, changes: Value) -> Sealed<Definition> {
+        let mut body = json!({
+            "control_id": "C", "cde_id": "D", "title": "", "owner": "", "frequency": "daily",
+            "time_zone": "Europe/Warsaw", "offset_minutes": 0, "quarter_start_month": 1, "exempt_dates": [],
+            "effective_from": "2026-01-01", "follow_up_warnings": false, "regulations": [], "match": [],
+            "requires": [], "keep_row_values": false,
+        });
+        body.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        Sealed { index: 0, sealed_at: at.parse().unwrap(), body: serde_json::from_value(body).unwrap() }
+    }
+
+    fn slots(definitions: Vec<Sealed<Definition>>, first: &str, last: &str) -> Vec<Slot> {
+        let schedule = Schedule::new(definitions).unwrap();
+        let window = schedule.window((first.parse().unwrap(), last.parse().unwrap()));
+        schedule.slots(window).map(|(slot, _)| slot).collect()
+    }
+
+    fn starts(changes: Value, first: &str, last: &str) -> Vec<String> {
+        let slots = slots(vec![sealed("2026-12-01T00:00:00Z", changes)], first, last);
+        slots.iter().map(|slot| slot.start.to_string()).collect()
+    }
+
+    #[test]
+    fn hourly_slots_follow_the_clock_changes() {
+        let hours = |day| starts(json!({ "frequency": "hourly" }), day, day).len();
+        assert_eq!(["2026-03-29", "2026-06-01", "2026-10-25"].map(hours), [23, 24, 25]);
+    }
+
+    #[test]
+    fn a_years_slots_leave_no_gap() {
+        let counts = [("every 6 hours", 1460), ("daily", 365), ("weekly", 52), ("monthly", 12), ("quarterly", 4)];
+        for ((frequency, count), offset) in counts.into_iter().flat_map(|it| [(it, 0), (it, 150)]) {
+            let changes = json!({ "frequency": frequency, "offset_minutes": offset });
+            let slots = slots(vec![sealed("2026-12-01T00:00:00Z", changes)], "2026-01-01", "2026-12-31");
+            assert_eq!(slots.len(), count, "{frequency}");
+            assert!(slots.windows(2).all(|pair| pair[0].end == pair[1].start), "{frequency}");
+        }
+    }
+
+    #[test]
+    fn weekends_exempt_days_and_days_past_the_end_have_no_slot() {
+        let changes = json!({ "frequency": "weekdays", "exempt_dates": ["2026-07-06"], "effective_to": "2026-07-07" });
+        assert_eq!(starts(changes, "2026-07-03", "2026-07-10"), ["2026-07-02T22:00:00Z", "2026-07-06T22:00:00Z"]);
+        assert!(starts(json!({ "frequency": "per event" }), "2026-01-01", "2026-12-31").is_empty());
+    }
+
+    #[test]
+    fn quarters_follow_the_fiscal_calendar() {
+        let changes = json!({ "frequency": "quarterly", "quarter_start_month": 11, "time_zone": "UTC" });
+        assert_eq!(starts(changes, "2026-01-01", "2026-06-30"), ["2026-02-01T00:00:00Z", "2026-05-01T00:00:00Z"]);
+    }
+
+    #[test]
+    fn a_later_definition_erases_no_slot() {
+        let first = sealed("2026-01-01T00:00:00Z", json!({}));
+        let monthly = sealed("2026-01-20T12:00:00Z", json!({ "frequency": "monthly" }));
+        assert_eq!(slots(vec![first.clone(), monthly], "2026-01-01", "2026-02-28").len(), 31 + 1);
+        let backdated_end = sealed("2026-01-20T12:00:00Z", json!({ "effective_to": "2026-01-05" }));
+        assert_eq!(slots(vec![first, backdated_end], "2026-01-01", "2026-02-28").len(), 20);
+    }
+}

@@ -19,6 +19,7 @@ pub fn seal(emitter: &Emitter, inputs: &[Input], extras: &Extras, summary: &mut 
         let now = emitter.vault.clock.now();
         let plans: Vec<_> = inputs.par_iter().map(|input| plan(input, extras, &registry, now)).collect();
         for (input, plan) in inputs.iter().zip(plans) {
+            summary.step();
             match plan {
                 Ok(None) => summary.pass_over(input),
                 Ok(Some(plan)) if extras.dry_run => summary.add(Receipt::dry_run(&plan)),

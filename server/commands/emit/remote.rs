@@ -87,6 +87,7 @@ impl Remote {
             send_waiting(&mut client, spool, inputs.is_empty(), summary)?;
         }
         for input in inputs {
+            summary.step();
             match self.body(input, &extras) {
                 Ok(None) => summary.pass_over(input),
                 Ok(Some(body)) => send_new(&mut client, spool.as_deref(), input, &body, summary),

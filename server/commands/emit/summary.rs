@@ -72,10 +72,14 @@ impl Summary {
         }
     }
 
+    /// Moves the bar on by a file that was read; its runs may still wait for their batch.
+    pub fn step(&self) {
+        self.bar.inc(1);
+    }
+
     /// Counts a file that was taken whole.
     pub fn add(&mut self, receipt: Receipt) {
         self.files += 1;
-        self.bar.inc(1);
         self.keep(receipt);
     }
 
@@ -105,12 +109,10 @@ impl Summary {
     }
 
     pub fn pass_over(&mut self, file: impl ToString) {
-        self.bar.inc(1);
         self.passed_over.push(file.to_string());
     }
 
     pub fn refuse(&mut self, file: impl ToString, error: &anyhow::Error) {
-        self.bar.inc(1);
         self.bar.suspend(|| complain!("error: {error:#}"));
         self.errors.push(Refusal { file: file.to_string(), message: format!("{error:#}") });
     }
