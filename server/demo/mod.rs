@@ -140,6 +140,7 @@ impl Temporary {
 
 impl Drop for Temporary {
     fn drop(&mut self) {
+        complain!("Removing {}…", self.0.path().display());
         // Out of the way first, or the server's upkeep makes the index anew while the rest is being removed.
         let _ = std::fs::rename(self.0.path().join(Self::HOME), self.0.path().join("removed"));
     }
