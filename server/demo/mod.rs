@@ -136,6 +136,8 @@ struct Temporary(tempfile::TempDir);
 
 impl Temporary {
     const HOME: &str = "home";
+    /// Removing a file waits on the disk, not on a core.
+    const THREADS: usize = 16;
 }
 
 impl Drop for Temporary {
@@ -143,6 +145,12 @@ impl Drop for Temporary {
         complain!("Removing {}…", self.0.path().display());
         // Out of the way first, or the server's upkeep makes the index anew while the rest is being removed.
         let _ = std::fs::rename(self.0.path().join(Self::HOME), self.0.path().join("removed"));
+        let files: Vec<_> = walkdir::WalkDir::new(self.0.path()).into_iter().flatten().collect();
+        thread::scope(|scope| {
+            for share in files.chunks(files.len() / Self::THREADS + 1) {
+                scope.spawn(|| share.iter().for_each(|file| drop(std::fs::remove_file(file.path()))));
+            }
+        });
     }
 }
 
