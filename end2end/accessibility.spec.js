@@ -1,7 +1,7 @@
 // axe-core on every page, in light and in dark.
 
 import { sample } from "./support/company.js";
-import { Visitor, expect, test } from "./support/fixtures.js";
+import { PROOF, Visitor, expect, test } from "./support/fixtures.js";
 
 test("the pages for those who are not signed in", async ({ company, page }) => {
   const visitor = new Visitor(page, company);
@@ -42,6 +42,6 @@ test("a run, a record and the Trust page, in each state", async ({ company, newc
   await newcomer.paste(company.run("checkpoint").replace(/\n\d+\n/, "\n1\n"));
   await newcomer.isAccessible();
   await check(run.page, "failed");
-  await page.route(/\/proof/, (route) => route.abort());
+  await page.route(PROOF, (route) => route.abort());
   await check(run.records[0], "unchecked");
 });

@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 
 import { sample } from "./support/company.js";
-import { Visitor, expect, test } from "./support/fixtures.js";
+import { PROOF, Visitor, expect, test } from "./support/fixtures.js";
 
 const ENGINE_FILES = [
   "great_expectations/1.17.1/fail.store.json",
@@ -24,7 +24,10 @@ for (const file of ENGINE_FILES) {
 }
 
 test("a failed check is authentic, and each step says who checked it", async ({ company, auditor, page }) => {
-  await auditor.sees(company.seal().records[0], "verified", /authentic/);
+  const [record] = company.seal().records;
+  await auditor.sees(record, "verified", /authentic/);
+  await expect(auditor.panel.locator('[data-step="history"] .who')).toHaveText("Nothing to compare");
+  await auditor.sees(record, "verified");
   await expect(page.locator("#facts .status")).toHaveText("Fail");
   await expect(auditor.panel).toHaveRole("status");
   const inBrowser = Array(7).fill("Verified in your browser");
@@ -100,7 +103,7 @@ test("an outage could not be checked, and is not called tampering", async ({ com
     [/broke off/, (route) => route.fulfill({ body: '{"anchor":' })],
   ];
   for (const [words, answer] of outages) {
-    await page.route(/\/proof/, answer);
+    await page.route(PROOF, answer);
     await auditor.sees(run.page, "unchecked", words);
     await expect(auditor.panel).not.toContainText(/verified|failed|tamper/i);
   }

@@ -2,7 +2,7 @@
 
 import { rmSync } from "node:fs";
 
-import { Visitor, expect, test } from "./support/fixtures.js";
+import { PROOF, Visitor, expect, test } from "./support/fixtures.js";
 
 const proofOf = async ({ page, portal }, run) => (await page.request.get(`${portal.url}/api/v1${run.page}/proof`)).text();
 
@@ -42,7 +42,7 @@ test("an older checkpoint, replayed, fails", async ({ company, auditor }) => {
   const run = company.seal();
   const older = await proofOf(auditor, run);
   await auditor.sees(company.seal().page, "verified");
-  await auditor.forge(/\/proof/, () => older);
+  await auditor.forge(PROOF, () => older);
   await auditor.sees(run.page, "failed", /had \d entries then, but the portal now shows only/);
   await auditor.sees(run.page, "failed");
 });
@@ -98,7 +98,7 @@ test("a slow tab neither raises a false alarm nor sets the memory back", async (
   const run = company.seal();
   const tab = new Visitor(await context.newPage(), company);
   let older;
-  await auditor.forge(/\/proof/, async (text) => {
+  await auditor.forge(PROOF, async (text) => {
     if (!older) await tab.sees(company.seal().page, "verified");
     return (older ??= text);
   });

@@ -8,6 +8,9 @@ import { Company } from "./company.js";
 
 export { expect };
 
+/** The address of any proof. */
+export const PROOF = /\/api\/v1\/.*\/proof/;
+
 /** A person at the portal. */
 export class Visitor {
   constructor(page, portal) {
@@ -64,7 +67,7 @@ export class Visitor {
   }
 
   forgeProof(change) {
-    return this.forge(/\/proof/, (text) => {
+    return this.forge(PROOF, (text) => {
       const proof = JSON.parse(text);
       change(proof);
       return JSON.stringify(proof);

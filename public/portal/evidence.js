@@ -52,7 +52,7 @@ function rewrite(page, step) {
     return [`it said ${quote(theirs[at])} where the evidence says ${quote(ours[at])}, which is what you see now`];
   });
   demand(differences.length === 0, `the page that the server sent differs from what was sealed: ${differences[0]}`);
-  step.note = "your browser wrote the heading and the facts below afresh from the sealed bytes";
+  step.note = "yes, your browser wrote the heading and the facts afresh from the sealed text";
 }
 
 /** @param {Element} panel */
@@ -62,7 +62,7 @@ async function verifyPage(panel) {
   const isRun = subject !== null && "index" in subject;
   const anchored = await checkLog(steps, ask(subject), controlLog(subject?.control ?? ""));
   const proven = subject ? await checkRun(steps, anchored, subject) : undefined;
-  await steps.run("page", "This page shows what was sealed", proven, (it, step) =>
+  await steps.run("page", "Does this page show what was sealed?", proven, (it, step) =>
     rewrite(isRun ? runPage(it) : recordPage(it), step),
   );
   await reportServerCheck(steps, proven && anchored?.proof);
@@ -71,7 +71,7 @@ async function verifyPage(panel) {
     try {
       remember(anchored.log, anchored.extended);
     } catch (error) {
-      await steps.run("memory", "This browser remembers today's checkpoint", error, () => Promise.reject(error));
+      await steps.run("memory", "Is today's checkpoint remembered?", error, () => Promise.reject(error));
     }
   }
   showVerdict(panel, steps, isRun ? "run" : "record");

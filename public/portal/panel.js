@@ -7,6 +7,8 @@ import { plainText, sentence } from "./text.js";
 
 export const GLYPHS = { verified: "✓", unpinned: "!", failed: "✕", unchecked: "?" };
 
+const FEW_HASHES = 4;
+
 const HEADINGS = {
   verified: "Verified in your browser",
   unpinned: "Verified in your browser, against a key that you have not pinned",
@@ -15,7 +17,8 @@ const HEADINGS = {
 };
 
 /** @param {Step} step */
-function whoChecked({ by, state, reached }) {
+function whoChecked({ by, state, reached, idle }) {
+  if (idle) return "Nothing to compare";
   if (!reached) return "Not checked";
   if (state === "unchecked") return by === "server" ? "The server could not check it" : "Could not be checked";
   if (state === "unpinned") return "Not pinned";
@@ -30,19 +33,22 @@ function stepItem(step) {
     .map(([label, value]) =>
       element("div", {}, element("dt", {}, plainText(label)), element("dd", { class: "hash" }, plainText(value.trim()))),
     );
-  const summary = element("summary", { "aria-label": `Hashes: ${step.claim}` }, "Hashes");
+  const summary = element("summary", { "aria-label": `Hashes: ${step.question}` }, "Hashes");
+  const tried = step.reached && !step.idle;
+  // Open where it failed, so that a printed page holds the evidence of it.
+  const open = step.state === "failed" && hashes.length <= FEW_HASHES ? "" : null;
   return element(
     "li",
-    { "data-state": step.state, "data-step": step.id, class: step.reached ? null : "skipped" },
-    element("span", { class: "glyph", "aria-hidden": "true" }, step.reached ? GLYPHS[step.state] : "–"),
+    { "data-state": tried ? step.state : "unchecked", "data-step": step.id, class: tried ? null : "skipped" },
+    element("span", { class: "glyph", "aria-hidden": "true" }, tried ? GLYPHS[step.state] : "–"),
     element(
       "div",
       { class: "what" },
-      element("strong", {}, step.claim),
+      element("strong", {}, step.question),
       step.note !== "" && element("span", { class: "why" }, " ", sentence(step.note)),
     ),
     element("span", { class: "who" }, whoChecked(step)),
-    hashes.length > 0 && element("details", {}, summary, element("dl", {}, ...hashes)),
+    hashes.length > 0 && element("details", { open }, summary, element("dl", {}, ...hashes)),
   );
 }
 
@@ -62,7 +68,11 @@ function meaning({ state, list }, noun) {
     const rest = ` to rule out that the portal made up a key of its own. ${apart}`;
     return [`This ${noun} is exactly what that key sealed. `, trust("Pin the company's key"), rest];
   }
-  if (state === "unchecked") return [`${reason} This says nothing for or against the ${noun}.`];
+  if (state === "unchecked") {
+    const rewritten = list.some((step) => step.id === "page" && step.state === "verified");
+    const caveat = rewritten ? "" : " What follows is only the server's word.";
+    return [`${reason} This says nothing for or against the ${noun}.${caveat}`];
+  }
   const alarm = element("strong", {}, `Do not rely on this ${noun}.`);
   const advice = ` ${reason} Print this page, and ask the company to explain.`;
   const isHeld = cause?.id === "key" || cause?.id === "history";

@@ -94,6 +94,7 @@ async function pasteCheckpoint(text) {
     throw new Doubt("unchecked", "this checkpoint is of neither the catalog nor a control; check its first line");
   }
   hold({ checkpoint, fingerprint: null });
+  holdings.scrollIntoView({ block: "center" });
 }
 
 /**
@@ -122,7 +123,8 @@ function heldItem(held, catalog) {
   const when = `${fingerprint ? "Seen" : "Pasted"} on ${at.slice(0, 10)} at ${at.slice(11, 16)} UTC`;
   const extended = outcome(async () => {
     await checkHeld(held, await catalog);
-    return ["verified", "the archive still holds everything that this checkpoint covers"];
+    const logs = "; each control's log is checked against it when you open one of its runs";
+    return ["verified", log === "catalog" ? `the catalog has only grown since${logs}` : "the log has only grown since"];
   });
   const note = element("p", { class: "hash" }, plainText(checkpoint.note.trim()));
   return element(

@@ -44,7 +44,7 @@ export function controlLog(controlId) {
  * @returns {Promise<AnchoredLog>}
  */
 export async function verifyAnchor(json, name) {
-  const { catalog: leaves, catalog_checkpoint, checkpoint, pins, since } = anAnchor(json, "anchor");
+  const { catalog: leaves, catalog_checkpoint, checkpoint, pins, since } = anAnchor(json, "the proof's anchor");
   const catalog = await verifyCatalog(leaves, catalog_checkpoint);
   const log = { name, checkpoint, catalog, pins, since };
   const { retiredBy } = await signerOf(catalog, name, checkpoint);

@@ -45,8 +45,8 @@ export function controlOf(evidenceId) {
  * @returns {Promise<ProvenRun | undefined>}
  */
 export async function checkRun(steps, anchored, subject) {
-  const entry = await steps.run("entry", "The run is in that log", anchored, async ({ proof, log }, step) => {
-    const { index, leaf: text, inclusion, ...opening } = anEntryProof(proof, "proof");
+  const entry = await steps.run("entry", "Is the run in that log?", anchored, async ({ proof, log }, step) => {
+    const { index, leaf: text, inclusion, ...opening } = anEntryProof(proof, "the proof");
     demand(!("index" in subject) || index === subject.index, `the server sent the proof of another entry, ${index}`);
     demand(inclusion !== null, "the log is damaged, so the server cannot show the run's place in it");
     const [hash, { head }] = [await leafHash(text), log.checkpoint];
@@ -55,26 +55,26 @@ export async function checkRun(steps, anchored, subject) {
     const leaf = await about(`entry ${index}`, () => readLeaf(text));
     const run = await about(`entry ${index}`, () => openEntry(RUN, leaf, opening));
     demand(run.control_id === subject.control && controlLog(run.control_id) === log.name, "it is another control's run");
-    step.note = "no entry can be changed or taken out without breaking the log's signature";
+    step.note = "yes, and it cannot be changed or taken out without breaking the signature";
     return { proof, index, sealedAt: leaf.sealed_at, run };
   });
 
-  const listing = await steps.run("manifest", "The run's list of records is unchanged", entry, async (it, step) => {
+  const listing = await steps.run("manifest", "Is the run's list of records intact?", entry, async (it, step) => {
     step.details.push(["Sealed SHA-256 of the manifest", it.run.manifest.sha256]);
     const manifest = await about("the manifest", () => openManifest(it.run, foundText(it.proof.manifest)));
-    step.note = "no record was added to the run or left out of it since it was sealed";
+    step.note = "yes, no record was added or taken away since the run was sealed";
     return { ...it, manifest };
   });
 
-  const claim = "index" in subject ? "Every record of the run is unchanged" : "The record is unchanged";
-  return steps.run("records", claim, listing, async ({ proof, ...proven }, step) => {
-    const given = byNumber((found) => found)(proof.records, "proof.records");
+  const question = "index" in subject ? "Are all its records unchanged?" : "Is the record unchanged?";
+  return steps.run("records", question, listing, async ({ proof, ...proven }, step) => {
+    const given = byNumber((found) => found)(proof.records, "the proof's list of records");
     const all = [...proven.manifest.records.entries()];
     const wanted = "index" in subject ? all : all.filter(([, listed]) => listed.evidence_id === subject.evidenceId);
     demand(wanted.length > 0, "the run that the server sent does not hold it");
     const opened = wanted.map(([position, listed]) =>
       about(`record ${listed.evidence_id}`, async () => {
-        step.details.push([listed.evidence_id, listed.sha256]);
+        step.details.push([`Sealed SHA-256 of ${listed.evidence_id}`, listed.sha256]);
         const text = foundText(given.get(position));
         return { position, text, record: await openRecord(proven.run, listed, text) };
       }),
@@ -83,8 +83,9 @@ export async function checkRun(steps, anchored, subject) {
     const doubts = (await Promise.allSettled(opened)).flatMap((it) => ("reason" in it ? [asDoubt(it.reason)] : []));
     const worst = doubts.find((doubt) => doubt.state === "failed") ?? doubts[0];
     const others = doubts.length > 1 ? ` (and ${doubts.length - 1} more in doubt)` : "";
-    if (worst) throw new Doubt(worst.state, worst.message + others);
-    step.note = "not one character differs from what was sealed";
+    if (worst) throw new Doubt(worst.state, worst.message + others, worst.details);
+    const aside = "index" in subject ? "; attachments are checked by the server on download" : "";
+    step.note = `yes, not one character differs from what was sealed${aside}`;
     return { ...proven, records: await Promise.all(opened) };
   });
 }
@@ -95,10 +96,10 @@ export async function checkRun(steps, anchored, subject) {
  * @param {Record<string, unknown> | undefined} proof
  */
 export async function reportServerCheck(steps, proof) {
-  await steps.run("hmac", "The emitter's own signature matches", proof, ({ server_doubt }, step) => {
-    const doubt = aServerDoubt(server_doubt, "proof.server_doubt");
+  await steps.run("hmac", "Does the secret-key signature (HMAC) match?", proof, ({ server_doubt }, step) => {
+    const doubt = aServerDoubt(server_doubt, "the proof's server_doubt");
     if (doubt) throw new Doubt(doubt.state, doubt.reason);
-    step.note = "this one, an HMAC, needs the company's secret key; no step above relies on it";
+    step.note = "yes, says the server; no step above relies on its word";
   });
   steps.list[steps.list.length - 1].by = "server";
 }

@@ -132,7 +132,7 @@ export function foundText(found) {
  */
 async function demandDigest(text, sealed) {
   const found = await sha256(text);
-  demand(found === sealed, `it is not what was sealed: its SHA-256 is ${found}, not ${sealed}`);
+  demand(found === sealed, "it is not what was sealed", [["SHA-256 of what the server sent", found]]);
 }
 
 /**

@@ -7,10 +7,11 @@ import { asDoubt } from "./verdict.js";
 /**
  * @typedef {object} Step
  * @property {string} id
- * @property {string} claim What holds if the step is verified.
+ * @property {string} question
  * @property {"browser" | "server"} by
  * @property {State} state
  * @property {boolean} reached Whether it was tried at all.
+ * @property {boolean} idle It had nothing to check, so it neither earns a tick nor spoils the verdict.
  * @property {string} note What was found, or the reason for doubt.
  * @property {[string, string][]} details Labelled hashes, for those who want to repeat the check.
  */
@@ -31,17 +32,17 @@ export class Steps {
    * Adds a step and runs its check, unless an earlier step failed or did not yield what this one needs.
    * @template Needs, Result
    * @param {string} id
-   * @param {string} claim
+   * @param {string} question
    * @param {Needs | undefined} needs
    * @param {(needs: Needs, step: Step) => Result | Promise<Result>} check Verified if it returns.
    * @returns {Promise<Result | undefined>}
    */
-  async run(id, claim, needs, check) {
-    const skipped = needs === undefined || this.state === "failed";
+  async run(id, question, needs, check) {
+    const reached = needs !== undefined && this.state !== "failed";
     /** @type {Step} */
-    const step = { id, claim, by: "browser", state: "unchecked", reached: !skipped, note: "", details: [] };
+    const step = { id, question, by: "browser", state: "unchecked", reached, idle: false, note: "", details: [] };
     this.list.push(step);
-    if (skipped) return undefined;
+    if (!reached) return undefined;
     try {
       const draft = { ...step, state: /** @type {State} */ ("verified") };
       const result = await check(needs, draft);
@@ -49,7 +50,7 @@ export class Steps {
       return result;
     } catch (error) {
       const doubt = asDoubt(error);
-      Object.assign(step, { state: doubt.state, note: doubt.message });
+      Object.assign(step, { state: doubt.state, note: doubt.message, details: [...doubt.details, ...step.details] });
       return undefined;
     }
   }

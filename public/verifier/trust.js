@@ -29,42 +29,40 @@ export function verifyPin(catalog, pin) {
  * @param {string} name The log that was asked for.
  */
 export async function checkLog(steps, asked, name) {
-  const anchored = await steps.run("signature", "The control's log is signed", name, async (_, step) => {
+  const anchored = await steps.run("signature", "Is the control's log signed?", name, async (_, step) => {
     const { reply, trust } = await asked;
     const proof = anyObject(reply, "the proof");
     const log = await verifyAnchor(proof.anchor, name);
-    step.note = "the signature is good, and the log holds all that the company-wide catalog last recorded of it";
+    step.note = "yes, and it holds all that the company-wide catalog last recorded of it";
     step.details.push(["Log's checkpoint", log.checkpoint.note], ["Catalog's checkpoint", log.catalog.checkpoint.note]);
     return { proof, trust, log };
   });
 
-  await steps.run("key", "The signing key is the company's", anchored, ({ trust, log: { catalog } }, step) => {
+  await steps.run("key", "Is the signing key the company's?", anchored, ({ trust, log: { catalog } }, step) => {
     step.details.push(["Archive's first key", catalog.keys[0].logs.fingerprint]);
     if (trust.pin) step.details.push(["Key that you pinned", trust.pin]);
     if (verifyPin(catalog, trust.pin)) {
-      const rotated = catalog.keys.length > 1;
-      step.note = rotated ? "it is the key that you pinned, or one that it handed over to" : "it is the key that you pinned";
+      step.note = `yes, it is the key that you pinned${catalog.keys.length > 1 ? ", or one that it handed over to" : ""}`;
     } else {
       step.state = "unpinned";
       step.note = "so far you have only this portal's word for that";
     }
   });
 
-  const extended = await steps.run("history", "No history was rewritten", anchored, async ({ trust, log }, step) => {
+  const question = "Does it agree with earlier checkpoints?";
+  const extended = await steps.run("history", question, anchored, async ({ trust, log }, step) => {
     const compared = [];
     for (const held of trust.held) {
-      const label = held.fingerprint ? "Seen earlier" : "Pasted";
-      const shown = step.details.push([label, held.checkpoint.note]);
+      // Listed first, so that one which fails is shown.
+      step.details.push([held.fingerprint ? "Seen earlier" : "Pasted", held.checkpoint.note]);
       if (await verifyHeld(held, log.catalog, log)) compared.push(held);
-      else step.details.length = shown - 1;
+      else step.details.pop();
     }
     const sources = new Set(compared.map((it) => (it.fingerprint ? "this browser saw earlier" : "you pasted")));
-    if (sources.size > 0) {
-      step.note = `the archive still holds everything in the checkpoints that ${[...sources].join(" and that ")}`;
-    } else {
-      step.claim = "Nothing contradicts an earlier checkpoint";
-      step.note = "this browser holds none yet, so it cannot tell what happened before today";
-    }
+    step.idle = compared.length === 0;
+    step.note = step.idle
+      ? "this browser holds none yet; it will remember today's"
+      : `yes, it has only grown since those that ${[...sources].join(" and that ")}`;
     return compared;
   });
 

@@ -5,10 +5,12 @@ export class Doubt extends Error {
   /**
    * @param {"failed" | "unchecked"} state "failed": it is not what was sealed. "unchecked": nothing is known.
    * @param {string} reason
+   * @param {[string, string][]} details Labelled hashes that bear it out.
    */
-  constructor(state, reason) {
+  constructor(state, reason, details = []) {
     super(reason);
     this.state = state;
+    this.details = details;
   }
 }
 
@@ -16,10 +18,11 @@ export class Doubt extends Error {
  * Fails with the reason unless the condition is exactly `true`, so that a forgotten `await` cannot pass.
  * @param {boolean} condition
  * @param {string} reason
+ * @param {[string, string][]} [details]
  * @returns {asserts condition}
  */
-export function demand(condition, reason) {
-  if (condition !== true) throw new Doubt("failed", reason);
+export function demand(condition, reason, details) {
+  if (condition !== true) throw new Doubt("failed", reason, details);
 }
 
 /**
@@ -42,6 +45,6 @@ export async function about(subject, check) {
     return await check();
   } catch (error) {
     const doubt = asDoubt(error);
-    throw new Doubt(doubt.state, `${subject}: ${doubt.message}`);
+    throw new Doubt(doubt.state, `${subject}: ${doubt.message}`, doubt.details);
   }
 }
