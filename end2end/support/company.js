@@ -12,7 +12,7 @@ const env = { ...process.env, AWS_EC2_METADATA_DISABLED: "true", TICKMARK_HOME: 
 
 export const sample = (name) => join(REPOSITORY, "tests/samples", name);
 
-/** Starts a command that serves. Resolves with its address, and a function that ends it. */
+/** Starts a command that serves. Resolves with its address, what it printed, and a function that ends it. */
 export async function start(...args) {
   const child = spawn(BINARY, args, { env, stdio: ["ignore", "pipe", "pipe"] });
   const exited = once(child, "exit");
@@ -20,12 +20,12 @@ export async function start(...args) {
   child.stderr.on("data", (chunk) => (printed += chunk));
   const url = await new Promise((found, failed) => {
     child.stdout.on("data", (chunk) => {
-      const address = /(http:\/\/127\.0\.0\.1:\d+)\D/.exec((printed += chunk));
+      const address = /Listening on (\S+)\n/.exec((printed += chunk));
       if (address) found(address[1]);
     });
     exited.then(() => failed(new Error(`tickmark ${args.join(" ")} ended:\n${printed}`)), failed);
   });
-  return { url, stop: () => (child.kill("SIGKILL"), exited) };
+  return { url, printed, stop: () => (child.kill("SIGKILL"), exited) };
 }
 
 export class Company {

@@ -1,0 +1,54 @@
+// The demo, as a first visitor meets it.
+
+import { join } from "node:path";
+
+import { start } from "./support/company.js";
+import { Visitor, expect, test } from "./support/fixtures.js";
+
+test("the demo verifies, and started again with --tamper, both changes are caught", async ({ company, page }) => {
+  test.slow();
+  const begin = (name, ...flags) => start("demo", "--home", join(company.folder, name), ...flags);
+  const targets = (links) => page.locator(links).evaluateAll((all) => all.map((it) => it.getAttribute("href")));
+  const hrefs = (part) => targets(`main a[href*="${part}"]`);
+  let demo = await begin("honest", "--listen", "127.0.0.1:0");
+  const visitor = new Visitor(page, demo);
+  const signIn = async () => {
+    await visitor.open("/sign-in");
+    await expect(page.getByText("fictional").first()).toBeVisible();
+    await visitor.isAccessible();
+    await page.locator(".persona", { has: page.getByText("auditor", { exact: true }) }).first().click();
+    await expect(page.getByRole("button", { name: "Sign out" })).toBeVisible();
+    await visitor.isAccessible();
+  };
+  const pin = () => visitor.pin(/\b[0-9a-f]{64}\b/.exec(demo.printed)[0]);
+
+  try {
+    await signIn();
+    const controls = new Set(await targets('tbody td:first-child a[href*="/controls/"]'));
+    expect(controls.size).toBeGreaterThanOrEqual(5);
+    await pin();
+    for (const control of controls) {
+      await visitor.open(control);
+      await visitor.sees((await hrefs("/runs/")).at(-1), "verified");
+      await visitor.sees((await hrefs("/records/"))[0], "verified");
+    }
+    const remembered = await visitor.memory();
+    await page.getByRole("button", { name: "Sign out" }).click();
+    await page.waitForURL("**/sign-in");
+    expect(await visitor.memory()).toEqual(remembered);
+
+    await demo.stop();
+    demo = await begin("tampered", "--tamper", "--listen", new URL(demo.url).host);
+    await signIn();
+    expect(await visitor.memory()).toEqual([["tickmark.demo", expect.any(String)]]);
+    const [record, control] = await targets(".notice:has-text('Tampered') a");
+    await pin();
+    await visitor.sees(record, "failed", /not what was sealed/);
+    await visitor.isAccessible();
+    await visitor.open(control);
+    await expect(page.locator(".notice.bad")).toContainText(/Entry \d+ of \S+ is missing/);
+    await visitor.isAccessible();
+  } finally {
+    await demo.stop();
+  }
+});
