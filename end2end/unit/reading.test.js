@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
+import { ECDH } from "node:crypto";
 import { readFileSync, readdirSync } from "node:fs";
 import { test } from "node:test";
 import { Script } from "node:vm";
 
+import { fromHex } from "../../public/verifier/bytes.js";
 import { isSignedBy, readPastedCheckpoint } from "../../public/verifier/checkpoint.js";
 import { readFingerprint, readKey, verifySignature } from "../../public/verifier/keys.js";
 import { Operator, newKey } from "./operator.js";
@@ -23,6 +25,21 @@ test("signatures verify whatever the length of their numbers, and only in their 
       assert.equal(await verifySignature(key, "text", wrong), false);
     }
   }
+});
+
+test("a digest, a key and a key's hint have one spelling each", async () => {
+  for (const hex of ["0g", "AB", "abc"]) assert.throws(() => fromHex(hex), /malformed/);
+
+  // WebCrypto would take the compressed form, which has another fingerprint.
+  const operator = new Operator();
+  const point = Buffer.from(operator.key.text, "base64").subarray(26);
+  const prefix = Buffer.from("3039301306072a8648ce3d020106082a8648ce3d030107032200", "hex");
+  const compressed = Buffer.concat([prefix, ECDH.convertKey(point, "prime256v1", null, null, "compressed")]);
+  await assert.rejects(readKey(compressed.toString("base64")), /not a P-256 public key/);
+
+  const key = await readKey(operator.key.text);
+  operator.key.fingerprint = newKey().fingerprint;
+  assert.equal(await isSignedBy(readPastedCheckpoint(operator.checkpoints().catalog), key), false);
 });
 
 test("a fingerprint is read as people write it, or from the key", async () => {
