@@ -8,7 +8,7 @@ use tickmark_evidence::{
     catalog::{KeyStatus, Keys, Settings},
     entry::Leaf,
     proof::{Anchor, Found, Leaves, Pin, RunObjects},
-    run::{ListedRecord, Run},
+    run::{ListedRecord, ObjectRef, Run},
     verdict::Doubt,
 };
 
@@ -19,6 +19,10 @@ use crate::{Archive, CatalogView, LogView};
 pub struct Wanted {
     pub log_sizes: Vec<u64>,
     pub catalog_sizes: Vec<u64>,
+}
+
+fn another(text: &str) -> Found {
+    Found::Text(format!("another object, whose SHA-256 is {}", Digest::of(text)))
 }
 
 impl CatalogView {
@@ -61,7 +65,7 @@ impl Archive {
 
     /// A run's manifest and the records that `keep` picks, as they are now.
     pub fn run_objects(&self, run: &Run, keep: impl Fn(&ListedRecord) -> bool + Sync) -> RunObjects {
-        let manifest = self.find(&run.manifest);
+        let manifest = self.find_sealed(&run.manifest);
         // An altered manifest could name any object of any control, so nothing that it names is read.
         let listed = manifest.bytes().and_then(|bytes| run.open_manifest(bytes)).map(|it| it.records);
         let listed = listed.unwrap_or_default();
@@ -70,12 +74,18 @@ impl Archive {
         RunObjects { manifest, records }
     }
 
+    /// The object if it is as sealed, and otherwise only its digest, as it could now be another control's.
+    pub(crate) fn find_sealed(&self, object: &ObjectRef) -> Found {
+        match self.find(object) {
+            Found::Text(text) if Digest::of(&text) != object.sha256 => another(&text),
+            found => found,
+        }
+    }
+
     /// A file that was swapped for another control's record must fail without showing that record.
     fn find_record(&self, listed: &ListedRecord) -> Found {
         match self.find(&listed.object) {
-            Found::Text(text) if !text.contains(&listed.evidence_id) => {
-                Found::Text(format!("another object, whose SHA-256 is {}", Digest::of(text)))
-            }
+            Found::Text(text) if !text.contains(&listed.evidence_id) => another(&text),
             found => found,
         }
     }

@@ -1,0 +1,111 @@
+//! The proof that a population is complete: every leaf of the log, with all that concerns the period opened.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Basis, Freeze, Population, RuleSets};
+use crate::{
+    ControlId, Digest, LogName,
+    catalog::Catalog,
+    definition::Definition,
+    entry::{Body, Leaf, Opening, Sealed},
+    follow_up::FollowUp,
+    merkle::Head,
+    period::Period,
+    proof::{Anchor, Found, Leaves},
+    run::Run,
+    schedule::Schedule,
+    time::Window,
+    verdict::{Doubt, require},
+};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PopulationProof {
+    /// At the log's newest checkpoint, with the last heads below the freeze's catalog size opened.
+    pub anchor: Anchor,
+    pub log: Leaves,
+    /// The rule set of each opened run.
+    pub rule_sets: BTreeMap<Digest, Found>,
+}
+
+type Entries<'a> = [(Leaf, Option<&'a Opening>)];
+
+fn opened<B: Body>(entries: &Entries, window: Window) -> Result<Vec<Sealed<B>>, Doubt> {
+    let wanted = (0..).zip(entries).filter(|(_, (leaf, _))| leaf.is::<B>() && leaf.concerns(window));
+    let open = |(index, (leaf, opening)): (u64, &(Leaf, Option<&Opening>))| {
+        let withheld = || Doubt::Failed(format!("it is a {} that concerns this period, and was withheld", B::KIND));
+        let body = opening.ok_or_else(withheld).and_then(|opening| opening.open(leaf));
+        let subject = || leaf.from.map_or(format!("entry {index}"), |time| format!("entry {index} ({time})"));
+        Ok(Sealed { index, sealed_at: leaf.sealed_at, body: body.map_err(|doubt| doubt.about(subject()))? })
+    };
+    wanted.map(open).collect()
+}
+
+impl PopulationProof {
+    /// The caller still compares [`Catalog::first_key`] with a key that it got another way.
+    pub fn verify(&self, control: &ControlId, period: Period, freeze: Freeze) -> Result<(Population, Catalog), Doubt> {
+        let name = LogName::Control(control.clone());
+        let catalog = self.anchor.verify(&name)?;
+        let hashes = self.log.hashes()?;
+        require(Head::of(&hashes) == self.anchor.checkpoint.head, || {
+            "the log's entries do not add up to its checkpoint".into()
+        })?;
+        require(freeze.head.is_prefix_of(&hashes) && freeze.catalog_size <= catalog.head.size, || {
+            "the log does not extend the one at which the population was frozen".into()
+        })?;
+        let parse = |(index, (leaf, opening))| {
+            Ok((Leaf::parse(leaf).map_err(|it| it.about(format!("entry {index}")))?, opening))
+        };
+        let entries: Vec<_> = self.log.all()?.into_iter().enumerate().map(parse).collect::<Result<_, Doubt>>()?;
+        // A definition that was dated back could erase a gap.
+        require(entries.is_sorted_by_key(|(leaf, _)| leaf.sealed_at), || {
+            "the log's times of sealing go backwards".into()
+        })?;
+        let frozen = &entries[..freeze.head.size as usize];
+
+        let definitions = opened::<Definition>(frozen, Window::ALL)?;
+        let (is_ours, foreign) =
+            (definitions.iter().all(|it| it.body.control_id == *control), "an entry is of another control");
+        require(is_ours, || foreign.into())?;
+        let schedule = Schedule::new(definitions).map_err(|why| Doubt::Unchecked(why.0))?;
+        let window = schedule.window(period.days(catalog.settings_at(freeze.catalog_size).fiscal));
+        let reach = schedule.reach(window);
+        let (runs, follow_ups) = (opened::<Run>(&entries, reach)?, opened::<FollowUp>(frozen, reach)?);
+        let controls = runs.iter().map(|it| &it.body.control_id).chain(follow_ups.iter().map(|it| &it.body.control_id));
+        require(controls.into_iter().all(|id| id == control), || foreign.into())?;
+
+        let pin = catalog.last_pin(freeze.catalog_size).map(|index| {
+            Ok(catalog.heads_at(index).map(|heads| heads.at).zip(self.anchor.pinned(&catalog, &name, index)?))
+        });
+        let last_leaf = frozen.last().ok_or_else(|| Doubt::Failed("the log is empty".into()))?.0.sealed_at;
+        let sealed_by = freeze.sealed_by(last_leaf, pin.transpose().map_err(|doubt: Doubt| doubt)?.flatten());
+        let rule_sets = self.open_rule_sets(&runs)?;
+        let basis = Basis {
+            control: control.clone(),
+            period,
+            freeze,
+            sealed_by,
+            schedule,
+            window,
+            runs,
+            follow_ups,
+            rule_sets,
+        };
+        Ok((Population::derive(basis).map_err(|why| Doubt::Unchecked(why.0))?, catalog))
+    }
+
+    fn open_rule_sets(&self, runs: &[Sealed<Run>]) -> Result<RuleSets, Doubt> {
+        let users: BTreeMap<_, _> = runs.iter().map(|run| (run.body.rules.sha256, run)).collect();
+        let open = |(digest, run): (Digest, &Sealed<Run>)| {
+            let set = self
+                .rule_sets
+                .get(&digest)
+                .unwrap_or(&Found::Missing)
+                .bytes()
+                .and_then(|bytes| run.body.open_rules(bytes));
+            Ok((digest, set.map_err(|doubt| doubt.about(format!("the rule set of entry {}", run.index)))?))
+        };
+        users.into_iter().map(open).collect()
+    }
+}
