@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::{
     Status,
-    commands::{catalog, controls, credentials, emit, init, serve, verify},
+    commands::{catalog, controls, credentials, emit, init, population, serve, verify},
     demo,
     home::Home,
 };
@@ -68,6 +68,8 @@ pub enum Command {
     Emit(Box<emit::Emit>),
     /// Serve the portal and the API
     Serve(serve::Serve),
+    /// List a control's slots in a period, proven complete
+    Population(population::PopulationArgs),
     /// Check the whole archive and list every finding
     Verify(verify::Verify),
     /// Seal an explanation of a finding; the finding stays listed
@@ -97,6 +99,7 @@ impl Command {
             Self::Controls(command) => command.run(global),
             Self::Emit(command) => command.run(global),
             Self::Serve(command) => command.run(global),
+            Self::Population(command) => command.run(global),
             Self::Verify(command) => command.run(global),
             Self::Explain(command) => command.run(global),
             Self::Reindex => verify::reindex(global),

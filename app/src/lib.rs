@@ -3,12 +3,14 @@
 mod address;
 pub mod facts;
 mod frame;
+mod heading;
 mod pages;
 mod parts;
 mod text;
 
 pub use address::Address;
 pub use frame::{Frame, Page};
+pub use heading::ControlHeading;
 pub use pages::*;
 pub use parts::PeriodChoice;
 pub use text::{count, number, plain_text, tally};

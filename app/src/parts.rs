@@ -166,7 +166,7 @@ impl PeriodChoice {
                 self.granted.map(|it| it.days(self.fiscal)).is_none_or(|(from, to)| from <= day && day <= to);
             let label = if sign == "‹" { format!("‹ {quarter}") } else { format!("{quarter} ›") };
             is_granted
-                .then(|| view! { <a class="button quiet" href=self.address.with("period", quarter).href()>{label}</a> })
+                .then(|| view! { <a class="button quiet" href=Address::of(&self.address.path).with("period", quarter).href()>{label}</a> })
         };
         view! {
             <form class="period" action=self.address.path.clone()>

@@ -5,6 +5,7 @@ pub mod controls;
 pub mod credentials;
 pub mod emit;
 pub mod init;
+pub mod population;
 pub mod serve;
 pub mod verify;
 

@@ -6,6 +6,7 @@ mod caller;
 mod gate;
 mod lookup;
 mod pages;
+mod population;
 mod problem;
 mod relay;
 mod reply;

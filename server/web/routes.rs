@@ -71,6 +71,10 @@ pub const API: &[Route] = &[
         .about("The catalog's checkpoint, leaves, settings and keys", &["catalog_sizes"], "Catalog"),
     get("/api/v1/controls", Read(READERS, api::controls::list)).about("The controls in your scope", &[], "Controls"),
     get("/api/v1/controls/{control}", Read(READERS, api::controls::one)).about("One control", &[], "Control"),
+    get("/api/v1/controls/{control}/population", Read(READERS, api::population::get))
+        .about("A period's slots and runs, frozen now or at `freeze`", &["period", "freeze"], "Population"),
+    get("/api/v1/controls/{control}/population/proof", Read(READERS, api::population::proof))
+        .about("The proof that a population is complete", &["period", "freeze", "since", "catalog_sizes"], "PopulationProof"),
     get("/api/v1/controls/{control}/runs", Read(READERS, api::controls::runs))
         .about("A control's runs, newest first, from its log", &["period", "result", "cursor", "limit"], "Runs"),
     get("/api/v1/controls/{control}/runs/{index}", Read(READERS, api::evidence::run))

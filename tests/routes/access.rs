@@ -36,6 +36,8 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/api/v1/catalog", PEOPLE),
     ("GET", "/api/v1/controls", READERS),
     ("GET", "/api/v1/controls/{control}", READERS),
+    ("GET", "/api/v1/controls/{control}/population", READERS),
+    ("GET", "/api/v1/controls/{control}/population/proof", READERS),
     ("GET", "/api/v1/controls/{control}/runs", READERS),
     ("GET", "/api/v1/controls/{control}/runs/{index}", READERS),
     ("GET", "/api/v1/controls/{control}/runs/{index}/proof", READERS),

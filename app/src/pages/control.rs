@@ -3,20 +3,18 @@
 use std::collections::BTreeSet;
 
 use leptos::prelude::*;
-use tickmark_evidence::{definition::Definition, entry::Sealed, run::Run};
+use tickmark_evidence::{entry::Sealed, run::Run};
 
 use crate::{
-    ControlRow, Page, PeriodChoice, number,
-    parts::{
-        Status, badge, crumbs, damage_notice, empty, filters, link, notice, pager, pairs, table, tag, text, two_lines,
-    },
-    plain_text, tally,
+    ControlHeading, Page, RunCounts, number,
+    parts::{Status, badge, empty, filters, link, pager, table, tag, text, two_lines},
+    tally,
     text::utc,
 };
 
 pub struct ControlPage {
-    pub control: ControlRow,
-    pub period: PeriodChoice,
+    pub heading: ControlHeading,
+    pub counts: RunCounts,
     /// One page of them.
     pub runs: Vec<Sealed<Run>>,
     /// Entries whose execution is also sealed with other results.
@@ -24,26 +22,15 @@ pub struct ControlPage {
     pub next_cursor: Option<String>,
 }
 
-fn summary(definition: &Definition) -> AnyView {
-    let regulations = (!definition.regulations.is_empty()).then(|| ("Regulations", definition.regulations.join(", ")));
-    let rows = [
-        ("Critical data element", definition.cde_id.to_string()),
-        ("Owner", definition.owner.clone()),
-        ("Frequency", format!("{} ({})", definition.frequency, definition.time_zone)),
-    ];
-    let rows = rows.into_iter().chain(regulations).map(|(label, value)| (label.into(), text(value)));
-    view! { <div class="strip">{pairs(rows)}</div> }.into_any()
-}
-
 impl Page for ControlPage {
     const SECTION: &'static str = "Controls";
 
     fn title(&self) -> String {
-        self.control.id.to_string()
+        self.heading.id.to_string()
     }
 
     fn view(self) -> AnyView {
-        let (ControlRow { id, definition, runs: counts, damage }, address) = (&self.control, &self.period.address);
+        let (id, counts, address) = (&self.heading.id, &self.counts, &self.heading.period.address);
         let row = |sealed: &Sealed<Run>| {
             let run = &sealed.body;
             let started = link(format!("/controls/{id}/runs/{}", sealed.index), utc(run.time));
@@ -69,21 +56,8 @@ impl Page for ControlPage {
             ("fail", "Failed", counts.fail),
             ("exception", "Exceptions", counts.exception),
         ];
-        let unregistered =
-            "Its runs are sealed, but it has no owner and no schedule, so nothing can show a missed run.";
         view! {
-            {crumbs(vec![("/".into(), "Controls".into())])}
-            <div class="heading">
-                <div>
-                    <h1>{plain_text(definition.as_ref().map_or(id.as_str(), |it| &it.title))}</h1>
-                    <p class="muted">{format!("{id} · {}", self.period.days())}</p>
-                </div>
-                {self.period.form()}
-            </div>
-            {damage.as_deref().map(damage_notice)}
-            {(definition.is_none() && damage.is_none()).then(|| notice("info", "This control is unregistered.", text(unregistered)))}
-            {definition.as_ref().map(summary)}
-            {self.period.limit()}
+            {self.heading.view("Runs")}
             {filters(address, "result", choices.map(|(value, name, n)| (value, format!("{name} ({})", number(n)))).into())}
             {if self.runs.is_empty() {
                 empty("No such run is sealed for this period. Try another period or result.")

@@ -129,16 +129,9 @@ impl Archive {
     }
 
     /// The population as a verifier derives it from every leaf, and the proof. It rests on no hint and no index.
-    pub fn proven_population(
-        &self,
-        view: &LogView,
-        control: &ControlId,
-        period: Period,
-        freeze: Freeze,
-    ) -> Result<(Population, PopulationProof)> {
-        let read = self.population(view, control, period, freeze)?.intact()?;
-        let proof = self.population_proof(view, &read, &Wanted::default())?;
-        Ok((proof.verify(control, period, freeze)?.0, proof))
+    pub fn prove(&self, view: &LogView, read: &Population) -> Result<(Population, PopulationProof)> {
+        let proof = self.population_proof(view, read, &Wanted::default())?;
+        Ok((proof.verify(&read.control_id, read.period, read.freeze)?.0, proof))
     }
 
     /// Every leaf as it is stored, with the definitions and all that concerns the population's times opened.

@@ -4,6 +4,7 @@ pub mod controls;
 pub mod emit;
 pub mod evidence;
 pub mod openapi;
+pub mod population;
 
 use serde_json::json;
 

@@ -1,12 +1,22 @@
 //! The overview, and a control's runs.
 
 use rayon::prelude::*;
-use tickmark_app::{ControlPage, ControlRow, OverviewPage, PeriodChoice, RunCounts};
+use tickmark_app::{ControlHeading, ControlPage, ControlRow, OverviewPage, PeriodChoice, RunCounts};
 use tickmark_evidence::{ControlId, period::Period, run::conflicting};
 
 use crate::web::{Call, Control, Reply, Result, routes::READERS};
 
 impl Call<'_> {
+    pub fn heading(&self, control: &Control, period: Period, damage: Option<String>) -> Result<ControlHeading> {
+        let (id, definition) = (control.id.clone(), control.schedule.latest().cloned());
+        Ok(ControlHeading {
+            id,
+            definition,
+            damage: control.damage.clone().or(damage),
+            period: self.period_choice(period)?,
+        })
+    }
+
     pub fn period_choice(&self, period: Period) -> Result<PeriodChoice> {
         let fiscal = self.portal.archive.catalog()?.settings().fiscal;
         Ok(PeriodChoice { period, fiscal, granted: self.caller.credential.period, address: self.address() })
@@ -49,13 +59,8 @@ pub fn control(call: &Call) -> Result<Reply> {
     let (counts, conflicts) = (RunCounts::of(&listing.bodies), conflicting(&listing.bodies));
     let page = call.page_of_runs(listing.bodies)?;
     call.render(ControlPage {
-        control: ControlRow {
-            definition: control.schedule.latest().cloned(),
-            id: control.id,
-            runs: counts,
-            damage: listing.damage,
-        },
-        period: call.period_choice(period)?,
+        heading: call.heading(&control, period, listing.damage)?,
+        counts,
         runs: page.items,
         conflicts,
         next_cursor: page.next_cursor,

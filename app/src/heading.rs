@@ -1,0 +1,60 @@
+//! The top of each of a control's pages.
+
+use leptos::prelude::*;
+use tickmark_evidence::{ControlId, definition::Definition};
+
+use crate::{
+    Address, PeriodChoice,
+    parts::{crumbs, damage_notice, notice, pairs, text},
+    plain_text,
+};
+
+/// Each with its path beneath the control's.
+const TABS: &[(&str, &str)] = &[("Runs", "")];
+
+pub struct ControlHeading {
+    pub id: ControlId,
+    /// The latest; `None` if it is unregistered.
+    pub definition: Option<Definition>,
+    pub damage: Option<String>,
+    pub period: PeriodChoice,
+}
+
+fn summary(definition: &Definition) -> AnyView {
+    let regulations = (!definition.regulations.is_empty()).then(|| ("Regulations", definition.regulations.join(", ")));
+    let rows = [
+        ("Critical data element", definition.cde_id.to_string()),
+        ("Owner", definition.owner.clone()),
+        ("Frequency", format!("{} ({})", definition.frequency, definition.time_zone)),
+    ];
+    let rows = rows.into_iter().chain(regulations).map(|(label, value)| (label.into(), text(value)));
+    view! { <div class="strip">{pairs(rows)}</div> }.into_any()
+}
+
+impl ControlHeading {
+    pub(crate) fn view(&self, current: &'static str) -> AnyView {
+        let Self { id, definition, damage, period } = self;
+        let href = |path: String| Address::of(path).with("period", period.period).href();
+        let tab = |(name, path): &(&'static str, &str)| {
+            view! { <a href=href(format!("/controls/{id}{path}")) aria-current=(*name == current).then_some("page")>{*name}</a> }
+        };
+        let unregistered =
+            "Its runs are sealed, but it has no owner and no schedule, so nothing can show a missed run.";
+        view! {
+            {crumbs(vec![(href("/".into()), "Controls".into())])}
+            <div class="heading">
+                <div>
+                    <h1>{plain_text(definition.as_ref().map_or(id.as_str(), |it| &it.title))}</h1>
+                    <p class="muted">{format!("{id} · {}", period.days())}</p>
+                </div>
+                {period.form()}
+            </div>
+            {definition.as_ref().map(summary)}
+            <nav class="tabs" aria-label="This control">{TABS.iter().map(tab).collect_view()}</nav>
+            {damage.as_deref().map(damage_notice)}
+            {(definition.is_none() && damage.is_none()).then(|| notice("info", "This control is unregistered.", text(unregistered)))}
+            {period.limit()}
+        }
+        .into_any()
+    }
+}

@@ -1,0 +1,98 @@
+//! `population`.
+
+use anyhow::{Context, Result};
+use clap::Args;
+use tickmark_app::{count, number};
+use tickmark_archive::{Archive, LogView};
+use tickmark_evidence::{
+    ControlId, LogName,
+    period::Period,
+    population::{Freeze, Item, ItemStatus, Population, PopulationProof},
+};
+
+use super::read_checkpoint;
+use crate::{Status, cli::Global, terminal};
+
+/// A longer list shows only what needs a look; `--json` has all.
+const LISTED_WHOLE: usize = 100;
+
+#[derive(Args)]
+pub struct PopulationArgs {
+    #[arg(long, value_name = "ID")]
+    pub control: ControlId,
+    /// 2026-Q3, 2026-09, 2026 or 2026-07-01..2026-09-30
+    #[arg(long)]
+    pub period: Period,
+    /// Freeze it at this checkpoint, of the catalog or of the control's log [default: the newest]
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<String>,
+    /// Freeze it as an earlier report or the portal did
+    #[arg(long, conflicts_with = "checkpoint")]
+    freeze: Option<Freeze>,
+}
+
+impl PopulationArgs {
+    pub fn prove<'a>(&self, archive: &'a Archive) -> Result<(Population, PopulationProof, LogView<'a>)> {
+        let view = archive.signed(&LogName::Control(self.control.clone()))?;
+        let view = view.with_context(|| {
+            format!("the archive has no control {}; `tickmark controls list` shows them", self.control)
+        })?;
+        let freeze = match &self.checkpoint {
+            Some(given) => archive.freeze_at(&view, &read_checkpoint(given)?)?,
+            None => self.freeze.unwrap_or(view.freeze()),
+        };
+        let read = archive.population(&view, &self.control, self.period, freeze)?.intact()?;
+        let (population, proof) = archive.prove(&view, &read)?;
+        Ok((population, proof, view))
+    }
+
+    pub fn run(&self, global: &Global) -> Result<Status> {
+        let (population, ..) = self.prove(&global.open()?.archive())?;
+        global.report(&population, || {
+            let is_listed = |item: &&Item| {
+                population.items.len() <= LISTED_WHOLE || item.status != ItemStatus::Pass || !marks(item).is_empty()
+            };
+            print_items(population.items.iter().filter(is_listed));
+            summarize(&population);
+        })
+    }
+}
+
+fn marks(item: &Item) -> String {
+    let marks = [(item.is_late(), "late"), (item.repeated, "repeated"), (item.warning, "warning")];
+    let marks = marks.iter().filter(|(holds, _)| *holds).map(|(_, word)| (*word).to_owned());
+    marks.chain(item.missing.iter().map(|it| format!("lacks {it}"))).collect::<Vec<_>>().join(", ")
+}
+
+pub fn print_items<'a>(items: impl IntoIterator<Item = &'a Item>) {
+    let rows: Vec<_> = items
+        .into_iter()
+        .map(|it| [it.id.clone(), it.status.as_str().into(), it.runs.len().to_string(), marks(it)])
+        .collect();
+    if !rows.is_empty() {
+        terminal::table(["ITEM", "STATUS", "RUNS", "MARKS"], rows);
+    }
+}
+
+pub fn summarize(population: &Population) {
+    let counted = ItemStatus::ALL.map(|status| format!("{} {}", number(population.count(status)), status.as_str()));
+    let items = count(population.items.len() as u64, population.noun());
+    say!("{items}, complete as sealed by {}: {}.", population.sealed_by, counted.join(", "));
+    if population.schedule.latest().is_none() {
+        say!("The control is unregistered, so it has no slots; see `tickmark controls import`.");
+    } else if population.provisional {
+        say!(
+            "Provisional: the period and its grace had not ended then. `tickmark checkpoint` brings that time up to now."
+        );
+    }
+    let apart = [
+        (population.not_yet_due as usize, "slot", "not yet due"),
+        (population.unscheduled.len(), "run", "in no slot"),
+        (population.not_production.len(), "run", "outside production"),
+        (population.sealed_later.len(), "run", "sealed after the freeze"),
+    ];
+    for (n, noun, what) in apart.into_iter().filter(|(n, ..)| *n > 0) {
+        say!("Not counted: {} {what}.", count(n as u64, noun));
+    }
+    say!("Freeze: {}", population.freeze);
+}
