@@ -4,22 +4,29 @@ import { Doubt, demand } from "./verdict.js";
 
 /** @typedef {Uint8Array<ArrayBuffer>} Bytes */
 
+const UTF8_ENCODER = new TextEncoder();
+const HEX_PAIRS = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
+
 /** @param {string} text */
 export function utf8(text) {
   // The encoder would replace half a surrogate pair, and so give two texts one digest.
   demand(!/\p{Surrogate}/u.test(text), "it is not valid text");
-  return new TextEncoder().encode(text);
+  return UTF8_ENCODER.encode(text);
 }
 
 /** @param {Bytes} bytes */
 export function toHex(bytes) {
-  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  let hex = "";
+  for (const byte of bytes) hex += HEX_PAIRS[byte];
+  return hex;
 }
 
 /** @param {string} hex */
 export function fromHex(hex) {
   demand(/^([0-9a-f]{2})*$/.test(hex), "a digest is malformed");
-  return Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
+  const bytes = new Uint8Array(hex.length / 2);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = parseInt(hex.slice(2 * at, 2 * at + 2), 16);
+  return bytes;
 }
 
 /**

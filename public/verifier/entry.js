@@ -39,6 +39,12 @@ export const someLeaves = objectOf({ leaves: listOf(orNull(aText)), opened: byNu
  */
 
 /**
+ * A body with its place in a log.
+ * @template T
+ * @typedef {{index: number, sealedAt: string, leaf: Leaf, body: T}} Sealed
+ */
+
+/**
  * Call this only once the leaf is known to be in its log, or a forger could pass damage off as a newer format.
  * @param {string} text
  */

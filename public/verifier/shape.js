@@ -91,10 +91,11 @@ export const byNumber = (shape) => (value, where) =>
  * @returns {Shape<{[Name in keyof S]: ReturnType<S[Name]>}>}
  */
 export function objectOf(members) {
+  const shapes = Object.entries(members);
   return (value, where) => {
-    const given = anyObject(value, where);
-    const read = Object.entries(members).map(([name, shape]) => [name, shape(given[name], `${where}.${name}`)]);
-    return Object.fromEntries(read);
+    const [given, read] = [anyObject(value, where), /** @type {any} */ ({})];
+    for (const [name, shape] of shapes) read[name] = shape(given[name], `${where}.${name}`);
+    return read;
   };
 }
 

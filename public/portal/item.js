@@ -1,0 +1,67 @@
+// An item of a population, as people read it. It mirrors app/src/item.rs.
+
+import { element } from "./dom.js";
+import { plainText } from "./text.js";
+
+/** @typedef {import("../verifier/item.js").Item} Item */
+
+const ITEM_WORDS = {
+  pass: "Pass",
+  warn: "Fail (warning)",
+  fail: "Fail",
+  exception: "Exception",
+  incomplete: "Incomplete",
+  missed: "Missed",
+};
+
+/** Each with its badge's class, if it has one. */
+const FOLLOW_UP_WORDS = {
+  not_needed: ["Not needed"],
+  in_time: ["In time", "pass"],
+  late: ["Late", "warn"],
+  not_yet_due: ["Not yet due"],
+  overdue: ["Overdue", "fail"],
+};
+
+/**
+ * The class and the word of its status.
+ * @param {Item} item
+ */
+export function statusOf({ status, warning }) {
+  const name = warning ? "warn" : status;
+  return [name, ITEM_WORDS[name]];
+}
+
+/** @param {Item} item */
+export function itemStatus(item) {
+  const [name, word] = statusOf(item);
+  return element("span", { class: `status ${name}` }, word);
+}
+
+/**
+ * What its status does not say.
+ * @param {Item} item
+ */
+export function marksOf({ status, result, timing, repeated, missing }) {
+  const marks = {
+    "started late": timing === "started_late",
+    "sealed late": timing === "sealed_late",
+    repeated,
+    "a check failed": status === "incomplete" && result === "fail",
+    "a check gave no verdict": status === "incomplete" && result === "exception",
+  };
+  const lacking = missing.map((it) => `lacks ${Object.entries(it).map((part) => part.join(" ")).join(", ")}`);
+  return [...Object.entries(marks).flatMap(([word, holds]) => (holds ? [word] : [])), ...lacking];
+}
+
+/** @param {Item} item */
+export function itemMarks(item) {
+  const tags = marksOf(item).map((mark) => element("span", { class: "tag" }, plainText(mark)));
+  return element("span", { class: "marks" }, ...tags);
+}
+
+/** @param {Item} item */
+export function itemFollowUp(item) {
+  const [words, name] = FOLLOW_UP_WORDS[item.followed_up];
+  return element("span", { class: name ? `status ${name}` : "muted" }, words);
+}

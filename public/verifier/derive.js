@@ -1,0 +1,99 @@
+// A population's items, from entries that are already proven.
+
+import { eventItem, slotItem } from "./item.js";
+import { slotTime } from "./run.js";
+import { secondOf, spanHolds, timeOfSecond } from "./time.js";
+import { Doubt } from "./verdict.js";
+
+/** Two years of a control that runs every minute. */
+const MAX_SLOTS = 1_100_000;
+
+/** @typedef {import("./item.js").SealedRun} RunEntry */
+
+/**
+ * A run that names no environment counts as production.
+ * @param {import("./run.js").Run} run
+ */
+export function isProductionRun({ environment }) {
+  return environment === null || /^(production|prod|prd)$/i.test(environment);
+}
+
+/**
+ * The entries of the runs whose execution is also sealed with other results.
+ * @param {RunEntry[]} runs
+ */
+function conflictingRuns(runs) {
+  const executions = runs.map(({ body }) => JSON.stringify([body.source, body.batch, body.run_id]));
+  const outcomes = new Map(executions.map((execution) => [execution, new Set()]));
+  runs.forEach((run, at) => outcomes.get(executions[at])?.add(run.body.outcomes));
+  return runs.filter((_, at) => outcomes.get(executions[at])?.size !== 1).map((run) => run.index);
+}
+
+/**
+ * The position of the slot that holds this time, or -1.
+ * @param {import("./schedule.js").Slot[]} slots In order.
+ * @param {number} second
+ */
+function slotPosition(slots, second) {
+  let [low, high] = [0, slots.length];
+  while (low < high) {
+    const middle = Math.floor((low + high) / 2);
+    if (slots[middle].start <= second) low = middle + 1;
+    else high = middle;
+  }
+  return low > 0 && second < slots[low - 1].end ? low - 1 : -1;
+}
+
+/**
+ * @param {import("./item.js").ItemContext} context
+ * @param {import("./schedule.js").Schedule} schedule
+ * @param {import("./time.js").Span} window The period's days as times.
+ * @param {RunEntry[]} concerning Those of the schedule's reach of the window, in the log's order, past the freeze too.
+ * @param {number} frozenSize
+ */
+export function derivePopulation(context, schedule, window, concerning, frozenSize) {
+  const slots = [];
+  for (const slot of schedule.slots(window)) {
+    if (slots.push(slot) > MAX_SLOTS) throw new Doubt("unchecked", "the period has too many slots; choose a shorter one");
+  }
+  // A slot that started in the period before keeps its runs.
+  const ours = { start: schedule.slotAcross(window.start)?.end ?? window.start, end: schedule.reach(window).end };
+  const runs = concerning.filter((run) => spanHolds(ours, secondOf(slotTime(run.body))));
+
+  const filled = slots.map(() => /** @type {RunEntry[]} */ ([]));
+  /** @type {Record<"unscheduled" | "not_production" | "sealed_later", number[]>} */
+  const apart = { unscheduled: [], not_production: [], sealed_later: [] };
+  const events = [];
+  for (const run of runs) {
+    const second = secondOf(slotTime(run.body));
+    const at = slotPosition(slots, second);
+    const perEvent = schedule.terms.find((it) => it.definition.body.frequency === "per event" && spanHolds(it.starts, second));
+    if (run.index >= frozenSize) apart.sealed_later.push(run.index);
+    else if (!isProductionRun(run.body)) apart.not_production.push(run.index);
+    else if (at >= 0) filled[at].push(run);
+    else if (perEvent) events.push(eventItem(context, run, perEvent));
+    else apart.unscheduled.push(run.index);
+  }
+  const sealedBy = secondOf(context.sealedBy);
+  const due = slots.flatMap((slot, at) =>
+    filled[at].length > 0 || slot.deadline < sealedBy ? [slotItem(context, slot, filled[at])] : [],
+  );
+  const isOpen = slots.some((it) => sealedBy <= it.deadline) || events.some((it) => context.sealedBy <= it.deadline);
+  return {
+    provisional: isOpen || context.sealedBy <= timeOfSecond(window.end),
+    // An id is the control and the start, so this is the order of their starts.
+    items: [...events, ...due].sort((a, b) => (a.id < b.id ? -1 : Number(a.id > b.id))),
+    not_yet_due: slots.length - due.length,
+    ...apart,
+    conflicts: conflictingRuns(runs.filter((run) => run.index < frozenSize)),
+    runs: new Map(runs.map((run) => [run.index, run])),
+  };
+}
+
+/**
+ * What a population's items are called: `slot`, or `event` if they are all runs.
+ * @param {{items: import("./item.js").Item[]}} population
+ */
+export function populationNoun({ items }) {
+  return items.length > 0 && items.every((item) => item.start === item.end) ? "event" : "slot";
+}

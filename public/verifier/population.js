@@ -1,0 +1,198 @@
+// Proves a population complete: every leaf of the log adds up to its checkpoint, all that concerns the period is
+// opened, and the slots follow from the sealed definitions.
+
+import { controlLog, pinnedHead } from "./anchor.js";
+import { lastPin } from "./catalog.js";
+import { DEFINITION, FOLLOW_UP, openRuleSet } from "./definition.js";
+import { derivePopulation } from "./derive.js";
+import { openEntry, readLeaf, someLeaves, verifyLeaves } from "./entry.js";
+import { isPrefixOf, sameHead } from "./merkle.js";
+import { readPeriod } from "./period.js";
+import { RUN, foundText } from "./run.js";
+import { Schedule } from "./schedule.js";
+import { aText, aTime, anyObject, listOf, objectOf, optional } from "./shape.js";
+import { secondOf, timeOfSecond } from "./time.js";
+import { Doubt, about, asDoubt, demand } from "./verdict.js";
+
+/** A reason names this many entries; the step's details list up to `LISTED_DOUBTS`. */
+const NAMED_DOUBTS = 3;
+const LISTED_DOUBTS = 200;
+
+/**
+ * Opens every entry of one kind that concerns these times (all times, if none are given) and lies below `size`. It
+ * fails if one is withheld or altered.
+ * @typedef {<T>(kind: import("./entry.js").Kind<T>, span?: import("./time.js").Span | null, size?: number)
+ *   => Promise<import("./entry.js").Sealed<T>[]>} Opener
+ */
+
+/**
+ * The members in snake case, with `period`, `freeze`, `provisional`, `items`, `unscheduled` and `conflicts`, are those
+ * of `tickmark population --json`.
+ * @typedef {NonNullable<Awaited<ReturnType<typeof checkPopulation>>>} Population
+ */
+
+/**
+ * A control's log at one size, and the catalog's size then: `SIZE.CATALOG_SIZE.ROOT`.
+ * @param {string} text
+ */
+export function readFreeze(text) {
+  const [, size, catalogSize, root] = /^([1-9]\d{0,14})\.([1-9]\d{0,14})\.([0-9a-f]{64})$/.exec(text) ?? [];
+  if (!root) throw new Doubt("unchecked", `“${text}” is not a freeze; copy the population's whole address`);
+  return { head: { size: Number(size), root }, catalogSize: Number(catalogSize) };
+}
+
+/**
+ * Throws the worst of the doubts, with the others named after it.
+ * @param {Doubt[]} doubts
+ */
+function raiseDoubts(doubts) {
+  if (doubts.length === 0) return;
+  const failed = doubts.filter((doubt) => doubt.state === "failed");
+  const reasons = (failed.length > 0 ? failed : doubts).map((doubt) => doubt.message);
+  const more = reasons.length > NAMED_DOUBTS ? `; and ${reasons.length - NAMED_DOUBTS} more` : "";
+  /** @type {[string, string][]} */
+  const details = more ? [["In doubt", reasons.slice(0, LISTED_DOUBTS).join("\n")]] : [];
+  throw new Doubt(failed.length > 0 ? "failed" : "unchecked", reasons.slice(0, NAMED_DOUBTS).join("; ") + more, details);
+}
+
+/**
+ * Says where lost entries lay, going by the leaves around them. Those are unproven, so this only explains a failure.
+ * @param {(string | null)[]} texts
+ */
+function lostEntries(texts) {
+  /** @type {(at: number, word: string) => string[]} */
+  const beside = (at, word) => {
+    const time = /"from":"([\dTZ:-]{20})"/.exec(texts[at] ?? "")?.[1];
+    return time ? [`${word} an entry for ${time}`] : [];
+  };
+  return texts.flatMap((text, first) => {
+    if (text !== null || texts[first - 1] === null) return [];
+    let last = first;
+    while (texts[last + 1] === null) last++;
+    const place = [...beside(first - 1, "after"), ...beside(last + 1, "before")].join(" and ");
+    const which = first === last ? `entry ${first} is` : `entries ${first} to ${last} are`;
+    return [new Doubt("failed", `${which} missing${place && ` (${place})`}`)];
+  });
+}
+
+/**
+ * @param {import("./entry.js").Leaves} given
+ * @param {import("./anchor.js").AnchoredLog} log
+ * @param {ReturnType<typeof readFreeze>} freeze
+ */
+async function wholeLog(given, { checkpoint: { head }, catalog }, freeze) {
+  raiseDoubts(lostEntries(given.leaves));
+  const sent = given.leaves.length;
+  const short = sent < head.size ? `, so ${head.size - sent} ${head.size - sent === 1 ? "is" : "are"} left out` : "";
+  demand(sent === head.size, `the signed log has ${head.size} entries, but ${sent} were given${short}`);
+  const { texts, hashes } = await about("the log", () => verifyLeaves(given, head));
+  const isExtended = sameHead(freeze.head, head) || (await isPrefixOf(freeze.head, hashes));
+  const rewritten = "the log does not extend the one at which the population was frozen";
+  demand(isExtended && freeze.catalogSize <= catalog.checkpoint.head.size, rewritten);
+  const leaves = await Promise.all(texts.map((text, index) => about(`entry ${index}`, () => readLeaf(text))));
+  // A definition that was dated back could erase a gap.
+  const backwards = leaves.findIndex((leaf, index) => index > 0 && leaf.sealed_at < leaves[index - 1].sealed_at);
+  demand(backwards < 0, `the log's times of sealing go backwards at entry ${backwards}`);
+  return leaves;
+}
+
+/**
+ * @param {import("./entry.js").Leaf[]} leaves
+ * @param {import("./entry.js").Leaves["opened"]} opened
+ * @returns {Opener}
+ */
+function openerOf(leaves, opened) {
+  return async (kind, span = null, size = leaves.length) => {
+    const [start, end] = span ? [span.start, span.end].map(timeOfSecond) : [];
+    const wanted = [...leaves.slice(0, size).entries()].filter(
+      ([, it]) => it.kind === kind.name && !(end && it.from && it.from >= end) && !(start && it.to && it.to < start),
+    );
+    const settled = await Promise.allSettled(
+      wanted.map(([index, leaf]) =>
+        about(`entry ${index}, a ${kind.name.replace("_", "-")}${leaf.from ? ` for ${leaf.from}` : ""}`, async () => {
+          return { index, sealedAt: leaf.sealed_at, leaf, body: await openEntry(kind, leaf, opened.get(index)) };
+        }),
+      ),
+    );
+    raiseDoubts(settled.flatMap((it) => (it.status === "rejected" ? [asDoubt(it.reason)] : [])));
+    return settled.flatMap((it) => (it.status === "fulfilled" ? [it.value] : []));
+  };
+}
+
+/**
+ * @param {unknown} given
+ * @param {import("./item.js").SealedRun[]} runs
+ * @returns {Promise<import("./item.js").RuleSets>}
+ */
+async function openRuleSets(given, runs) {
+  const [found, sets] = [anyObject(given, "the proof's rule_sets"), new Map()];
+  for (const [digest, index] of new Map(runs.map((run) => [run.body.rules.sha256, run.index]))) {
+    sets.set(digest, await about(`the rule set of entry ${index}`, () => openRuleSet(digest, foundText(found[digest]))));
+  }
+  return sets;
+}
+
+/**
+ * Countries change their clocks at short notice. Where the server's rules and the browser's differ, so would their
+ * slots, and nobody has tampered with anything. The server's offsets are never used.
+ * @param {unknown} given
+ * @param {Schedule} schedule
+ */
+function compareZoneRules(given, schedule) {
+  const anOffset = objectOf({ zone: aText, at: aTime, seconds: Number });
+  for (const { zone, at, seconds } of optional(listOf(anOffset))(given, "the proof's offsets") ?? []) {
+    const ours = schedule.terms.find((term) => term.zone.name === zone)?.zone;
+    if (ours && ours.offsetAt(secondOf(at)) !== seconds) {
+      throw new Doubt("unchecked", `this browser and the server disagree on the time in ${zone} at ${at}; update the older`);
+    }
+  }
+}
+
+/**
+ * @param {import("./steps.js").Steps} steps
+ * @param {{proof: Record<string, unknown>, log: import("./anchor.js").AnchoredLog} | undefined} anchored
+ * @param {{control: string, period: string, freeze: string}} subject What the reader asked for.
+ */
+export async function checkPopulation(steps, anchored, subject) {
+  const { control } = subject;
+  const whole = await steps.run("leaves", "Is the whole log here?", anchored, async ({ proof, log }, step) => {
+    const [freeze, given] = [readFreeze(subject.freeze), someLeaves(proof.log, "the proof's log")];
+    step.details.push(["Log's root", log.checkpoint.head.root], ["Freeze", subject.freeze]);
+    demand(controlLog(control) === log.name, "it is another control's log");
+    const leaves = await wholeLog(given, log, freeze);
+    step.note = `yes, its ${leaves.length.toLocaleString("en-US")} entries add up to the signed checkpoint; none can be left out`;
+    return { proof, log, freeze, leaves, open: openerOf(leaves, given.opened) };
+  });
+
+  const shown = await steps.run("opened", "Is every run of the period shown?", whole, async (it, step) => {
+    const { proof, log, freeze, open } = it;
+    const definitions = await open(DEFINITION, null, freeze.head.size);
+    const schedule = new Schedule(definitions);
+    compareZoneRules(proof.offsets, schedule);
+    const { fiscal } = log.catalog.settings.findLast(({ index }) => index < freeze.catalogSize) ?? log.catalog.settings[0];
+    const days = readPeriod(subject.period, fiscal);
+    const window = schedule.window(days);
+    const reach = schedule.reach(window);
+    const [runs, followUps] = [await open(RUN, reach), await open(FOLLOW_UP, reach, freeze.head.size)];
+    const foreign = [...definitions, ...runs, ...followUps].find(({ body }) => body.control_id !== control);
+    demand(foreign === undefined, `entry ${foreign?.index} is of another control`);
+    const ruleSets = await openRuleSets(proof.rule_sets, runs);
+    step.note = "yes, each entry whose sealed time falls in it is opened, and is what was sealed";
+    return { ...it, definitions, schedule, days, window, reach, runs, followUps, ruleSets };
+  });
+
+  return steps.run("slots", "Is every slot accounted for?", shown, async (it, step) => {
+    const { log, freeze, leaves, open, definitions, schedule, days, window, reach, followUps, ruleSets } = it;
+    const lastLeaf = leaves[freeze.head.size - 1].sealed_at;
+    const isPinned = sameHead(freeze.head, await pinnedHead(log, freeze.catalogSize));
+    const pinnedAt = isPinned ? log.catalog.pins.get(lastPin(log.catalog, freeze.catalogSize) ?? -1)?.at : undefined;
+    const sealedBy = pinnedAt && pinnedAt > lastLeaf ? pinnedAt : lastLeaf;
+    const derived = derivePopulation({ control, sealedBy, followUps, ruleSets }, schedule, window, it.runs, freeze.head.size);
+    step.idle = definitions.length === 0;
+    step.note = step.idle
+      ? "the control is unregistered, so it has no slots"
+      : "yes, your browser worked the slots out from the sealed schedule, and marked each that has no run";
+    const named = { control_id: control, period: days.text, freeze: subject.freeze, sealed_by: sealedBy };
+    return { ...named, ...derived, followUps, definitions, ruleSets, leaves, open, schedule, days, window, reach };
+  });
+}

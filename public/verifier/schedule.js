@@ -1,0 +1,161 @@
+// Slots: the half-open calendar intervals in which a control is due, derived from its sealed definitions.
+
+import { slotMinutes } from "./definition.js";
+import { DAY_SECONDS, LAST_SECOND, Zone, calendarOf, clampSecond } from "./time.js";
+import { dayOfDate, firstOfMonth, secondOf, spanHolds } from "./time.js";
+
+/** No slot, with its offset, reaches further than this many days from the day that it is counted from. */
+const REACH_DAYS = 125;
+
+/** @typedef {import("./time.js").Span} Span */
+/** @typedef {import("./entry.js").Sealed<import("./definition.js").Definition>} SealedDefinition */
+/** @typedef {Span & {deadline: number, term: Term}} Slot The deadline is the end plus the grace. */
+
+/** A definition, and the times at which its slots may start. */
+export class Term {
+  /** When a later definition takes over, cutting the last slot short. */
+  replacedAt = LAST_SECOND;
+
+  /**
+   * @param {SealedDefinition} definition
+   * @param {boolean} isFirst Only the first may reach back before its sealing.
+   */
+  constructor(definition, isFirst) {
+    const { time_zone, effective_from, effective_to, exempt_dates } = definition.body;
+    this.definition = definition;
+    this.zone = new Zone(time_zone);
+    this.minutes = slotMinutes(definition.body);
+    this.exempt = new Set(exempt_dates.map(dayOfDate));
+    this.starts = {
+      start: Math.max(this.zone.instant(dayOfDate(effective_from)), isFirst ? 0 : secondOf(definition.sealedAt) + 1),
+      end: effective_to === null ? LAST_SECOND : this.zone.instant(dayOfDate(effective_to) + 1),
+    };
+  }
+
+  /**
+   * The day after the last of those that the slots counted from `day` cover; `null` if none is counted from it.
+   * @param {number} day
+   */
+  #dayAfter(day) {
+    const { frequency, quarter_start_month } = this.definition.body;
+    const { year, month, date, weekday } = calendarOf(day);
+    if (this.minutes !== null || frequency === "daily" || (frequency === "weekdays" && weekday < 5)) return day + 1;
+    if (frequency === "weekly" && weekday === 0) return day + 7;
+    if (frequency === "monthly" && date === 1) return firstOfMonth(year, month + 1);
+    const opensQuarter = date === 1 && (month - quarter_start_month) % 3 === 0;
+    return frequency === "quarterly" && opensQuarter ? firstOfMonth(year, month + 3) : null;
+  }
+
+  /**
+   * The slots counted from `day`, before any later definition cuts them.
+   * @param {number} day
+   * @returns {Span[]}
+   */
+  #slotsOf(day) {
+    const [next, step] = [this.#dayAfter(day), this.minutes];
+    if (next === null || Array.from({ length: next - day }).every((_, n) => this.exempt.has(day + n))) return [];
+    /** @type {(on: number, minutes: number) => number} */
+    const at = (on, minutes) => this.zone.instant(on, minutes + this.definition.body.offset_minutes);
+    const [start, end] = [at(day, 0), at(next, 0)];
+    const starts = [start];
+    // Short intervals follow elapsed time, so a repeated hour has slots; long ones follow the wall clock.
+    if (step !== null && step <= 60) for (let edge = start; edge < end; edge += step * 60) starts.push(edge);
+    if (step !== null && step > 60) for (let minutes = 0; minutes < 1440; minutes += step) starts.push(at(day, minutes));
+    const edges = [...new Set(starts)].filter((edge) => edge < end).sort((a, b) => a - b);
+    return edges.map((edge, n) => ({ start: edge, end: edges[n + 1] ?? end }));
+  }
+
+  /**
+   * Uncut slots that start within `starts`, in order.
+   * @param {Span} starts
+   */
+  *uncut(starts) {
+    if (starts.start >= starts.end) return;
+    const last = this.zone.dayAt(starts.end);
+    for (let day = this.zone.dayAt(starts.start) - (this.minutes === null ? 30 : 2); day <= last; day++) {
+      yield* this.#slotsOf(day).filter((slot) => spanHolds(starts, slot.start));
+    }
+  }
+
+  /**
+   * @param {Span} starts
+   * @returns {Generator<Slot>}
+   */
+  *slots(starts) {
+    const shared = { start: Math.max(starts.start, this.starts.start), end: Math.min(starts.end, this.starts.end) };
+    for (const whole of this.uncut(shared)) {
+      const grace = this.definition.body.grace_seconds ?? whole.end - whole.start;
+      const end = Math.min(whole.end, this.replacedAt);
+      yield { start: whole.start, end, deadline: clampSecond(end + grace), term: this };
+    }
+  }
+}
+
+export class Schedule {
+  /** @type {Term[]} */
+  terms = [];
+
+  /** @param {SealedDefinition[]} definitions All of one control's, in the order of its log. */
+  constructor(definitions) {
+    for (const definition of definitions) {
+      const term = new Term(definition, this.terms.length === 0);
+      const { start, end } = term.starts;
+      // The old definition holds until the new one's first slot, so that no time goes ungoverned.
+      const [first] = term.uncut({ start, end: Math.min(end, start + REACH_DAYS * DAY_SECONDS) });
+      const takeover = first?.start ?? start;
+      for (const earlier of this.terms) {
+        earlier.starts.end = Math.min(earlier.starts.end, takeover);
+        earlier.replacedAt = Math.min(earlier.replacedAt, takeover);
+      }
+      this.terms.push(term);
+    }
+  }
+
+  /**
+   * The zone of the term that holds at that time; before any does, of the first.
+   * @param {number} second
+   */
+  zoneAt(second) {
+    return this.terms.find((term) => second < term.replacedAt)?.zone ?? new Zone("UTC");
+  }
+
+  /**
+   * Days as times. Each midnight is in the zone that held then, so periods never overlap.
+   * @param {{first: number, last: number}} days
+   * @returns {Span}
+   */
+  window({ first, last }) {
+    const [start, end] = [first, last + 1].map((day) => this.zoneAt(day * DAY_SECONDS).instant(day));
+    return { start, end };
+  }
+
+  /**
+   * The slots that start within `starts`, in order.
+   * @param {Span} starts
+   */
+  *slots(starts) {
+    for (const term of this.terms) yield* term.slots(starts);
+  }
+
+  /**
+   * The slot that started before that time and is still open then.
+   * @param {number} second
+   */
+  slotAcross(second) {
+    for (const term of this.terms) {
+      const start = clampSecond(second - (term.minutes === null ? REACH_DAYS : 2) * DAY_SECONDS);
+      for (const slot of term.slots({ start, end: second })) if (slot.end > second) return slot;
+    }
+    return null;
+  }
+
+  /**
+   * The window, widened to the end of the last slot that starts in it: all the times at which its runs can fall.
+   * @param {Span} window
+   * @returns {Span}
+   */
+  reach({ start, end }) {
+    const last = this.slotAcross(end);
+    return { start, end: last && last.start >= start ? last.end : end };
+  }
+}
