@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::{
     Status,
-    commands::{catalog, controls, credentials, emit, init, population, serve, verify},
+    commands::{catalog, controls, credentials, emit, init, population, sample, serve, verify},
     demo,
     home::Home,
 };
@@ -70,6 +70,9 @@ pub enum Command {
     Serve(serve::Serve),
     /// List a control's slots in a period, proven complete
     Population(population::PopulationArgs),
+    /// Plan, draw or evaluate a sample
+    #[command(subcommand)]
+    Sample(sample::SampleCommand),
     /// Check the whole archive and list every finding
     Verify(verify::Verify),
     /// Seal an explanation of a finding; the finding stays listed
@@ -100,6 +103,7 @@ impl Command {
             Self::Emit(command) => command.run(global),
             Self::Serve(command) => command.run(global),
             Self::Population(command) => command.run(global),
+            Self::Sample(command) => command.run(global),
             Self::Verify(command) => command.run(global),
             Self::Explain(command) => command.run(global),
             Self::Reindex => verify::reindex(global),

@@ -18,4 +18,5 @@ mod remote;
 mod routes;
 mod routing;
 mod samples;
+mod sampling;
 mod verify;

@@ -11,7 +11,7 @@ use tickmark_evidence::{
 
 use crate::support::*;
 
-fn reference(name: &str) -> Option<PathBuf> {
+pub fn reference(name: &str) -> Option<PathBuf> {
     let path = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared/reference").join(name);
     if !path.exists() {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "{} is absent", path.display());

@@ -6,6 +6,7 @@ mod frame;
 mod heading;
 mod pages;
 mod parts;
+mod sizes;
 mod text;
 
 pub use address::Address;
@@ -13,4 +14,5 @@ pub use frame::{Frame, Page};
 pub use heading::ControlHeading;
 pub use pages::*;
 pub use parts::PeriodChoice;
+pub use sizes::SizeRow;
 pub use text::{count, number, plain_text, tally};

@@ -6,6 +6,7 @@ pub mod credentials;
 pub mod emit;
 pub mod init;
 pub mod population;
+pub mod sample;
 pub mod serve;
 pub mod verify;
 

@@ -124,7 +124,7 @@ impl Server {
             credential: credential.id(),
             engagement: credential.engagement.clone(),
             action: format!("{} {}", request.method, route.path),
-            control_id: named.or_else(|| request.param("control")?.parse().ok()),
+            control_id: noted.control.or(named).or_else(|| request.param("control")?.parse().ok()),
             period: noted.period.or_else(|| request.param("period")?.parse().ok()),
             status: status.as_u16(),
             item: Digest::default(),

@@ -3,6 +3,7 @@
 mod api;
 mod assets;
 mod caller;
+mod drawing;
 mod gate;
 mod lookup;
 mod pages;
@@ -12,6 +13,7 @@ mod relay;
 mod reply;
 mod request;
 mod routes;
+mod samples;
 mod scope;
 mod trail;
 
@@ -49,6 +51,8 @@ pub struct Portal {
     index: Arc<dyn Index>,
     clock: Clock,
     sessions: Sessions,
+    /// Writes the trail that holds the samples.
+    draws: std::sync::Mutex<TrailWriter>,
     public_url: Option<String>,
     /// With each persona's credential.
     demo: Option<(Demo, Vec<Credential>)>,
@@ -75,6 +79,7 @@ impl Server {
             index: home.index.clone(),
             clock: Clock::default(),
             sessions: Sessions::new(home),
+            draws: TrailWriter::new(home.store.clone(), home.keys.clone(), tickmark_archive::samples::LABEL).into(),
             public_url: home.config.public_url.as_deref().map(|url| url.trim_end_matches('/').into()),
             demo: demo.map(|demo| (demo, credentials)),
         };

@@ -13,6 +13,8 @@ const PEOPLE: &[Role] = &[Auditor, Owner, Admin, Committee];
 const SENDERS: &[Role] = &[Role::Emitter, Admin];
 /// Far above any form that has no upload.
 const FORM_BYTES: usize = 64 << 10;
+/// Far above a workbook that lists a sample.
+const LIST_BYTES: usize = 8 << 20;
 
 /// Only a [`Call`] reaches evidence, and only a route that names its roles gets one.
 #[derive(Clone, Copy)]
@@ -83,6 +85,23 @@ pub const API: &[Route] = &[
         .about("The proof of a run and all its records", PROOF, "Proof"),
     get("/api/v1/controls/{control}/runs/{index}/attachments/{position}", Read(READERS, api::evidence::attachment))
         .about("An attachment's bytes", &[], "Bytes"),
+    get("/api/v1/sampling/size", Read(READERS, api::samples::size))
+        .about("How many items to test", &["confidence", "tolerable", "expected", "population"], "SampleSize"),
+    get("/api/v1/sampling/limit", Read(READERS, api::samples::limit))
+        .about("The upper limit of the deviation rate", &["confidence", "size", "deviations", "tolerable"], "UpperLimit"),
+    get("/api/v1/controls/{control}/samples", Read(READERS, api::samples::list))
+        .about("Your team's samples, newest first", &[], "Samples"),
+    post("/api/v1/controls/{control}/samples", Read(READERS, api::samples::draw)).taking(LIST_BYTES)
+        .about("Draw a sample, and write it to the trail", &[], "Sample"),
+    get("/api/v1/samples/{sample}", Read(READERS, api::samples::one)).about("A sample and its items", &[], "Sample"),
+    get("/api/v1/samples/{sample}/proof", Read(READERS, api::samples::proof))
+        .about("A sample's text, and the manifests and records of its runs", &["cursor"], "SampleProof"),
+    post("/api/v1/samples/{sample}/extend", Read(READERS, api::samples::extend))
+        .about("Make a sample that takes the next items too", &[], "Sample"),
+    post("/api/v1/samples/{sample}/replace", Read(READERS, api::samples::replace))
+        .about("Make a sample that takes the next item in place of one", &[], "Sample"),
+    post("/api/v1/samples/{sample}/roll-forward", Read(READERS, api::samples::roll_forward)).taking(LIST_BYTES)
+        .about("Make a sample that covers another period too", &[], "Sample"),
     get("/api/v1/evidence", Read(READERS, api::evidence::search))
         .about("Search records, newest first, in the index", &["control", "cde", "dataset", "period", "result", "id", "cursor", "limit"], "Evidence"),
     get("/api/v1/evidence/{id}", Read(READERS, api::evidence::record)).about("A record's stored bytes", &[], "Record"),

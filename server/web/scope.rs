@@ -25,6 +25,7 @@ pub struct Call<'a> {
 /// What the trail cannot tell from the address.
 #[derive(Default)]
 pub struct Noted {
+    pub control: Option<ControlId>,
     pub period: Option<Period>,
 }
 
@@ -47,6 +48,11 @@ impl<'a> Call<'a> {
 
     pub fn into_noted(self) -> Noted {
         std::mem::take(&mut locked(&self.noted))
+    }
+
+    pub fn note(&self, control: &ControlId, period: Option<Period>) {
+        let mut noted = locked(&self.noted);
+        (noted.control, noted.period) = (Some(control.clone()), period);
     }
 
     /// The control that the path names.

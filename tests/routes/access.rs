@@ -16,7 +16,7 @@ const PEOPLE: &str = "auditor owner committee admin";
 const READERS: &str = "auditor owner admin";
 
 /// Every route, with who may call it.
-const ROUTES: &[(&str, &str, &str)] = &[
+pub const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/assets/{*path}", ANYONE),
     ("GET", "/healthz", ANYONE),
     ("GET", "/readyz", ANYONE),
@@ -42,6 +42,15 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/api/v1/controls/{control}/runs/{index}", READERS),
     ("GET", "/api/v1/controls/{control}/runs/{index}/proof", READERS),
     ("GET", "/api/v1/controls/{control}/runs/{index}/attachments/{position}", READERS),
+    ("GET", "/api/v1/sampling/size", READERS),
+    ("GET", "/api/v1/sampling/limit", READERS),
+    ("GET", "/api/v1/controls/{control}/samples", READERS),
+    ("POST", "/api/v1/controls/{control}/samples", READERS),
+    ("GET", "/api/v1/samples/{sample}", READERS),
+    ("GET", "/api/v1/samples/{sample}/proof", READERS),
+    ("POST", "/api/v1/samples/{sample}/extend", READERS),
+    ("POST", "/api/v1/samples/{sample}/replace", READERS),
+    ("POST", "/api/v1/samples/{sample}/roll-forward", READERS),
     ("GET", "/api/v1/evidence", READERS),
     ("GET", "/api/v1/evidence/{id}", READERS),
     ("GET", "/api/v1/evidence/{id}/proof", READERS),
@@ -55,6 +64,8 @@ fn address(pattern: &str, control: &str, index: &str, id: &str) -> String {
         ("{position}", "0"),
         ("{*path}", "tickmark.css"),
         ("{secret}", "x"),
+        ("{sample}", "0"),
+        ("/sampling/limit", "/sampling/limit?size=1&deviations=0"),
     ];
     values.iter().fold(pattern.into(), |path: String, (name, value)| path.replace(name, value))
 }
@@ -89,7 +100,12 @@ fn each_route_admits_its_roles_and_no_others_and_is_in_the_trail() {
         let caller = server.caller(&home, role, &[]);
         for (method, pattern, roles) in signed_in_routes() {
             let status = caller.send(method, &address(pattern, "CTL-A", "2", &a_july), b"").status;
-            let allowed: &[u16] = if *method == "GET" { &[200, 303] } else { &[303, 400, 422] };
+            let allowed: &[u16] = match *method {
+                // `samples.rs` calls these with samples that exist.
+                _ if pattern.contains("{sample}") => &[404],
+                "GET" => &[200, 303],
+                _ => &[303, 400, 422],
+            };
             assert!(
                 if roles.contains(role) { allowed.contains(&status) } else { status == 403 },
                 "{role}: {method} {pattern}: {status}"

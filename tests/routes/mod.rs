@@ -4,6 +4,7 @@ mod access;
 pub mod caller;
 mod evidence;
 mod runs;
+mod samples;
 mod sign_in;
 
 use serde_json::json;

@@ -10,6 +10,7 @@ pub mod keys;
 mod log;
 mod population;
 mod prove;
+pub mod samples;
 pub mod store;
 pub mod trail;
 mod vault;

@@ -105,12 +105,7 @@ impl Draw {
     /// The sampled items, in the order of the draw, without those that were replaced.
     pub fn select<'p>(&self, population: &'p Population) -> Result<Vec<&'p Item>, Invalid> {
         let (items, period) = (&population.items, self.period);
-        if items.is_empty() {
-            return refuse(format!(
-                "{} has nothing due in {period}; choose a period in which it was in effect",
-                population.control_id
-            ));
-        }
+        population.check_not_empty()?;
         if !self.method.is_seeded() && !self.replaced.is_empty() {
             return refuse(
                 "only an item that was drawn at random can be replaced; make a new selection instead".into(),

@@ -20,7 +20,9 @@ pub mod population;
 pub mod proof;
 pub mod record;
 pub mod run;
+mod sample;
 pub mod schedule;
+pub mod statistics;
 pub mod time;
 pub mod verdict;
 

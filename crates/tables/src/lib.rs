@@ -5,6 +5,7 @@
 pub mod date;
 pub mod delimited;
 mod grid;
+pub mod list;
 pub mod registry;
 pub mod text;
 mod tree;

@@ -5,6 +5,7 @@ pub mod emit;
 pub mod evidence;
 pub mod openapi;
 pub mod population;
+pub mod samples;
 
 use serde_json::json;
 

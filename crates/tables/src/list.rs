@@ -1,0 +1,144 @@
+//! The items that an auditor's own tool chose: a column of item ids, or of the times at which slots start.
+
+mod moment;
+
+use std::collections::HashMap;
+
+pub use moment::Zone;
+use moment::{Finder, Moment, Reading};
+use tickmark_evidence::{Invalid, population::Population};
+
+use crate::{
+    delimited::{Records, declared_separator, detect_separator},
+    grid::{Cell, Kind, Row, letters},
+    shown, text, workbook,
+};
+
+/// Words that make a column's title that of the items, where several columns hold times.
+const TITLES: [&str; 2] = ["start", "item"];
+
+/// The ids of the listed items, in the list's order. `zone` is that of times which do not say theirs.
+pub fn read(bytes: &[u8], population: &Population, zone: Option<Zone>) -> Result<Vec<String>, Invalid> {
+    let rows = rows(bytes)?;
+    let (cells, finder) = (listed(&rows)?, Finder::new(population));
+    let attempt = |reading: Reading| {
+        let mut rows_of = HashMap::new();
+        let mut find = |row: usize, cell: &Cell| {
+            let id = finder.find(cell, reading)?;
+            match rows_of.insert(id, row) {
+                Some(first) => Err(format!("is the same item as in row {first}; list each item once")),
+                None => Ok(id.to_owned()),
+            }
+        };
+        let refuse = |row, cell: &Cell, why| (row, Invalid(format!("row {row}: {} {why}", shown(cell.text.trim()))));
+        cells.iter().map(|(row, cell)| find(*row, cell).map_err(|why| refuse(*row, cell, why))).collect()
+    };
+    // A list has one reading throughout, so the population often tells which.
+    let attempts: Vec<(_, Result<Vec<_>, _>)> = Reading::all(zone).map(|it| (it, attempt(it))).collect();
+    let mut fitting = attempts.iter().filter_map(|(reading, ids)| Some((reading, ids.as_ref().ok()?)));
+    let Some((reading, ids)) = fitting.next() else {
+        let furthest = attempts.into_iter().rev().filter_map(|(_, it)| it.err()).max_by_key(|(row, _)| *row);
+        return Err(furthest.map_or_else(empty, |(_, why)| why));
+    };
+    match fitting.find(|(_, other)| *other != ids) {
+        None => Ok(ids.clone()),
+        Some((other, _)) if other.zone != reading.zone => Err(Invalid(
+            "the times fit both UTC and the control's time zone; say which they are in, or list item ids".into(),
+        )),
+        Some(_) => Err(Invalid(
+            "the dates fit both with the day first and with the month first; write them like 2026-07-31 06:00".into(),
+        )),
+    }
+}
+
+fn empty() -> Invalid {
+    Invalid("the list holds no item; give one item id, or one slot's start like 2026-07-31 06:00, on each line".into())
+}
+
+fn is_id(text: &str) -> bool {
+    text.split('/').nth(1).is_some_and(|time| time.get(4..5) == Some("-") && time.contains(['T', 't']))
+}
+
+/// Also what is an item but for a slip, which must not pass for a title.
+fn is_item(text: &str) -> bool {
+    is_id(text) || Moment::parse(text).is_some()
+}
+
+fn rows(bytes: &[u8]) -> Result<Vec<Row>, Invalid> {
+    if bytes.starts_with(b"\xd0\xcf\x11\xe0") {
+        return Err(Invalid("this workbook is an old .xls or has a password; save it as plain .xlsx or CSV".into()));
+    }
+    if bytes.starts_with(b"PK\x03\x04") {
+        let holds_items = |rows: &[Row]| rows.iter().flat_map(|row| &row.cells).any(|(_, cell)| is_item(&cell.text));
+        let mut sheets = workbook::sheets(bytes)?.into_iter().filter(|it| !it.hidden && holds_items(&it.rows));
+        return match (sheets.next(), sheets.next()) {
+            (Some(one), Some(other)) => Err(Invalid(format!(
+                "the sheets {} and {} both hold items; copy the list into a workbook of its own",
+                shown(&one.name),
+                shown(&other.name)
+            ))),
+            (sheet, _) => Ok(sheet.ok_or_else(empty)?.rows),
+        };
+    }
+    let text = text::decode(bytes)?.text;
+    let score = |fields: &[String]| {
+        let whole = |field: &&String| {
+            is_item(field) && !field.contains([';', '\t', '|']) && !(is_id(field) && field.contains(','))
+        };
+        fields.iter().filter(whole).count()
+    };
+    let (separator, text) = declared_separator(&text).unwrap_or_else(|| (detect_separator(&text, score), &text));
+    Records::new(text.chars(), separator).map(|record| Ok(Row::from(record?))).collect()
+}
+
+/// The cells of the one column that holds the items, each with its row.
+fn listed(rows: &[Row]) -> Result<Vec<(usize, &Cell)>, Invalid> {
+    let rows: Vec<_> = rows.iter().filter(|row| !row.cells.is_empty()).collect();
+    if let [row] = rows[..]
+        && row.cells.iter().all(|(_, cell)| is_id(&cell.text))
+    {
+        return Ok(row.cells.iter().map(|(_, cell)| (row.number, cell)).collect());
+    }
+    let holding = |is: fn(&str) -> bool| {
+        let cells = rows.iter().flat_map(|row| &row.cells).filter(|(_, cell)| is(&cell.text));
+        cells.map(|(column, _)| *column).collect::<std::collections::BTreeSet<_>>()
+    };
+    let mut columns =
+        Vec::from_iter(Some(holding(is_id)).filter(|ids| !ids.is_empty()).unwrap_or_else(|| holding(is_item)));
+    let first_of = |column| rows.iter().position(|row| at(row, column).is_some_and(|cell| is_item(&cell.text)));
+    let is_titled = |column: &usize| {
+        let title = first_of(*column).and_then(|first| at(rows[first.checked_sub(1)?], *column));
+        title.is_some_and(|title| TITLES.iter().any(|word| title.text.to_lowercase().contains(word)))
+    };
+    if columns.iter().filter(|column| is_titled(column)).count() == 1 {
+        columns.retain(is_titled);
+    }
+    let column = match columns[..] {
+        [] => return Err(empty()),
+        [column] => column,
+        [one, other, ..] => {
+            return Err(Invalid(format!(
+                "the columns {} and {} could both be the items; keep one, or title it \"Item\"",
+                letters(one),
+                letters(other)
+            )));
+        }
+    };
+    // Titles lie above the items. One that starts with a digit or holds a slash may be an item with a slip.
+    let is_title = |row: &&&Row| {
+        at(row, column).is_none_or(|cell| {
+            let text = cell.text.trim();
+            let is_doubtful =
+                text.starts_with(|c: char| c.is_ascii_digit()) || text.contains('/') && text.contains(':');
+            cell.kind == Kind::Text && !is_item(text) && (!is_doubtful || text.split_whitespace().count() > 3)
+        })
+    };
+    let cell = |row: &&'_ Row| {
+        Invalid(format!("row {} has no item in column {}; fill it in, or remove the row", row.number, letters(column)))
+    };
+    rows.iter().skip_while(is_title).map(|row| Ok((row.number, at(row, column).ok_or_else(|| cell(row))?))).collect()
+}
+
+fn at(row: &Row, column: usize) -> Option<&Cell> {
+    row.cells.iter().find(|(at, _)| *at == column).map(|(_, cell)| cell)
+}

@@ -1,0 +1,156 @@
+//! Finding the item that one cell names.
+
+use std::{collections::HashMap, str::FromStr};
+
+use jiff::{
+    Timestamp,
+    civil::{self, Date},
+    tz::TimeZone,
+};
+use tickmark_evidence::{
+    Invalid, Time,
+    population::{Item, Population},
+    time::DAY,
+};
+
+use crate::{
+    date,
+    grid::{Cell, Kind},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Zone {
+    Utc,
+    Control,
+}
+
+impl FromStr for Zone {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        match text.to_lowercase().as_str() {
+            "utc" => Ok(Self::Utc),
+            "control" => Ok(Self::Control),
+            _ => Err(Invalid(format!("{text:?} is not a list's time zone; use utc or control"))),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Reading {
+    pub zone: Zone,
+    day_first: bool,
+}
+
+impl Reading {
+    pub fn all(given: Option<Zone>) -> impl Iterator<Item = Self> {
+        let zones = [Zone::Utc, Zone::Control].into_iter().filter(move |zone| given.is_none_or(|it| it == *zone));
+        zones.flat_map(|zone| [false, true].map(|day_first| Self { zone, day_first }))
+    }
+}
+
+pub enum Moment {
+    Exact(Timestamp),
+    /// The date with the month first and with the day first, the time of day, and whether it says UTC.
+    Civil([Option<Date>; 2], Option<civil::Time>, bool),
+}
+
+impl Moment {
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.split_whitespace().collect::<Vec<_>>().join(" ").to_uppercase();
+        if let Ok(exact) = text.parse() {
+            return Some(Self::Exact(exact));
+        }
+        let in_utc = ["UTC", "GMT", "Z"].iter().find_map(|name| text.strip_suffix(name));
+        let text = in_utc.unwrap_or(&text).trim();
+        let (day, time) = match text.find(':') {
+            Some(colon) => {
+                let (day, time) = text.split_at(text[..colon].rfind([' ', 'T'])?);
+                (day.trim_end_matches(','), Some(time_of_day(&time[1..])?))
+            }
+            None => (text, None),
+        };
+        let dates = dates(day);
+        dates.iter().any(Option::is_some).then_some(Self::Civil(dates, time, in_utc.is_some()))
+    }
+}
+
+fn time_of_day(text: &str) -> Option<civil::Time> {
+    let half = [("AM", 0), ("PM", 12)].iter().find_map(|(name, hours)| Some((text.strip_suffix(name)?.trim(), *hours)));
+    let (hour, rest) = half.map_or(text, |(text, _)| text).split_once(':')?;
+    let hour = hour.parse::<u8>().ok().filter(|hour| half.is_none() || (1..=12).contains(hour))?;
+    let hour = half.map_or(hour, |(_, hours)| hour % 12 + hours);
+    // The parser would drop an offset without a word.
+    rest.bytes().all(|c| c.is_ascii_digit() || b":.".contains(&c)).then(|| format!("{hour:02}:{rest}").parse().ok())?
+}
+
+fn dates(text: &str) -> [Option<Date>; 2] {
+    let parts: Vec<_> = text.split(['/', '-', '.']).map(str::trim).collect();
+    let [first, second, year] = parts[..] else { return [date::parse(text).ok().map(|it| it.date); 2] };
+    let year = if first.len() <= 2 && year.len() == 2 { format!("20{year}") } else { year.into() };
+    let read = |text: String| date::parse(&text).ok().map(|it| it.date);
+    match first.len() <= 2 && year.len() == 4 {
+        true if text.contains('.') || second.parse::<u8>().is_err() => [read(format!("{year}-{second}-{first}")); 2],
+        true => [read(format!("{year}-{first}-{second}")), read(format!("{year}-{second}-{first}"))],
+        false => [read(text.into()); 2],
+    }
+}
+
+pub struct Finder<'a> {
+    population: &'a Population,
+    by_id: HashMap<String, &'a str>,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(population: &'a Population) -> Self {
+        Self { population, by_id: population.items.iter().map(|it| (it.id.to_lowercase(), &*it.id)).collect() }
+    }
+
+    fn starting(&self, from: Time, before: Time) -> &'a [Item] {
+        let items = &self.population.items;
+        &items[items.partition_point(|it| it.start < from)..items.partition_point(|it| it.start < before)]
+    }
+
+    /// The error follows the cell's text in a sentence.
+    pub fn find(&self, cell: &Cell, reading: Reading) -> Result<&'a str, String> {
+        let Population { control_id, period, schedule, .. } = self.population;
+        if let Some(id) = self.by_id.get(&cell.text.trim().to_lowercase()) {
+            return Ok(id);
+        }
+        let absent = || format!("is no item of {control_id} in {period}; correct it, or take it off the list");
+        let (exact, day) = match Moment::parse(&cell.text) {
+            None if super::is_id(&cell.text) => return Err(absent()),
+            None => return Err("is neither an item id nor a time; write a slot's start like 2026-07-31 06:00".into()),
+            Some(Moment::Exact(exact)) => (exact, None),
+            Some(Moment::Civil(dates, time, in_utc)) => {
+                let date = dates[usize::from(reading.day_first)].ok_or_else(absent)?;
+                let civil = date.to_datetime(time.unwrap_or(civil::Time::midnight()));
+                let zone = match reading.zone {
+                    Zone::Control if !in_utc => {
+                        schedule.zone_at(TimeZone::UTC.to_timestamp(civil).map_err(|_| absent())?.into())
+                    }
+                    _ => TimeZone::UTC,
+                };
+                let changed = |_| "is repeated or skipped as the clocks change; give the item's id".to_owned();
+                (
+                    zone.to_ambiguous_timestamp(civil).unambiguous().map_err(changed)?,
+                    time.is_none().then_some((date, zone)),
+                )
+            }
+        };
+        let start = Time::from(exact);
+        let mut found: Vec<_> = self.starting(start, start.plus(1)).iter().collect();
+        // A spreadsheet that adds hours to a time ends a hair short of the hour.
+        if found.is_empty() && cell.kind == Kind::DateOrTime && start.second() % 60 == 59 {
+            found.extend(self.starting(start.plus(1), start.plus(2)));
+        }
+        if let Some((date, zone)) = day.filter(|_| found.is_empty()) {
+            found.extend(self.starting(start, start.plus(2 * DAY)).iter().filter(|it| it.start.date_in(&zone) == date));
+        }
+        match found[..] {
+            [] => Err(absent()),
+            [item] => Ok(&item.id),
+            _ => Err("fits several items; give the item's id".into()),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Samples: their size, their draw, their changes and their proof.
+
+use std::collections::BTreeMap;
+
+use axum::http::StatusCode;
+use rayon::prelude::*;
+use serde_json::{Value, json};
+use tickmark_evidence::{
+    canonical,
+    draw::{Objective, Sample},
+    statistics::{evaluation, upper_limit},
+};
+
+use crate::web::{Call, Control, Reply, Result, drawing::Fields};
+
+/// A proof's page ends with the run that takes it past this many records.
+const RECORDS_ON_A_PAGE: u64 = 5000;
+
+pub fn size(call: &Call) -> Result<Reply> {
+    let objective = Fields::of(call.request)?.objective(Objective::default())?;
+    let (size, population) = (objective.size()?, call.request.number("population")?);
+    Reply::json(&json!({
+        "objective": objective, "size": size, "expected_deviations": objective.expected_deviations(size),
+        "finite_size": population.map(|items| objective.finite_size(items)).transpose()?,
+    }))
+}
+
+pub fn limit(call: &Call) -> Result<Reply> {
+    let fields = Fields::of(call.request)?;
+    let Objective { confidence, tolerable, .. } = fields.objective(Objective::default())?;
+    let (size, deviations) =
+        (fields.count("size", "the sample's size")?, fields.count("deviations", "the number of deviations")?);
+    Reply::json(&json!({
+        "upper_limit_pct": upper_limit(confidence, size, deviations)?,
+        "meaning": evaluation(confidence, size, deviations, fields.get("tolerable").map(|_| tolerable))?,
+    }))
+}
+
+pub fn list(call: &Call) -> Result<Reply> {
+    let samples = call.samples(&call.named_control()?)?;
+    let listed: Vec<_> = samples.drawn.iter().rev().map(|it| json!({ "id": it.id, "sample": it.sample })).collect();
+    Reply::json(&json!({ "samples": listed, "damage": samples.damage }))
+}
+
+fn describe(call: &Call, control: &Control, sample: &Sample) -> Result<Value> {
+    let (populations, standing) = (call.populations_of(control, sample)?, call.standing(sample)?);
+    let mut items = Vec::new();
+    for (draw, (population, _)) in sample.draws.iter().zip(&populations) {
+        items.extend(draw.select(population)?);
+    }
+    Ok(json!({
+        "id": sample.id(), "sample": sample, "items": items,
+        "superseded_by": standing.superseded_by, "reused_seeds": standing.reused_seeds,
+    }))
+}
+
+pub fn one(call: &Call) -> Result<Reply> {
+    let (control, sample) = call.named_sample()?;
+    Reply::json(&describe(call, &control, &sample)?)
+}
+
+fn created(call: &Call, control: &Control, sample: &Sample) -> Result<Reply> {
+    let reply = Reply::json(&describe(call, control, sample)?)?;
+    call.keep_sample(sample)?;
+    Ok(reply.status(StatusCode::CREATED).header("location", format!("/api/v1/samples/{}", sample.id())))
+}
+
+pub fn draw(call: &Call) -> Result<Reply> {
+    let control = call.named_control()?;
+    created(call, &control, &call.new_sample(&control, &Fields::of(call.request)?)?)
+}
+
+pub fn extend(call: &Call) -> Result<Reply> {
+    let (control, old) = call.named_sample()?;
+    created(call, &control, &call.extended(&control, &old, &Fields::of(call.request)?)?)
+}
+
+pub fn replace(call: &Call) -> Result<Reply> {
+    let (control, old) = call.named_sample()?;
+    created(call, &control, &call.with_replacement(&control, &old, &Fields::of(call.request)?)?)
+}
+
+pub fn roll_forward(call: &Call) -> Result<Reply> {
+    let (control, old) = call.named_sample()?;
+    created(call, &control, &call.rolled_forward(&control, &old, &Fields::of(call.request)?)?)
+}
+
+/// The sample's text and the objects of its runs, damaged or not. The address names no run, so the trail's ordinary
+/// events do not give the selection away.
+pub fn proof(call: &Call) -> Result<Reply> {
+    let (control, sample) = call.named_sample()?;
+    let (from, mut runs) = (call.request.number("cursor")?.unwrap_or_default(), BTreeMap::new());
+    for draw in &sample.draws {
+        let population = call.population(&control, draw.period, draw.freeze)?.population;
+        for item in draw.select(&population).unwrap_or_default() {
+            runs.extend(population.runs_of(&item.runs).map(|run| (run.index, run.body.clone())));
+        }
+    }
+    let (mut rest, mut page, mut records) = (runs.range(from..), Vec::new(), 0);
+    while records < RECORDS_ON_A_PAGE
+        && let Some((entry, run)) = rest.next()
+    {
+        records += run.counts.total();
+        page.push((entry, run));
+    }
+    let archive = &call.portal.archive;
+    let objects: BTreeMap<_, _> =
+        page.into_par_iter().map(|(entry, run)| (entry, archive.run_objects(run, |_| true))).collect();
+    Reply::json(&json!({
+        "sample": canonical::to_string(&sample), "runs": objects,
+        "next_cursor": rest.next().map(|(entry, _)| entry.to_string()),
+    }))
+}
