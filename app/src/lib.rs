@@ -7,6 +7,7 @@ mod heading;
 mod pages;
 mod parts;
 mod sizes;
+pub mod sheets;
 mod text;
 
 pub use address::Address;

@@ -1,0 +1,314 @@
+//! Workbooks and CSV files in which users' text stays text and long ids stay whole.
+//!
+//! ```
+//! use tickmark_app::sheets::{Cell, csv_line};
+//! assert_eq!(csv_line(&["=1+1".into(), Cell::from(7), "a,b".into()]), "'=1+1,7,\"a,b\"\r\n");
+//! ```
+
+use std::fmt;
+
+pub use rust_xlsxwriter::XlsxError;
+use rust_xlsxwriter::{
+    DataValidation, DocProperties, ExcelDateTime, Format, FormatAlign, FormatBorder, Formula, Workbook, Worksheet,
+};
+use tickmark_evidence::{Time, time::DAY};
+
+use crate::text::{number, plain_text, utc};
+
+/// A workbook is built in memory. This is over a quarter of a control that runs every minute.
+pub const MAX_ROWS: usize = 150_000;
+/// A table's first row of data, counted from 1 as formulas do. Above it are the title, the note and the header.
+pub const FIRST_ROW: usize = 4;
+/// Excel holds 32,767 UTF-16 units in a cell; the rest is room to say that it was cut.
+const MAX_CELL_UNITS: usize = 32_000;
+/// Spreadsheets keep 15 digits of a number.
+const MAX_EXACT: u64 = 999_999_999_999_999;
+/// 1970-01-01 as spreadsheets count days.
+const EPOCH_DAY: f64 = 25_569.0;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Cell {
+    Blank,
+    /// Never a formula, whatever it starts with.
+    Text(String),
+    /// Text that needs a look. Its words must say so too.
+    Alert(String),
+    Count(u64),
+    /// 5.0 is 5%.
+    Percent(f64),
+    Time(Time),
+    /// Ours, never a user's. `shown` is its value until a spreadsheet calculates it.
+    Formula {
+        text: String,
+        shown: String,
+        is_percent: bool,
+    },
+    /// Left for the reader to fill in.
+    Input,
+}
+
+impl From<&str> for Cell {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<String> for Cell {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl From<u64> for Cell {
+    fn from(count: u64) -> Self {
+        Self::Count(count)
+    }
+}
+
+impl From<Time> for Cell {
+    fn from(time: Time) -> Self {
+        Self::Time(time)
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for Cell {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Blank, Into::into)
+    }
+}
+
+impl Cell {
+    pub fn is_alert(&self) -> bool {
+        matches!(self, Self::Alert(_))
+    }
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Blank | Self::Input => Ok(()),
+            Self::Text(text) | Self::Alert(text) | Self::Formula { shown: text, .. } => f.write_str(&plain_text(text)),
+            Self::Count(count) => f.write_str(&number(*count)),
+            Self::Percent(percent) => write!(f, "{percent}%"),
+            Self::Time(time) => f.write_str(&utc(*time)),
+        }
+    }
+}
+
+/// One line of RFC 4180. Text that a spreadsheet would calculate, or round as a number, gets a leading `'`.
+pub fn csv_line(cells: &[Cell]) -> String {
+    let field = |cell: &Cell| {
+        let text = match cell {
+            Cell::Count(count) if *count <= MAX_EXACT => return count.to_string(),
+            Cell::Count(count) => count.to_string(),
+            Cell::Time(time) => time.to_string(),
+            _ => cell.to_string(),
+        };
+        let is_lossy = text.parse::<f64>().is_ok_and(|n| n.to_string() != text || text.len() > 15)
+            && text.contains(|c: char| c.is_ascii_digit());
+        let text =
+            if is_lossy || text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text };
+        if text.contains([',', ';', '"', '\n', '\t']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
+    };
+    cells.iter().map(field).collect::<Vec<_>>().join(",") + "\r\n"
+}
+
+fn fitted(text: &str) -> String {
+    let (text, mut units) = (plain_text(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"), 0);
+    let end = text.char_indices().find(|(_, c)| {
+        units += c.len_utf16();
+        units > MAX_CELL_UNITS
+    });
+    match end {
+        Some((end, _)) => format!("{} [cut: it has {} characters]", &text[..end], number(text.chars().count() as u64)),
+        None => text,
+    }
+}
+
+/// A column's name, and its width in characters.
+pub type Column = (&'static str, u8);
+
+/// Labelled values under a heading.
+pub struct Section {
+    pub heading: String,
+    pub facts: Vec<(&'static str, Cell)>,
+}
+
+struct Formats {
+    title: Format,
+    note: Format,
+    header: Format,
+    label: Format,
+    plain: Format,
+    text: Format,
+    alert: Format,
+    count: Format,
+    percent: Format,
+    time: Format,
+    input: Format,
+}
+
+impl Formats {
+    fn new() -> Self {
+        let plain = Format::new().set_align(FormatAlign::Top).set_align(FormatAlign::Left).set_text_wrap();
+        let plain = plain.set_border_bottom(FormatBorder::Thin).set_border_bottom_color(0x00dd_e1e8);
+        // The prefix keeps it text even after someone edits the cell.
+        let text = plain.clone().set_quote_prefix();
+        Self {
+            title: Format::new().set_bold().set_font_size(14),
+            note: Format::new().set_font_color(0x0056_6171).set_text_wrap().set_align(FormatAlign::Top),
+            header: plain.clone().set_bold().set_font_color(0x00ff_ffff).set_background_color(0x001d_4f91),
+            label: plain.clone().set_font_color(0x0056_6171),
+            alert: text.clone().set_bold().set_font_color(0x00a8_1f1f),
+            count: plain.clone().set_num_format("0"),
+            percent: plain.clone().set_num_format("0.00%"),
+            time: plain.clone().set_num_format("yyyy-mm-dd hh:mm:ss"),
+            input: plain
+                .clone()
+                .set_background_color(0x00ff_f9e0)
+                .set_border(FormatBorder::Thin)
+                .set_border_color(0x00c9_cfd8),
+            text,
+            plain,
+        }
+    }
+
+    fn write(&self, sheet: &mut Worksheet, row: u32, column: u16, cell: &Cell) -> Result<(), XlsxError> {
+        match cell {
+            Cell::Blank => sheet.write_blank(row, column, &self.plain),
+            Cell::Input => sheet.write_blank(row, column, &self.input),
+            Cell::Text(text) => sheet.write_string_with_format(row, column, fitted(text), &self.text),
+            Cell::Alert(text) => sheet.write_string_with_format(row, column, fitted(text), &self.alert),
+            Cell::Count(n) if *n > MAX_EXACT => sheet.write_string_with_format(row, column, n.to_string(), &self.text),
+            Cell::Count(n) => sheet.write_number_with_format(row, column, *n as f64, &self.count),
+            Cell::Percent(percent) => sheet.write_number_with_format(row, column, percent / 100.0, &self.percent),
+            Cell::Time(time) => {
+                sheet.write_number_with_format(row, column, time.second() as f64 / DAY as f64 + EPOCH_DAY, &self.time)
+            }
+            Cell::Formula { text, shown, is_percent } => {
+                let format = if *is_percent { &self.percent } else { &self.plain };
+                sheet.write_formula_with_format(row, column, Formula::new(text).set_result(shown), format)
+            }
+        }
+        .map(drop)
+    }
+}
+
+/// A workbook whose sheets look and print alike.
+pub struct Book {
+    workbook: Workbook,
+    formats: Formats,
+}
+
+impl Book {
+    pub fn new(title: &str, made_at: Time) -> Result<Self, XlsxError> {
+        let (mut workbook, made_at) = (Workbook::new(), ExcelDateTime::from_timestamp(made_at.second())?);
+        workbook.set_properties(&DocProperties::new().set_title(fitted(title)).set_creation_datetime(&made_at));
+        Ok(Self { workbook, formats: Formats::new() })
+    }
+
+    fn start(&self, name: &str, title: &str, note: &str, widths: &[u8]) -> Result<Worksheet, XlsxError> {
+        let mut sheet = Worksheet::new();
+        sheet.set_name(name)?.set_screen_gridlines(false).set_print_fit_to_pages(1, 0).set_paper_size(9);
+        sheet.set_margins(0.5, 0.5, 0.6, 0.7, 0.3, 0.3).set_footer("&L&A&RPage &P of &N");
+        for (column, width) in (0..).zip(widths) {
+            sheet.set_column_width(column, *width)?;
+        }
+        sheet.write_string_with_format(0, 0, fitted(title), &self.formats.title)?;
+        // The note spans what a screen shows. Spreadsheets fit no row's height to merged cells.
+        let (mut width, mut last) = (0, 0);
+        for next in widths {
+            if last < 2 || width + usize::from(*next) <= 150 {
+                (width, last) = (width + usize::from(*next), last + 1);
+            }
+        }
+        sheet.merge_range(1, 0, 1, last.max(2) - 1, &fitted(note), &self.formats.note)?;
+        sheet.set_row_height(1, (15 * note.chars().count().div_ceil(width.max(1)) + 6) as f64)?;
+        Ok(sheet)
+    }
+
+    /// A sheet of labelled values. Each value's cell in `named`, by its label, gets a name for formulas to use.
+    pub fn facts(
+        &mut self,
+        name: &str,
+        [title, note]: [&str; 2],
+        sections: &[Section],
+        named: &[(&str, &str)],
+    ) -> Result<(), XlsxError> {
+        let (mut sheet, mut row) = (self.start(name, title, note, &[30, 92])?, 2);
+        for Section { heading, facts } in sections {
+            sheet.write_string_with_format(row, 0, fitted(heading), &self.formats.header)?;
+            sheet.write_blank(row, 1, &self.formats.header)?;
+            for (label, cell) in facts {
+                row += 1;
+                sheet.write_string_with_format(row, 0, *label, &self.formats.label)?;
+                self.formats.write(&mut sheet, row, 1, cell)?;
+                if let Some((_, defined)) = named.iter().find(|(it, _)| it == label) {
+                    self.workbook.define_name(*defined, &format!("='{name}'!$B${}", row + 1))?;
+                }
+            }
+            row += 2;
+        }
+        self.workbook.push_worksheet(sheet);
+        Ok(())
+    }
+
+    /// A sheet with one table. Past [`MAX_ROWS`] its title and its last row say how many are left out.
+    pub fn table(
+        &mut self,
+        name: &str,
+        [title, note]: [&str; 2],
+        columns: &[Column],
+        rows: impl IntoIterator<Item = Vec<Cell>>,
+    ) -> Result<(), XlsxError> {
+        let widths: Vec<_> = columns.iter().map(|(_, width)| *width).collect();
+        let (mut sheet, mut rows) = (self.start(name, title, note, &widths)?, rows.into_iter());
+        let header = FIRST_ROW as u32 - 2;
+        for (column, (name, _)) in (0..).zip(columns) {
+            sheet.write_string_with_format(header, column, *name, &self.formats.header)?;
+        }
+        let mut last = header;
+        for cells in rows.by_ref().take(MAX_ROWS) {
+            last += 1;
+            (0..).zip(&cells).try_for_each(|(column, cell)| self.formats.write(&mut sheet, last, column, cell))?;
+        }
+        if let left @ 1.. = rows.count() as u64 {
+            let cut = format!("NOT WHOLE: {} more rows do not fit in this sheet.", number(left));
+            sheet.write_string_with_format(0, 0, fitted(&format!("{title}. {cut}")), &self.formats.title)?;
+            sheet.write_string_with_format(last + 1, 0, cut, &self.formats.title)?;
+        }
+        sheet.set_landscape().set_repeat_rows(header, header)?.set_freeze_panes(header + 1, 0)?;
+        sheet.autofilter(header, 0, last, columns.len().saturating_sub(1) as u16)?;
+        self.workbook.push_worksheet(sheet);
+        Ok(())
+    }
+
+    /// Offers a list to pick from in the first `rows` cells of a table's column.
+    pub fn choices(&mut self, sheet: &str, column: u16, rows: usize, choices: &[&str]) -> Result<(), XlsxError> {
+        let (first, list) = (FIRST_ROW as u32 - 1, DataValidation::new().allow_list_strings(choices)?);
+        let last = first + rows.clamp(1, MAX_ROWS) as u32 - 1;
+        self.workbook.worksheet_from_name(sheet)?.add_data_validation(first, column, last, column, &list).map(drop)
+    }
+
+    pub fn finish(mut self) -> Result<Vec<u8>, XlsxError> {
+        self.workbook.save_to_buffer()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn csv_keeps_text_and_ids() {
+        let cells = [" =1+1", "@x", "12345678901234567890", "007", "12e3", "12", "nan", "a\"b\nc"].map(Cell::from);
+        assert_eq!(csv_line(&cells), "' =1+1,'@x,'12345678901234567890,'007,'12e3,12,nan,\"a\"\"b\nc\"\r\n");
+        assert_eq!(csv_line(&[u64::MAX.into(), Cell::Blank, 1000.into()]), "'18446744073709551615,,1000\r\n");
+    }
+
+    #[test]
+    fn a_cell_that_is_cut_says_so() {
+        let cut = fitted(&"😀".repeat(20_000));
+        assert!(cut.ends_with("😀 [cut: it has 20,000 characters]") && cut.encode_utf16().count() <= 32_767);
+    }
+}
