@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::{
     Status,
-    commands::{catalog, controls, credentials, emit, init, population, sample, serve, verify},
+    commands::{catalog, changes, controls, credentials, emit, init, population, sample, serve, verify},
     demo,
     home::Home,
 };
@@ -73,6 +73,8 @@ pub enum Command {
     /// Plan, draw or evaluate a sample
     #[command(subcommand)]
     Sample(sample::SampleCommand),
+    /// Show what changed in a control's rules, schedule and keys in a period
+    Changes(population::PopulationArgs),
     /// Check the whole archive and list every finding
     Verify(verify::Verify),
     /// Seal an explanation of a finding; the finding stays listed
@@ -104,6 +106,7 @@ impl Command {
             Self::Serve(command) => command.run(global),
             Self::Population(command) => command.run(global),
             Self::Sample(command) => command.run(global),
+            Self::Changes(args) => changes::run(args, global),
             Self::Verify(command) => command.run(global),
             Self::Explain(command) => command.run(global),
             Self::Reindex => verify::reindex(global),

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Each with its path beneath the control's.
-const TABS: &[(&str, &str)] = &[("Runs", "")];
+const TABS: &[(&str, &str)] = &[("Runs", ""), ("Changes", "/changes")];
 
 pub struct ControlHeading {
     pub id: ControlId,

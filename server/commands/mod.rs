@@ -1,6 +1,7 @@
 //! One module for each command, or family of commands.
 
 pub mod catalog;
+pub mod changes;
 pub mod controls;
 pub mod credentials;
 pub mod emit;

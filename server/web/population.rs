@@ -2,6 +2,7 @@
 
 use tickmark_archive::Populated;
 use tickmark_evidence::{
+    changes::Changes,
     period::Period,
     population::{Freeze, Population, PopulationProof},
 };
@@ -31,6 +32,11 @@ impl Call<'_> {
             }),
             None => Ok(read),
         }
+    }
+
+    /// What changed in a population's period, read no further back than the caller's grant.
+    pub fn changes(&self, control: &Control, population: &Population) -> Result<Changes> {
+        Ok(self.portal.archive.changes(&control.view, population, control.allowed)?)
     }
 
     /// As a verifier derives it, for all that is concluded from it or leaves the portal.

@@ -55,6 +55,7 @@ const PAGES: &[Route] = &[
     get("/", Read(PEOPLE, pages::controls::overview)),
     get("/controls/{control}", Read(READERS, pages::controls::control)),
     get("/controls/{control}/runs/{index}", Read(READERS, pages::evidence::run)),
+    get("/controls/{control}/changes", Read(READERS, pages::changes::page)),
     get("/records/{id}", Read(READERS, pages::evidence::record)),
     get("/search", Read(READERS, pages::search)),
     get("/trust", Read(PEOPLE, pages::trust)),
@@ -77,6 +78,8 @@ pub const API: &[Route] = &[
         .about("A period's slots and runs, frozen now or at `freeze`", &["period", "freeze"], "Population"),
     get("/api/v1/controls/{control}/population/proof", Read(READERS, api::population::proof))
         .about("The proof that a population is complete", &["period", "freeze", "since", "catalog_sizes"], "PopulationProof"),
+    get("/api/v1/controls/{control}/changes", Read(READERS, api::population::changes))
+        .about("What changed in a period's rules, schedule and keys, as the server reads the log", &["period", "freeze"], "Changes"),
     get("/api/v1/controls/{control}/runs", Read(READERS, api::controls::runs))
         .about("A control's runs, newest first, from its log", &["period", "result", "cursor", "limit"], "Runs"),
     get("/api/v1/controls/{control}/runs/{index}", Read(READERS, api::evidence::run))

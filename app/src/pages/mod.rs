@@ -1,11 +1,13 @@
 //! A typed struct for each page.
 
+mod changes;
 mod control;
 mod evidence;
 mod overview;
 mod plain;
 mod search;
 
+pub use changes::ChangesPage;
 pub use control::ControlPage;
 pub use evidence::EvidencePage;
 pub use overview::{ControlRow, OverviewPage, RunCounts};

@@ -3,6 +3,7 @@
 //! [`Archive`] reads. [`Vault`] writes, and only the emitter holds one. [`trail::TrailWriter`] writes a portal's trail.
 
 mod archive;
+mod changes;
 mod clock;
 mod grants;
 pub mod index;

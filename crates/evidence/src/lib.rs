@@ -5,6 +5,7 @@
 pub mod access;
 pub mod canonical;
 pub mod catalog;
+pub mod changes;
 pub mod checkpoint;
 pub mod definition;
 mod digest;

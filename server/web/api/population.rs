@@ -13,3 +13,9 @@ pub fn proof(call: &Call) -> Result<Reply> {
     let read = call.population(&control, call.period([&control])?, call.freeze(&control)?)?;
     Reply::json(&call.portal.archive.population_proof(&control.view, &read.population, &call.wanted()?)?)
 }
+
+pub fn changes(call: &Call) -> Result<Reply> {
+    let control = call.named_control()?;
+    let population = call.population(&control, call.period([&control])?, call.freeze(&control)?)?.intact()?;
+    Reply::json(&call.changes(&control, &population)?)
+}

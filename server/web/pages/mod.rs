@@ -1,5 +1,6 @@
 //! The pages' handlers. Each gathers a typed page for `tickmark_app` to render.
 
+pub mod changes;
 pub mod controls;
 pub mod evidence;
 pub mod sign_in;

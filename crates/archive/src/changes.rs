@@ -1,0 +1,39 @@
+//! Reading what a population's changes rest on besides the population itself.
+
+use std::collections::BTreeMap;
+
+use tickmark_evidence::{
+    changes::{Background, Changes, LOOK_BACK},
+    population::Population,
+    run::Run,
+    time::Window,
+};
+
+use crate::{Archive, Error, LogView, Result};
+
+impl Archive {
+    /// Runs before the period are read as far as `allowed`, the slot times that the reader may see.
+    pub fn changes(&self, view: &LogView, population: &Population, allowed: Window) -> Result<Changes> {
+        let start = population.window.start;
+        let end = population.schedule.slot_across(start).map_or(start, |slot| slot.end);
+        let earlier = match self.earlier(view, Window { start: start.plus(-LOOK_BACK), end }.shared_with(allowed)) {
+            Err(Error::Damaged(why)) => Background { damage: Some(why), ..Background::default() },
+            earlier => earlier?,
+        };
+        Ok(Changes::of(population, &Background { keys: view.catalog.key_history().to_vec(), ..earlier }))
+    }
+
+    fn earlier(&self, view: &LogView, window: Window) -> Result<Background> {
+        if window.start >= window.end {
+            return Ok(Background::default());
+        }
+        let listing = view.log.concerning::<Run>(window)?;
+        if let Some(why) = listing.damage {
+            return Err(Error::Damaged(why));
+        }
+        let users: BTreeMap<_, _> = listing.bodies.iter().map(|run| (run.body.rules.sha256, &run.body)).collect();
+        let open = |(digest, run): (_, &Run)| Ok((digest, run.open_rules(&self.get_sealed(&run.rules)?)?));
+        let rule_sets = users.into_iter().map(open).collect::<Result<_>>()?;
+        Ok(Background { earlier_runs: listing.bodies, rule_sets, ..Background::default() })
+    }
+}

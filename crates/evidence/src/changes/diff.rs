@@ -1,0 +1,232 @@
+//! The differences between two rule sets, definitions or sets of keys, in words.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::{
+    canonical,
+    catalog::Keys,
+    definition::{DEFAULT_FOLLOW_UP_DAYS, Definition},
+    run::{RuleSummary, Run},
+    time::describe_duration,
+};
+
+const NOT_CAPTURED: &str = "not captured";
+const NOT_SET: &str = "not set";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    RuleRemoved,
+    RuleAdded,
+    Threshold,
+    Severity,
+    Rule,
+    RuleVersion,
+    Dataset,
+    SourceVersion,
+    Engine,
+    FirstSeen,
+    Stopped,
+    Schedule,
+    Definition,
+    Key,
+}
+
+impl Kind {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::RuleRemoved => "Rule removed",
+            Self::RuleAdded => "Rule added",
+            Self::Threshold => "Threshold",
+            Self::Severity => "Severity",
+            Self::Rule => "Rule",
+            Self::RuleVersion => "Rule version",
+            Self::Dataset => "Dataset",
+            Self::SourceVersion => "Source version",
+            Self::Engine => "Engine",
+            Self::FirstSeen => "First seen",
+            Self::Stopped => "Stopped running",
+            Self::Schedule => "Schedule",
+            Self::Definition => "Definition",
+            Self::Key => "Key",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Difference {
+    pub kind: Kind,
+    pub subject: String,
+    /// `None` for what was added.
+    pub before: Option<String>,
+    /// `None` for what was removed.
+    pub after: Option<String>,
+}
+
+pub(super) type Rules<'a> = BTreeMap<&'a str, &'a RuleSummary>;
+
+fn differing(kind: Kind, subject: &str, [before, after]: [String; 2]) -> Option<Difference> {
+    (before != after).then(|| Difference { kind, subject: subject.into(), before: Some(before), after: Some(after) })
+}
+
+fn captured(value: &Option<String>) -> String {
+    value.clone().unwrap_or_else(|| NOT_CAPTURED.into())
+}
+
+fn label(rule: &RuleSummary) -> String {
+    match rule.column.as_ref().filter(|column| !rule.name.contains(*column)) {
+        Some(column) => format!("{} on {column}", rule.name),
+        None => rule.name.clone(),
+    }
+}
+
+/// A text of several lines, such as a check's YAML, is shown as it was written.
+fn shown(value: &Value) -> String {
+    match value.as_str().filter(|text| text.contains('\n')) {
+        Some(text) => text.into(),
+        None => canonical::as_stored(value),
+    }
+}
+
+fn all_thresholds(thresholds: &Option<Map<String, Value>>) -> String {
+    let set = thresholds.iter().flatten().filter(|(_, value)| !value.is_null());
+    let lines: Vec<_> = set.map(|(name, value)| format!("{name}: {}", shown(value).trim_end())).collect();
+    match thresholds {
+        None => format!("thresholds {NOT_CAPTURED}"),
+        Some(_) if lines.is_empty() => "no thresholds".into(),
+        Some(_) => lines.join("\n"),
+    }
+}
+
+fn of_rule(old: &RuleSummary, new: &RuleSummary) -> Vec<Difference> {
+    let (both, name) = ([old, new], label(new));
+    let mut found = vec![
+        differing(Kind::Severity, &name, both.map(|it| captured(&it.severity))),
+        differing(Kind::Rule, &format!("{name}: name"), both.map(|it| it.name.clone())),
+        differing(Kind::Rule, &format!("{name}: kind of check"), both.map(|it| it.rule_id.clone())),
+        differing(Kind::Rule, &format!("{name}: column"), both.map(|it| captured(&it.column))),
+        differing(Kind::RuleVersion, &name, both.map(|it| captured(&it.version))),
+        differing(Kind::Dataset, &name, both.map(|it| captured(&it.dataset))),
+    ];
+    match (&old.thresholds, &new.thresholds) {
+        (Some(a), Some(b)) => found.extend(BTreeSet::from_iter(a.keys().chain(b.keys())).into_iter().map(|member| {
+            let values = [a, b].map(|all| all.get(member).map_or(NOT_SET.into(), shown));
+            differing(Kind::Threshold, &format!("{name}: {member}"), values)
+        })),
+        _ => found.push(differing(Kind::Threshold, &name, both.map(|it| all_thresholds(&it.thresholds)))),
+    }
+    found.into_iter().flatten().collect()
+}
+
+/// `with_added` is false while `old` may be only a part of what there was.
+pub(super) fn of_rules(old: &Rules, new: &Rules, with_added: bool) -> Vec<Difference> {
+    let mut found = Vec::new();
+    for key in BTreeSet::from_iter(old.keys().chain(new.keys())) {
+        let whole = |rule: Option<&&RuleSummary>| rule.map(|it| all_thresholds(&it.thresholds));
+        let (before, after) = (old.get(key), new.get(key));
+        let (kind, rule) = match (before, after) {
+            (Some(old), Some(new)) => {
+                found.extend(if old == new { Vec::new() } else { of_rule(old, new) });
+                continue;
+            }
+            (Some(rule), None) => (Kind::RuleRemoved, rule),
+            (None, Some(rule)) if with_added => (Kind::RuleAdded, rule),
+            _ => continue,
+        };
+        found.push(Difference { kind, subject: label(rule), before: whole(before), after: whole(after) });
+    }
+    // A new table or version is usually that of all the rules at once.
+    let kept = old.keys().filter(|key| new.contains_key(*key)).count();
+    for kind in [Kind::RuleVersion, Kind::Dataset] {
+        let alike: Vec<_> = found.iter().filter(|it| it.kind == kind).collect();
+        let is_same = |pair: &[&Difference]| (&pair[0].before, &pair[0].after) == (&pair[1].before, &pair[1].after);
+        if kept > 1 && alike.len() == kept && alike.windows(2).all(is_same) {
+            let all = Difference { subject: format!("All {kept} rules"), ..alike[0].clone() };
+            found.retain(|it| it.kind != kind);
+            found.push(all);
+        }
+    }
+    found
+}
+
+pub(super) fn of_runs(old: &Run, new: &Run) -> impl Iterator<Item = Difference> + use<> {
+    let engine = |run: &Run| {
+        format!("{} {}", run.engine, run.engine_version.clone().unwrap_or_else(|| format!("(version {NOT_CAPTURED})")))
+    };
+    let version = differing(Kind::SourceVersion, &new.source, [old, new].map(|it| captured(&it.source_version)));
+    version.into_iter().chain(differing(Kind::Engine, &new.source, [old, new].map(engine)))
+}
+
+/// Every member, so that one added later cannot be forgotten here.
+fn described(definition: &Definition) -> Vec<(Kind, &'static str, String)> {
+    let Definition {
+        control_id: _,
+        cde_id,
+        title,
+        owner,
+        frequency,
+        time_zone,
+        offset_minutes,
+        quarter_start_month,
+        exempt_dates,
+        effective_from,
+        effective_to,
+        grace_seconds,
+        follow_up_days,
+        follow_up_warnings,
+        regulations,
+        match_rules,
+        requires,
+        keep_row_values,
+    } = definition;
+    fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+        let items: Vec<_> = items.into_iter().map(|it| it.to_string()).collect();
+        if items.is_empty() { "none".into() } else { items.join("; ") }
+    }
+    let yes = |flag: &bool| if *flag { "yes" } else { "no" }.to_owned();
+    vec![
+        (Kind::Schedule, "Frequency", frequency.to_string()),
+        (Kind::Schedule, "Time zone", time_zone.clone()),
+        (Kind::Schedule, "Offset in minutes", offset_minutes.to_string()),
+        (Kind::Schedule, "Month in which a quarter starts", quarter_start_month.to_string()),
+        (Kind::Schedule, "Exempt dates", list(exempt_dates)),
+        (Kind::Schedule, "Effective from", effective_from.to_string()),
+        (Kind::Schedule, "Effective to", list(effective_to)),
+        (Kind::Schedule, "Grace", grace_seconds.map_or("one interval".into(), |it| describe_duration(it.into()))),
+        (Kind::Definition, "Title", title.clone()),
+        (Kind::Definition, "Owner", owner.clone()),
+        (Kind::Definition, "Critical data element", cde_id.to_string()),
+        (Kind::Definition, "Days for a follow-up", follow_up_days.unwrap_or(DEFAULT_FOLLOW_UP_DAYS).to_string()),
+        (Kind::Definition, "Warnings need a follow-up", yes(follow_up_warnings)),
+        (Kind::Definition, "Regulations", list(regulations)),
+        (Kind::Definition, "Checks matched", list(match_rules.iter().map(canonical::to_string))),
+        (Kind::Definition, "Required in each slot", list(requires)),
+        (Kind::Definition, "Row values kept", yes(keep_row_values)),
+    ]
+}
+
+pub(super) fn of_definitions(old: &Definition, new: &Definition) -> Vec<Difference> {
+    let pairs = described(old).into_iter().zip(described(new));
+    pairs.filter_map(|((kind, subject, before), (_, _, after))| differing(kind, subject, [before, after])).collect()
+}
+
+pub(super) fn first_definition(definition: &Definition) -> Difference {
+    let after = Some(format!("{} ({})", definition.frequency, definition.time_zone));
+    Difference { kind: Kind::Schedule, subject: "The control takes effect".into(), before: None, after }
+}
+
+pub(super) fn of_keys(old: &Keys, new: &Keys) -> Vec<Difference> {
+    let both = [old, new];
+    let found = [
+        differing(Kind::Key, "The key that signs records", both.map(|it| it.records.clone())),
+        differing(
+            Kind::Key,
+            "The key that signs logs (fingerprint)",
+            both.map(|it| it.logs.public_key.fingerprint().to_string()),
+        ),
+    ];
+    found.into_iter().flatten().collect()
+}

@@ -1,0 +1,176 @@
+//! What changed in a control during a period: its definition, the keys, and what each source checked.
+//!
+//! It is a reading of the sealed runs and their rule sets. Nothing is claimed of a time for which no run was read.
+
+mod diff;
+mod timeline;
+
+use std::collections::BTreeMap;
+
+pub use diff::{Difference, Kind};
+use serde::Serialize;
+pub use timeline::Timeline;
+
+use crate::{
+    ControlId, Time,
+    catalog::Keys,
+    entry::Sealed,
+    period::Period,
+    population::{Freeze, Population, RuleSets},
+    run::Run,
+    time::{DAY, Window},
+};
+
+/// How far before a period runs are read: a year's baseline, and a little more for a late run.
+pub const LOOK_BACK: i64 = 400 * DAY;
+/// Stands for the source in the lines on the definition and the keys.
+pub const WHOLE_CONTROL: &str = "(the control)";
+
+/// What a population does not hold. With the default, only the period's own runs are compared.
+#[derive(Debug, Clone, Default)]
+pub struct Background {
+    /// Every run from some time up to the period, with none left out.
+    pub earlier_runs: Vec<Sealed<Run>>,
+    pub rule_sets: RuleSets,
+    /// Why the runs before the period could not be read, if they could not.
+    pub damage: Option<String>,
+    /// The catalog's key entries, in order.
+    pub keys: Vec<Sealed<Keys>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct RunAt {
+    pub entry: u64,
+    pub time: Time,
+}
+
+impl RunAt {
+    fn of(run: &Sealed<Run>) -> Self {
+        Self { entry: run.index, time: run.body.time }
+    }
+}
+
+/// All that differs between two runs, two definitions or two sets of keys.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Change {
+    /// The start of the first run that shows it; for a definition or a key, when it took effect.
+    pub time: Time,
+    pub before: Option<RunAt>,
+    pub after: Option<RunAt>,
+    pub differences: Vec<Difference>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Changes {
+    pub control_id: ControlId,
+    pub period: Period,
+    pub freeze: Freeze,
+    /// Those of the definition and the keys, oldest first.
+    pub control: Vec<Change>,
+    pub sources: Vec<Timeline>,
+    /// What limits this reading, as sentences.
+    pub notes: Vec<String>,
+}
+
+/// One printable row. A source without a change has one row of the kind `Unchanged` or `Not compared`.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Line {
+    pub time: Time,
+    pub source: String,
+    pub kind: &'static str,
+    pub subject: String,
+    pub before: String,
+    pub after: String,
+}
+
+impl Changes {
+    pub fn of(population: &Population, background: &Background) -> Self {
+        let counts = |run: &&Sealed<Run>| run.index < population.freeze.head.size && run.body.is_production();
+        let earlier = background.earlier_runs.iter().filter(|run| !population.runs.contains_key(&run.index));
+        let runs = population.runs.values().chain(earlier).filter(counts).collect();
+        let seen = timeline::in_order(runs, population, background);
+        let mut by_source: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        seen.iter().for_each(|it| by_source.entry(&it.run.body.source).or_default().push(it));
+        let sources: Vec<_> = by_source.values().filter_map(|own| Timeline::of(own, &seen)).collect();
+
+        let mut control = [definitions(population), keys(population, &background.keys)].concat();
+        control.sort_by_key(|change| change.time);
+        let note = match &background.damage {
+            Some(why) => Some(format!("The runs before the period could not be read, as {why}.")),
+            None if seen.iter().all(|it| it.in_period) => Some(
+                "No run before the period was read: there is none, or your access does not reach it. \
+                 A change before a source's first run in the period would not show."
+                    .into(),
+            ),
+            None => None,
+        };
+        let Population { control_id, period, freeze, .. } = population;
+        let notes = note.into_iter().collect();
+        Self { control_id: control_id.clone(), period: *period, freeze: *freeze, control, sources, notes }
+    }
+
+    pub fn count(&self) -> usize {
+        self.control.len() + self.sources.iter().map(|source| source.changes.len()).sum::<usize>()
+    }
+
+    /// The control's own first, then each source's, oldest first.
+    pub fn lines(&self) -> Vec<Line> {
+        let lines_of = |source: &str, changes: &[Change]| -> Vec<Line> {
+            let line = |time, it: &Difference| Line {
+                time,
+                source: source.into(),
+                kind: it.kind.words(),
+                subject: it.subject.clone(),
+                before: it.before.clone().unwrap_or_default(),
+                after: it.after.clone().unwrap_or_default(),
+            };
+            changes.iter().flat_map(|change| change.differences.iter().map(|it| line(change.time, it))).collect()
+        };
+        let mut lines = lines_of(WHOLE_CONTROL, &self.control);
+        for it in &self.sources {
+            lines.extend(lines_of(&it.source, &it.changes));
+            if it.changes.is_empty() {
+                let (time, kind) =
+                    it.unchanged_since.map_or((it.last_run.time, "Not compared"), |run| (run.time, "Unchanged"));
+                let (source, subject) = (it.source.clone(), it.statement.clone());
+                lines.push(Line { time, source, kind, subject, before: String::new(), after: String::new() });
+            }
+        }
+        lines
+    }
+}
+
+/// A definition belongs to the period in which it was sealed, and to the one that holds its first slot.
+fn definitions(Population { schedule, window, .. }: &Population) -> Vec<Change> {
+    let terms = schedule.terms();
+    let change = |(at, term): (usize, &crate::schedule::Term)| {
+        let (now, start) = (&term.definition, term.starts.start);
+        let time = term.slots(Window { start, end: start.plus(LOOK_BACK) }).next().map_or(start, |slot| slot.start);
+        let differences = match at.checked_sub(1) {
+            None if window.holds(start) && start > window.start => vec![diff::first_definition(&now.body)],
+            Some(before) if window.holds(time) || window.holds(now.sealed_at) => {
+                diff::of_definitions(&terms[before].definition.body, &now.body)
+            }
+            _ => Vec::new(),
+        };
+        (!differences.is_empty()).then_some(Change { time, before: None, after: None, differences })
+    };
+    terms.iter().enumerate().filter_map(change).collect()
+}
+
+fn keys(population: &Population, keys: &[Sealed<Keys>]) -> Vec<Change> {
+    let change = |pair: &[Sealed<Keys>]| {
+        let (now, differences) = (&pair[1], diff::of_keys(&pair[0].body, &pair[1].body));
+        let counts = now.index < population.freeze.catalog_size && population.window.holds(now.sealed_at);
+        (counts && !differences.is_empty()).then_some(Change {
+            time: now.sealed_at,
+            before: None,
+            after: None,
+            differences,
+        })
+    };
+    keys.windows(2).filter_map(change).collect()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,41 @@
+//! `changes`.
+
+use anyhow::Result;
+use tickmark_app::count;
+use tickmark_evidence::{changes::Change, time::Window};
+
+use super::population::PopulationArgs;
+use crate::{Status, cli::Global};
+
+pub fn run(args: &PopulationArgs, global: &Global) -> Result<Status> {
+    let archive = global.open()?.archive();
+    let (population, _, view) = args.prove(&archive)?;
+    let changes = archive.changes(&view, &population, Window::ALL)?;
+    global.report(&changes, || {
+        for source in &changes.sources {
+            say!("{}: {}", source.source, source.statement);
+            source.changes.iter().for_each(print);
+        }
+        if changes.sources.is_empty() {
+            say!("No production run is sealed for this period, so no rules can be compared.");
+        }
+        say!("Schedule, definition and keys: {} in the period.", count(changes.control.len() as u64, "change"));
+        changes.control.iter().for_each(print);
+        changes.notes.iter().for_each(|note| say!("{note}"));
+    })
+}
+
+fn print(change: &Change) {
+    match (change.before, change.after) {
+        (Some(before), Some(after)) => say!("  {}, between entries {} and {}", change.time, before.entry, after.entry),
+        (None, Some(after)) => say!("  {}, entry {}", change.time, after.entry),
+        _ => say!("  {}", change.time),
+    }
+    for it in &change.differences {
+        say!("    {}: {}", it.kind.words(), it.subject);
+        for (sign, value, other) in [('-', &it.before, &it.after), ('+', &it.after, &it.before)] {
+            let is_new = |line: &&str| !other.iter().flat_map(|it| it.lines()).any(|it| it == *line);
+            value.iter().flat_map(|it| it.lines()).filter(is_new).for_each(|line| say!("      {sign} {line}"));
+        }
+    }
+}
