@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::{
     Status,
-    commands::{catalog, changes, controls, credentials, emit, init, population, sample, serve, verify},
+    commands::{bundle, catalog, changes, controls, credentials, emit, init, population, sample, serve, verify},
     demo,
     home::Home,
 };
@@ -75,6 +75,9 @@ pub enum Command {
     Sample(sample::SampleCommand),
     /// Show what changed in a control's rules, schedule and keys in a period
     Changes(population::PopulationArgs),
+    /// Check a bundle, or print the page that checks one in a browser
+    #[command(subcommand)]
+    Bundle(bundle::Bundle),
     /// Check the whole archive and list every finding
     Verify(verify::Verify),
     /// Seal an explanation of a finding; the finding stays listed
@@ -107,6 +110,7 @@ impl Command {
             Self::Population(command) => command.run(global),
             Self::Sample(command) => command.run(global),
             Self::Changes(args) => changes::run(args, global),
+            Self::Bundle(command) => command.run(global),
             Self::Verify(command) => command.run(global),
             Self::Explain(command) => command.run(global),
             Self::Reindex => verify::reindex(global),

@@ -3,6 +3,7 @@
 #[macro_use]
 mod terminal;
 
+mod bundle;
 mod cli;
 mod commands;
 mod demo;

@@ -5,6 +5,7 @@
 mod serving;
 mod support;
 
+mod bundle;
 mod cleaning;
 mod credentials;
 mod demo;

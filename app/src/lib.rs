@@ -6,9 +6,10 @@ mod frame;
 mod heading;
 mod pages;
 mod parts;
-mod sizes;
 pub mod sheets;
+mod sizes;
 mod text;
+pub mod workpaper;
 
 pub use address::Address;
 pub use frame::{Frame, Page};

@@ -12,14 +12,16 @@ use tickmark_evidence::{
     draw::{Draw, Method, Objective, Sample},
     population::Population,
     statistics::{evaluation, upper_limit},
+    time::Window,
 };
 use tickmark_tables::list::{self, Zone};
 
 use super::{
+    bundle,
     population::{PopulationArgs, print_items, summarize},
     read_file,
 };
-use crate::{Status, cli::Global};
+use crate::{Status, bundle::Export, cli::Global};
 
 /// Stands for a credential and, unless `--by` is given, for a person.
 const COMMAND_LINE: &str = "command-line";
@@ -93,6 +95,9 @@ pub struct DrawArgs {
     /// Who draws, for the trail
     #[arg(long, value_name = "EMAIL", default_value = COMMAND_LINE)]
     by: String,
+    /// Also write the bundle: the workpaper, the original bytes, the proofs and a verifier
+    #[arg(long, value_name = "F.zip")]
+    bundle: Option<PathBuf>,
 }
 
 /// A percentage, with or without its sign.
@@ -173,13 +178,19 @@ impl DrawArgs {
     fn run(&self, global: &Global) -> Result<Status> {
         let home = global.open()?;
         let archive = home.archive();
-        let (population, _proof, view) = self.population.prove(&archive)?;
+        let (population, proof, view) = self.population.prove(&archive)?;
         let sample = self.sample(&population)?;
         let (draw, id) = (&sample.draws[0], sample.id());
         let items = draw.select(&population)?;
         let mut writer = TrailWriter::new(home.store.clone(), home.keys.clone(), samples::LABEL);
         samples::keep(&mut writer, &view.catalog, samples::event(&sample, Role::Admin, COMMAND_LINE.into()), &sample)
             .context("the draw cannot be written to the trail, so it was not made")?;
+        if let Some(path) = &self.bundle {
+            let (proven, made_at) = (vec![(population.clone(), proof)], sample.drawn_at);
+            let export =
+                Export { archive: &archive, view: &view, allowed: Window::ALL, sample: &sample, proven, made_at };
+            bundle::save(export, path).with_context(|| format!("sample {id} is in the trail, but has no bundle"))?;
+        }
         let report = json!({
             "id": id, "sample": sample, "items": items, "population_size": population.items.len(),
             "sealed_by": population.sealed_by, "provisional": population.provisional,
@@ -192,6 +203,7 @@ impl DrawArgs {
                 draw.method.describe()
             );
             summarize(&population);
+            self.bundle.iter().for_each(|path| say!("Bundle: {}", path.display()));
         })
     }
 }

@@ -1,7 +1,7 @@
 //! The HTTP server: the portal, which reads, and the emitter's routes, which write.
 
 mod api;
-mod assets;
+pub mod assets;
 mod caller;
 mod drawing;
 mod gate;

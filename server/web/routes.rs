@@ -99,6 +99,8 @@ pub const API: &[Route] = &[
     get("/api/v1/samples/{sample}", Read(READERS, api::samples::one)).about("A sample and its items", &[], "Sample"),
     get("/api/v1/samples/{sample}/proof", Read(READERS, api::samples::proof))
         .about("A sample's text, and the manifests and records of its runs", &["cursor"], "SampleProof"),
+    get("/api/v1/samples/{sample}/bundle", Read(READERS, api::bundle::get))
+        .about("One ZIP with the workpaper, the original bytes, the proofs and a verifier", &[], "Bytes"),
     post("/api/v1/samples/{sample}/extend", Read(READERS, api::samples::extend))
         .about("Make a sample that takes the next items too", &[], "Sample"),
     post("/api/v1/samples/{sample}/replace", Read(READERS, api::samples::replace))

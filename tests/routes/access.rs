@@ -50,6 +50,7 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("POST", "/api/v1/controls/{control}/samples", READERS),
     ("GET", "/api/v1/samples/{sample}", READERS),
     ("GET", "/api/v1/samples/{sample}/proof", READERS),
+    ("GET", "/api/v1/samples/{sample}/bundle", READERS),
     ("POST", "/api/v1/samples/{sample}/extend", READERS),
     ("POST", "/api/v1/samples/{sample}/replace", READERS),
     ("POST", "/api/v1/samples/{sample}/roll-forward", READERS),

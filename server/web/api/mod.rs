@@ -1,5 +1,6 @@
 //! The JSON API.
 
+pub mod bundle;
 pub mod controls;
 pub mod emit;
 pub mod evidence;

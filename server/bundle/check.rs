@@ -1,0 +1,146 @@
+//! Checking a bundle: the key, each population, the draw, the listing and every object.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, bail};
+use serde::de::DeserializeOwned;
+use tickmark_evidence::{
+    Digest, LogName,
+    checkpoint::Checkpoint,
+    draw::Sample,
+    population::{Item, Population, PopulationProof},
+    verdict::{Doubt, require},
+};
+
+use super::{
+    CONTENTS, Contents, EVIDENCE, FORMAT, Files, LISTING, SAMPLE, UNSEALED, history, listing,
+    objects::Objects,
+    proof_path,
+    report::{Checked, Proven, Report},
+};
+
+fn parse<T: DeserializeOwned>(bytes: Option<&[u8]>) -> Result<T, Doubt> {
+    let bytes = bytes.ok_or_else(|| Doubt::Failed("it is missing from the bundle".into()))?;
+    serde_json::from_slice(bytes).map_err(|cause| Doubt::Failed(format!("it is malformed: {cause}")))
+}
+
+/// `key` is the first key's fingerprint, obtained another way. An error means that the ZIP cannot be read.
+pub fn check(files: &mut Files, key: Option<Digest>, against: &[Checkpoint]) -> Result<Report> {
+    let mut report = Report::default();
+    let contents = files.read(CONTENTS)?;
+    match parse::<serde_json::Value>(contents.as_deref()).ok().and_then(|it| it["tickmark_bundle"].as_u64()) {
+        Some(FORMAT) => {}
+        Some(format @ 2..) => bail!("it is a bundle of format {format}; use a newer release"),
+        _ => bail!("its {CONTENTS} is not a bundle's; download the bundle again"),
+    }
+    if key.is_none() {
+        let why = "only the bundle itself vouches for its key, and anyone can sign a bundle with a key of their own; \
+                   get the company's key or its fingerprint another way, and give it with --key";
+        report.note::<()>("key", "the key", Err(Doubt::Unchecked(why.into())));
+    }
+    let contents: Option<Contents> = report.note("sample", CONTENTS, parse(contents.as_deref()));
+    let text = files.read(SAMPLE)?;
+    let sample = parse::<Sample>(text.as_deref())
+        .and_then(|sample| require(!sample.draws.is_empty(), || "it has no draw".into()).map(|()| sample));
+    let (Some(sample), Some(contents)) = (report.note("sample", SAMPLE, sample), contents) else { return Ok(report) };
+    let id = Digest::of(text.unwrap_or_default()).short();
+    if id != contents.sample_id || sample.draws.len() != contents.items.len() {
+        report.fail(
+            "sample",
+            SAMPLE,
+            format!("it is not the sample {} that the bundle was made for", contents.sample_id),
+        );
+    }
+
+    let populations = prove(files, &sample, key, against, &mut report)?;
+    let is_trusted = key.is_some() && !report.findings.iter().any(|it| matches!(it.kind, "key" | "history"));
+    let (mut objects, mut is_whole) = (Objects::new(files, &mut report), true);
+    for (n, (draw, population)) in sample.draws.iter().zip(&populations).enumerate() {
+        let selected = population.as_ref().and_then(|population| {
+            let selected =
+                draw.select(population).map_err(|why| Doubt::Failed(format!("the draw cannot be repeated: {why}")));
+            Some((population, objects.report.note("sample", SAMPLE, selected)?))
+        });
+        let Some((population, selected)) = selected else {
+            is_whole = false;
+            continue;
+        };
+        compare(&selected, contents.items.get(n).map_or(&[], Vec::as_slice), objects.report);
+        for item in selected {
+            let authentic = objects.check(population, item)?.filter(|is_sealed| is_trusted || !is_sealed);
+            let deviation = item.deviation().or((authentic == Some(false)).then_some("not authentic"));
+            objects.report.items.push(Checked { id: item.id.clone(), status: item.status, authentic, deviation });
+        }
+    }
+    if let Some(populations) = populations.into_iter().collect::<Option<Vec<_>>>() {
+        let mut seen = HashSet::new();
+        match files.read(LISTING)? {
+            _ if !populations.iter().flat_map(|it| &it.items).all(|item| seen.insert(&item.id)) => {
+                report.fail("sample", SAMPLE, "the periods of its draws overlap");
+            }
+            Some(bytes) => listing::check(&bytes, &populations, &mut report),
+            None => report.fail("listing", LISTING, "it is missing from the bundle"),
+        }
+    }
+    for path in files.unread().iter().filter(|path| is_whole && !UNSEALED.contains(&path.as_str())) {
+        if path.to_ascii_lowercase().starts_with(EVIDENCE) {
+            report.fail("unexpected", path, "it lies among the evidence, but no sampled item names it");
+        } else {
+            report.other_files.push(path.clone());
+        }
+    }
+    (report.sample_id, report.sample) = (Some(id), Some(sample));
+    Ok(report)
+}
+
+/// Each draw's population, where its proof holds.
+fn prove(
+    files: &mut Files,
+    sample: &Sample,
+    key: Option<Digest>,
+    against: &[Checkpoint],
+    report: &mut Report,
+) -> Result<Vec<Option<Population>>> {
+    let (mut populations, mut first) = (Vec::new(), None);
+    for (n, draw) in sample.draws.iter().enumerate() {
+        let proven = parse::<PopulationProof>(files.read(&proof_path(n))?.as_deref()).and_then(|proof| {
+            let (population, catalog) = proof.verify(&sample.control_id, draw.period, draw.freeze)?;
+            let heads = (proof.anchor.checkpoint.head, catalog.head);
+            require(*first.get_or_insert(heads) == heads, || "it is of another log than the first proof".into())?;
+            Ok((population, catalog, proof))
+        });
+        populations.push(report.note("population", &proof_path(n), proven).map(|(population, catalog, proof)| {
+            let found = *report.bundle_key.insert(catalog.first_key().fingerprint());
+            if let Some(key) = key.filter(|key| *key != found) {
+                report.fail(
+                    "key",
+                    "the key",
+                    format!("the bundle is signed under the key {found}, not under {key}, which you gave"),
+                );
+            }
+            for held in against {
+                let extends = history::extends(&proof, &catalog, &LogName::Control(sample.control_id.clone()), held);
+                report.note("history", &format!("{} at {}", held.origin, held.head.size), extends);
+            }
+            report.populations.push(Proven::of(&population));
+            population
+        }));
+    }
+    Ok(populations)
+}
+
+fn compare(selected: &[&Item], listed: &[String], report: &mut Report) {
+    let drawn: Vec<_> = selected.iter().map(|item| &item.id).collect();
+    let (all_drawn, all_listed): (HashSet<_>, HashSet<_>) = (drawn.iter().copied().collect(), listed.iter().collect());
+    for item in selected.iter().filter(|item| !all_listed.contains(&item.id)) {
+        let detail =
+            format!("the draw selects it, but the bundle's list leaves it out; its status is {}", item.status.as_str());
+        report.fail("sample", &item.id, detail);
+    }
+    for id in listed.iter().filter(|id| !all_drawn.contains(id)) {
+        report.fail("sample", id, "the bundle lists it, but the draw does not select it");
+    }
+    if all_drawn == all_listed && !drawn.into_iter().eq(listed) {
+        report.fail("sample", CONTENTS, "its items are not in the order of the draw, each once");
+    }
+}

@@ -1,0 +1,92 @@
+//! Checking the original bytes against what the proven entries say of them.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use tickmark_evidence::{
+    population::{Item, Population},
+    run::{Attachment, Run},
+    verdict::{Doubt, require},
+};
+
+use super::{DAMAGED, Files, attachment_path, entry_path, record_path, report::Report};
+
+pub struct Objects<'a> {
+    files: &'a mut Files,
+    pub report: &'a mut Report,
+    /// Whether each entry's objects are as sealed.
+    entries: HashMap<u64, bool>,
+}
+
+impl<'a> Objects<'a> {
+    pub fn new(files: &'a mut Files, report: &'a mut Report) -> Self {
+        Self { files, report, entries: HashMap::new() }
+    }
+
+    /// Whether the objects of its runs and follow-ups are all as sealed; `None` if it has none.
+    pub fn check(&mut self, population: &Population, item: &Item) -> Result<Option<bool>> {
+        let mut verdicts = Vec::new();
+        for run in population.runs_of(&item.runs) {
+            verdicts.push(self.once(run.index, |this| this.run(run.index, &run.body))?);
+        }
+        for it in population.follow_ups.iter().filter(|it| item.follow_ups.contains(&it.index)) {
+            if let Some(attachment) = &it.body.attachment {
+                verdicts.push(self.once(it.index, |this| this.attachment(it.index, 0, attachment))?);
+            }
+        }
+        Ok(verdicts.into_iter().min())
+    }
+
+    fn once(&mut self, entry: u64, check: impl FnOnce(&mut Self) -> Result<()>) -> Result<bool> {
+        if !self.entries.contains_key(&entry) {
+            let before = self.report.findings.len();
+            check(self)?;
+            self.entries.insert(entry, self.report.findings.len() == before);
+        }
+        Ok(self.entries[&entry])
+    }
+
+    fn run(&mut self, entry: u64, run: &Run) -> Result<()> {
+        self.open(&entry_path(entry, "rules.json"), |bytes| run.open_rules(bytes))?;
+        let Some(manifest) = self.open(&entry_path(entry, "manifest.json"), |bytes| run.open_manifest(bytes))? else {
+            // Nothing says what else belongs in its folder.
+            let folder = entry_path(entry, "");
+            let rest: Vec<_> = self.files.unread().iter().filter(|it| it.starts_with(&folder)).cloned().collect();
+            for path in rest {
+                self.files.size(&path);
+            }
+            return Ok(());
+        };
+        for (position, listed) in manifest.records.iter().enumerate() {
+            self.open(&record_path(entry, position), |bytes| run.open_record(listed, bytes))?;
+        }
+        manifest.attachments.iter().enumerate().try_for_each(|(position, it)| self.attachment(entry, position, it))
+    }
+
+    fn open<T>(&mut self, path: &str, open: impl FnOnce(&[u8]) -> Result<T, Doubt>) -> Result<Option<T>> {
+        let opened = self.files.read(path)?.map_or_else(|| Err(self.absent(path)), |bytes| open(&bytes));
+        self.report.objects += 1;
+        Ok(self.report.note("object", path, opened))
+    }
+
+    fn attachment(&mut self, entry: u64, position: usize, attachment: &Attachment) -> Result<()> {
+        let path = attachment_path(entry, position, attachment);
+        let checked = match self.files.size(&path) {
+            None => Err(self.absent(&path)),
+            Some(size) => {
+                let is_sealed = size == attachment.size && self.files.digest(&path)? == attachment.object.sha256;
+                require(is_sealed, || "it is not what was sealed".into())
+            }
+        };
+        self.report.objects += 1;
+        self.report.note("object", &path, checked);
+        Ok(())
+    }
+
+    fn absent(&mut self, path: &str) -> Doubt {
+        Doubt::Failed(match self.files.size(&format!("{path}{DAMAGED}")) {
+            Some(_) => "it is missing; a note in its place says that the archive had lost or changed it".into(),
+            None => "it is missing from the bundle".into(),
+        })
+    }
+}

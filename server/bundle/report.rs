@@ -1,0 +1,105 @@
+//! What checking a bundle found.
+
+use serde::Serialize;
+use tickmark_evidence::{
+    Digest, Time,
+    draw::Sample,
+    period::Period,
+    population::{ItemStatus, Population},
+    verdict::Doubt,
+};
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Finding {
+    /// `key`, `history`, `population`, `sample`, `listing`, `object` or `unexpected`.
+    pub kind: &'static str,
+    pub subject: String,
+    pub detail: String,
+}
+
+/// A population whose proof holds.
+#[derive(Serialize)]
+pub struct Proven {
+    pub period: Period,
+    pub size: u64,
+    #[serde(skip)]
+    pub noun: &'static str,
+    pub not_passed: u64,
+    pub sealed_by: Time,
+    pub provisional: bool,
+    /// Runs of the period that are in no item.
+    pub unscheduled: usize,
+    pub not_production: usize,
+    pub sealed_later: usize,
+}
+
+impl Proven {
+    pub fn of(population: &Population) -> Self {
+        let size = population.items.len() as u64;
+        Self {
+            period: population.period,
+            size,
+            noun: population.noun(),
+            not_passed: size - population.count(ItemStatus::Pass),
+            sealed_by: population.sealed_by,
+            provisional: population.provisional,
+            unscheduled: population.unscheduled.len(),
+            not_production: population.not_production.len(),
+            sealed_later: population.sealed_later.len(),
+        }
+    }
+}
+
+/// A sampled item, as the verifier derives it.
+#[derive(Serialize)]
+pub struct Checked {
+    pub id: String,
+    pub status: ItemStatus,
+    /// Whether all its objects are as sealed; `None` if it has none, or the key is not known to be the company's.
+    pub authentic: Option<bool>,
+    pub deviation: Option<&'static str>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub sample_id: Option<String>,
+    pub sample: Option<Sample>,
+    /// The first key's fingerprint, on the bundle's own word.
+    pub bundle_key: Option<Digest>,
+    pub populations: Vec<Proven>,
+    pub items: Vec<Checked>,
+    pub objects: u64,
+    pub findings: Vec<Finding>,
+    pub unchecked: Vec<Finding>,
+    /// Files that are no part of the format.
+    pub other_files: Vec<String>,
+}
+
+impl Report {
+    /// The value, or else the doubt noted.
+    pub fn note<T>(&mut self, kind: &'static str, subject: &str, result: Result<T, Doubt>) -> Option<T> {
+        let (list, detail) = match result {
+            Ok(value) => return Some(value),
+            Err(Doubt::Failed(detail)) => (&mut self.findings, detail),
+            Err(Doubt::Unchecked(detail)) => (&mut self.unchecked, detail),
+        };
+        let finding = Finding { kind, subject: subject.into(), detail };
+        // Each draw's proof repeats the checks of the key and of the history.
+        if !matches!(kind, "key" | "history") || !list.contains(&finding) {
+            list.push(finding);
+        }
+        None
+    }
+
+    pub fn fail(&mut self, kind: &'static str, subject: &str, detail: impl Into<String>) {
+        self.note::<()>(kind, subject, Err(Doubt::Failed(detail.into())));
+    }
+
+    pub fn state(&self) -> &'static str {
+        match (self.findings.len(), self.unchecked.len()) {
+            (0, 0) => "intact",
+            (0, _) => "unchecked",
+            _ => "findings",
+        }
+    }
+}

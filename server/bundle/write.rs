@@ -1,0 +1,179 @@
+//! Writing a bundle. It holds one object in memory at a time, and an error leaves no bundle at all.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    io::{Seek, Write},
+};
+
+use anyhow::{Result, bail};
+use tickmark_app::{
+    sheets::MAX_ROWS,
+    workpaper::{Part, Workpaper},
+};
+use tickmark_archive::{Archive, LogView};
+use tickmark_evidence::{
+    Digest, Invalid, Time, canonical,
+    draw::Sample,
+    population::{Item, Population, PopulationProof},
+    run::{ObjectRef, Run},
+    time::Window,
+    verdict::Doubt,
+};
+use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
+
+use super::{
+    CONTENTS, Contents, DAMAGED, FORMAT, LISTING, MAX_TEXT_BYTES, SAMPLE, UNSEALED, attachment_path, entry_path,
+    history, listing, proof_path, record_path, verify_html,
+};
+
+const PRODUCT: &str = concat!("Tickmark ", env!("CARGO_PKG_VERSION"));
+
+pub struct Export<'a> {
+    pub archive: &'a Archive,
+    pub view: &'a LogView<'a>,
+    /// The slot times that the reader may see; changes are traced no further back.
+    pub allowed: Window,
+    pub sample: &'a Sample,
+    /// One for each draw, proven at `view` and within the reader's scope.
+    pub proven: Vec<(Population, PopulationProof)>,
+    pub made_at: Time,
+}
+
+struct Writer<'a, W: Write + Seek> {
+    archive: &'a Archive,
+    zip: ZipWriter<W>,
+    options: SimpleFileOptions,
+    /// The files of each entry that are not as sealed.
+    damaged: HashMap<u64, Vec<String>>,
+}
+
+/// Gives the number of sampled items whose objects are not all as sealed.
+pub fn write(export: Export, to: impl Write + Seek) -> Result<usize> {
+    let Export { archive, view, allowed, sample, proven, made_at } = export;
+    let utc = jiff::tz::TimeZone::UTC.to_datetime(made_at.timestamp());
+    let [month, day, hour, minute] = [utc.month(), utc.day(), utc.hour(), utc.minute()].map(i8::unsigned_abs);
+    let modified = zip::DateTime::from_date_and_time(utc.year().unsigned_abs(), month, day, hour, minute, 0);
+    let options = SimpleFileOptions::default().compression_method(CompressionMethod::Deflated);
+    let options = options.last_modified_time(modified.unwrap_or_default());
+    let mut writer = Writer { archive, zip: ZipWriter::new(to), options, damaged: HashMap::new() };
+
+    let mut populations = Vec::new();
+    for (n, (population, mut proof)) in proven.into_iter().enumerate() {
+        history::open_pins(archive, view, &mut proof)?;
+        writer.text(&proof_path(n), serde_json::to_vec(&proof)?)?;
+        populations.push(population);
+    }
+    let mut parts = Vec::new();
+    for (draw, population) in sample.draws.iter().zip(&populations) {
+        let changes = archive.changes(view, population, allowed)?;
+        parts.push(Part { draw, population, items: draw.select(population)?, changes });
+    }
+    if parts.iter().map(|part| part.items.len()).sum::<usize>() > MAX_ROWS {
+        bail!(Invalid(format!("a workpaper holds {MAX_ROWS} sampled items at most; draw fewer, or split the period")));
+    }
+    let mut damage = BTreeMap::new();
+    for part in &parts {
+        for item in &part.items {
+            damage.extend(
+                Some(writer.item(part.population, item)?).filter(|it| !it.is_empty()).map(|it| (item.id.clone(), it)),
+            );
+        }
+    }
+    let items = parts.iter().map(|part| part.items.iter().map(|item| item.id.clone()).collect()).collect();
+    let contents =
+        Contents { tickmark_bundle: FORMAT, product: PRODUCT.into(), made_at, sample_id: sample.id(), items };
+    writer.text(CONTENTS, serde_json::to_vec_pretty(&contents)?)?;
+    writer.text(SAMPLE, canonical::to_string(sample))?;
+    writer.text(LISTING, listing::lines(populations.iter()).collect::<String>())?;
+
+    let workpaper = Workpaper {
+        sample,
+        parts,
+        damage,
+        company: &view.catalog.settings().company,
+        checkpoint: &view.checkpoint,
+        catalog_checkpoint: &view.catalog.checkpoint,
+        fingerprint: view.catalog.first_key().fingerprint(),
+        made_at,
+        product: PRODUCT,
+    };
+    let [readme, workbook, summary, verifier] = UNSEALED;
+    writer.file(readme, include_str!("README.txt").replace('\n', "\r\n").as_bytes())?;
+    writer.file(workbook, &workpaper.workbook()?)?;
+    writer.file(summary, workpaper.summary_html()?.as_bytes())?;
+    writer.file(verifier, verify_html().as_bytes())?;
+    writer.zip.finish()?.flush()?;
+    Ok(workpaper.damage.len())
+}
+
+impl<W: Write + Seek> Writer<'_, W> {
+    fn file(&mut self, path: &str, bytes: &[u8]) -> Result<()> {
+        self.zip.start_file(path, self.options)?;
+        Ok(self.zip.write_all(bytes)?)
+    }
+
+    fn text(&mut self, path: &str, text: impl AsRef<[u8]>) -> Result<()> {
+        if text.as_ref().len() as u64 > MAX_TEXT_BYTES {
+            bail!(Invalid(format!("{path} would be too large for a verifier to read; choose a shorter period")));
+        }
+        self.file(path, text.as_ref())
+    }
+
+    /// Gives the paths of its files that are not as sealed.
+    fn item(&mut self, population: &Population, item: &Item) -> Result<Vec<String>> {
+        for run in population.runs_of(&item.runs) {
+            self.run(run.index, &run.body)?;
+        }
+        for it in population.follow_ups.iter().filter(|it| item.follow_ups.contains(&it.index)) {
+            // One follow-up can answer many items.
+            if let Some(attachment) = it.body.attachment.as_ref().filter(|_| !self.damaged.contains_key(&it.index)) {
+                self.object(it.index, &attachment_path(it.index, 0, attachment), &attachment.object, |_| Ok(()))?;
+            }
+        }
+        let entries = item.runs.iter().chain(&item.follow_ups);
+        Ok(entries.filter_map(|entry| self.damaged.get(entry)).flatten().cloned().collect())
+    }
+
+    fn run(&mut self, entry: u64, run: &Run) -> Result<()> {
+        self.object(entry, &entry_path(entry, "rules.json"), &run.rules, |bytes| run.open_rules(bytes))?;
+        // An altered manifest could name any object of any control, so nothing that it names is read.
+        let manifest =
+            self.object(entry, &entry_path(entry, "manifest.json"), &run.manifest, |it| run.open_manifest(it))?;
+        let Some(manifest) = manifest else { return Ok(()) };
+        for (position, it) in manifest.records.iter().enumerate() {
+            self.object(entry, &record_path(entry, position), &it.object, |bytes| run.open_record(it, bytes))?;
+        }
+        for (position, it) in manifest.attachments.iter().enumerate() {
+            self.object(entry, &attachment_path(entry, position, it), &it.object, |_| Ok(()))?;
+        }
+        Ok(())
+    }
+
+    /// Bytes that are not the sealed ones could be another control's, so a note takes their place.
+    fn object<T>(
+        &mut self,
+        entry: u64,
+        path: &str,
+        object: &ObjectRef,
+        open: impl FnOnce(&[u8]) -> Result<T, Doubt>,
+    ) -> Result<Option<T>> {
+        let opened = match self.archive.get(object)?.map(|bytes| (Digest::of(&bytes), bytes)) {
+            Some((digest, bytes)) if digest == object.sha256 => {
+                self.file(path, &bytes)?;
+                open(&bytes).ok()
+            }
+            found => {
+                let found =
+                    found.map_or("nothing".into(), |(digest, _)| format!("other bytes, whose SHA-256 is {digest}"));
+                let ObjectRef { key, sha256, .. } = object;
+                let note = format!(
+                    "NOT AUTHENTIC\r\nSealed at {key}: SHA-256 {sha256}.\r\nThe archive now holds {found}.\r\n"
+                );
+                self.file(&format!("{path}{DAMAGED}"), note.as_bytes())?;
+                None
+            }
+        };
+        self.damaged.entry(entry).or_default().extend(opened.is_none().then(|| path.into()));
+        Ok(opened)
+    }
+}

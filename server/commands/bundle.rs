@@ -1,0 +1,151 @@
+//! `bundle verify` and `bundle verifier`.
+
+use std::{
+    io::{BufWriter, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use clap::Subcommand;
+use serde_json::json;
+use tickmark_app::{count, number};
+use tickmark_evidence::{Digest, checkpoint::PublicKey};
+
+use super::{read_checkpoint, read_text};
+use crate::{
+    Status,
+    bundle::{self, Export, Files, report::Report},
+    cli::Global,
+    terminal,
+};
+
+#[derive(Subcommand)]
+pub enum Bundle {
+    /// Prove a bundle's population, repeat its draw and check every object; needs no home
+    Verify {
+        #[arg(value_name = "F.zip")]
+        file: PathBuf,
+        /// The company's first key, obtained another way than from the bundle: a PEM file, or its fingerprint
+        #[arg(long, value_name = "PEM")]
+        key: Option<String>,
+        /// A file with a checkpoint kept elsewhere, which the bundle must extend; may be repeated
+        #[arg(long, value_name = "CHECKPOINT")]
+        against: Vec<String>,
+    },
+    /// Print this release's verify.html, which checks a bundle in a browser with no network
+    Verifier,
+}
+
+impl Bundle {
+    pub fn run(&self, global: &Global) -> Result<Status> {
+        let Self::Verify { file, key, against } = self else {
+            std::io::stdout().write_all(bundle::verify_html().as_bytes()).context("cannot write the page")?;
+            return Ok(Status::Done);
+        };
+        let key = key.as_deref().map(read_key).transpose()?;
+        let against: Vec<_> = against.iter().map(|given| read_checkpoint(given)).collect::<Result<_>>()?;
+        let report = Files::open(file).and_then(|mut files| bundle::check(&mut files, key, &against));
+        let report = report.with_context(|| format!("{} could not be checked", file.display()))?;
+        let mut value = serde_json::to_value(&report)?;
+        value["state"] = json!(report.state());
+        global.report(&value, || print(&report, !against.is_empty()))?;
+        Ok(match report.state() {
+            "intact" => Status::Done,
+            "findings" => Status::Findings,
+            _ => Status::Refused,
+        })
+    }
+}
+
+/// The file appears whole or not at all.
+pub fn save(export: Export, path: &Path) -> Result<()> {
+    let cannot = || format!("cannot write {}", path.display());
+    let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let file = tempfile::NamedTempFile::new_in(folder).with_context(cannot)?;
+    let damaged = bundle::write(export, BufWriter::new(file.as_file())).with_context(cannot)?;
+    file.as_file().sync_all().with_context(cannot)?;
+    file.persist(path).map_err(|it| it.error).with_context(cannot)?;
+    if damaged > 0 {
+        let items = count(damaged as u64, "sampled item");
+        complain!(
+            "warning: the evidence of {items} is not as sealed; the bundle says so, and `tickmark verify` lists all that is wrong"
+        );
+    }
+    Ok(())
+}
+
+fn fingerprint_in(text: &str) -> Option<Digest> {
+    let text = text.trim().to_ascii_lowercase();
+    let digits = ["fingerprint", "sha256", "sha-256"].iter().find_map(|label| text.strip_prefix(label));
+    digits.unwrap_or(&text).replace(|c: char| c.is_whitespace() || ":-".contains(c), "").parse().ok()
+}
+
+fn read_key(given: &str) -> Result<Digest> {
+    let is_inline = given.contains("BEGIN PUBLIC KEY") || fingerprint_in(given).is_some();
+    let text = if is_inline { Ok(given.to_owned()) } else { read_text(Path::new(given)) };
+    let text = text.context("--key takes a PEM file, or a fingerprint of 64 hex digits")?;
+    let key = fingerprint_in(&text).map_or_else(|| PublicKey::from_pem(&text).map(|key| key.fingerprint()), Ok);
+    key.context("--key")
+}
+
+fn print(report: &Report, has_checkpoint: bool) {
+    let rows = report.items.iter().map(|it| {
+        let authentic = it.authentic.map_or("-", |is| if is { "yes" } else { "NO" });
+        [it.id.as_str(), it.status.as_str(), authentic, it.deviation.unwrap_or_default()].map(String::from)
+    });
+    if !report.items.is_empty() {
+        terminal::table(["ITEM", "STATUS", "AUTHENTIC", "PROPOSED DEVIATION"], rows);
+        say!("");
+    }
+    if let Some((id, sample)) = report.sample_id.as_ref().zip(report.sample.as_ref()) {
+        say!(
+            "Sample {id} of {}. Its parameters are not sealed; see that they are the ones you chose:",
+            sample.control_id
+        );
+        for draw in &sample.draws {
+            let seed = format!(", seed {:?}, size {}", draw.seed, number(draw.size));
+            say!("  {}: {}{}", draw.period, draw.method.describe(), if draw.method.is_seeded() { &seed } else { "" });
+            draw.replaced.iter().for_each(|it| say!("    replaced {}: {:?}", it.item, it.reason));
+        }
+    }
+    for it in &report.populations {
+        let claim = if report.state() == "intact" { "complete as sealed by" } else { "in the bundle's log as of" };
+        let provisional = if it.provisional { " (provisional)" } else { "" };
+        say!(
+            "{}: {}, {claim} {}{provisional}; {} did not pass.",
+            it.period,
+            count(it.size, it.noun),
+            it.sealed_by,
+            number(it.not_passed)
+        );
+        let apart = [
+            (it.unscheduled, "in no slot"),
+            (it.not_production, "outside production"),
+            (it.sealed_later, "sealed after the freeze"),
+        ];
+        for (n, what) in apart.into_iter().filter(|(n, _)| *n > 0) {
+            say!("  Not counted: {} {what}.", count(n as u64, "run"));
+        }
+    }
+    report.other_files.iter().for_each(|path| say!("note: {path} is no part of a bundle, and was not checked"));
+    report.findings.iter().for_each(|it| say!("{}: {}\n  {}", it.kind, it.subject, it.detail));
+    report.unchecked.iter().for_each(|it| say!("could not be checked: {}\n  {}", it.subject, it.detail));
+    match report.state() {
+        "intact" => {
+            let (items, objects) = (count(report.items.len() as u64, "item"), count(report.objects, "object"));
+            let extends = if has_checkpoint { " It extends the checkpoint that you gave." } else { "" };
+            say!("Intact: the draw gives these {items}, and their {objects} are as sealed under your key.{extends}");
+            say!("Only the table above is proven: workpaper.xlsx and summary.html are not sealed.");
+            if !has_checkpoint {
+                say!(
+                    "To rule out a rewrite by whoever holds the keys, add --against with a checkpoint kept elsewhere."
+                );
+            }
+        }
+        "findings" => {
+            let findings = count(report.findings.len() as u64, "finding");
+            say!("{findings}. Download the bundle again; if they stay, raise them with the company.");
+        }
+        _ => say!("Could not be checked. Nothing was found wrong, but nothing above is proven."),
+    }
+}

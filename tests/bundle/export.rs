@@ -1,0 +1,147 @@
+//! What a bundle holds, and who gets one.
+
+use std::{fs, process::Command};
+
+use serde_json::json;
+
+use super::{Bundle, FAILED, REPORT, company, draw, verify};
+use crate::{
+    routes::caller::Server,
+    support::{Home, Ran, each, edit, items, read_json, text},
+};
+
+#[test]
+fn a_bundle_holds_the_original_bytes_of_its_sample_and_nothing_else() {
+    let home = company();
+    let drawn = draw(&home, "4").json();
+    let zip = fs::read(home.path("drawn.zip")).unwrap();
+    let report = verify(&home, &zip, &["--json"]).exits(0).json();
+    assert_eq!(each(&report["items"], "id"), each(&drawn["items"], "id"));
+    assert_eq!([&report["sample_id"], &report["populations"][0]["size"]], [&drawn["id"], &json!(6)]);
+    verify(&home, &zip, &[]).says("6 slots, complete as sealed by").says("Intact: the draw gives these 4 items");
+    let manifests = Bundle::unzip(&zip).0.into_keys().filter(|name| name.ends_with("manifest.json")).count();
+    assert_eq!(manifests, items(&drawn["items"]).iter().filter(|item| item["status"] != "missed").count());
+
+    let bundle = Bundle::drawn(&home);
+    let record = &bundle.0["evidence/3/record-2.json"];
+    let id = serde_json::from_slice::<serde_json::Value>(record).unwrap()["evidence_id"].clone();
+    assert_eq!(*record, fs::read(home.record_path(text(&id))).unwrap());
+    assert_eq!(bundle.text(REPORT), "report 3");
+    assert_eq!(bundle.0["evidence/7/attachment-1-.._ticket.pdf"], b"\xff\x00 a scan");
+    let all = bundle.all_text().to_lowercase();
+    assert!(!all.contains("secret-february") && !all.contains("ctl-secret"));
+    assert_eq!(bundle.text("verify.html"), Home::empty().ok(&["bundle", "verifier"]).stdout);
+
+    let summary = bundle.text("summary.html");
+    assert!(summary.contains(FAILED) && summary.contains("A late load") && !summary.contains("<b>"));
+    let workbook = Bundle::unzip(&bundle.0["workpaper.xlsx"]);
+    let strings = workbook.text("xl/sharedStrings.xml");
+    for kept in ["<t>=1+1</t>", "<t>=2+2</t>", "<t>12345678901234567893</t>", "x [cut: it has 40,000 characters]"] {
+        assert!(strings.contains(kept), "{kept}");
+    }
+    assert!(!(strings + &summary).to_lowercase().contains("verified"));
+}
+
+#[test]
+fn the_portal_gives_a_bundle_to_the_team_within_its_scope() {
+    let home = company();
+    let flags =
+        ["--control", "CTL-1", "--period", "2026-01", "--seed", "s", "--size", "31", "--by", "admin@example.org"];
+    let drawn = home.json(&[&["sample", "draw"], &flags[..]].concat());
+    let (server, path) = (Server::start(&home, &[]), format!("/api/v1/samples/{}/bundle", text(&drawn["id"])));
+    let answer = server.caller(&home, "admin", &["--control", "CTL-1", "--period", "2026-01"]).get(&path).is(200);
+    assert_eq!(answer.header("content-length"), answer.bytes.len().to_string());
+    assert!(answer.header("content-disposition").contains("CTL-1_2026-01_"));
+    verify(&home, &answer.bytes, &[]).exits(0).says("31 items");
+    assert!(!Bundle::unzip(&answer.bytes).all_text().contains("secret-february"));
+    for scope in [["--control", "CTL-SECRET"], ["--period", "2026-02"], ["--period", "2026-01-02..2026-01-31"]] {
+        server.caller(&home, "admin", &scope).get(&path).is(404);
+    }
+    server.caller(&home, "auditor", &[]).get(&path).is(404);
+}
+
+#[test]
+fn damage_in_the_archive_is_carried_as_damage_and_shows_no_other_controls_bytes() {
+    let home = company();
+    let manifest = |entry: u64| {
+        let body =
+            read_json(home.path(&format!("archive/_logs/control/ctl-1/entries/{entry:012}.json")))["body"].clone();
+        let run: serde_json::Value = serde_json::from_str(text(&body)).unwrap();
+        home.path("archive").join(text(&run["manifest"]["key"]))
+    };
+    let object =
+        |entry, list: &str, at: usize| home.path("archive").join(text(&read_json(manifest(entry))[list][at]["key"]));
+    let foreign = home.objects("unassigned/ctl-secret").remove(0);
+    fs::copy(&foreign, object(1, "records", 0)).unwrap();
+    edit(object(3, "records", 1), "\"fail\"", "\"pass\"");
+    fs::remove_file(object(3, "attachments", 1)).unwrap();
+    fs::copy(home.objects("_manifests/ctl-secret").remove(0), manifest(4)).unwrap();
+
+    draw(&home, "6").says("the evidence of 3 sampled items is not as sealed");
+    let bundle = Bundle::drawn(&home);
+    let mut findings = bundle.findings(&home);
+    findings.sort();
+    let paths = ["evidence/1/record-1.json", REPORT, "evidence/3/record-2.json", "evidence/4/manifest.json"];
+    assert_eq!(findings, paths.map(|path| format!("object {path}")));
+    assert!(bundle.text(&format!("{REPORT}.damaged.txt")).contains("now holds nothing"));
+    assert!(!bundle.all_text().to_lowercase().contains("ctl-secret"));
+    assert!(bundle.text("summary.html").contains("The evidence of 3 items is not as it was sealed"));
+    let report = verify(&home, &bundle.zip(), &["--json"]).json();
+    assert_eq!(items(&report["items"]).iter().filter(|item| item["authentic"] == false).count(), 3);
+}
+
+#[test]
+fn an_export_that_fails_leaves_the_old_file() {
+    let home = company();
+    home.write("drawn.zip/kept", "a folder is in the way");
+    let flags = ["--control", "CTL-1", "--period", "2026-01", "--seed", "s", "--size", "3", "--bundle", "drawn.zip"];
+    home.run(&[&["sample", "draw"], &flags[..]].concat()).exits(2).says("cannot write drawn.zip");
+    assert!(home.path("drawn.zip/kept").exists());
+    assert!(
+        !fs::read_dir(home.path("")).unwrap().flatten().any(|it| it.file_name().to_string_lossy().starts_with(".tmp"))
+    );
+}
+
+#[test]
+fn libreoffice_computes_the_limit_that_the_command_gives() {
+    if Command::new("soffice").arg("--version").output().is_err() {
+        return eprintln!("skipped: LibreOffice is not installed");
+    }
+    let home = company();
+    let flags = ["--control", "CTL-1", "--period", "2026-Q1", "--seed", "s", "--size", "59", "--bundle", "drawn.zip"];
+    home.ok(&[&["sample", "draw"], &flags[..]].concat());
+    let workbook = Bundle::unzip(&Bundle::unzip(&fs::read(home.path("drawn.zip")).unwrap()).0["workpaper.xlsx"]);
+    // The rows with a deviation, and the rows with a conclusion at all.
+    let cases = [(0, 59), (2, 59), (59, 59), (1, 58)];
+    let fill = |(deviations, concluded): (usize, usize)| {
+        let mut filled = workbook.clone();
+        for row in 0..concluded {
+            let (sheet, word) =
+                ("xl/worksheets/sheet3.xml", if row < deviations { "deviation " } else { "No deviation" });
+            for (column, value) in [("I", "x"), ("J", word)] {
+                let (xml, cell) = (filled.text(sheet), format!("<c r=\"{column}{}\"", row + 4));
+                let (before, rest) = xml.split_once(&cell).unwrap();
+                let after = rest.split_once("/>").unwrap().1;
+                filled.put(sheet, format!("{before}{cell} t=\"inlineStr\"><is><t>{value}</t></is></c>{after}"));
+            }
+        }
+        // Without their stored results, the formulas are calculated on opening.
+        let summary = filled.text("xl/worksheets/sheet1.xml");
+        let parts = summary
+            .split("</f>")
+            .enumerate()
+            .map(|(n, part)| if n == 0 { part } else { part.split_once("</v>").unwrap().1 });
+        filled.put("xl/worksheets/sheet1.xml", parts.collect::<Vec<_>>().join("</f>"));
+        home.write(&format!("{deviations}.xlsx"), filled.zip())
+    };
+    let mut convert = Command::new("soffice");
+    convert.args(["--headless", "--convert-to", "csv"]).args(cases.map(fill)).current_dir(home.path(""));
+    Ran::of(convert.env("HOME", home.path("")).env("LC_ALL", "C")).exits(0);
+    for (deviations, concluded) in cases {
+        let summary = String::from_utf8_lossy(&fs::read(home.path(&format!("{deviations}.csv"))).unwrap()).into_owned();
+        let evaluate =
+            ["sample", "evaluate", "--size", "59", "--tolerable", "5", "--deviations", &deviations.to_string()];
+        let expected = if concluded < 59 { "Not concluded".into() } else { home.ok(&evaluate).stdout };
+        assert!(summary.contains(expected.trim()) && summary.contains("=1+1"), "{expected} is not in {summary}");
+    }
+}
