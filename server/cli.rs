@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::{
     Status,
-    commands::{bundle, catalog, changes, controls, credentials, emit, init, population, sample, serve, verify},
+    commands::*,
     demo,
     home::Home,
 };
@@ -91,6 +91,12 @@ pub enum Command {
     Keys(catalog::Keys),
     /// Show the company's settings, or seal new ones
     Settings(init::SettingsArgs),
+    /// Grant, approve, list or revoke auditors' engagements
+    #[command(subcommand)]
+    Engagement(engagement::EngagementCommand),
+    /// List or unbind the people who came through single sign-on
+    #[command(subcommand)]
+    People(engagement::People),
     /// Create, list or revoke bearer tokens
     #[command(subcommand)]
     Token(credentials::Token),
@@ -117,6 +123,8 @@ impl Command {
             Self::Checkpoint => catalog::checkpoint(global),
             Self::Keys(command) => command.run(global),
             Self::Settings(command) => command.run(global),
+            Self::Engagement(command) => command.run(global),
+            Self::People(command) => command.run(global),
             Self::Token(command) => command.run(global),
             Self::Link(command) => command.run(global),
         }

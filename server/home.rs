@@ -16,26 +16,52 @@ use tickmark_archive::{
     store::{Folder, Store},
 };
 use tickmark_emitter::Emitter;
-use tickmark_evidence::{Digest, catalog::Settings};
+use tickmark_evidence::{
+    Digest, Invalid,
+    catalog::Settings,
+    time::{HOUR, parse_duration},
+};
+
+use crate::provider::Provider;
 
 const CONFIG: &str = "tickmark.toml";
 /// Where `serve` leaves its address, for links.
 const LAST_URL: &str = "last-url";
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 
-#[derive(Debug, Deserialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
     pub key_fingerprint: Digest,
     pub session_key: String,
     pub public_url: Option<String>,
     pub emitter_url: Option<String>,
-    #[serde(default = "default_session_hours")]
-    pub session_hours: u16,
+    #[serde(default = "length::<{ 12 * HOUR }>")]
+    pub session_limit: Length,
+    #[serde(default = "length::<HOUR>")]
+    pub session_idle_limit: Length,
+    /// Whether every engagement needs one.
+    #[serde(default)]
+    pub second_approver: bool,
+    #[serde(default)]
+    pub oidc: Vec<Provider>,
 }
 
-fn default_session_hours() -> u16 {
-    12
+/// Seconds, written like `12h`.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Length(pub i64);
+
+impl TryFrom<String> for Length {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        parse_duration(&text).map(Self)
+    }
+}
+
+fn length<const SECONDS: i64>() -> Length {
+    Length(SECONDS)
 }
 
 pub struct Home {

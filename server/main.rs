@@ -9,6 +9,7 @@ mod commands;
 mod demo;
 mod home;
 mod http;
+mod provider;
 mod web;
 
 use std::process::ExitCode;

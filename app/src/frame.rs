@@ -21,23 +21,29 @@ pub struct Frame {
     /// The archive's name, which starts every origin.
     pub archive: Option<String>,
     pub viewer: Option<Credential>,
+    /// Whether the viewer has another role or engagement.
+    pub can_switch: bool,
     pub is_demo: bool,
 }
 
 fn sections(role: Role) -> &'static [(&'static str, &'static str)] {
     match role {
-        Role::Auditor | Role::Owner | Role::Admin => &[("Controls", "/"), ("Search", "/search"), ("Trust", "/trust")],
+        Role::Admin => {
+            &[("Controls", "/"), ("Search", "/search"), ("Engagements", "/engagements"), ("Trust", "/trust")]
+        }
+        Role::Auditor | Role::Owner => &[("Controls", "/"), ("Search", "/search"), ("Trust", "/trust")],
         Role::Committee => &[("Trust", "/trust")],
         Role::Emitter => &[],
     }
 }
 
-fn bar(viewer: &Credential, current: &'static str) -> AnyView {
+fn bar(viewer: &Credential, can_switch: bool, current: &'static str) -> AnyView {
     let link = |(name, href): &(&'static str, &'static str)| view! { <a href=*href aria-current=(*name == current).then_some("page")>{*name}</a> };
     view! {
         <nav aria-label="Main">{sections(viewer.role).iter().map(link).collect_view()}</nav>
         <form class="viewer" method="post" action="/sign-out">
             <span>{viewer.subject.clone()}" "<span class="tag">{viewer.role.to_string()}</span></span>
+            {can_switch.then(|| view! { <a href="/switch">"Switch"</a> })}
             <button class="button quiet">"Sign out"</button>
         </form>
     }
@@ -80,7 +86,7 @@ impl Frame {
                         <div class="bar">
                             <a class="brand" href="/"><img src="/assets/icon.svg" alt="" width="22" height="22"/>"Tickmark"</a>
                             {self.company.map(|name| view! { <span class="company">{name}</span> })}
-                            {self.viewer.as_ref().map(|viewer| bar(viewer, section))}
+                            {self.viewer.as_ref().map(|viewer| bar(viewer, self.can_switch, section))}
                         </div>
                     </header>
                     <main id="content" data-archive=self.archive>{content}</main>

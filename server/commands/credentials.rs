@@ -49,7 +49,7 @@ pub struct GrantArgs {
     /// The period whose evidence it covers [default: all]
     #[arg(long)]
     period: Option<Period>,
-    /// The engagement that it belongs to
+    /// The engagement whose controls, period and dates bound it
     #[arg(long, value_name = "NAME")]
     engagement: Option<String>,
     /// How long it lasts
@@ -75,8 +75,8 @@ impl GrantArgs {
         };
         let (secret, credential) = emitter.create_credential(kind, grant)?;
         let (name, text) = match kind {
-            CredentialKind::Token => ("token", secret),
             CredentialKind::Link => ("link", format!("{}/sign-in/{secret}", home.portal_url())),
+            _ => ("token", secret),
         };
         global.report(&json!({ name: text, "id": credential.id(), "expires": credential.expires }), || say!("{text}"))
     }
@@ -109,12 +109,7 @@ fn list(global: &Global) -> Result<Status> {
     credentials.sort_by_key(|sealed| sealed.index);
     let describe = |sealed: &&tickmark_evidence::entry::Sealed<tickmark_evidence::access::Credential>| {
         let (it, id) = (&sealed.body, sealed.body.id());
-        let states = [
-            (grants.revoked.contains(&id), "revoked"),
-            (it.expires <= now, "expired"),
-            (grants.redeemed.contains(&id), "used"),
-        ];
-        let state = states.iter().find(|(holds, _)| *holds).map_or("live", |(_, state)| state);
+        let state = grants.state_of(it, now);
         json!({
             "id": id, "kind": it.kind, "subject": it.subject, "role": it.role, "controls": it.controls, "period": it.period,
             "engagement": it.engagement, "created": sealed.sealed_at, "expires": it.expires, "state": state,

@@ -6,6 +6,7 @@ pub mod changes;
 pub mod controls;
 pub mod credentials;
 pub mod emit;
+pub mod engagement;
 pub mod init;
 pub mod population;
 pub mod sample;

@@ -1,91 +1,58 @@
-//! Who is calling: a bearer token, or a session in a signed cookie.
-
-use std::sync::Arc;
+//! Who is calling: a bearer token, or a session. Both are checked against the grants at every request.
 
 use axum::http::StatusCode;
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
-use serde::{Deserialize, Serialize};
-use tickmark_archive::{keys::Keyring, random};
+use tickmark_archive::Grants;
 use tickmark_evidence::{
     Digest, Time,
-    access::{Credential, CredentialKind},
-    canonical,
-    time::HOUR,
+    access::{Credential, CredentialKind, Role},
+    period::FiscalCalendar,
 };
 
-use super::{Portal, Problem, Reply, Request, Result};
-use crate::home::Home;
+use super::{
+    Portal, Problem, Request, Result,
+    session::{Holder, Person, Session},
+};
 
 #[derive(Debug, Clone)]
 pub struct Caller {
     pub credential: Credential,
-    pub session: Option<String>,
+    pub session: Option<Session>,
     /// False once the credential or the session has ended. Such a caller is known, so its refusal is in the trail.
     pub is_live: bool,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Session {
-    id: String,
-    credential: String,
-    ends: Time,
-}
+impl Person {
+    /// Each role that they can act in now, an auditor's once for each open engagement.
+    pub fn capacities(&self, grants: &Grants, now: Time) -> Vec<(Role, Option<String>)> {
+        let engagements = grants
+            .engagements
+            .iter()
+            .rev()
+            .filter(|it| self.roles.contains(&Role::Auditor) && it.admits(&self.email, now));
+        let others = self.roles.iter().filter(|role| **role != Role::Auditor).map(|role| (*role, None));
+        engagements.map(|it| (Role::Auditor, Some(it.terms.name.clone()))).chain(others).collect()
+    }
 
-pub struct Sessions {
-    keys: Arc<dyn Keyring>,
-    key_id: String,
-    seconds: i64,
-    is_https: bool,
-}
-
-impl Sessions {
-    pub fn new(home: &Home) -> Self {
-        Self {
-            keys: home.keys.clone(),
-            key_id: home.config.session_key.clone(),
-            seconds: i64::from(home.config.session_hours) * HOUR,
-            is_https: home.config.public_url.as_deref().is_some_and(|url| url.starts_with("https://")),
+    /// What they may see, in the shape of a token's grant. It is sealed nowhere, and no secret leads to it.
+    pub fn credential(&self, grants: &Grants, session_ends: Time) -> Credential {
+        let terms = self.engagement.as_deref().and_then(|name| grants.engagement(name)).map(|it| &it.terms);
+        Credential {
+            kind: CredentialKind::SignOn,
+            secret_sha256: Digest::of(format!("binding {}", self.binding)),
+            subject: self.email.clone(),
+            role: self.role,
+            controls: terms.map(|it| it.controls.clone()).unwrap_or_default(),
+            period: terms.map(|it| it.period),
+            fiscal: terms.map_or(FiscalCalendar::default(), |it| it.fiscal),
+            engagement: self.engagement.clone(),
+            expires: terms.map_or(session_ends, |it| it.closes),
         }
     }
 
-    fn name(&self) -> &'static str {
-        if self.is_https { "__Host-tickmark" } else { "tickmark" }
-    }
-
-    fn cookie(&self, value: &str, seconds: i64) -> String {
-        let secure = if self.is_https { "; Secure" } else { "" };
-        format!("{}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}", self.name())
-    }
-
-    fn message(text: &str) -> Digest {
-        Digest::of(format!("tickmark session 1\n{text}\n"))
-    }
-
-    /// Signs the credential's holder in, and sends them to `next` if that is a page of this portal.
-    pub fn start(&self, credential: Credential, now: Time, next: Option<&str>) -> Result<Reply> {
-        let session = Session { id: random()?.short(), credential: credential.id(), ends: now.plus(self.seconds) };
-        let text = BASE64.encode(canonical::to_string(&session));
-        let value = format!("{text}.{}", self.keys.mac(&self.key_id, Self::message(&text))?);
-        let is_local = |path: &&str| {
-            path.starts_with('/') && !path.starts_with("//") && path.bytes().all(|c| c.is_ascii_graphic() && c != b'\\')
-        };
-        let mut reply = Reply::redirect(next.filter(is_local).unwrap_or("/"))
-            .header("set-cookie", self.cookie(&value, self.seconds));
-        reply.signs_in = Some(credential);
-        Ok(reply)
-    }
-
-    pub fn end(&self) -> Reply {
-        Reply::redirect("/sign-in").header("set-cookie", self.cookie("", 0))
-    }
-
-    fn read(&self, request: &Request) -> Result<Option<Session>> {
-        let signed = request.cookie(self.name()).and_then(|value| value.split_once('.'));
-        let Some((text, Ok(mac))) = signed.map(|(text, mac)| (text, mac.parse())) else { return Ok(None) };
-        if !self.keys.verify_mac(&self.key_id, Self::message(text), mac)? {
-            return Ok(None);
-        }
-        Ok(BASE64.decode(text).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    fn is_admitted(&self, portal: &Portal, grants: &Grants, now: Time) -> bool {
+        let binding = grants.bindings.get(&self.email).filter(|it| it.index == self.binding);
+        binding.is_some_and(|it| portal.issuers.iter().any(|(_, issuer)| *issuer == it.body.issuer))
+            && self.capacities(grants, now).contains(&(self.role, self.engagement.clone()))
     }
 }
 
@@ -109,19 +76,32 @@ impl Caller {
         }
         let Some(session) = portal.sessions.read(request)? else { return Ok(None) };
         let grants = grants()?;
-        Ok(grants.credentials.get(&session.credential).map(|sealed| Self {
-            is_live: grants.is_live(&sealed.body, now)
-                && now < session.ends
-                && !grants.signed_out.contains(&session.id),
-            credential: sealed.body.clone(),
-            session: Some(session.id),
+        let known = match &session.holder {
+            Holder::Link(id) => grants.credentials.get(id).map(|it| (it.body.clone(), grants.is_live(&it.body, now))),
+            Holder::Person(it) => {
+                Some((it.credential(&grants, portal.sessions.ends(&session)), it.is_admitted(portal, &grants, now)))
+            }
+        };
+        let is_current = portal.sessions.is_current(&session, now) && !grants.signed_out.contains(&session.id);
+        Ok(known.map(|(credential, is_admitted)| Self {
+            credential,
+            session: Some(session),
+            is_live: is_admitted && is_current,
         }))
+    }
+
+    /// `None` unless they came through a provider.
+    pub fn person(&self) -> Option<&Person> {
+        match &self.session.as_ref()?.holder {
+            Holder::Person(person) => Some(person),
+            Holder::Link(_) => None,
+        }
     }
 
     pub fn refusal(caller: Option<&Self>) -> Problem {
         let detail = match caller {
             Some(Self { session: Some(_), .. }) => "your session has ended; sign in again",
-            Some(_) => "this token has expired or was revoked; ask for a new one",
+            Some(_) => "this token has expired or was revoked, or its engagement is not open; ask for a new one",
             None => "sign in, or send a token from `tickmark token create` as `Authorization: Bearer …`",
         };
         Problem::new(StatusCode::UNAUTHORIZED, detail)

@@ -87,19 +87,24 @@ impl Server {
             StatusCode::UNAUTHORIZED => pages::sign_in::needed(&self.portal, request, caller.is_some()),
             _ => pages::problem(&self.portal, live, &problem),
         };
-        if admitted.is_ok() && route.writes() && self.emitter.is_none() {
+        if admitted.is_ok() && route.writes() && self.desk.is_none() {
             // The emitter writes the trail's event.
             return relay(self.emitter_url.as_deref(), request).unwrap_or_else(refuse);
         }
         let call = live.map(|caller| Call::new(&self.portal, request, caller));
-        let reply = admitted.and_then(|()| self.handle(route, request, call.as_ref())).unwrap_or_else(refuse);
+        let renew = |reply| match live.and_then(|caller| caller.session.as_ref()) {
+            Some(session) => self.portal.sessions.renew(session, self.portal.clock.now(), reply),
+            None => Ok(reply),
+        };
+        let reply =
+            admitted.and_then(|()| self.handle(route, request, call.as_ref())).and_then(renew).unwrap_or_else(refuse);
         let Some(credential) = reply.signs_in.as_ref().or(caller.map(|it| &it.credential)) else { return reply };
         let noted = call.map(Call::into_noted).unwrap_or_default();
         self.record(route, request, credential, reply.status, noted).map_or_else(refuse, |()| reply)
     }
 
     fn handle(&self, route: &Route, request: &Request, call: Option<&Call>) -> Result<Reply> {
-        match (route.handler, call, &self.emitter) {
+        match (route.handler, call, &self.desk) {
             (Handler::Open(handler), ..) => handler(&self.portal, request),
             (Handler::OpenWrite(handler), _, Some(emitter)) => handler(&self.portal, request, emitter),
             (Handler::Read(_, handler), Some(call), _) => handler(call),
@@ -130,7 +135,7 @@ impl Server {
             item: Digest::default(),
         };
         // A sign-in's address holds its secret.
-        let address = if request.uri.path().starts_with("/sign-in") { route.path } else { request.address() };
+        let address = if route.roles().is_none() { route.path } else { request.address() };
         self.trail.record(access, &json!({ "address": address.chars().take(4096).collect::<String>() }))
     }
 }

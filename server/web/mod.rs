@@ -15,20 +15,22 @@ mod request;
 mod routes;
 mod samples;
 mod scope;
+mod session;
 mod trail;
 
 use std::{net::TcpListener, sync::Arc, time::Duration};
 
-use caller::{Caller, Sessions};
+use caller::Caller;
 use problem::{Problem, Result};
 use reply::Reply;
 use request::Request;
 use scope::{Call, Control};
+use session::Sessions;
 use tickmark_archive::{Archive, Clock, index::Index, trail::TrailWriter};
 use tickmark_emitter::{Emitter, Grant};
 use tickmark_evidence::access::{Credential, CredentialKind};
 
-use crate::{commands::serve::Part, home::Home};
+use crate::{commands::serve::Part, home::Home, provider::Provider};
 
 /// How often the emitter seals heads that are due, and brings the index up to the logs.
 const UPKEEP: Duration = Duration::from_secs(300);
@@ -54,8 +56,25 @@ pub struct Portal {
     /// Writes the trail that holds the samples.
     draws: std::sync::Mutex<TrailWriter>,
     public_url: Option<String>,
+    /// Each provider's name and issuer.
+    issuers: Vec<(String, String)>,
+    second_approver: bool,
     /// With each persona's credential.
     demo: Option<(Demo, Vec<Credential>)>,
+}
+
+/// What the routes that write can reach.
+pub struct Desk {
+    emitter: Emitter,
+    providers: Vec<Provider>,
+}
+
+impl std::ops::Deref for Desk {
+    type Target = Emitter;
+
+    fn deref(&self) -> &Emitter {
+        &self.emitter
+    }
 }
 
 pub struct Server {
@@ -63,7 +82,7 @@ pub struct Server {
     trail: trail::Trail,
     only: Option<Part>,
     /// `None` in a process that serves only the portal; it relays forms to `emitter_url`.
-    emitter: Option<Emitter>,
+    desk: Option<Desk>,
     emitter_url: Option<String>,
 }
 
@@ -81,15 +100,21 @@ impl Server {
             sessions: Sessions::new(home),
             draws: TrailWriter::new(home.store.clone(), home.keys.clone(), tickmark_archive::samples::LABEL).into(),
             public_url: home.config.public_url.as_deref().map(|url| url.trim_end_matches('/').into()),
+            issuers: home.config.oidc.iter().map(|it| (it.name.clone(), it.issuer.clone())).collect(),
+            second_approver: home.config.second_approver,
             demo: demo.map(|demo| (demo, credentials)),
         };
         portal.archive.catalog()?;
+        home.config.oidc.iter().try_for_each(Provider::check)?;
+        let is_lost = only.is_some() && !portal.issuers.is_empty() && portal.public_url.is_none();
+        anyhow::ensure!(!is_lost, "with --only, single sign-on needs public_url in tickmark.toml");
         let writer = TrailWriter::new(home.store.clone(), home.keys.clone(), "portal");
         Ok(Self {
             portal,
             trail: trail::Trail::start(home.archive(), writer),
             only,
-            emitter: (only != Some(Part::Portal)).then(|| home.emitter()),
+            desk: (only != Some(Part::Portal))
+                .then(|| Desk { emitter: home.emitter(), providers: home.config.oidc.clone() }),
             emitter_url: home.config.emitter_url.clone(),
         })
     }
@@ -99,7 +124,7 @@ impl Server {
         let server = Arc::new(self);
         let upkeep = server.clone();
         std::thread::spawn(move || {
-            while let Some(emitter) = &upkeep.emitter {
+            while let Some(emitter) = &upkeep.desk {
                 if let Err(error) = keep_up(emitter) {
                     tracing::warn!("upkeep failed and will be tried again: {error}");
                 }

@@ -1,4 +1,4 @@
-//! A portal that runs alone writes nothing: it hands forms to the emitter, which checks the caller itself.
+//! A portal that runs alone writes nothing: it hands sign-ins and forms to the emitter, which checks the caller itself.
 
 use std::time::Duration;
 
@@ -12,13 +12,16 @@ pub fn relay(emitter_url: Option<&str>, request: &Request) -> Result<Reply> {
     let down = |cause: &dyn std::fmt::Display| Problem::unavailable("the emitter does not answer", cause);
     let url =
         emitter_url.ok_or_else(|| down(&"set emitter_url in tickmark.toml, as this process serves only the portal"))?;
-    let mut post = crate::http::agent(TIMEOUT).post(format!("{}{}", url.trim_end_matches('/'), request.address()));
+    let mut relayed = axum::http::Request::builder().method(&request.method).uri(format!(
+        "{}{}",
+        url.trim_end_matches('/'),
+        request.address()
+    ));
     for name in ["authorization", "content-type", "cookie"] {
-        for value in request.headers.get_all(name) {
-            post = post.header(name, value);
-        }
+        relayed = request.headers.get_all(name).iter().fold(relayed, |relayed, value| relayed.header(name, value));
     }
-    let response = post.send(&request.body[..]).map_err(|cause| down(&cause))?;
+    let relayed = relayed.body(&request.body[..]).map_err(|cause| down(&cause))?;
+    let response = crate::http::agent(TIMEOUT).run(relayed).map_err(|cause| down(&cause))?;
     let headers = response.headers().clone();
     let (status, body) = crate::http::answer(Ok(response)).map_err(|cause| down(&cause))?;
     let text = |name| headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());

@@ -66,6 +66,10 @@ impl Reply {
         self
     }
 
+    pub fn sets_cookie(&self) -> bool {
+        self.headers.iter().any(|(name, _)| *name == "set-cookie")
+    }
+
     pub fn into_response(self) -> Response {
         let mut response = Response::new(self.body);
         *response.status_mut() = self.status;

@@ -123,10 +123,22 @@ impl Request {
         self.param(name).into_iter().flat_map(|list| list.split(',')).map(number).collect()
     }
 
+    pub fn fields(&self) -> Vec<(String, String)> {
+        serde_urlencoded::from_bytes(&self.body).unwrap_or_default()
+    }
+
     /// A field of a posted form.
     pub fn field(&self, name: &str) -> Option<String> {
-        let fields: Vec<(String, String)> = serde_urlencoded::from_bytes(&self.body).unwrap_or_default();
-        find(&fields, name).map(String::from)
+        find(&self.fields(), name).map(String::from)
+    }
+
+    /// The `Host` header, if it names this machine. Another site can point its own name at the loopback address.
+    pub fn loopback_host(&self) -> Option<&str> {
+        let host = self.header("host")?;
+        let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
+        (name == "localhost"
+            || name.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback()))
+        .then_some(host)
     }
 
     /// Whether a browser sent this for a page of another site. Programs send neither header.

@@ -1,10 +1,9 @@
 //! Every route, with the roles that may call it. The OpenAPI document is made from this table.
 
 use axum::http::StatusCode;
-use tickmark_emitter::Emitter;
 use tickmark_evidence::access::Role::{self, Admin, Auditor, Committee, Owner};
 
-use super::{Call, Portal, Problem, Reply, Request, Result, api, assets, pages};
+use super::{Call, Desk, Portal, Problem, Reply, Request, Result, api, assets, pages};
 use crate::commands::{MAX_FILE_BYTES, serve::Part};
 
 /// Those who may read evidence, each within their scope.
@@ -20,9 +19,9 @@ const LIST_BYTES: usize = 8 << 20;
 #[derive(Clone, Copy)]
 pub enum Handler {
     Open(fn(&Portal, &Request) -> Result<Reply>),
-    OpenWrite(fn(&Portal, &Request, &Emitter) -> Result<Reply>),
+    OpenWrite(fn(&Portal, &Request, &Desk) -> Result<Reply>),
     Read(&'static [Role], fn(&Call) -> Result<Reply>),
-    Write(&'static [Role], fn(&Call, &Emitter) -> Result<Reply>),
+    Write(&'static [Role], fn(&Call, &Desk) -> Result<Reply>),
 }
 use Handler::{Open, OpenWrite, Read, Write};
 
@@ -51,6 +50,12 @@ const PAGES: &[Route] = &[
     post("/sign-in", Open(pages::sign_in::as_persona)),
     get("/sign-in/{secret}", Open(pages::sign_in::link_page)),
     post("/sign-in/{secret}", OpenWrite(pages::sign_in::redeem)),
+    get("/sign-on/{provider}", OpenWrite(pages::sign_on::begin)),
+    get("/callback", OpenWrite(pages::sign_on::callback)),
+    get("/switch", Read(PEOPLE, pages::sign_on::choices)),
+    post("/switch", Read(PEOPLE, pages::sign_on::switch)),
+    get("/engagements", Read(&[Admin], pages::engagements::show)),
+    post("/engagements", Write(&[Admin], pages::engagements::change)),
     post("/sign-out", Write(PEOPLE, pages::sign_in::sign_out)),
     get("/", Read(PEOPLE, pages::controls::overview)),
     get("/controls/{control}", Read(READERS, pages::controls::control)),
@@ -72,6 +77,7 @@ pub const API: &[Route] = &[
         .about("Seal an engine's output: 201 if a run is new, else 200", api::emit::PARAMETERS, "Receipt"),
     get("/api/v1/catalog", Read(PEOPLE, api::evidence::catalog))
         .about("The catalog's checkpoint, leaves, settings and keys", &["catalog_sizes"], "Catalog"),
+    get("/api/v1/engagements", Read(&[Admin], pages::engagements::list)).about("Every engagement, with its state", &[], "Engagements"),
     get("/api/v1/controls", Read(READERS, api::controls::list)).about("The controls in your scope", &[], "Controls"),
     get("/api/v1/controls/{control}", Read(READERS, api::controls::one)).about("One control", &[], "Control"),
     get("/api/v1/controls/{control}/population", Read(READERS, api::population::get))

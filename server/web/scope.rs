@@ -5,9 +5,9 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 use tickmark_archive::{LogView, locked};
 use tickmark_evidence::{
-    ControlId, LogName, Time,
+    ControlId, LogName,
     access::Role,
-    period::{FiscalCalendar, Period},
+    period::Period,
     schedule::Schedule,
     time::{DAY, Window},
 };
@@ -88,18 +88,10 @@ impl<'a> Call<'a> {
         let margin = if schedule.is_none() { DAY } else { 0 };
         let mut control = Control { id, view, schedule: schedule.unwrap_or_default(), allowed: Window::ALL, damage };
         if let Some(period) = grant.period {
-            let Window { start, end } =
-                control.schedule.reach(control.schedule.window(period.days(self.granted_calendar(&control))));
+            let Window { start, end } = control.schedule.reach(control.schedule.window(period.days(grant.fiscal)));
             control.allowed = Window { start: start.plus(margin), end: end.plus(-margin) };
         }
         Ok(control)
-    }
-
-    /// A grant keeps the calendar under which it was made, so that a new fiscal year cannot widen it.
-    fn granted_calendar(&self, control: &Control) -> FiscalCalendar {
-        let grants = self.portal.archive.grants().ok();
-        let made = grants.and_then(|grants| Some(grants.credentials.get(&self.caller.credential.id())?.sealed_at));
-        control.view.catalog.settings_when(made.unwrap_or(Time::MAX)).fiscal
     }
 
     /// Every control in scope. One whose log is lost comes with its problem.

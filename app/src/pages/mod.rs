@@ -2,6 +2,7 @@
 
 mod changes;
 mod control;
+mod engagements;
 mod evidence;
 mod overview;
 mod plain;
@@ -9,7 +10,8 @@ mod search;
 
 pub use changes::ChangesPage;
 pub use control::ControlPage;
+pub use engagements::EngagementsPage;
 pub use evidence::EvidencePage;
 pub use overview::{ControlRow, OverviewPage, RunCounts};
-pub use plain::{LinkPage, PersonaCard, ProblemPage, SignInPage, TrustPage};
+pub use plain::{LinkPage, PersonaCard, ProblemPage, SignInPage, SwitchPage, TrustPage};
 pub use search::{Hit, SearchPage};

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use tickmark_evidence::access::Role;
 
 use crate::{
-    Page,
+    Address, Page,
     parts::{notice, tag, text},
     text::sentence,
 };
@@ -38,6 +38,8 @@ pub struct PersonaCard {
 }
 
 pub struct SignInPage {
+    /// The names of the single sign-on providers.
+    pub providers: Vec<String>,
     /// Only in the demo.
     pub personas: Vec<PersonaCard>,
     /// The page to come back to.
@@ -52,12 +54,18 @@ impl Page for SignInPage {
 
     fn view(self) -> AnyView {
         let ended = self.has_ended.then(|| notice("info", "Your session has ended.", text("Sign in again to go on.")));
+        let provider = |(n, name): (usize, &String)| {
+            let href =
+                Address::of(format!("/sign-on/{n}")).with("next", self.next.as_deref().unwrap_or_default()).href();
+            view! { <a class="button" href=href>{format!("Sign in with {name}")}</a> }
+        };
         if self.personas.is_empty() {
             return view! {
                 <div class="narrow panel">
                     <h1>"Sign in"</h1>
                     {ended}
-                    <p>"Open the sign-in link that the company sent you. A link works once; ask your contact for a new one if yours is used."</p>
+                    <div class="providers">{self.providers.iter().enumerate().map(provider).collect_view()}</div>
+                    <p>{if self.providers.is_empty() { "Open" } else { "Or open" }}" the sign-in link that the company sent you. A link works once; ask your contact for a new one if yours is used."</p>
                     <p class="muted">"Operators make links with "<code>"tickmark link create"</code>"."</p>
                 </div>
             }
@@ -79,6 +87,38 @@ impl Page for SignInPage {
                 {self.next.map(|next| view! { <input type="hidden" name="next" value=next/> })}
                 {self.personas.into_iter().enumerate().map(card).collect_view()}
             </form>
+        }
+        .into_any()
+    }
+}
+
+pub struct SwitchPage {
+    /// Each role, an auditor's with its engagement.
+    pub capacities: Vec<(Role, Option<String>)>,
+}
+
+impl Page for SwitchPage {
+    fn title(&self) -> String {
+        "Switch".into()
+    }
+
+    fn view(self) -> AnyView {
+        let choice = |(role, engagement): (Role, Option<String>)| {
+            view! {
+                <form method="post" action="/switch">
+                    <input type="hidden" name="engagement" value=engagement.clone()/>
+                    <button class="persona" name="role" value=role.to_string()>
+                        <span><strong>{text(engagement.unwrap_or_else(|| format!("Act as {role}")))}</strong>" "{tag(role.to_string())}</span>
+                    </button>
+                </form>
+            }
+        };
+        view! {
+            <div class="narrow">
+                <h1>"Switch role or engagement"</h1>
+                <p class="muted">"You act in one at a time, and the trail records which."</p>
+                {self.capacities.into_iter().map(choice).collect_view()}
+            </div>
         }
         .into_any()
     }

@@ -1,14 +1,15 @@
 //! Who may come in: the `grants` log, as portals follow it.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
 use tickmark_evidence::{
     LogName, Time,
     access::{Credential, Redemption, Revocation, SignOut},
-    entry::{Body, Sealed},
+    engagement::{Approval, Binding, Engagement, Standing, Unbinding, Withdrawal},
+    entry::{Body, Entry, Leaf, Sealed},
 };
 
 use crate::{Archive, Result, Snapshot, locked};
@@ -21,29 +22,75 @@ pub struct Grants {
     pub revoked: HashSet<String>,
     /// Session ids.
     pub signed_out: HashSet<String>,
+    /// In the order of their granting.
+    pub engagements: Vec<Standing>,
+    /// By e-mail address.
+    pub bindings: BTreeMap<String, Sealed<Binding>>,
     key: Option<String>,
     size: u64,
 }
 
 impl Grants {
     pub fn read(log: &Snapshot) -> Result<Self> {
-        let mut grants = Self { size: log.size(), ..Self::default() };
+        Self::read_to(log, log.size())
+    }
+
+    /// The grants as they stood when the log had `size` entries.
+    pub fn read_to(log: &Snapshot, size: u64) -> Result<Self> {
+        let mut grants = Self { size, ..Self::default() };
         for tile in log.tiles() {
-            for (index, leaf, entry) in log.tile(tile)? {
-                let opening = &entry.opening;
-                match leaf.kind.as_str() {
-                    Credential::KIND => {
-                        let credential = entry.open::<Credential>(index)?;
-                        grants.credentials.insert(credential.body.id(), credential);
-                    }
-                    Redemption::KIND => drop(grants.redeemed.insert(opening.open::<Redemption>(&leaf)?.credential)),
-                    Revocation::KIND => drop(grants.revoked.insert(opening.open::<Revocation>(&leaf)?.credential)),
-                    SignOut::KIND => drop(grants.signed_out.insert(opening.open::<SignOut>(&leaf)?.session)),
-                    _ => {}
-                }
+            for (index, leaf, entry) in log.tile(tile)?.iter().take_while(|(index, ..)| *index < size) {
+                grants.take(*index, leaf, entry)?;
             }
         }
         Ok(grants)
+    }
+
+    fn take(&mut self, index: u64, leaf: &Leaf, entry: &Entry) -> Result<()> {
+        let opening = &entry.opening;
+        match leaf.kind.as_str() {
+            Credential::KIND => {
+                let credential = entry.open::<Credential>(index)?;
+                self.credentials.insert(credential.body.id(), credential);
+            }
+            Redemption::KIND => drop(self.redeemed.insert(opening.open::<Redemption>(leaf)?.credential)),
+            Revocation::KIND => drop(self.revoked.insert(opening.open::<Revocation>(leaf)?.credential)),
+            SignOut::KIND => drop(self.signed_out.insert(opening.open::<SignOut>(leaf)?.session)),
+            Engagement::KIND => {
+                let terms = opening.open(leaf)?;
+                self.engagements.push(Standing {
+                    terms,
+                    granted_at: leaf.sealed_at,
+                    approved_by: None,
+                    withdrawals: Vec::new(),
+                });
+            }
+            Approval::KIND => {
+                let Approval { engagement, by } = opening.open(leaf)?;
+                self.amend(&engagement, |it| it.approved_by = Some(by));
+            }
+            Withdrawal::KIND => {
+                let withdrawal: Withdrawal = opening.open(leaf)?;
+                self.amend(&withdrawal.engagement.clone(), |it| it.withdrawals.push((leaf.sealed_at, withdrawal)));
+            }
+            Binding::KIND => {
+                let binding = entry.open::<Binding>(index)?;
+                self.bindings.insert(binding.body.email.clone(), binding);
+            }
+            Unbinding::KIND => drop(self.bindings.remove(&opening.open::<Unbinding>(leaf)?.email)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn amend(&mut self, name: &str, change: impl FnOnce(&mut Standing)) {
+        if let Some(standing) = self.engagements.iter_mut().find(|it| it.terms.name == name) {
+            change(standing);
+        }
+    }
+
+    pub fn engagement(&self, name: &str) -> Option<&Standing> {
+        self.engagements.iter().find(|it| it.terms.name.to_lowercase() == name.trim().to_lowercase())
     }
 
     /// The credential that a secret belongs to, live or not.
@@ -53,7 +100,19 @@ impl Grants {
     }
 
     pub fn is_live(&self, credential: &Credential, now: Time) -> bool {
-        now < credential.expires && !self.revoked.contains(&credential.id())
+        ["live", "used"].contains(&self.state_of(credential, now))
+    }
+
+    /// `revoked`, `expired`, `shut` (by its engagement), `used` (a link, whose session lives on) or `live`.
+    pub fn state_of(&self, credential: &Credential, now: Time) -> &'static str {
+        let admits = |name: &String| self.engagement(name).is_some_and(|it| it.admits(&credential.subject, now));
+        match () {
+            () if self.revoked.contains(&credential.id()) => "revoked",
+            () if now >= credential.expires => "expired",
+            () if !credential.engagement.as_ref().is_none_or(admits) => "shut",
+            () if self.redeemed.contains(&credential.id()) => "used",
+            () => "live",
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The emitter: the only writer of evidence. It turns engines' output into runs, and seals them.
 
 mod controls;
+mod engagements;
 mod grants;
 mod options;
 mod plan;
@@ -12,6 +13,7 @@ mod seal;
 use std::sync::Arc;
 
 pub use controls::{Imported, Registry};
+pub use engagements::email;
 pub use grants::Grant;
 pub use options::{Attached, EmitOptions, ForDataset, InputHash};
 pub use plan::{Plan, PlannedRun, Submission, unregistered_warning};

@@ -4,7 +4,11 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ControlId, Digest, Invalid, Time, entry::Body, period::Period};
+use crate::{
+    ControlId, Digest, Invalid, Time,
+    entry::Body,
+    period::{FiscalCalendar, Period},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
@@ -49,6 +53,8 @@ pub enum CredentialKind {
     Token,
     /// Redeemed once, for a session.
     Link,
+    /// What a provider's sign-on gives. It is never sealed.
+    SignOn,
 }
 
 /// A token or a sign-in link. Only its secret's digest is kept.
@@ -61,6 +67,9 @@ pub struct Credential {
     /// Empty for all that the role may see.
     pub controls: Vec<ControlId>,
     pub period: Option<Period>,
+    /// The calendar in which `period` is read, so that a new fiscal year cannot move a grant.
+    pub fiscal: FiscalCalendar,
+    /// It is live only while this engagement is open to its subject.
     pub engagement: Option<String>,
     pub expires: Time,
 }

@@ -207,11 +207,6 @@ impl Catalog {
         &self.settings.iter().rfind(|settings| settings.index < size).unwrap_or(&self.settings[0]).body
     }
 
-    /// The settings in force at `time`.
-    pub fn settings_when(&self, time: Time) -> &Settings {
-        &self.settings.iter().rfind(|settings| settings.sealed_at <= time).unwrap_or(&self.settings[0]).body
-    }
-
     pub fn keys(&self) -> &Keys {
         &self.keys[self.keys.len() - 1].body
     }

@@ -10,6 +10,7 @@ pub mod checkpoint;
 pub mod definition;
 mod digest;
 pub mod draw;
+pub mod engagement;
 pub mod entry;
 pub mod follow_up;
 pub mod heads;

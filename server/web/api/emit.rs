@@ -1,10 +1,10 @@
 //! `POST /api/v1/runs`.
 
 use axum::http::StatusCode;
-use tickmark_emitter::{Attached, EmitOptions, Emitter, Receipt, Registry, Submission};
+use tickmark_emitter::{Attached, EmitOptions, Receipt, Registry, Submission};
 use tickmark_engines::ReadError;
 
-use crate::web::{Call, Problem, Reply, Request, Result};
+use crate::web::{Call, Desk, Problem, Reply, Request, Result};
 
 #[rustfmt::skip]
 pub const PARAMETERS: &[&str] = &[
@@ -70,7 +70,7 @@ impl<'a> Sent<'a> {
     }
 }
 
-pub fn seal(call: &Call, emitter: &Emitter) -> Result<Reply> {
+pub fn seal(call: &Call, emitter: &Desk) -> Result<Reply> {
     let (sent, sender) = (Sent::read(call.request)?, &call.caller.credential);
     let named = |problem: Problem| match sent.file {
         Some((name, _)) => Problem { detail: format!("{name}: {}", problem.detail), ..problem },

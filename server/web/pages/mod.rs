@@ -2,8 +2,10 @@
 
 pub mod changes;
 pub mod controls;
+pub mod engagements;
 pub mod evidence;
 pub mod sign_in;
+pub mod sign_on;
 
 use tickmark_app::{Address, Frame, Hit, Page, ProblemPage, SearchPage, TrustPage};
 
@@ -16,6 +18,10 @@ pub fn render(portal: &Portal, caller: Option<&Caller>, page: impl Page) -> Repl
         company: catalog.as_ref().map(|catalog| catalog.settings().company.clone()),
         archive: catalog.map(|catalog| catalog.archive().into()),
         viewer: caller.map(|caller| caller.credential.clone()),
+        can_switch: caller
+            .and_then(Caller::person)
+            .zip(portal.archive.grants().ok())
+            .is_some_and(|(it, grants)| it.capacities(&grants, portal.clock.now()).len() > 1),
         is_demo: portal.demo.is_some(),
     };
     Reply::html(frame.render(page))

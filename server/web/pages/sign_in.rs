@@ -1,20 +1,26 @@
 //! Signing in and out.
 
-use std::net::IpAddr;
-
 use axum::http::StatusCode;
 use tickmark_app::{LinkPage, PersonaCard, SignInPage};
-use tickmark_emitter::Emitter;
 
 use super::render;
-use crate::web::{Call, Portal, Problem, Reply, Request, Result};
+use crate::web::{Call, Desk, Portal, Problem, Reply, Request, Result};
 
 fn sign_in_page(portal: &Portal, next: Option<&str>, has_ended: bool) -> Reply {
     let demo = portal.demo.as_ref().map(|(demo, _)| demo);
     let personas = demo.iter().flat_map(|demo| &demo.personas);
     let personas =
         personas.map(|it| PersonaCard { name: it.name.clone(), role: it.grant.role, blurb: it.blurb.clone() });
-    render(portal, None, SignInPage { personas: personas.collect(), next: next.map(String::from), has_ended })
+    render(
+        portal,
+        None,
+        SignInPage {
+            providers: portal.issuers.iter().map(|(name, _)| name.clone()).collect(),
+            personas: personas.collect(),
+            next: next.map(String::from),
+            has_ended,
+        },
+    )
 }
 
 pub fn page(portal: &Portal, request: &Request) -> Result<Reply> {
@@ -31,16 +37,13 @@ pub fn needed(portal: &Portal, request: &Request, has_ended: bool) -> Reply {
 }
 
 pub fn as_persona(portal: &Portal, request: &Request) -> Result<Reply> {
-    // Another site can point its own name at the loopback address, so the name is checked too.
-    let host = request.header("host").unwrap_or_default();
-    let name = host.rsplit_once(':').map_or(host, |(name, _)| name).trim_matches(['[', ']']);
-    let is_loopback = name == "localhost" || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
+    let is_loopback = request.loopback_host().is_some();
     let (_, credentials) = portal.demo.as_ref().filter(|_| is_loopback).ok_or_else(Problem::not_found)?;
     let credential = request
         .field("persona")
         .and_then(|n| credentials.get(n.parse::<usize>().ok()?))
         .ok_or_else(Problem::not_found)?;
-    portal.sessions.start(credential.clone(), portal.clock.now(), request.field("next").as_deref())
+    portal.sessions.enter_by_link(credential.clone(), portal.clock.now(), request.field("next").as_deref())
 }
 
 /// Mail scanners open links, so opening one does not use it up: the page's form does.
@@ -48,17 +51,17 @@ pub fn link_page(portal: &Portal, _: &Request) -> Result<Reply> {
     Ok(render(portal, None, LinkPage))
 }
 
-pub fn redeem(portal: &Portal, request: &Request, emitter: &Emitter) -> Result<Reply> {
+pub fn redeem(portal: &Portal, request: &Request, emitter: &Desk) -> Result<Reply> {
     match emitter.redeem(request.part("secret")) {
-        Ok(credential) => portal.sessions.start(credential, portal.clock.now(), request.param("next")),
+        Ok(credential) => portal.sessions.enter_by_link(credential, portal.clock.now(), request.param("next")),
         Err(tickmark_emitter::Error::Invalid(why)) => Err(Problem::forbidden(why.0)),
         Err(cause) => Err(Problem::unavailable("the link cannot be checked", cause)),
     }
 }
 
-pub fn sign_out(call: &Call, emitter: &Emitter) -> Result<Reply> {
+pub fn sign_out(call: &Call, emitter: &Desk) -> Result<Reply> {
     if let Some(session) = &call.caller.session {
-        emitter.sign_out(session)?;
+        emitter.sign_out(&session.id)?;
     }
     Ok(call.portal.sessions.end())
 }

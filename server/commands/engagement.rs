@@ -1,0 +1,185 @@
+//! `engagement` and `people`.
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use jiff::{civil::Date, tz::TimeZone};
+use serde_json::{Value, json};
+use tickmark_archive::Grants;
+use tickmark_emitter::Emitter;
+use tickmark_evidence::{
+    ControlId, Invalid, Time,
+    engagement::{Engagement, Standing},
+    period::Period,
+    time::DAY,
+};
+
+use crate::{Status, cli::Global, terminal};
+
+#[derive(Subcommand)]
+pub enum EngagementCommand {
+    /// Grant named auditors some controls and a period, between two dates
+    Create(Terms),
+    /// List engagements with their states
+    List,
+    /// Give the second approval that an engagement waits for
+    Approve {
+        name: String,
+        #[command(flatten)]
+        by: By,
+    },
+    /// End an engagement, with its sessions and tokens
+    Revoke {
+        name: String,
+        /// Take only this person off it
+        #[arg(long, value_name = "EMAIL")]
+        person: Option<String>,
+        #[command(flatten)]
+        by: By,
+    },
+}
+
+#[derive(Args)]
+pub struct By {
+    /// Your e-mail address, which is sealed with the change
+    #[arg(long, value_name = "EMAIL")]
+    pub by: String,
+}
+
+/// As the command line and the page take them.
+#[derive(Args)]
+pub struct Terms {
+    /// Its name, such as "Annual audit 2026"
+    pub name: String,
+    /// An auditor's e-mail address; may be repeated
+    #[arg(long = "person", value_name = "EMAIL", required = true, value_delimiter = ',')]
+    pub people: Vec<String>,
+    /// A control that it covers; may be repeated [default: all]
+    #[arg(long = "control", value_name = "ID", value_delimiter = ',')]
+    pub controls: Vec<ControlId>,
+    /// The period whose evidence it covers
+    #[arg(long)]
+    pub period: Period,
+    /// The first day of access (UTC), or a time [default: now]
+    #[arg(long, value_name = "DAY")]
+    pub from: Option<String>,
+    /// The last day of access (UTC), or the time at which it ends
+    #[arg(long, value_name = "DAY")]
+    pub to: String,
+    /// Keep it shut until a second admin approves
+    #[arg(long)]
+    pub second_approver: bool,
+    #[command(flatten)]
+    pub by: By,
+}
+
+/// A time as it is given, or `after` seconds past a day's start.
+fn moment(text: &str, after: i64) -> Result<Time, Invalid> {
+    if text.trim().len() > 10 {
+        return Time::from_user(text);
+    }
+    let start = text.trim().parse::<Date>().and_then(|day| TimeZone::UTC.to_timestamp(day.at(0, 0, 0, 0)));
+    start
+        .map(|start| Time::from(start).plus(after))
+        .map_err(|_| Invalid(format!("{text:?} is not a day; write it like 2027-03-31")))
+}
+
+impl Terms {
+    pub fn grant(&self, emitter: &Emitter, always_approve: bool) -> tickmark_emitter::Result<()> {
+        emitter.grant(Engagement {
+            name: self.name.clone(),
+            people: self.people.clone(),
+            controls: self.controls.clone(),
+            period: self.period,
+            fiscal: emitter.vault.catalog()?.settings().fiscal,
+            opens: self.from.as_deref().map_or(Ok(emitter.vault.clock.now()), |day| moment(day, 0))?,
+            closes: moment(&self.to, DAY)?,
+            granted_by: self.by.by.clone(),
+            needs_approval: self.second_approver || always_approve,
+        })
+    }
+}
+
+fn describe(standing: &Standing, now: Time) -> Value {
+    let mut described = json!(standing);
+    described["state"] = json!(standing.state(now));
+    described
+}
+
+pub fn list(grants: &Grants, now: Time) -> Value {
+    json!({ "engagements": grants.engagements.iter().map(|it| describe(it, now)).collect::<Vec<_>>() })
+}
+
+fn print<'a>(engagements: impl IntoIterator<Item = &'a Standing>, now: Time) {
+    let row = |it: &Standing| {
+        let Engagement { name, people, controls, period, opens, closes, .. } = &it.terms;
+        let people: Vec<_> = people.iter().filter(|person| it.includes(person)).cloned().collect();
+        let controls = if controls.is_empty() {
+            "all".into()
+        } else {
+            controls.iter().map(ControlId::as_str).collect::<Vec<_>>().join(",")
+        };
+        [
+            name.clone(),
+            it.state(now).describe().into(),
+            period.to_string(),
+            opens.to_string(),
+            closes.to_string(),
+            controls,
+            people.join(","),
+        ]
+    };
+    terminal::table(
+        ["NAME", "STATE", "PERIOD", "OPENS", "CLOSES", "CONTROLS", "PEOPLE"],
+        engagements.into_iter().map(row),
+    );
+}
+
+impl EngagementCommand {
+    pub fn run(&self, global: &Global) -> Result<Status> {
+        let home = global.open()?;
+        let emitter = home.emitter();
+        let changed = match self {
+            Self::List => None,
+            Self::Create(terms) => terms.grant(&emitter, home.config.second_approver).map(|()| Some(&terms.name))?,
+            Self::Approve { name, by } => emitter.approve(name, &by.by).map(|()| Some(name))?,
+            Self::Revoke { name, person, by } => {
+                emitter.withdraw(name, person.as_deref(), &by.by).map(|()| Some(name))?
+            }
+        };
+        let (grants, now) = (emitter.vault.grants()?, emitter.vault.clock.now());
+        match changed.and_then(|name| grants.engagement(name)) {
+            Some(standing) => global.report(&describe(standing, now), || print([standing], now)),
+            None => global.report(&list(&grants, now), || print(&grants.engagements, now)),
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum People {
+    /// List who has signed on, and with which account
+    List,
+    /// End a person's sessions, and let their next sign-in bind another account
+    Unbind {
+        email: String,
+        #[command(flatten)]
+        by: By,
+    },
+}
+
+impl People {
+    pub fn run(&self, global: &Global) -> Result<Status> {
+        let emitter = global.open()?.emitter();
+        if let Self::Unbind { email, by } = self {
+            emitter.unbind(email, &by.by)?;
+            return global.report(&json!({ "unbound": email }), || say!("Unbound {email}."));
+        }
+        let grants = emitter.vault.grants()?;
+        let people: Vec<_> = grants.bindings.values().map(|it| &it.body).collect();
+        global.report(&json!({ "people": people }), || {
+            terminal::table(
+                ["E-MAIL", "ISSUER", "SUBJECT"],
+                people.iter().map(|it| [&it.email, &it.issuer, &it.subject].map(String::clone)),
+            );
+        })
+    }
+}

@@ -1,0 +1,146 @@
+//! Signed cookies. They hold all of a session, so that every process can read it.
+
+use std::sync::Arc;
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tickmark_archive::{keys::Keyring, random};
+use tickmark_evidence::{
+    Digest, Time,
+    access::{Credential, Role},
+    canonical,
+    time::MINUTE,
+};
+
+use super::{Reply, Request, Result};
+use crate::home::Home;
+
+const SESSION: &str = "session";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Session {
+    pub id: String,
+    pub holder: Holder,
+    pub started: Time,
+    pub seen: Time,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Holder {
+    /// The id of the link that was redeemed.
+    Link(String),
+    Person(Person),
+}
+
+/// Someone whom a provider vouched for. They act in one role, and under one engagement, at a time.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Person {
+    pub email: String,
+    /// The entry that bound the address to their account.
+    pub binding: u64,
+    /// All that the provider gave them.
+    pub roles: Vec<Role>,
+    pub role: Role,
+    pub engagement: Option<String>,
+}
+
+pub struct Sessions {
+    keys: Arc<dyn Keyring>,
+    key_id: String,
+    longest: i64,
+    idle: i64,
+    is_https: bool,
+}
+
+/// `next`, if it is a page of this portal.
+pub fn local(next: Option<&str>) -> &str {
+    let is_local = |path: &&str| {
+        path.starts_with('/') && !path.starts_with("//") && path.bytes().all(|c| c.is_ascii_graphic() && c != b'\\')
+    };
+    next.filter(is_local).unwrap_or("/")
+}
+
+impl Sessions {
+    pub fn new(home: &Home) -> Self {
+        Self {
+            keys: home.keys.clone(),
+            key_id: home.config.session_key.clone(),
+            longest: home.config.session_limit.0,
+            idle: home.config.session_idle_limit.0,
+            is_https: home.config.public_url.as_deref().is_some_and(|url| url.starts_with("https://")),
+        }
+    }
+
+    fn name(&self, purpose: &str) -> String {
+        format!("{}tickmark-{purpose}", if self.is_https { "__Host-" } else { "" })
+    }
+
+    fn header(&self, purpose: &str, value: &str, seconds: i64) -> String {
+        let secure = if self.is_https { "; Secure" } else { "" };
+        format!("{}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}", self.name(purpose))
+    }
+
+    /// The purpose is signed too, so that one kind of cookie cannot pass for another.
+    fn message(purpose: &str, text: &str) -> Digest {
+        Digest::of(format!("tickmark cookie 1\n{purpose}\n{text}\n"))
+    }
+
+    /// A `Set-Cookie` header.
+    pub fn cookie(&self, purpose: &str, value: &impl Serialize, seconds: i64) -> Result<String> {
+        let text = BASE64.encode(canonical::to_string(value));
+        let mac = self.keys.mac(&self.key_id, Self::message(purpose, &text))?;
+        Ok(self.header(purpose, &format!("{text}.{mac}"), seconds))
+    }
+
+    pub fn no_cookie(&self, purpose: &str) -> String {
+        self.header(purpose, "", 0)
+    }
+
+    pub fn read_cookie<T: DeserializeOwned>(&self, purpose: &str, request: &Request) -> Result<Option<T>> {
+        let signed = request.cookie(&self.name(purpose)).and_then(|value| value.split_once('.'));
+        let Some((text, Ok(mac))) = signed.map(|(text, mac)| (text, mac.parse())) else { return Ok(None) };
+        if !self.keys.verify_mac(&self.key_id, Self::message(purpose, text), mac)? {
+            return Ok(None);
+        }
+        Ok(BASE64.decode(text).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    }
+
+    pub fn read(&self, request: &Request) -> Result<Option<Session>> {
+        self.read_cookie(SESSION, request)
+    }
+
+    pub fn ends(&self, session: &Session) -> Time {
+        session.started.plus(self.longest)
+    }
+
+    pub fn is_current(&self, session: &Session, now: Time) -> bool {
+        now < self.ends(session) && now <= session.seen.plus(self.idle)
+    }
+
+    pub fn open(holder: Holder, now: Time) -> Result<Session> {
+        Ok(Session { id: random()?.short(), holder, started: now, seen: now })
+    }
+
+    /// Gives the browser the session, and sends it on.
+    pub fn enter(&self, session: &Session, credential: Credential, next: Option<&str>) -> Result<Reply> {
+        let mut reply = Reply::redirect(local(next)).header("set-cookie", self.cookie(SESSION, session, self.longest)?);
+        reply.signs_in = Some(credential);
+        Ok(reply)
+    }
+
+    pub fn enter_by_link(&self, credential: Credential, now: Time, next: Option<&str>) -> Result<Reply> {
+        self.enter(&Self::open(Holder::Link(credential.id()), now)?, credential, next)
+    }
+
+    /// Starts the idle time anew; not at every request, as each cookie costs a MAC.
+    pub fn renew(&self, session: &Session, now: Time, reply: Reply) -> Result<Reply> {
+        if reply.sets_cookie() || now <= session.seen.plus(MINUTE.min(self.idle / 10)) {
+            return Ok(reply);
+        }
+        Ok(reply.header("set-cookie", self.cookie(SESSION, &Session { seen: now, ..session.clone() }, self.longest)?))
+    }
+
+    pub fn end(&self) -> Reply {
+        Reply::redirect("/sign-in").header("set-cookie", self.no_cookie(SESSION))
+    }
+}
