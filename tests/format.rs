@@ -134,6 +134,13 @@ fn every_object_fits_its_schema() {
     let link = home.json(&["link", "create", "--subject", "owner@example.org", "--role", "owner"]);
     emitter.redeem(text(&link["link"]).rsplit('/').next().unwrap()).unwrap();
     emitter.sign_out("a session").unwrap();
+    let terms = ["--person", "a@example.org", "--period", "2026", "--to", "2199-01-01", "--second-approver"];
+    home.ok(&[&["engagement", "create", "Audit", "--by", "admin@example.org"], &terms[..]].concat());
+    emitter.approve("Audit", "second@example.org").unwrap();
+    emitter.withdraw("Audit", None, "admin@example.org").unwrap();
+    let [email, issuer, subject] = ["a@example.org", "https://example.org", "a"].map(String::from);
+    emitter.bind(&tickmark_evidence::engagement::Binding { email, issuer, subject }).unwrap();
+    emitter.unbind("a@example.org", "admin@example.org").unwrap();
 
     // Every schema has met an object.
     let used = independent(&home, "validate.py", &["whole", "damaged"]).exits(0).stdout;

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Stands where the engine and the sender gave nothing.
-const ABSENT: &str = "Not supplied";
+const ABSENT: &str = "Not captured";
 
 pub struct Facts {
     /// `Run` or `Record`.

@@ -93,10 +93,10 @@ export class Company {
   }
 
   /** Serves the home. A restart keeps the address, and so what browsers remember of it. */
-  async serve() {
+  async serve(...flags) {
     await this.#server?.stop();
     const address = this.url ? new URL(this.url).host : "127.0.0.1:0";
-    this.#server = await start("--home", this.home, "serve", "--listen", address);
+    this.#server = await start("--home", this.home, "serve", "--listen", address, ...flags);
     this.url = this.#server.url;
   }
 

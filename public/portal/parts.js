@@ -4,7 +4,7 @@ import { element } from "./dom.js";
 import { number, plainText } from "./text.js";
 
 /** Stands where the engine and the sender gave nothing. */
-const ABSENT = "Not supplied";
+const ABSENT = "Not captured";
 
 const STATUS_WORDS = { pass: "Pass", fail: "Fail", warn: "Fail (warning)", exception: "Exception" };
 

@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use jiff::{ToSpan, civil::Date, tz::TimeZone};
-use tickmark_emitter::Grant;
+use tickmark_emitter::{Emitter, Grant};
 use tickmark_evidence::{
     Time,
     access::Role,
     definition::Definition,
+    engagement::Engagement,
     period::{FiscalCalendar, Period},
     time::{DAY, HOUR, MINUTE},
 };
@@ -69,11 +70,34 @@ impl Calendar {
         ];
         let [associate, narrow, ..] = &mut personas;
         associate.grant.engagement = Some(format!("Annual audit {}", self.audited_from.year()));
+        associate.grant.period = Some(Period::Days(self.first_day, Date::new(self.today.year(), 12, 31)?));
         narrow.grant.engagement = Some(format!("Driver earnings review {quarter}"));
         narrow.grant.controls = vec![EARNINGS.control.parse()?, PARITY.control.parse()?];
         narrow.grant.period = Some(quarter);
         Ok(personas.into())
     }
+}
+
+/// Grants each auditor among the personas the engagement that they come under.
+pub fn engage(emitter: &Emitter, personas: &[Persona]) -> Result<()> {
+    let now = emitter.vault.clock.now();
+    for Grant { subject, controls, period, engagement, .. } in personas.iter().map(|it| it.grant.clone()) {
+        let Some((name, period)) = engagement.zip(period) else { continue };
+        let granted_by = "ravi.menon@swiftride.example".into();
+        let (people, fiscal, closes) = (vec![subject], FiscalCalendar::default(), now.plus(120 * DAY));
+        emitter.grant(Engagement {
+            name,
+            people,
+            controls,
+            period,
+            fiscal,
+            opens: now,
+            closes,
+            granted_by,
+            needs_approval: false,
+        })?;
+    }
+    Ok(())
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -72,6 +72,7 @@ impl Demo {
         let calendar = Calendar::at(Clock::default().now());
         complain!("Sealing the history of {} since {}…", company::NAME, calendar.first_day);
         let history = history::seal(&folder, &calendar, &stop)?;
+        company::engage(&history.home.emitter(), &calendar.personas()?)?;
         let tampered = if self.tamper { tamper::tamper(&history, calendar.audited)? } else { Vec::new() };
         let (home, runs) = (history.home, history.runs.len());
         let records: usize = history.runs.into_iter().map(|(_, run)| run.evidence_ids.len()).sum();

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use jiff::{civil::Date, tz::TimeZone};
 use rayon::prelude::*;
 use tickmark_archive::{LogView, locked};
 use tickmark_evidence::{
@@ -110,16 +111,22 @@ impl<'a> Call<'a> {
         Ok(visible)
     }
 
-    /// The period asked for; or else the grant's; or else the quarter of these controls' latest run.
+    /// The period asked for; or else the quarter of these controls' latest run in scope, if the grant covers all of it.
     pub fn period<'c>(&self, controls: impl IntoIterator<Item = &'c Control<'c>>) -> Result<Period> {
-        let period = match self.request.param_as("period")?.or(self.caller.credential.period) {
+        let period = match self.request.param_as("period")? {
             Some(period) => period,
             None => {
+                let (grant, fiscal) = (&self.caller.credential, self.portal.archive.catalog()?.settings().fiscal);
+                let (first, last) = grant.period.map_or((Date::MIN, Date::MAX), |it| it.days(grant.fiscal));
                 let last_day =
                     |it: &Control| it.view.log.last_time().map(|time| time.date_in(&it.schedule.zone_at(time)));
-                let today = || self.portal.clock.now().date_in(&jiff::tz::TimeZone::UTC);
-                let day = controls.into_iter().filter_map(last_day).max().unwrap_or_else(today);
-                self.portal.archive.catalog()?.settings().fiscal.quarter_of(day)
+                let today = || self.portal.clock.now().date_in(&TimeZone::UTC);
+                let quarter = fiscal.quarter_of(
+                    controls.into_iter().filter_map(last_day).max().unwrap_or_else(today).clamp(first, last),
+                );
+                let is_granted = first <= quarter.days(fiscal).0 && quarter.days(fiscal).1 <= last;
+                let as_granted = grant.period.filter(|it| it.days(fiscal) == (first, last));
+                if is_granted { quarter } else { as_granted.unwrap_or(Period::Days(first, last)) }
             }
         };
         locked(&self.noted).period = Some(period);

@@ -24,6 +24,13 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("POST", "/sign-in", ANYONE),
     ("GET", "/sign-in/{secret}", ANYONE),
     ("POST", "/sign-in/{secret}", ANYONE),
+    ("GET", "/sign-on/{provider}", ANYONE),
+    ("GET", "/callback", ANYONE),
+    ("GET", "/switch", PEOPLE),
+    ("POST", "/switch", PEOPLE),
+    ("GET", "/engagements", "admin"),
+    ("POST", "/engagements", "admin"),
+    ("GET", "/api/v1/engagements", "admin"),
     ("POST", "/sign-out", PEOPLE),
     ("GET", "/", PEOPLE),
     ("GET", "/trust", PEOPLE),
@@ -69,6 +76,7 @@ fn address(pattern: &str, control: &str, index: &str, id: &str) -> String {
         ("{secret}", "x"),
         ("{sample}", "0"),
         ("/sampling/limit", "/sampling/limit?size=1&deviations=0"),
+        ("{provider}", "0"),
     ];
     values.iter().fold(pattern.into(), |path: String, (name, value)| path.replace(name, value))
 }

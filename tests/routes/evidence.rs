@@ -83,6 +83,15 @@ fn pages_keep_users_text_as_text_and_never_say_verified() {
         (json!(hostile), json!(hostile), json!(hostile));
     let record = format!("/records/{}", text(&home.emit(&run, &["--runner", hostile])["runs"][0]["evidence_ids"][0]));
     let server = Server::start(&home, &[]);
+    let terms =
+        ["--person", "auditor@example.org", "--period", "2026", "--to", "2199-01-01", "--by", "admin@example.org"];
+    home.ok(&[&["engagement", "create", hostile], &terms[..]].concat());
+    server
+        .caller(&home, "admin", &[])
+        .get("/engagements")
+        .is(200)
+        .hides("<script>alert")
+        .says("&lt;script&gt;alert(1)");
     let auditor = server.caller(&home, "auditor", &["--engagement", hostile]);
     for path in ["/", "/search?dataset=%22%3E%3Cscript%3Ealert", "/controls/CTL-A", "/controls/CTL-A/runs/1", &record] {
         let page = auditor

@@ -103,6 +103,10 @@ fn impossible_requests_say_what_to_change_and_draw_nothing() {
 fn only_the_team_sees_a_sample_and_only_within_its_scope() {
     let home = company();
     home.register("CTL-2", json!({}));
+    for name in ["FY25", "FY26"] {
+        let terms = ["--person", "ann@example.org,cy@example.net", "--period", "2026", "--to", "2199-01-01"];
+        home.ok(&[&["engagement", "create", name, "--by", "admin@example.org"], &terms[..]].concat());
+    }
     let server = Server::start(&home, &[]);
     let person = |subject, role, flags: &[&str]| person(&server, &home, subject, role, flags);
     let loose = draw(&person("ann@example.org", "auditor", &[]), PERIOD, "loose seed", 2);
@@ -115,7 +119,6 @@ fn only_the_team_sees_a_sample_and_only_within_its_scope() {
         (person("ann@example.org", "auditor", &["--period", "2026-01"]), None),
         (person("ann@example.org", "auditor", &["--control", "CTL-2"]), None),
         (person("ann@example.org", "admin", &[]), None),
-        (person("ann@example.org", "admin", &["--engagement", "FY26"]), None),
         (person("owner@example.org", "owner", &[]), None),
     ] {
         for sample in [&loose, &engaged] {
