@@ -4,12 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::{
-    Status,
-    commands::*,
-    demo,
-    home::Home,
-};
+use crate::{Status, commands::*, demo, home::Home};
 
 #[derive(Parser)]
 #[command(

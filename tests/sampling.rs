@@ -117,7 +117,7 @@ fn a_list_is_read_as_spreadsheets_write_it() {
     let mut workbook = rust_xlsxwriter::Workbook::new();
     let (sheet, format) = (workbook.add_worksheet(), rust_xlsxwriter::Format::new().set_num_format("m/d/yy h:mm"));
     sheet.write(0, 1, "Slot").unwrap().write_with_format(1, 1, 46055.0, &format).unwrap();
-    sheet.write_with_format(2, 1, 46043.999_999_9, &format).unwrap();
+    sheet.write_with_format(2, 1, 46_043.999_999_9, &format).unwrap();
     let texts = [
         format!("{}\r\n\r\n{}", id("02-02"), id("01-22").to_lowercase()),
         format!("{}, {}", id("02-02"), id("01-22")),
