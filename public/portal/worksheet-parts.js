@@ -1,0 +1,185 @@
+// The pieces of a worksheet. They use neither the network nor the address, so a workpaper's page can show them too.
+
+import { isSeededDraw } from "../verifier/draw.js";
+import { element } from "./dom.js";
+import { itemFollowUp, itemMarks, itemStatus } from "./item.js";
+import { code, pairs, status, text } from "./parts.js";
+import { asStored, number, plainText, sentence, tally, utc } from "./text.js";
+
+/** @typedef {import("../verifier/worksheet.js").WorksheetRow} WorksheetRow */
+
+/** It mirrors app/src/pages/samples/worksheet.rs, as do the parameters and the cells. */
+export const WORKSHEET_COLUMNS = [
+  "No.",
+  "Item",
+  "Ran on time",
+  "Authentic",
+  "Data passed",
+  "Failure followed up",
+  "Input hash present",
+  "Proposed deviation",
+];
+
+const METHOD_WORDS = {
+  random: "Random",
+  by_month: "Random, stratified by month",
+  by_rule_version: "Random, stratified by rule version",
+  failures: "All that did not pass",
+  list: "The auditor's own list",
+};
+
+// Each as its words and its badge's class.
+const TIMING_WORDS = { on_time: ["Yes", "pass"], sealed_late: ["Sealed late", "warn"], started_late: ["Started late", "warn"] };
+const HASHED_WORDS = { all: ["Yes", "pass"], some: ["In part"], none: ["No"] };
+const AUTHENTIC_WORDS = {
+  untested: ["Not checked"],
+  no_run: ["No run"],
+  verified: ["Verified", "proven"],
+  failed: ["Not authentic", "fail"],
+  unchecked: ["Could not be checked", "unknown"],
+};
+const RECOMPUTED_WORDS = { agrees: "Recomputed: agrees.", differs: "Recomputed: differs.", not_possible: "Not recomputed." };
+
+/** @type {(words: string[]) => HTMLElement} */
+const wordCell = ([words, name]) => element("span", { class: name ? `status ${name}` : "muted" }, words);
+
+/** @type {(percent: number) => string} */
+export const percentText = (percent) =>
+  `${percent.toLocaleString("en-US", { maximumSignificantDigits: 21, useGrouping: false })}%`;
+
+/** @param {WorksheetRow} row */
+export function hasDifferingVerdict({ runs }) {
+  return runs.some((run) => run.records.some(({ recomputed }) => recomputed.state === "differs"));
+}
+
+/**
+ * One for each of `WORKSHEET_COLUMNS`.
+ * @param {WorksheetRow} row
+ * @param {number} at
+ * @param {boolean} isPinned Whether the key that vouches for it was obtained another way.
+ * @returns {Node[]}
+ */
+export function worksheetCells(row, at, isPinned) {
+  const { item, authentic, deviation } = row;
+  const differs = hasDifferingVerdict(row) && element("small", {}, "recomputed: differs");
+  return [
+    new Text(number(at + 1)),
+    element("code", {}, item.id.slice(item.id.indexOf("/") + 1)),
+    item.timing && item.status !== "incomplete" ? wordCell(TIMING_WORDS[item.timing]) : itemStatus(item),
+    wordCell(authentic === "verified" && !isPinned ? ["Key not pinned", "unpinned"] : AUTHENTIC_WORDS[authentic]),
+    element("span", {}, item.result ? status(item.result, item.warning) : wordCell(["No run"]), differs),
+    itemFollowUp(item),
+    wordCell(item.result ? HASHED_WORDS[item.inputs_hashed] : ["No run"]),
+    deviation ? element("strong", {}, deviation[0].toUpperCase() + deviation.slice(1)) : wordCell(["None"]),
+  ];
+}
+
+/**
+ * @param {string[]} header
+ * @param {Node[][]} rows
+ */
+export function worksheetTable(header, rows) {
+  const body = element("tbody");
+  for (const cells of rows) body.append(element("tr", {}, ...cells.map((cell) => element("td", {}, cell))));
+  const head = element("thead", {}, element("tr", {}, ...header.map((name) => element("th", { scope: "col" }, name))));
+  return element("div", { class: "table", role: "group", "aria-label": "Sampled items", tabindex: "0" }, element("table", {}, head, body));
+}
+
+/**
+ * @param {import("../verifier/draw.js").Sample} sample
+ * @param {WorksheetRow[]} rows
+ */
+export function sampleParameters(sample, rows) {
+  const draws = sample.draws.map((draw, at) => {
+    const own = rows.filter((row) => row.draw === at);
+    const { items, sealed_by, provisional } = own[0].population;
+    const replaced = draw.replaced.map(({ item, reason }) => `${item}: ${reason}`);
+    return pairs(`${at === 0 ? "Draw" : "Roll-forward"} for ${draw.period}`, [
+      ["Method", text(METHOD_WORDS[draw.method])],
+      ["Seed", isSeededDraw(draw) ? code(draw.seed) : null],
+      ["Items", text(`${number(own.length)} of ${number(items.length)}`)],
+      ["Population", text(`As sealed by ${utc(sealed_by)}${provisional ? " (provisional)" : ""}`)],
+      ["Freeze", code(draw.freeze)],
+      ["Replaced", replaced.length > 0 ? text(replaced.join("\n")) : null],
+    ]);
+  });
+  const [confidence, tolerable, expected] = Object.values(sample.objective).map(percentText);
+  const whole = pairs("Sample", [
+    ["Control", text(sample.control_id)],
+    ["Objective", text(`Confidence ${confidence}, tolerable rate ${tolerable}, expected rate ${expected}`)],
+    ["Size from", text(sample.size_basis)],
+    ["Drawn by", text(`${sample.drawn_by}, ${utc(sample.drawn_at)}`)],
+    ["Engagement", text(sample.engagement)],
+    ["Follows", code(sample.follows)],
+  ]);
+  return [whole, ...draws];
+}
+
+/**
+ * Where an item's parts have pages of their own.
+ * @typedef {{run: (entry: number) => string, record: (evidenceId: string) => string}} WorksheetLinks
+ */
+
+/**
+ * @param {import("../verifier/worksheet.js").TestedRun} tested
+ * @param {WorksheetRow} row
+ * @param {WorksheetLinks} [links]
+ */
+function testedRunPart({ run: { index, body, sealedAt }, records, doubts }, { population }, links) {
+  /** @type {(href: string | undefined, words: string) => Node} */
+  const named = (href, words) => (href ? element("a", { href }, plainText(words)) : new Text(plainText(words)));
+  const weight = (/** @type {typeof records[number]} */ it) => Number(it.recomputed.state !== "differs" && it.record.result === "pass");
+  const list = element("ul", { class: "records" });
+  for (const { record, recomputed } of [...records].sort((a, b) => weight(a) - weight(b))) {
+    const values = `Thresholds ${asStored(record.rule.thresholds)}, observed ${asStored(record.observed_values)}`;
+    list.append(
+      element(
+        "li",
+        {},
+        status(record.result, record.rule.severity === "warn"),
+        " ",
+        named(links?.record(record.evidence_id), [record.rule.name, record.rule.column].filter(Boolean).join(" · ")),
+        element("small", { class: recomputed.state }, `${RECOMPUTED_WORDS[recomputed.state]} ${plainText(recomputed.reason)}`),
+        recomputed.state === "differs" && element("small", {}, plainText(values)),
+      ),
+    );
+  }
+  return [
+    element("h3", {}, named(links?.run(index), `Run of ${body.source}`)),
+    element("small", {}, `Started ${utc(body.time)}, sealed ${utc(sealedAt)}. ${tally(body.counts)}.`),
+    population.conflicts.includes(index) && element("p", { class: "notice warn" }, "This run was also sealed with other results."),
+    ...doubts.map((it) => element("p", { class: `notice ${it.state === "failed" ? "bad" : "warn"}` }, sentence(it.message))),
+    records.length > 0 && list,
+  ];
+}
+
+/**
+ * All that is known of one item.
+ * @param {WorksheetRow} row
+ * @param {WorksheetLinks} [links]
+ * @returns {import("./dom.js").Child[]}
+ */
+export function worksheetDetail(row, links) {
+  const { item, population, runs } = row;
+  const answers = population.followUps.filter(({ index }) => item.follow_ups.includes(index));
+  const followUps = answers.map(({ body, sealedAt }) =>
+    element(
+      "p",
+      {},
+      plainText(`Cause: ${body.cause}`),
+      element("br"),
+      plainText(`Action: ${body.action}`),
+      element("small", {}, plainText([body.by, `sealed ${utc(sealedAt)}`, body.ticket, body.resolved ? "resolved" : "not resolved"].filter(Boolean).join(", "))),
+    ),
+  );
+  const isAnswerable = item.followed_up !== "not_needed" || answers.length > 0;
+  const when = item.start === item.end ? `At ${utc(item.start)}` : `From ${utc(item.start)} to ${utc(item.end)}`;
+  return [
+    element("p", {}, itemStatus(item), " ", itemMarks(item), element("small", {}, `${when}, due by ${utc(item.deadline)}.`)),
+    item.runs.length === 0 && element("p", {}, "No run is sealed for this slot, so it stays in the sample as a deviation."),
+    isAnswerable && element("h3", {}, "Follow-up"),
+    isAnswerable && element("small", {}, `Due by ${utc(item.follow_up_due)}.${answers.length > 0 ? "" : " None was sealed before the freeze."}`),
+    ...followUps,
+    ...runs.flatMap((run) => testedRunPart(run, row, links)),
+  ];
+}
