@@ -28,7 +28,7 @@ test("the demo verifies, and started again with --tamper, both changes are caugh
     expect(controls.size).toBeGreaterThanOrEqual(5);
     await pin();
     for (const control of controls) {
-      await visitor.open(control);
+      await visitor.sees(control, "verified", /complete as sealed by/);
       await visitor.sees((await hrefs("/runs/")).at(-1), "verified");
       await visitor.sees((await hrefs("/records/"))[0], "verified");
     }
@@ -45,7 +45,7 @@ test("the demo verifies, and started again with --tamper, both changes are caugh
     await pin();
     await visitor.sees(record, "failed", /not what was sealed/);
     await visitor.isAccessible();
-    await visitor.open(control);
+    await visitor.sees(control, "failed", /Entry \d+ is missing \(after an entry for/);
     await expect(page.locator(".notice.bad")).toContainText(/Entry \d+ of \S+ is missing/);
     await visitor.isAccessible();
   } finally {

@@ -11,6 +11,7 @@ use std::{
 use serde_json::json;
 use tickmark_archive::{Clock, Vault, index::Sqlite, keys::KeyFiles, store::Folder};
 use tickmark_emitter::Emitter;
+use tickmark_evidence::{LogName, follow_up::FollowUp};
 
 use crate::{
     serving::Serving,
@@ -121,6 +122,9 @@ fn every_object_fits_its_schema() {
     let (token, server) = (home.token("auditor", &[]), Serving::start(&mut home.command(&["serve"])));
     home.write("whole", server.get("/api/v1/controls/CTL-1/runs/259/proof", Some(&token)));
     home.write("damaged", server.get(&format!("/api/v1/evidence/{lost}/proof"), Some(&token)));
+    let population = "/api/v1/controls/CTL-1/population";
+    home.write("population", server.get(&format!("{population}?period=2026-01"), Some(&token)));
+    home.write("proof", server.get(&format!("{population}/proof?period=2026-01"), Some(&token)));
     server.stop();
     let emitter = Emitter {
         vault: Vault::new(
@@ -141,9 +145,15 @@ fn every_object_fits_its_schema() {
     let [email, issuer, subject] = ["a@example.org", "https://example.org", "a"].map(String::from);
     emitter.bind(&tickmark_evidence::engagement::Binding { email, issuer, subject }).unwrap();
     emitter.unbind("a@example.org", "admin@example.org").unwrap();
+    let follow_up = json!({
+        "control_id": "CTL-1", "from": "2026-01-02T00:00:00Z", "to": "2026-01-02T00:00:00Z", "by": "owner@example.org",
+        "cause": "A late feed", "action": "Loaded again", "resolved": true,
+    });
+    let follow_up: FollowUp = serde_json::from_value(follow_up).unwrap();
+    emitter.vault.append_one(&LogName::Control(follow_up.control_id.clone()), &follow_up).unwrap();
 
     // Every schema has met an object.
-    let used = independent(&home, "validate.py", &["whole", "damaged"]).exits(0).stdout;
+    let used = independent(&home, "validate.py", &["whole", "damaged", "population", "proof"]).exits(0).stdout;
     let files = files_in(repository("schemas"));
     let names = files.iter().filter_map(|file| file.file_name()?.to_str()?.strip_suffix(".schema.json"));
     let names = names.filter(|name| !["body", "common", "plain"].contains(name)).map(String::from);

@@ -14,6 +14,7 @@ mod faults;
 mod format;
 mod history;
 mod input;
+mod population;
 mod reference;
 mod remote;
 mod routes;

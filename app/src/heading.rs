@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Each with its path beneath the control's.
-const TABS: &[(&str, &str)] = &[("Runs", ""), ("Changes", "/changes")];
+const TABS: &[(&str, &str)] = &[("Population", "/population"), ("Runs", ""), ("Changes", "/changes")];
 
 pub struct ControlHeading {
     pub id: ControlId,
@@ -36,7 +36,8 @@ impl ControlHeading {
         let Self { id, definition, damage, period } = self;
         let href = |path: String| Address::of(path).with("period", period.period).href();
         let tab = |(name, path): &(&'static str, &str)| {
-            view! { <a href=href(format!("/controls/{id}{path}")) aria-current=(*name == current).then_some("page")>{*name}</a> }
+            let address = Address::of(format!("/controls/{id}{path}")).with("period", period.period);
+            view! { <a href=address.with("freeze", period.address.get("freeze")).href() aria-current=(*name == current).then_some("page")>{*name}</a> }
         };
         let unregistered =
             "Its runs are sealed, but it has no owner and no schedule, so nothing can show a missed run.";

@@ -4,6 +4,7 @@ mod address;
 pub mod facts;
 mod frame;
 mod heading;
+pub mod item;
 mod pages;
 mod parts;
 pub mod sheets;

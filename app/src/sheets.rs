@@ -106,8 +106,12 @@ pub fn csv_line(cells: &[Cell]) -> String {
         };
         let is_lossy = text.parse::<f64>().is_ok_and(|n| n.to_string() != text || text.len() > 15)
             && text.contains(|c: char| c.is_ascii_digit());
-        let text =
-            if is_lossy || text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text };
+        // A spreadsheet that takes another sign for the separator starts a cell after each.
+        let guard = |part: &str| {
+            let is_formula = part.trim_start().trim_start_matches('"').starts_with(['=', '+', '-', '@']);
+            if is_lossy || is_formula { format!("'{part}") } else { part.into() }
+        };
+        let text: String = text.split_inclusive([';', '\t', '\n']).map(guard).collect();
         if text.contains([',', ';', '"', '\n', '\t']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
     };
     cells.iter().map(field).collect::<Vec<_>>().join(",") + "\r\n"

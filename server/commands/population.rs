@@ -2,8 +2,9 @@
 
 use anyhow::{Context, Result};
 use clap::Args;
-use tickmark_app::{count, number};
-use tickmark_archive::{Archive, LogView};
+use serde_json::json;
+use tickmark_app::{count, item::marks_of, number};
+use tickmark_archive::{Archive, Error, LogView};
 use tickmark_evidence::{
     ControlId, LogName,
     period::Period,
@@ -47,7 +48,14 @@ impl PopulationArgs {
     }
 
     pub fn run(&self, global: &Global) -> Result<Status> {
-        let (population, ..) = self.prove(&global.open()?.archive())?;
+        let population = match self.prove(&global.open()?.archive()) {
+            Ok((population, ..)) => population,
+            Err(error) if matches!(error.downcast_ref(), Some(Error::Damaged(_))) => {
+                global.report(&json!({ "error": error.to_string() }), || complain!("Not proven: {error}."))?;
+                return Ok(Status::Findings);
+            }
+            Err(error) => return Err(error),
+        };
         global.report(&population, || {
             let is_listed = |item: &&Item| {
                 population.items.len() <= LISTED_WHOLE || item.status != ItemStatus::Pass || !marks(item).is_empty()
@@ -59,9 +67,7 @@ impl PopulationArgs {
 }
 
 fn marks(item: &Item) -> String {
-    let marks = [(item.is_late(), "late"), (item.repeated, "repeated"), (item.warning, "warning")];
-    let marks = marks.iter().filter(|(holds, _)| *holds).map(|(_, word)| (*word).to_owned());
-    marks.chain(item.missing.iter().map(|it| format!("lacks {it}"))).collect::<Vec<_>>().join(", ")
+    marks_of(item).into_iter().chain(item.warning.then(|| "warning".into())).collect::<Vec<_>>().join(", ")
 }
 
 pub fn print_items<'a>(items: impl IntoIterator<Item = &'a Item>) {

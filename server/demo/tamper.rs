@@ -56,7 +56,7 @@ fn hide_run(history: &History, quarter: Period) -> Result<Tampered> {
     }
     Ok(Tampered {
         what: format!("The failed run of {} on {} was deleted from its log and the index.", run.control_id, day(run)),
-        path: format!("/controls/{}?period={quarter}", run.control_id),
+        path: format!("/controls/{}/population?period={quarter}", run.control_id),
     })
 }
 

@@ -59,6 +59,8 @@ const PAGES: &[Route] = &[
     post("/sign-out", Write(PEOPLE, pages::sign_in::sign_out)),
     get("/", Read(PEOPLE, pages::controls::overview)),
     get("/controls/{control}", Read(READERS, pages::controls::control)),
+    get("/controls/{control}/population", Read(READERS, pages::population::page)),
+    get("/controls/{control}/population.csv", Read(READERS, pages::population::csv)),
     get("/controls/{control}/runs/{index}", Read(READERS, pages::evidence::run)),
     get("/controls/{control}/changes", Read(READERS, pages::changes::page)),
     get("/records/{id}", Read(READERS, pages::evidence::record)),

@@ -1,6 +1,6 @@
-"""Validates every object of an archive, and any run proofs, against schemas/. Prints the schemas that it used.
+"""Validates every object of an archive, and any answers of the API, against schemas/. Prints the schemas that it used.
 
-    validate.py ARCHIVE [PROOF]...
+    validate.py ARCHIVE [ANSWER]...
 
 The schemas allow members that a later release adds. Here they do not, so that none goes undocumented.
 """
@@ -61,5 +61,7 @@ for name, pattern in {
         for entry in {"entry": [value], "trail-batch": value.get("entries")}.get(name, []):
             validate_parts(entry)
 for path in sys.argv[2:]:
-    validate("run-proof", Path(path).read_bytes())
+    text = Path(path).read_bytes()
+    members = json.loads(text)
+    validate("population" if "items" in members else "population-proof" if "log" in members else "run-proof", text)
 print("\n".join(sorted(used)))

@@ -97,7 +97,7 @@ def open_entry(entry):
     if leaf["v"] > 1:
         raise Unchecked(f"it is of format {leaf['v']}")
     require(leaf["v"] == 1 and leaf["digest"] == salted(entry), "its body is not the one that its leaf commits to")
-    if leaf["kind"] not in UNDATED | {"run", "access"}:
+    if leaf["kind"] not in UNDATED | {"run", "follow_up", "access"}:
         return leaf, None
     body, time = json.loads(entry["body"]), None
     if leaf["kind"] == "run":
@@ -105,7 +105,8 @@ def open_entry(entry):
     elif leaf["kind"] == "access":
         time = body["at"]
         require(salted(entry["item"]) == body["item"], "its item was changed")
-    require(leaf["from"] == leaf["to"] == time, "its body concerns another time than its leaf")
+    interval = (body["from"], body["to"]) if leaf["kind"] == "follow_up" else (time, time)
+    require((leaf["from"], leaf["to"]) == interval, "its body concerns another time than its leaf")
     return leaf, body
 
 
@@ -231,7 +232,7 @@ class Archive:
                 if self.secrets and not is_trail:
                     lines = ["tickmark entry 1", f"{self.name}/{log}", index, root_of(hashes[:index]).hex()]
                     self.check_mac(entry["mac"], "".join(f"{it}\n" for it in [*lines, hashes[index].hex()]))
-                if log.startswith("control/") and leaf["kind"] in ("run", "definition"):
+                if log.startswith("control/") and leaf["kind"] in ("run", "definition", "follow_up"):
                     require(log == "control/" + body["control_id"].lower(), "it is of another control")
                     if leaf["kind"] == "run":
                         require(body["identity"] not in identities, "the run is sealed twice")

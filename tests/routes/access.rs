@@ -36,6 +36,8 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/trust", PEOPLE),
     ("GET", "/search", READERS),
     ("GET", "/controls/{control}", READERS),
+    ("GET", "/controls/{control}/population", READERS),
+    ("GET", "/controls/{control}/population.csv", READERS),
     ("GET", "/controls/{control}/runs/{index}", READERS),
     ("GET", "/controls/{control}/changes", READERS),
     ("GET", "/records/{id}", READERS),
@@ -165,9 +167,10 @@ fn a_period_ends_at_the_controls_own_midnight_and_a_new_fiscal_year_does_not_mov
         auditor.send(method, &address(pattern, "CTL-A", "1", &a_june), b"").is(404);
         auditor.send(method, &address(pattern, "CTL-A", "2", &a_july), b"").is(200);
     }
-    for list in ["/api/v1/evidence?", "/api/v1/controls/CTL-A/runs?", "/search?", "/controls/CTL-A?", "/?"] {
+    for list in ["/api/v1/evidence?", "/api/v1/controls/CTL-A/runs?", "/search?", "/controls/CTL-A?"] {
         auditor.get(&format!("{list}period=2026")).is(200).hides("21:59:59").says("22:00:00");
     }
+    auditor.get("/?period=2026").is(200).says("population?period=2026-07-01..2026-09-30");
     // With the year starting in October, the third quarter would be April to June.
     home.ok(&["settings", "--fiscal-year-start", "10"]);
     auditor.get(&format!("/api/v1/evidence/{a_june}")).is(404);

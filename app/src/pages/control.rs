@@ -3,14 +3,31 @@
 use std::collections::BTreeSet;
 
 use leptos::prelude::*;
-use tickmark_evidence::{entry::Sealed, run::Run};
+use tickmark_evidence::{entry::Sealed, record::CheckResult, run::Run};
 
 use crate::{
-    ControlHeading, Page, RunCounts, number,
+    ControlHeading, Page, number,
     parts::{Status, badge, empty, filters, link, pager, table, tag, text, two_lines},
     tally,
     text::utc,
 };
+
+pub struct RunCounts {
+    pass: u64,
+    fail: u64,
+    exception: u64,
+}
+
+impl RunCounts {
+    pub fn of(runs: &[Sealed<Run>]) -> Self {
+        let with = |result| runs.iter().filter(|run| run.body.result == result).count() as u64;
+        Self { pass: with(CheckResult::Pass), fail: with(CheckResult::Fail), exception: with(CheckResult::Exception) }
+    }
+
+    fn total(&self) -> u64 {
+        self.pass + self.fail + self.exception
+    }
+}
 
 pub struct ControlPage {
     pub heading: ControlHeading,

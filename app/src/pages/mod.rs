@@ -6,12 +6,14 @@ mod engagements;
 mod evidence;
 mod overview;
 mod plain;
+mod population;
 mod search;
 
 pub use changes::ChangesPage;
-pub use control::ControlPage;
+pub use control::{ControlPage, RunCounts};
 pub use engagements::EngagementsPage;
 pub use evidence::EvidencePage;
-pub use overview::{ControlRow, OverviewPage, RunCounts};
+pub use overview::{ControlRow, OverviewPage, PopulationSummary};
 pub use plain::{LinkPage, PersonaCard, ProblemPage, SignInPage, SwitchPage, TrustPage};
+pub use population::{IndexTotals, PopulationPage, population_csv};
 pub use search::{Hit, SearchPage};

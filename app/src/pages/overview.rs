@@ -1,40 +1,56 @@
-//! Every control in the viewer's scope, for one period.
+//! Every control in the viewer's scope, for one period, with what needs attention first.
+
+use std::cmp::Reverse;
 
 use leptos::prelude::*;
-use tickmark_evidence::{ControlId, Time, definition::Definition, entry::Sealed, record::CheckResult, run::Run};
-
-use crate::{
-    Address, Page, PeriodChoice, count,
-    parts::{Status, badge, empty, figure, link, notice, table, tag, text, two_lines},
-    text::utc,
+use tickmark_evidence::{
+    ControlId,
+    definition::Definition,
+    period::Period,
+    population::{FollowedUp, Item, ItemStatus, Population},
+    record::CheckResult,
 };
 
-#[derive(Default)]
-pub struct RunCounts {
-    pub pass: u64,
-    pub fail: u64,
-    pub exception: u64,
-    latest: Option<(Time, Status)>,
+use crate::{
+    Address, Page, PeriodChoice, count, number,
+    parts::{badge, empty, figure, link, notice, table, tag, text, two_lines},
+};
+
+/// What a population holds that needs a look, the gravest first.
+#[derive(Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Attention {
+    missed: u64,
+    incomplete: u64,
+    /// Failures and exceptions with no timely follow-up.
+    unanswered: u64,
+    conflicts: u64,
+    late: u64,
+    unscheduled: u64,
+    failed: u64,
 }
 
-impl RunCounts {
-    pub fn of(runs: &[Sealed<Run>]) -> Self {
-        let with = |result| runs.iter().filter(|run| run.body.result == result).count() as u64;
-        let latest = runs
-            .iter()
-            .map(|run| &run.body)
-            .max_by_key(|run| run.time)
-            .map(|run| (run.time, Status::of_run(run.counts)));
-        Self {
-            pass: with(CheckResult::Pass),
-            fail: with(CheckResult::Fail),
-            exception: with(CheckResult::Exception),
-            latest,
-        }
-    }
+pub struct PopulationSummary {
+    period: Period,
+    items: u64,
+    is_provisional: bool,
+    attention: Attention,
+}
 
-    pub fn total(&self) -> u64 {
-        self.pass + self.fail + self.exception
+impl PopulationSummary {
+    pub fn of(population: &Population) -> Self {
+        let with = |holds: &dyn Fn(&Item) -> bool| population.items.iter().filter(|item| holds(item)).count() as u64;
+        let has_failed = |item: &Item| item.result > Some(CheckResult::Pass);
+        let attention = Attention {
+            missed: population.count(ItemStatus::Missed),
+            incomplete: population.count(ItemStatus::Incomplete),
+            unanswered: with(&|it| has_failed(it) && matches!(it.followed_up, FollowedUp::Late | FollowedUp::Overdue)),
+            conflicts: population.conflicts.len() as u64,
+            late: with(&Item::is_late),
+            unscheduled: population.unscheduled.len() as u64,
+            failed: with(&has_failed),
+        };
+        let (period, items) = (population.period, population.items.len() as u64);
+        Self { period, items, is_provisional: population.provisional, attention }
     }
 }
 
@@ -42,8 +58,59 @@ pub struct ControlRow {
     pub id: ControlId,
     /// `None` if it is unregistered.
     pub definition: Option<Definition>,
-    pub runs: RunCounts,
+    /// Or why there is none to show.
+    pub population: Result<PopulationSummary, String>,
     pub damage: Option<String>,
+}
+
+impl ControlRow {
+    fn attention(&self) -> Attention {
+        self.population.as_ref().map(|it| it.attention).unwrap_or_default()
+    }
+
+    fn gravest(&self) -> AnyView {
+        let it = self.attention();
+        let concerns = [
+            (it.missed, "missed", "Missed slots"),
+            (it.incomplete, "incomplete", "Incomplete slots"),
+            (it.unanswered, "fail", "No timely follow-up"),
+            (it.conflicts, "warn", "Two results"),
+            (it.late, "warn", "Late runs"),
+            (it.unscheduled, "warn", "Unscheduled runs"),
+        ];
+        match (&self.population, concerns.iter().find(|(n, ..)| *n > 0)) {
+            _ if self.damage.is_some() => badge("fail", "Archive damaged"),
+            (Err(why), _) => view! { <small>{text(why)}</small> }.into_any(),
+            (_, Some((_, class, words))) => badge(class, words),
+            (_, None) => view! { <span class="muted">"Nothing"</span> }.into_any(),
+        }
+    }
+
+    fn cells(&self, period: Period) -> Vec<AnyView> {
+        let period = self.population.as_ref().map_or(period, |it| it.period);
+        let href = Address::of(format!("/controls/{}/population", self.id)).with("period", period).href();
+        let unknown = if self.damage.is_some() { "unknown" } else { "unregistered" };
+        let (name, owner) = match &self.definition {
+            None => (link(&href, self.id.as_str()), tag(unknown)),
+            Some(it) => (
+                two_lines(link(&href, &it.title), format!("{} · {}", it.control_id, it.cde_id)),
+                two_lines(text(&it.owner), it.frequency.to_string()),
+            ),
+        };
+        let mut cells = vec![name, self.gravest(), owner];
+        match &self.population {
+            Err(_) => cells.extend((0..6).map(|_| text("–"))),
+            Ok(PopulationSummary { items, is_provisional, attention: it, .. }) => cells.extend([
+                if *is_provisional { two_lines(text(number(*items)), "so far") } else { text(number(*items)) },
+                figure(it.missed, "bad"),
+                figure(it.incomplete, "bad"),
+                figure(it.failed, ""),
+                figure(it.unanswered, "bad"),
+                figure(it.late, "warn"),
+            ]),
+        }
+        cells
+    }
 }
 
 pub struct OverviewPage {
@@ -61,29 +128,18 @@ impl Page for OverviewPage {
     }
 
     fn view(mut self) -> AnyView {
-        self.rows.sort_by_key(|row| (row.damage.is_none(), std::cmp::Reverse(row.runs.fail + row.runs.exception)));
-        let row = |row: &ControlRow| {
-            let href = Address::of(format!("/controls/{}", row.id)).with("period", self.period.period).href();
-            let definition = row.definition.as_ref();
-            let name = definition.map_or_else(
-                || link(&href, row.id.as_str()),
-                |it| two_lines(link(&href, &it.title), format!("{} · {}", it.control_id, it.cde_id)),
-            );
-            vec![
-                view! { {row.damage.as_ref().map(|_| view! { {badge("fail", "Archive damaged")}" " })}{name} }
-                    .into_any(),
-                definition.map_or_else(
-                    || tag(if row.damage.is_some() { "unknown" } else { "unregistered" }),
-                    |it| text(&it.owner),
-                ),
-                text(definition.map_or_else(|| "–".into(), |it| it.frequency.to_string())),
-                figure(row.runs.total(), ""),
-                figure(row.runs.fail, "bad"),
-                figure(row.runs.exception, "warn"),
-                row.runs.latest.map_or_else(|| text("No run"), |(time, status)| two_lines(status.view(), utc(time))),
-            ]
-        };
-        let header = ["Control", "Owner", "Frequency", "#Runs", "#Failed", "#Exceptions", "Latest run"];
+        self.rows.sort_by_key(|row| Reverse((row.damage.is_some(), row.attention())));
+        let header = [
+            "Control",
+            "Needs attention",
+            "Owner",
+            "#Items",
+            "#Missed",
+            "#Incomplete",
+            "#Failed",
+            "#Unanswered",
+            "#Late",
+        ];
         let tampered = self.tampered.iter().map(|(what, href)| {
             notice(
                 "warn",
@@ -101,9 +157,12 @@ impl Page for OverviewPage {
             {if self.rows.is_empty() {
                 empty("No control is in your scope yet. Controls appear once they are registered or a run is sealed.")
             } else {
-                table("Controls", &header, self.rows.iter().map(row))
+                table("Controls", &header, self.rows.iter().map(|row| row.cells(self.period.period)))
             }}
-            <p class="muted">"These counts are the server's. Open a run or a record to have your browser prove it."</p>
+            <p class="muted">
+                "An item is a slot, or a run of a per-event control. Failed counts exceptions too; unanswered are those with no timely follow-up. "
+                "These counts are the server's: open a control to have your browser prove its population."
+            </p>
         }
         .into_any()
     }

@@ -10,7 +10,7 @@ use tickmark_evidence::{
     entry::{Entry, Leaf},
     follow_up::FollowUp,
     period::Period,
-    population::{Basis, Freeze, Population, PopulationProof},
+    population::{Basis, Freeze, Offset, Population, PopulationProof},
     proof::Leaves,
     run::Run,
     schedule::Schedule,
@@ -167,6 +167,7 @@ impl Archive {
         Ok(PopulationProof {
             anchor: self.anchor(view, &Wanted { catalog_sizes, log_sizes: wanted.log_sizes.clone() }),
             log,
+            offsets: Offset::throughout(&population.schedule, reach),
             rule_sets: rules.into_iter().map(|(digest, object)| (digest, self.find_sealed(&object))).collect(),
         })
     }

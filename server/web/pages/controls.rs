@@ -1,7 +1,8 @@
 //! The overview, and a control's runs.
 
 use rayon::prelude::*;
-use tickmark_app::{ControlHeading, ControlPage, ControlRow, OverviewPage, PeriodChoice, RunCounts};
+use tickmark_app::{ControlHeading, ControlPage, ControlRow, OverviewPage, PeriodChoice, PopulationSummary, RunCounts};
+use tickmark_archive::Populated;
 use tickmark_evidence::{ControlId, period::Period, run::conflicting};
 
 use crate::web::{Call, Control, Reply, Result, routes::READERS};
@@ -23,19 +24,33 @@ impl Call<'_> {
     }
 }
 
-fn row(id: &ControlId, control: &Result<Control>, period: Period) -> Result<ControlRow> {
-    let row = ControlRow { id: id.clone(), definition: None, runs: RunCounts::default(), damage: None };
-    Ok(match control {
-        Err(problem) => ControlRow { damage: Some(problem.detail.clone()), ..row },
-        Ok(control) => {
-            let listing = control.runs(Some(period))?;
-            ControlRow {
-                definition: control.schedule.latest().cloned(),
-                runs: RunCounts::of(&listing.bodies),
-                damage: listing.damage,
-                ..row
-            }
+/// The part of `period` that the grant covers; `None` if there is none.
+fn granted_part(call: &Call, control: &Control, period: Period) -> Option<Period> {
+    let Some(granted) = call.caller.credential.period else { return Some(period) };
+    let asked = period.days(control.view.catalog.settings().fiscal);
+    let (from, to) = granted.days(call.caller.credential.fiscal);
+    match (asked.0.max(from), asked.1.min(to)) {
+        shared if shared == asked => Some(period),
+        (first, last) => (first <= last).then_some(Period::Days(first, last)),
+    }
+}
+
+fn row(call: &Call, id: &ControlId, control: &Result<Control>, period: Period) -> Result<ControlRow> {
+    let row =
+        ControlRow { id: id.clone(), definition: None, population: Err("Outside your access".into()), damage: None };
+    let control = match control {
+        Ok(control) => control,
+        Err(problem) => return Ok(ControlRow { damage: Some(problem.detail.clone()), ..row }),
+    };
+    let row = ControlRow { definition: control.schedule.latest().cloned(), damage: control.damage.clone(), ..row };
+    let Some(period) = granted_part(call, control, period) else { return Ok(row) };
+    Ok(match call.population(control, period, control.view.freeze()) {
+        Ok(Populated { population, damage }) => {
+            ControlRow { population: Ok(PopulationSummary::of(&population)), damage: row.damage.or(damage), ..row }
         }
+        Err(problem) if problem.is_damage() => ControlRow { damage: Some(problem.detail), ..row },
+        Err(problem) if problem.status.is_client_error() => ControlRow { population: Err(problem.detail), ..row },
+        Err(problem) => return Err(problem),
     })
 }
 
@@ -46,7 +61,7 @@ pub fn overview(call: &Call) -> Result<Reply> {
     let controls = call.controls()?;
     let period = call.period(controls.iter().filter_map(|(_, control)| control.as_ref().ok()))?;
     call.render(OverviewPage {
-        rows: controls.par_iter().map(|(id, control)| row(id, control, period)).collect::<Result<_>>()?,
+        rows: controls.par_iter().map(|(id, control)| row(call, id, control, period)).collect::<Result<_>>()?,
         period: call.period_choice(period)?,
         tampered: call.portal.demo.iter().flat_map(|(demo, _)| demo.tampered.clone()).collect(),
     })

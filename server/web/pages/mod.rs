@@ -4,6 +4,7 @@ pub mod changes;
 pub mod controls;
 pub mod engagements;
 pub mod evidence;
+pub mod population;
 pub mod sign_in;
 pub mod sign_on;
 

@@ -11,6 +11,7 @@ use tickmark_evidence::{
     ControlId, Digest, LogName,
     definition::Definition,
     entry::{Entry, Sealed},
+    follow_up::FollowUp,
     run::{ObjectRef, Run},
     time::Window,
     verdict::{Doubt, require},
@@ -147,7 +148,9 @@ fn open_run(control: &ControlId, index: u64, entry: &Entry) -> Result<Option<Sea
     let leaf = entry.checked_leaf()?;
     let run = leaf.is::<Run>().then(|| entry.open::<Run>(index)).transpose()?;
     let definition = leaf.is::<Definition>().then(|| entry.open::<Definition>(index)).transpose()?;
+    let follow_up = leaf.is::<FollowUp>().then(|| entry.open::<FollowUp>(index)).transpose()?;
     let named = run.as_ref().map(|it| &it.body.control_id).or(definition.as_ref().map(|it| &it.body.control_id));
+    let named = named.or(follow_up.as_ref().map(|it| &it.body.control_id));
     require(named.is_none_or(|named| named == control), || "it is of another control".into())?;
     Ok(run)
 }

@@ -12,7 +12,7 @@ use std::{
 };
 
 pub use item::{FollowedUp, Hashed, Item, ItemStatus, Timing};
-pub use proof::PopulationProof;
+pub use proof::{Offset, PopulationProof};
 use serde::Serialize;
 
 use crate::{

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Basis, Freeze, Population, RuleSets};
 use crate::{
-    ControlId, Digest, LogName,
+    ControlId, Digest, LogName, Time,
     catalog::Catalog,
     definition::Definition,
     entry::{Body, Leaf, Opening, Sealed},
@@ -16,7 +16,7 @@ use crate::{
     proof::{Anchor, Found, Leaves},
     run::Run,
     schedule::Schedule,
-    time::Window,
+    time::{DAY, Window},
     verdict::{Doubt, require},
 };
 
@@ -27,6 +27,35 @@ pub struct PopulationProof {
     pub log: Leaves,
     /// The rule set of each opened run.
     pub rule_sets: BTreeMap<Digest, Found>,
+    /// Lets a verifier tell other time-zone rules from tampering. No slot is derived from them.
+    #[serde(default)]
+    pub offsets: Vec<Offset>,
+}
+
+/// How far ahead of UTC a zone's clocks are at one time, by the sender's rules.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Offset {
+    pub zone: String,
+    pub at: Time,
+    pub seconds: i32,
+}
+
+impl Offset {
+    /// For each of the schedule's zones: on both sides of every change in `window`, at its end, and every four weeks.
+    pub fn throughout(schedule: &Schedule, window: Window) -> Vec<Self> {
+        let zones: BTreeMap<_, _> =
+            schedule.terms().iter().map(|it| (&it.definition.body.time_zone, &it.zone)).collect();
+        let mut offsets = Vec::new();
+        for (name, zone) in zones {
+            let changes = zone.following(window.start.timestamp()).map(|change| Time::from(change.timestamp()));
+            let changes = changes.take_while(|at| *at <= window.end).flat_map(|at| [at.plus(-1), at]);
+            let regular =
+                (window.start.second()..window.end.second()).step_by(28 * DAY as usize).map(Time::from_second);
+            let at = |at: Time| Self { zone: name.clone(), at, seconds: zone.to_offset(at.timestamp()).seconds() };
+            offsets.extend(changes.chain(regular).chain([window.end]).map(at));
+        }
+        offsets
+    }
 }
 
 type Entries<'a> = [(Leaf, Option<&'a Opening>)];

@@ -1,0 +1,64 @@
+//! An item of a population, as people read it. `public/portal/item.js` mirrors it.
+
+use leptos::prelude::*;
+use tickmark_evidence::{
+    population::{FollowedUp, Item, ItemStatus, Timing},
+    record::CheckResult,
+};
+
+use crate::parts::{badge, tag};
+
+/// The class and the word of its status.
+pub fn status_of(item: &Item) -> (&'static str, &'static str) {
+    match item.status {
+        ItemStatus::Pass => ("pass", "Pass"),
+        ItemStatus::Fail if item.warning => ("warn", "Fail (warning)"),
+        ItemStatus::Fail => ("fail", "Fail"),
+        ItemStatus::Exception => ("exception", "Exception"),
+        ItemStatus::Incomplete => ("incomplete", "Incomplete"),
+        ItemStatus::Missed => ("missed", "Missed"),
+    }
+}
+
+pub fn item_status(item: &Item) -> AnyView {
+    let (class, word) = status_of(item);
+    badge(class, word)
+}
+
+/// What its status does not say.
+pub fn marks_of(item: &Item) -> Vec<String> {
+    let is_incomplete = item.status == ItemStatus::Incomplete;
+    let marks = [
+        (item.timing == Some(Timing::StartedLate), "started late"),
+        (item.timing == Some(Timing::SealedLate), "sealed late"),
+        (item.repeated, "repeated"),
+        (is_incomplete && item.result == Some(CheckResult::Fail), "a check failed"),
+        (is_incomplete && item.result == Some(CheckResult::Exception), "a check gave no verdict"),
+    ];
+    let marks = marks.iter().filter(|(holds, _)| *holds).map(|(_, word)| (*word).to_owned());
+    marks.chain(item.missing.iter().map(|it| format!("lacks {it}"))).collect()
+}
+
+pub fn item_marks(item: &Item) -> AnyView {
+    view! { <span class="marks">{marks_of(item).into_iter().map(tag).collect_view()}</span> }.into_any()
+}
+
+pub fn follow_up_words(item: &Item) -> &'static str {
+    match item.followed_up {
+        FollowedUp::NotNeeded => "Not needed",
+        FollowedUp::InTime => "In time",
+        FollowedUp::Late => "Late",
+        FollowedUp::NotYetDue => "Not yet due",
+        FollowedUp::Overdue => "Overdue",
+    }
+}
+
+pub fn item_follow_up(item: &Item) -> AnyView {
+    let words = follow_up_words(item);
+    match item.followed_up {
+        FollowedUp::InTime => badge("pass", words),
+        FollowedUp::Late => badge("warn", words),
+        FollowedUp::Overdue => badge("fail", words),
+        FollowedUp::NotNeeded | FollowedUp::NotYetDue => view! { <span class="muted">{words}</span> }.into_any(),
+    }
+}

@@ -1,0 +1,39 @@
+//! A population as CSV, for a firm's own sampling tool.
+
+use std::collections::BTreeSet;
+
+use tickmark_evidence::population::Population;
+
+use super::{local_start, wall_clock};
+use crate::{
+    item::{follow_up_words, marks_of},
+    sheets::{Cell, csv_line},
+};
+
+const HEADER: &str =
+    "item_id,number,status,start_utc,end_utc,start_local,marks,runs,sources,rule_version,follow_up,freeze";
+
+pub fn population_csv(population: &Population) -> String {
+    // Without the byte order mark, Excel guesses the encoding.
+    let mut csv = format!("\u{feff}{HEADER}\r\n");
+    for (number, item) in (1_u64..).zip(&population.items) {
+        let sources: BTreeSet<_> = population.runs_of(&item.runs).map(|run| run.body.source.as_str()).collect();
+        let fields = [
+            item.id.clone(),
+            number.to_string(),
+            item.status.as_str().into(),
+            item.start.to_string(),
+            item.end.to_string(),
+            wall_clock(local_start(population, item)),
+            marks_of(item).join("; "),
+            item.runs.len().to_string(),
+            Vec::from_iter(sources).join("; "),
+            // A bare digest can look like a number, which a spreadsheet would round.
+            if item.runs.is_empty() { String::new() } else { format!("sha256:{}", item.rule_version) },
+            follow_up_words(item).to_lowercase(),
+            population.freeze.to_string(),
+        ];
+        csv += &csv_line(&fields.map(Cell::Text));
+    }
+    csv
+}

@@ -1,0 +1,168 @@
+// The population's page, and each way to hide a failed run from it.
+
+import { rmSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { join } from "node:path";
+
+import { expect, test } from "./support/fixtures.js";
+
+const DAY = "/controls/CTL-1/population?period=2026-07-01";
+const PASSED = { checks: [{ name: "No trip is missing", result: "pass" }] };
+
+/** An hourly control that passes at midnight, fails at one (entry 2) and passes at two. */
+function sealDay(company) {
+  company.register("CTL-1");
+  return [company.seal(PASSED), company.seal(), company.seal(PASSED)][1];
+}
+
+/** The address to which the server leads, at which the page can be forged. */
+async function stable(visitor, path) {
+  await visitor.sees(path, "verified");
+  return visitor.page.url().slice(visitor.portal.url.length);
+}
+
+test("a population is proven, stays frozen, and leads to its runs and rows", async ({ company, auditor, page }) => {
+  const failed = sealDay(company);
+  await auditor.open("/?period=2026-Q3");
+  await page.getByRole("link", { name: "Fares add up" }).click();
+  await expect(auditor.panel.locator("h2")).toHaveText(/^2,208 slots, complete as sealed by \d{4}-\d\d-\d\d [\d:]{8} UTC$/);
+  const frozen = page.url();
+  await expect(page.locator(".calendar svg a")).toHaveCount(2208);
+  await expect(page.getByRole("link", { name: "Draw a sample" })).toHaveAttribute("href", /samples\?period=2026-Q3&freeze=4\./);
+
+  await expect(page.locator('.calendar a:not([tabindex="-1"])')).toHaveCount(1);
+  await page.locator(".calendar a").first().focus();
+  for (const key of ["ArrowRight", "ArrowDown", "ArrowLeft"]) await page.keyboard.press(key);
+  await expect(page.locator(":focus title")).toHaveText("2026-07-01 01:00: Fail");
+  await page.keyboard.press("Enter");
+  await page.waitForURL(company.url + failed.page);
+
+  company.seal({ started_at: "2026-08-10T05:30:00Z" });
+  await page.goto(frozen);
+  await expect(auditor.panel).toHaveAttribute("data-state", "verified");
+  await expect(page.locator("#differences")).toContainText("Sealed after the freeze: 1 run.");
+  await page.locator(".calendar a", { hasText: "2026-08-10 05:00: Missed" }).click();
+  await expect(page.locator("tr.target")).toContainText(/2026-08-10 05:00.*Missed/);
+  await expect(page.locator("tr.target")).toBeInViewport();
+  await page.getByRole("link", { name: "Next page" }).click();
+  await expect(page.locator(".pager")).toContainText("1,001 to 1,050 of 2,208");
+  await expect(auditor.panel).toHaveAttribute("data-state", "verified");
+  await page.locator("#differences").getByRole("link", { name: "freeze anew" }).click();
+  await expect(page.getByRole("link", { name: "Failed (2)" })).toBeVisible();
+  await expect(auditor.panel).toHaveAttribute("data-state", "verified");
+  await expect(page.locator("#differences")).toBeEmpty();
+});
+
+test("server and browser draw every kind of schedule and list alike", async ({ company, auditor }) => {
+  const schedules = [
+    ["2026-10-24..2026-10-26", { frequency: "every 20 minutes", time_zone: "Europe/Warsaw" }, /219 slots/],
+    ["2026-07-01..2026-10-31", { frequency: "every 6 hours", time_zone: "Australia/Lord_Howe", offset: "90m" }, /492 slots/],
+    ["2026-07-01..2026-10-31", { frequency: "weekdays", exempt_dates: ["2026-07-06"], requires: ["a <b>"] }, /87 slots/],
+    ["2026-07-01..2026-10-31", { frequency: "weekly", time_zone: "America/Santiago", grace: "90m" }, /17 slots/],
+    ["2026-Q3", { frequency: "quarterly", grace: "1h" }, /1 slot,/],
+    ["2200", { frequency: "daily" }, /0 slots.*\(provisional\)/],
+    ["2026", { frequency: "per event" }, /3 events/],
+    ["2026", null, /No schedule; 4 runs/],
+  ];
+  for (const [n, [period, schedule, headline]] of schedules.entries()) {
+    const control = `CTL-${n}`;
+    if (schedule) company.register(control, schedule);
+    const run = { control, started_at: "2026-07-07T06:00:00Z", run_id: "twice", source: "<i>ledger</i>\u202e" };
+    company.seal(run);
+    company.seal({ ...run, ...PASSED });
+    company.seal({ control, started_at: "2026-10-25T00:30:00Z", ...PASSED });
+    company.seal({ control, started_at: "2026-07-11T06:00:00Z", flags: ["--environment", "staging"] });
+    await auditor.sees(`/controls/${control}/population?period=${period}`, "verified", headline);
+  }
+  for (const show of ["incomplete", "late", "repeated", "unanswered", "unscheduled", "not_production", "conflicts", "pass&cursor=9"]) {
+    await auditor.sees(`/controls/CTL-2/population?period=2026&show=${show}`, "verified");
+  }
+});
+
+test("a failed run removed from the index is still shown, and named", async ({ company, auditor, page }) => {
+  const failed = sealDay(company);
+  const remove = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute('DELETE FROM evidence_index WHERE entry_index = 2'); db.commit()";
+  expect(spawnSync("python3", ["-c", remove, join(company.home, "index.db")]).status).toBe(0);
+  await auditor.sees(DAY, "verified", /24 slots, complete/);
+  await expect(page.getByRole("link", { name: "Failed (1)" })).toBeVisible();
+  await expect(page.locator(".notice.warn")).toContainText("The index disagrees with the log on 1 run.");
+  await expect(page.locator("#index li")).toHaveText("Fail 2026-07-01 01:00:00 UTC is missing from the index.");
+  await expect(page.locator("#index li a")).toHaveAttribute("href", failed.page);
+  await auditor.isAccessible();
+});
+
+test("a failed run removed from the server's reply is caught", async ({ company, auditor, page }) => {
+  sealDay(company);
+  const path = await stable(auditor, DAY);
+  const edit = (holder, member, from, to) => (holder[member] = holder[member].replace(from, to));
+  for (const [forge, words] of [
+    [({ log }) => log.leaves.splice(2, 1), /signed log has 4 entries, but 3 were given, so 1 is left out/],
+    [({ log }) => (log.leaves[2] = null), /Entry 2 is missing \(after an entry for 2026-07-01T00:00:00Z and before an entry for 2026-07-01T02/],
+    [({ log }) => delete log.opened[2], /Entry 2, a run for 2026-07-01T01:00:00Z: it was withheld/],
+    [({ log }) => delete log.opened[0], /Entry 0, a definition: it was withheld/],
+    [({ log }) => edit(log.opened[2], "body", '"result":"fail"', '"result":"pass"'), /Entry 2, .*not what was sealed/],
+    [({ log }) => edit(log.leaves, 2, /2026-07-01T01/g, "2025-07-01T01"), /do not add up/],
+    [({ log }) => ([log.leaves[2], log.opened[2]] = [log.leaves[1], log.opened[1]]), /do not add up/],
+    [(proof) => (proof.rule_sets = {}), /rule set of entry \d: the server withheld it/],
+  ]) {
+    await auditor.forgeProof(forge);
+    await auditor.sees(path, "failed", words);
+    await expect(auditor.panel).not.toContainText("complete as sealed");
+    await expect(page.getByRole("link", { name: "Draw a sample" })).toBeHidden();
+  }
+  await auditor.isAccessible();
+});
+
+test("a failed run removed from the page is caught, and put back", async ({ company, auditor, page }) => {
+  sealDay(company);
+  const path = await stable(auditor, DAY);
+  for (const [from, to] of [
+    [/<tr><td class="figure"><span id="item-2">.*?<\/tr>/, ""],
+    [/<a class="fail" href.*?<\/a>/, ""],
+    ['<a class="fail" href', '<a class="pass" href'],
+    ['/runs/2" tabindex', '/runs/1" tabindex'],
+    ["Failed (1)", "Failed (0)"],
+    ["<dd>24</dd>", "<dd>23</dd>"],
+  ]) {
+    await auditor.forge(/CTL-1\/population\?/, (html) => html.replace(from, to));
+    await auditor.sees(path, "failed", /differs from what was sealed/);
+    await expect(page.locator(".calendar a.fail")).toHaveAttribute("href", "/controls/CTL-1/runs/2");
+    await expect(page.locator("#items tr", { hasText: "Fail" })).toHaveCount(1);
+  }
+});
+
+test("a failed run removed from disk is caught", async ({ company, auditor }) => {
+  sealDay(company);
+  const path = await stable(auditor, DAY);
+  const remove = (...parts) => rmSync(company.stored("control/ctl-1", ...parts)[0]);
+  await company.offline(() => remove("entries", "02.json"));
+  await auditor.sees(path, "failed", /Entry 2 is missing/);
+
+  // With all that came after it, the log is whole in itself, and shorter than what was pinned and seen.
+  await company.offline(() => [remove("entries", "03.json"), remove("checkpoints"), remove("checkpoints")]);
+  await auditor.sees(DAY, "failed", /had 4 entries then|does not extend/);
+});
+
+test("other time-zone rules, or none, are no sign of tampering", async ({ company, auditor, page }) => {
+  company.register("CTL-1", { time_zone: "Europe/Warsaw" });
+  await auditor.forgeProof((proof) => (proof.offsets[0].seconds -= 3600));
+  await auditor.sees(DAY, "unchecked", /disagree on the time in Europe\/Warsaw/);
+  await page.unrouteAll();
+  await page.addInitScript(() => {
+    const Real = Intl.DateTimeFormat;
+    Intl.DateTimeFormat = function (locale, options) {
+      return new Real(locale, { ...options, timeZone: options.timeZone.replace("Warsaw", "Atlantis") });
+    };
+  });
+  await auditor.sees(DAY, "unchecked", /does not know the time zone Europe\/Warsaw/);
+});
+
+test("the page is accessible, and without a pinned key says so", async ({ company, newcomer, page }) => {
+  sealDay(company);
+  await newcomer.sees(DAY, "unpinned", /against a key that you have not pinned/);
+  await page.getByText("How it was checked").click();
+  await newcomer.isAccessible();
+  company.register("CTL-2", { frequency: "daily" });
+  await newcomer.sees("/controls/CTL-2/population?period=2026-07", "unpinned");
+  await newcomer.isAccessible();
+});

@@ -1,0 +1,200 @@
+// The population's totals and tables. They mirror totals.rs and listing.rs in app/src/pages/population/.
+
+import { populationNoun } from "../verifier/derive.js";
+import { isLateItem } from "../verifier/item.js";
+import { slotTime } from "../verifier/run.js";
+import { dayOfDate, spanHolds } from "../verifier/time.js";
+import { element } from "./dom.js";
+import { itemFollowUp, itemMarks, itemStatus } from "./item.js";
+import { link, status, table, text } from "./parts.js";
+import { ROWS, counted, listHref, localStart, runHref, unfrozenHref } from "./population-links.js";
+import { number, utc } from "./text.js";
+
+/** @typedef {import("../verifier/population.js").Population} Population */
+/** @typedef {import("../verifier/item.js").Item} Item */
+
+/** @type {[string, string, (item: Item) => boolean][]} */
+const ITEM_FILTERS = [
+  ["", "All", () => true],
+  ["pass", "Passed", (it) => it.status === "pass"],
+  ["fail", "Failed", (it) => it.status === "fail"],
+  ["exception", "Exceptions", (it) => it.status === "exception"],
+  ["incomplete", "Incomplete", (it) => it.status === "incomplete"],
+  ["missed", "Missed", (it) => it.status === "missed"],
+  ["late", "Late", isLateItem],
+  ["repeated", "Repeated", (it) => it.repeated],
+  ["unanswered", "No timely follow-up", (it) => it.followed_up === "late" || it.followed_up === "overdue"],
+];
+
+const RUN_FILTERS = /** @type {const} */ ([
+  ["unscheduled", "Unscheduled runs"],
+  ["not_production", "Runs outside production"],
+  ["conflicts", "Runs with two results"],
+  ["sealed_later", "Runs sealed after the freeze"],
+]);
+
+/** @type {(title: string, header: string[], rows: import("./parts.js").Cell[][]) => Element | null} */
+const bareTable = (title, header, rows) => table(title, header, rows).lastElementChild;
+
+/** @type {(run: import("../verifier/run.js").Run) => Element} */
+const runStatus = ({ result, counts }) => status(result, counts.fail === 0 && counts.exception === 0);
+
+/** @param {...import("./dom.js").Child} children */
+function together(...children) {
+  const fragment = new DocumentFragment();
+  for (const child of children) if (child) fragment.append(child);
+  return fragment;
+}
+
+/** @type {(population: Population, at: number) => import("./parts.js").Cell[]} */
+function itemRow(population, at) {
+  const item = population.items[at];
+  const runs = item.runs.flatMap((entry) => population.runs.get(entry) ?? []).map(({ index, body }) => {
+    const name = link(runHref(population, index), body.source);
+    return element("span", { class: "run" }, name, " ", item.runs.length > 1 && item.status !== "pass" && runStatus(body));
+  });
+  const answer = population.followUps.find((it) => it.index === item.follow_ups.at(-1));
+  return [
+    element("span", { id: `item-${at + 1}` }, number(at + 1)),
+    text(localStart(population, item)),
+    text(utc(item.start)),
+    together(itemStatus(item), " ", itemMarks(item)),
+    together(...runs),
+    together(itemFollowUp(item), answer ? element("small", {}, text(answer.body.cause)) : null),
+  ];
+}
+
+/** @type {(population: Population, run: import("../verifier/item.js").SealedRun) => import("./parts.js").Cell[]} */
+const runRow = (population, { index, sealedAt, body }) => [
+  text(number(index)),
+  link(runHref(population, index), utc(slotTime(body))),
+  runStatus(body),
+  text(body.source),
+  text(body.environment ?? "Not supplied"),
+  text(utc(sealedAt)),
+];
+
+/**
+ * @param {Population} population
+ * @param {string} show
+ * @param {number} asked How many rows come before this page's.
+ */
+export function itemsPart(population, show, asked) {
+  const positions = [...population.items.keys()];
+  const filters = [
+    ...ITEM_FILTERS.map(([value, name, keep]) => ({ value, name, rows: positions.filter((at) => keep(population.items[at])) })),
+    ...RUN_FILTERS.map(([value, name]) => ({ value, name, rows: population[value] })),
+  ];
+  const choices = filters
+    .filter(({ value, rows }) => rows.length > 0 || value === show || value === "")
+    .map(({ value, name, rows }) => {
+      const attributes = { href: listHref(population, value), "aria-current": value === show ? "true" : null };
+      return element("a", attributes, `${name} (${number(rows.length)})`);
+    });
+  const all = filters.find(({ value }) => value === show)?.rows ?? [];
+  const cursor = asked < all.length ? asked : 0;
+  const end = Math.min(all.length, cursor + ROWS);
+  const rows = all.slice(cursor, end);
+  const listed = RUN_FILTERS.some(([value]) => value === show)
+    ? bareTable(
+        "Runs",
+        ["#Entry", "Time", "Result", "Source", "Environment", "Sealed"],
+        rows.flatMap((entry) => population.runs.get(entry) ?? []).map((run) => runRow(population, run)),
+      )
+    : bareTable(
+        "Items",
+        ["#No.", "Start, local time", "Start", "Status", "Runs", "Follow-up"],
+        rows.map((at) => itemRow(population, at)),
+      );
+  /** @type {(words: string, to: number) => Element} */
+  const turn = (words, to) => element("a", { class: "button quiet", href: listHref(population, show, to) }, words);
+  return [
+    element("h2", {}, "Items"),
+    element("nav", { class: "filters", "aria-label": "Filter the items" }, ...choices),
+    all.length > 0 ? listed : element("p", { class: "empty" }, "There is none in this period."),
+    element(
+      "div",
+      { class: "pager" },
+      all.length > 0 && element("span", { class: "muted" }, `${number(cursor + 1)} to ${number(end)} of ${number(all.length)}`),
+      cursor > 0 && turn("Previous page", cursor - ROWS),
+      end < all.length && turn("Next page", end),
+    ),
+  ];
+}
+
+/** @param {Population} population */
+export function totalsPart(population) {
+  /** @type {(title: string, total: number, lines: [string, number, string?][]) => Element} */
+  const sum = (title, total, lines) => {
+    const rows = lines.map(([words, n, show], at) => {
+      const figure = n > 0 && show ? link(listHref(population, show), number(n)) : number(n);
+      return element("div", { class: at === total ? "total" : null }, element("dt", {}, words), element("dd", {}, figure));
+    });
+    return element("section", { class: "panel" }, element("h3", {}, title), element("dl", { class: "sum" }, ...rows));
+  };
+  const [{ items, runs }, noun] = [population, populationNoun(population)];
+  const records = [...runs.values()].flatMap(({ body }) => Object.values(body.counts));
+  return [
+    sum("The schedule", 3, [
+      ["With one run", items.filter((it) => it.runs.length === 1).length],
+      ["With several runs", items.filter((it) => it.runs.length > 1).length],
+      ["Missed", items.filter((it) => it.runs.length === 0).length, "missed"],
+      [`All ${noun}s`, items.length],
+      ["Not yet due, and not counted", population.not_yet_due],
+    ]),
+    sum("The log", 4, [
+      [`Runs in those ${noun}s`, items.reduce((n, it) => n + it.runs.length, 0)],
+      ["Unscheduled", population.unscheduled.length, "unscheduled"],
+      ["Outside production", population.not_production.length, "not_production"],
+      ["Sealed after the freeze", population.sealed_later.length, "sealed_later"],
+      ["All runs", runs.size],
+      ["Their records", records.reduce((a, b) => a + b, 0)],
+    ]),
+  ];
+}
+
+/** @param {Population} population */
+export function differencesPart(population) {
+  /** @type {(show: "sealed_later" | "conflicts", title: string, lead: string, ...rest: import("./dom.js").Child[]) => Element | false} */
+  const notice = (show, title, lead, ...rest) => {
+    const strong = element("strong", {}, `${title}: ${counted(population[show].length, "run")}.`);
+    const listed = link(listHref(population, show), "List them");
+    return population[show].length > 0 && element("div", { class: "notice warn" }, strong, ` ${lead} `, listed, ...rest);
+  };
+  const [lead, anew] = ["Such runs are not in this population or its samples.", link(unfrozenHref(population), "freeze anew")];
+  return [
+    notice("sealed_later", "Sealed after the freeze", lead, ", or ", anew, " to take them in."),
+    notice("conflicts", "Sealed with two results", "A slot takes the worse.", ", and ask the company why they differ."),
+  ];
+}
+
+/**
+ * `1 h 30 min`.
+ * @param {number} seconds
+ */
+function duration(seconds) {
+  const parts = { d: seconds / 86_400, h: (seconds % 86_400) / 3600, min: (seconds % 3600) / 60, s: seconds % 60 };
+  return Object.entries(parts).flatMap(([unit, n]) => (n >= 1 ? `${Math.floor(n)} ${unit}` : [])).join(" ") || "0 min";
+}
+
+/** @param {Population} population */
+export function termsPart({ schedule, items, window }) {
+  const rows = schedule.terms.flatMap(({ definition: { index, sealedAt, body }, zone }) => {
+    const governed = items.filter((item) => item.definition === index);
+    if (governed.length === 0) return [];
+    const offset = body.offset_minutes > 0 ? `, moved by ${duration(body.offset_minutes * 60)}` : "";
+    const cells = [
+      utc(governed[0].start),
+      number(governed.length),
+      `${body.frequency} (${body.time_zone})${offset}`,
+      body.exempt_dates.filter((date) => spanHolds(window, zone.instant(dayOfDate(date)))).join(", ") || "None",
+      body.grace_seconds === null ? "Default" : duration(body.grace_seconds),
+      counted(body.follow_up_days ?? 5, "day"),
+      body.owner,
+      utc(sealedAt),
+    ];
+    return [cells.map(text)];
+  });
+  const header = ["From", "#Items", "Frequency", "Exempt dates", "Grace", "Follow-up within", "Owner", "Definition sealed"];
+  return rows.length > 0 ? [...table("The sealed schedule", header, rows).children] : [];
+}
