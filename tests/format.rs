@@ -118,6 +118,8 @@ fn every_object_fits_its_schema() {
     remove(lost);
     let lost = lost.file_stem().unwrap().to_str().unwrap();
     home.ok(&["explain", lost, "--text", "A disk failed.", "--by", "admin@example.org"]);
+    let draw = ["sample", "draw", "--control", "CTL-1", "--period", "2026-01", "--seed", "s", "--size", "2"];
+    home.ok(&[&draw[..], &["--bundle", "drawn.zip"]].concat());
 
     let (token, server) = (home.token("auditor", &[]), Serving::start(&mut home.command(&["serve"])));
     home.write("whole", server.get("/api/v1/controls/CTL-1/runs/259/proof", Some(&token)));

@@ -9,6 +9,7 @@ import json
 import sys
 from functools import cache
 from pathlib import Path
+from zipfile import ZipFile
 
 from jsonschema import Draft202012Validator
 from referencing import Registry, Resource
@@ -47,6 +48,8 @@ def validate_parts(entry):
 
 
 archive = Path(sys.argv[1])
+for path in archive.parent.glob("*.zip"):
+    validate("bundle", ZipFile(path).read("bundle.json"))
 for name, pattern in {
     "entry": "_logs/**/entries/*",
     "tile": "_logs/**/tiles/*",
