@@ -73,6 +73,8 @@ pub enum Command {
     /// Check a bundle, or print the page that checks one in a browser
     #[command(subcommand)]
     Bundle(bundle::Bundle),
+    /// Print a table's input hash, to compare with a record's
+    HashInput(hash_input::HashInput),
     /// Check the whole archive and list every finding
     Verify(verify::Verify),
     /// Seal an explanation of a finding; the finding stays listed
@@ -112,6 +114,7 @@ impl Command {
             Self::Sample(command) => command.run(global),
             Self::Changes(args) => changes::run(args, global),
             Self::Bundle(command) => command.run(global),
+            Self::HashInput(command) => command.run(global),
             Self::Verify(command) => command.run(global),
             Self::Explain(command) => command.run(global),
             Self::Reindex => verify::reindex(global),

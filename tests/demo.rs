@@ -43,6 +43,12 @@ fn the_demo_verifies_and_tells_its_story() {
     assert_eq!(distinct(&bodies(earnings, "run"), "/rules/sha256"), 2, "one change of a threshold");
     assert_eq!(bodies(parity, "run").iter().filter(|run| run["scheduled_for"].is_string()).count(), 1);
     assert!(bodies(parity, "run").iter().all(|run| run["inputs_hashed"] == 2));
+    let inputs = home.objects("cde-swr-004").into_iter().rev().map(|path| read_json(path)["input_state"].take());
+    let input = inputs.into_iter().find(|input| input["input_recipe"].is_object()).unwrap();
+    let is_table = |path: &std::path::PathBuf| path.to_str().unwrap().contains(&text(&input["file_hash"])[7..]);
+    let table = home.objects("").into_iter().find(is_table).unwrap();
+    let again = home.json(&["hash-input", table.to_str().unwrap(), "--key", "currency_pair"]);
+    assert_eq!([&again["input_hash"], &again["rows"]], [&input["input_hash"], &input["row_count"]]);
     assert_eq!(bodies(&entries(&home, "catalog"), "keys").len(), 2);
     for (leaf, run) in logs.iter().flatten().filter(|(leaf, _)| leaf["kind"] == "run") {
         let [ran, sealed] = [&run["time"], &leaf["sealed_at"]].map(|it| text(it).parse::<jiff::Timestamp>().unwrap());

@@ -12,6 +12,7 @@ mod demo;
 mod emit;
 mod faults;
 mod format;
+mod hash_input;
 mod history;
 mod input;
 mod population;

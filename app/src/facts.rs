@@ -7,19 +7,22 @@ use serde_json::{Map, Value};
 use tickmark_evidence::{
     canonical,
     entry::Sealed,
-    record::{Count, Record},
-    run::{ListedRecord, Manifest, Run},
+    record::{Count, InputState, Record},
+    run::{Attachment, ListedRecord, Manifest, Run},
 };
 
 use crate::{
     number,
     parts::{self, Status},
-    plain_text, tally,
+    plain_text, reperform, tally,
     text::utc,
 };
 
 /// Stands where the engine and the sender gave nothing.
 const ABSENT: &str = "Not captured";
+const NO_RECIPE: &str = "Not captured, so no hash can be repeated from this record alone";
+/// The section that takes the page's whole width, for its commands.
+const REPERFORM: &str = "Reperform";
 
 pub struct Facts {
     /// `Run` or `Record`.
@@ -84,6 +87,11 @@ fn environment(run: &Run) -> Cell {
     )
 }
 
+fn download(sealed: &Sealed<Run>, position: usize, file: &Attachment) -> Cell {
+    let href = format!("/api/v1/controls/{}/runs/{}/attachments/{position}", sealed.body.control_id, sealed.index);
+    Cell::Link(href, file.name.clone())
+}
+
 /// `records` are in the manifest's order; `None` for one that is not as it was sealed.
 pub fn of_run(sealed: &Sealed<Run>, manifest: &Manifest, records: &[Option<Record>]) -> Facts {
     let run = &sealed.body;
@@ -105,9 +113,8 @@ pub fn of_run(sealed: &Sealed<Run>, manifest: &Manifest, records: &[Option<Recor
     // What did not pass comes first.
     rows.sort_by_key(|(passed, _)| *passed);
     let attachments = manifest.attachments.iter().enumerate().map(|(position, file)| {
-        let href = format!("/api/v1/controls/{}/runs/{}/attachments/{position}", run.control_id, sealed.index);
         let origin = if file.role == "engine_output" { "The engine's output" } else { "Attached by the sender" };
-        vec![Cell::Link(href, file.name.clone()), text(origin), text(number(file.size)), code(file.object.sha256)]
+        vec![download(sealed, position, file), text(origin), text(number(file.size)), code(file.object.sha256)]
     });
     let listed = |items: &[String], between| (!items.is_empty()).then(|| text(items.join(between)));
     let sections = vec![
@@ -153,9 +160,32 @@ pub fn of_run(sealed: &Sealed<Run>, manifest: &Manifest, records: &[Option<Recor
     }
 }
 
-pub fn of_record(sealed: &Sealed<Run>, listed: &ListedRecord, record: &Record) -> Facts {
+/// `None` where the record says nothing by which its input could be had again.
+fn reperformance(sealed: &Sealed<Run>, manifest: &Manifest, input: &InputState) -> Option<(&'static str, Body)> {
+    input.input_hash.as_ref().or(input.snapshot_pointer.as_ref())?;
+    let recipe = input.input_recipe.as_ref();
+    let is_hashed = |file: &Attachment| input.file_hash == Some(format!("sha256:{}", file.object.sha256));
+    let attached = manifest.attachments.iter().enumerate().find(|(_, file)| is_hashed(file));
+    let name = attached.map(|(_, file)| file.name.as_str());
+    let command = recipe.filter(|it| it.name == reperform::RECIPE).map(|it| reperform::hash_command(it, name));
+    let sql = reperform::snowflake_commands(input);
+    let body = pairs([
+        ("Recipe", Some(recipe.map_or(Cell::Absent(NO_RECIPE), |it| code(&it.name)))),
+        ("Key", recipe.map(|it| text(it.key.join(", ")))),
+        ("Columns", recipe.map(|it| text(it.columns.join(", ")))),
+        ("Hash of the file's bytes", input.file_hash.as_ref().map(code)),
+        ("The file that was hashed", attached.map(|(position, file)| download(sealed, position, file))),
+        ("Export, if it is in Snowflake", sql.as_ref().map(code)),
+        ("Caution", sql.as_ref().map(|_| text(reperform::TIME_TRAVEL))),
+        ("Command", command.as_ref().map(code)),
+        ("It must print", command.and(input.input_hash.as_ref()).map(code)),
+    ]);
+    Some((REPERFORM, body))
+}
+
+pub fn of_record(sealed: &Sealed<Run>, manifest: &Manifest, listed: &ListedRecord, record: &Record) -> Facts {
     let (run, Record { rule, input_state: input, engine: by, exception, .. }) = (&sealed.body, record);
-    let sections = vec![
+    let mut sections = vec![
         (
             "Did the data pass?",
             pairs([
@@ -220,6 +250,7 @@ pub fn of_record(sealed: &Sealed<Run>, listed: &ListedRecord, record: &Record) -
             ]),
         ),
     ];
+    sections.extend(reperformance(sealed, manifest, input));
     Facts {
         kind: "Record".into(),
         title: rule.name.clone(),
@@ -261,9 +292,10 @@ impl Facts {
         let section = |(title, body): (&'static str, Body)| {
             let (class, body) = match body {
                 Body::Pairs(rows) if rows.is_empty() => ("panel", parts::empty(ABSENT)),
-                Body::Pairs(rows) => {
-                    ("panel", parts::pairs(rows.into_iter().map(|(label, cell)| (label, cell.view()))))
-                }
+                Body::Pairs(rows) => (
+                    if title == REPERFORM { "panel full" } else { "panel" },
+                    parts::pairs(rows.into_iter().map(|(label, cell)| (label, cell.view()))),
+                ),
                 Body::Table(_, rows) if rows.is_empty() => ("wide", parts::empty("None")),
                 Body::Table(header, rows) => (
                     "wide",

@@ -7,6 +7,7 @@ mod heading;
 pub mod item;
 mod pages;
 mod parts;
+mod reperform;
 pub mod sheets;
 mod sizes;
 mod text;

@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 
 const REPOSITORY = resolve(import.meta.dirname, "../..");
-const BINARY = join(resolve(REPOSITORY, process.env.CARGO_TARGET_DIR ?? "target"), "debug/tickmark");
+export const BINARY = join(resolve(REPOSITORY, process.env.CARGO_TARGET_DIR ?? "target"), "debug/tickmark");
 const env = { ...process.env, AWS_EC2_METADATA_DISABLED: "true", TICKMARK_HOME: undefined };
 
 export const sample = (name) => join(REPOSITORY, "tests/samples", name);

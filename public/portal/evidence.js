@@ -2,6 +2,7 @@
 
 import { controlLog } from "../verifier/anchor.js";
 import { checkRun, controlOf, reportServerCheck } from "../verifier/proof.js";
+import { recompute } from "../verifier/recompute.js";
 import { Steps } from "../verifier/steps.js";
 import { checkLog } from "../verifier/trust.js";
 import { Doubt, demand } from "../verifier/verdict.js";
@@ -10,6 +11,7 @@ import { element, only, textsOf } from "./dom.js";
 import { recordPage, runPage } from "./facts.js";
 import { recall, remember } from "./memory.js";
 import { showPending, showVerdict } from "./panel.js";
+import { plainText } from "./text.js";
 
 /** @typedef {import("../verifier/proof.js").Subject} Subject */
 
@@ -55,6 +57,19 @@ function rewrite(page, step) {
   step.note = "yes, your browser wrote the heading and the facts afresh from the sealed text";
 }
 
+const RECOMPUTED_WORDS = { agrees: "Yes.", differs: "No.", not_possible: "It cannot be recomputed." };
+
+/**
+ * A line apart from the steps, as an authentic record can still hold a wrong verdict.
+ * @param {import("../verifier/run.js").EvidenceRecord} record
+ */
+function showRecomputed(record) {
+  const { state, reason } = recompute(record);
+  const line = element("p", {}, element("strong", {}, RECOMPUTED_WORDS[state]), ` ${plainText(reason)}`);
+  const question = element("h2", {}, "Does the verdict follow from the figures?");
+  only("recomputed")?.replaceWith(element("section", { id: "recomputed", class: "panel", "data-state": state }, question, line));
+}
+
 /** @param {Element} panel */
 async function verifyPage(panel) {
   showPending(panel);
@@ -65,6 +80,7 @@ async function verifyPage(panel) {
   await steps.run("page", "Does this page show what was sealed?", proven, (it, step) =>
     rewrite(isRun ? runPage(it) : recordPage(it), step),
   );
+  if (proven && !isRun) showRecomputed(proven.records[0].record);
   await reportServerCheck(steps, proven && anchored?.proof);
 
   if (anchored?.extended && (steps.state === "verified" || steps.state === "unpinned")) {

@@ -3,6 +3,7 @@
 
 import { isWarning } from "../verifier/run.js";
 import { code, figure, given, heading, link, pairs, status, table, text } from "./parts.js";
+import { RECIPE, TIME_TRAVEL, hashCommand, snowflakeCommands } from "./reperform.js";
 import { asStored, sortedMembers, tally, utc } from "./text.js";
 
 /** @typedef {import("../verifier/proof.js").ProvenRun} ProvenRun */
@@ -28,6 +29,10 @@ function environment({ environment: name }) {
   return given(text(name === null || /^(production|prod|prd)$/i.test(name) ? name : `${name} (fills no slot)`));
 }
 
+/** @type {(proven: Pick<ProvenRun, "run" | "index" | "manifest">, position: number) => Cell} */
+const download = ({ run, index, manifest }, position) =>
+  link(`/api/v1/controls/${run.control_id}/runs/${index}/attachments/${position}`, manifest.attachments[position].name);
+
 /** @param {ProvenRun} proven */
 export function runPage({ index, sealedAt, run, manifest, records }) {
   const all = records.map(({ record }) => record);
@@ -41,7 +46,7 @@ export function runPage({ index, sealedAt, run, manifest, records }) {
     given(figure(record.denominator), "–"),
   ]);
   const attachments = manifest.attachments.map((file, position) => [
-    link(`/api/v1/controls/${run.control_id}/runs/${index}/attachments/${position}`, file.name),
+    download({ run, index, manifest }, position),
     text(file.role === "engine_output" ? "The engine's output" : "Attached by the sender"),
     figure(file.size),
     code(file.sha256),
@@ -70,6 +75,32 @@ export function runPage({ index, sealedAt, run, manifest, records }) {
     table("Attachments", ["File", "Origin", "#Bytes", "SHA-256"], attachments),
   ];
   return { subject: heading("Run", run.source, `${run.control_id} · ${utc(run.time)}`), facts };
+}
+
+/**
+ * None where the record says nothing by which its input could be had again.
+ * @param {Pick<ProvenRun, "run" | "index" | "manifest">} proven
+ * @param {import("./reperform.js").InputState} input
+ */
+function reperformance(proven, input) {
+  if (input.input_hash === null && input.snapshot_pointer === null) return [];
+  const [recipe, files] = [input.input_recipe, proven.manifest.attachments];
+  const position = files.findIndex((file) => input.file_hash === `sha256:${file.sha256}`);
+  const command = recipe?.name === RECIPE ? hashCommand(recipe, files[position]?.name) : null;
+  const sql = snowflakeCommands(input);
+  const section = pairs("Reperform", [
+    ["Recipe", given(code(recipe && recipe.name), "Not captured, so no hash can be repeated from this record alone")],
+    ["Key", text(recipe && recipe.key.join(", "))],
+    ["Columns", text(recipe && recipe.columns.join(", "))],
+    ["Hash of the file's bytes", code(input.file_hash)],
+    ["The file that was hashed", position < 0 ? null : download(proven, position)],
+    ["Export, if it is in Snowflake", code(sql)],
+    ["Caution", text(sql && TIME_TRAVEL)],
+    ["Command", code(command)],
+    ["It must print", code(command && input.input_hash)],
+  ]);
+  section.classList.add("full");
+  return [section];
 }
 
 /** @param {ProvenRun} proven */
@@ -118,6 +149,7 @@ export function recordPage({ index, sealedAt, run, manifest, records: [{ positio
       ["Sealed", time(sealedAt)],
       ["Kept until", time(run.retention_expires)],
     ]),
+    ...reperformance({ run, index, manifest }, input),
   ];
   return { subject: heading("Record", rule.name, `${record.control_id} · ${utc(record.timestamp_utc)}`), facts };
 }

@@ -7,6 +7,7 @@ pub mod controls;
 pub mod credentials;
 pub mod emit;
 pub mod engagement;
+pub mod hash_input;
 pub mod init;
 pub mod population;
 pub mod sample;

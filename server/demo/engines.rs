@@ -193,7 +193,7 @@ fn parity(run: &Run) -> Value {
             "result": bad.map_or("error", |bad| rule.outcome(bad)),
             "control_id": run.source.control,
             "dataset": format!("{DATABASE}.{SCHEMA}.{}", run.source.table), "column": rule.column(),
-            "thresholds": {"max_differing_rows": 0}, "observed": {"value": bad},
+            "thresholds": {"fail_when": [{"greaterThan": 0}]}, "observed": {"value": bad},
             "numerator": bad, "denominator": rows, "row_count": rows,
         })
     };

@@ -19,6 +19,7 @@ use super::{
     company::{self, Calendar},
     engines::{self, DATABASE, SCHEMA},
     story::{self, CHANGES, Change, Run},
+    table,
 };
 use crate::{commands::init::new_settings, home::Home, terminal};
 
@@ -92,7 +93,11 @@ fn plan(run: &Run, registry: &Registry, now: Time) -> Result<Plan> {
         tickmark_engines::read(results.to_string().as_bytes(), manifest.as_ref().map(String::as_bytes))
     };
     let output = run.crash.is_none().then(read).transpose()?;
-    let submission = Submission { output: output.as_ref(), options: &flags(run)?, attached: &[], sent_by: None };
+    let has_table = run.crash.is_none() && run.source.name == company::FX_FEED.name;
+    let (inputs, attached): (Vec<_>, Vec<_>) = has_table.then(|| table::input(run)).transpose()?.into_iter().unzip();
+    let mut options = flags(run)?;
+    options.inputs.extend(inputs);
+    let submission = Submission { output: output.as_ref(), options: &options, attached: &attached, sent_by: None };
     Ok(submission.plan(registry, now)?)
 }
 

@@ -4,6 +4,7 @@ mod company;
 mod engines;
 mod history;
 mod story;
+mod table;
 mod tamper;
 
 use std::{

@@ -2,6 +2,7 @@
 
 mod access;
 pub mod caller;
+mod changes;
 mod engagements;
 mod evidence;
 mod runs;

@@ -47,6 +47,12 @@ impl Page for EvidencePage {
                 <h2>"Authenticity not checked yet"</h2>
                 <p>"Your browser makes this check, and needs JavaScript for it. Until it has, what follows is only the server's word."</p>
             </section>
+            {(self.facts.kind == "Record").then(|| view! {
+                <section id="recomputed" class="panel">
+                    <h2>"Does the verdict follow from the figures?"</h2>
+                    <p>"Not recomputed. Your browser does that once it has read the sealed record."</p>
+                </section>
+            })}
             {self.facts.view()}
         }
         .into_any()

@@ -37,6 +37,8 @@ pub struct Record {
     /// Counted from 1, as a spreadsheet shows it: empty rows count, and line breaks within quotes do not.
     pub row: usize,
     pub fields: Vec<String>,
+    /// Whether each field was in quotes, which tells the empty string from nothing.
+    pub quoted: Vec<bool>,
     /// Whether a line end follows; a file that is cut short lacks the last one.
     pub ended: bool,
 }
@@ -54,18 +56,20 @@ impl<I: Iterator<Item = char>> Records<I> {
     }
 
     fn record(&mut self) -> Result<Record, String> {
-        let mut fields = Vec::new();
+        let (mut fields, mut quoted) = (Vec::new(), Vec::new());
         while fields.len() < MAX_COLUMNS {
-            fields.push(self.field()?);
+            let (field, is_quoted) = self.field()?;
+            fields.push(field);
+            quoted.push(is_quoted);
             let next = self.chars.next();
             if next != Some(self.separator) {
-                return Ok(Record { row: self.row, fields, ended: next.is_some() });
+                return Ok(Record { row: self.row, fields, quoted, ended: next.is_some() });
             }
         }
         Err(format!("it has more than {MAX_COLUMNS} columns; remove those that are not needed"))
     }
 
-    fn field(&mut self) -> Result<String, String> {
+    fn field(&mut self) -> Result<(String, bool), String> {
         let separator = self.separator;
         let ends_field = |c: char| c == separator || c == '\n';
         let mut padding = String::new();
@@ -75,10 +79,10 @@ impl<I: Iterator<Item = char>> Records<I> {
         let quoted = self.chars.next_if_eq(&'"').map(|_| self.rest_of_quote()).transpose()?;
         let rest: String = std::iter::from_fn(|| self.chars.next_if(|c| !ends_field(*c))).collect();
         match quoted {
-            None => Ok(padding + &rest),
-            Some(inside) if rest.trim().is_empty() => Ok(inside),
+            None => Ok((padding + &rest, false)),
+            Some(inside) if rest.trim().is_empty() => Ok((inside, true)),
             // As in `"Gross" pay`: either reading of the quotes ends the field at the same place.
-            Some(inside) if !inside.contains(ends_field) => Ok(format!("{padding}\"{inside}\"{rest}")),
+            Some(inside) if !inside.contains(ends_field) => Ok((format!("{padding}\"{inside}\"{rest}"), false)),
             Some(_) => Err("a quoted cell goes on after its closing quote; close each quote, and write a quote \
                             within a cell twice"
                 .into()),

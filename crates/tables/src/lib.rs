@@ -5,8 +5,10 @@
 pub mod date;
 pub mod delimited;
 mod grid;
+pub mod hash;
 pub mod list;
 pub mod registry;
+pub mod rows;
 pub mod text;
 mod tree;
 mod workbook;

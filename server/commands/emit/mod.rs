@@ -13,7 +13,7 @@ pub use files::inputs;
 use tickmark_emitter::{Attached, EmitOptions};
 
 use self::summary::Summary;
-use super::read_file;
+use super::{hash_input::InputTables, read_file};
 use crate::{Status, cli::Global};
 
 #[derive(Args)]
@@ -47,6 +47,8 @@ pub struct Emit {
     dry_run: bool,
     #[command(flatten)]
     context: RunContext,
+    #[command(flatten)]
+    tables: InputTables,
     #[command(flatten)]
     remote: remote::Remote,
 }
@@ -144,6 +146,11 @@ impl Emit {
         for (name, values) in flags {
             values.iter().try_for_each(|value| options.set(name, value)).with_context(|| format!("--{name}"))?;
         }
+        ensure!(
+            !(self.tables.reads_standard_input() && self.paths.iter().any(|path| path.as_os_str() == "-")),
+            "the results and --input cannot both be standard input; give one as a file"
+        );
+        options.inputs.extend(self.tables.hashes(&options.inputs)?);
         let attach = |path: &PathBuf| {
             Ok(Attached {
                 name: path.file_name().unwrap_or_default().to_string_lossy().into(),

@@ -68,9 +68,10 @@ pub fn run(call: &Call) -> Result<Reply> {
 
 pub fn record(call: &Call) -> Result<Reply> {
     let page = call.run_of_named_record().and_then(|(control, run)| {
-        let listed = call.manifest(&run.body)?.records.into_iter().find(|it| it.evidence_id == call.request.part("id"));
+        let manifest = call.manifest(&run.body)?;
+        let listed = manifest.records.iter().find(|it| it.evidence_id == call.request.part("id"));
         let listed = listed.ok_or_else(Problem::not_found)?;
-        page(&control, &run, facts::of_record(&run, &listed, &call.open_record(&run.body, &listed)?))
+        page(&control, &run, facts::of_record(&run, &manifest, listed, &call.open_record(&run.body, listed)?))
     });
     render(call, "Record", page)
 }

@@ -101,6 +101,22 @@ fn all_thresholds(thresholds: &Option<Map<String, Value>>) -> String {
     }
 }
 
+/// Soda gives one age limit in milliseconds or in the contract's unit, by its release and by whether the check ran.
+fn in_milliseconds(thresholds: &Map<String, Value>) -> Option<Map<String, Value>> {
+    let units = [("millisecond", 1.0), ("second", 1e3), ("minute", 6e4), ("hour", 3.6e6), ("day", 8.64e7)];
+    let mut scaled = thresholds.clone();
+    let unit = scaled.remove("unit")?;
+    let (_, factor) = units.into_iter().find(|(name, _)| unit == *name)?;
+    let levels = scaled.iter_mut().filter(|(name, _)| ["fail_when", "warn_when"].contains(&name.as_str()));
+    let ranges = levels.filter_map(|(_, it)| it.as_array_mut()).flatten().filter_map(Value::as_object_mut);
+    let mut bounds = ranges.flat_map(Map::values_mut).peekable();
+    bounds.peek()?;
+    for bound in bounds {
+        *bound = (bound.as_f64()? * factor).into();
+    }
+    Some(scaled).filter(|it| it.contains_key("definition"))
+}
+
 fn of_rule(old: &RuleSummary, new: &RuleSummary) -> Vec<Difference> {
     let (both, name) = ([old, new], label(new));
     let mut found = vec![
@@ -112,6 +128,7 @@ fn of_rule(old: &RuleSummary, new: &RuleSummary) -> Vec<Difference> {
         differing(Kind::Dataset, &name, both.map(|it| captured(&it.dataset))),
     ];
     match (&old.thresholds, &new.thresholds) {
+        (Some(a), Some(b)) if in_milliseconds(a).is_some_and(|it| Some(it) == in_milliseconds(b)) => {}
         (Some(a), Some(b)) => found.extend(BTreeSet::from_iter(a.keys().chain(b.keys())).into_iter().map(|member| {
             let values = [a, b].map(|all| all.get(member).map_or(NOT_SET.into(), shown));
             differing(Kind::Threshold, &format!("{name}: {member}"), values)

@@ -187,6 +187,16 @@ fn rules_that_cannot_be_read_are_never_called_unchanged() {
 }
 
 #[test]
+fn an_age_in_another_unit_is_a_change_only_if_it_is_another_age() {
+    let mut log = Log::default();
+    for (n, limit, unit) in [(1, 86_400_000, "millisecond"), (2, 1, "day"), (3, 1, "hour")] {
+        let thresholds = json!({ "definition": "d", "fail_when": [{ "greaterThan": limit }], "unit": unit });
+        log.run(n, &[merged(rule("a", "t", 0), json!({ "thresholds": thresholds }))], json!({}));
+    }
+    assert_eq!(log.lines(), ["07-03 Threshold a: unit: \"day\" > \"hour\""]);
+}
+
+#[test]
 fn a_definition_counts_from_its_first_slot() {
     let redefined = vec![(day(-9), json!({ "title": "x" })), (day(0), json!({ "title": "x", "frequency": "weekly" }))];
     assert_eq!(Log { redefined, ..Log::default() }.lines(), ["07-06 Schedule Frequency: daily > weekly"]);
