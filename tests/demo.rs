@@ -67,7 +67,10 @@ fn both_tamperings_are_found() {
     };
     assert_eq!([&hidden["kind"], &altered["kind"]], ["entry_missing", "record_changed"]);
     assert!(text(&hidden["subject"]).starts_with("control/ctl-cde-swr-003-003 entry "));
-    assert_eq!(control_page["path"], format!("/controls/CTL-CDE-SWR-003-003/population?period={}", text(&built["period"])));
+    assert_eq!(
+        control_page["path"],
+        format!("/controls/CTL-CDE-SWR-003-003/population?period={}", text(&built["period"]))
+    );
     assert_eq!(record_page["path"], format!("/records/{}", text(&altered["subject"])));
     assert_eq!(read_json(home.record_path(text(&altered["subject"])))["result"], "pass");
 

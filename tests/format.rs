@@ -114,6 +114,7 @@ fn every_object_fits_its_schema() {
     home.ok(&["emit", "--error", "out of memory", "--source", "ledger"]);
     let link = home.json(&["link", "create", "--subject", "owner@example.org", "--role", "owner"]);
     home.ok(&["token", "revoke", text(&link["id"]), "--by", "admin@example.org"]);
+    home.ok(&["sample", "draw", "--control", "CTL-1", "--period", "2026-01", "--seed", "a", "--size", "2"]);
     let lost = &home.objects("cde-1")[0];
     remove(lost);
     let lost = lost.file_stem().unwrap().to_str().unwrap();

@@ -10,7 +10,8 @@ use crate::{
 };
 
 /// Each with its path beneath the control's.
-const TABS: &[(&str, &str)] = &[("Population", "/population"), ("Runs", ""), ("Changes", "/changes")];
+const TABS: &[(&str, &str)] =
+    &[("Population", "/population"), ("Samples", "/samples"), ("Runs", ""), ("Changes", "/changes")];
 
 pub struct ControlHeading {
     pub id: ControlId,

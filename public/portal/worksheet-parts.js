@@ -1,5 +1,6 @@
 // The pieces of a worksheet. They use neither the network nor the address, so a workpaper's page can show them too.
 
+import { populationNoun } from "../verifier/derive.js";
 import { isSeededDraw } from "../verifier/draw.js";
 import { element } from "./dom.js";
 import { itemFollowUp, itemMarks, itemStatus } from "./item.js";
@@ -113,6 +114,24 @@ export function sampleParameters(sample, rows) {
     ["Follows", code(sample.follows)],
   ]);
   return [whole, ...draws];
+}
+
+/**
+ * A paragraph for each draw, with all that decides it.
+ * @param {import("../verifier/draw.js").Sample} sample
+ * @param {WorksheetRow[]} rows
+ */
+export function checkedDraws(sample, rows) {
+  return sample.draws.map((draw, at) => {
+    const own = rows.filter((row) => row.draw === at);
+    const { population } = own[0];
+    const all = `${number(population.items.length)} ${populationNoun(population)}${population.items.length === 1 ? "" : "s"}`;
+    const complete = `complete as sealed by ${utc(population.sealed_by)}${population.provisional ? " (provisional)" : ""}`;
+    const seed = isSeededDraw(draw) ? [", with the seed ", code(draw.seed)] : [];
+    const replaced = draw.replaced.length > 0 && `, ${number(draw.replaced.length)} replaced`;
+    const what = `${number(own.length)} of the ${all} of ${sample.control_id} in ${draw.period}, ${complete}. `;
+    return element("p", { class: "checked-draw" }, what, element("strong", {}, METHOD_WORDS[draw.method], ...seed, replaced, "."));
+  });
 }
 
 /**

@@ -30,7 +30,7 @@ export function worksheetView(sample, rows, { isPinned, links, ticks }) {
   const cells = rows.map((row, at) => [...worksheetCells(row, at, isPinned), boxes[at]]);
   const table = worksheetTable([...WORKSHEET_COLUMNS, "Your count"], cells);
   const lines = [...table.querySelectorAll("tbody tr")];
-  const pane = element("section", { class: "panel detail", "aria-label": "The item in hand", tabindex: "0" });
+  const pane = element("section", { class: "panel in-hand", "aria-label": "The item in hand", tabindex: "0" });
   const evaluation = element("div", { role: "status" });
   let current = 0;
 

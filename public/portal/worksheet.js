@@ -12,7 +12,7 @@ import { fetchJson, sinceQuery } from "./api.js";
 import { element, only, textsOf } from "./dom.js";
 import { recall, remember } from "./memory.js";
 import { showPending, showVerdict } from "./panel.js";
-import { WORKSHEET_COLUMNS, sampleParameters, worksheetCells, worksheetTable } from "./worksheet-parts.js";
+import { WORKSHEET_COLUMNS, checkedDraws, sampleParameters, worksheetCells, worksheetTable } from "./worksheet-parts.js";
 import { worksheetView } from "./worksheet-view.js";
 
 /** @typedef {import("../verifier/draw.js").Sample} Sample */
@@ -128,18 +128,13 @@ function tickKey({ item, population }) {
  * Says what was checked, as nothing but her memory ties the parameters to what she typed.
  * @param {Element} panel
  * @param {Sample} sample
+ * @param {WorksheetRow[]} rows
  * @param {boolean} isPinned
  */
-function showChecked(panel, { control_id, draws }, isPinned) {
-  const each = draws.flatMap(({ period, method, seed, size, list, replaced }, at) => [
-    at > 0 && "; and ",
-    ...(method === "failures" ? ["all that did not pass"] : method === "list" ? [`your list of ${list.length}`] : [`${size} drawn with the seed `, element("code", {}, element("bdi", {}, seed))]),
-    ` in ${period}`,
-    replaced.length > 0 && `, with ${replaced.length} replaced`,
-  ]);
-  const pin = isPinned ? [] : [" ", element("a", { href: "/trust" }, "Pin the company's key"), " to rule out that the portal made up a key of its own."];
-  const rest = ". Each sampled record is exactly what was sealed. See that these are the parameters you gave.";
-  panel.querySelector("p")?.replaceWith(element("p", {}, `From the complete population of ${control_id}, the items below are `, ...each, rest, ...pin));
+function showChecked(panel, sample, rows, isPinned) {
+  const advice = "Each sampled record is exactly what was sealed. See that the parameters above are the ones you gave.";
+  const pin = [" ", element("a", { href: "/trust" }, "Pin the company's key"), " to rule out that the portal made up a key of its own."];
+  panel.querySelector("p")?.replaceWith(...checkedDraws(sample, rows), element("p", {}, advice, ...(isPinned ? [] : pin)));
   const folded = element("details", { class: "folded" }, element("summary", {}, "How it was checked"), panel.querySelector("ol"));
   panel.append(folded);
   addEventListener("beforeprint", () => (folded.open = true));
@@ -175,7 +170,9 @@ async function verifyWorksheet(panel) {
     only("evaluation")?.replaceChildren(element("p", {}, "No conclusion follows from a sample that your browser has not checked."));
   }
   showVerdict(panel, steps, "sample");
-  if (asked && (steps.state === "verified" || steps.state === "unpinned")) showChecked(panel, asked.sample, steps.state === "verified");
+  if (asked && rows && (steps.state === "verified" || steps.state === "unpinned")) {
+    showChecked(panel, asked.sample, rows, steps.state === "verified");
+  }
 }
 
 const worksheetPanel = document.getElementById("verification");

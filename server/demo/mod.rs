@@ -3,6 +3,7 @@
 mod company;
 mod engines;
 mod history;
+mod sample;
 mod story;
 mod table;
 mod tamper;
@@ -74,6 +75,7 @@ impl Demo {
         complain!("Sealing the history of {} since {}…", company::NAME, calendar.first_day);
         let history = history::seal(&folder, &calendar, &stop)?;
         company::engage(&history.home.emitter(), &calendar.personas()?)?;
+        sample::draw(&history.home, &calendar)?;
         let tampered = if self.tamper { tamper::tamper(&history, calendar.audited)? } else { Vec::new() };
         let (home, runs) = (history.home, history.runs.len());
         let records: usize = history.runs.into_iter().map(|(_, run)| run.evidence_ids.len()).sum();

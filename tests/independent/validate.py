@@ -43,6 +43,8 @@ def validate(name, text):
 def validate_parts(entry):
     kind = validate("leaf", entry["leaf"])["kind"]
     body = validate(f"body/{kind}", entry["body"])
+    if kind == "access" and body["action"] == "draw":
+        validate("sample", entry["item"]["body"])
     if kind == "run":
         validate("rules", (archive / body["rules"]["key"]).read_bytes())
 

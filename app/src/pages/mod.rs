@@ -7,6 +7,7 @@ mod evidence;
 mod overview;
 mod plain;
 mod population;
+mod samples;
 mod search;
 
 pub use changes::ChangesPage;
@@ -16,4 +17,5 @@ pub use evidence::EvidencePage;
 pub use overview::{ControlRow, OverviewPage, PopulationSummary};
 pub use plain::{LinkPage, PersonaCard, ProblemPage, SignInPage, SwitchPage, TrustPage};
 pub use population::{IndexTotals, PopulationPage, population_csv};
+pub use samples::{DrawForm, SamplesPage, WorksheetPage};
 pub use search::{Hit, SearchPage};

@@ -5,6 +5,7 @@ pub mod controls;
 pub mod engagements;
 pub mod evidence;
 pub mod population;
+pub mod samples;
 pub mod sign_in;
 pub mod sign_on;
 
