@@ -18,9 +18,9 @@ const check = (limit, more) => ({
 const fact = (page, label) => page.locator("#facts .pairs > div", { has: page.getByText(label, { exact: true }) }).locator("dd");
 
 /** Runs the page's command in a shell, in this folder. */
-async function repeat(page, cwd) {
+async function repeat(page, label, cwd) {
   const env = { PATH: `${dirname(BINARY)}:${process.env.PATH}` };
-  return execFileSync("sh", ["-c", await fact(page, "Command").innerText()], { cwd, env, encoding: "utf8" }).trim();
+  return execFileSync("sh", ["-c", await fact(page, label).innerText()], { cwd, env, encoding: "utf8" }).trim();
 }
 
 test("the changes page links each change to the runs before and after it", async ({ company, auditor, page }) => {
@@ -62,7 +62,7 @@ test("the page's command repeats the hash, and odd names in it stay text", async
   const flags = ["--input", table, "--key", "id", "--snapshot-at", "2026-07-01T00:00:00Z"];
   const { records } = company.seal({ checks: [check(5, { dataset: 'snowflake.marts.t"; --' })], flags });
   await auditor.sees(records[0], "verified");
-  expect(await repeat(page, company.folder)).toBe(await fact(page, "Input hash").innerText());
+  expect(await repeat(page, "Command for an export", company.folder)).toBe(await fact(page, "Input hash").innerText());
   expect(existsSync(join(company.folder, "ran"))).toBe(false);
   const sql = await fact(page, "Export, if it is in Snowflake").innerText();
   expect(sql).toContain(`SELECT "ID", "it's $(touch ran), ""so""", "-é"\n`);
@@ -79,10 +79,10 @@ test("an attached table is offered, and a hash without a recipe gets no command"
   const attached = company.seal({ checks: [check(5)], flags: ["--input", table, "--key", "pair", "--attach", table] });
   await auditor.sees(attached.records[0], "verified");
   await expect(fact(page, "The file that was hashed").getByRole("link")).toHaveText("rates.csv");
-  expect(await repeat(page, company.folder)).toBe(await fact(page, "It must print").innerText());
+  expect(await repeat(page, "Command for that file", company.folder)).toBe(await fact(page, "It must print").innerText());
 
   const flags = ["--input-hash", "0".repeat(64), "--snapshot-at", "2026-07-01T00:00:00Z"];
   await auditor.sees(company.seal({ checks: [check(5)], flags }).records[0], "verified");
   await expect(fact(page, "Recipe")).toContainText("Not captured");
-  await expect(fact(page, "Command")).toHaveCount(0);
+  await expect(fact(page, "Command for an export")).toHaveCount(0);
 });

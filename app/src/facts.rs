@@ -166,8 +166,7 @@ fn reperformance(sealed: &Sealed<Run>, manifest: &Manifest, input: &InputState) 
     let recipe = input.input_recipe.as_ref();
     let is_hashed = |file: &Attachment| input.file_hash == Some(format!("sha256:{}", file.object.sha256));
     let attached = manifest.attachments.iter().enumerate().find(|(_, file)| is_hashed(file));
-    let name = attached.map(|(_, file)| file.name.as_str());
-    let command = recipe.filter(|it| it.name == reperform::RECIPE).map(|it| reperform::hash_command(it, name));
+    let command = |file| recipe.filter(|it| it.name == reperform::RECIPE).map(|it| reperform::hash_command(it, file));
     let sql = reperform::snowflake_commands(input);
     let body = pairs([
         ("Recipe", Some(recipe.map_or(Cell::Absent(NO_RECIPE), |it| code(&it.name)))),
@@ -175,10 +174,11 @@ fn reperformance(sealed: &Sealed<Run>, manifest: &Manifest, input: &InputState) 
         ("Columns", recipe.map(|it| text(it.columns.join(", ")))),
         ("Hash of the file's bytes", input.file_hash.as_ref().map(code)),
         ("The file that was hashed", attached.map(|(position, file)| download(sealed, position, file))),
+        ("Command for that file", attached.and_then(|(_, file)| command(Some(&file.name))).map(code)),
         ("Export, if it is in Snowflake", sql.as_ref().map(code)),
         ("Caution", sql.as_ref().map(|_| text(reperform::TIME_TRAVEL))),
-        ("Command", command.as_ref().map(code)),
-        ("It must print", command.and(input.input_hash.as_ref()).map(code)),
+        ("Command for an export", command(None).map(code)),
+        ("It must print", command(None).and(input.input_hash.as_ref()).map(code)),
     ]);
     Some((REPERFORM, body))
 }

@@ -86,7 +86,7 @@ function reperformance(proven, input) {
   if (input.input_hash === null && input.snapshot_pointer === null) return [];
   const [recipe, files] = [input.input_recipe, proven.manifest.attachments];
   const position = files.findIndex((file) => input.file_hash === `sha256:${file.sha256}`);
-  const command = recipe?.name === RECIPE ? hashCommand(recipe, files[position]?.name) : null;
+  const command = (file = "") => (recipe?.name === RECIPE ? hashCommand(recipe, file) : null);
   const sql = snowflakeCommands(input);
   const section = pairs("Reperform", [
     ["Recipe", given(code(recipe && recipe.name), "Not captured, so no hash can be repeated from this record alone")],
@@ -94,10 +94,11 @@ function reperformance(proven, input) {
     ["Columns", text(recipe && recipe.columns.join(", "))],
     ["Hash of the file's bytes", code(input.file_hash)],
     ["The file that was hashed", position < 0 ? null : download(proven, position)],
+    ["Command for that file", position < 0 ? null : code(command(files[position].name))],
     ["Export, if it is in Snowflake", code(sql)],
     ["Caution", text(sql && TIME_TRAVEL)],
-    ["Command", code(command)],
-    ["It must print", code(command && input.input_hash)],
+    ["Command for an export", code(command())],
+    ["It must print", code(command() && input.input_hash)],
   ]);
   section.classList.add("full");
   return [section];

@@ -33,9 +33,9 @@ fn print(change: &Change) {
     }
     for it in &change.differences {
         say!("    {}: {}", it.kind.words(), it.subject);
-        for (sign, value, other) in [('-', &it.before, &it.after), ('+', &it.after, &it.before)] {
+        for (word, value, other) in [("was:", &it.before, &it.after), ("now:", &it.after, &it.before)] {
             let is_new = |line: &&str| !other.iter().flat_map(|it| it.lines()).any(|it| it == *line);
-            value.iter().flat_map(|it| it.lines()).filter(is_new).for_each(|line| say!("      {sign} {line}"));
+            value.iter().flat_map(|it| it.lines()).filter(is_new).for_each(|line| say!("      {word} {line}"));
         }
     }
 }

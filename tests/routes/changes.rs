@@ -42,7 +42,7 @@ fn nothing_is_read_from_before_the_grant() {
 fn a_lost_run_is_never_read_as_no_change() {
     let home = sealed();
     let args = ["changes", "--control", "CTL-1", "--period", "2026-07-01..2026-07-02"];
-    home.ok(&args).says("Unchanged since 2026-07-01 06:00 UTC, in 2 runs").says("- \"<222>\"");
+    home.ok(&args).says("Unchanged since 2026-07-01 06:00 UTC, in 2 runs").says("was: \"<222>\"");
     let holds =
         |path: &std::path::Path, words: &str| std::fs::read_to_string(path).is_ok_and(|text| text.contains(words));
     let remove =

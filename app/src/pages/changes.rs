@@ -94,6 +94,7 @@ impl Page for ChangesPage {
         let next = Some(self.skipped.saturating_add(PER_PAGE)).filter(|next| *next < longest);
         let own = match control.len() {
             0 => "No change in the period.".into(),
+            1 => "1 change in the period, dated by when it took effect.".into(),
             n => format!("{} in the period, each dated by when it took effect.", count(n as u64, "change")),
         };
         view! {
