@@ -157,6 +157,17 @@ test("other time-zone rules, or none, are no sign of tampering", async ({ compan
   await auditor.sees(DAY, "unchecked", /does not know the time zone Europe\/Warsaw/);
 });
 
+test("each band of the calendar lies below the last, on screen and on paper", async ({ company, auditor, page }) => {
+  company.register("CTL-1", { frequency: "every 12 hours" });
+  await auditor.sees("/controls/CTL-1/population?period=2026-07-01..2026-10-31", "verified");
+  for (const media of ["screen", "print"]) {
+    await page.emulateMedia({ media });
+    const [first, second] = await Promise.all([0, 1].map((n) => page.locator(".calendar svg").nth(n).boundingBox()));
+    expect(first.height).toBeGreaterThan(0);
+    expect(second.y).toBeGreaterThanOrEqual(first.y + first.height);
+  }
+});
+
 test("the page is accessible, and without a pinned key says so", async ({ company, newcomer, page }) => {
   sealDay(company);
   await newcomer.sees(DAY, "unpinned", /against a key that you have not pinned/);

@@ -151,7 +151,7 @@ export function calendarPart(population) {
       "section",
       { class: "panel calendar" },
       element("h2", {}, "Calendar", element("span", { class: "muted" }, `Times in ${zones.join(", then ")}`)),
-      element("div", { class: "drawing" }, ...(isHourly ? byHour : byDay)(population, cells, months)),
+      element("div", { class: "bands" }, ...(isHourly ? byHour : byDay)(population, cells, months)),
       element("ul", { class: "legend" }, ...legend),
     ),
   ];
@@ -163,7 +163,7 @@ export function calendarPart(population) {
  */
 export function enableArrowKeys(calendar) {
   const cells = [...calendar.querySelectorAll("svg a")].filter((it) => it instanceof SVGElement);
-  const drawing = calendar.querySelector(".drawing");
+  const drawing = calendar.querySelector(".bands");
   if (!(drawing instanceof HTMLElement) || cells.length === 0) return;
   drawing.setAttribute("role", "group");
   drawing.setAttribute("aria-label", "Calendar. The arrow keys move between its cells.");

@@ -98,6 +98,7 @@ function showComplete(panel, population, isPinned) {
   );
   panel.querySelector("p")?.replaceWith(meaning);
   const folded = element("details", { class: "folded" }, element("summary", {}, "How it was checked"), panel.querySelector("ol"));
+  folded.append(element("p", { class: "hash" }, `Freeze: ${population.freeze}`));
   panel.append(folded);
   addEventListener("beforeprint", () => (folded.open = true));
 }

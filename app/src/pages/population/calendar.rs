@@ -158,7 +158,7 @@ pub fn view(population: &Population) -> Option<AnyView> {
     let view = view! {
         <section class="panel calendar">
             <h2>"Calendar"<span class="muted">{format!("Times in {}", zones.join(", then "))}</span></h2>
-            <div class="drawing" inner_html=drawing></div>
+            <div class="bands" inner_html=drawing></div>
             <ul class="legend">{legend.collect_view()}</ul>
         </section>
     };
