@@ -166,6 +166,8 @@ test("a forged page or reply is caught", async ({ auditor, page }) => {
     expect(await ids(page)).toEqual(order);
     await expect(page.locator("#evaluation")).toContainText("No conclusion");
   }
+  await auditor.forge(`**${path}`, (html) => html.replace("</main>", '<p id="evaluation">All is well.</p></main>'));
+  await auditor.sees(path, "failed", /evaluation is missing or doubled/);
   const forgeJson = (pattern, change) => auditor.forge(pattern, (text) => JSON.stringify(((it) => (change(it), it))(JSON.parse(text))));
   await auditor.forge(SAMPLE_PROOF, (text) => text.replace("all but one", "a kind seed"));
   await auditor.sees(path, "failed", /parameters of another sample/);

@@ -105,6 +105,7 @@ function rewriteWorksheet(sample, rows, step) {
     const quote = (text = "") => (text ? `“${text.slice(0, 80)}”` : "nothing");
     return at < 0 ? [] : [`it said ${quote(theirs[at])} where your browser finds ${quote(ours[at])}, which is what you see now`];
   });
+  if (!only("evaluation")) differences.push("its evaluation is missing or doubled");
   demand(differences.length === 0, `the page that the server sent is not this sample's: ${differences[0]}`);
   step.note = "yes, your browser wrote the rows and the parameters afresh";
 }

@@ -165,3 +165,16 @@ fn a_draw_that_the_trail_cannot_take_is_not_shown_and_an_edited_one_is_damage() 
     auditor.get(SAMPLES).is(200).says("not what was sealed").hides("other seed");
     assert_eq!(home.findings(&[]).len(), 1);
 }
+
+#[test]
+fn pinned_draws_do_not_vanish_quietly() {
+    let home = company();
+    let server = Server::start(&home, &[]);
+    let auditor = server.caller(&home, "auditor", &[]);
+    draw(&auditor, PERIOD, "unwelcome", 2);
+    home.ok(&["checkpoint"]);
+    auditor.get("/controls/CTL-1/samples").is(200).says("unwelcome").hides("may be missing");
+    let trails = fs::read_dir(home.path("archive/_trail")).unwrap().map(|it| it.unwrap().path());
+    trails.filter(|it| it.to_string_lossy().contains("draws-")).for_each(|it| fs::remove_dir_all(it).unwrap());
+    auditor.get("/controls/CTL-1/samples").is(200).says("draws may be missing");
+}

@@ -63,6 +63,14 @@ impl Archive {
     /// Everybody's samples. Who may see which is the caller's to decide.
     pub fn samples(&self) -> Result<Samples> {
         let (catalog, mut trails) = (self.catalog()?, self.trails()?);
+        // A trail that was deleted whole shows only in the heads that pinned it.
+        match catalog.last_pin(catalog.head.size).map(|index| self.heads(&catalog, index)) {
+            Some(Ok(heads)) => trails.extend(heads.logs.iter().map(|pinned| pinned.log.clone())),
+            None | Some(Err(Error::Damaged(_))) => {}
+            Some(Err(error)) => return Err(error),
+        }
+        trails.sort();
+        trails.dedup();
         trails.retain(|trail| matches!(trail, LogName::Trail(id) if id.split('-').next() == Some(LABEL)));
         let read: Vec<_> = trails.par_iter().map(|trail| self.trail(&catalog, trail)).collect();
         let mut samples = Samples::default();

@@ -16,6 +16,8 @@ use crate::{
 
 /// Words that make a column's title that of the items, where several columns hold times.
 const TITLES: [&str; 2] = ["start", "item"];
+/// As in `July 31, 2026`. A title such as `Sample Q3 2026` has fewer.
+const DIGITS_OF_A_DATE: usize = 6;
 
 /// The ids of the listed items, in the list's order. `zone` is that of times which do not say theirs.
 pub fn read(bytes: &[u8], population: &Population, zone: Option<Zone>) -> Result<Vec<String>, Invalid> {
@@ -52,7 +54,11 @@ pub fn read(bytes: &[u8], population: &Population, zone: Option<Zone>) -> Result
 }
 
 fn empty() -> Invalid {
-    Invalid("the list holds no item; give one item id, or one slot's start like 2026-07-31 06:00, on each line".into())
+    Invalid(
+        "the list holds no item id and no time (a row's number or a spreadsheet's day number is neither); \
+         give one item id, or one slot's start like 2026-07-31 06:00, on each line"
+            .into(),
+    )
 }
 
 fn is_id(text: &str) -> bool {
@@ -124,12 +130,12 @@ fn listed(rows: &[Row]) -> Result<Vec<(usize, &Cell)>, Invalid> {
             )));
         }
     };
-    // Titles lie above the items. One that starts with a digit or holds a slash may be an item with a slip.
+    // Titles lie above the items. A short one that starts with a digit or holds a date's may be an item with a slip.
     let is_title = |row: &&&Row| {
         at(row, column).is_none_or(|cell| {
             let text = cell.text.trim();
-            let is_doubtful =
-                text.starts_with(|c: char| c.is_ascii_digit()) || text.contains('/') && text.contains(':');
+            let digits = text.bytes().filter(u8::is_ascii_digit).count();
+            let is_doubtful = text.starts_with(|c: char| c.is_ascii_digit()) || digits >= DIGITS_OF_A_DATE;
             cell.kind == Kind::Text && !is_item(text) && (!is_doubtful || text.split_whitespace().count() > 3)
         })
     };

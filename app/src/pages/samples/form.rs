@@ -79,6 +79,7 @@ impl DrawForm {
                 <div id="plan-advice" role="status">
                     {self.sizes.as_ref().err().filter(|why| self.refusal.as_ref() != Some(why)).map(|why| view! { <p class="notice warn">{sentence(why)}</p> })}
                 </div>
+                <p class="muted unsized">"This method decides the size itself. The rates serve only the evaluation."</p>
                 <div class="bases">
                     {self.choice("basis", "binomial", ["Exact binomial", "As in the published tables. It holds for a population of any size."], figure("size", binomial))}
                     {self.choice("basis", "finite", ["Finite-population size", "The same assurance, allowing for the size of this population."], figure("finite_size", finite))}
