@@ -1,6 +1,7 @@
 import js from "@eslint/js";
 import globals from "globals";
 
+const SHARED = ["atob", "btoa", "crypto", "DecompressionStream", "TextDecoder", "TextEncoder"];
 const MARKUP_SINKS = ["innerHTML", "outerHTML", "insertAdjacentHTML"];
 
 export default [
@@ -10,7 +11,7 @@ export default [
   {
     // The verifier has no page and no network: only what browsers and Node share.
     files: ["public/verifier/**"],
-    languageOptions: { globals: { atob: false, btoa: false, crypto: false, TextEncoder: false } },
+    languageOptions: { globals: Object.fromEntries(SHARED.map((name) => [name, false])) },
     rules: {
       // Its modules can be joined into one script.
       "no-restricted-syntax": [

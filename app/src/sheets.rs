@@ -21,6 +21,8 @@ pub const MAX_ROWS: usize = 150_000;
 pub const FIRST_ROW: usize = 4;
 /// Excel holds 32,767 UTF-16 units in a cell; the rest is room to say that it was cut.
 const MAX_CELL_UNITS: usize = 32_000;
+/// Excel's highest row.
+const MAX_ROW_POINTS: usize = 409;
 /// Spreadsheets keep 15 digits of a number.
 const MAX_EXACT: u64 = 999_999_999_999_999;
 /// 1970-01-01 as spreadsheets count days.
@@ -127,6 +129,36 @@ fn fitted(text: &str) -> String {
         Some((end, _)) => format!("{} [cut: it has {} characters]", &text[..end], number(text.chars().count() as u64)),
         None => text,
     }
+}
+
+/// Not every spreadsheet fits a row to its wrapped text, so each is given the height that its fullest cell needs.
+fn fit_row<'a>(
+    sheet: &mut Worksheet,
+    row: u32,
+    cells: impl Iterator<Item = (&'a Cell, usize)>,
+) -> Result<(), XlsxError> {
+    let lines = |(cell, width): (&Cell, usize)| match cell {
+        Cell::Text(text) | Cell::Alert(text) => text.split('\n').map(|line| wrapped_lines(line, width)).sum(),
+        // Room for a sentence that is not calculated yet.
+        Cell::Formula { shown, .. } if shown.len() > width / 2 => 4,
+        _ => 1,
+    };
+    match cells.map(lines).max() {
+        Some(lines @ 2..) => sheet.set_row_height(row, (15 * lines).min(MAX_ROW_POINTS) as f64).map(drop),
+        _ => Ok(()),
+    }
+}
+
+fn wrapped_lines(line: &str, width: usize) -> usize {
+    let (width, mut lines, mut used) = (width.max(1), 1, 0);
+    for length in line.split(' ').map(|word| word.chars().count()) {
+        if used > 0 && used + length > width {
+            (lines, used) = (lines + 1, 0);
+        }
+        let broken = length.saturating_sub(1) / width;
+        (lines, used) = (lines + broken, used + length - broken * width + 1);
+    }
+    lines
 }
 
 /// A column's name, and its width in characters.
@@ -247,6 +279,7 @@ impl Book {
                 row += 1;
                 sheet.write_string_with_format(row, 0, *label, &self.formats.label)?;
                 self.formats.write(&mut sheet, row, 1, cell)?;
+                fit_row(&mut sheet, row, [(cell, 92)].into_iter())?;
                 if let Some((_, defined)) = named.iter().find(|(it, _)| it == label) {
                     self.workbook.define_name(*defined, &format!("='{name}'!$B${}", row + 1))?;
                 }
@@ -271,10 +304,14 @@ impl Book {
         for (column, (name, _)) in (0..).zip(columns) {
             sheet.write_string_with_format(header, column, *name, &self.formats.header)?;
         }
-        let mut last = header;
+        let (mut last, room) = (header, || widths.iter().map(|width| usize::from(*width)));
+        let names: Vec<_> = columns.iter().map(|(name, _)| Cell::from(*name)).collect();
+        // Bold type and the filter's button take some of the width.
+        fit_row(&mut sheet, header, names.iter().zip(room().map(|width| width.saturating_sub(2))))?;
         for cells in rows.by_ref().take(MAX_ROWS) {
             last += 1;
             (0..).zip(&cells).try_for_each(|(column, cell)| self.formats.write(&mut sheet, last, column, cell))?;
+            fit_row(&mut sheet, last, cells.iter().zip(room()))?;
         }
         if let left @ 1.. = rows.count() as u64 {
             let cut = format!("NOT WHOLE: {} more rows do not fit in this sheet.", number(left));

@@ -92,7 +92,7 @@ export const test = base.extend({
     const faults = [];
     context.on("weberror", (error) => faults.push(String(error.error())));
     context.on("console", (it) => /Content Security Policy/i.test(it.text()) && faults.push(it.text()));
-    context.on("request", (it) => new URL(it.url()).hostname === "127.0.0.1" || faults.push(it.url()));
+    context.on("request", (it) => ["127.0.0.1", ""].includes(new URL(it.url()).hostname) || faults.push(it.url()));
     await use(context);
     expect(faults).toEqual([]);
   },

@@ -27,7 +27,7 @@ function whoChecked({ by, state, reached, idle }) {
 }
 
 /** @param {Step} step */
-function stepItem(step) {
+export function stepItem(step) {
   const hashes = step.details
     .filter(([, value]) => value !== "")
     .map(([label, value]) =>

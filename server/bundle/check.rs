@@ -40,8 +40,10 @@ pub fn check(files: &mut Files, key: Option<Digest>, against: &[Checkpoint]) -> 
     }
     let contents: Option<Contents> = report.note("sample", CONTENTS, parse(contents.as_deref()));
     let text = files.read(SAMPLE)?;
-    let sample = parse::<Sample>(text.as_deref())
-        .and_then(|sample| require(!sample.draws.is_empty(), || "it has no draw".into()).map(|()| sample));
+    let sample = parse::<Sample>(text.as_deref()).and_then(|sample| {
+        sample.objective.check().map_err(|why| Doubt::Failed(why.0))?;
+        require(!sample.draws.is_empty(), || "it has no draw".into()).map(|()| sample)
+    });
     let (Some(sample), Some(contents)) = (report.note("sample", SAMPLE, sample), contents) else { return Ok(report) };
     let id = Digest::of(text.unwrap_or_default()).short();
     if id != contents.sample_id || sample.draws.len() != contents.items.len() {
@@ -69,7 +71,7 @@ pub fn check(files: &mut Files, key: Option<Digest>, against: &[Checkpoint]) -> 
         for item in selected {
             let authentic = objects.check(population, item)?.filter(|is_sealed| is_trusted || !is_sealed);
             let deviation = item.deviation().or((authentic == Some(false)).then_some("not authentic"));
-            objects.report.items.push(Checked { id: item.id.clone(), status: item.status, authentic, deviation });
+            objects.report.items.push(Checked { item: item.clone(), authentic, deviation });
         }
     }
     if let Some(populations) = populations.into_iter().collect::<Option<Vec<_>>>() {

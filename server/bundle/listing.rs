@@ -16,7 +16,7 @@ fn word(value: impl Serialize) -> String {
 }
 
 /// No cell holds a user's text, a separator or a line break.
-fn row(item: &Item) -> [String; 8] {
+pub fn row(item: &Item) -> [String; 8] {
     [
         item.id.clone(),
         word(item.status),

@@ -4,7 +4,7 @@
 
 mod check;
 mod history;
-mod listing;
+pub mod listing;
 mod objects;
 pub mod report;
 mod unzip;

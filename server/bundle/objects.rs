@@ -23,7 +23,7 @@ impl<'a> Objects<'a> {
         Self { files, report, entries: HashMap::new() }
     }
 
-    /// Whether the objects of its runs and follow-ups are all as sealed; `None` if it has none.
+    /// Whether the objects of its runs and follow-ups are all as sealed; `None` if it has no run to be authentic.
     pub fn check(&mut self, population: &Population, item: &Item) -> Result<Option<bool>> {
         let mut verdicts = Vec::new();
         for run in population.runs_of(&item.runs) {
@@ -34,7 +34,7 @@ impl<'a> Objects<'a> {
                 verdicts.push(self.once(it.index, |this| this.attachment(it.index, 0, attachment))?);
             }
         }
-        Ok(verdicts.into_iter().min())
+        Ok(verdicts.into_iter().min().filter(|is_sealed| !is_sealed || !item.runs.is_empty()))
     }
 
     fn once(&mut self, entry: u64, check: impl FnOnce(&mut Self) -> Result<()>) -> Result<bool> {

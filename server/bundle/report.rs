@@ -5,7 +5,7 @@ use tickmark_evidence::{
     Digest, Time,
     draw::Sample,
     period::Period,
-    population::{ItemStatus, Population},
+    population::{Item, ItemStatus, Population},
     verdict::Doubt,
 };
 
@@ -53,9 +53,9 @@ impl Proven {
 /// A sampled item, as the verifier derives it.
 #[derive(Serialize)]
 pub struct Checked {
-    pub id: String,
-    pub status: ItemStatus,
-    /// Whether all its objects are as sealed; `None` if it has none, or the key is not known to be the company's.
+    #[serde(flatten)]
+    pub item: Item,
+    /// Whether all its objects are as sealed; `None` if it has no run, or the key is not known to be the company's.
     pub authentic: Option<bool>,
     pub deviation: Option<&'static str>,
 }

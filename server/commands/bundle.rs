@@ -14,7 +14,7 @@ use tickmark_evidence::{Digest, checkpoint::PublicKey};
 use super::{read_checkpoint, read_text};
 use crate::{
     Status,
-    bundle::{self, Export, Files, report::Report},
+    bundle::{self, Export, Files, listing, report::Report},
     cli::Global,
     terminal,
 };
@@ -91,10 +91,11 @@ fn read_key(given: &str) -> Result<Digest> {
 fn print(report: &Report, has_checkpoint: bool) {
     let rows = report.items.iter().map(|it| {
         let authentic = it.authentic.map_or("-", |is| if is { "yes" } else { "NO" });
-        [it.id.as_str(), it.status.as_str(), authentic, it.deviation.unwrap_or_default()].map(String::from)
+        let [id, status, _, timing, _, followed_up, hashed, _] = listing::row(&it.item);
+        [id, status, timing, authentic.into(), followed_up, hashed, it.deviation.unwrap_or_default().into()]
     });
     if !report.items.is_empty() {
-        terminal::table(["ITEM", "STATUS", "AUTHENTIC", "PROPOSED DEVIATION"], rows);
+        terminal::table(["ITEM", "STATUS", "TIMING", "AUTHENTIC", "FOLLOW-UP", "HASHED", "PROPOSED DEVIATION"], rows);
         say!("");
     }
     if let Some((id, sample)) = report.sample_id.as_ref().zip(report.sample.as_ref()) {

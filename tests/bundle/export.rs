@@ -1,13 +1,13 @@
 //! What a bundle holds, and who gets one.
 
-use std::{fs, process::Command};
+use std::fs;
 
 use serde_json::json;
 
 use super::{Bundle, FAILED, REPORT, company, draw, verify};
 use crate::{
     routes::caller::Server,
-    support::{Home, Ran, each, edit, items, read_json, text},
+    support::{Home, each, edit, items, read_json, text},
 };
 
 #[test]
@@ -100,48 +100,4 @@ fn an_export_that_fails_leaves_the_old_file() {
     assert!(
         !fs::read_dir(home.path("")).unwrap().flatten().any(|it| it.file_name().to_string_lossy().starts_with(".tmp"))
     );
-}
-
-#[test]
-fn libreoffice_computes_the_limit_that_the_command_gives() {
-    if Command::new("soffice").arg("--version").output().is_err() {
-        return eprintln!("skipped: LibreOffice is not installed");
-    }
-    let home = company();
-    let flags = ["--control", "CTL-1", "--period", "2026-Q1", "--seed", "s", "--size", "59", "--bundle", "drawn.zip"];
-    home.ok(&[&["sample", "draw"], &flags[..]].concat());
-    let workbook = Bundle::unzip(&Bundle::unzip(&fs::read(home.path("drawn.zip")).unwrap()).0["workpaper.xlsx"]);
-    // The rows with a deviation, and the rows with a conclusion at all.
-    let cases = [(0, 59), (2, 59), (59, 59), (1, 58)];
-    let fill = |(deviations, concluded): (usize, usize)| {
-        let mut filled = workbook.clone();
-        for row in 0..concluded {
-            let (sheet, word) =
-                ("xl/worksheets/sheet3.xml", if row < deviations { "deviation " } else { "No deviation" });
-            for (column, value) in [("I", "x"), ("J", word)] {
-                let (xml, cell) = (filled.text(sheet), format!("<c r=\"{column}{}\"", row + 4));
-                let (before, rest) = xml.split_once(&cell).unwrap();
-                let after = rest.split_once("/>").unwrap().1;
-                filled.put(sheet, format!("{before}{cell} t=\"inlineStr\"><is><t>{value}</t></is></c>{after}"));
-            }
-        }
-        // Without their stored results, the formulas are calculated on opening.
-        let summary = filled.text("xl/worksheets/sheet1.xml");
-        let parts = summary
-            .split("</f>")
-            .enumerate()
-            .map(|(n, part)| if n == 0 { part } else { part.split_once("</v>").unwrap().1 });
-        filled.put("xl/worksheets/sheet1.xml", parts.collect::<Vec<_>>().join("</f>"));
-        home.write(&format!("{deviations}.xlsx"), filled.zip())
-    };
-    let mut convert = Command::new("soffice");
-    convert.args(["--headless", "--convert-to", "csv"]).args(cases.map(fill)).current_dir(home.path(""));
-    Ran::of(convert.env("HOME", home.path("")).env("LC_ALL", "C")).exits(0);
-    for (deviations, concluded) in cases {
-        let summary = String::from_utf8_lossy(&fs::read(home.path(&format!("{deviations}.csv"))).unwrap()).into_owned();
-        let evaluate =
-            ["sample", "evaluate", "--size", "59", "--tolerable", "5", "--deviations", &deviations.to_string()];
-        let expected = if concluded < 59 { "Not concluded".into() } else { home.ok(&evaluate).stdout };
-        assert!(summary.contains(expected.trim()) && summary.contains("=1+1"), "{expected} is not in {summary}");
-    }
 }

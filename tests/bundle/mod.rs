@@ -2,12 +2,14 @@
 
 mod export;
 mod tampering;
+mod workbook;
 mod zips;
 
 use std::{
     collections::BTreeMap,
     fs,
     io::{Cursor, Read, Write},
+    process::Command,
 };
 
 use serde_json::{Value, json};
@@ -147,8 +149,18 @@ impl Bundle {
     }
 }
 
-/// With the company's key, in a folder that is no home.
+/// With the company's key, in a folder that is no home. The browser's verifier must come to the same.
+#[track_caller]
 fn verify(home: &Home, zip: &[u8], flags: &[&str]) -> Ran {
     let (desk, key) = (Home::empty(), home.path("key.pem"));
-    desk.run(&[&["bundle", "verify", &desk.write("given.zip", zip), "--key", key.to_str().unwrap()], flags].concat())
+    let given = [&desk.write("given.zip", zip), "--key", key.to_str().unwrap()];
+    let against: Vec<_> = flags.iter().copied().filter(|flag| *flag != "--json").collect();
+    let ours = desk.run(&[&["bundle", "verify", "--json"], &given[..], &against].concat());
+    let twin = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bundle/twin.js");
+    let theirs = Ran::of(Command::new("node").arg(twin).args(given).args(against)).exits(ours.status);
+    let named = |ran: &Ran| -> Vec<_> {
+        ran.json()["findings"].as_array().into_iter().flatten().map(|it| json!([it["kind"], it["subject"]])).collect()
+    };
+    assert_eq!(named(&theirs), named(&ours), "{theirs:?}");
+    if flags.contains(&"--json") { ours } else { desk.run(&[&["bundle", "verify"], &given[..], flags].concat()) }
 }

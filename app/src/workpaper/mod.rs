@@ -47,6 +47,13 @@ struct Table {
     rows: Vec<Vec<Cell>>,
 }
 
+impl Table {
+    /// A column's part of the table's width, in percent.
+    fn share(&self, width: u8) -> usize {
+        100 * usize::from(width) / self.columns.iter().map(|(_, width)| usize::from(*width)).sum::<usize>()
+    }
+}
+
 #[derive(Template)]
 #[template(path = "summary.html")]
 struct Summary<'a> {
@@ -70,7 +77,7 @@ impl Workpaper<'_> {
     pub fn workbook(&self) -> Result<Vec<u8>, XlsxError> {
         let mut book = Book::new(&self.title(), self.made_at)?;
         let mut summary = self.summary();
-        summary.insert(1, self.evaluation());
+        summary.splice(1..1, [self.evaluation()].into_iter().chain(self.evaluation_by_period()));
         book.facts("Summary", [&self.title(), NOT_SEALED], &summary, &evaluation::NAMES)?;
 
         let note = "Every item of the period, missed ones too. population.csv lists them all, and the verifier checks that list.";

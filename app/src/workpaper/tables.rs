@@ -20,9 +20,9 @@ pub const POPULATION: &[Column] = &[
 ];
 #[rustfmt::skip]
 pub const SAMPLE: &[Column] = &[
-    ("No.", 6), ("Item", 46), ("Ran on time", 15), ("Authentic (server's word)", 16), ("Data passed", 13),
-    ("Failure followed up", 13), ("Input hash present", 12), ("Proposed deviation", 19), ("Tick mark", 9),
-    ("Conclusion", 14), ("Your notes", 28), ("Remarks", 28), ("Evidence", 16),
+    ("No.", 6), ("Item", 46), ("Ran on time", 15), ("Authentic (server's word)", 17), ("Data passed", 13),
+    ("Failure followed up", 14), ("Input hash present", 13), ("Proposed deviation", 19), ("Tick mark", 9),
+    ("Conclusion", 14), ("Your notes", 28), ("Remarks", 28), ("Evidence", 16), ("Period", 12),
 ];
 /// The columns of [`SAMPLE`] up to the conclusion.
 pub const PRINTED: usize = 10;
@@ -148,6 +148,7 @@ impl Workpaper<'_> {
                 Cell::Input,
                 joined(part.remarks(item).into_iter().chain(damaged)),
                 joined(item.runs.iter().map(folder)),
+                part.draw.period.to_string().into(),
             ]
         })
     }

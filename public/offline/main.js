@@ -1,0 +1,82 @@
+// verify.html: checks a bundle that is picked from disk. `tickmark bundle verifier` joins it with all that it imports.
+
+import { element } from "../portal/dom.js";
+import { plainText, sentence } from "../portal/text.js";
+import { sampleParameters } from "../portal/worksheet-parts.js";
+import { worksheetView } from "../portal/worksheet-view.js";
+import { checkBundle } from "../verifier/bundle.js";
+import { readPastedCheckpoint } from "../verifier/checkpoint.js";
+import { readFingerprint } from "../verifier/keys.js";
+import { Doubt, asDoubt } from "../verifier/verdict.js";
+import { bundleVerdict, findingsTable, verdictPanel } from "./verdict.js";
+
+const field = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
+
+/** Counts the changes to the form, so that no verdict stands beside other input than it was reached for. */
+let turn = 0;
+
+/**
+ * @param {Node | null} verdict
+ * @param {...import("../portal/dom.js").Child} rest
+ */
+function show(verdict, ...rest) {
+  field("outcome").replaceChildren(verdict ?? "");
+  field("result").replaceChildren(element("div", {}, ...rest));
+}
+
+/** @returns {Promise<import("../verifier/bundle.js").Brought>} */
+async function readBrought() {
+  const [typed, pasted] = [field("key").value.trim(), field("checkpoint").value.trim()];
+  const key = typed ? await readFingerprint(typed).catch(() => null) : null;
+  if (typed && !key) throw new Doubt("unchecked", "the key is neither a P-256 key's PEM nor a fingerprint of 64 hex digits; paste it whole");
+  try {
+    return { key, against: pasted ? [readPastedCheckpoint(pasted)] : [] };
+  } catch {
+    throw new Doubt("unchecked", "the checkpoint is not whole; paste its origin, size and root, and the line that starts with a long dash");
+  }
+}
+
+/**
+ * @param {import("../verifier/bundle.js").BundleReport} report
+ * @param {boolean} hasKey
+ * @returns {import("../portal/dom.js").Child[]}
+ */
+function worksheetOf({ sample, rows, isWhole, findings, otherFiles }, hasKey) {
+  // Under another key, or after a rewrite, the rows are a stranger's word.
+  if (!sample || !isWhole || findings.failed.some((it) => it.kind === "key" || it.kind === "history")) return [];
+  const { sheet, evaluation } = worksheetView(sample, rows, { isPinned: hasKey });
+  const isSound = findings.unchecked.length === 0 && findings.failed.every((it) => it.kind === "object");
+  return [
+    element("h2", {}, `Sample ${sample.id} of ${sample.control_id}`),
+    element("p", { class: "muted keys" }, "Click a row, or step with ↓ ↑ and tick with Space. Ticks here are not kept; yours go in the workbook."),
+    element("div", { id: "sheet" }, sheet[sheet.length - 1]),
+    isSound && element("section", { id: "evaluation", class: "panel" }, element("h2", {}, "Evaluation"), evaluation),
+    element("div", { id: "parameters" }, ...sampleParameters(sample, rows)),
+    otherFiles.length > 0 && element("p", { class: "muted" }, plainText(`No part of a bundle, and not checked: ${otherFiles.join(", ")}`)),
+  ];
+}
+
+/** @param {File} zip */
+async function check(zip) {
+  const ours = ++turn;
+  show(element("section", { class: "verdict", "data-state": "pending" }, element("h2", {}, "Checking in your browser…")));
+  const named = element("p", { class: "muted" }, plainText(`File: ${zip.name}`));
+  try {
+    const brought = await readBrought();
+    const report = await checkBundle(zip, brought);
+    if (ours === turn) show(bundleVerdict(report, brought), findingsTable(report), ...worksheetOf(report, brought.key !== null), named);
+  } catch (error) {
+    const reason = `${sentence(asDoubt(error).message)} This says nothing for or against the evidence.`;
+    if (ours === turn) show(verdictPanel("unchecked", element("p", {}, reason)), named);
+  }
+}
+
+field("given").addEventListener("input", () => {
+  turn++;
+  show(null);
+});
+field("given").addEventListener("submit", (event) => {
+  event.preventDefault();
+  const zip = field("bundle").files?.[0];
+  if (zip) check(zip);
+});

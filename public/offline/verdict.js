@@ -1,0 +1,105 @@
+// What verify.html says of a bundle: one verdict, each step, and every finding.
+
+import { element } from "../portal/dom.js";
+import { GLYPHS, stepItem } from "../portal/panel.js";
+import { code, table, text } from "../portal/parts.js";
+import { number, utc } from "../portal/text.js";
+import { populationNoun } from "../verifier/derive.js";
+
+/** @typedef {import("../verifier/bundle.js").BundleReport} BundleReport */
+
+const BUNDLE_HEADINGS = { verified: "Verified in your browser", failed: "Verification failed", unchecked: "Could not be checked" };
+
+/** @type {(n: number, noun: string) => string} */
+const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+/**
+ * @param {keyof typeof BUNDLE_HEADINGS} state
+ * @param {...import("../portal/dom.js").Child} children
+ */
+export function verdictPanel(state, ...children) {
+  const glyph = element("span", { class: "glyph", "aria-hidden": "true" }, GLYPHS[state]);
+  const attributes = { id: "verification", class: "verdict", "data-state": state };
+  return element("section", attributes, glyph, element("h2", {}, BUNDLE_HEADINGS[state]), ...children);
+}
+
+/** @param {import("../verifier/population.js").Population} it */
+function completeness(it) {
+  /** @type {[number[], string][]} */
+  const apart = [
+    [it.unscheduled, "in no slot"],
+    [it.not_production, "outside production"],
+    [it.sealed_later, "sealed after the freeze"],
+  ];
+  const aside = apart.filter(([runs]) => runs.length > 0).map(([runs, what]) => `${counted(runs.length, "run")} ${what}`);
+  const notPassed = `${number(it.items.filter((item) => item.status !== "pass").length)} did not pass`;
+  const sealed = `complete as sealed by ${utc(it.sealed_by)}${it.provisional ? " (provisional)" : ""}`;
+  const rest = aside.length > 0 ? `; not counted: ${aside.join(", ")}` : "";
+  return `${it.period} has ${counted(it.items.length, populationNoun(it))}, ${sealed}; ${notPassed}${rest}`;
+}
+
+/**
+ * @param {BundleReport} report
+ * @param {import("../verifier/bundle.js").Brought} brought
+ */
+function bundleSteps({ findings, log, populations, rows, isWhole, objects }, { key, against }) {
+  const proven = populations.flatMap((it) => it ?? []);
+  const isProven = populations.length > 0 && proven.length === populations.length;
+  // What follows from a log that anyone could have signed earns no tick.
+  const isTrusted = key !== null && !findings.failed.some((it) => it.kind === "key" || it.kind === "history");
+  /** @type {[string[], string, boolean, string, Record<string, string | undefined | null>?][]} */
+  const all = [
+    [["key"], "Is it signed with the company's key?", !!log, "yes, with the key that you gave, or one that it handed over to", { "Bundle's first key": log?.catalog.keys[0].logs.fingerprint, "Key that you gave": key }],
+    [["history"], "Does it agree with a checkpoint kept elsewhere?", !!log, "yes, the archive has only grown since", { "Catalog's checkpoint": log?.catalog.checkpoint.note }],
+    [["population"], "Is the population complete?", isProven, `yes, ${proven.map(completeness).join(". ")}`, { "Log's checkpoint": log?.checkpoint.note }],
+    [["sample"], "Does the sample follow from its parameters?", isWhole, `yes, your browser drew the same ${counted(rows.length, "item")}`],
+    [["listing"], "Does population.csv list every item as sealed?", isProven && isWhole, "yes, no row is left out, added or changed"],
+    [["object", "unexpected"], "Is the evidence unchanged?", isWhole, `yes, each of ${counted(objects, "file")} is what was sealed`],
+  ];
+  return all.map(([kinds, question, reached, note, hashes = {}]) => {
+    const [failed, unchecked] = [findings.failed, findings.unchecked].map((list) => list.filter((it) => kinds.includes(it.kind)));
+    const [id, [first, ...others]] = [kinds[0], [...failed, ...unchecked]];
+    const details = Object.entries(hashes).map(([label, value]) => /** @type {[string, string]} */ ([label, value ?? ""]));
+    /** @type {import("../verifier/steps.js").Step} */
+    const step = { id, question, by: "browser", state: "verified", reached, idle: false, note, details };
+    if (first) {
+      const about = id === "key" || id === "history" ? "" : `see ${first.subject}: `;
+      const more = others.length > 0 ? ` (and ${number(others.length)} more, listed below)` : "";
+      return { ...step, state: failed.length > 0 ? "failed" : "unchecked", reached: true, note: about + first.detail + more };
+    }
+    if (id === "history" && against.length === 0) {
+      return { ...step, idle: true, note: "you gave none; only one would show a rewrite by whoever holds the keys" };
+    }
+    if (id === "object" && reached && objects === 0) return { ...step, idle: true, note: "no sampled item has a run" };
+    if (!reached) return { ...step, state: "unchecked", note: "" };
+    return isTrusted || id === "key" ? step : { ...step, state: "unchecked", note: "it agrees with the bundle's own log, but nothing vouches for that log" };
+  });
+}
+
+/**
+ * @param {BundleReport} report
+ * @param {import("../verifier/bundle.js").Brought} brought
+ */
+export function bundleVerdict(report, brought) {
+  const { failed, unchecked } = report.findings;
+  const steps = /** @type {import("../verifier/steps.js").Step[]} */ (bundleSteps(report, brought));
+  const list = element("ol", { class: "steps" }, ...steps.map(stepItem));
+  if (failed.length > 0) {
+    const advice = ` It has ${counted(failed.length, "finding")}. Download it again; if they stay, print this page and ask the company to explain.`;
+    return verdictPanel("failed", element("p", {}, element("strong", {}, "Do not rely on this bundle."), advice), list);
+  }
+  if (unchecked.length > 0 || !report.isWhole) {
+    return verdictPanel("unchecked", element("p", {}, "Nothing was found wrong, but nothing on this page is proven. The steps say why."), list);
+  }
+  const meaning =
+    "The population is complete, the sample follows from it, and its evidence is exactly what the company sealed. " +
+    "Only this page's table is proven: the workbook and the summary are not sealed. Nor are the sample's parameters, " +
+    "so see that those below are the ones you chose.";
+  return verdictPanel("verified", element("p", {}, meaning), list);
+}
+
+/** @param {BundleReport} report */
+export function findingsTable({ findings: { failed } }) {
+  const rows = failed.map(({ kind, subject, detail }) => [text(kind), code(subject), text(detail)]);
+  return rows.length > 0 && element("div", { id: "findings" }, table("Findings", ["Kind", "Subject", "What is wrong"], rows));
+}

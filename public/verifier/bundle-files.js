@@ -1,0 +1,211 @@
+// A bundle's evidence and its listing, compared with what the proven entries say.
+
+import { sha256 } from "./bytes.js";
+import { openRuleSet } from "./definition.js";
+import { recompute } from "./recompute.js";
+import { openManifest, openRecord } from "./run.js";
+import { Doubt, asDoubt, demand } from "./verdict.js";
+
+const LISTING = "population.csv";
+const LISTED_COLUMNS = ["item", "status", "result", "timing", "repeated", "followed_up", "inputs_hashed", "entries"];
+
+/**
+ * @typedef {"key" | "history" | "population" | "sample" | "listing" | "object" | "unexpected"} FindingKind
+ * @typedef {{kind: FindingKind, subject: string, detail: string}} Finding
+ */
+
+/** What checking a bundle found. */
+export class Findings {
+  /** @type {Finding[]} */
+  failed = [];
+  /** @type {Finding[]} */
+  unchecked = [];
+
+  /**
+   * @param {FindingKind} kind
+   * @param {string} subject
+   * @param {string} detail
+   * @param {"failed" | "unchecked"} state
+   */
+  add(kind, subject, detail, state = "failed") {
+    // Each draw's proof repeats the checks of the key and of the history.
+    const isRepeat = ["key", "history"].includes(kind) && this[state].some((it) => it.subject === subject && it.detail === detail);
+    if (!isRepeat) this[state].push({ kind, subject, detail });
+  }
+
+  /**
+   * The check's result, or else its doubt noted.
+   * @template T
+   * @param {FindingKind} kind
+   * @param {string} subject
+   * @param {() => T | Promise<T>} check
+   */
+  async note(kind, subject, check) {
+    try {
+      return await check();
+    } catch (error) {
+      const { message, state } = asDoubt(error);
+      this.add(kind, subject, message, state);
+      return undefined;
+    }
+  }
+}
+
+/**
+ * The text that has exactly these bytes.
+ * @param {import("./bytes.js").Bytes | undefined} bytes
+ */
+export function exactText(bytes) {
+  demand(bytes !== undefined, "it is missing from the bundle");
+  try {
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
+  } catch {
+    throw new Doubt("failed", "it is not valid text");
+  }
+}
+
+export class BundleObjects {
+  count = 0;
+  /** @type {Map<number, Doubt[]>} What is wrong with each entry's objects. */
+  entries = new Map();
+
+  /**
+   * @param {import("./zip.js").BundleFiles} files
+   * @param {Findings} findings
+   */
+  constructor(files, findings) {
+    this.files = files;
+    this.findings = findings;
+  }
+
+  /**
+   * Checks the objects of the item's runs and follow-ups.
+   * @param {import("./population.js").Population} population
+   * @param {import("./item.js").Item} item
+   * @returns {Promise<Pick<import("./worksheet.js").WorksheetRow, "authentic" | "runs">>}
+   */
+  async check(population, item) {
+    const runs = [];
+    const all = [];
+    for (const run of item.runs.flatMap((entry) => population.runs.get(entry) ?? [])) {
+      /** @type {import("./worksheet.js").TestedRun["records"]} */
+      const records = [];
+      const doubts = await this.once(run.index, () => this.run(`evidence/${run.index}/`, run.body, records));
+      runs.push({ run, records, doubts });
+      all.push(doubts);
+    }
+    for (const { index, body } of population.followUps.filter((it) => item.follow_ups.includes(it.index))) {
+      const { attachment } = body;
+      if (attachment) all.push(await this.once(index, () => this.attachment(`evidence/${index}/`, 0, attachment)));
+    }
+    const states = all.flat().map((doubt) => doubt.state);
+    const fine = runs.length > 0 ? "verified" : "no_run";
+    return { runs, authentic: states.includes("failed") ? "failed" : states.length > 0 ? "unchecked" : fine };
+  }
+
+  /**
+   * One follow-up can answer many items.
+   * @param {number} entry
+   * @param {() => Promise<unknown>} check
+   */
+  async once(entry, check) {
+    if (!this.entries.has(entry)) {
+      const { findings } = this;
+      const before = { failed: findings.failed.length, unchecked: findings.unchecked.length };
+      await check();
+      const since = (/** @type {"failed" | "unchecked"} */ state) =>
+        findings[state].slice(before[state]).map((it) => new Doubt(state, `the file ${it.subject}: ${it.detail}`));
+      this.entries.set(entry, [...since("failed"), ...since("unchecked")]);
+    }
+    return this.entries.get(entry) ?? [];
+  }
+
+  /**
+   * @param {string} folder
+   * @param {import("./run.js").Run} run
+   * @param {import("./worksheet.js").TestedRun["records"]} records Gets those that are as sealed.
+   */
+  async run(folder, run, records) {
+    await this.open(`${folder}rules.json`, (text) => openRuleSet(run.rules.sha256, text));
+    const manifest = await this.open(`${folder}manifest.json`, (text) => openManifest(run, text));
+    // Without it, nothing says what else belongs in its folder.
+    if (!manifest) for (const path of this.files.unread) if (path.startsWith(folder)) this.files.size(path);
+    for (const [position, listed] of manifest?.records.entries() ?? []) {
+      const record = await this.open(`${folder}record-${position + 1}.json`, (text) => openRecord(run, listed, text));
+      if (record) records.push({ record, recomputed: recompute(record) });
+    }
+    for (const [position, it] of manifest?.attachments.entries() ?? []) await this.attachment(folder, position, it);
+  }
+
+  /**
+   * @template T
+   * @param {string} path
+   * @param {(text: string) => Promise<T>} open
+   */
+  async open(path, open) {
+    const bytes = await this.files.read(path);
+    return this.judge(path, () => open(exactText(bytes)));
+  }
+
+  /**
+   * @param {string} folder
+   * @param {number} position
+   * @param {{name: string, size: number, sha256: string}} sealed
+   */
+  async attachment(folder, position, sealed) {
+    const name = sealed.name.replace(/\.+$/, "").replace(/[^A-Za-z0-9._-]/gu, "_").slice(-60);
+    const path = `${folder}attachment-${position + 1}-${name}`;
+    const bytes = this.files.size(path) === sealed.size ? await this.files.unpack(path) : null;
+    await this.judge(path, async () => demand(!!bytes && (await sha256(bytes)) === sealed.sha256, "it is not what was sealed"));
+  }
+
+  /**
+   * @template T
+   * @param {string} path
+   * @param {() => Promise<T>} check
+   */
+  judge(path, check) {
+    this.count++;
+    return this.findings.note("object", path, () => {
+      if (this.files.size(path) !== undefined) return check();
+      const noted = "it is missing; a note in its place says that the archive had lost or changed it";
+      throw new Doubt("failed", this.files.size(`${path}.damaged.txt`) === undefined ? "it is missing from the bundle" : noted);
+    });
+  }
+}
+
+/**
+ * It may have been sorted, saved by a spreadsheet, or given more columns on the right.
+ * @param {import("./zip.js").BundleFiles} files
+ * @param {import("./item.js").Item[]} items
+ * @param {Findings} findings
+ */
+export async function checkListing(files, items, findings) {
+  const bytes = await files.read(LISTING);
+  if (!bytes) return findings.add("listing", LISTING, "it is missing from the bundle");
+  const cellsOf = (/** @type {string} */ line) => {
+    const cells = line.split(/[,;\t]/);
+    return LISTED_COLUMNS.map((_, at) => cells[at]?.replace(/^[ "]+|(?<![ "])[ "]+$/g, "") ?? "");
+  };
+  const [header, ...rows] = new TextDecoder().decode(bytes).split(/[\r\n]/).map(cellsOf).filter((row) => row.some(Boolean));
+  if (String(header) !== String(LISTED_COLUMNS)) {
+    const detail = `it does not start with the columns ${LISTED_COLUMNS.join(", ")}; check the bundle as it was downloaded`;
+    return findings.add("listing", LISTING, detail);
+  }
+  const unlisted = new Map(items.map((item) => [item.id, item]));
+  for (const found of rows) {
+    const [id, it] = [found[0], unlisted.get(found[0])];
+    if (!it) {
+      findings.add("listing", id, `${LISTING} lists it twice, or it is not in the population`);
+      continue;
+    }
+    unlisted.delete(id);
+    const repeated = it.repeated ? "yes" : "no";
+    const sealed = [id, it.status, it.result ?? "", it.timing ?? "", repeated, it.followed_up, it.inputs_hashed, it.runs.join(" ")];
+    const at = sealed.findIndex((cell, place) => cell !== found[place]);
+    if (at >= 0) {
+      findings.add("listing", id, `${LISTING} gives its ${LISTED_COLUMNS[at]} as “${found[at]}”, but the log says “${sealed[at]}”`);
+    }
+  }
+  for (const { id, status } of unlisted.values()) findings.add("listing", id, `${LISTING} leaves it out; its status is ${status}`);
+}

@@ -1,0 +1,180 @@
+// Reading a ZIP that nobody vouches for. It refuses what two programs could read in two ways.
+
+import { Doubt } from "./verdict.js";
+
+/** A browser's longest string is just over this. */
+const MAX_TEXT_BYTES = 500 * 2 ** 20;
+/** Proofs and records are full of digests, so they unpack to far less than this many times their ZIP. */
+const MAX_ZIP_RATIO = 200;
+const FREE_ZIP_BYTES = 64 * 2 ** 20;
+/** What file managers leave in a folder. */
+const LITTER = /(^|\/)(\._[^/]*|\.ds_store|thumbs\.db|desktop\.ini)$/i;
+const [STORED, DEFLATED] = [0, 8];
+/** Stands where the true number is in a ZIP64 field. */
+const SEE_ZIP64 = 0xffffffff;
+
+const CRC_TABLE = Int32Array.from({ length: 256 }, (_, byte) => {
+  for (let bit = 0; bit < 8; bit++) byte = byte & 1 ? 0xedb88320 ^ (byte >>> 1) : byte >>> 1;
+  return byte;
+});
+
+/** @typedef {{name: string, flags: number, method: number, crc: number, packed: number, size: number, start: number}} ZipEntry */
+
+/** @param {string} why */
+const refusal = (why) => new Doubt("unchecked", `${why}; download the bundle again`);
+
+/**
+ * Little-endian numbers from a stretch of the file. Reading past its end throws.
+ * @param {Blob} blob
+ * @param {number} start
+ * @param {number} length
+ */
+async function fieldsAt(blob, start, length) {
+  const view = new DataView(await blob.slice(start, start + length).arrayBuffer());
+  return {
+    length: view.byteLength,
+    u16: (/** @type {number} */ at) => view.getUint16(at, true),
+    u32: (/** @type {number} */ at) => view.getUint32(at, true),
+    u64: (/** @type {number} */ at) => Number(view.getBigUint64(at, true)),
+    text: (/** @type {number} */ at, /** @type {number} */ n) =>
+      new TextDecoder("utf-8", { ignoreBOM: true }).decode(new Uint8Array(view.buffer, at, n)),
+  };
+}
+
+/** @param {Blob} blob */
+async function findDirectory(blob) {
+  const tail = await fieldsAt(blob, Math.max(0, blob.size - 66_000), 66_000);
+  let at = tail.length - 22;
+  while (at >= 0 && (tail.u32(at) !== 0x06054b50 || at + 22 + tail.u16(at + 20) > tail.length)) at--;
+  if (at < 0) throw refusal("it is not a ZIP file, or it was cut short");
+  if (at < 20 || tail.u32(at - 20) !== 0x07064b50) {
+    return { count: tail.u16(at + 10), length: tail.u32(at + 12), start: tail.u32(at + 16) };
+  }
+  const large = await fieldsAt(blob, tail.u64(at - 12), 56);
+  return { count: large.u64(32), length: large.u64(40), start: large.u64(48) };
+}
+
+/**
+ * Each entry, with `start` at its packed bytes. They must follow one another, so that none is hidden or used twice.
+ * @param {Blob} blob
+ */
+async function readDirectory(blob) {
+  const { count, length, start: listStart } = await findDirectory(blob);
+  const [list, damaged] = [await fieldsAt(blob, listStart, length), refusal("its list of files is damaged")];
+  /** @type {ZipEntry[]} */
+  const entries = [];
+  let at = 0;
+  while (at < list.length) {
+    if (list.u32(at) !== 0x02014b50) throw damaged;
+    const extras = at + 46 + list.u16(at + 28);
+    const numbers = [24, 20, 42].map((offset) => list.u32(at + offset));
+    for (let field = extras; field + 4 <= extras + list.u16(at + 30); field += 4 + list.u16(field + 2)) {
+      let next = field - 4;
+      if (list.u16(field) === 1) numbers.forEach((n, place) => n === SEE_ZIP64 && (numbers[place] = list.u64((next += 8))));
+    }
+    const [name, [size, packed, start]] = [list.text(at + 46, list.u16(at + 28)), numbers];
+    entries.push({ name, flags: list.u16(at + 8), method: list.u16(at + 10), crc: list.u32(at + 16), packed, size, start });
+    at = extras + list.u16(at + 30) + list.u16(at + 32);
+  }
+  if (entries.length !== count) throw damaged;
+  let end = 0;
+  for (const entry of entries.toSorted((a, b) => a.start - b.start)) {
+    if (entry.start < end) throw refusal("its files overlap");
+    const local = await fieldsAt(blob, entry.start, 30 + 3 * entry.name.length);
+    const isSame = local.u32(0) === 0x04034b50 && local.u16(8) === entry.method && local.text(30, local.u16(26)) === entry.name;
+    // A data descriptor, of 24 bytes at most, may lie between two files.
+    if (!isSame || entry.start > end + 24) throw damaged;
+    entry.start += 30 + local.u16(26) + local.u16(28);
+    end = entry.start + entry.packed;
+  }
+  if (listStart < end || listStart > end + 24) throw damaged;
+  return entries;
+}
+
+/** A bundle's files, by their paths from the folder of `bundle.json`. */
+export class BundleFiles {
+  /**
+   * @param {Blob} blob
+   * @param {Map<string, ZipEntry>} files
+   */
+  constructor(blob, files) {
+    this.blob = blob;
+    this.files = files;
+    this.unread = new Set([...files.keys()].sort());
+    this.budget = FREE_ZIP_BYTES + MAX_ZIP_RATIO * blob.size;
+  }
+
+  /** @param {Blob} blob */
+  static async open(blob) {
+    const entries = await readDirectory(blob).catch((error) => {
+      throw error instanceof RangeError ? refusal("its list of files is damaged") : error;
+    });
+    /** @type {[string, ZipEntry][]} */
+    const all = [];
+    const seen = new Set();
+    for (const entry of entries) {
+      const parts = entry.name.split(/[\\/]/).filter((part) => part !== "" && part !== ".");
+      if (parts.includes("..")) throw refusal(`the name “${entry.name}” leads out of its folder`);
+      const path = parts.join("/");
+      if (/[\\/]$/.test(entry.name) || path === "" || LITTER.test(path)) continue;
+      const folded = path.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+      if (seen.has(folded)) throw refusal(`it holds two files of one name, “${path}”`);
+      if (entry.flags & 1 || ![STORED, DEFLATED].includes(entry.method)) {
+        throw new Doubt("unchecked", `“${path}” is encrypted or packed in an unusual way; unpack the bundle and zip it plainly`);
+      }
+      seen.add(folded);
+      all.push([path, entry]);
+    }
+    const [folder, another] = all.flatMap(([path]) => /^((?:.*\/)?)bundle\.json$/s.exec(path)?.[1] ?? []);
+    if (folder === undefined) {
+      throw new Doubt("unchecked", "it holds no bundle.json, so it is no bundle; give the ZIP that the portal made");
+    }
+    if (another !== undefined) throw new Doubt("unchecked", "it holds several bundles; zip and check each on its own");
+    const within = (/** @type {string} */ path) => (path.startsWith(folder) ? path.slice(folder.length) : `/${path}`);
+    return new BundleFiles(blob, new Map(all.map(([path, entry]) => [within(path), entry])));
+  }
+
+  /**
+   * A file's size. It then no longer counts as unread.
+   * @param {string} path
+   */
+  size(path) {
+    this.unread.delete(path);
+    return this.files.get(path)?.size;
+  }
+
+  /** @param {string} path */
+  async read(path) {
+    const size = this.size(path);
+    if (size === undefined) return undefined;
+    if (size > Math.min(this.budget, MAX_TEXT_BYTES)) throw refusal(`“${path}” would unpack to far more than a bundle holds`);
+    this.budget -= size;
+    return this.unpack(path);
+  }
+
+  /**
+   * The caller has checked its size.
+   * @param {string} path
+   */
+  async unpack(path) {
+    const [entry, damaged] = [this.files.get(path), refusal(`“${path}” cannot be unpacked, as the ZIP is damaged`)];
+    if (!entry) throw damaged;
+    const packed = this.blob.slice(entry.start, entry.start + entry.packed).stream();
+    const reader = (entry.method === STORED ? packed : packed.pipeThrough(new DecompressionStream("deflate-raw"))).getReader();
+    const bytes = new Uint8Array(entry.size);
+    let [filled, crc] = [0, -1];
+    try {
+      for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+        // This throws as soon as there is more than the size promised.
+        bytes.set(chunk.value, filled);
+        filled += chunk.value.length;
+      }
+    } catch {
+      await reader.cancel().catch(() => {});
+      throw damaged;
+    }
+    for (let at = 0; at < filled; at++) crc = CRC_TABLE[(crc ^ bytes[at]) & 0xff] ^ (crc >>> 8);
+    if (filled !== entry.size || ~crc >>> 0 !== entry.crc) throw damaged;
+    return bytes;
+  }
+}

@@ -1,0 +1,23 @@
+// The browser's verifier with the arguments and the exit status of `tickmark bundle verify`.
+
+import { readFileSync } from "node:fs";
+import { parseArgs } from "node:util";
+
+import { checkBundle } from "../../public/verifier/bundle.js";
+import { readPastedCheckpoint } from "../../public/verifier/checkpoint.js";
+import { readFingerprint } from "../../public/verifier/keys.js";
+import { Doubt } from "../../public/verifier/verdict.js";
+
+const options = { key: { type: "string" }, against: { type: "string", multiple: true, default: [] } };
+const { values, positionals } = parseArgs({ options, allowPositionals: true });
+const key = await readFingerprint(readFileSync(values.key, "utf8"));
+const against = values.against.map((path) => readPastedCheckpoint(readFileSync(path, "utf8")));
+try {
+  const { failed, unchecked } = (await checkBundle(new Blob([readFileSync(positionals[0])]), { key, against })).findings;
+  console.log(JSON.stringify({ findings: failed, unchecked }));
+  process.exitCode = failed.length > 0 ? 1 : unchecked.length > 0 ? 2 : 0;
+} catch (error) {
+  if (!(error instanceof Doubt)) throw error;
+  console.log(JSON.stringify({ error: error.message }));
+  process.exitCode = 2;
+}
