@@ -45,6 +45,8 @@ def validate_parts(entry):
     body = validate(f"body/{kind}", entry["body"])
     if kind == "access" and body["action"] == "draw":
         validate("sample", entry["item"]["body"])
+    if kind == "sign_off":
+        validate("statement", body["statement"]["body"])
     if kind == "run":
         validate("rules", (archive / body["rules"]["key"]).read_bytes())
 

@@ -12,6 +12,7 @@ mod log;
 mod population;
 mod prove;
 pub mod samples;
+mod sign_offs;
 pub mod store;
 pub mod trail;
 mod vault;

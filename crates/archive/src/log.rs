@@ -280,8 +280,13 @@ impl<'a> Snapshot<'a> {
     }
 
     pub fn schedule(&self) -> Result<Schedule> {
-        let definitions = self.definitions.iter().map(|index| self.body(*index)).collect::<Result<_>>()?;
-        Ok(Schedule::new(definitions)?)
+        self.schedule_at(self.size())
+    }
+
+    /// From the definitions below `size`.
+    pub fn schedule_at(&self, size: u64) -> Result<Schedule> {
+        let definitions = self.definitions.iter().filter(|index| **index < size).map(|index| self.body(*index));
+        Ok(Schedule::new(definitions.collect::<Result<_>>()?)?)
     }
 
     pub fn inclusion_proof(&self, index: u64) -> Option<Vec<Digest>> {

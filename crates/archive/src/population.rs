@@ -13,7 +13,7 @@ use tickmark_evidence::{
     population::{Basis, Freeze, Offset, Population, PopulationProof},
     proof::Leaves,
     run::Run,
-    schedule::Schedule,
+    sign_off::SignOff,
 };
 
 use crate::{Archive, Error, LogView, Result, Wanted};
@@ -83,8 +83,7 @@ impl Archive {
         if freeze.catalog_size > catalog.head.size || freeze.head != log.head() && !log.extends(freeze.head) {
             return Err(Error::Damaged(format!("{name} does not extend the log at which this population was frozen")));
         }
-        let definitions = log.schedule()?.terms().iter().map(|term| term.definition.clone()).collect::<Vec<_>>();
-        let schedule = Schedule::new(definitions.into_iter().filter(|it| it.index < freeze.head.size).collect())?;
+        let schedule = log.schedule_at(freeze.head.size)?;
         let window = schedule.window(period.days(catalog.settings_at(freeze.catalog_size).fiscal));
         let reach = schedule.reach(window);
         let (runs, follow_ups) = (log.concerning::<Run>(reach)?, log.concerning::<FollowUp>(reach)?);
@@ -145,9 +144,10 @@ impl Archive {
         let read = |tile| {
             let split = |entry: Entry| {
                 // A body that is not the leaf's could be anything, from any control.
-                let leaf = Leaf::parse(&entry.leaf)
-                    .ok()
-                    .filter(|it| it.is::<Definition>() || it.from.is_some() && it.concerns(reach));
+                let leaf = Leaf::parse(&entry.leaf).ok().filter(|it| match () {
+                    () if it.is::<SignOff>() => it.is_sign_off_within(population.window),
+                    () => it.is::<Definition>() || it.from.is_some() && it.concerns(reach),
+                });
                 let leaf = leaf.filter(|leaf| leaf.digest == entry.opening.digest());
                 let run = leaf.as_ref().and_then(|leaf| entry.opening.open::<Run>(leaf).ok());
                 (entry.leaf, leaf.map(|_| entry.opening), run.map(|run| run.rules))

@@ -174,6 +174,17 @@ impl Schedule {
         let last = self.slot_across(window.end).filter(|slot| slot.start >= window.start);
         Window { end: last.map_or(window.end, |slot| slot.end), ..window }
     }
+
+    /// The reach, less the part that a slot of the period before keeps.
+    pub fn own_times(&self, window: Window) -> Window {
+        Window { start: self.slot_across(window.start).map_or(window.start, |slot| slot.end), ..self.reach(window) }
+    }
+
+    /// The entries of the definitions that took effect before `window` ended, and were not replaced before it began.
+    pub fn governing(&self, window: Window) -> Vec<u64> {
+        let holds = |term: &&Term| term.starts.start < window.end && window.start < term.replaced_at;
+        self.terms.iter().filter(holds).map(|term| term.definition.index).collect()
+    }
 }
 
 #[cfg(test)]

@@ -128,9 +128,7 @@ impl Population {
                 "{period} holds more than {MAX_SLOTS} slots of {control}; choose a shorter period"
             )));
         }
-        // A slot that started in the period before keeps its runs.
-        let start = schedule.slot_across(window.start).map_or(window.start, |slot| slot.end);
-        let ours = Window { start, ..schedule.reach(window) };
+        let ours = schedule.own_times(window);
         runs.retain(|run| ours.holds(run.body.slot_time()));
         follow_ups.retain(|it| it.index < freeze.head.size);
 
