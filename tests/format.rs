@@ -11,7 +11,7 @@ use std::{
 use serde_json::json;
 use tickmark_archive::{Clock, Vault, index::Sqlite, keys::KeyFiles, store::Folder};
 use tickmark_emitter::Emitter;
-use tickmark_evidence::{LogName, follow_up::FollowUp};
+use tickmark_evidence::{LogName, delegation::Delegation, follow_up::FollowUp};
 
 use crate::{
     serving::Serving,
@@ -163,6 +163,12 @@ fn every_object_fits_its_schema() {
     let statement = serde_json::from_value(statement).unwrap();
     let sign_off = tickmark_evidence::sign_off::SignOff::new(&statement, Default::default(), by_link);
     emitter.vault.append_one(&LogName::Control(sign_off.control_id.clone()), &sign_off).unwrap();
+    let delegation = json!({
+        "control_id": "CTL-1", "owner": "owner@example.org", "delegate": "deputy@example.org",
+        "first_day": "2026-01-01", "last_day": "2026-01-31",
+    });
+    let delegation: Delegation = serde_json::from_value(delegation).unwrap();
+    emitter.vault.append_one(&LogName::Control(delegation.control_id.clone()), &delegation).unwrap();
 
     // Every schema has met an object.
     let used = independent(&home, "validate.py", &["whole", "damaged", "population", "proof"]).exits(0).stdout;

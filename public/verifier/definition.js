@@ -1,4 +1,4 @@
-// What a population rests on besides runs: the control's definitions, follow-ups, and the runs' rule sets.
+// What a population rests on besides runs: the control's definitions, delegations, follow-ups, and the runs' rule sets.
 
 import { sha256 } from "./bytes.js";
 import { aCount, aDigest, aFlag, aText, aTime, anId, anyObject } from "./shape.js";
@@ -46,7 +46,10 @@ const aFollowUp = objectOf({
   control_id: anId,
   from: aTime,
   to: aTime,
+  failure: optional(aText),
+  until: optional(aTime),
   by: aText,
+  delegate_of: optional(aText),
   cause: aText,
   action: aText,
   ticket: optional(aText),
@@ -56,6 +59,15 @@ const aFollowUp = objectOf({
   ),
   resolved: aFlag,
   corrects: optional(aCount),
+});
+
+const aDelegation = objectOf({
+  control_id: anId,
+  owner: aText,
+  delegate: aText,
+  first_day: aCalendarDate,
+  last_day: aCalendarDate,
+  ends: optional(aCount),
 });
 
 const aRuleSet = objectOf({
@@ -76,13 +88,21 @@ const aRuleSet = objectOf({
 /** @typedef {ReturnType<typeof aDefinition>} Definition */
 /** @typedef {Definition["requires"][number]} Requirement */
 /** @typedef {ReturnType<typeof aFollowUp>} FollowUp */
+/** @typedef {ReturnType<typeof aDelegation>} Delegation */
 /** @typedef {ReturnType<typeof aRuleSet>} RuleSet */
 
 /** @type {import("./entry.js").Kind<Definition>} */
 export const DEFINITION = { name: "definition", shape: aDefinition };
 
 /** @type {import("./entry.js").Kind<FollowUp>} */
-export const FOLLOW_UP = { name: "follow_up", shape: aFollowUp, interval: (it) => [it.from, it.to] };
+export const FOLLOW_UP = {
+  name: "follow_up",
+  shape: aFollowUp,
+  interval: ({ from, to, until }) => [from, until !== null && until > to ? until : to],
+};
+
+/** @type {import("./entry.js").Kind<Delegation>} */
+export const DELEGATION = { name: "delegation", shape: aDelegation };
 
 /**
  * The rule set, if this is the text of the one with that digest.

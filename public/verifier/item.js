@@ -5,6 +5,8 @@ import { slotTime } from "./run.js";
 import { DAY_SECONDS, dateOfDay, secondOf, timeOfSecond } from "./time.js";
 
 const DEFAULT_FOLLOW_UP_DAYS = 5;
+/** How long an unresolved follow-up can stand for more of the same failure. */
+const STANDS_DAYS = 14;
 
 // Each from best to worst.
 const RESULT_ORDER = /** @type {const} */ (["pass", "exception", "fail"]);
@@ -33,6 +35,7 @@ export const ITEM_STATUSES = /** @type {const} */ (["pass", "fail", "exception",
  * @property {boolean} repeated One source ran more than once on one batch.
  * @property {string} rule_version The short digests of its runs' rule sets, sorted, with `+` between.
  * @property {"all" | "some" | "none"} inputs_hashed
+ * @property {string} failure What went wrong, as text that is equal for items that went wrong in the same way.
  * @property {"not_needed" | "in_time" | "late" | "not_yet_due" | "overdue"} followed_up
  * @property {string} follow_up_due
  * @property {number[]} follow_ups The entries of the follow-ups that answer it.
@@ -72,6 +75,41 @@ function timingOfRuns(runs, deadline) {
 }
 
 /**
+ * @param {import("./run.js").Run[]} runs
+ * @param {Item["missing"]} missing
+ */
+function failureOfRuns(runs, missing) {
+  const failed = runs.flatMap(({ result, counts, failing }) => {
+    const kind = result === "fail" && counts.fail === 0 && counts.exception === 0 ? "warn" : result;
+    return result === "pass" ? [] : [`${kind} ${failing?.slice(0, 16) ?? "-"}`];
+  });
+  const gaps = missing.map(({ source, check, column }) => {
+    const given = Object.entries({ source, check, column }).filter(([, glob]) => glob !== undefined);
+    return `lacks ${given.map((it) => it.join(" ")).join(", ")}`;
+  });
+  return runs.length === 0 ? "missed" : [...[...new Set(failed)].sort(), ...gaps].join("; ");
+}
+
+/**
+ * The follow-ups that answer an item: the last one before its failure, if that still stands, and those after it.
+ * @param {SealedFollowUp[]} all
+ * @param {string} start
+ * @param {string} failure
+ * @param {(it: SealedFollowUp) => boolean} precedes
+ */
+function answersOfItem(all, start, failure, precedes) {
+  const about = all.filter(
+    ({ body }) => body.from <= start && (start <= body.to || start <= (body.until ?? "")) && (body.failure ?? failure) === failure,
+  );
+  const standing = about
+    .filter((it) => it.body.failure !== null && precedes(it))
+    .slice(-1)
+    .filter(({ body }) => !body.resolved && body.until !== null)
+    .filter(({ sealedAt }) => secondOf(start) <= secondOf(sealedAt) + STANDS_DAYS * DAY_SECONDS);
+  return [...standing, ...about.filter((it) => start <= it.body.to && !precedes(it))];
+}
+
+/**
  * @param {ItemContext} context
  * @param {import("./schedule.js").Slot} slot
  * @param {SealedRun[]} runs
@@ -89,13 +127,13 @@ export function slotItem({ control, sealedBy, followUps, ruleSets }, slot, runs)
   const isHashed = (/** @type {import("./run.js").Run} */ { counts, inputs_hashed }) =>
     inputs_hashed === counts.pass + counts.fail + counts.warn + counts.exception;
 
-  // Nobody can have answered a failure that was sealed after their answer.
+  const [failure, isGap] = [failureOfRuns(bodies, missing), status === "missed" || status === "incomplete"];
   const lastFailure = runs.findLast((run) => run.body.result !== "pass")?.index ?? -1;
-  const answers = (status === "pass" ? [] : followUps).filter(
-    ({ index, body }) => body.from <= start && start <= body.to && index > lastFailure,
-  );
+  const precedes = (/** @type {SealedFollowUp} */ it) =>
+    it.index < lastFailure || (isGap && it.body.to < start && it.sealedAt <= deadline);
+  const answers = status === "pass" ? [] : answersOfItem(followUps, start, failure, precedes);
   // A gap is known only once the deadline has passed.
-  const known = status === "missed" || status === "incomplete" ? slot.deadline : slot.end;
+  const known = isGap ? slot.deadline : slot.end;
   const due = timeOfSecond(known + DAY_SECONDS * (definition.follow_up_days ?? DEFAULT_FOLLOW_UP_DAYS));
   /** @type {Item["followed_up"]} */
   let followedUp = sealedBy <= due ? "not_yet_due" : "overdue";
@@ -118,6 +156,7 @@ export function slotItem({ control, sealedBy, followUps, ruleSets }, slot, runs)
     repeated: new Set(bodies.map((run) => JSON.stringify([run.source, run.batch]))).size < runs.length,
     rule_version: [...new Set(bodies.map((run) => run.rules.sha256.slice(0, 16)))].sort().join("+"),
     inputs_hashed: bodies.every((run) => run.inputs_hashed === 0) ? "none" : bodies.every(isHashed) ? "all" : "some",
+    failure,
     followed_up: followedUp,
     follow_up_due: due,
     follow_ups: answers.map((it) => it.index),

@@ -3,7 +3,7 @@
 
 import { controlLog, pinnedHead } from "./anchor.js";
 import { lastPin } from "./catalog.js";
-import { DEFINITION, FOLLOW_UP, openRuleSet } from "./definition.js";
+import { DEFINITION, DELEGATION, FOLLOW_UP, openRuleSet } from "./definition.js";
 import { derivePopulation } from "./derive.js";
 import { openEntry, readLeaf, someLeaves, verifyLeaves } from "./entry.js";
 import { isPrefixOf, sameHead } from "./merkle.js";
@@ -174,11 +174,12 @@ export async function checkPopulation(steps, anchored, subject) {
     const window = schedule.window(days);
     const reach = schedule.reach(window);
     const [runs, followUps] = [await open(RUN, reach), await open(FOLLOW_UP, reach, freeze.head.size)];
-    const foreign = [...definitions, ...runs, ...followUps].find(({ body }) => body.control_id !== control);
+    const delegations = await open(DELEGATION, null, freeze.head.size);
+    const foreign = [...definitions, ...delegations, ...runs, ...followUps].find(({ body }) => body.control_id !== control);
     demand(foreign === undefined, `entry ${foreign?.index} is of another control`);
     const ruleSets = await openRuleSets(proof.rule_sets, runs);
     step.note = "yes, each entry whose sealed time falls in it is opened, and is what was sealed";
-    return { ...it, definitions, schedule, days, window, reach, runs, followUps, ruleSets };
+    return { ...it, definitions, delegations, schedule, days, window, reach, runs, followUps, ruleSets };
   });
 
   return steps.run("slots", "Is every slot accounted for?", shown, async (it, step) => {
@@ -193,6 +194,7 @@ export async function checkPopulation(steps, anchored, subject) {
       ? "the control is unregistered, so it has no slots"
       : "yes, your browser worked the slots out from the sealed schedule, and marked each that has no run";
     const named = { control_id: control, period: days.text, freeze: subject.freeze, sealed_by: sealedBy };
-    return { ...named, ...derived, followUps, definitions, ruleSets, leaves, open, schedule, days, window, reach };
+    const opened = { followUps, definitions, delegations: it.delegations, ruleSets };
+    return { ...named, ...derived, ...opened, leaves, open, schedule, days, window, reach };
   });
 }

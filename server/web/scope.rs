@@ -6,8 +6,10 @@ use jiff::{civil::Date, tz::TimeZone};
 use rayon::prelude::*;
 use tickmark_archive::{LogView, locked};
 use tickmark_evidence::{
-    ControlId, LogName,
+    ControlId, LogName, Time,
     access::Role,
+    delegation::{Delegation, Standing},
+    entry::Sealed,
     period::Period,
     schedule::Schedule,
     time::{DAY, Window},
@@ -40,6 +42,8 @@ pub struct Control<'a> {
     pub allowed: Window,
     /// What the server finds wrong with the log's checkpoint or definitions.
     pub damage: Option<String>,
+    pub delegations: Vec<Sealed<Delegation>>,
+    now: Time,
 }
 
 impl<'a> Call<'a> {
@@ -76,18 +80,22 @@ impl<'a> Call<'a> {
             Ok(schedule) => (Some(schedule), archive.check_view(&view).err()),
             Err(error) => (None, Some(error)),
         };
+        let (delegations, damage) = match view.log.delegations() {
+            Ok(delegations) => (delegations, damage),
+            Err(error) => (Vec::new(), damage.or(Some(error))),
+        };
         let damage = match damage {
             None => None,
             Some(tickmark_archive::Error::Damaged(why)) => Some(why),
             Some(error) => return Err(error.into()),
         };
-        let owner = schedule.as_ref().and_then(Schedule::latest).map(|definition| &definition.owner);
-        if must_own && !owner.is_some_and(|owner| owner.eq_ignore_ascii_case(&grant.subject)) {
-            return Err(Problem::not_found());
-        }
         // Without its definitions the control's time zone is unknown, so the edges are left out.
         let margin = if schedule.is_none() { DAY } else { 0 };
-        let mut control = Control { id, view, schedule: schedule.unwrap_or_default(), allowed: Window::ALL, damage };
+        let (schedule, now) = (schedule.unwrap_or_default(), self.portal.clock.now());
+        let mut control = Control { id, view, schedule, allowed: Window::ALL, damage, delegations, now };
+        if must_own && control.standing_of(self.caller).is_none() {
+            return Err(Problem::not_found());
+        }
         if let Some(period) = grant.period {
             let Window { start, end } = control.schedule.reach(control.schedule.window(period.days(grant.fiscal)));
             control.allowed = Window { start: start.plus(margin), end: end.plus(-margin) };
@@ -118,8 +126,14 @@ impl<'a> Call<'a> {
             None => {
                 let (grant, fiscal) = (&self.caller.credential, self.portal.archive.catalog()?.settings().fiscal);
                 let (first, last) = grant.period.map_or((Date::MIN, Date::MAX), |it| it.days(grant.fiscal));
-                let last_day =
-                    |it: &Control| it.view.log.last_time().map(|time| time.date_in(&it.schedule.zone_at(time)));
+                // A follow-up that still stands concerns days to come.
+                let last_day = |it: &Control| {
+                    it.view
+                        .log
+                        .last_time()
+                        .map(|time| time.min(it.now))
+                        .map(|time| time.date_in(&it.schedule.zone_at(time)))
+                };
                 let today = || self.portal.clock.now().date_in(&TimeZone::UTC);
                 let quarter = fiscal.quarter_of(
                     controls.into_iter().filter_map(last_day).max().unwrap_or_else(today).clamp(first, last),
@@ -135,6 +149,12 @@ impl<'a> Call<'a> {
 }
 
 impl Control<'_> {
+    /// `None` unless the caller acts in the owner role, and is the control's owner or their delegate today.
+    pub fn standing_of(&self, caller: &Caller) -> Option<Standing> {
+        let grant = Some(&caller.credential).filter(|it| it.role == Role::Owner)?;
+        Standing::of(&grant.subject, self.schedule.latest()?, &self.delegations, self.now)
+    }
+
     /// The slot times of `period`, or of all time, that the caller may see.
     pub fn window(&self, period: Option<Period>) -> Window {
         let fiscal = self.view.catalog.settings().fiscal;

@@ -59,6 +59,9 @@ fn company() -> Home {
         attachment: Some(Attachment { name: "../ticket.pdf".into(), role: "attached".into(), size: 9, object }),
         resolved: true,
         corrects: None,
+        failure: None,
+        until: None,
+        delegate_of: None,
     };
     let log = LogName::Control(follow_up.control_id.clone());
     home.emitter(None, Clock::default()).vault.append_one(&log, &follow_up).unwrap();

@@ -20,7 +20,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 ZERO = bytes(32)
-UNDATED = {"settings", "keys", "log", "heads", "explanation", "definition"}
+UNDATED = {"settings", "keys", "log", "heads", "explanation", "definition", "delegation"}
 UNDATED |= {"credential", "redemption", "revocation", "sign_out"}
 UNDATED |= {"engagement", "approval", "withdrawal", "binding", "unbinding"}
 
@@ -105,7 +105,7 @@ def open_entry(entry):
     elif leaf["kind"] == "access":
         time = body["at"]
         require(salted(entry["item"]) == body["item"], "its item was changed")
-    interval = (body["from"], body["to"]) if leaf["kind"] == "follow_up" else (time, time)
+    interval = (body["from"], max(body["to"], body["until"] or "")) if leaf["kind"] == "follow_up" else (time, time)
     require((leaf["from"], leaf["to"]) == interval, "its body concerns another time than its leaf")
     return leaf, body
 
@@ -232,12 +232,14 @@ class Archive:
                 if self.secrets and not is_trail:
                     lines = ["tickmark entry 1", f"{self.name}/{log}", index, root_of(hashes[:index]).hex()]
                     self.check_mac(entry["mac"], "".join(f"{it}\n" for it in [*lines, hashes[index].hex()]))
-                if log.startswith("control/") and leaf["kind"] in ("run", "definition", "follow_up"):
+                if log.startswith("control/") and leaf["kind"] in ("run", "definition", "delegation", "follow_up"):
                     require(log == "control/" + body["control_id"].lower(), "it is of another control")
                     if leaf["kind"] == "run":
                         require(body["identity"] not in identities, "the run is sealed twice")
                         identities.add(body["identity"])
                         self.check_run(body)
+                    elif leaf["kind"] == "follow_up" and body["attachment"]:
+                        self.sealed(body["attachment"])
         with checking(log):
             for claimed, root in sorted(self.claims[log]):
                 require(claimed <= size, f"it has {size} entries, but once had {claimed}")

@@ -8,6 +8,7 @@ use tickmark_evidence::{
     Digest, LogName, Time, canonical,
     checkpoint::Checkpoint,
     definition::Definition,
+    delegation::Delegation,
     entry::{Body, Entry, Leaf, Mac, Sealed},
     merkle::{self, Head, TILE, Tree},
     schedule::Schedule,
@@ -24,6 +25,8 @@ pub(crate) struct Hints {
     /// For each tile, the unfinished one too, the first and last time that its dated entries concern.
     pub spans: Vec<Option<(Time, Time)>>,
     pub definitions: Vec<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub delegations: Vec<u64>,
     pub sealed_at: Option<Time>,
 }
 
@@ -126,24 +129,32 @@ pub struct Snapshot<'a> {
     pub(crate) tree: Tree,
     spans: Vec<Option<(Time, Time)>>,
     definitions: Vec<u64>,
+    delegations: Vec<u64>,
     sealed_at: Option<Time>,
 }
 
 impl<'a> Snapshot<'a> {
     pub(crate) fn empty(log: Log<'a>) -> Self {
-        Self { log, tree: Tree::default(), spans: Vec::new(), definitions: Vec::new(), sealed_at: None }
+        Self {
+            log,
+            tree: Tree::default(),
+            spans: Vec::new(),
+            definitions: Vec::new(),
+            delegations: Vec::new(),
+            sealed_at: None,
+        }
     }
 
     pub(crate) fn from_hints(log: Log<'a>, head: Head, hints: Hints) -> Option<Self> {
-        let Hints { tiles, tail, spans, definitions, sealed_at } = hints;
+        let Hints { tiles, tail, spans, definitions, delegations, sealed_at } = hints;
         let tree = Tree::from_parts(&tiles, &tail);
         let fits = tree.head() == head && spans.len() as u64 == head.size.div_ceil(TILE);
-        fits.then_some(Self { log, tree, spans, definitions, sealed_at })
+        fits.then_some(Self { log, tree, spans, definitions, delegations, sealed_at })
     }
 
     pub(crate) fn hints(&self) -> Hints {
-        let Self { tree, spans, definitions, sealed_at, .. } = self.clone();
-        Hints { tiles: tree.tiles().into(), tail: tree.tail().into(), spans, definitions, sealed_at }
+        let Self { tree, spans, definitions, delegations, sealed_at, .. } = self.clone();
+        Hints { tiles: tree.tiles().into(), tail: tree.tail().into(), spans, definitions, delegations, sealed_at }
     }
 
     pub(crate) fn push(&mut self, entry: &Entry) -> Result<()> {
@@ -154,6 +165,9 @@ impl<'a> Snapshot<'a> {
         }
         if leaf.is::<Definition>() {
             self.definitions.push(self.size());
+        }
+        if leaf.is::<Delegation>() {
+            self.delegations.push(self.size());
         }
         self.sealed_at = Some(leaf.sealed_at);
         self.tree.push(entry.hash());
@@ -287,6 +301,10 @@ impl<'a> Snapshot<'a> {
     pub fn schedule_at(&self, size: u64) -> Result<Schedule> {
         let definitions = self.definitions.iter().filter(|index| **index < size).map(|index| self.body(*index));
         Ok(Schedule::new(definitions.collect::<Result<_>>()?)?)
+    }
+
+    pub fn delegations(&self) -> Result<Vec<Sealed<Delegation>>> {
+        self.delegations.iter().map(|index| self.body(*index)).collect()
     }
 
     pub fn inclusion_proof(&self, index: u64) -> Option<Vec<Digest>> {

@@ -7,11 +7,14 @@ use tickmark_evidence::{
     ControlId, Invalid, LogName, Time,
     checkpoint::Checkpoint,
     definition::Definition,
+    delegation::Delegation,
     entry::{Entry, Leaf},
     follow_up::FollowUp,
+    incident::Incident,
     period::Period,
     population::{Basis, Freeze, Offset, Population, PopulationProof},
     proof::Leaves,
+    record::CheckResult,
     run::Run,
     sign_off::SignOff,
 };
@@ -97,6 +100,7 @@ impl Archive {
             error => Err(error),
         };
         self.check_view(view).or_else(&mut noting)?;
+        let delegations = log.delegations().or_else(|error| noting(error).map(|()| Vec::new()))?;
         let mut pin = None;
         if let Some(index) = catalog.last_pin(freeze.catalog_size) {
             let head = self.pinned(catalog, name, index).or_else(|error| noting(error).map(|()| None))?;
@@ -122,9 +126,25 @@ impl Archive {
             window,
             runs,
             follow_ups,
+            delegations,
             rule_sets,
         };
         Ok(Populated { population: Population::derive(basis)?, damage })
+    }
+
+    /// The names of the checks that did not pass, from the records of the incident's first item. A gap has none.
+    pub fn failed_checks(&self, population: &Population, incident: &Incident) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for run in population.runs_of(&incident.first.runs).filter(|run| run.body.result != CheckResult::Pass) {
+            let manifest = run.body.open_manifest(&self.get_sealed(&run.body.manifest)?)?;
+            for listed in manifest.records.iter().filter(|it| it.result != CheckResult::Pass) {
+                let name = run.body.open_record(listed, &self.get_sealed(&listed.object)?)?.rule.name;
+                if !names.contains(&name) {
+                    names.push(name);
+                }
+            }
+        }
+        Ok(names)
     }
 
     /// The population as a verifier derives it from every leaf, and the proof. It rests on no hint and no index.
@@ -133,7 +153,7 @@ impl Archive {
         Ok((proof.verify(&read.control_id, read.period, read.freeze)?.0, proof))
     }
 
-    /// Every leaf as it is stored, with the definitions and all that concerns the population's times opened.
+    /// Every leaf as it is stored, with the definitions, the delegations and all that concerns the population's times opened.
     pub fn population_proof(
         &self,
         view: &LogView,
@@ -146,7 +166,7 @@ impl Archive {
                 // A body that is not the leaf's could be anything, from any control.
                 let leaf = Leaf::parse(&entry.leaf).ok().filter(|it| match () {
                     () if it.is::<SignOff>() => it.is_sign_off_within(population.window),
-                    () => it.is::<Definition>() || it.from.is_some() && it.concerns(reach),
+                    () => it.is::<Definition>() || it.is::<Delegation>() || it.from.is_some() && it.concerns(reach),
                 });
                 let leaf = leaf.filter(|leaf| leaf.digest == entry.opening.digest());
                 let run = leaf.as_ref().and_then(|leaf| entry.opening.open::<Run>(leaf).ok());

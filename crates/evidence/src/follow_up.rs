@@ -2,7 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ControlId, Time, entry::Body, run::Attachment};
+use crate::{
+    ControlId, Time,
+    entry::{Body, Sealed},
+    run::Attachment,
+    time::DAY,
+};
+
+/// How long an unresolved follow-up can stand for more of the same failure, before the owner must give an update.
+pub const STANDS_DAYS: i64 = 14;
 
 /// It answers the items that start from `from` to `to`, as far as their runs were sealed before it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -10,8 +18,15 @@ pub struct FollowUp {
     pub control_id: ControlId,
     pub from: Time,
     pub to: Time,
+    /// It answers only items with this `failure`; `None` is any.
+    pub failure: Option<String>,
+    /// Unresolved, it also answers what fails in the same way after it, in items that start up to this time.
+    /// Resolved, it stops an earlier one from doing so.
+    pub until: Option<Time>,
     /// An e-mail address.
     pub by: String,
+    /// The owner, if `by` is their delegate.
+    pub delegate_of: Option<String>,
     pub cause: String,
     pub action: String,
     pub ticket: Option<String>,
@@ -27,6 +42,25 @@ impl Body for FollowUp {
     const KIND: &'static str = "follow_up";
 
     fn interval(&self) -> Option<(Time, Time)> {
-        Some((self.from, self.to))
+        Some((self.from, self.until.map_or(self.to, |until| until.max(self.to))))
+    }
+}
+
+impl FollowUp {
+    /// Those of `all` that answer an item, in the log's order. `precedes` tells one that was sealed before the
+    /// item's failure. Nothing here depends on other items, so an item is judged alike in every period that holds it.
+    pub(crate) fn answering<'a>(
+        all: &'a [Sealed<Self>],
+        start: Time,
+        failure: &str,
+        precedes: impl Fn(&Sealed<Self>) -> bool,
+    ) -> Vec<&'a Sealed<Self>> {
+        let holds = |it: &Sealed<Self>| it.body.interval().is_some_and(|(from, to)| (from..=to).contains(&start));
+        let about = || all.iter().filter(|it| holds(it) && it.body.failure.as_ref().is_none_or(|it| it == failure));
+        let stands = |it: &&Sealed<Self>| {
+            !it.body.resolved && it.body.until.is_some() && start <= it.sealed_at.plus(STANDS_DAYS * DAY)
+        };
+        let standing = about().rfind(|it| it.body.failure.is_some() && precedes(it)).filter(stands);
+        standing.into_iter().chain(about().filter(|it| start <= it.body.to && !precedes(it))).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! Checks every object that a control's runs name.
+//! Checks every object that a control's runs and follow-ups name.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -10,7 +10,8 @@ use rayon::prelude::*;
 use tickmark_evidence::{
     ControlId, Digest, LogName,
     definition::Definition,
-    entry::{Entry, Sealed},
+    delegation::Delegation,
+    entry::{Body, Entry, Sealed},
     follow_up::FollowUp,
     run::{ObjectRef, Run},
     time::Window,
@@ -33,11 +34,13 @@ impl Verifier<'_> {
         let size = self.check_log(&name, claims, &mut |entries| {
             let mut runs = Vec::new();
             for (index, entry) in entries {
-                let opened = entry.map(|entry| open_run(id, index, &entry));
+                let opened = entry.map(|entry| open_entry(id, index, &entry));
                 match opened.map(|it| {
                     it.map_err(|doubt| self.doubt(Kind::EntryChanged, format!("{name} entry {index}"), doubt))
                 }) {
-                    Some(Ok(run)) => runs.extend(run.filter(|run| window.holds(run.body.slot_time()))),
+                    Some(Ok(Opened::Run(run))) => runs.extend(window.holds(run.body.slot_time()).then_some(*run)),
+                    Some(Ok(Opened::FollowUp(it))) => self.check_follow_up(&it, window, &attachments),
+                    Some(Ok(Opened::Other)) => {}
                     _ => drop(unreadable.insert(index)),
                 }
             }
@@ -77,6 +80,15 @@ impl Verifier<'_> {
                 let schedule = schedule?.unwrap_or_default();
                 Ok(schedule.reach(schedule.window(period.days(self.catalog.settings().fiscal))))
             }
+        }
+    }
+
+    fn check_follow_up(&self, follow_up: &FollowUp, window: Window, attachments: &Mutex<HashSet<String>>) {
+        let Some(object) = follow_up.attachment.as_ref().map(|it| &it.object) else { return };
+        locked(&self.named).extend([self.hasher.hash_one(Name::Key(&object.key))]);
+        let concerns = follow_up.interval().is_some_and(|(from, to)| from < window.end && window.start <= to);
+        if concerns && locked(attachments).insert(object.key.clone()) {
+            self.open(object, &object.key, (Kind::AttachmentMissing, Kind::AttachmentChanged), |_| Ok(()));
         }
     }
 
@@ -143,14 +155,27 @@ impl Verifier<'_> {
     }
 }
 
-/// Opens the kinds that this release knows, and gives the run if the entry is one.
-fn open_run(control: &ControlId, index: u64, entry: &Entry) -> Result<Option<Sealed<Run>>, Doubt> {
+/// The entries that name objects.
+enum Opened {
+    Run(Box<Sealed<Run>>),
+    FollowUp(Box<FollowUp>),
+    Other,
+}
+
+/// Opens the kinds that this release knows.
+fn open_entry(control: &ControlId, index: u64, entry: &Entry) -> Result<Opened, Doubt> {
     let leaf = entry.checked_leaf()?;
     let run = leaf.is::<Run>().then(|| entry.open::<Run>(index)).transpose()?;
     let definition = leaf.is::<Definition>().then(|| entry.open::<Definition>(index)).transpose()?;
     let follow_up = leaf.is::<FollowUp>().then(|| entry.open::<FollowUp>(index)).transpose()?;
     let named = run.as_ref().map(|it| &it.body.control_id).or(definition.as_ref().map(|it| &it.body.control_id));
     let named = named.or(follow_up.as_ref().map(|it| &it.body.control_id));
+    let delegation = leaf.is::<Delegation>().then(|| entry.open::<Delegation>(index)).transpose()?;
+    let named = named.or(delegation.as_ref().map(|it| &it.body.control_id));
     require(named.is_none_or(|named| named == control), || "it is of another control".into())?;
-    Ok(run)
+    Ok(match (run, follow_up) {
+        (Some(run), _) => Opened::Run(run.into()),
+        (_, Some(follow_up)) => Opened::FollowUp(follow_up.body.into()),
+        _ => Opened::Other,
+    })
 }

@@ -68,6 +68,7 @@ impl Log {
             schedule,
             runs: self.runs.clone(),
             follow_ups: Vec::new(),
+            delegations: Vec::new(),
             rule_sets: self.rule_sets.clone(),
         };
         let earlier = self.runs.iter().filter(|run| sees_earlier && run.body.slot_time() < window.start);

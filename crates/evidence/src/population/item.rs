@@ -106,6 +106,8 @@ pub struct Item {
     /// The short digests of its runs' rule sets, sorted, with `+` between.
     pub rule_version: String,
     pub inputs_hashed: Hashed,
+    /// What went wrong, as text that is equal for items that went wrong in the same way. Empty for a pass.
+    pub failure: String,
     pub followed_up: FollowedUp,
     pub follow_up_due: Time,
     /// The entries of the follow-ups that answer it.
@@ -131,6 +133,21 @@ fn is_met(requirement: &Requirement, run: &Run, rule_sets: &RuleSets) -> bool {
     matches(&requirement.source, &[Some(&run.source)])
         && (requirement.check.is_none() && requirement.column.is_none()
             || rule_sets.get(&run.rules.sha256).is_some_and(|set| set.rules.iter().any(is_the_check)))
+}
+
+fn failure_of(runs: &[&Sealed<Run>], missing: &[Requirement]) -> String {
+    let of_run = |run: &Run| {
+        let kind = match run.result {
+            CheckResult::Pass => return None,
+            CheckResult::Exception => "exception",
+            CheckResult::Fail if run.counts.fail == 0 && run.counts.exception == 0 => "warn",
+            CheckResult::Fail => "fail",
+        };
+        Some(format!("{kind} {}", run.failing.map_or("-".into(), |it| it.short())))
+    };
+    let failed: BTreeSet<_> = runs.iter().filter_map(|run| of_run(&run.body)).collect();
+    let gaps = missing.iter().map(|it| format!("lacks {it}")).chain(runs.is_empty().then(|| "missed".into()));
+    Vec::from_iter(failed.into_iter().chain(gaps)).join("; ")
 }
 
 impl Context<'_> {
@@ -164,13 +181,17 @@ impl Context<'_> {
         let batches: BTreeSet<_> = bodies().map(|run| (&run.source, &run.batch)).collect();
         let versions: BTreeSet<_> = bodies().map(|run| run.rules.sha256.short()).collect();
 
-        // Nobody can have answered a failure that was sealed after their answer.
+        let failure = failure_of(runs, &missing);
         let last_failure = runs.iter().filter(|run| run.body.result != CheckResult::Pass).map(|run| run.index).max();
-        let answers =
-            |it: &&Sealed<FollowUp>| (it.body.from..=it.body.to).contains(&slot.start) && Some(it.index) > last_failure;
+        let precedes = |it: &Sealed<FollowUp>| {
+            Some(it.index) < last_failure
+                || status >= ItemStatus::Incomplete && it.body.to < slot.start && it.sealed_at <= slot.deadline
+        };
         let is_needed = status != ItemStatus::Pass && (!warning || definition.follow_up_warnings);
-        let follow_ups: Vec<_> =
-            self.follow_ups.iter().filter(|_| status != ItemStatus::Pass).filter(answers).collect();
+        let follow_ups = match status {
+            ItemStatus::Pass => Vec::new(),
+            _ => FollowUp::answering(self.follow_ups, slot.start, &failure, precedes),
+        };
         // A gap is known only once the deadline has passed.
         let known = if status >= ItemStatus::Incomplete { slot.deadline } else { slot.end };
         let follow_up_due = known.plus(DAY * i64::from(definition.follow_up_days.unwrap_or(DEFAULT_FOLLOW_UP_DAYS)));
@@ -194,6 +215,7 @@ impl Context<'_> {
                 () if bodies().all(|run| u64::from(run.inputs_hashed) == run.counts.total()) => Hashed::All,
                 () => Hashed::Some,
             },
+            failure,
             followed_up: match follow_ups.first() {
                 _ if !is_needed => FollowedUp::NotNeeded,
                 Some(first) if first.sealed_at <= follow_up_due => FollowedUp::InTime,

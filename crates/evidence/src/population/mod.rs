@@ -18,6 +18,7 @@ use serde::Serialize;
 use crate::{
     ControlId, Digest, Invalid, Time,
     definition::Frequency,
+    delegation::Delegation,
     entry::Sealed,
     follow_up::FollowUp,
     merkle::Head,
@@ -81,6 +82,7 @@ pub struct Basis {
     /// Those that concern the schedule's reach of `window`, in the log's order, past the freeze too.
     pub runs: Vec<Sealed<Run>>,
     pub follow_ups: Vec<Sealed<FollowUp>>,
+    pub delegations: Vec<Sealed<Delegation>>,
     pub rule_sets: RuleSets,
 }
 
@@ -115,13 +117,27 @@ pub struct Population {
     /// Those below the freeze.
     #[serde(skip)]
     pub follow_ups: Vec<Sealed<FollowUp>>,
+    /// Those below the freeze, whatever their days.
+    #[serde(skip)]
+    pub delegations: Vec<Sealed<Delegation>>,
     #[serde(skip)]
     pub rule_sets: RuleSets,
 }
 
 impl Population {
     pub fn derive(basis: Basis) -> Result<Self, Invalid> {
-        let Basis { control, period, freeze, sealed_by, schedule, window, mut runs, mut follow_ups, rule_sets } = basis;
+        let Basis {
+            control,
+            period,
+            freeze,
+            sealed_by,
+            schedule,
+            window,
+            mut runs,
+            mut follow_ups,
+            mut delegations,
+            rule_sets,
+        } = basis;
         let slots: Vec<_> = schedule.slots(window).take(MAX_SLOTS + 1).collect();
         if slots.len() > MAX_SLOTS {
             return Err(Invalid(format!(
@@ -131,6 +147,7 @@ impl Population {
         let ours = schedule.own_times(window);
         runs.retain(|run| ours.holds(run.body.slot_time()));
         follow_ups.retain(|it| it.index < freeze.head.size);
+        delegations.retain(|it| it.index < freeze.head.size);
 
         let context = item::Context { control: &control, sealed_by, follow_ups: &follow_ups, rule_sets: &rule_sets };
         let (mut items, mut filled) = (Vec::new(), vec![Vec::new(); slots.len()]);
@@ -174,6 +191,7 @@ impl Population {
             window,
             schedule,
             follow_ups,
+            delegations,
             rule_sets,
         })
     }

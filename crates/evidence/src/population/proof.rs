@@ -9,6 +9,7 @@ use crate::{
     ControlId, Digest, LogName, Time,
     catalog::Catalog,
     definition::Definition,
+    delegation::Delegation,
     entry::{Body, Leaf, Opening, Sealed},
     follow_up::FollowUp,
     merkle::Head,
@@ -102,7 +103,10 @@ impl PopulationProof {
         let reach = schedule.reach(window);
         let (runs, follow_ups) = (opened::<Run>(&entries, reach)?, opened::<FollowUp>(frozen, reach)?);
         let controls = runs.iter().map(|it| &it.body.control_id).chain(follow_ups.iter().map(|it| &it.body.control_id));
-        require(controls.into_iter().all(|id| id == control), || foreign.into())?;
+        let delegations = opened::<Delegation>(frozen, Window::ALL)?;
+        require(controls.chain(delegations.iter().map(|it| &it.body.control_id)).all(|id| id == control), || {
+            foreign.into()
+        })?;
 
         let pin = catalog.last_pin(freeze.catalog_size).map(|index| {
             Ok(catalog.heads_at(index).map(|heads| heads.at).zip(self.anchor.pinned(&catalog, &name, index)?))
@@ -119,6 +123,7 @@ impl PopulationProof {
             window,
             runs,
             follow_ups,
+            delegations,
             rule_sets,
         };
         Ok((Population::derive(basis).map_err(|why| Doubt::Unchecked(why.0))?, catalog))

@@ -9,6 +9,8 @@ use crate::{
     time::DAY,
 };
 
+mod incidents;
+
 fn time(text: &str) -> Time {
     text.parse().unwrap()
 }
@@ -85,6 +87,7 @@ impl Log {
             schedule,
             runs: self.runs.clone(),
             follow_ups: self.follow_ups.clone(),
+            delegations: Vec::new(),
             rule_sets: [(Digest::of("rules"), serde_json::from_value(rules).unwrap())].into(),
         })
         .unwrap()
