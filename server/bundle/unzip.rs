@@ -43,6 +43,7 @@ impl Files {
             "it holds two files of one name, so programs could each show another; {AGAIN}"
         );
         let damaged = || anyhow!("its list of files is damaged; {AGAIN}");
+        ensure!(zip.offset() == 0, damaged());
         ensure!(!zip.has_overlapping_files().map_err(|_| damaged())?, "its files overlap; {AGAIN}");
         let (mut all, mut seen) = (Vec::new(), HashSet::new());
         for index in 0..zip.len() {

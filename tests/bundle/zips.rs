@@ -43,6 +43,7 @@ fn a_zip_that_cannot_be_read_in_one_way_is_refused() {
         (Vec::new(), "not a ZIP file"),
         (whole[..whole.len() - 30].to_vec(), "cut short"),
         (whole[..whole.len() / 2].to_vec(), "cut short"),
+        ([b"another file, then", &whole[..]].concat(), "list of files is damaged"),
         (bundle.0["workpaper.xlsx"].clone(), "it is no bundle"),
         (replaced(&with("population.csw", b"x"), b"population.csw", b"population.csv", 2), "two files of one name"),
         (with("Population.csv", b"x"), "two files of one name"),
