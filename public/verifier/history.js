@@ -18,7 +18,7 @@ import { Doubt, about, demand } from "./verdict.js";
  * @param {import("./checkpoint.js").Checkpoint} checkpoint
  */
 export function logOf({ origin }) {
-  return /^tickmark\/[^/]+\/(catalog|grants|(?:control|trail)\/[a-z0-9._-]+)$/.exec(origin)?.[1] ?? null;
+  return /^tickmark\/[^/]+\/(catalog|grants|direct|(?:control|trail)\/[a-z0-9._-]+)$/.exec(origin)?.[1] ?? null;
 }
 
 /**

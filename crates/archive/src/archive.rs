@@ -93,7 +93,7 @@ impl Archive {
     /// Every log that the catalog lists or the store holds, but for the catalog itself.
     pub fn logs(&self, catalog: &Catalog) -> Result<BTreeSet<LogName>> {
         let mut logs: BTreeSet<_> = self.controls(catalog)?.into_iter().map(LogName::Control).collect();
-        logs.insert(LogName::Grants);
+        logs.extend([LogName::Grants, LogName::Direct]);
         logs.extend(self.trails()?);
         Ok(logs)
     }

@@ -5,6 +5,7 @@
 mod archive;
 mod changes;
 mod clock;
+mod direct;
 mod grants;
 pub mod index;
 pub mod keys;
@@ -21,6 +22,7 @@ mod writer;
 
 pub use archive::{Archive, CatalogView, LogView};
 pub use clock::Clock;
+pub use direct::{DirectAccess, DirectEvent};
 pub use grants::Grants;
 pub use log::{Listing, Log, Snapshot};
 pub use population::Populated;

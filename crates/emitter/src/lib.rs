@@ -1,6 +1,7 @@
 //! The emitter: the only writer of evidence. It turns engines' output into runs, and seals them.
 
 mod controls;
+mod direct;
 mod engagements;
 mod grants;
 mod options;
@@ -13,6 +14,7 @@ mod seal;
 use std::sync::Arc;
 
 pub use controls::{Imported, Registry};
+pub use direct::{AccessImport, Added};
 pub use engagements::email;
 pub use grants::Grant;
 pub use options::{Attached, EmitOptions, ForDataset, InputHash};

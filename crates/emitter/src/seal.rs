@@ -130,7 +130,7 @@ impl Emitter {
 
     /// Creates or adopts each object. Where a key holds something else (damage, or a crash's leftover under a key
     /// that has since been rotated), a spare key keeps the new run whole.
-    fn place(&self, catalog: &Catalog, objects: &[(String, &[u8])]) -> Result<Vec<ObjectRef>> {
+    pub(crate) fn place(&self, catalog: &Catalog, objects: &[(String, &[u8])]) -> Result<Vec<ObjectRef>> {
         let mut placed = HashMap::new();
         let mut waiting: Vec<_> =
             objects.iter().map(|(key, bytes)| (key, *bytes)).collect::<BTreeMap<_, _>>().into_iter().collect();

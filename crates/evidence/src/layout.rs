@@ -9,6 +9,7 @@ pub const TRAIL: &str = "_trail/";
 pub const HEADS: &str = "_heads/";
 pub const MANIFESTS: &str = "_manifests/";
 pub const ATTACHMENTS: &str = "_attachments/";
+pub const DIRECT: &str = "_direct/";
 
 /// Counting down from here makes the newest checkpoint list first.
 const COUNTDOWN: u64 = 999_999_999_999;
@@ -17,6 +18,8 @@ const COUNTDOWN: u64 = 999_999_999_999;
 pub enum LogName {
     Catalog,
     Grants,
+    /// Imported access to the bucket and the index.
+    Direct,
     Control(ControlId),
     /// One portal process's trail. The id is lower-case letters, digits and `-`.
     Trail(String),
@@ -27,6 +30,7 @@ impl fmt::Display for LogName {
         match self {
             Self::Catalog => f.write_str("catalog"),
             Self::Grants => f.write_str("grants"),
+            Self::Direct => f.write_str("direct"),
             Self::Control(id) => write!(f, "control/{}", id.lower()),
             Self::Trail(id) => write!(f, "trail/{id}"),
         }
@@ -41,6 +45,7 @@ impl FromStr for LogName {
         let name = match text.split_once('/') {
             None if text == "catalog" => Some(Self::Catalog),
             None if text == "grants" => Some(Self::Grants),
+            None if text == "direct" => Some(Self::Direct),
             Some(("control", id)) => id.parse().ok().map(Self::Control),
             Some(("trail", id)) if plain(id) => Some(Self::Trail(id.into())),
             _ => None,
@@ -104,6 +109,22 @@ pub fn spare_key(key: &str, attempt: u32) -> String {
         (0, _) => key.into(),
         (_, Some(stem)) => format!("{stem}.{attempt}.json"),
         (_, None) => format!("{key}.{attempt}"),
+    }
+}
+
+/// `folder` is `files`, `events` or `items`, so that a policy can treat the last apart.
+pub fn direct_key(folder: &str, digest: Digest) -> String {
+    format!("{DIRECT}{folder}/{digest}.json")
+}
+
+/// The control that an object's key, or a listing's prefix, names.
+pub fn control_of(key: &str) -> Option<ControlId> {
+    match key.split('/').collect::<Vec<_>>()[..] {
+        ["_logs", "control", id, _, ..] | ["_manifests" | "_attachments", id, _, ..] => id.parse().ok(),
+        [cde, id, year, ..] if year.is_empty() || year.starts_with("year=") => {
+            cde.parse::<CdeId>().and(id.parse()).ok()
+        }
+        _ => None,
     }
 }
 

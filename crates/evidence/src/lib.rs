@@ -10,6 +10,7 @@ pub mod checkpoint;
 pub mod definition;
 pub mod delegation;
 mod digest;
+pub mod direct;
 pub mod draw;
 pub mod engagement;
 pub mod entry;

@@ -110,6 +110,10 @@ impl Window {
         self.start <= other.start && other.end <= self.end
     }
 
+    pub fn overlaps(self, other: Self) -> bool {
+        self.start < other.end && other.start < self.end
+    }
+
     /// The times in both; empty if there are none.
     pub fn shared_with(self, other: Self) -> Self {
         Self { start: self.start.max(other.start), end: self.end.min(other.end) }

@@ -1,5 +1,6 @@
 //! Checks a whole archive, and reports every finding.
 
+mod direct;
 mod index;
 mod logs;
 mod report;
@@ -158,6 +159,7 @@ impl Verifier<'_> {
             match &log {
                 _ if !chosen && !is_compared && log != LogName::Catalog => continue,
                 LogName::Control(id) if chosen => drop(checked.insert(id.clone(), self.check_control(id, claims)?)),
+                LogName::Direct => self.check_direct(claims)?,
                 LogName::Trail(_) => self.check_trail(&log, claims)?,
                 _ => drop(self.check_log(&log, claims, &mut |_| Ok(()))?),
             }

@@ -30,6 +30,8 @@ pub enum Kind {
     RecordMacInvalid,
     AttachmentMissing,
     AttachmentChanged,
+    ImportMissing,
+    ImportChanged,
     IndexUnreadable,
     IndexBehind,
     IndexRowMissing,

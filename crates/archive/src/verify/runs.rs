@@ -134,7 +134,7 @@ impl Verifier<'_> {
     }
 
     /// Reads an object, and has `read` look at it if it is the sealed one.
-    fn open<T>(
+    pub(super) fn open<T>(
         &self,
         object: &ObjectRef,
         subject: &str,
