@@ -94,6 +94,9 @@ pub enum Command {
     /// List or unbind the people who came through single sign-on
     #[command(subcommand)]
     People(engagement::People),
+    /// Import the logs of access that bypasses the portal
+    #[command(subcommand)]
+    Access(access::AccessCommand),
     /// Create, list or revoke bearer tokens
     #[command(subcommand)]
     Token(credentials::Token),
@@ -123,6 +126,7 @@ impl Command {
             Self::Settings(command) => command.run(global),
             Self::Engagement(command) => command.run(global),
             Self::People(command) => command.run(global),
+            Self::Access(command) => command.run(global),
             Self::Token(command) => command.run(global),
             Self::Link(command) => command.run(global),
         }

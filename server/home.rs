@@ -45,6 +45,8 @@ pub struct Config {
     pub second_approver: bool,
     #[serde(default)]
     pub oidc: Vec<Provider>,
+    #[serde(default)]
+    pub access: tickmark_tables::access::Watch,
 }
 
 /// Seconds, written like `12h`.

@@ -1,5 +1,6 @@
 //! One module for each command, or family of commands.
 
+pub mod access;
 pub mod bundle;
 pub mod catalog;
 pub mod changes;

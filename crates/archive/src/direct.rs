@@ -7,6 +7,7 @@ use tickmark_evidence::{
     LogName,
     direct::{Coverage, Event, Import, Items, LogKind},
     entry::Sealed,
+    merkle::Head,
     run::ObjectRef,
     time::Window,
 };
@@ -64,10 +65,18 @@ impl Archive {
         Ok(DirectAccess { events, coverage, imports })
     }
 
-    fn pinned_imports(&self, catalog_size: u64, period: Window) -> Result<Vec<Sealed<Import>>> {
+    /// Whether the last heads pin every import.
+    pub fn is_direct_pinned(&self) -> Result<bool> {
+        Ok(self.pinned_direct(u64::MAX)? == self.signed(&LogName::Direct)?.map(|view| view.log.head()))
+    }
+
+    fn pinned_direct(&self, catalog_size: u64) -> Result<Option<Head>> {
         let catalog = self.catalog()?;
-        let pinned = catalog.last_pin(catalog_size).map(|index| self.pinned(&catalog, &LogName::Direct, index));
-        let Some(head) = pinned.transpose()?.flatten() else { return Ok(Vec::new()) };
+        catalog.last_pin(catalog_size).map_or(Ok(None), |index| self.pinned(&catalog, &LogName::Direct, index))
+    }
+
+    fn pinned_imports(&self, catalog_size: u64, period: Window) -> Result<Vec<Sealed<Import>>> {
+        let Some(head) = self.pinned_direct(catalog_size)? else { return Ok(Vec::new()) };
         let view = self.signed(&LogName::Direct)?.filter(|view| view.log.extends(head));
         let view = view.ok_or_else(|| Error::Damaged("the log direct is not the one that the catalog pins".into()))?;
         Ok(view.log.imports(period)?.into_iter().filter(|it| it.index < head.size).collect())

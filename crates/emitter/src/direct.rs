@@ -29,7 +29,7 @@ pub struct AccessImport {
     pub caveats: Vec<String>,
     /// Each with its item, in any order and with any repeats.
     pub events: Vec<(Event, Option<String>)>,
-    /// Holds every event, all that is covered and the statement.
+    /// Holds every event, all that is covered and the statement. Empty if the files hold no record.
     pub span: Window,
 }
 
@@ -93,7 +93,7 @@ impl Emitter {
             && import.files.iter().all(|it| files.contains(&it.sha256))
             && import.covers.iter().all(|it| is_within(&covers, *it))
             && import.stated.iter().all(|it| is_within(&stated, it.span));
-        Ok(Added { is_new: !is_known, events })
+        Ok(Added { is_new: !is_known && import.span.start < import.span.end, events })
     }
 
     /// `events` is not empty.

@@ -4,8 +4,9 @@ mod moment;
 
 use std::collections::HashMap;
 
+pub(crate) use moment::Moment;
 pub use moment::Zone;
-use moment::{Finder, Moment, Reading};
+use moment::{Finder, Reading};
 use tickmark_evidence::{Invalid, population::Population};
 
 use crate::{

@@ -1,6 +1,6 @@
 //! `emit`.
 
-mod files;
+pub mod files;
 mod local;
 mod remote;
 mod summary;

@@ -12,7 +12,7 @@ mod typed;
 use std::path::Path;
 
 pub use source::Source;
-pub(crate) use source::no_room;
+pub(crate) use source::{no_room, unreadable};
 use tickmark_evidence::Invalid;
 
 use crate::shown;

@@ -18,7 +18,7 @@ pub struct Source {
     is_gzip: bool,
 }
 
-pub(super) fn unreadable(cause: io::Error) -> Invalid {
+pub(crate) fn unreadable(cause: io::Error) -> Invalid {
     match cause.kind() {
         io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData => {
             Invalid(format!("it is damaged or cut short ({cause}); export or copy it again"))
@@ -55,7 +55,7 @@ fn spooled(from: &mut dyn Read) -> Result<File, Invalid> {
 }
 
 impl Source {
-    pub(super) fn open(path: &Path) -> Result<Self, Invalid> {
+    pub(crate) fn open(path: &Path) -> Result<Self, Invalid> {
         let file = if path == Path::new("-") {
             spooled(&mut io::stdin())?
         } else if path.is_dir() {
@@ -73,12 +73,12 @@ impl Source {
     }
 
     /// Its contents, without gzip.
-    pub(super) fn reader(&self) -> Result<Box<dyn Read>, Invalid> {
+    pub(crate) fn reader(&self) -> Result<Box<dyn Read>, Invalid> {
         let file = self.rewound()?;
         Ok(if self.is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
     }
 
-    pub(super) fn start(&self) -> Result<Vec<u8>, Invalid> {
+    pub(crate) fn start(&self) -> Result<Vec<u8>, Invalid> {
         chunk(&mut self.reader()?)
     }
 
