@@ -14,6 +14,7 @@ use tickmark_emitter::Emitter;
 use tickmark_evidence::{LogName, delegation::Delegation, follow_up::FollowUp};
 
 use crate::{
+    direct::logs::{cloudtrail, record},
     serving::Serving,
     support::{Home, Ran, files_in, plain, read_json, sample, text},
 };
@@ -49,6 +50,9 @@ fn archive() -> Home {
     server.get("/api/v1/controls", Some(&token));
     server.get("/api/v1/controls/CTL-1/runs/1/proof", Some(&token));
     server.stop();
+    home.write("trail.json", cloudtrail(&[record("A", "01T06:00", json!({}))]));
+    let flags = ["--bucket", "evidence", "--portal", "portal", "--from", "2026-07-01", "--to", "2026-07-02"];
+    home.ok(&[&["access", "import", "trail.json"], &flags[..]].concat());
     home.ok(&["keys", "rotate"]);
     let flags = ["--for", "2026-01-02T00:00:00Z", "--attach", &home.write("note.txt", "Zażółć\n")];
     home.emit(&plain("CTL-1", "2026-01-03T06:00:00Z", &["fail", "warn", "error", "pass"]), &flags);
@@ -74,7 +78,8 @@ fn a_verifier_written_from_the_format_agrees_with_ours() {
     verify(&home, &["--against", "kept", "--secrets", "keys"]).exits(0).says("Intact: 262 records");
 
     type Damage = fn(&Home);
-    let damages: [(Damage, &str); 10] = [
+    let damages: [(Damage, &str); 11] = [
+        (|it| replace_in(&it.objects("_direct/events")[0], "analyst", "portal"), "_direct/events/"),
         (|it| replace_in(&it.objects("cde-1")[0], r#""result":"pass""#, r#""result":"fail""#), "not what was sealed"),
         (|it| replace_in(&it.objects("_manifests")[0], "pass", "fail"), "_manifests/ctl-1"),
         (|it| remove(&it.objects("_attachments")[0]), "attachment:"),

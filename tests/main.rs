@@ -9,6 +9,7 @@ mod bundle;
 mod cleaning;
 mod credentials;
 mod demo;
+mod direct;
 mod emit;
 mod faults;
 mod format;

@@ -1,6 +1,7 @@
 //! `demo`: builds a fictional company's archive through the real emitter, and serves it.
 
 mod company;
+mod direct;
 mod engines;
 mod history;
 mod sample;
@@ -75,6 +76,7 @@ impl Demo {
         complain!("Sealing the history of {} since {}…", company::NAME, calendar.first_day);
         let history = history::seal(&folder, &calendar, &stop)?;
         company::engage(&history.home.emitter(), &calendar.personas()?)?;
+        direct::import(&history.home.emitter(), &calendar)?;
         sample::draw(&history.home, &calendar)?;
         let tampered = if self.tamper { tamper::tamper(&history, calendar.audited)? } else { Vec::new() };
         let (home, runs) = (history.home, history.runs.len());

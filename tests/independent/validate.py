@@ -60,6 +60,7 @@ for name, pattern in {
     "checkpoint": "_logs/**/checkpoints/*/*",
     "trail-batch": "_trail/*/*/*",
     "heads": "_heads/*",
+    "direct": "_direct/*/*",
     "manifest": "_manifests/*/*/*",
     "record": "*/*/year=*/month=*/day=*/*",
 }.items():

@@ -17,6 +17,7 @@ import sys
 import tempfile
 from collections import Counter, defaultdict, namedtuple
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 from pathlib import Path
 
 ZERO = bytes(32)
@@ -97,7 +98,7 @@ def open_entry(entry):
     if leaf["v"] > 1:
         raise Unchecked(f"it is of format {leaf['v']}")
     require(leaf["v"] == 1 and leaf["digest"] == salted(entry), "its body is not the one that its leaf commits to")
-    if leaf["kind"] not in UNDATED | {"run", "follow_up", "access"}:
+    if leaf["kind"] not in UNDATED | {"run", "follow_up", "access", "access_import"}:
         return leaf, None
     body, time = json.loads(entry["body"]), None
     if leaf["kind"] == "run":
@@ -106,6 +107,9 @@ def open_entry(entry):
         time = body["at"]
         require(salted(entry["item"]) == body["item"], "its item was changed")
     interval = (body["from"], max(body["to"], body["until"] or "")) if leaf["kind"] == "follow_up" else (time, time)
+    if leaf["kind"] == "access_import":
+        last = datetime.fromisoformat(body["span"]["end"][:-1]) - timedelta(seconds=1)
+        interval = body["span"]["start"], last.isoformat() + "Z"
     require((leaf["from"], leaf["to"]) == interval, "its body concerns another time than its leaf")
     return leaf, body
 
@@ -240,6 +244,10 @@ class Archive:
                         self.check_run(body)
                     elif leaf["kind"] == "follow_up" and body["attachment"]:
                         self.sealed(body["attachment"])
+                if log == "direct" and leaf["kind"] == "access_import":  # 5
+                    parts = [it[name] for it in body["parts"] for name in ("events", "items")]
+                    for reference in [body["files"], *parts]:
+                        self.sealed(reference)
         with checking(log):
             for claimed, root in sorted(self.claims[log]):
                 require(claimed <= size, f"it has {size} entries, but once had {claimed}")
@@ -295,7 +303,8 @@ def main():
     if heads is not None:
         archive.collect_claims(heads, given.against)
         stored = archive.list("_logs/control/*") + archive.list("_trail/*")
-        for log in sorted({"catalog", "grants", *archive.claims, *(re.sub("^_(logs/)?", "", it) for it in stored)}):
+        found = [re.sub("^_(logs/)?", "", it) for it in stored]
+        for log in sorted({"catalog", "grants", "direct", *archive.claims, *found}):
             archive.check_log(log)
     print("\n".join(findings + unchecked) or f"Intact: {archive.records} records")
     return 1 if findings else 2 if unchecked else 0
