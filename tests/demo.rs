@@ -49,6 +49,7 @@ fn the_demo_verifies_and_tells_its_story() {
     let table = home.objects("").into_iter().find(is_table).unwrap();
     let again = home.json(&["hash-input", table.to_str().unwrap(), "--key", "currency_pair"]);
     assert_eq!([&again["input_hash"], &again["rows"]], [&input["input_hash"], &input["row_count"]]);
+    assert_eq!(distinct(&bodies(&entries(&home, "direct"), "access_import"), "/kind"), 2, "S3's logs stay unimported");
     assert_eq!(bodies(&entries(&home, "catalog"), "keys").len(), 2);
     for (leaf, run) in logs.iter().flatten().filter(|(leaf, _)| leaf["kind"] == "run") {
         let [ran, sealed] = [&run["time"], &leaf["sealed_at"]].map(|it| text(it).parse::<jiff::Timestamp>().unwrap());

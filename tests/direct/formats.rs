@@ -150,7 +150,7 @@ fn every_spelling_of_an_export_gives_the_same_time() {
     home.write("in/snowsight.csv", format!("{HEADER}{rows}"));
     let excel =
         format!("\u{feff}{HEADER}{},,,,,,\n", query("e", sql, times[0])).replace(',', ";").replace('\n', "\r\n");
-    home.write("in/excel.csv", excel);
+    home.write("in/excel.csv", excel.replace("QUERY_ID", "Query Id"));
     let line = json!({ "query_id": "j", "query_text": sql, "user_name": "A", "start_time": 1_782_972_000_123_u64 });
     home.write("in/lines.json.gz", gzip(line.to_string()));
     home.run(&["access", "import", "in", "--dry-run"]).exits(2).says("row 8").says("--time-zone");

@@ -73,6 +73,17 @@ fn a_request_is_sealed_once_whatever_repeats_it() {
 }
 
 #[test]
+fn many_events_are_one_entry_and_keep_their_items() {
+    let home = home();
+    let request =
+        |n: u32| line(&format!("R{n}"), &format!("user-{n}"), "REST.GET.OBJECT", &n.to_string(), "-", "200 -");
+    import(&home, &[&home.write("s3", (0..20_001).map(request).collect::<String>())]);
+    let DirectAccess { events, imports, .. } = read(&home);
+    assert_eq!((events.len(), imports.len(), imports[0].body.parts.len()), (20_001, 1, 2));
+    assert!(events.iter().all(|it| it.event.who.strip_prefix("user-") == it.item.as_deref()));
+}
+
+#[test]
 fn racing_imports_seal_one_entry() {
     let home = home();
     home.write("1.json", cloudtrail(&[record("A", "01T06:00", json!({}))]));

@@ -4,7 +4,7 @@
 //! owner bucket [time] address requester request-id operation key "request" status error … "referrer" "agent" …
 //! ```
 //!
-//! Nothing past the status is used. Callers choose their referrer and agent, whose quotes S3 does not escape.
+//! Nothing past the error code is used. Callers choose their referrer and agent, whose quotes S3 does not escape.
 
 use jiff::Timestamp;
 use tickmark_evidence::Invalid;

@@ -17,9 +17,11 @@ const CUT_AT: [usize; 3] = [32_767, 100_000, 102_400];
 
 pub(super) fn read(path: &Path, watch: &Watch, log: &mut AccessLog) -> Result<(), Invalid> {
     let mut table = Table::open(path, &NEEDED.map(String::from))?;
-    let mut places = NEEDED.iter().map(|name| table.position(name)).collect::<Result<Vec<_>, _>>()?;
+    let position =
+        |name: &str| table.position(name).or_else(|why| table.position(&name.replace('_', " ")).or(Err(why)));
+    let mut places = NEEDED.iter().map(|name| position(name)).collect::<Result<Vec<_>, _>>()?;
     let optional = OPTIONAL.map(|name| {
-        places.push(table.position(name).ok()?);
+        places.push(position(name).ok()?);
         Some(places.len() - 1)
     });
     log.is_witness = true;
