@@ -66,7 +66,7 @@ for name, pattern in {
 }.items():
     for path in archive.glob(pattern):
         value = validate(name, path.read_bytes())
-        for entry in {"entry": [value], "trail-batch": value.get("entries")}.get(name, []):
+        for entry in [value] if name == "entry" else value["entries"] if name == "trail-batch" else []:
             validate_parts(entry)
 for path in sys.argv[2:]:
     text = Path(path).read_bytes()
