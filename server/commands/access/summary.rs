@@ -52,13 +52,13 @@ impl Summary {
         say!("{}: {} with {}", self.kind, count(self.files, "file"), count(self.records, "record"));
         if self.new {
             say!(
-                "  {} {}: {} Tickmark's own, {} direct ({}, {} refused)",
+                "  {} {}: {} by Tickmark itself, and {} ({}, {})",
                 if dry_run { "Would seal" } else { "Sealed" },
                 count(self.events, "event"),
-                self.events - self.direct,
-                self.direct,
+                count(self.events - self.direct, "request"),
+                count(self.direct, "direct request"),
                 count(self.writes, "write"),
-                self.refused
+                count(self.refused, "refusal")
             );
         } else {
             say!("  Nothing new to seal");
