@@ -10,6 +10,7 @@ mod demo;
 mod home;
 mod http;
 mod provider;
+mod report;
 mod web;
 
 use std::process::ExitCode;

@@ -36,6 +36,12 @@ fn independent(home: &Home, program: &str, args: &[&str]) -> Ran {
     python(home, &[&[program.to_str().unwrap(), "archive"], args].concat())
 }
 
+/// What the independent verifier says of a home's archive.
+pub fn independently(home: &Home) -> Ran {
+    home.write("key.pem", home.ok(&["keys", "export"]).stdout);
+    independent(home, "verify.py", &["key.pem"])
+}
+
 /// A full tile, a trail, grants and a rotation; `key.pem` and the last checkpoint, `kept`, lie beside the archive.
 fn archive() -> Home {
     let home = Home::new();
@@ -57,6 +63,7 @@ fn archive() -> Home {
     let flags = ["--for", "2026-01-02T00:00:00Z", "--attach", &home.write("note.txt", "Zażółć\n")];
     home.emit(&plain("CTL-1", "2026-01-03T06:00:00Z", &["fail", "warn", "error", "pass"]), &flags);
     home.write("key.pem", home.ok(&["keys", "export"]).stdout);
+    home.ok(&["verify", "--seal"]);
     home.write("kept", home.ok(&["checkpoint"]).stdout);
     home
 }

@@ -28,11 +28,16 @@ pub struct Frame {
 
 fn sections(role: Role) -> &'static [(&'static str, &'static str)] {
     match role {
-        Role::Admin => {
-            &[("Controls", "/"), ("Search", "/search"), ("Engagements", "/engagements"), ("Trust", "/trust")]
-        }
-        Role::Auditor | Role::Owner => &[("Controls", "/"), ("Search", "/search"), ("Trust", "/trust")],
-        Role::Committee => &[("Trust", "/trust")],
+        Role::Admin => &[
+            ("Controls", "/"),
+            ("Search", "/search"),
+            ("Engagements", "/engagements"),
+            ("Report", "/report"),
+            ("Trust", "/trust"),
+        ],
+        Role::Auditor => &[("Controls", "/"), ("Search", "/search"), ("My trail", "/trail"), ("Trust", "/trust")],
+        Role::Owner => &[("Controls", "/"), ("Search", "/search"), ("Trust", "/trust")],
+        Role::Committee => &[("Report", "/report"), ("Trust", "/trust")],
         Role::Emitter => &[],
     }
 }

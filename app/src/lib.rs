@@ -8,6 +8,7 @@ pub mod item;
 mod pages;
 mod parts;
 mod reperform;
+pub mod report;
 pub mod sheets;
 mod sizes;
 mod text;

@@ -53,7 +53,7 @@ export function hold(held) {
 
 /**
  * Remembers a verified log's and catalog's checkpoints in place of those that they were proven to extend.
- * @param {import("../verifier/anchor.js").AnchoredLog} log
+ * @param {Pick<import("../verifier/anchor.js").AnchoredLog, "checkpoint" | "catalog">} log
  * @param {Held[]} extended From the smallest up.
  */
 export function remember({ checkpoint, catalog }, extended) {

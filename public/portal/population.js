@@ -6,14 +6,15 @@ import { checkPopulation } from "../verifier/population.js";
 import { Steps } from "../verifier/steps.js";
 import { dateOfDay } from "../verifier/time.js";
 import { checkLog } from "../verifier/trust.js";
-import { Doubt, demand } from "../verifier/verdict.js";
+import { Doubt } from "../verifier/verdict.js";
 import { fetchJson, sinceQuery } from "./api.js";
-import { element, only, textsOf } from "./dom.js";
+import { element, only } from "./dom.js";
 import { recall, remember } from "./memory.js";
 import { showPending, showVerdict } from "./panel.js";
 import { calendarPart, enableArrowKeys } from "./population-calendar.js";
 import { counted } from "./population-links.js";
 import { differencesPart, itemsPart, termsPart, totalsPart } from "./population-parts.js";
+import { replaceParts } from "./rewrite.js";
 import { utc } from "./text.js";
 
 /** @typedef {import("../verifier/population.js").Population} Population */
@@ -35,16 +36,6 @@ async function ask() {
 }
 
 /**
- * All that a part tells its reader: its words, then where each link leads, and how each cell looks and where it lies.
- * @param {Element} part
- */
-function factsOf(part) {
-  const telling = ["href", "class", "x", "y", "width"];
-  const marks = [...part.querySelectorAll("a, rect")].map((it) => telling.flatMap((name) => it.getAttribute(name) || []));
-  return [...textsOf(part), ...marks.map((values) => values.join(" "))];
-}
-
-/**
  * Puts the proven parts in place of the server's, and fails if they differ.
  * @param {Population} population
  * @param {import("../verifier/steps.js").Step} step
@@ -57,19 +48,7 @@ function rewrite(population, step) {
     differences: differencesPart(population),
     terms: termsPart(population),
   };
-  const differences = Object.entries(parts).flatMap(([id, nodes]) => {
-    const [served, proven] = [only(id), element("div", { id }, ...nodes)];
-    if (!served) return [`its part “${id}” is missing or doubled`];
-    served.replaceWith(proven);
-    const [theirs, ours] = [factsOf(served), factsOf(proven)];
-    const at = [...theirs, null].findIndex((fact, index) => fact !== (ours[index] ?? null));
-    if (at < 0) return [];
-    step.details.push(["The server's page said", theirs.slice(Math.max(0, at - 1), at + 2).join("\n")]);
-    step.details.push(["What was sealed says", ours.slice(Math.max(0, at - 1), at + 2).join("\n")]);
-    const quote = (fact = "") => (fact ? `“${fact.length > 80 ? `${fact.slice(0, 80)}…` : fact}”` : "nothing");
-    return [`it said ${quote(theirs[at])} where the evidence says ${quote(ours[at])}, which is what you see now`];
-  });
-  demand(differences.length === 0, `the page that the server sent differs from what was sealed: ${differences[0]}`);
+  replaceParts(Object.entries(parts).map(([id, nodes]) => element("div", { id }, ...nodes)), step);
   step.note = "yes, your browser wrote the calendar, the tables and the totals of schedule and log afresh";
 }
 

@@ -15,7 +15,10 @@ const SETTINGS = {
   name: "settings",
   shape: objectOf({ archive: aText, company: aText, fiscal: aFiscalCalendar, retention_years: aCount }),
 };
-const HEADS = { name: "heads", shape: objectOf({ at: aTime, root: aDigest }) };
+const HEADS = {
+  name: "heads",
+  shape: objectOf({ at: aTime, root: aDigest, trails: optional(aDigest), damaged_trails: optional(aCount) }),
+};
 const aRotation = objectOf({ heads: HEADS.shape, old_signature: aText, new_signature: aText });
 const KEYS = {
   name: "keys",
@@ -32,7 +35,7 @@ const KEYS = {
  * @property {string} archive The start of every log's origin.
  * @property {({index: number} & ReturnType<typeof SETTINGS.shape>)[]} settings
  * @property {{index: number, logs: CatalogKey, trail: CatalogKey}[]} keys Auditors pin `keys[0].logs`.
- * @property {Map<number, {at: string, root: string} | null>} pins Entries that pin heads; `null` where not opened.
+ * @property {Map<number, ReturnType<typeof HEADS.shape> | null>} pins Entries that pin heads; `null` where not opened.
  */
 
 /**

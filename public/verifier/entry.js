@@ -20,7 +20,7 @@ const aLeaf = objectOf({
   digest: aDigest,
 });
 
-const anOpening = objectOf({ salt: aDigest, body: aText });
+export const anOpening = objectOf({ salt: aDigest, body: aText });
 
 /** Every leaf of a log (`null` where the archive has lost it), and the entries that are opened to the reader. */
 export const someLeaves = objectOf({ leaves: listOf(orNull(aText)), opened: byNumber(anOpening) });

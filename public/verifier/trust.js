@@ -38,7 +38,17 @@ export async function checkLog(steps, asked, name) {
     return { proof, trust, log };
   });
 
-  await steps.run("key", "Is the signing key the company's?", anchored, ({ trust, log: { catalog } }, step) => {
+  const extended = await checkKeyAndHistory(steps, anchored && { ...anchored, catalog: anchored.log.catalog });
+  return anchored && { ...anchored, extended };
+}
+
+/**
+ * Gives the held checkpoints that are now known to be extended.
+ * @param {import("./steps.js").Steps} steps
+ * @param {{trust: Trust, catalog: import("./catalog.js").Catalog, log: import("./anchor.js").AnchoredLog | null} | undefined} anchored
+ */
+export async function checkKeyAndHistory(steps, anchored) {
+  await steps.run("key", "Is the signing key the company's?", anchored, ({ trust, catalog }, step) => {
     step.details.push(["Archive's first key", catalog.keys[0].logs.fingerprint]);
     if (trust.pin) step.details.push(["Key that you pinned", trust.pin]);
     if (verifyPin(catalog, trust.pin)) {
@@ -50,12 +60,12 @@ export async function checkLog(steps, asked, name) {
   });
 
   const question = "Does it agree with earlier checkpoints?";
-  const extended = await steps.run("history", question, anchored, async ({ trust, log }, step) => {
+  return steps.run("history", question, anchored, async ({ trust, catalog, log }, step) => {
     const compared = [];
     for (const held of trust.held) {
       // Listed first, so that one which fails is shown.
       step.details.push([held.fingerprint ? "Seen earlier" : "Pasted", held.checkpoint.note]);
-      if (await verifyHeld(held, log.catalog, log)) compared.push(held);
+      if (await verifyHeld(held, catalog, log)) compared.push(held);
       else step.details.pop();
     }
     const sources = new Set(compared.map((it) => (it.fingerprint ? "this browser saw earlier" : "you pasted")));
@@ -65,6 +75,4 @@ export async function checkLog(steps, asked, name) {
       : `yes, it has only grown since those that ${[...sources].join(" and that ")}`;
     return compared;
   });
-
-  return anchored && { ...anchored, extended };
 }

@@ -1,12 +1,12 @@
 //! `verify`, `explain` and `reindex`.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
 use tickmark_app::{count, number};
 use tickmark_archive::{
-    Error,
-    verify::{Options, Report},
+    Clock, Error,
+    verify::{Options, Report, Verification},
 };
 use tickmark_evidence::{ControlId, LogName, catalog::Explanation, period::Period};
 
@@ -20,6 +20,9 @@ pub struct Verify {
     /// Exit with 0 if every finding has a sealed explanation
     #[arg(long)]
     accept_explained: bool,
+    /// Seal the outcome in the catalog, for the committee's report
+    #[arg(long, conflicts_with_all = ["control", "period"])]
+    seal: bool,
 }
 
 #[derive(Args)]
@@ -48,8 +51,14 @@ impl Extent {
 
 impl Verify {
     pub fn run(&self, global: &Global) -> Result<Status> {
-        let report = self.extent.verify(&global.open()?)?;
+        let (home, began) = (global.open()?, Clock::default().now());
+        let report = self.extent.verify(&home)?;
         global.report(&report, || self.print(&report))?;
+        if self.seal {
+            let sealed = home.emitter().vault.append_one(&LogName::Catalog, &Verification::of(&report, began));
+            sealed.context("the outcome could not be sealed")?;
+            complain!("Sealed this outcome in the catalog.");
+        }
         Ok(if report.findings.iter().any(|finding| !self.accept_explained || finding.explanation.is_none()) {
             Status::Findings
         } else if report.unchecked.is_empty() {

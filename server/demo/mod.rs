@@ -8,6 +8,7 @@ mod sample;
 mod story;
 mod table;
 mod tamper;
+mod visits;
 
 use std::{
     io::ErrorKind,
@@ -75,7 +76,7 @@ impl Demo {
         let calendar = Calendar::at(Clock::default().now());
         complain!("Sealing the history of {} since {}…", company::NAME, calendar.first_day);
         let history = history::seal(&folder, &calendar, &stop)?;
-        company::engage(&history.home.emitter(), &calendar.personas()?)?;
+        visits::seal(&history.home, &calendar)?;
         direct::import(&history.home.emitter(), &calendar)?;
         sample::draw(&history.home, &calendar)?;
         let tampered = if self.tamper { tamper::tamper(&history, calendar.audited)? } else { Vec::new() };

@@ -34,6 +34,8 @@ use crate::{commands::serve::Part, home::Home, provider::Provider};
 
 /// How often the emitter seals heads that are due, and brings the index up to the logs.
 const UPKEEP: Duration = Duration::from_secs(300);
+/// A verification reads everything, so one that could not be sealed is not repeated at once.
+const VERIFY_AGAIN: Duration = Duration::from_secs(3600);
 
 pub struct Demo {
     pub personas: Vec<Persona>,
@@ -129,6 +131,19 @@ impl Server {
                     tracing::warn!("upkeep failed and will be tried again: {error}");
                 }
                 std::thread::sleep(UPKEEP);
+            }
+        });
+        // Apart from the upkeep, which hours of verifying must not hold up.
+        let verifier = server.clone();
+        std::thread::spawn(move || {
+            // The demo's first report should have a verification to cite.
+            let mut pause = if verifier.portal.demo.is_some() { Duration::ZERO } else { UPKEEP };
+            while let Some(emitter) = &verifier.desk {
+                std::thread::sleep(std::mem::replace(&mut pause, UPKEEP));
+                if let Err(error) = emitter.vault.verify_if_due(&*emitter.index) {
+                    tracing::warn!("the daily verification failed and will be tried again: {error}");
+                    pause = VERIFY_AGAIN;
+                }
             }
         });
         listener.set_nonblocking(true)?;

@@ -9,6 +9,8 @@ use crate::commands::{MAX_FILE_BYTES, serve::Part};
 /// Those who may read evidence, each within their scope.
 pub const READERS: &[Role] = &[Auditor, Owner, Admin];
 const PEOPLE: &[Role] = &[Auditor, Owner, Admin, Committee];
+const OVERSEERS: &[Role] = &[Committee, Admin];
+const TRAIL_READERS: &[Role] = &[Auditor, Committee, Admin];
 const SENDERS: &[Role] = &[Role::Emitter, Admin];
 /// Far above any form that has no upload.
 const FORM_BYTES: usize = 64 << 10;
@@ -69,6 +71,11 @@ const PAGES: &[Route] = &[
     post("/samples/{sample}/extend", Read(READERS, pages::samples::extend)),
     post("/samples/{sample}/replace", Read(READERS, pages::samples::replace)),
     get("/records/{id}", Read(READERS, pages::evidence::record)),
+    get("/report", Read(OVERSEERS, pages::report::page)),
+    get("/report.xlsx", Read(OVERSEERS, pages::report::workbook)),
+    get("/report.csv", Read(OVERSEERS, pages::report::csv)),
+    get("/trail", Read(&[Auditor], pages::trail::page)),
+    get("/freeze", Write(TRAIL_READERS, pages::freeze::seal)),
     get("/search", Read(READERS, pages::search)),
     get("/trust", Read(PEOPLE, pages::trust)),
 ];
@@ -85,6 +92,16 @@ pub const API: &[Route] = &[
     get("/api/v1/catalog", Read(PEOPLE, api::evidence::catalog))
         .about("The catalog's checkpoint, leaves, settings and keys", &["catalog_sizes"], "Catalog"),
     get("/api/v1/engagements", Read(&[Admin], pages::engagements::list)).about("Every engagement, with its state", &[], "Engagements"),
+    get("/api/v1/access", Read(OVERSEERS, pages::report::json))
+        .about("The committee's report. Without a checkpoint, 303 leads to a fresh one", &["period", "checkpoint"], "AccessReport"),
+    get("/api/v1/access/proof", Read(OVERSEERS, pages::report::proof))
+        .about("Every pinned trail's leaves, with the period's events opened", &["period", "checkpoint"], "TrailProof"),
+    get("/api/v1/trail", Read(&[Auditor], pages::trail::json))
+        .about("Your own events, newest first. Without a checkpoint, 303 leads to a fresh one", &["checkpoint", "cursor"], "Trail"),
+    get("/api/v1/trail/proof", Read(&[Auditor], pages::trail::proof))
+        .about("Every pinned trail's leaves, with one page of your events opened", &["checkpoint", "cursor"], "TrailProof"),
+    get("/api/v1/freeze", Write(TRAIL_READERS, pages::freeze::seal))
+        .about("Seal fresh heads; 303 leads back with their checkpoint", &["back"], "Object"),
     get("/api/v1/controls", Read(READERS, api::controls::list)).about("The controls in your scope", &[], "Controls"),
     get("/api/v1/controls/{control}", Read(READERS, api::controls::one)).about("One control", &[], "Control"),
     get("/api/v1/controls/{control}/population", Read(READERS, api::population::get))

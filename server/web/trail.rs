@@ -6,11 +6,11 @@ use std::{
 };
 
 use serde_json::Value;
-use tickmark_archive::{Archive, Clock, random, trail::TrailWriter};
-use tickmark_evidence::{
-    access::Access,
-    entry::{Entry, Opening},
+use tickmark_archive::{
+    Archive, Clock,
+    trail::{self, TrailWriter},
 };
+use tickmark_evidence::access::Access;
 
 use super::{Problem, Result};
 
@@ -19,7 +19,7 @@ const PAUSE: Duration = Duration::from_millis(20);
 
 struct Waiting {
     access: Access,
-    item: Opening,
+    item: Value,
     done: Sender<Result<(), String>>,
 }
 
@@ -41,9 +41,8 @@ impl Trail {
 
     /// The event is durable when this returns. Its `item` is set to the salted digest of `item`.
     pub fn record(&self, access: Access, item: &Value) -> Result<()> {
-        let item = Opening::new(random()?, item);
         let (done, outcome) = mpsc::channel();
-        let _ = self.0.send(Waiting { access: Access { item: item.digest(), ..access }, item, done });
+        let _ = self.0.send(Waiting { access, item: item.clone(), done });
         let outcome = outcome.recv().unwrap_or_else(|stopped| Err(stopped.to_string()));
         outcome.map_err(|cause| {
             Problem::unavailable("this access cannot be written to the trail, so nothing is shown", cause)
@@ -52,7 +51,7 @@ impl Trail {
 }
 
 fn write(archive: &Archive, writer: &mut TrailWriter, batch: &[Waiting]) -> tickmark_archive::Result<()> {
-    let now = Clock::default().now();
-    let entry = |it: &Waiting| Ok(Entry { item: Some(it.item.clone()), ..Entry::new(&it.access, random()?, now) });
-    writer.append(&*archive.catalog()?, now, batch.iter().map(entry).collect::<tickmark_archive::Result<_>>()?)
+    let (now, catalog) = (Clock::default().now(), archive.catalog()?);
+    let entries = batch.iter().map(|it| trail::entry(&catalog, it.access.clone(), &it.item, now));
+    writer.append(&catalog, now, entries.collect::<tickmark_archive::Result<_>>()?)
 }

@@ -21,7 +21,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 ZERO = bytes(32)
-UNDATED = {"settings", "keys", "log", "heads", "explanation", "definition", "delegation"}
+UNDATED = {"settings", "keys", "log", "heads", "explanation", "verification", "definition", "delegation"}
 UNDATED |= {"credential", "redemption", "revocation", "sign_out"}
 UNDATED |= {"engagement", "approval", "withdrawal", "binding", "unbinding"}
 
@@ -116,6 +116,8 @@ def open_entry(entry):
 
 class Archive:
     def __init__(self, folder, secrets):
+        # Every entry that pins heads, and the place of each rotation among them.
+        self.heads, self.rotations = [], []
         self.folder, self.secrets, self.records = folder, secrets, 0
         self.keys, self.claims, self.pinned = [], defaultdict(set), {}
 
@@ -147,7 +149,7 @@ class Archive:
         stored = self.list("_logs/catalog/checkpoints/*/*")
         require(stored, "it has no checkpoint")
         note = parse_note(json.loads(self.read(stored[0]))["checkpoint"])
-        hashes, heads = [], []
+        hashes, heads = [], self.heads
         for index in range(note.size):
             entry = self.entry("catalog", index)
             leaf, body = open_entry(entry)
@@ -166,9 +168,10 @@ class Archive:
                     signature = base64.b64decode(rotation[whose + "_signature"])
                     require(is_valid(key, signature, "".join(f"{it}\n" for it in lines)), f"no {whose} key's signature")
                 self.keys.append(body)
-                heads.append(rotation["heads"]["root"])
+                self.rotations.append(len(heads))
+                heads.append(rotation["heads"])
             elif leaf["kind"] == "heads":
-                heads.append(body["root"])
+                heads.append(body)
             elif leaf["kind"] == "log":
                 self.claims[body["log"]].add((body["size"], body["root"]))
             hashes.append(H(b"\0", entry["leaf"]))
@@ -185,10 +188,12 @@ class Archive:
         return places[-1]
 
     def collect_claims(self, heads, against):  # 2
-        for root in heads:
+        for root, trails in ((it["root"], it.get("trails")) for it in heads):
             with checking(f"heads {root}"):
                 logs = json.loads(self.read(f"_heads/{root}.json"))["logs"]
                 require(heads_root(logs).hex() == root, "they were changed")
+                lines = sorted("{log}\n{size}\n{root}\n".format(**it) for it in logs if it["log"].startswith("trail/"))
+                require(trails in (None, H(*lines).hex()), "their trails are not the ones listed")
                 self.pinned[root] = {it["log"]: (it["size"], it["root"]) for it in logs}
                 for log, head in self.pinned[root].items():
                     self.claims[log].add(head)
@@ -213,6 +218,10 @@ class Archive:
                 if is_trail:
                     batched += stored["entries"]
                     require(len(batched) == size, "the batch does not end at its checkpoint")
+                    if key == keys[0] and place < len(self.rotations):
+                        for limit in self.heads[self.rotations[place] + 1 :][:1]:
+                            pinned = self.pinned[limit["root"]].get(log)
+                            require(pinned == (size, note.root), "a retired key signed beyond its heads")
                     continue
                 if key == keys[0] and place < len(self.keys) - 1:
                     pinned = self.pinned[self.keys[place + 1]["rotation"]["heads"]["root"]]

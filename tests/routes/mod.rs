@@ -5,6 +5,7 @@ pub mod caller;
 mod changes;
 mod engagements;
 mod evidence;
+mod report;
 mod runs;
 mod samples;
 mod sign_in;

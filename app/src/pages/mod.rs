@@ -9,6 +9,7 @@ mod plain;
 mod population;
 mod samples;
 mod search;
+mod trail;
 
 pub use changes::ChangesPage;
 pub use control::{ControlPage, RunCounts};
@@ -19,3 +20,4 @@ pub use plain::{LinkPage, PersonaCard, ProblemPage, SignInPage, SwitchPage, Trus
 pub use population::{IndexTotals, PopulationPage, population_csv};
 pub use samples::{DrawForm, SamplesPage, WorksheetPage};
 pub use search::{Hit, SearchPage};
+pub use trail::TrailPage;

@@ -8,7 +8,7 @@ use std::{
 
 use tickmark_evidence::{
     ControlId, Digest, LogName,
-    catalog::{Catalog, KeyStatus},
+    catalog::{Catalog, Heads, KeyStatus},
     checkpoint::Checkpoint,
     entry::{Entry, Mac},
     heads::HeadsTree,
@@ -173,9 +173,10 @@ impl Archive {
 
     pub(crate) fn read_heads(&self, catalog: &Catalog, index: u64) -> Result<HeadsTree> {
         let damaged = || Error::Damaged(format!("the heads of catalog entry {index} are missing or changed"));
-        let root = catalog.heads_at(index).ok_or_else(damaged)?.root;
+        let Heads { root, trails, .. } = catalog.heads_at(index).ok_or_else(damaged)?;
         let tree = self.log(LogName::Catalog).read::<HeadsTree>(&layout::heads_key(root))?;
-        tree.filter(|tree| tree.root() == root).ok_or_else(damaged)
+        tree.filter(|tree| tree.root() == root && trails.is_none_or(|it| it == tree.trails_digest()))
+            .ok_or_else(damaged)
     }
 
     pub fn pinned(&self, catalog: &Catalog, log: &LogName, index: u64) -> Result<Option<Head>> {

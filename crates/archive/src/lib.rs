@@ -6,6 +6,7 @@ mod archive;
 mod changes;
 mod clock;
 mod direct;
+pub mod frozen;
 mod grants;
 pub mod index;
 pub mod keys;

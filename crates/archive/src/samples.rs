@@ -6,14 +6,17 @@ use tickmark_evidence::{
     access::{Access, Role},
     catalog::Catalog,
     draw::Sample,
-    entry::{Entry, Opening},
+    entry::Entry,
 };
 
-use crate::{Archive, Error, Result, random, trail::TrailWriter};
+use crate::{
+    Archive, Error, Result,
+    trail::{self, TrailWriter},
+};
 
 /// The label of the trails that hold samples, so that listing them reads no other.
 pub const LABEL: &str = "draws";
-const ACTION: &str = "draw";
+pub const ACTION: &str = "draw";
 
 pub struct Drawn {
     pub id: String,
@@ -47,9 +50,7 @@ pub fn event(sample: &Sample, role: Role, credential: String) -> Access {
 
 /// The sample is durable when this returns. `writer` has the label [`LABEL`].
 pub fn keep(writer: &mut TrailWriter, catalog: &Catalog, event: Access, sample: &Sample) -> Result<()> {
-    let item = Opening::new(random()?, sample);
-    let entry = Entry::new(&Access { item: item.digest(), ..event }, random()?, sample.drawn_at);
-    writer.append(catalog, sample.drawn_at, vec![Entry { item: Some(item), ..entry }])
+    writer.append(catalog, sample.drawn_at, vec![trail::entry(catalog, event, sample, sample.drawn_at)?])
 }
 
 fn open(entry: &Entry) -> Option<Drawn> {

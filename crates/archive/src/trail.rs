@@ -7,7 +7,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tickmark_evidence::{
-    LogName, Time, canonical, catalog::Catalog, checkpoint::Checkpoint, entry::Entry, merkle::Tree,
+    LogName, Time,
+    access::Access,
+    canonical,
+    catalog::{Catalog, KeyStatus},
+    checkpoint::Checkpoint,
+    entry::{Entry, Opening},
+    merkle::Tree,
 };
 
 use crate::{
@@ -59,12 +65,41 @@ impl TrailWriter {
     }
 }
 
+/// If a retired key signed, the catalog entry whose heads limit it: the next after the rotation, as a portal may be one
+/// batch behind.
+pub(crate) fn limit_of(catalog: &Catalog, trail: &LogName, checkpoint: &Checkpoint) -> Result<Option<u64>> {
+    Ok(match catalog.signer_of(trail, checkpoint).map_err(|doubt| doubt.about(trail))? {
+        KeyStatus::Current => None,
+        KeyStatus::Retired { by, .. } => catalog.next_pin(by),
+    })
+}
+
+pub(crate) fn beyond_limit(trail: &LogName) -> Error {
+    Error::Damaged(format!("{trail}: a retired key signed beyond what it may vouch for"))
+}
+
+/// The entry of an event, with what exactly was read behind a second salted digest.
+pub fn entry(catalog: &Catalog, event: Access, item: &impl Serialize, sealed_at: Time) -> Result<Entry> {
+    let item = Opening::new(random()?, item);
+    let period = event.period.map(|period| period.widened(catalog.settings().fiscal));
+    let entry = Entry::new(&Access { item: item.digest(), period, ..event }, random()?, sealed_at);
+    Ok(Entry { item: Some(item), ..entry })
+}
+
 impl Archive {
     /// A trail's batches, oldest first, each with its key; `None` for one that is malformed.
     pub fn batches(&self, trail: &LogName) -> Result<impl Iterator<Item = Result<(String, Option<Batch>)>>> {
         let log = self.log(trail.clone());
         let keys = self.store.keys(&trail.checkpoints_prefix())?;
         Ok(keys.into_iter().rev().map(move |key| log.read(&key).map(|batch| (key, batch))))
+    }
+
+    /// Checks the key of a trail's last checkpoint.
+    pub(crate) fn check_trail_signer(&self, catalog: &Catalog, trail: &LogName, last: &Checkpoint) -> Result<()> {
+        match limit_of(catalog, trail, last)? {
+            Some(index) if self.pinned(catalog, trail, index)? != Some(last.head) => Err(beyond_limit(trail)),
+            _ => Ok(()),
+        }
     }
 
     /// A trail's entries, all signed for by a trail key, or else an error.
@@ -77,8 +112,11 @@ impl Archive {
             entries.extend(batch.entries);
             last = Some(batch.checkpoint);
         }
-        if last.is_some_and(|last| last.head != tree.head() || catalog.signer_of(trail, &last).is_err()) {
-            return Err(Error::Damaged(format!("{trail} is not what its checkpoint signs")));
+        if let Some(last) = last {
+            if last.head != tree.head() {
+                return Err(Error::Damaged(format!("{trail} is not what its checkpoint signs")));
+            }
+            self.check_trail_signer(catalog, trail, &last)?;
         }
         self.check_length(catalog, trail, tree.size())?;
         Ok(entries)

@@ -1,6 +1,10 @@
 //! The writing view of an archive.
 
-use std::{collections::BTreeMap, ops::Deref, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    ops::Deref,
+    sync::{Arc, Mutex},
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
 use tickmark_evidence::{
@@ -11,16 +15,20 @@ use tickmark_evidence::{
     heads::{HeadsTree, Pinned},
     layout,
     merkle::Head,
-    time::DAY,
+    time::{DAY, MINUTE},
 };
 
 use crate::{
     Archive, Clock, Error, LogWriter, Result, Snapshot,
     keys::Keyring,
-    random,
+    locked, random,
     store::{Object, Store},
     writer,
 };
+
+/// Every proof carries the whole catalog, so past this many heads in a day readers wait [`HEADS_PAUSE`] for the next.
+const PROMPT_HEADS_A_DAY: usize = 24;
+const HEADS_PAUSE: i64 = 30 * MINUTE;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -157,6 +165,19 @@ impl Vault {
         if since.plus(DAY) <= self.clock.now() { self.seal_heads().map(drop) } else { Ok(()) }
     }
 
+    /// As [`Vault::seal_heads`], for readers. Those who ask too often get the catalog as it is.
+    pub fn seal_heads_on_request(&self) -> Result<Checkpoint> {
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = locked(&TURN);
+        let (catalog, now) = (self.catalog()?, self.clock.now());
+        let within =
+            |seconds| catalog.pins.iter().filter_map(|(_, it)| *it).filter(|it| now < it.at.plus(seconds)).count();
+        if within(DAY) >= PROMPT_HEADS_A_DAY && within(HEADS_PAUSE) > 0 {
+            return Ok(catalog.checkpoint.clone());
+        }
+        self.seal_heads()
+    }
+
     fn store_heads(&self) -> Result<Heads> {
         let (at, catalog) = (self.clock.now(), self.catalog()?);
         let mut heads: BTreeMap<_, _> = catalog.logs.iter().map(|it| (it.log.clone(), it.head)).collect();
@@ -166,10 +187,12 @@ impl Vault {
                 break;
             }
         }
+        let mut damaged_trails = 0;
         for log in self.logs(&catalog)? {
             // A log that is damaged, cut or rewritten keeps its old head, or pinning would launder it.
-            if let Some(head) = unless_damaged(self.head_after(&catalog, &log, heads.get(&log).copied()))?.flatten() {
-                heads.insert(log, head);
+            match unless_damaged(self.head_after(&catalog, &log, heads.get(&log).copied()))? {
+                Some(head) => heads.extend(head.map(|head| (log, head))),
+                None => damaged_trails += u64::from(matches!(log, LogName::Trail(_))),
             }
         }
         let pinned = heads.into_iter().map(|(log, head)| Ok(Pinned { log, head, salt: random()? }));
@@ -177,14 +200,19 @@ impl Vault {
         let (root, text) = (tree.root(), canonical::to_string(&tree));
         let object = Object { key: &layout::heads_key(root), bytes: text.as_bytes() };
         self.store.create(&[object], self.retain_until(&catalog))?;
-        Ok(Heads { at, root })
+        Ok(Heads { at, root, trails: Some(tree.trails_digest()), damaged_trails })
     }
 
     fn head_after(&self, catalog: &Catalog, log: &LogName, old: Option<Head>) -> Result<Option<Head>> {
         if let LogName::Trail(_) = log {
-            let checkpoint = self.log(log.clone()).tip()?.map(|tip| tip.checkpoint);
-            let grown = checkpoint.filter(|it| old.is_none_or(|old| old.size < it.head.size));
-            return Ok(grown.filter(|it| catalog.signer_of(log, it).is_ok()).map(|it| it.head));
+            if self.log(log.clone()).tip()?.map(|tip| tip.checkpoint.head) == old {
+                return Ok(None);
+            }
+            let hashes: Vec<_> = self.trail(catalog, log)?.iter().map(Entry::hash).collect();
+            return match old.is_none_or(|old| old.is_prefix_of(&hashes)) {
+                true => Ok(Some(Head::of(&hashes))),
+                false => Err(Error::Damaged(format!("{log} does not extend its pinned head"))),
+            };
         }
         let Some((checkpoint, snapshot)) = self.log(log.clone()).snapshot()? else { return Ok(None) };
         self.check_signer(catalog, log, &checkpoint)?;

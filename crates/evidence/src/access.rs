@@ -125,6 +125,7 @@ pub struct Access {
     /// The method and the route's pattern: `GET /records/{id}`.
     pub action: String,
     pub control_id: Option<ControlId>,
+    /// Widened to whole quarters: the committee sees it, and a single day could give a sampled item away.
     pub period: Option<Period>,
     /// The HTTP status of the answer.
     pub status: u16,

@@ -63,6 +63,11 @@ pub struct Heads {
     pub at: Time,
     /// The root of the heads tree.
     pub root: Digest,
+    /// Lists the tree's trails, so that a reader can know them all without learning of any control.
+    pub trails: Option<Digest>,
+    /// How many trails were damaged, and so kept an older head or got none.
+    #[serde(default)]
+    pub damaged_trails: u64,
 }
 
 impl Body for Heads {
@@ -223,6 +228,11 @@ impl Catalog {
     /// The index of the last entry that pinned heads when the catalog had `size` entries.
     pub fn last_pin(&self, size: u64) -> Option<u64> {
         self.pins.iter().map(|(index, _)| *index).rfind(|index| *index < size)
+    }
+
+    /// The index of the first entry after `index` that pins heads.
+    pub fn next_pin(&self, index: u64) -> Option<u64> {
+        self.pins.iter().map(|(at, _)| *at).find(|at| *at > index)
     }
 
     pub fn heads_at(&self, index: u64) -> Option<Heads> {

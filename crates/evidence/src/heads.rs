@@ -22,9 +22,12 @@ pub struct Pinned {
 }
 
 impl Pinned {
+    fn text(&self) -> String {
+        format!("{}\n{}\n{}\n", self.log, self.head.size, self.head.root)
+    }
+
     fn hash(&self) -> Digest {
-        let text = format!("{}\n{}\n{}\n", self.log, self.head.size, self.head.root);
-        leaf_hash([&self.salt.0, text.as_bytes()].concat())
+        leaf_hash([&self.salt.0, self.text().as_bytes()].concat())
     }
 }
 
@@ -82,6 +85,17 @@ impl HeadsTree {
 
     pub fn root(&self) -> Digest {
         subtree(&self.leaves(), 0)
+    }
+
+    /// In the order of their names.
+    pub fn trails(&self) -> Vec<&Pinned> {
+        let mut trails: Vec<_> = self.logs.iter().filter(|it| matches!(it.log, LogName::Trail(_))).collect();
+        trails.sort_by_key(|it| &it.log);
+        trails
+    }
+
+    pub fn trails_digest(&self) -> Digest {
+        Digest::of(self.trails().into_iter().map(Pinned::text).collect::<String>())
     }
 
     pub fn get(&self, log: &LogName) -> Option<&Pinned> {

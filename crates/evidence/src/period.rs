@@ -63,6 +63,17 @@ impl Period {
         (first, first.saturating_add(months.months()).saturating_sub(1.day()))
     }
 
+    /// The whole quarters that hold it.
+    #[must_use]
+    pub fn widened(self, fiscal: FiscalCalendar) -> Self {
+        let (first, last) = self.days(fiscal);
+        match (fiscal.quarter_of(first), fiscal.quarter_of(last)) {
+            (from, to) if from == to => from,
+            _ if matches!(self, Self::Year(_)) => self,
+            (from, to) => Self::Days(from.days(fiscal).0, to.days(fiscal).1),
+        }
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let year = |text: &str| text.parse().ok().filter(|year| text.len() == 4 && YEARS.contains(year));
         let day = |text: &str| text.parse::<Date>().ok().filter(|day| text.len() == 10 && YEARS.contains(&day.year()));

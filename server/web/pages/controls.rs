@@ -56,7 +56,7 @@ fn row(call: &Call, id: &ControlId, control: &Result<Control>, period: Period) -
 
 pub fn overview(call: &Call) -> Result<Reply> {
     if !READERS.contains(&call.caller.credential.role) {
-        return Ok(Reply::redirect("/trust"));
+        return Ok(Reply::redirect("/report"));
     }
     let controls = call.controls()?;
     let period = call.period(controls.iter().filter_map(|(_, control)| control.as_ref().ok()))?;

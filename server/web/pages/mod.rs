@@ -4,10 +4,13 @@ pub mod changes;
 pub mod controls;
 pub mod engagements;
 pub mod evidence;
+pub mod freeze;
 pub mod population;
+pub mod report;
 pub mod samples;
 pub mod sign_in;
 pub mod sign_on;
+pub mod trail;
 
 use tickmark_app::{Address, Frame, Hit, Page, ProblemPage, SearchPage, TrustPage};
 

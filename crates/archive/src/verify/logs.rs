@@ -206,12 +206,12 @@ impl Verifier<'_> {
     }
 
     pub(super) fn check_trail(&self, name: &LogName, claims: Claims) -> Result<()> {
-        let (mut walk, mut size) = (Walk::new(name, claims), 0);
+        let (mut walk, mut size, mut last) = (Walk::new(name, claims), 0, None);
         for batch in self.archive.batches(name)? {
             let (key, batch) = batch?;
             let checked = batch.ok_or_else(|| Doubt::Failed("it is malformed".into())).and_then(|batch| {
                 self.check_checkpoint(name, &key, &batch.checkpoint)?;
-                size = batch.checkpoint.head.size;
+                (size, last) = (batch.checkpoint.head.size, Some((key.clone(), batch.checkpoint.clone())));
                 batch.entries.iter().for_each(|entry| self.advance(&mut walk, Some(entry.hash())));
                 require(!walk.is_whole || walk.tree.head() == batch.checkpoint.head, || {
                     "an event in it or before it was changed or removed".into()
@@ -222,6 +222,12 @@ impl Verifier<'_> {
             if let Err(doubt) = checked {
                 walk.is_whole &= walk.tree.size() == name.checkpoint_size(&key).unwrap_or(walk.tree.size());
                 self.doubt(Kind::TrailDamaged, key, doubt);
+            }
+        }
+        if let Some((key, last)) = last {
+            match self.archive.check_trail_signer(&self.catalog, name, &last) {
+                Err(Error::Damaged(why)) => self.find(Kind::TrailDamaged, key, why),
+                other => other?,
             }
         }
         self.check_length(name, &walk.claims, size, size == 0);

@@ -5,6 +5,7 @@ mod index;
 mod logs;
 mod report;
 mod runs;
+mod sealed;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -14,6 +15,7 @@ use std::{
 };
 
 pub use report::{Explained, Finding, Kind, Report, Unchecked};
+pub use sealed::{Listed, Verification};
 use tickmark_evidence::{
     ControlId, Digest, Invalid, LogName, Time,
     catalog::Catalog,

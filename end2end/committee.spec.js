@@ -1,0 +1,83 @@
+// The committee's report and an auditor's own trail, against a real provider.
+
+import { Visitor } from "./support/fixtures.js";
+import { expect, test } from "./support/people.js";
+
+const REPORT = /\/report\?period=.*&checkpoint=/;
+const TERMS = ["--period", "2026", "--to", "2199-01-01", "--by", "admin@example.com"];
+
+const here = ({ page, portal }) => page.url().slice(portal.url.length);
+
+async function printedPages(page) {
+  const pdf = await page.pdf({ format: "A4" });
+  return pdf.toString("latin1").match(/\/Type\s*\/Page\b/g).length;
+}
+
+test("the committee reads a proven report, in which a forged figure and a dropped event are caught", async ({ browser, company, staff, firm, visitor }) => {
+  company.register("CTL-1");
+  const run = company.seal();
+  company.json("engagement", "create", "Annual audit", "--person", "associate@firm.example", ...TERMS);
+  const auditor = new Visitor(await (await browser.newContext()).newPage(), company);
+  await firm.signIn(auditor, "associate");
+  await expect(auditor.page.getByRole("link", { name: "My trail" })).toBeVisible();
+  await auditor.sees(run.page, "unpinned");
+  await auditor.open("/report");
+  await auditor.sees("/trail", "unpinned", /that these are all of yours is the server's word/);
+  await expect(auditor.page.locator("#events")).toContainText(run.page);
+  await auditor.isAccessible();
+  await auditor.forgeProof((proof) => proof.trails.flatMap((it) => Object.values(it.items)).forEach((it) => (it.body = '{"address":"/"}')));
+  await auditor.sees(here(auditor), "failed", /item of event \d+ is not what was sealed/);
+  await auditor.page.context().close();
+
+  // The restart ends the trail, so its last checkpoint is under the key that is then retired.
+  await company.offline(() => company.json("keys", "rotate"));
+  company.json("checkpoint");
+  const { page } = visitor;
+  await staff.signIn(visitor, "member");
+  await expect(page).toHaveURL(REPORT);
+  await visitor.pin();
+  await visitor.sees("/", "verified", /covers that part and the checkpoint, and nothing else/);
+  const frozen = here(visitor);
+  await expect(page.getByRole("group", { name: "Who came" })).toContainText("associate@firm.exampleAnnual audit");
+  await expect(page.getByRole("group", { name: "Refusals" })).toContainText("Not allowed");
+  await expect(page.locator("#oversight")).toContainText("Never verified");
+  await expect(page.locator("main")).not.toContainText(run.page);
+  await visitor.isAccessible();
+  expect(await printedPages(page)).toBe(2);
+
+  await visitor.forge(REPORT, (html) => html.replace("<dt>Refusals</dt><dd>1</dd>", "<dt>Refusals</dt><dd>0</dd>"));
+  await visitor.sees(frozen, "failed", /it said “0” where the evidence says “1”/);
+  const forgeries = [
+    [/withheld 1 of the period's/, (proof) => delete proof.trails[0].opened[0]],
+    [/do not add up/, (proof) => proof.trails[0].leaves.pop()],
+    [/left out or altered/, (proof) => proof.trails.shift()],
+    [/not what was sealed/, (proof) => (proof.trails[0].opened[0].body += " ")],
+    [/retired key/, (proof) => proof.trails.forEach((it) => (it.limit = null))],
+    [/another checkpoint/, (proof) => (proof.checkpoint = proof.trails[0].checkpoint)],
+  ];
+  for (const [words, change] of forgeries) {
+    await visitor.forgeProof(change);
+    await visitor.sees(frozen, "failed", words);
+  }
+  await visitor.forgeProof((proof) => (proof.limited = delete proof.trails[0].opened[0]));
+  await visitor.sees(frozen, "unchecked");
+});
+
+test("ninety controls and a crowd of visitors still print on two pages", async ({ company, visitor, request }) => {
+  test.slow();
+  const ids = Array.from({ length: 90 }, (_, n) => `CTL-CDE-FIN-${String(n).padStart(3, "0")}-001`);
+  const title = "Every posting in the general ledger agrees with its subledger and carries an approver";
+  const rows = ids.map((id) => `${id},CDE-1,${title},owner@example.com,monthly,UTC,2026-01-01`);
+  company.json("controls", "import", company.file("controls.csv", ["control_id,cde_id,title,owner,frequency,time_zone,effective_from", ...rows].join("\n")));
+  for (let n = 0; n < 10; n++) {
+    const subject = `someone.with.a.long.name.${n}@a-large-audit-firm.example`;
+    if (n < 5) company.json("engagement", "create", `Integrated audit of the year, part ${n}`, "--person", subject, ...TERMS);
+    const { token } = company.json("token", "create", "--subject", subject, "--role", "auditor");
+    const paths = ["/report", ...ids.slice(n * 2, n * 2 + 2).map((id) => `/controls/${id}/population.csv?period=2026-Q1`)];
+    for (const path of paths) await request.get(company.url + path, { headers: { authorization: `Bearer ${token}` } });
+  }
+  await visitor.signIn("committee");
+  await visitor.sees("/report", "unpinned");
+  await expect(visitor.page.locator("#oversight")).toContainText("82 more in the workbook");
+  expect(await printedPages(visitor.page)).toBe(2);
+});

@@ -1,0 +1,46 @@
+// What the pages of the trail share: proving the checkpoint that the address names, and showing the verdict.
+
+import { Steps } from "../verifier/steps.js";
+import { checkTrails } from "../verifier/trail.js";
+import { fetchJson } from "./api.js";
+import { element } from "./dom.js";
+import { recall, remember } from "./memory.js";
+import { showPending, showVerdict } from "./panel.js";
+
+/** The address is what the reader asked for; the HTML is only what the server answered. */
+export const query = new URLSearchParams(location.search);
+
+/**
+ * @param {string} path Of the proof.
+ * @param {string} noun
+ * @param {(steps: Steps, trails: Awaited<ReturnType<typeof checkTrails>>["trails"]) => Promise<string | undefined>} check
+ *   Adds the page's own steps, and says what their success means.
+ */
+export async function verifyFrozenPage(path, noun, check) {
+  const panel = document.getElementById("verification");
+  if (!panel) return;
+  // A page that the Back button restores was judged before the reader pinned or pasted anything since.
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
+  showPending(panel);
+  const ask = async () => ({ trust: recall(), reply: await fetchJson(path, Object.fromEntries(query)) });
+  const steps = new Steps();
+  const { trails, catalog, extended } = await checkTrails(steps, ask(), query.get("checkpoint") ?? "");
+  const meaning = await check(steps, trails);
+
+  const holds = () => steps.state === "verified" || steps.state === "unpinned";
+  if (catalog && extended && holds()) {
+    try {
+      remember({ checkpoint: catalog.checkpoint, catalog }, extended);
+    } catch (error) {
+      await steps.run("memory", "Is today's checkpoint remembered?", error, () => Promise.reject(error));
+    }
+  }
+  showVerdict(panel, steps, noun);
+  if (meaning && holds()) {
+    const advice = [" ", element("a", { href: "/trust" }, "Pin the company's key"), " to rule out that the portal made up a key of its own."];
+    panel.querySelector("p")?.replaceChildren(meaning, ...(steps.state === "unpinned" ? advice : []));
+  }
+  if (steps.state !== "failed") {
+    panel.append(element("details", { class: "folded" }, element("summary", {}, "How it was checked"), panel.querySelector("ol")));
+  }
+}

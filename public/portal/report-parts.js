@@ -1,0 +1,118 @@
+// The report's first page. It mirrors app/src/report/access.rs and charts.rs.
+
+import { dateOfDay } from "../verifier/time.js";
+import { element } from "./dom.js";
+import { table, text } from "./parts.js";
+import { counted } from "./population-links.js";
+import { number, utc } from "./text.js";
+
+/** @typedef {ReturnType<typeof import("../verifier/visits.js").accessFigures>} Figures */
+
+const [PEOPLE, CONTROLS, REPEATS] = [9, 8, 4];
+const [WIDTH, LEFT, HEIGHT, TOP] = [920, 50, 80, 8];
+
+/** @type {(time: string) => string} */
+const day = (time) => time.slice(0, 10);
+
+/**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {...(Node | string)} children
+ */
+function shape(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
+  made.append(...children);
+  return made;
+}
+
+/** @type {(name: string, x: number, y: number, width: number, height: number) => Element[]} */
+const rect = (name, x, y, width, height) => (height > 0 ? [shape("rect", { class: name, x, y, width, height })] : []);
+
+/** @type {(name: string, x: number, y: number, words: string) => Element} */
+const label = (name, x, y, words) => shape("text", { class: name, x, y }, words);
+
+/**
+ * @param {Figures["bars"]} bars
+ * @param {string} asOf
+ */
+function visitsChart(bars, asOf) {
+  const most = Math.max(1, ...bars.map((it) => it.auditors + it.company));
+  const [step, floor] = [Math.floor(WIDTH / bars.length), TOP + HEIGHT];
+  const marks = [label("end", LEFT - 6, TOP + 8, number(most)), label("end", LEFT - 6, floor, "0")];
+  for (const [at, bar] of bars.entries()) {
+    const [x, from] = [LEFT + at * step, dateOfDay(bar.from)];
+    const [lower, upper] = [bar.auditors, bar.company].map((n) => Math.ceil((n * HEIGHT) / most));
+    if (from > day(asOf)) marks.push(...rect("future", x, TOP, step, HEIGHT));
+    marks.push(...rect("auditors", x, floor - lower, step - 2, lower), ...rect("company", x, floor - lower - upper, step - 2, upper));
+    if (at % Math.ceil(bars.length / 7) === 0) marks.push(...rect("axis", x, floor, 1, 5), label("start", x, floor + 18, from));
+  }
+  marks.push(...rect("axis", LEFT, floor, step * bars.length, 1));
+  const name = "Requests over the period; the table below has them by person";
+  const svg = shape("svg", { role: "img", "aria-label": name, viewBox: `0 0 ${LEFT + WIDTH} ${floor + 22}` }, ...marks);
+  return element("div", { class: "chart" }, svg);
+}
+
+/** @type {(name: string, title: string, ...body: import("./dom.js").Child[]) => Element} */
+const part = (name, title, ...body) => element("div", { class: name }, element("h3", {}, title), ...body);
+
+/**
+ * A table's first rows, and how many are left to the workbook.
+ * @param {string} name
+ * @param {string} title
+ * @param {string[]} header
+ * @param {(string | number)[][]} rows
+ * @param {number} most
+ * @param {string} ifNone
+ */
+function excerpt(name, title, header, rows, most, ifNone) {
+  if (rows.length === 0) return part(name, title, element("p", { class: "none" }, ifNone));
+  const cells = rows.slice(0, most).map((row) => row.map((it) => text(typeof it === "number" ? number(it) : it)));
+  const more = rows.length > most && element("small", {}, `${number(rows.length - most)} more in the workbook.`);
+  return part(name, title, table(title, header, cells).lastChild, more);
+}
+
+/** @type {(title: string, column: string, rows: Figures["exports"]) => Element} */
+function repeats(title, column, rows) {
+  const cells = rows.map((it) => [it.subject, it.what, day(it.last), it.count]);
+  return excerpt("repeats", title, ["Who", column, "Last", "#Times"], cells, REPEATS, "None.");
+}
+
+/**
+ * @param {Figures} figures
+ * @param {{first: number, last: number}} days
+ * @param {string} asOf
+ */
+export function accessPart({ total, daysPerBar, bars, people, covered, exports, refusals, emitters }, days, asOf) {
+  /** @type {(isAuditor: boolean) => number} */
+  const heads = (isAuditor) => new Set(people.filter((it) => (it.role === "auditor") === isAuditor).map((it) => it.subject)).size;
+  const tiles = Object.entries({
+    Auditors: heads(true),
+    "Company's people": heads(false),
+    "Controls covered": covered.length,
+    "Samples drawn": total.draws,
+    Exports: total.exports,
+    Refusals: total.refusals,
+  }).map(([name, n]) => element("div", {}, element("dt", {}, name), element("dd", {}, number(n))));
+  const visitors = people.map((it) => {
+    const under = it.engagement ?? (it.role === "auditor" ? "Auditor, no engagement" : `Company: ${it.role}`);
+    return [it.subject, under, day(it.first), day(it.last), it.days, it.requests];
+  });
+  const controls = covered.map((it) => [it.control, it.populations.join(", ") || "None", it.draws, it.opened, it.exports, it.requests]);
+  const [sent, refused] = emitters.reduce(([a, b], it) => [a + it.requests, b + it.refusals], [0, 0]);
+  const keys = { auditors: "auditors (below)", company: "the company's people (above)", future: "after the checkpoint" };
+  const legend = Object.entries(keys).map(([name, words]) => element("span", { class: name }, words));
+  const scale = `Requests per ${daysPerBar === 1 ? "day" : counted(daysPerBar, "day")}:`;
+  const who = ["Who", "Engagement or role", "First", "Last", "#Days", "#Requests"];
+  const what = ["Control", "Populations, by quarter", "#Samples", "#Runs, records", "#Exports", "#Requests"];
+  const pipelines = `${counted(emitters.length, "pipeline")} with an emitter's token made ${counted(sent, "request")}`;
+  return [
+    element("h2", {}, `Access through the portal, ${dateOfDay(days.first)} to ${dateOfDay(days.last)}, as sealed by ${utc(asOf)}`),
+    element("dl", { class: "tiles" }, ...tiles),
+    part("when", "When they came", element("p", { class: "legend" }, scale, ...legend), visitsChart(bars, asOf)),
+    excerpt("who", "Who came", who, visitors, PEOPLE, "Nobody."),
+    excerpt("what", "What auditors covered", what, controls, CONTROLS, "No control."),
+    element("div", { class: "halves" }, repeats("Exports", "What", exports), repeats("Refusals", "Why", refusals)),
+    element("p", { class: "none" }, `Apart from these, ${pipelines}, of which ${number(refused)} ${refused === 1 ? "was" : "were"} refused.`),
+  ];
+}

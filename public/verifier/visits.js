@@ -1,0 +1,111 @@
+// The access figures of a period. It mirrors app/src/report/figures.rs.
+
+import { dayOfDate } from "./time.js";
+
+/** @typedef {import("./trail.js").Access} Visit */
+/** @typedef {(event: Visit) => string | null} Sorting */
+
+const MAX_BARS = 92;
+
+/** @type {(event: Visit) => boolean} */
+const isDrawEvent = (it) => it.action === "draw";
+
+/** @type {(event: Visit) => number} */
+const dayOfVisit = (it) => dayOfDate(it.at.slice(0, 10));
+
+/** @type {Sorting} */
+function exportKind({ status, action }) {
+  if (status !== 200) return null;
+  if (action.includes("/bundle")) return "Sample bundle";
+  if (action.includes("/attachment")) return "Attachment";
+  if (!action.includes(".csv") && !action.includes(".xlsx")) return null;
+  if (action.includes("/population")) return "Population";
+  return action.includes("/report") ? "This report" : "Workbook or CSV";
+}
+
+/** @type {Sorting} */
+function refusalReason({ status, action }) {
+  if (status === 401) return "Access had ended";
+  if (status === 403) return "Not allowed";
+  return status === 404 && !action.endsWith("(unknown)") ? "Out of scope or absent" : null;
+}
+
+/**
+ * In the order in which each key first comes. Events whose key is `null` are left out.
+ * @param {Visit[]} events
+ * @param {Sorting} keyOf
+ */
+function groupVisits(events, keyOf) {
+  /** @type {Map<string, Visit[]>} */
+  const groups = new Map();
+  for (const event of events) {
+    const key = keyOf(event);
+    if (key !== null && !groups.get(key)?.push(event)) groups.set(key, [event]);
+  }
+  return [...groups.values()];
+}
+
+/** @param {Visit[]} events */
+function tallyVisits(events) {
+  const draws = events.filter(isDrawEvent).length;
+  return {
+    requests: events.length - draws,
+    draws,
+    opened: events.filter((it) => it.status < 400 && /\/(\{id\}|runs\/\{index\})$/.test(it.action)).length,
+    exports: events.filter(exportKind).length,
+    refusals: events.filter(refusalReason).length,
+  };
+}
+
+/** @param {Visit[]} events */
+function visitorsOf(events) {
+  const visitors = groupVisits(events, (it) => JSON.stringify([it.subject, it.role, it.engagement])).map((own) => {
+    const [{ subject, role, engagement, at: first }, last] = [own[0], own[own.length - 1].at];
+    return { subject, role, engagement, first, last, days: new Set(own.map(dayOfVisit)).size, ...tallyVisits(own) };
+  });
+  return visitors.sort((a, b) => Number(b.role === "auditor") - Number(a.role === "auditor") || b.requests - a.requests);
+}
+
+/** @param {Visit[]} events */
+function controlsCovered(events) {
+  const groups = groupVisits(events, (it) => (it.role === "auditor" && it.status < 400 ? it.control_id : null));
+  const covered = groups.map((own) => {
+    const periods = own.filter((it) => isDrawEvent(it) || it.action.includes("/population")).flatMap((it) => it.period ?? []);
+    return { control: own[0].control_id ?? "", populations: [...new Set(periods)].sort(), ...tallyVisits(own) };
+  });
+  return covered.sort((a, b) => b.requests - a.requests);
+}
+
+/**
+ * @param {Visit[]} events
+ * @param {Sorting} what
+ */
+function repeatedVisits(events, what) {
+  const groups = groupVisits(events, (it) => what(it) && JSON.stringify([it.subject, what(it)]));
+  const rows = groups.map((own) => ({ subject: own[0].subject, what: what(own[0]) ?? "", count: own.length, last: own[own.length - 1].at }));
+  return rows.sort((a, b) => b.count - a.count);
+}
+
+/**
+ * @param {Visit[]} events Those of these days, oldest first.
+ * @param {{first: number, last: number}} days
+ */
+export function accessFigures(events, { first, last }) {
+  const people = events.filter((it) => it.role !== "emitter");
+  const daysPerBar = Math.ceil((last - first + 1) / MAX_BARS);
+  const length = Math.ceil((last - first + 1) / daysPerBar);
+  const bars = Array.from({ length }, (_, at) => ({ from: first + at * daysPerBar, auditors: 0, company: 0 }));
+  for (const event of people.filter((it) => !isDrawEvent(it))) {
+    bars[Math.floor((dayOfVisit(event) - first) / daysPerBar)][event.role === "auditor" ? "auditors" : "company"]++;
+  }
+  return {
+    total: tallyVisits(people),
+    daysPerBar,
+    bars,
+    people: visitorsOf(people),
+    covered: controlsCovered(people),
+    exports: repeatedVisits(people, exportKind),
+    refusals: repeatedVisits(people, refusalReason),
+    emitters: visitorsOf(events.filter((it) => it.role === "emitter")),
+  };
+}

@@ -1,0 +1,142 @@
+//! `access report`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use serde_json::json;
+use tickmark_app::{number, report::Report};
+use tickmark_archive::{
+    Clock,
+    frozen::{CheckpointId, Frozen},
+    trail::{self, TrailWriter},
+};
+use tickmark_evidence::{
+    Digest, LogName,
+    access::{Access, Role},
+    period::Period,
+};
+
+use crate::{
+    Status,
+    cli::Global,
+    commands::read_checkpoint,
+    home::{Home, write_durably},
+    report::{Reading, Scope},
+    terminal,
+};
+
+#[derive(Args)]
+pub struct AccessReport {
+    /// When the access took place, in UTC
+    #[arg(long)]
+    period: Period,
+    /// A file with a checkpoint of the catalog, which always gives the same report [default: seal a fresh one]
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<String>,
+    /// Write the whole report as a workbook
+    #[arg(long, value_name = "FILE")]
+    xlsx: Option<PathBuf>,
+    /// Write one of the workbook's tables as CSV
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// That table, by its sheet's name
+    #[arg(long, default_value = "events", requires = "csv")]
+    table: String,
+}
+
+impl AccessReport {
+    pub fn run(&self, global: &Global) -> Result<Status> {
+        let home = global.open()?;
+        let vault = home.emitter().vault;
+        let checkpoint = match &self.checkpoint {
+            Some(given) => read_checkpoint(given)?,
+            None => vault.seal_heads()?,
+        };
+        ensure!(
+            checkpoint.origin == vault.catalog()?.origin(&LogName::Catalog),
+            "the checkpoint is of {}; give one of this archive's catalog, as `tickmark checkpoint` prints it",
+            checkpoint.origin
+        );
+        let frozen = vault.frozen(CheckpointId(checkpoint.head))?;
+        let report = Reading::new(&frozen, &Scope::default(), self.period).report()?;
+        self.record(&home, &frozen)?;
+        let write = |path: &PathBuf, bytes: &[u8]| {
+            write_durably(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+        };
+        if let Some(path) = &self.xlsx {
+            write(path, &report.workbook()?)?;
+        }
+        if let Some(path) = &self.csv {
+            write(path, report.csv(&self.table)?.as_bytes())?;
+        }
+        global.report(&report, || print(&report))?;
+        let has_findings = !report.damage.is_empty() || report.verification.is_some_and(|it| it.findings > 0);
+        Ok(if has_findings { Status::Findings } else { Status::Done })
+    }
+
+    /// Reading the trail is recorded here too, though a command knows nobody's name.
+    fn record(&self, home: &Home, frozen: &Frozen) -> Result<()> {
+        let at = Clock::default().now();
+        let event = Access {
+            at,
+            subject: "the operator (command line)".into(),
+            role: Role::Admin,
+            credential: String::new(),
+            engagement: None,
+            action: "access report".into(),
+            control_id: None,
+            period: Some(self.period),
+            status: 200,
+            item: Digest::default(),
+        };
+        let address = format!("/report?period={}&checkpoint={}", self.period, frozen.id());
+        let entry = trail::entry(&frozen.catalog, event, &json!({ "address": address }), at)?;
+        let mut writer = TrailWriter::new(home.store.clone(), home.keys.clone(), "command");
+        writer.append(&frozen.catalog, at, vec![entry]).context("this reading cannot be written to the trail")
+    }
+}
+
+fn section<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) {
+    let rows: Vec<_> = rows.collect();
+    if !rows.is_empty() {
+        say!("");
+        terminal::table(header, rows);
+    }
+}
+
+fn print(report: &Report) {
+    for (label, value) in report.summary() {
+        say!("{label:<26}{}", value.to_string().replace('\n', &format!("\n{:26}", "")));
+    }
+    let people = report.access.people.iter().map(|it| {
+        let under = it.engagement.clone().unwrap_or(it.role.to_string());
+        [it.subject.clone(), under, it.first.to_string(), it.last.to_string(), number(it.tally.requests)]
+    });
+    section(["WHO CAME", "ENGAGEMENT OR ROLE", "FIRST", "LAST", "REQUESTS"], people);
+    let covered = report.access.covered.iter().map(|it| {
+        [it.control_id.to_string(), it.populations.join(", "), number(it.tally.draws), number(it.tally.opened)]
+    });
+    section(["AUDITORS COVERED", "POPULATIONS", "SAMPLES", "RUNS AND RECORDS"], covered);
+    let grants = report.grants.iter().filter(|it| !it.remarks().is_empty());
+    let grants = grants.map(|it| {
+        [
+            it.subject.clone(),
+            it.engagement.clone().or(it.credential.clone()).unwrap_or_default(),
+            it.remarks().join(", "),
+        ]
+    });
+    section(["GRANT TO LOOK AT", "ENGAGEMENT OR ID", "WHY"], grants);
+    let controls = report.controls.iter().map(|it| {
+        let sign_offs: Vec<_> = it.sign_offs.iter().map(|it| format!("{}: {}", it.quarter, it.words())).collect();
+        let oldest = it.incidents.first().map(|it| format!(", the oldest {} days", it.age_days)).unwrap_or_default();
+        let incidents = if it.damaged { "unreadable".into() } else { format!("{}{oldest}", it.incidents.len()) };
+        [it.control_id.to_string(), sign_offs.join("; "), incidents]
+    });
+    section(["CONTROL", "SIGN-OFF", "UNRESOLVED INCIDENTS"], controls);
+    let direct = report.direct_access.iter().flat_map(|it| &it.visitors);
+    let direct =
+        direct.map(|it| [it.who.clone(), it.target.clone(), number(it.reads), number(it.writes), number(it.refused)]);
+    section(["DIRECT ACCESS BY", "WHERE", "READS", "WRITES", "REFUSED"], direct);
+    say!("\nThe checkpoint for the minutes:\n\n{}", report.checkpoint.to_string().trim_end());
+}

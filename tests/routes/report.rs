@@ -1,0 +1,290 @@
+//! The committee's report, an auditor's own trail, and the checks of trails.
+
+use std::{fs, path::PathBuf};
+
+use serde_json::{Value, json};
+use tickmark_archive::{
+    Clock,
+    trail::{self, TrailWriter},
+};
+use tickmark_evidence::access::Access;
+
+use super::{
+    Sealed,
+    caller::{Caller, Server, trail},
+};
+use crate::support::{Home, each, edit, items, plain, read_json, text};
+
+const SEED: &str = "dice 1-2-3-secret";
+
+/// A period that holds today, and the runs of [`Sealed`].
+fn period() -> String {
+    let tomorrow = Clock::default().now().plus(86_400).to_string();
+    format!("2026-04-01..{}", &tomorrow[..10])
+}
+
+/// Follows the way to a fresh checkpoint, and gives the query that names it.
+fn freeze(caller: &Caller) -> String {
+    let mut address = format!("/api/v1/freeze?back=/api/v1/access&period={}", period());
+    address = caller.get(&address).is(303).header("location").into();
+    address[address.find('?').unwrap()..].into()
+}
+
+fn report(caller: &Caller) -> Value {
+    caller.json(&format!("/api/v1/access{}", freeze(caller)))
+}
+
+/// Every form of the report, with the workbook unpacked.
+fn forms(caller: &Caller, query: &str) -> Vec<String> {
+    let get = |path: &str, more: &str| caller.get(&format!("{path}{query}{more}")).is(200);
+    let mut workbook = zip::ZipArchive::new(std::io::Cursor::new(get("/report.xlsx", "").bytes)).unwrap();
+    let sheets = (0..workbook.len()).map(|at| std::io::read_to_string(workbook.by_index(at).unwrap()).unwrap());
+    let mut forms = vec![sheets.collect()];
+    let paths = [("/api/v1/access", ""), ("/report", ""), ("/report.csv", ""), ("/report.csv", "&table=samples")];
+    forms.extend(paths.map(|(path, more)| get(path, more).text()));
+    forms
+}
+
+/// An auditor who draws a sample, reads a record, looks at one day, exports, and is refused twice.
+fn audit(home: &Home, server: &Server, record: &str, flags: &[&str]) -> Caller {
+    let auditor = server.caller(home, "auditor", flags);
+    let draw = json!({ "period": "2026-07-01..2026-07-03", "seed": SEED, "size": 2 }).to_string();
+    auditor.with("content-type", "application/json").post("/api/v1/controls/CTL-A/samples", draw).is(201);
+    auditor.get(&format!("/records/{record}")).is(200);
+    auditor.get("/controls/CTL-A/population.csv?period=2026-07-02").is(200);
+    auditor.get("/controls/CTL-B/runs/1").is(404);
+    auditor.get("/report").is(403);
+    auditor
+}
+
+fn engage(home: &Home) {
+    let terms = "--person auditor@example.org,idle@example.org --control CTL-A --period 2026-Q3 --to 2199-01-01";
+    home.ok(&format!("engagement create Audit {terms} --by admin@example.org").split(' ').collect::<Vec<_>>());
+}
+
+#[test]
+fn it_counts_what_happened_and_a_checkpoint_always_gives_the_same() {
+    let Sealed { home, a_july, .. } = Sealed::new();
+    engage(&home);
+    let server = Server::start(&home, &[]);
+    let auditor = audit(&home, &server, &a_july, &["--engagement", "Audit"]);
+    server
+        .caller(&home, "emitter", &[])
+        .post("/api/v1/runs", plain("CTL-A", "2026-07-05T06:00:00Z", &["pass"]).to_string())
+        .is(201);
+    let committee = server.caller(&home, "committee", &[]);
+    assert!(committee.get("/api/v1/access?period=2026").is(303).header("location").starts_with("/api/v1/freeze?"));
+    let query = freeze(&committee);
+    let first = committee.json(&format!("/api/v1/access{query}"));
+
+    let access = &first["access"];
+    assert_eq!(access["total"], json!({ "requests": 6, "draws": 1, "opened": 1, "exports": 1, "refusals": 2 }));
+    assert_eq!(each(&access["people"], "subject"), ["auditor@example.org", "committee@example.org"]);
+    assert_eq!(
+        (each(&access["covered"], "control_id"), &access["covered"][0]["populations"]),
+        (vec!["CTL-A"], &json!(["2026-Q3"]))
+    );
+    assert_eq!(each(&access["refusals"], "what"), ["Out of scope or absent", "Not allowed"]);
+    assert_eq!(access["emitters"][0]["requests"], 1);
+    let unused: Vec<_> = items(&first["grants"]).iter().filter(|it| it["last_used"].is_null()).collect();
+    assert_eq!(each(&json!(unused), "subject"), ["idle@example.org"]);
+    let control = &first["controls"][0];
+    assert_eq!(
+        (&control["sign_offs"][0], &control["incidents"][0]["overdue"]),
+        (&json!({ "quarter": "2026-Q2", "signed": null }), &json!(true))
+    );
+    committee.get(&format!("/report{query}")).says("Never verified").says("No log was imported").hides("No findings");
+
+    let before = forms(&committee, &query);
+    let workbook = committee.get(&format!("/report.xlsx{query}")).bytes;
+    auditor.get("/search").is(200);
+    home.emit(&plain("CTL-A", "2026-07-06T06:00:00Z", &["fail"]), &[]);
+    home.register("CTL-C", json!({}));
+    home.ok(&["engagement", "revoke", "Audit", "--by", "admin@example.org"]);
+    home.ok(&["settings", "--fiscal-year-start", "10"]);
+    home.ok(&["verify", "--seal"]);
+    home.ok(&["keys", "rotate"]);
+    let later = report(&committee);
+    assert_eq!((&later["verification"]["findings"], &later["engagements"][0]["state"]), (&json!(0), &json!("revoked")));
+    assert!(forms(&committee, &query) == before && committee.get(&format!("/report.xlsx{query}")).bytes == workbook);
+
+    let minutes = home.write("minutes.txt", text(&first["checkpoint"]));
+    let csv = home.path("events.csv");
+    let command = ["access", "report", "--period", &period(), "--checkpoint", &minutes, "--csv", csv.to_str().unwrap()];
+    assert_eq!((home.json(&command), fs::read_to_string(&csv).unwrap()), (first, before[3].clone()));
+    for action in ["GET /api/v1/access", "GET /report.xlsx", "access report"] {
+        assert!(trail(&home).iter().any(|it| it["action"] == action), "{action} is not recorded");
+    }
+    home.ok(&["verify"]);
+}
+
+#[test]
+fn selections_are_hidden_until_the_engagement_or_the_grant_ends() {
+    for flags in [["--engagement", "Audit"], ["--control", "CTL-A"]] {
+        let Sealed { home, a_july, .. } = Sealed::new();
+        engage(&home);
+        let server = Server::start(&home, &[]);
+        let auditor = audit(&home, &server, &a_july, &flags);
+        let readers = ["committee", "admin"].map(|role| server.caller(&home, role, &[]));
+        readers[1].get(&format!("/records/{a_july}")).is(200);
+        let query = freeze(&readers[0]);
+        let secrets = ["1-2-3-secret", &a_july, "2026-07-02..", "=2026-07-02", "..2026-07-03", "CTL-A/2026", "/runs/1"];
+        let is_hidden = |reader: &Caller| {
+            let proof = reader.get(&format!("/api/v1/access/proof{query}")).is(200).says("auditor@example.org").text();
+            for form in forms(reader, &query).into_iter().chain([proof]) {
+                assert_eq!(secrets.iter().find(|it| form.contains(**it)), None, "{form}");
+            }
+        };
+        readers.iter().for_each(is_hidden);
+
+        let own = auditor.json(&format!("/api/v1/trail{query}"));
+        assert_eq!(each(&own["items"], "subject"), ["auditor@example.org"; 6]);
+        for path in ["/trail", "/api/v1/trail", "/api/v1/trail/proof"] {
+            auditor.get(&format!("{path}{query}")).is(200).says(SEED).says(&a_july).hides("admin@example.org");
+        }
+
+        match flags[0] {
+            "--engagement" => home.ok(&["engagement", "revoke", "Audit", "--by", "admin@example.org"]),
+            _ => home.ok(&["token", "revoke", text(&own["items"][0]["credential"]), "--by", "admin@example.org"]),
+        };
+        auditor.get("/records/of-her-next-engagement").is(401);
+        let now = freeze(&readers[0]);
+        let [workbook, json, page, events, samples] = &forms(&readers[0], &now)[..] else { panic!() };
+        assert!([workbook, json, page, samples].iter().all(|it| it.contains(SEED) && it.contains("CTL-A/2026-0")));
+        assert!([workbook, json, events].iter().all(|it| it.contains(&a_july) && !it.contains("of-her-next")));
+        assert_eq!(events.matches(&a_july).count(), 1, "the admin's own reading stays hidden");
+        readers.iter().for_each(is_hidden);
+    }
+}
+
+#[test]
+fn a_limited_grant_is_honoured() {
+    let Sealed { home, b_july, .. } = Sealed::new();
+    let server = Server::start(&home, &[]);
+    server.caller(&home, "auditor", &["--control", "CTL-B"]).get(&format!("/records/{b_july}")).is(200);
+    fs::remove_file(home.record_path(&b_july)).unwrap();
+    home.run(&["verify", "--seal"]).exits(1);
+    home.ok(&["explain", &b_july, "--text", "CTL-B lost a record", "--by", "admin@example.org"]);
+    let whole = server.caller(&home, "committee", &[]);
+    let query = freeze(&whole);
+    whole.get(&format!("/report{query}")).says("1 finding").says("CTL-B lost a record").says("Payroll");
+
+    let narrow = server.caller(&home, "committee", &["--control", "CTL-A"]);
+    let proof = narrow.get(&format!("/api/v1/access/proof{query}")).is(200).says(r#""limited":true"#).text();
+    for form in forms(&narrow, &query).into_iter().chain([proof]) {
+        assert!(!form.to_lowercase().contains("ctl-b") && !form.contains("Payroll"), "{form}");
+    }
+    narrow.get(&format!("/report{query}")).says("1 finding");
+    let summer = server.caller(&home, "admin", &["--period", "2026-Q3"]);
+    for path in ["/report", "/report.csv", "/report.xlsx", "/api/v1/access", "/api/v1/access/proof"] {
+        summer.get(&format!("{path}{query}")).is(404).says("our access covers");
+    }
+    let within = summer.json(&format!("/api/v1/access{}", query.replace(&period(), "2026-08")));
+    assert_eq!((&within["incidents_in"], &within["controls"][0]["sign_offs"]), (&json!("2026-08"), &json!([])));
+}
+
+#[test]
+fn many_requests_do_not_flood_the_catalog_and_a_portal_alone_relays_them() {
+    let home = Home::new();
+    let emitter = Server::start(&home, &["--only", "emitter"]);
+    let settings = fs::read_to_string(home.path("tickmark.toml")).unwrap();
+    home.write("tickmark.toml", format!("emitter_url = {:?}\n{settings}", emitter.url));
+    let portal = Server::start(&home, &["--only", "portal"]);
+    let committee = portal.caller(&home, "committee", &[]);
+    let queries: std::collections::BTreeSet<_> = (0..40).map(|_| freeze(&committee)).collect();
+    assert!((20..=24).contains(&queries.len()), "{}", queries.len());
+    let size = home.objects("_logs/catalog/entries").len();
+    committee.get(&format!("/report{}", queries.first().unwrap())).is(200);
+    committee.get("/freeze?back=//example.org").is(400);
+    committee.get("/report?checkpoint=7").is(400).says("names no checkpoint");
+    committee.get(&format!("/report?checkpoint=3.{}", "0".repeat(64))).is(400).says("does not extend");
+    assert_eq!(home.objects("_logs/catalog/entries").len(), size);
+}
+
+/// Appends one event to a trail, signed with the key that `catalog` names.
+fn append(writer: &mut TrailWriter, catalog: &tickmark_evidence::catalog::Catalog) {
+    let now = Clock::default().now();
+    let event = json!({
+        "at": now, "subject": "a@example.org", "role": "auditor", "credential": "c", "action": "GET /", "status": 200,
+        "item": "0".repeat(64),
+    });
+    let event: Access = serde_json::from_value(event).unwrap();
+    let entry = trail::entry(catalog, event, &json!({ "address": "/" }), now).unwrap();
+    writer.append(catalog, now, vec![entry]).unwrap();
+}
+
+fn damage(home: &Home) -> String {
+    home.run(&["access", "report", "--period", &period(), "--json"]).exits(1).json()["damage"].to_string()
+}
+
+fn batches(home: &Home) -> Vec<PathBuf> {
+    home.objects("_trail").into_iter().filter(|path| path.to_str().unwrap().contains("/portal-")).collect()
+}
+
+#[test]
+fn a_tampered_trail_is_reported_and_never_pinned() {
+    let home = Home::new();
+    let vault = home.emitter(None, Clock::default()).vault;
+    let mut writer = TrailWriter::new(vault.store.clone(), vault.keys.clone(), "portal");
+    (0..3).for_each(|_| append(&mut writer, &vault.catalog().unwrap()));
+    home.ok(&["checkpoint"]);
+
+    let edited = home.copy();
+    edit(&batches(&edited)[1], "a@example.org", "b@example.org");
+    assert!(damage(&edited).contains("was changed or removed"));
+    edited.run(&["verify"]).exits(1).says("trail_damaged");
+
+    // Whoever holds the trail's key signs a longer trail that lacks the first event.
+    append(&mut writer, &vault.catalog().unwrap());
+    append(&mut writer, &vault.catalog().unwrap());
+    let (catalog, stored) = (vault.catalog().unwrap(), batches(&home));
+    let kept: Vec<_> = stored.iter().rev().skip(1).map(|path| read_json(path)["entries"][0].take()).collect();
+    let entries: Vec<tickmark_evidence::entry::Entry> = serde_json::from_value(json!(kept)).unwrap();
+    let head = tickmark_evidence::merkle::Head::of(&entries.iter().map(|it| it.hash()).collect::<Vec<_>>());
+    let (name, key) = (vault.trails().unwrap().remove(0), &catalog.keys().trail);
+    let sign = |text: &[u8]| vault.keys.sign(&key.key_id, text);
+    let origin = catalog.origin(&name);
+    let checkpoint =
+        tickmark_evidence::checkpoint::Checkpoint::sign(&origin, head, catalog.archive(), &key.public_key, sign)
+            .unwrap();
+    stored.iter().for_each(|path| fs::remove_file(path).unwrap());
+    fs::write(&stored[1], json!({ "checkpoint": checkpoint, "entries": entries }).to_string()).unwrap();
+    assert!(damage(&home).contains("leaves out the newest events"));
+    let catalog = vault.catalog().unwrap();
+    assert_eq!(vault.pinned(&catalog, &name, catalog.head.size - 1).unwrap().unwrap().size, 3);
+}
+
+#[test]
+fn a_retired_trail_key_vouches_for_the_next_heads_and_no_further() {
+    let home = Home::new();
+    let vault = home.emitter(None, Clock::default()).vault;
+    let (old, mut writer) =
+        (vault.catalog().unwrap(), TrailWriter::new(vault.store.clone(), vault.keys.clone(), "portal"));
+    append(&mut writer, &old);
+    home.ok(&["keys", "rotate"]);
+    append(&mut writer, &old);
+    for _ in 0..2 {
+        home.ok(&["checkpoint"]);
+    }
+    assert_eq!(home.json(&["access", "report", "--period", &period()])["access"]["total"]["requests"], 2);
+    home.ok(&["verify"]);
+    crate::format::independently(&home).exits(0);
+
+    append(&mut writer, &old);
+    home.run(&["verify"]).exits(1).says("a retired key signed beyond");
+    crate::format::independently(&home).exits(1).says("a retired key signed beyond");
+    assert!(damage(&home).contains("leaves out the newest events"));
+}
+
+#[test]
+fn the_archive_is_verified_once_a_day() {
+    let Sealed { home, .. } = Sealed::new();
+    let clock = Clock::default();
+    let (emitter, now) = (home.emitter(None, clock.clone()), clock.now());
+    for (hours, sealed) in [(0, 1), (23, 1), (24, 2)] {
+        clock.set(now.plus(hours * 3600));
+        emitter.vault.verify_if_due(&*emitter.index).unwrap();
+        let verifications = emitter.vault.catalog().unwrap().verifications(u64::MAX).unwrap();
+        assert_eq!((verifications.len(), verifications[0].records, verifications[0].findings), (sealed, 5, 0));
+    }
+}
