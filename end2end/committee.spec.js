@@ -1,5 +1,8 @@
 // The committee's report and an auditor's own trail, against a real provider.
 
+import { cpSync, renameSync, rmSync } from "node:fs";
+import { join } from "node:path";
+
 import { Visitor } from "./support/fixtures.js";
 import { expect, test } from "./support/people.js";
 
@@ -9,7 +12,7 @@ const TERMS = ["--period", "2026", "--to", "2199-01-01", "--by", "admin@example.
 const here = ({ page, portal }) => page.url().slice(portal.url.length);
 
 async function printedPages(page) {
-  const pdf = await page.pdf({ format: "A4" });
+  const pdf = await page.pdf({ format: "A4", path: test.info().outputPath("report.pdf") });
   return pdf.toString("latin1").match(/\/Type\s*\/Page\b/g).length;
 }
 
@@ -59,8 +62,29 @@ test("the committee reads a proven report, in which a forged figure and a droppe
     await visitor.forgeProof(change);
     await visitor.sees(frozen, "failed", words);
   }
-  await visitor.forgeProof((proof) => (proof.limited = delete proof.trails[0].opened[0]));
-  await visitor.sees(frozen, "unchecked");
+  await visitor.forgeProof((proof) => Object.keys(proof.earlier).forEach((index) => (proof.earlier[index] = {})));
+  await visitor.sees("/report", "failed", /heads of catalog entry \d+ are altered/);
+
+  await page.unrouteAll();
+  await visitor.signIn("committee", "--control", "CTL-2");
+  await visitor.sees(frozen, "unchecked", /concern controls outside your access/);
+});
+
+test("a trail that is rewritten after the minutes' checkpoint is caught", async ({ company, visitor }) => {
+  await visitor.signIn("committee");
+  await visitor.sees("/report", "unpinned");
+  const minutes = await visitor.page.locator("#minutes").textContent();
+  // While the earlier heads are out of its sight, the emitter pins the archive without the trail.
+  const [heads, aside] = [join(company.home, "archive/_heads"), join(company.home, "aside")];
+  await company.offline(() => {
+    rmSync(join(company.home, "archive/_trail"), { recursive: true });
+    renameSync(heads, aside);
+    company.json("checkpoint");
+    cpSync(aside, heads, { recursive: true });
+  });
+  await visitor.page.evaluate(() => localStorage.clear());
+  await visitor.paste(minutes);
+  await visitor.sees("/report", "failed", /no longer starts with the \d+ events/);
 });
 
 test("ninety controls and a crowd of visitors still print on two pages", async ({ company, visitor, request }) => {
@@ -76,6 +100,7 @@ test("ninety controls and a crowd of visitors still print on two pages", async (
     const paths = ["/report", ...ids.slice(n * 2, n * 2 + 2).map((id) => `/controls/${id}/population.csv?period=2026-Q1`)];
     for (const path of paths) await request.get(company.url + path, { headers: { authorization: `Bearer ${token}` } });
   }
+  company.json("verify", "--seal");
   await visitor.signIn("committee");
   await visitor.sees("/report", "unpinned");
   await expect(visitor.page.locator("#oversight")).toContainText("82 more in the workbook");

@@ -31,6 +31,14 @@ fn the_demo_verifies_and_tells_its_story() {
     assert_eq!((&report["records"], &report["runs"]), (&built["records"], &built["runs"]));
     assert!(items(&report["findings"]).is_empty() && report["leftovers"] == 0, "{report}");
 
+    let days = format!("2000-01-01..{}", &tickmark_archive::Clock::default().now().to_string()[..10]);
+    let committee = home.json(&["access", "report", "--period", &days]);
+    assert_eq!(crate::support::each(&committee["engagements"], "state"), ["open", "open", "expired"]);
+    assert_eq!(items(&committee["selections"]["samples"]).len(), 2, "only the closed engagement's");
+    let direct = &committee["direct_access"];
+    assert!(direct["own_requests"] != 0 && !direct["visitors"].to_string().contains("tickmark-portal"), "{direct}");
+    assert!(direct["visitors"].to_string().contains("data-engineer"), "{direct}");
+
     let logs = ["001-001", "002-001", "003-002", "003-003", "004-001", "005-001", "006-001", "007-001"]
         .map(|id| entries(&home, &format!("control/ctl-cde-swr-{id}")));
     let [trips, payments, earnings, parity, ..] = &logs;

@@ -1,5 +1,6 @@
 // What the pages of the trail share: proving the checkpoint that the address names, and showing the verdict.
 
+import { heldSizes } from "../verifier/history.js";
 import { Steps } from "../verifier/steps.js";
 import { checkTrails } from "../verifier/trail.js";
 import { fetchJson } from "./api.js";
@@ -22,7 +23,11 @@ export async function verifyFrozenPage(path, noun, check) {
   // A page that the Back button restores was judged before the reader pinned or pasted anything since.
   addEventListener("pageshow", (event) => event.persisted && location.reload());
   showPending(panel);
-  const ask = async () => ({ trust: recall(), reply: await fetchJson(path, Object.fromEntries(query)) });
+  const ask = async () => {
+    const trust = recall();
+    const catalog_sizes = heldSizes(trust.held, "catalog").join(",");
+    return { trust, reply: await fetchJson(path, { ...Object.fromEntries(query), catalog_sizes }) };
+  };
   const steps = new Steps();
   const { trails, catalog, extended } = await checkTrails(steps, ask(), query.get("checkpoint") ?? "");
   const meaning = await check(steps, trails);

@@ -113,6 +113,6 @@ export function accessPart({ total, daysPerBar, bars, people, covered, exports, 
     excerpt("who", "Who came", who, visitors, PEOPLE, "Nobody."),
     excerpt("what", "What auditors covered", what, controls, CONTROLS, "No control."),
     element("div", { class: "halves" }, repeats("Exports", "What", exports), repeats("Refusals", "Why", refusals)),
-    element("p", { class: "none" }, `Apart from these, ${pipelines}, of which ${number(refused)} ${refused === 1 ? "was" : "were"} refused.`),
+    element("p", { class: "none" }, emitters.length > 0 ? `Apart from these, ${pipelines} (${number(refused)} refused).` : "No pipeline came with an emitter's token."),
   ];
 }

@@ -5,9 +5,9 @@ import { lastPin, signerOf, verifyCatalog } from "./catalog.js";
 import { aCheckpoint } from "./checkpoint.js";
 import { anOpening, openEntry, readLeaf, someLeaves, verifyLeaves } from "./entry.js";
 import { verifyHeadOpening } from "./heads.js";
-import { isPrefixOf, sameHead } from "./merkle.js";
+import { isPrefixOf, leafHash, sameHead } from "./merkle.js";
 import { readPeriod } from "./period.js";
-import { aCount, aDigest, aFlag, aText, aTime, anId, byNumber, listOf, matching, objectOf, orNull } from "./shape.js";
+import { aCount, aDigest, aFlag, aText, aTime, anId, anyObject, byNumber, listOf, matching, objectOf, orNull } from "./shape.js";
 import { dateOfDay } from "./time.js";
 import { checkKeyAndHistory } from "./trust.js";
 import { Doubt, about, demand } from "./verdict.js";
@@ -29,8 +29,11 @@ const anAccess = objectOf({
 /** @type {import("./entry.js").Kind<Access>} */
 const ACCESS = { name: "access", shape: anAccess, interval: ({ at }) => [at, at] };
 
+const aTrailName = matching(/^trail\/[a-z0-9-]+$/);
+const aTrailHead = objectOf({ size: aCount, root: aDigest });
+
 const aTrail = objectOf({
-  log: matching(/^trail\/[a-z0-9-]+$/),
+  log: aTrailName,
   size: aCount,
   root: aDigest,
   checkpoint: orNull(aCheckpoint),
@@ -47,6 +50,7 @@ const aTrailsProof = objectOf({
   catalog: someLeaves,
   checkpoint: aCheckpoint,
   trails: listOf(aTrail),
+  earlier: byNumber(anyObject),
   limited: aFlag,
 });
 
@@ -89,6 +93,28 @@ async function verifyTrailEvents(trail) {
   return (await Promise.all(events)).flat();
 }
 
+/** @type {(trails: {log: string, size: number, root: string}[]) => Promise<string>} */
+const trailsDigest = (trails) => sha256(trails.map((it) => `${it.log}\n${it.size}\n${it.root}\n`).join(""));
+
+/**
+ * Whoever holds the keys can pin a rewritten trail, and only heads that the reader already held show that.
+ * @param {ReturnType<typeof aTrailsProof>} proof Its trails are proven whole.
+ * @param {import("./catalog.js").Catalog} catalog
+ * @param {number} index The catalog's entry that pinned the earlier heads.
+ */
+async function verifyEarlierTrails(proof, catalog, index) {
+  const [heads, given] = [catalog.pins.get(index), proof.earlier.get(index)];
+  demand(!!heads && !!given, `the heads of catalog entry ${index} are withheld`);
+  const earlier = Object.entries(given).map(([log, head]) => ({ ...aTrailHead(head, log), log: aTrailName(log, "a trail's name") }));
+  demand(heads.trails === null || (await trailsDigest(earlier)) === heads.trails, `the heads of catalog entry ${index} are altered`);
+  const trails = new Map(proof.trails.map((it) => [it.log, it]));
+  for (const then of earlier) {
+    const now = trails.get(then.log);
+    const holds = !!now && (sameHead(then, now) || (await isPrefixOf(then, await Promise.all(now.leaves.map((it) => leafHash(it))))));
+    demand(holds, `${then.log} no longer starts with the ${then.size} events that it had at a checkpoint which this browser holds`);
+  }
+}
+
 /**
  * Proves every leaf of every trail that a checkpoint pins. The events come oldest first.
  * @param {import("./steps.js").Steps} steps
@@ -115,10 +141,9 @@ export async function checkTrails(steps, asked, id) {
     const heads = catalog.pins.get(pin);
     demand(!!heads, "the heads of this checkpoint are withheld");
     if (heads.trails === null) throw new Doubt("unchecked", "this checkpoint does not list its trails; freeze anew");
-    const lines = proof.trails.map((it) => `${it.log}\n${it.size}\n${it.root}\n`);
-    demand((await sha256(lines.join(""))) === heads.trails, "a trail that the checkpoint pins is left out or altered");
+    demand((await trailsDigest(proof.trails)) === heads.trails, "a trail that the checkpoint pins is left out or altered");
     demand(!heads.damaged_trails, "a trail was damaged when the checkpoint was sealed, so its newest events are left out");
-    step.note = `yes, all that the checkpoint pins (${lines.length})`;
+    step.note = `yes, all that the checkpoint pins (${proof.trails.length})`;
     return { proof, catalog, pin, asOf: heads.at };
   });
 
@@ -128,6 +153,9 @@ export async function checkTrails(steps, asked, id) {
     for (const trail of proof.trails) {
       all.push(await about(trail.log, () => verifyTrailEvents(trail)));
       await about(trail.log, () => verifyTrailSigner(catalog, pin, trail));
+    }
+    for (const index of new Set(extended?.map((held) => lastPin(catalog, held.checkpoint.head.size)))) {
+      if (index !== undefined && index < pin) await verifyEarlierTrails(proof, catalog, index);
     }
     const events = all.flat().sort((a, b) => Date.parse(a.at ?? "") - Date.parse(b.at ?? ""));
     const { fiscal } = catalog.settings.findLast((it) => it.index < proof.checkpoint.head.size) ?? catalog.settings[0];

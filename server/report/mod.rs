@@ -9,7 +9,7 @@ use jiff::civil::Date;
 pub use selections::describe;
 use tickmark_app::report::{Explained, Figures, FindingRow, Report, Verified};
 use tickmark_archive::{
-    Error, Result,
+    Error, Result, Wanted,
     frozen::{Event, Frozen, TrailsProof},
 };
 use tickmark_evidence::{
@@ -83,9 +83,9 @@ impl<'a> Reading<'a> {
     }
 
     /// No item is in it: the figures need none.
-    pub fn proof(&self) -> TrailsProof<'a> {
+    pub fn proof(&self, held: &Wanted) -> TrailsProof<'a> {
         let events = self.frozen.events().into_iter().filter(|it| self.shows(it));
-        let mut proof = self.frozen.proof(&events.collect::<Vec<_>>(), false);
+        let mut proof = self.frozen.proof(&events.collect::<Vec<_>>(), false, held);
         proof.limited = !self.scope.controls.is_empty();
         proof
     }

@@ -95,11 +95,11 @@ pub const API: &[Route] = &[
     get("/api/v1/access", Read(OVERSEERS, pages::report::json))
         .about("The committee's report. Without a checkpoint, 303 leads to a fresh one", &["period", "checkpoint"], "AccessReport"),
     get("/api/v1/access/proof", Read(OVERSEERS, pages::report::proof))
-        .about("Every pinned trail's leaves, with the period's events opened", &["period", "checkpoint"], "TrailProof"),
+        .about("Every pinned trail's leaves, with the period's events opened", &["period", "checkpoint", "catalog_sizes"], "TrailProof"),
     get("/api/v1/trail", Read(&[Auditor], pages::trail::json))
         .about("Your own events, newest first. Without a checkpoint, 303 leads to a fresh one", &["checkpoint", "cursor"], "Trail"),
     get("/api/v1/trail/proof", Read(&[Auditor], pages::trail::proof))
-        .about("Every pinned trail's leaves, with one page of your events opened", &["checkpoint", "cursor"], "TrailProof"),
+        .about("Every pinned trail's leaves, with one page of your events opened", &["checkpoint", "cursor", "catalog_sizes"], "TrailProof"),
     get("/api/v1/freeze", Write(TRAIL_READERS, pages::freeze::seal))
         .about("Seal fresh heads; 303 leads back with their checkpoint", &["back"], "Object"),
     get("/api/v1/controls", Read(READERS, api::controls::list)).about("The controls in your scope", &[], "Controls"),

@@ -288,3 +288,16 @@ fn the_archive_is_verified_once_a_day() {
         assert_eq!((verifications.len(), verifications[0].records, verifications[0].findings), (sealed, 5, 0));
     }
 }
+
+#[test]
+fn a_period_at_the_end_of_the_calendar_does_not_spoil_the_trail() {
+    let home = Home::new();
+    home.ok(&["settings", "--fiscal-year-start", "2"]);
+    let server = Server::start(&home, &[]);
+    let auditor = server.caller(&home, "auditor", &[]);
+    for period in ["2200-12", "1990-01-01..1990-06-30", "2026-08-14"] {
+        auditor.get(&format!("/search?period={period}")).is(200);
+    }
+    assert_eq!(json!(trail(&home).iter().map(|it| &it["period"]).collect::<Vec<_>>()), json!([null, null, "2027-Q3"]));
+    home.ok(&["verify"]);
+}

@@ -70,12 +70,15 @@ pub fn view(report: &Report) -> AnyView {
         .emitters
         .iter()
         .fold((0, 0), |(sent, refused), it| (sent + it.tally.requests, refused + it.tally.refusals));
-    let emitters = format!(
-        "Apart from these, {} with an emitter's token made {}, of which {} refused.",
-        count(access.emitters.len() as u64, "pipeline"),
-        count(sent, "request"),
-        if refused == 1 { "1 was".into() } else { format!("{} were", number(refused)) },
-    );
+    let emitters = match access.emitters.len() as u64 {
+        0 => "No pipeline came with an emitter's token.".into(),
+        n => format!(
+            "Apart from these, {} with an emitter's token made {} ({} refused).",
+            count(n, "pipeline"),
+            count(sent, "request"),
+            number(refused)
+        ),
+    };
     let scale = format!("Requests per {}:", count(access.days_per_bar as u64, "day").trim_start_matches("1 "));
     let chart = view! {
         <p class="legend">{scale}<span class="auditors">"auditors (below)"</span><span class="company">"the company's people (above)"</span><span class="future">"after the checkpoint"</span></p>

@@ -16,7 +16,7 @@ use tickmark_evidence::{
 };
 
 use crate::{
-    Archive, CatalogView, Error, Grants, Result,
+    Archive, CatalogView, Error, Grants, Result, Wanted,
     trail::{Batch, beyond_limit, limit_of},
 };
 
@@ -81,6 +81,8 @@ pub struct TrailsProof<'a> {
     catalog: Leaves,
     checkpoint: &'a Checkpoint,
     trails: Vec<TrailProof<'a>>,
+    /// The trails' heads in the reader's earlier checkpoints, by the catalog's entry that pins them.
+    earlier: BTreeMap<u64, BTreeMap<String, Head>>,
     /// Whether events are left closed because of the reader's scope.
     pub limited: bool,
 }
@@ -195,7 +197,7 @@ impl Frozen<'_> {
     }
 
     /// Every leaf of every pinned trail, with these events opened.
-    pub fn proof<'s>(&'s self, opened: &[Event<'s>], with_items: bool) -> TrailsProof<'s> {
+    pub fn proof<'s>(&'s self, opened: &[Event<'s>], with_items: bool, held: &Wanted) -> TrailsProof<'s> {
         let prove = |it: &'s PinnedTrail| TrailProof {
             log: &it.log,
             head: it.head,
@@ -210,12 +212,19 @@ impl Frozen<'_> {
             trails[*at].opened.insert(*index, &self.trails[*at].entries[*index].opening);
             trails[*at].items.extend(item.filter(|_| with_items).map(|item| (*index, item)));
         }
-        let pins = self.trails.iter().filter_map(|it| Some(it.limit.as_ref()?.0)).chain([self.pin]).collect();
+        let heads_at = |index| {
+            let tree = self.archive.heads(&self.catalog, index).ok()?;
+            Some((index, tree.trails().into_iter().map(|it| (it.log.to_string(), it.head)).collect()))
+        };
+        let mut pins = self.catalog.last_pins(held);
+        let earlier = pins.range(..self.pin).copied().filter_map(heads_at).collect();
+        pins.extend(self.trails.iter().filter_map(|it| Some(it.limit.as_ref()?.0)).chain([self.pin]));
         TrailsProof {
             catalog_checkpoint: &self.catalog.checkpoint,
             catalog: self.catalog.leaves(&pins),
             checkpoint: &self.checkpoint,
             trails,
+            earlier,
             limited: false,
         }
     }

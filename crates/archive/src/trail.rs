@@ -82,6 +82,8 @@ pub(crate) fn beyond_limit(trail: &LogName) -> Error {
 pub fn entry(catalog: &Catalog, event: Access, item: &impl Serialize, sealed_at: Time) -> Result<Entry> {
     let item = Opening::new(random()?, item);
     let period = event.period.map(|period| period.widened(catalog.settings().fiscal));
+    // A quarter can reach past the years that a period may name, and the event could then not be read back.
+    let period = period.filter(|period| period.to_string().parse() == Ok(*period));
     let entry = Entry::new(&Access { item: item.digest(), period, ..event }, random()?, sealed_at);
     Ok(Entry { item: Some(item), ..entry })
 }

@@ -76,5 +76,7 @@ pub fn csv(call: &Call) -> Result<Reply> {
 }
 
 pub fn proof(call: &Call) -> Result<Reply> {
-    call.at_checkpoint(|frozen| Reply::json(&Reading::new(frozen, &scope(call), period(call, frozen)?).proof()))
+    call.at_checkpoint(|frozen| {
+        Reply::json(&Reading::new(frozen, &scope(call), period(call, frozen)?).proof(&call.wanted()?))
+    })
 }

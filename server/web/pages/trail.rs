@@ -53,5 +53,5 @@ pub fn json(call: &Call) -> Result<Reply> {
 }
 
 pub fn proof(call: &Call) -> Result<Reply> {
-    call.at_checkpoint(|frozen| Reply::json(&frozen.proof(&own(call, frozen)?.0, true)))
+    call.at_checkpoint(|frozen| Reply::json(&frozen.proof(&own(call, frozen)?.0, true, &call.wanted()?)))
 }
