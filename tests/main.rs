@@ -17,6 +17,7 @@ mod hash_input;
 mod history;
 mod input;
 mod population;
+mod readme;
 mod reference;
 mod remote;
 mod routes;

@@ -73,6 +73,11 @@ pub fn text(text: impl AsRef<str>) -> AnyView {
     plain_text(text.as_ref()).into_any()
 }
 
+/// A time or an id, which is misread if it is broken across lines.
+pub fn unbroken(text: impl AsRef<str>) -> AnyView {
+    view! { <span class="unbroken">{plain_text(text.as_ref())}</span> }.into_any()
+}
+
 /// A cell with a quieter second line.
 pub fn two_lines(first: AnyView, second: impl AsRef<str>) -> AnyView {
     view! { {first}<small>{plain_text(second.as_ref())}</small> }.into_any()

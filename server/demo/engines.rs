@@ -57,6 +57,7 @@ fn great_expectations(run: &Run) -> Value {
             },
             "result": bad.map_or(json!({}), |bad| json!({
                 "element_count": rows, "unexpected_count": bad, "unexpected_percent": bad as f64 * 100.0 / rows as f64,
+                "missing_count": 0,
             })),
             "exception_info": {
                 "raised_exception": bad.is_none(), "exception_message": bad.is_none().then_some(broken),

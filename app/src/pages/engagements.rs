@@ -3,14 +3,14 @@
 use leptos::prelude::*;
 use tickmark_evidence::{
     ControlId, Time,
-    access::{Credential, CredentialKind},
+    access::{Credential, CredentialKind, Role},
     engagement::{Binding, Engagement, Standing, State},
     entry::Sealed,
 };
 
 use crate::{
     Address, Page, count,
-    parts::{badge, empty, notice, table, tag, text, two_lines},
+    parts::{badge, empty, notice, table, tag, text, two_lines, unbroken},
     plain_text,
     text::{sentence, utc},
 };
@@ -87,8 +87,8 @@ impl EngagementsPage {
             },
             people.iter().map(person).collect_view().into_any(),
             controls(&standing.terms.controls),
-            text(period.to_string()),
-            two_lines(text(utc(*closes)), format!("from {}", utc(*opens))),
+            unbroken(period.to_string()),
+            two_lines(unbroken(utc(*closes)), format!("from {}", utc(*opens))),
             view! {
                 {(state == State::AwaitingApproval && may_approve).then(|| action("approve", &[("engagement", name)], "Approve", None))}
                 {(!state.is_closed()).then(|| action("revoke", &[("engagement", name)], "Revoke", Some(whom.into_any())))}
@@ -136,12 +136,17 @@ impl EngagementsPage {
 
 fn credential((it, state): &(Credential, &'static str)) -> Vec<AnyView> {
     let (id, kind) = (it.id(), if it.kind == CredentialKind::Token { "Token" } else { "Link" });
+    let covered = match it.role {
+        Role::Owner if it.controls.is_empty() => text("Their own controls"),
+        Role::Committee if it.controls.is_empty() => text("Reports"),
+        _ => controls(&it.controls),
+    };
     vec![
         two_lines(text(&it.subject), format!("{kind} {id}")),
         text(it.role.to_string()),
-        two_lines(controls(&it.controls), it.period.map(|period| period.to_string()).unwrap_or_default()),
+        two_lines(covered, it.period.map(|period| period.to_string()).unwrap_or_default()),
         text(it.engagement.as_deref().unwrap_or("None")),
-        text(utc(it.expires)),
+        unbroken(utc(it.expires)),
         tag(*state),
         (!["revoked", "expired"].contains(state))
             .then(|| action("revoke_token", &[("id", &id)], "Revoke", Some(().into_any())))

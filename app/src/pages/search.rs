@@ -5,7 +5,7 @@ use tickmark_evidence::{ControlId, record::WARN};
 
 use crate::{
     Address, Page,
-    parts::{Status, empty, link, notice, pager, table, text},
+    parts::{Status, empty, link, notice, pager, table, text, unbroken},
     text::{sentence, utc},
 };
 
@@ -34,13 +34,13 @@ fn row(hit: Hit) -> Vec<AnyView> {
     let result = serde_json::from_value(hit.result.as_str().into());
     let id: String = hit.evidence_id.chars().filter(|c| c.is_ascii_alphanumeric() || "._-".contains(*c)).collect();
     vec![
-        text(hit.time.parse().map_or(hit.time, utc)),
+        unbroken(hit.time.parse().map_or(hit.time, utc)),
         result.map_or_else(
             |_| text(&hit.result),
             |it| Status::of_check(it, hit.severity.as_deref() == Some(WARN)).view(),
         ),
         link(format!("/records/{id}"), hit.name.unwrap_or(hit.evidence_id)),
-        text(hit.control_id),
+        unbroken(hit.control_id),
         text(hit.dataset.as_deref().unwrap_or("–")),
         text(hit.column.as_deref().unwrap_or("–")),
     ]

@@ -1,0 +1,59 @@
+//! The README's commands, as they are written.
+
+use std::{
+    io::{BufRead, BufReader},
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use crate::support::{Home, Ran, copy_new, files_in, sample};
+
+const README: &str = include_str!("../README.md");
+
+fn commands() -> impl Iterator<Item = &'static str> {
+    README.split("```sh\n").skip(1).flat_map(|block| block.split("```").next().unwrap().lines())
+}
+
+#[test]
+fn its_commands_seal_dbt_results_and_serve_them() {
+    let project = Home::empty();
+    let manifest = files_in(sample("dbt")).into_iter().find(|path| path.ends_with("manifest.json")).unwrap();
+    copy_new(manifest.parent().unwrap(), &project.path("target"));
+    let binaries = Path::new(env!("CARGO_BIN_EXE_tickmark")).parent().unwrap();
+    let (mut said, mut served) = (String::new(), 0);
+    for line in commands().filter(|line| *line != commands().nth(1).unwrap()) {
+        // The binary is built already, and the usual port may be taken.
+        let line = line.split(" #").next().unwrap().replace("cargo run --", "tickmark");
+        let serves = line.starts_with("tickmark serve") || line.starts_with("tickmark demo");
+        let mut shell = Command::new("/bin/sh");
+        shell.current_dir(project.path("")).env_clear().env("PATH", binaries).env("TMPDIR", project.path(""));
+        if !serves {
+            said += &Ran::of(shell.args(["-c", &line])).exits(0).stdout;
+            continue;
+        }
+        let mut child =
+            shell.args(["-c", &format!("exec {line} --listen 127.0.0.1:0")]).stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let url = lines.find_map(|line| line.strip_prefix("Listening on ").map(String::from));
+        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+        let answered = url.map(|url| agent.get(format!("{url}/sign-in")).call().is_ok());
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert_eq!(answered, Some(true), "{line}");
+        served += 1;
+    }
+    assert_eq!(served, 2);
+    assert!(said.contains("CTL-DBT-001") && said.contains("/sign-in/tml_"), "{said}");
+    assert!(commands().nth(1).unwrap().starts_with("scripts/test "));
+}
+
+#[test]
+fn every_link_of_the_manual_leads_to_a_file() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let pages = files_in(root.join("docs")).into_iter().filter(|path| path.extension().is_some_and(|it| it == "md"));
+    for page in pages.chain([root.join("README.md")]) {
+        let text = std::fs::read_to_string(&page).unwrap();
+        for target in text.split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap()) {
+            assert!(target.starts_with("http") || page.with_file_name(target).exists(), "{}: {target}", page.display());
+        }
+    }
+}
