@@ -11,6 +11,7 @@ mod home;
 mod http;
 mod provider;
 mod report;
+mod reconcile;
 mod web;
 
 use std::process::ExitCode;

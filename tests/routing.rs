@@ -118,3 +118,26 @@ fn a_run_without_checks_or_with_an_error_is_no_pass() {
     let broken = home.emit(&plain("CTL-1", &hour(1), &["pass"]), &["--error", "killed"]);
     assert_eq!(each(&broken["runs"], "result"), ["exception"]);
 }
+
+#[test]
+fn a_definition_that_is_dated_ahead_routes_nothing_yet_and_a_stale_slot_is_refused() {
+    let home = Home::new();
+    home.register("CTL-A", json!({ "match": [{ "source": "ledger" }] }));
+    home.register("CTL-A", json!({ "match": [{ "source": "successor" }], "effective_from": "2199-01-01" }));
+    let mut run = plain("", "2026-07-09T06:00:00Z", &["fail"]);
+    run["checks"][0].as_object_mut().unwrap().remove("control_id");
+    let file = home.write("run.json", run.to_string());
+    home.run(&["emit", &file, "--for", "2025-12-31T00:00:00Z"]).exits(2).says("before CTL-A came into effect");
+    home.ok(&["emit", &file, "--for", "2026-07-01T00:00:00Z"]).says("deadline had passed");
+    assert_eq!(home.records()[0]["control_id"], "CTL-A");
+}
+
+#[test]
+fn a_tables_bare_name_matches_whatever_the_engine_calls_it() {
+    let home = Home::new();
+    home.register("CTL-A", json!({ "match": [{ "dataset": "fct_driver_earnings" }] }));
+    let report = home.json(&["emit", &sample("dbt/1.9.11/test_fail"), "--dry-run"]);
+    let matched: Vec<_> =
+        items(&report["checks"]).iter().filter(|it| it["control_id"] == "CTL-A").map(|it| &it["name"]).collect();
+    assert!(matched.contains(&&json!("not_null_fct_driver_earnings_trip_id")), "{report}");
+}

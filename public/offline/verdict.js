@@ -4,6 +4,7 @@ import { element } from "../portal/dom.js";
 import { GLYPHS, stepItem } from "../portal/panel.js";
 import { code, table, text } from "../portal/parts.js";
 import { number, utc } from "../portal/text.js";
+import { notCounted, periodWithDays } from "../portal/worksheet-parts.js";
 import { populationNoun } from "../verifier/derive.js";
 
 /** @typedef {import("../verifier/bundle.js").BundleReport} BundleReport */
@@ -25,17 +26,9 @@ export function verdictPanel(state, ...children) {
 
 /** @param {import("../verifier/population.js").Population} it */
 function completeness(it) {
-  /** @type {[number[], string][]} */
-  const apart = [
-    [it.unscheduled, "in no slot"],
-    [it.not_production, "outside production"],
-    [it.sealed_later, "sealed after the freeze"],
-  ];
-  const aside = apart.filter(([runs]) => runs.length > 0).map(([runs, what]) => `${counted(runs.length, "run")} ${what}`);
   const notPassed = `${number(it.items.filter((item) => item.status !== "pass").length)} did not pass`;
   const sealed = `complete as sealed by ${utc(it.sealed_by)}${it.provisional ? " (provisional)" : ""}`;
-  const rest = aside.length > 0 ? `; not counted: ${aside.join(", ")}` : "";
-  return `${it.period} has ${counted(it.items.length, populationNoun(it))}, ${sealed}; ${notPassed}${rest}`;
+  return `${periodWithDays(it)} has ${counted(it.items.length, populationNoun(it))}, ${sealed}; ${notPassed}${notCounted(it)}`;
 }
 
 /**

@@ -2,6 +2,7 @@
 
 import { populationNoun } from "../verifier/derive.js";
 import { isSeededDraw } from "../verifier/draw.js";
+import { dateOfDay } from "../verifier/time.js";
 import { element } from "./dom.js";
 import { itemFollowUp, itemMarks, itemStatus } from "./item.js";
 import { code, pairs, status, text } from "./parts.js";
@@ -117,6 +118,24 @@ export function sampleParameters(sample, rows) {
 }
 
 /**
+ * A fiscal calendar decides what "2026-Q3" means, and the company can change it.
+ * @param {import("../verifier/population.js").Population} population
+ */
+export function periodWithDays({ period, days }) {
+  return period.includes("..") ? period : `${period} (${dateOfDay(days.first)} to ${dateOfDay(days.last)})`;
+}
+
+/**
+ * The period's runs that are in no item, as the end of a sentence.
+ * @param {import("../verifier/population.js").Population} population
+ */
+export function notCounted({ unscheduled, not_production, sealed_later }) {
+  const apart = { "in no slot": unscheduled, "outside production": not_production, "sealed after the freeze": sealed_later };
+  const aside = Object.entries(apart).flatMap(([what, { length }]) => (length > 0 ? [`${number(length)} run${length === 1 ? "" : "s"} ${what}`] : []));
+  return aside.length > 0 ? `; not counted: ${aside.join(", ")}` : "";
+}
+
+/**
  * A paragraph for each draw, with all that decides it.
  * @param {import("../verifier/draw.js").Sample} sample
  * @param {WorksheetRow[]} rows
@@ -129,7 +148,7 @@ export function checkedDraws(sample, rows) {
     const complete = `complete as sealed by ${utc(population.sealed_by)}${population.provisional ? " (provisional)" : ""}`;
     const seed = isSeededDraw(draw) ? [", with the seed ", code(draw.seed)] : [];
     const replaced = draw.replaced.length > 0 && `, ${number(draw.replaced.length)} replaced`;
-    const what = `${number(own.length)} of the ${all} of ${sample.control_id} in ${draw.period}, ${complete}. `;
+    const what = `${number(own.length)} of the ${all} of ${sample.control_id} in ${periodWithDays(population)}, ${complete}${notCounted(population)}. `;
     return element("p", { class: "checked-draw" }, what, element("strong", {}, METHOD_WORDS[draw.method], ...seed, replaced, "."));
   });
 }

@@ -31,7 +31,7 @@ export const ITEM_STATUSES = /** @type {const} */ (["pass", "fail", "exception",
  * @property {typeof RESULT_ORDER[number] | null} result The worst of its runs' results.
  * @property {boolean} warning It failed on warnings alone.
  * @property {import("./definition.js").Requirement[]} missing The requirements that it does not meet.
- * @property {typeof TIMING_ORDER[number] | null} timing Each source counts with its most timely run.
+ * @property {typeof TIMING_ORDER[number] | null} timing Each source and requirement counts with its most timely run.
  * @property {boolean} repeated One source ran more than once on one batch.
  * @property {string} rule_version The short digests of its runs' rule sets, sorted, with `+` between.
  * @property {"all" | "some" | "none"} inputs_hashed
@@ -61,17 +61,15 @@ function meetsRequirement({ source, check, column }, run, ruleSets) {
 }
 
 /**
- * @param {SealedRun[]} runs
+ * The worst among the groups of each one's best run.
+ * @param {SealedRun[][]} groups
  * @param {string} deadline
  * @returns {Item["timing"]}
  */
-function timingOfRuns(runs, deadline) {
-  const best = new Map();
-  for (const { body, sealedAt } of runs) {
-    const rank = body.time > deadline ? 2 : sealedAt > deadline ? 1 : 0;
-    best.set(body.source, Math.min(rank, best.get(body.source) ?? rank));
-  }
-  return TIMING_ORDER.findLast((_, rank) => [...best.values()].includes(rank)) ?? null;
+function timingOfRuns(groups, deadline) {
+  const rankOf = (/** @type {SealedRun} */ run) => (run.body.time > deadline ? 2 : run.sealedAt > deadline ? 1 : 0);
+  const best = groups.map((runs) => runs.reduce((rank, run) => Math.min(rank, rankOf(run)), Infinity));
+  return TIMING_ORDER.findLast((_, rank) => best.includes(rank)) ?? null;
 }
 
 /**
@@ -124,6 +122,8 @@ export function slotItem({ control, sealedBy, followUps, ruleSets }, slot, runs)
   const result = RESULT_ORDER.findLast((it) => bodies.some((run) => run.result === it)) ?? null;
   const status = result === null ? "missed" : missing.length > 0 ? "incomplete" : result;
   const warning = status === "fail" && bodies.every(({ counts }) => counts.fail === 0 && counts.exception === 0);
+  const ofSources = [...new Set(bodies.map((run) => run.source))].map((it) => runs.filter((run) => run.body.source === it));
+  const ofRequirements = definition.requires.map((it) => runs.filter((run) => meetsRequirement(it, run.body, ruleSets)));
   const isHashed = (/** @type {import("./run.js").Run} */ { counts, inputs_hashed }) =>
     inputs_hashed === counts.pass + counts.fail + counts.warn + counts.exception;
 
@@ -152,7 +152,7 @@ export function slotItem({ control, sealedBy, followUps, ruleSets }, slot, runs)
     result,
     warning,
     missing,
-    timing: timingOfRuns(runs, deadline),
+    timing: timingOfRuns([...ofSources, ...ofRequirements], deadline),
     repeated: new Set(bodies.map((run) => JSON.stringify([run.source, run.batch]))).size < runs.length,
     rule_version: [...new Set(bodies.map((run) => run.rules.sha256.slice(0, 16)))].sort().join("+"),
     inputs_hashed: bodies.every((run) => run.inputs_hashed === 0) ? "none" : bodies.every(isHashed) ? "all" : "some",

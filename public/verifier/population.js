@@ -17,6 +17,8 @@ import { Doubt, about, asDoubt, demand } from "./verdict.js";
 /** A reason names this many entries; the step's details list up to `LISTED_DOUBTS`. */
 const NAMED_DOUBTS = 3;
 const LISTED_DOUBTS = 200;
+/** In seconds. Clocks differ, and a writer reads its own some time before a checkpoint covers the entry. */
+const SEALING_ALLOWANCE = 3600;
 
 /**
  * Opens every entry of one kind that concerns these times (all times, if none are given) and lies below `size`. It
@@ -80,7 +82,8 @@ function lostEntries(texts) {
  * @param {import("./anchor.js").AnchoredLog} log
  * @param {ReturnType<typeof readFreeze>} freeze
  */
-async function wholeLog(given, { checkpoint: { head }, catalog }, freeze) {
+async function wholeLog(given, log, freeze) {
+  const [{ head }, { catalog }] = [log.checkpoint, log];
   raiseDoubts(lostEntries(given.leaves));
   const sent = given.leaves.length;
   const short = sent < head.size ? `, so ${head.size - sent} ${head.size - sent === 1 ? "is" : "are"} left out` : "";
@@ -93,6 +96,12 @@ async function wholeLog(given, { checkpoint: { head }, catalog }, freeze) {
   // A definition that was dated back could erase a gap.
   const backwards = leaves.findIndex((leaf, index) => index > 0 && leaf.sealed_at < leaves[index - 1].sealed_at);
   demand(backwards < 0, `the log's times of sealing go backwards at entry ${backwards}`);
+  for (const [index, heads] of catalog.pins) {
+    if (!heads || !log.pins.has(index)) continue;
+    const next = (await pinnedHead(log, index + 1))?.size ?? 0;
+    const isInOrder = next >= leaves.length || secondOf(heads.at) <= secondOf(leaves[next].sealed_at) + SEALING_ALLOWANCE;
+    demand(isInOrder, `entry ${next} is dated back: the log did not hold it yet at ${heads.at}`);
+  }
   return leaves;
 }
 

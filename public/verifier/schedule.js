@@ -101,32 +101,37 @@ export class Schedule {
       const term = new Term(definition, this.terms.length === 0);
       const { start, end } = term.starts;
       // The old definition holds until the new one's first slot, so that no time goes ungoverned.
-      const [first] = term.uncut({ start, end: Math.min(end, start + REACH_DAYS * DAY_SECONDS) });
-      const takeover = first?.start ?? start;
+      // A day off is governed too, or the definition before would fill it with missed slots.
+      const { frequency } = definition.body;
+      const body = { ...definition.body, exempt_dates: [], frequency: frequency === "weekdays" ? "daily" : frequency };
+      const soon = { start, end: Math.min(end, start + REACH_DAYS * DAY_SECONDS) };
+      const [first] = new Term({ ...definition, body }, false).uncut(soon);
+      // With no slot to make way for, the one that is open runs to its end.
+      const replacedAt = first?.start ?? this.slotAcross(start)?.end ?? start;
       for (const earlier of this.terms) {
-        earlier.starts.end = Math.min(earlier.starts.end, takeover);
-        earlier.replacedAt = Math.min(earlier.replacedAt, takeover);
+        earlier.starts.end = Math.min(earlier.starts.end, first?.start ?? start);
+        earlier.replacedAt = Math.min(earlier.replacedAt, replacedAt);
       }
       this.terms.push(term);
     }
   }
 
   /**
-   * The zone of the term that holds at that time; before any does, of the first.
-   * @param {number} second
+   * A change of zone moves no midnight that has passed, and puts none into the past: periods meet, and stay put.
+   * @param {number} day
    */
-  zoneAt(second) {
-    return this.terms.find((term) => second < term.replacedAt)?.zone ?? new Zone("UTC");
+  #midnight(day) {
+    const at = this.terms.findIndex((term) => term.zone.instant(day) <= term.replacedAt);
+    return Math.max((this.terms[at]?.zone ?? new Zone("UTC")).instant(day), this.terms[at - 1]?.replacedAt ?? 0);
   }
 
   /**
-   * Days as times. Each midnight is in the zone that held then, so periods never overlap.
+   * Days as times.
    * @param {{first: number, last: number}} days
    * @returns {Span}
    */
   window({ first, last }) {
-    const [start, end] = [first, last + 1].map((day) => this.zoneAt(day * DAY_SECONDS).instant(day));
-    return { start, end };
+    return { start: this.#midnight(first), end: this.#midnight(last + 1) };
   }
 
   /**

@@ -21,6 +21,9 @@ pub struct Finding {
 #[derive(Serialize)]
 pub struct Proven {
     pub period: Period,
+    /// The period as times, which the fiscal calendar and the time zone decide.
+    pub start: Time,
+    pub end: Time,
     pub size: u64,
     #[serde(skip)]
     pub noun: &'static str,
@@ -38,6 +41,8 @@ impl Proven {
         let size = population.items.len() as u64;
         Self {
             period: population.period,
+            start: population.window.start,
+            end: population.window.end,
             size,
             noun: population.noun(),
             not_passed: size - population.count(ItemStatus::Pass),

@@ -58,7 +58,7 @@ impl Bundle {
 }
 
 /// The file appears whole or not at all.
-pub fn save(export: Export, path: &Path) -> Result<()> {
+pub fn save(export: Export, path: &Path) -> Result<Status> {
     let cannot = || format!("cannot write {}", path.display());
     let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let file = tempfile::NamedTempFile::new_in(folder).with_context(cannot)?;
@@ -71,7 +71,7 @@ pub fn save(export: Export, path: &Path) -> Result<()> {
             "warning: the evidence of {items} is not as sealed; the bundle says so, and `tickmark verify` lists all that is wrong"
         );
     }
-    Ok(())
+    Ok(if damaged > 0 { Status::Findings } else { Status::Done })
 }
 
 fn fingerprint_in(text: &str) -> Option<Digest> {
@@ -119,6 +119,7 @@ fn print(report: &Report, has_checkpoint: bool) {
             it.sealed_by,
             number(it.not_passed)
         );
+        say!("  That period is {} up to {}.", it.start, it.end);
         let apart = [
             (it.unscheduled, "in no slot"),
             (it.not_production, "outside production"),
@@ -135,7 +136,9 @@ fn print(report: &Report, has_checkpoint: bool) {
         "intact" => {
             let (items, objects) = (count(report.items.len() as u64, "item"), count(report.objects, "object"));
             let extends = if has_checkpoint { " It extends the checkpoint that you gave." } else { "" };
-            say!("Intact: the draw gives these {items}, and their {objects} are as sealed under your key.{extends}");
+            say!(
+                "Intact: the draw gives the {items} above, and their {objects} are as sealed under your key.{extends}"
+            );
             say!("Only the table above is proven: workpaper.xlsx and summary.html are not sealed.");
             if !has_checkpoint {
                 say!(
@@ -145,8 +148,8 @@ fn print(report: &Report, has_checkpoint: bool) {
         }
         "findings" => {
             let findings = count(report.findings.len() as u64, "finding");
-            say!("{findings}. Download the bundle again; if they stay, raise them with the company.");
+            say!("{findings}. If your key is right and the ZIP is as you got it, raise this with the company.");
         }
-        _ => say!("Could not be checked. Nothing was found wrong, but nothing above is proven."),
+        _ => say!("Could not be checked. Nothing was found wrong, but do not rely on the bundle until that is mended."),
     }
 }

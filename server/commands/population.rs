@@ -9,10 +9,16 @@ use tickmark_evidence::{
     ControlId, LogName,
     period::Period,
     population::{Freeze, Item, ItemStatus, Population, PopulationProof},
+    record::CheckResult,
 };
 
 use super::read_checkpoint;
-use crate::{Status, cli::Global, terminal};
+use crate::{
+    Status,
+    cli::Global,
+    reconcile::{Reconciled, index_totals},
+    terminal,
+};
 
 /// A longer list shows only what needs a look; `--json` has all.
 const LISTED_WHOLE: usize = 100;
@@ -38,6 +44,11 @@ impl PopulationArgs {
         let view = view.with_context(|| {
             format!("the archive has no control {}; `tickmark controls list` shows them", self.control)
         })?;
+        if view.log.log.has_waiting_entry()? {
+            complain!(
+                "warning: an entry of this control awaits its checkpoint, and is left out; `tickmark checkpoint` signs it"
+            );
+        }
         let freeze = match &self.checkpoint {
             Some(given) => archive.freeze_at(&view, &read_checkpoint(given)?)?,
             None => self.freeze.unwrap_or(view.freeze()),
@@ -48,15 +59,21 @@ impl PopulationArgs {
     }
 
     pub fn run(&self, global: &Global) -> Result<Status> {
-        let population = match self.prove(&global.open()?.archive()) {
-            Ok((population, ..)) => population,
+        let home = global.open()?;
+        let archive = home.archive();
+        let (population, _, view) = match self.prove(&archive) {
+            Ok(proven) => proven,
             Err(error) if matches!(error.downcast_ref(), Some(Error::Damaged(_))) => {
                 global.report(&json!({ "error": error.to_string() }), || complain!("Not proven: {error}."))?;
                 return Ok(Status::Findings);
             }
             Err(error) => return Err(error),
         };
-        global.report(&population, || {
+        let index = index_totals(&*home.index, &view, &population);
+        if let Some(words) = index.as_ref().and_then(|it| it.disagreement()) {
+            complain!("warning: {words} The population does not rest on it; `tickmark verify` names the rows.");
+        }
+        global.report(&Reconciled { population: &population, index }, || {
             let is_listed = |item: &&Item| {
                 population.items.len() <= LISTED_WHOLE || item.status != ItemStatus::Pass || !marks(item).is_empty()
             };
@@ -100,5 +117,9 @@ pub fn summarize(population: &Population) {
     for (n, noun, what) in apart.into_iter().filter(|(n, ..)| *n > 0) {
         say!("Not counted: {} {what}.", count(n as u64, noun));
     }
+    for run in population.runs_of(&population.unscheduled).filter(|run| run.body.result != CheckResult::Pass) {
+        say!("  In no slot: entry {}, {}, {}", run.index, run.body.slot_time(), run.body.result);
+    }
+    say!("Period: {} is {} up to {}.", population.period, population.window.start, population.window.end);
     say!("Freeze: {}", population.freeze);
 }

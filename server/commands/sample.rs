@@ -182,14 +182,20 @@ impl DrawArgs {
         let sample = self.sample(&population)?;
         let (draw, id) = (&sample.draws[0], sample.id());
         let items = draw.select(&population)?;
+        let folder = self.bundle.as_deref().and_then(std::path::Path::parent).filter(|it| !it.as_os_str().is_empty());
+        if let Some(folder) = folder.filter(|it| !it.is_dir()) {
+            bail!("there is no folder {}, so nothing was drawn; make it first", folder.display());
+        }
         let mut writer = TrailWriter::new(home.store.clone(), home.keys.clone(), samples::LABEL);
         samples::keep(&mut writer, &view.catalog, samples::event(&sample, Role::Admin, COMMAND_LINE.into()), &sample)
             .context("the draw cannot be written to the trail, so it was not made")?;
+        let mut status = Status::Done;
         if let Some(path) = &self.bundle {
             let (proven, made_at) = (vec![(population.clone(), proof)], sample.drawn_at);
             let export =
                 Export { archive: &archive, view: &view, allowed: Window::ALL, sample: &sample, proven, made_at };
-            bundle::save(export, path).with_context(|| format!("sample {id} is in the trail, but has no bundle"))?;
+            status = bundle::save(export, path)
+                .with_context(|| format!("sample {id} is in the trail, but has no bundle"))?;
         }
         let report = json!({
             "id": id, "sample": sample, "items": items, "population_size": population.items.len(),
@@ -204,6 +210,7 @@ impl DrawArgs {
             );
             summarize(&population);
             self.bundle.iter().for_each(|path| say!("Bundle: {}", path.display()));
-        })
+        })?;
+        Ok(status)
     }
 }

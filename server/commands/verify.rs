@@ -120,7 +120,8 @@ impl Verify {
             say!("Restore what is damaged from a backup, or seal an account of it:");
             say!("  tickmark explain FINDING --by E-MAIL --text TEXT");
         }
-        if open().any(|finding| finding.kind.is_of_the_index()) {
+        // The index may be the only witness of what a log has lost.
+        if open().next().is_some() && open().all(|finding| finding.kind.is_of_the_index()) {
             say!("Keep this report, then rebuild the index with `tickmark reindex`.");
         }
         if open().next().is_none() && !self.accept_explained {
@@ -178,8 +179,19 @@ pub fn reindex(global: &Global) -> Result<Status> {
     let home = global.open()?;
     let archive = home.archive();
     let controls = archive.controls(&*archive.catalog()?)?;
+    let mut damaged = 0;
+    for control in &controls {
+        let seen = home.index.cursor(control).unwrap_or(0);
+        let size = archive.log(LogName::Control(control.clone())).newest_size()?;
+        if size < seen {
+            complain!(
+                "warning: the old index saw {seen} entries of {control}, whose log now has {size}; keep this message, and restore the log from your backup"
+            );
+            damaged += seen - size;
+        }
+    }
     home.index.reset()?;
-    let (bar, mut damaged, mut records) = (terminal::progress(Some(controls.len() as u64), "controls"), 0, 0_u64);
+    let (bar, mut records) = (terminal::progress(Some(controls.len() as u64), "controls"), 0_u64);
     for control in bar.wrap_iter(controls.iter()) {
         damaged += match archive.signed(&LogName::Control(control.clone())) {
             Ok(view) => {

@@ -75,6 +75,15 @@ impl Server {
             (Some(roles), Some(caller)) if !roles.contains(&caller.credential.role) => {
                 Err(Problem::forbidden(format!("this is not open to the {} role", caller.credential.role)))
             }
+            (Some(_), _) if let Some(name) = route.unknown_parameter(request) => {
+                Err(Problem::bad(format!("{name:?} is no parameter of this route; it takes {:?}", route.parameters)))
+            }
+            (_, Some(Caller { session: Some(session), .. })) if route.writes() => {
+                match session.is_vouched_for(&self.portal.archive) {
+                    Ok(false) => Err(Problem::forbidden("the emitter did not start this session; sign in again")),
+                    vouched => vouched.map(drop),
+                }
+            }
             _ => Ok(()),
         };
         (caller, admitted)

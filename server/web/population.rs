@@ -17,21 +17,19 @@ impl Call<'_> {
 
     /// As far as it can be read. A period that reaches past the grant is refused, as a part must not pass for the whole.
     pub fn population(&self, control: &Control, period: Period, freeze: Freeze) -> Result<Populated> {
-        let read =
-            self.portal.archive.population(&control.view, &control.id, period, freeze).map_err(
-                |error| match error {
-                    tickmark_archive::Error::Invalid(why) => why.into(),
-                    error => Problem::from(error),
-                },
-            )?;
-        let is_in_scope = control.allowed.covers(read.population.schedule.reach(read.population.window));
-        match self.caller.credential.period.filter(|_| !is_in_scope) {
-            Some(granted) => Err(Problem {
+        let schedule = control.view.log.schedule_at(freeze.head.size)?;
+        let window = schedule.window(period.days(control.view.catalog.settings_at(freeze.catalog_size).fiscal));
+        if let Some(granted) = self.caller.credential.period.filter(|_| !control.allowed.covers(schedule.reach(window)))
+        {
+            return Err(Problem {
                 detail: format!("your access covers {granted}; choose a period within it"),
                 ..Problem::not_found()
-            }),
-            None => Ok(read),
+            });
         }
+        self.portal.archive.population(&control.view, &control.id, period, freeze).map_err(|error| match error {
+            tickmark_archive::Error::Invalid(why) => why.into(),
+            error => Problem::from(error),
+        })
     }
 
     /// What changed in a population's period, read no further back than the caller's grant.

@@ -49,7 +49,7 @@ const fn post(path: &'static str, handler: Handler) -> Route {
 const PAGES: &[Route] = &[
     get("/assets/{*path}", Open(assets::get)),
     get("/sign-in", Open(pages::sign_in::page)),
-    post("/sign-in", Open(pages::sign_in::as_persona)),
+    post("/sign-in", OpenWrite(pages::sign_in::as_persona)),
     get("/sign-in/{secret}", Open(pages::sign_in::link_page)),
     post("/sign-in/{secret}", OpenWrite(pages::sign_in::redeem)),
     get("/sign-on/{provider}", OpenWrite(pages::sign_on::begin)),
@@ -166,6 +166,12 @@ impl Route {
 
     const fn taking(self, body_limit: usize) -> Self {
         Self { body_limit, ..self }
+    }
+
+    /// A misspelt filter of the API would otherwise answer with more than was meant.
+    pub fn unknown_parameter<'a>(&self, request: &'a Request) -> Option<&'a str> {
+        let names = request.query.iter().map(|(name, _)| name.as_str());
+        names.filter(|_| !self.is_post() && !self.parameters.is_empty()).find(|name| !self.parameters.contains(name))
     }
 
     pub fn is_post(&self) -> bool {

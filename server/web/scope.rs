@@ -43,7 +43,7 @@ pub struct Control<'a> {
     /// What the server finds wrong with the log's checkpoint or definitions.
     pub damage: Option<String>,
     pub delegations: Vec<Sealed<Delegation>>,
-    now: Time,
+    pub now: Time,
 }
 
 impl<'a> Call<'a> {
@@ -152,7 +152,7 @@ impl Control<'_> {
     /// `None` unless the caller acts in the owner role, and is the control's owner or their delegate today.
     pub fn standing_of(&self, caller: &Caller) -> Option<Standing> {
         let grant = Some(&caller.credential).filter(|it| it.role == Role::Owner)?;
-        Standing::of(&grant.subject, self.schedule.latest()?, &self.delegations, self.now)
+        Standing::of(&grant.subject, self.schedule.in_force(self.now)?, &self.delegations, self.now)
     }
 
     /// The slot times of `period`, or of all time, that the caller may see.

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use tickmark_archive::{keys::Keyring, random};
+use tickmark_archive::{Archive, keys::Keyring, random};
+use tickmark_emitter::Emitter;
 use tickmark_evidence::{
     Digest, Time,
     access::{Credential, Role},
     canonical,
+    entry::Mac,
     time::MINUTE,
+    verdict::Doubt,
 };
 
 use super::{Reply, Request, Result};
@@ -23,6 +26,37 @@ pub struct Session {
     pub holder: Holder,
     pub started: Time,
     pub seen: Time,
+    /// The emitter's word for who signed in. A portal signs cookies too, so the emitter trusts only this.
+    voucher: Mac,
+}
+
+impl Session {
+    /// Leaves out the role and engagement in use, which a portal changes within these.
+    fn message(id: &str, holder: &Holder, started: Time) -> Digest {
+        let who = match holder {
+            Holder::Link(id) => canonical::digest(id),
+            Holder::Person(it) => canonical::digest(&(&it.email, it.binding, &it.roles)),
+        };
+        Digest::of(format!("tickmark session 1\n{id}\n{started}\n{who}\n"))
+    }
+
+    pub fn open(emitter: &Emitter, holder: Holder) -> Result<Self> {
+        let (id, now, key_id) =
+            (random()?.short(), emitter.vault.clock.now(), emitter.vault.catalog()?.keys().records.clone());
+        let value = emitter.vault.keys.mac(&key_id, Self::message(&id, &holder, now))?;
+        Ok(Self { id, holder, started: now, seen: now, voucher: Mac { key_id, value } })
+    }
+
+    pub fn is_vouched_for(&self, archive: &Archive) -> Result<bool> {
+        match archive.check_mac(
+            &*archive.catalog()?,
+            Some(&self.voucher),
+            Self::message(&self.id, &self.holder, self.started),
+        ) {
+            Err(doubt @ Doubt::Unchecked(_)) => Err(doubt.into()),
+            checked => Ok(checked.is_ok()),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -117,10 +151,6 @@ impl Sessions {
         now < self.ends(session) && now <= session.seen.plus(self.idle)
     }
 
-    pub fn open(holder: Holder, now: Time) -> Result<Session> {
-        Ok(Session { id: random()?.short(), holder, started: now, seen: now })
-    }
-
     /// Gives the browser the session, and sends it on.
     pub fn enter(&self, session: &Session, credential: Credential, next: Option<&str>) -> Result<Reply> {
         let mut reply = Reply::redirect(local(next)).header("set-cookie", self.cookie(SESSION, session, self.longest)?);
@@ -128,8 +158,8 @@ impl Sessions {
         Ok(reply)
     }
 
-    pub fn enter_by_link(&self, credential: Credential, now: Time, next: Option<&str>) -> Result<Reply> {
-        self.enter(&Self::open(Holder::Link(credential.id()), now)?, credential, next)
+    pub fn enter_by_link(&self, emitter: &Emitter, credential: Credential, next: Option<&str>) -> Result<Reply> {
+        self.enter(&Session::open(emitter, Holder::Link(credential.id()))?, credential, next)
     }
 
     /// Starts the idle time anew; not at every request, as each cookie costs a MAC.

@@ -18,6 +18,7 @@ import tempfile
 from collections import Counter, defaultdict, namedtuple
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 ZERO = bytes(32)
@@ -188,6 +189,7 @@ class Archive:
         return places[-1]
 
     def collect_claims(self, heads, against):  # 2
+        self.heads = heads
         for root, trails in ((it["root"], it.get("trails")) for it in heads):
             with checking(f"heads {root}"):
                 logs = json.loads(self.read(f"_heads/{root}.json"))["logs"]
@@ -242,6 +244,10 @@ class Archive:
                 leaf, body = open_entry(entry)
                 before, sealed_at = sealed_at, leaf["sealed_at"]
                 require(before <= sealed_at, "it is dated before the entry that precedes it")
+                for heads in self.heads if log.startswith("control/") else []:
+                    if self.pinned.get(heads["root"], {log: [-1]}).get(log, [0])[0] == index:
+                        behind = datetime.fromisoformat(heads["at"]) - datetime.fromisoformat(sealed_at)
+                        require(behind.total_seconds() <= 3600, "it is dated back")
                 if self.secrets and not is_trail:
                     lines = ["tickmark entry 1", f"{self.name}/{log}", index, root_of(hashes[:index]).hex()]
                     self.check_mac(entry["mac"], "".join(f"{it}\n" for it in [*lines, hashes[index].hex()]))

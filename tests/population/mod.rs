@@ -1,5 +1,6 @@
 //! Populations on the command line, in the API and on the portal's pages.
 
+mod dating;
 mod twin;
 
 use std::fs;
@@ -163,4 +164,36 @@ fn the_csv_keeps_text_as_text() {
     );
     assert!(lines[3].contains(r#",1,"'=1+1;'@""ż"", x",sha256:"#), "{}", lines[3]);
     assert!(lines[5].contains(",missed,"));
+}
+
+#[test]
+fn a_run_that_a_crash_left_unsigned_is_signed_before_the_heads_move_on() {
+    let home = sealed();
+    home.emit(&plain("CTL-A", "2026-07-01T06:00:00Z", &["fail"]), &[]);
+    fs::remove_file(&home.objects("_logs/control/ctl-a/checkpoints")[0]).unwrap();
+    home.ok(&["population", "--control", "CTL-A", "--period", DAYS]).says("awaits its checkpoint");
+    home.ok(&["checkpoint"]);
+    assert_eq!(population(&home, &[])["items"][0]["status"], "fail");
+}
+
+#[test]
+fn the_index_witnesses_a_tail_that_was_cut_off_before_any_heads() {
+    let home = sealed();
+    fs::remove_file(&home.objects("_logs/control/ctl-a/checkpoints")[0]).unwrap();
+    fs::remove_file(&home.objects("_logs/control/ctl-a/entries")[4]).unwrap();
+    assert!(!home.run(&["verify"]).exits(1).says("log_cut_short").stdout.contains("reindex"));
+    home.run(&["reindex"]).exits(1).says("the old index saw 5 entries of CTL-A");
+}
+
+#[test]
+fn the_command_reconciles_with_the_index_and_lists_runs_in_no_slot() {
+    let home = sealed();
+    assert_eq!(population(&home, &[])["index"]["differences"], json!([]));
+    rusqlite::Connection::open(home.path("index.db"))
+        .unwrap()
+        .execute("delete from evidence_index where result = 'fail'", [])
+        .unwrap();
+    assert_eq!(items(&population(&home, &[])["index"]["differences"]).len(), 1);
+    home.emit(&plain("CTL-A", "2025-12-31T06:00:00Z", &["fail"]), &[]);
+    home.ok(&["population", "--control", "CTL-A", "--period", "2025"]).says("entry 5, 2025-12-31T06:00:00Z, fail");
 }

@@ -33,6 +33,7 @@ fn search_filters_and_pages_without_loss_or_repeats() {
         .map(|it| found(it).len());
     assert_eq!(counts, [4, 1, 1, 4, 5, 0]);
     assert_eq!(walk(&auditor, "/api/v1/controls/CTL-A/runs?limit=1", "entry"), ["2", "1"]);
+    auditor.get("/api/v1/evidence?contrl=CTL-A").is(400).says("contrl");
     for bad in ["period=Q3", "result=good", "cursor=1", "limit=-1"] {
         auditor.get(&format!("/api/v1/evidence?{bad}")).is(400);
         auditor.get(&format!("/search?{bad}")).is(400).says("No search was made");

@@ -72,3 +72,19 @@ fn bad_input_is_named_and_seals_nothing() {
     sender.with("content-type", "multipart/form-data; boundary=x").post("/api/v1/runs", &good).is(400);
     assert_eq!(home.records().len(), 0);
 }
+
+#[test]
+fn a_run_of_another_control_is_refused_and_not_sealed_as_unassigned() {
+    let home = Home::new();
+    home.register("CTL-A", json!({ "match": [{ "source": "ledger" }] }));
+    let server = Server::start(&home, &[]);
+    let mut run = plain("", "2026-07-01T06:00:00Z", &["fail"]);
+    run["checks"][0].as_object_mut().unwrap().remove("control_id");
+    server
+        .caller(&home, "emitter", &["--control", "CTL-B"])
+        .post("/api/v1/runs", run.to_string())
+        .is(403)
+        .hides("CTL-A");
+    server.signed_in(&home, "admin", &[]).post("/api/v1/runs", run.to_string()).is(403).says("bearer token");
+    assert_eq!(home.records().len(), 0);
+}

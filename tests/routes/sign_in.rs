@@ -2,6 +2,10 @@
 
 use std::fs;
 
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use tickmark_archive::keys::{KeyFiles, Keyring};
+use tickmark_evidence::Digest;
+
 use super::caller::{Server, link_path, trail};
 use crate::support::{Home, text};
 
@@ -80,4 +84,24 @@ fn a_portal_alone_seals_nothing_and_signs_in_through_the_emitter() {
     auditor.get("/").is(200);
     auditor.post("/sign-out", "").is(303);
     auditor.get("/").is(401);
+}
+
+#[test]
+fn the_emitter_takes_no_session_that_only_a_portals_key_signed() {
+    let home = Home::new();
+    let server = Server::start(&home, &[]);
+    let admin = home.json(&["link", "create", "--subject", "admin@example.org", "--role", "admin"]);
+    let answer = server.stranger().post(&link_path(&home, "auditor", &[]), "");
+    let (name, value) = answer.header("set-cookie").split_once('=').unwrap();
+    let mut session: serde_json::Value =
+        serde_json::from_slice(&BASE64.decode(value.split('.').next().unwrap()).unwrap()).unwrap();
+    session["holder"]["Link"] = admin["id"].clone();
+    let settings: toml::Table = fs::read_to_string(home.path("tickmark.toml")).unwrap().parse().unwrap();
+    let forged = BASE64.encode(session.to_string());
+    let message = Digest::of(format!("tickmark cookie 1\nsession\n{forged}\n"));
+    let mac = KeyFiles::new(home.path("keys")).mac(settings["session_key"].as_str().unwrap(), message).unwrap();
+    let captured = server.stranger().with("cookie", &format!("{name}={forged}.{mac}"));
+    let form = "action=grant&name=A&people=a@example.org&period=2026&to=2199-01-01&all_controls=yes";
+    captured.post("/engagements", form).is(403).says("did not start this session");
+    server.signed_in(&home, "admin", &[]).post("/engagements", form).is(303);
 }

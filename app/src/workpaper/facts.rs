@@ -123,7 +123,7 @@ impl Workpaper<'_> {
             ("Drawn at", utc(sample.drawn_at).into()),
             ("Engagement", sample.engagement.as_deref().into()),
             ("Size from", sample.size_basis.as_str().into()),
-            ("Confidence", Cell::Percent(sample.objective.confidence)),
+            ("Evaluated at confidence", Cell::Percent(sample.objective.confidence)),
             ("Tolerable rate", Cell::Percent(sample.objective.tolerable)),
             ("Expected rate", Cell::Percent(sample.objective.expected)),
         ];

@@ -72,6 +72,16 @@ impl<'a> Log<'a> {
         Ok(newest)
     }
 
+    /// The size of its newest checkpoint, going by the key alone.
+    pub fn newest_size(&self) -> Result<u64> {
+        Ok(self.newest_key()?.and_then(|key| self.name.checkpoint_size(&key)).unwrap_or(0))
+    }
+
+    /// Whether an entry is committed that no checkpoint covers yet.
+    pub fn has_waiting_entry(&self) -> Result<bool> {
+        Ok(self.store.get(&self.name.entry_key(self.newest_size()?), None)?.is_some())
+    }
+
     pub(crate) fn tip(&self) -> Result<Option<Tip>> {
         let Some(key) = self.newest_key()? else { return Ok(None) };
         self.read(&key)?.map(Some).ok_or_else(|| Error::Damaged(format!("the checkpoint {key} is malformed")))

@@ -153,6 +153,12 @@ impl Vault {
 
     /// Pins every log's head, and gives the catalog's checkpoint, which then pins the whole archive.
     pub fn seal_heads(&self) -> Result<Checkpoint> {
+        // An entry that a crash left without its checkpoint would look dated back once these heads lacked it.
+        for control in self.controls(&*self.catalog()?)?.into_iter().map(LogName::Control) {
+            if self.log(control.clone()).has_waiting_entry()? {
+                unless_damaged(self.append(&control, |_| Ok(Vec::new())))?;
+            }
+        }
         let heads = self.store_heads()?;
         self.append_one(&LogName::Catalog, &heads)?.ok_or_else(|| Error::Damaged("the catalog is empty".into()))
     }
@@ -160,8 +166,7 @@ impl Vault {
     /// Seals the heads unless that was done within a day.
     pub fn seal_heads_if_due(&self) -> Result<()> {
         let catalog = self.catalog()?;
-        let last = catalog.last_pin(catalog.head.size).and_then(|index| catalog.heads_at(index));
-        let since = last.map_or(catalog.key_history()[0].sealed_at, |heads| heads.at);
+        let since = catalog.last_heads().map_or(catalog.key_history()[0].sealed_at, |heads| heads.at);
         if since.plus(DAY) <= self.clock.now() { self.seal_heads().map(drop) } else { Ok(()) }
     }
 

@@ -1,43 +1,63 @@
-//! The registry: each control's latest definition.
+//! The registry: each control's definitions.
 
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use serde::Serialize;
 use tickmark_archive::Archive;
-use tickmark_evidence::{ControlId, LogName, definition::Definition};
+use tickmark_evidence::{ControlId, LogName, Time, definition::Definition, schedule::Schedule};
 
-use crate::{Emitter, Result};
+use crate::{Emitter, Result, refuse};
 
 #[derive(Debug, Default)]
 pub struct Registry {
+    /// The latest of each.
     pub definitions: BTreeMap<ControlId, Definition>,
+    pub(crate) schedules: BTreeMap<ControlId, Schedule>,
     /// Empty if the sender may seal runs of any control.
     pub(crate) scope: Vec<ControlId>,
     pub(crate) warnings: Vec<String>,
 }
 
 impl Registry {
-    /// The definitions of the controls in `scope`, or of all if it is empty.
+    /// Holds every control, so that a check of one outside `scope` is refused, and not sealed as matching nothing.
     pub fn load(archive: &Archive, scope: &[ControlId]) -> Result<Self> {
         let mut registry = Self { scope: scope.into(), ..Self::default() };
         let controls = archive.controls(&*archive.catalog()?)?;
-        let read = |id: &ControlId| {
-            let schedule = archive.signed(&LogName::Control(id.clone()))?.map(|it| it.log.schedule()).transpose()?;
-            Ok(schedule.and_then(|schedule| schedule.latest().cloned()))
-        };
-        let read: Vec<_> = controls.par_iter().filter(|id| registry.allows(id)).map(|id| (id, read(id))).collect();
-        for (id, definition) in read {
-            match definition {
-                Ok(definition) => registry.definitions.extend(definition.map(|it| (id.clone(), it))),
+        let read =
+            |id: &ControlId| archive.signed(&LogName::Control(id.clone()))?.map(|it| it.log.schedule()).transpose();
+        for (id, schedule) in controls.par_iter().map(|id| (id, read(id))).collect::<Vec<_>>() {
+            match schedule {
+                Ok(schedule) => {
+                    registry
+                        .definitions
+                        .extend(schedule.as_ref().and_then(Schedule::latest).map(|it| (id.clone(), it.clone())));
+                    registry.schedules.extend(schedule.map(|it| (id.clone(), it)));
+                }
                 // One damaged log must not stop every other control's runs from being sealed.
                 Err(tickmark_archive::Error::Damaged(why)) => {
-                    registry.warnings.push(format!("the definition of {id} was not used: {why}"));
+                    registry
+                        .warnings
+                        .extend(registry.allows(id).then(|| format!("the definition of {id} was not used: {why}")));
                 }
                 Err(error) => return Err(error.into()),
             }
         }
         Ok(registry)
+    }
+
+    /// A stale slot in a scheduler would take a run out of the period in which it ran.
+    pub(crate) fn check_slot(&self, control: &ControlId, slot: Time, time: Time) -> Result<Option<String>> {
+        let Some(schedule) = self.schedules.get(control) else { return Ok(None) };
+        if schedule.terms().first().is_some_and(|first| slot < first.starts.start && first.starts.start <= time) {
+            return refuse(format!(
+                "--for {slot} is before {control} came into effect; name the slot that this run is for"
+            ));
+        }
+        let is_late = schedule.slot_across(slot.plus(1)).is_some_and(|it| it.deadline < time);
+        Ok(is_late.then(|| {
+            format!("{control}: --for names a slot whose deadline had passed, so the run counts there, as late")
+        }))
     }
 
     pub(crate) fn allows(&self, control: &ControlId) -> bool {

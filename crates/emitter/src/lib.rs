@@ -35,8 +35,9 @@ pub enum Error {
     Read(#[from] tickmark_engines::ReadError),
     #[error(transparent)]
     Invalid(#[from] Invalid),
-    #[error("this token may not seal runs of {0}; ask for one that covers it")]
-    OutOfScope(tickmark_evidence::ControlId),
+    /// Names the control only if the sender did.
+    #[error("this token may not seal runs of {}; ask for one that covers it", .0.as_ref().map_or("a control whose rules these checks match", |id| id.as_str()))]
+    OutOfScope(Option<tickmark_evidence::ControlId>),
     #[error(transparent)]
     Archive(#[from] tickmark_archive::Error),
 }

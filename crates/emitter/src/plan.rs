@@ -105,9 +105,18 @@ impl Submission<'_> {
             let outcomes = outcomes(given);
             for (control, checks) in routes {
                 if !registry.allows(&control) {
-                    return Err(Error::OutOfScope(control));
+                    let is_named = checks.iter().any(|(_, why)| matches!(why, Why::Flag | Why::Metadata));
+                    return Err(Error::OutOfScope(is_named.then_some(control)));
                 }
-                let cde = registry.definitions.get(&control).map(|it| &it.cde_id).filter(|cde| !cde.is_unassigned());
+                if let Some(slot) = self.options.scheduled_for {
+                    plan.warnings.extend(registry.check_slot(&control, slot, time)?);
+                }
+                let cde = registry
+                    .schedules
+                    .get(&control)
+                    .and_then(|it| it.in_force(time))
+                    .map(|it| &it.cde_id)
+                    .filter(|cde| !cde.is_unassigned());
                 let cde = self.options.cde.as_ref().or(cde);
                 let context = RunContext { execution: &execution, options: self.options, control: &control, cde, time };
                 plan.runs.push(self.run(registry, &context, position, &checks, outcomes));

@@ -37,9 +37,17 @@ fn matches_source(rule: &MatchRule, execution: &Execution) -> bool {
         && matches(&rule.source, [&execution.source])
 }
 
+/// Engines qualify a table's name differently, so a rule may name the table alone.
+fn matches_table(rule: &MatchRule, check: &Check) -> bool {
+    matches(
+        &rule.dataset,
+        &check.dataset_names().filter_map(|name| name.rsplit('.').next()).map(String::from).collect::<Vec<_>>(),
+    )
+}
+
 fn matches_check(rule: &MatchRule, execution: &Execution, check: &Check) -> bool {
     matches_source(rule, execution)
-        && matches(&rule.dataset, check.dataset_names())
+        && (matches(&rule.dataset, check.dataset_names()) || matches_table(rule, check))
         && matches(&rule.column, &check.column)
         && matches(&rule.name, [&check.name, &check.rule_id, &check.key])
         && matches(&rule.tag, &check.tags)
@@ -68,7 +76,8 @@ impl Registry {
         }
         let has_ended =
             |it: &Definition| it.effective_to.zip(it.zone().ok()).is_some_and(|(to, zone)| to < time.date_in(&zone));
-        let live: Vec<_> = self.definitions.values().filter(|it| !has_ended(it)).collect();
+        let live: Vec<_> =
+            self.schedules.values().filter_map(|it| it.in_force(time)).filter(|it| !has_ended(it)).collect();
         let mut valid = |named: &String| {
             let id = named.parse::<ControlId>();
             id.map_err(|why| warnings.insert(format!("a control id in the file was not used: {why}"))).ok()

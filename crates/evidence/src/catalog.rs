@@ -70,6 +70,16 @@ pub struct Heads {
     pub damaged_trails: u64,
 }
 
+impl Heads {
+    /// Clocks differ, and a writer reads its own some time before a checkpoint covers the entry.
+    const ALLOWANCE: i64 = crate::time::HOUR;
+
+    /// Whether an entry that these heads do not hold can have been sealed at `sealed_at`. Else it was dated back.
+    pub fn may_lack(&self, sealed_at: Time) -> bool {
+        self.at <= sealed_at.plus(Self::ALLOWANCE)
+    }
+}
+
 impl Body for Heads {
     const KIND: &'static str = "heads";
 }
@@ -233,6 +243,10 @@ impl Catalog {
     /// The index of the first entry after `index` that pins heads.
     pub fn next_pin(&self, index: u64) -> Option<u64> {
         self.pins.iter().map(|(at, _)| *at).find(|at| *at > index)
+    }
+
+    pub fn last_heads(&self) -> Option<Heads> {
+        self.pins.last()?.1
     }
 
     pub fn heads_at(&self, index: u64) -> Option<Heads> {

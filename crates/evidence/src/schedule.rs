@@ -88,6 +88,17 @@ impl Term {
         edges.windows(2).map(|pair| Window { start: pair[0], end: pair[1] }).collect()
     }
 
+    /// A day off is governed too, or the definition before would fill it with missed slots.
+    fn without_days_off(&self) -> Self {
+        let mut term = self.clone();
+        let definition = &mut term.definition.body;
+        definition.exempt_dates.clear();
+        if definition.frequency == Frequency::Weekdays {
+            definition.frequency = Frequency::Daily;
+        }
+        term
+    }
+
     /// Uncut slots that start within `starts`, in order.
     fn uncut(&self, starts: Window) -> impl Iterator<Item = Window> {
         let back = match self.definition.body.frequency {
@@ -122,10 +133,14 @@ impl Schedule {
             let term = Term { definition, zone, starts: Window { start, end }, replaced_at: Time::MAX };
             // The old definition holds until the new one's first slot, so that no time goes ungoverned.
             let soon = Window { start, end: end.min(start.plus(REACH_DAYS * DAY)) };
-            let takeover = term.uncut(soon).next().map_or(start, |first| first.start);
+            let takeover = term.without_days_off().uncut(soon).next().map(|first| first.start);
+            let earlier = Self { terms };
+            // With no slot to make way for, the one that is open runs to its end.
+            let replaced_at = takeover.or_else(|| Some(earlier.slot_across(start)?.end)).unwrap_or(start);
+            terms = earlier.terms;
             for earlier in &mut terms {
-                earlier.starts.end = earlier.starts.end.min(takeover);
-                earlier.replaced_at = earlier.replaced_at.min(takeover);
+                earlier.starts.end = earlier.starts.end.min(takeover.unwrap_or(start));
+                earlier.replaced_at = earlier.replaced_at.min(replaced_at);
             }
             terms.push(term);
         }
@@ -136,7 +151,15 @@ impl Schedule {
         &self.terms
     }
 
-    /// The last definition sealed, which decides where new checks go.
+    /// The definition that names the owner and routes checks at `time`: the last sealed, leaving out those that are
+    /// dated ahead. Unlike its slots, it does not wait for the open slot to end.
+    pub fn in_force(&self, time: Time) -> Option<&Definition> {
+        let from = |term: &Term| instant(&term.zone, term.definition.body.effective_from, 0);
+        let time = time.max(self.terms.iter().map(from).min()?);
+        self.terms.iter().rfind(|term| from(term) <= time).map(|term| &term.definition.body)
+    }
+
+    /// The last definition sealed.
     pub fn latest(&self) -> Option<&Definition> {
         self.terms.last().map(|term| &term.definition.body)
     }
@@ -150,10 +173,21 @@ impl Schedule {
         self.term_at(time).map_or(TimeZone::UTC, |term| term.zone.clone())
     }
 
-    /// The days `first` to `last` as times. Each midnight is in the zone that held then, so periods never overlap.
+    /// The days `first` to `last` as times.
     pub fn window(&self, (first, last): (Date, Date)) -> Window {
-        let midnight = |date| instant(&self.zone_at(instant(&TimeZone::UTC, date, 0)), date, 0);
-        Window { start: midnight(first), end: midnight(plus_days(last, 1)) }
+        Window { start: self.midnight(first), end: self.midnight(plus_days(last, 1)) }
+    }
+
+    /// A change of zone moves no midnight that has passed, and puts none into the past: periods meet, and stay put.
+    fn midnight(&self, date: Date) -> Time {
+        let mut since = Time::MIN;
+        for term in &self.terms {
+            match instant(&term.zone, date, 0) {
+                midnight if midnight <= term.replaced_at => return midnight.max(since),
+                _ => since = term.replaced_at,
+            }
+        }
+        instant(&TimeZone::UTC, date, 0)
     }
 
     /// The slots that start within `starts`, in order, each with its term.

@@ -251,6 +251,9 @@ impl Client<'_> {
             },
             Ok((status @ (400 | 413 | 415 | 422), body)) => Answer::Rejected(http::problem(status, &body)),
             Ok((status @ (408 | 429 | 500..), body)) => Answer::Down(http::problem(status, &body)),
+            Ok((401, _)) => {
+                Answer::Denied("the server refused TICKMARK_TOKEN; it is mistyped, expired or revoked".into())
+            }
             Ok((status, body)) => Answer::Denied(http::problem(status, &body)),
         }
     }

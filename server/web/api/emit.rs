@@ -60,6 +60,12 @@ impl<'a> Sent<'a> {
             ("dry_run", "" | "true" | "1") => self.dry_run = true,
             ("dry_run", "false" | "0") => self.dry_run = false,
             ("dry_run", _) => return Err(Problem::bad("dry_run is true or false")),
+            ("control" | "cde", "") => {}
+            ("input" | "key" | "columns" | "input_key" | "input_columns", _) => {
+                return Err(Problem::bad(
+                    "the server never sees your table; send `tickmark hash-input`'s answer as input_hash",
+                ));
+            }
             // The plus of an offset arrives as a space unless the sender escaped it.
             ("at" | "for" | "snapshot_at", _) if value.contains('T') => {
                 self.options.set(name, &value.trim().replace(' ', "+"))?
@@ -71,6 +77,12 @@ impl<'a> Sent<'a> {
 }
 
 pub fn seal(call: &Call, emitter: &Desk) -> Result<Reply> {
+    // A cookie passes through a portal, which must never be able to seal a run.
+    if call.caller.session.is_some() {
+        return Err(Problem::forbidden(
+            "runs are sealed with a bearer token, not a session; see `tickmark token create`",
+        ));
+    }
     let (sent, sender) = (Sent::read(call.request)?, &call.caller.credential);
     let named = |problem: Problem| match sent.file {
         Some((name, _)) => Problem { detail: format!("{name}: {}", problem.detail), ..problem },

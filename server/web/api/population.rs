@@ -1,10 +1,17 @@
 //! Populations and their proofs.
 
-use crate::web::{Call, Reply, Result};
+use crate::{
+    reconcile::{Reconciled, index_totals},
+    web::{Call, Reply, Result},
+};
 
 pub fn get(call: &Call) -> Result<Reply> {
     let control = call.named_control()?;
-    Reply::json(&call.proven_population(&control, call.period([&control])?, call.freeze(&control)?)?.0)
+    let (population, _) = call.proven_population(&control, call.period([&control])?, call.freeze(&control)?)?;
+    Reply::json(&Reconciled {
+        index: index_totals(&*call.portal.index, &control.view, &population),
+        population: &population,
+    })
 }
 
 /// Damage is handed on, so that the verifier can say exactly what is missing.

@@ -9,7 +9,7 @@ use crate::web::{Call, Control, Reply, Result, routes::READERS};
 
 impl Call<'_> {
     pub fn heading(&self, control: &Control, period: Period, damage: Option<String>) -> Result<ControlHeading> {
-        let (id, definition) = (control.id.clone(), control.schedule.latest().cloned());
+        let (id, definition) = (control.id.clone(), control.schedule.in_force(control.now).cloned());
         Ok(ControlHeading {
             id,
             definition,
@@ -42,7 +42,11 @@ fn row(call: &Call, id: &ControlId, control: &Result<Control>, period: Period) -
         Ok(control) => control,
         Err(problem) => return Ok(ControlRow { damage: Some(problem.detail.clone()), ..row }),
     };
-    let row = ControlRow { definition: control.schedule.latest().cloned(), damage: control.damage.clone(), ..row };
+    let row = ControlRow {
+        definition: control.schedule.in_force(control.now).cloned(),
+        damage: control.damage.clone(),
+        ..row
+    };
     let Some(period) = granted_part(call, control, period) else { return Ok(row) };
     Ok(match call.population(control, period, control.view.freeze()) {
         Ok(Populated { population, damage }) => {

@@ -1,21 +1,12 @@
 //! A control's population, as a page and as CSV.
 
-use tickmark_app::{Address, IndexTotals, PopulationPage, population_csv};
+use tickmark_app::{Address, PopulationPage, population_csv};
 use tickmark_archive::Populated;
-use tickmark_evidence::{population::Population, time::Window};
 
-use crate::web::{Call, Control, Reply, Result};
-
-fn index_totals(call: &Call, control: &Control, population: &Population) -> tickmark_archive::Result<IndexTotals> {
-    let (index, Population { schedule, window, .. }) = (&call.portal.index, population);
-    let start = schedule.slot_across(window.start).map_or(window.start, |slot| slot.end);
-    let cursor = index.cursor(&control.id)?;
-    let mut rows = index.counts(&control.id, Window { start, ..schedule.reach(*window) })?;
-    // A run that was sealed and indexed since the log was read is no difference.
-    let newer = control.view.log.size()..index.cursor(&control.id)?;
-    rows.retain(|entry, _| !newer.contains(entry));
-    Ok(IndexTotals::compare(population, &rows, cursor))
-}
+use crate::{
+    reconcile::index_totals,
+    web::{Call, Reply, Result},
+};
 
 pub fn page(call: &Call) -> Result<Reply> {
     let control = call.named_control()?;
@@ -30,7 +21,7 @@ pub fn page(call: &Call) -> Result<Reply> {
         return Ok(Reply::redirect(&stable));
     }
     let Populated { population, damage } = call.population(&control, period, freeze)?;
-    let index = index_totals(call, &control, &population).inspect_err(|error| tracing::warn!("{error}")).ok();
+    let index = index_totals(&*call.portal.index, &control.view, &population);
     let cursor = cursor.and_then(|n| n.try_into().ok()).unwrap_or_default();
     call.render(PopulationPage { heading: call.heading(&control, period, damage)?, population, index, show, cursor })
 }

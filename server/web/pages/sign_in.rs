@@ -36,14 +36,14 @@ pub fn needed(portal: &Portal, request: &Request, has_ended: bool) -> Reply {
     sign_in_page(portal, next, has_ended).status(StatusCode::UNAUTHORIZED).header("www-authenticate", "Bearer")
 }
 
-pub fn as_persona(portal: &Portal, request: &Request) -> Result<Reply> {
+pub fn as_persona(portal: &Portal, request: &Request, desk: &Desk) -> Result<Reply> {
     let is_loopback = request.loopback_host().is_some();
     let (_, credentials) = portal.demo.as_ref().filter(|_| is_loopback).ok_or_else(Problem::not_found)?;
     let credential = request
         .field("persona")
         .and_then(|n| credentials.get(n.parse::<usize>().ok()?))
         .ok_or_else(Problem::not_found)?;
-    portal.sessions.enter_by_link(credential.clone(), portal.clock.now(), request.field("next").as_deref())
+    portal.sessions.enter_by_link(desk, credential.clone(), request.field("next").as_deref())
 }
 
 /// Mail scanners open links, so opening one does not use it up: the page's form does.
@@ -53,7 +53,7 @@ pub fn link_page(portal: &Portal, _: &Request) -> Result<Reply> {
 
 pub fn redeem(portal: &Portal, request: &Request, emitter: &Desk) -> Result<Reply> {
     match emitter.redeem(request.part("secret")) {
-        Ok(credential) => portal.sessions.enter_by_link(credential, portal.clock.now(), request.param("next")),
+        Ok(credential) => portal.sessions.enter_by_link(emitter, credential, request.param("next")),
         Err(tickmark_emitter::Error::Invalid(why)) => Err(Problem::forbidden(why.0)),
         Err(cause) => Err(Problem::unavailable("the link cannot be checked", cause)),
     }

@@ -10,7 +10,7 @@ use crate::{
     provider::{Attempt, Authenticated, Failure},
     web::{
         Call, Desk, Portal, Problem, Reply, Request, Result,
-        session::{Holder, Person, Session, Sessions, local},
+        session::{Holder, Person, Session, local},
     },
 };
 
@@ -96,7 +96,7 @@ fn admit(
         Err(tickmark_emitter::Error::Invalid(why)) => return refuse(&person, why.0),
         bound => bound?,
     };
-    let session = Sessions::open(Holder::Person(person.clone()), now)?;
+    let session = Session::open(emitter, Holder::Person(person.clone()))?;
     portal.sessions.enter(&session, person.credential(&grants, portal.sessions.ends(&session)), Some(next))
 }
 
@@ -124,5 +124,7 @@ pub fn switch(call: &Call) -> Result<Reply> {
         .ok_or_else(|| Problem::forbidden("you cannot act in that role; choose one from the list"))?;
     let person = Person { role: chosen.0, engagement: chosen.1, ..person.clone() };
     let credential = person.credential(&*portal.archive.grants()?, portal.sessions.ends(session));
-    portal.sessions.enter(&Session { holder: Holder::Person(person), ..session.clone() }, credential, None)
+    let mut session = session.clone();
+    session.holder = Holder::Person(person);
+    portal.sessions.enter(&session, credential, None)
 }

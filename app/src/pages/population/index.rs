@@ -14,7 +14,7 @@ use crate::{
 
 const LISTED: usize = 10;
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize)]
 pub struct IndexTotals {
     runs: u64,
     records: u64,
@@ -39,9 +39,13 @@ impl IndexTotals {
         totals
     }
 
+    pub fn disagreement(&self) -> Option<String> {
+        let runs = count(self.differences.len() as u64, "run");
+        (!self.differences.is_empty()).then(|| format!("The index disagrees with the log on {runs}."))
+    }
+
     pub(super) fn warning(&self) -> Option<AnyView> {
-        (!self.differences.is_empty()).then(|| {
-            let title = format!("The index disagrees with the log on {}.", count(self.differences.len() as u64, "run"));
+        self.disagreement().map(|title| {
             let body = view! { "Search may mislead; the population does not rest on it. "{link("#index", "See the difference")}", and ask the company to explain." };
             notice("warn", &title, body.into_any())
         })

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::atomic::Ordering, thread, time::Duration}
 
 use tickmark_evidence::{ControlId, LogName, Time};
 
-use super::{Checked, Kind, Name, Verifier};
-use crate::{Result, index::Row};
+use super::{Checked, Finding, Kind, Name, Verifier};
+use crate::{Result, index::Row, locked};
 
 /// A writer beside us indexes just after its checkpoint, so a lagging index gets this many tenths of a second.
 const PATIENCE: u32 = 20;
@@ -53,7 +53,8 @@ impl Verifier<'_> {
         let Some(index) = self.index else { return };
         loop {
             match index.cursor(control) {
-                Ok(cursor) if cursor >= size => return,
+                Ok(cursor) if cursor > size => return self.check_ahead(control, cursor),
+                Ok(cursor) if cursor == size => return,
                 Ok(cursor) if self.waits.fetch_add(1, Ordering::Relaxed) >= PATIENCE => {
                     return self.find(
                         Kind::IndexBehind,
@@ -64,6 +65,22 @@ impl Verifier<'_> {
                 Ok(_) => thread::sleep(Duration::from_millis(100)),
                 Err(error) => return self.unreadable(error),
             }
+        }
+    }
+
+    /// The index is the only witness of entries that were cut off before any heads pinned them.
+    fn check_ahead(&self, control: &ControlId, cursor: u64) {
+        let log = self.archive.log(LogName::Control(control.clone()));
+        let is_known = |it: &Finding| {
+            matches!(it.kind, Kind::LogCutShort | Kind::LogMissing) && it.subject == log.name.to_string()
+        };
+        let is_known = locked(&self.report).findings.iter().any(is_known);
+        if let Some(size) = log.newest_size().ok().filter(|size| *size < cursor && !is_known) {
+            self.find(
+                Kind::LogCutShort,
+                &log.name,
+                format!("its last checkpoint has {size} entries, but the index saw {cursor}"),
+            );
         }
     }
 
@@ -102,7 +119,6 @@ impl Verifier<'_> {
             return Ok(true);
         }
         // The row may be of a run that was sealed while we were checking.
-        let log = self.archive.log(LogName::Control(control));
-        Ok(log.newest_key()?.and_then(|key| log.name.checkpoint_size(&key)).is_none_or(|size| size <= row.entry_index))
+        Ok(self.archive.log(LogName::Control(control)).newest_size()? <= row.entry_index)
     }
 }

@@ -7,11 +7,12 @@ use tickmark_evidence::{
     checkpoint::Checkpoint,
     entry::{Entry, Leaf},
     merkle::{Head, TILE, Tree},
+    time::DAY,
     verdict::{Doubt, require},
 };
 
 use super::{Claims, Kind, Verifier, locked};
-use crate::{Error, Log, Result, Snapshot, log::Tip};
+use crate::{Clock, Error, Log, Result, Snapshot, log::Tip};
 
 /// Is handed each tile's entries in turn: `None` for one that is not known to be the sealed one.
 pub(super) type Visit<'a> = &'a mut dyn FnMut(Vec<(u64, Option<Entry>)>) -> Result<()>;
@@ -51,8 +52,7 @@ impl Verifier<'_> {
         }
         if size > covered {
             self.note(format!(
-                "{name}: no checkpoint covers its last {} entries yet; the next writer signs them",
-                size - covered
+                "{name}: no checkpoint covers its entries from {covered} on yet; `tickmark checkpoint` signs them"
             ));
         }
         for index in stored.iter().filter(|index| **index > size) {
@@ -176,7 +176,9 @@ impl Verifier<'_> {
     ) -> Result<Entry, Doubt> {
         let entry: Entry = serde_json::from_slice(bytes).map_err(|_| Doubt::Failed("it is malformed".into()))?;
         require(sealed.is_none_or(|hash| *hash == entry.hash()), || "its leaf is not the one that was sealed".into())?;
-        walk.take_time(&entry.checked_leaf()?)?;
+        let leaf = entry.checked_leaf()?;
+        self.check_date(&leaf, walk, subject);
+        walk.take_time(&leaf)?;
         if walk.is_whole {
             let message = entry.mac_message(&self.catalog.origin(walk.log), walk.tree.head());
             match self.archive.check_mac(&self.catalog, entry.mac.as_ref(), message) {
@@ -185,6 +187,25 @@ impl Verifier<'_> {
             }
         }
         Ok(entry)
+    }
+
+    fn check_date(&self, Leaf { sealed_at, .. }: &Leaf, walk: &Walk, subject: &str) {
+        let lacking = locked(&self.lacking).get(&(walk.log.clone(), walk.tree.size())).copied();
+        if let Some(heads) = lacking.filter(|heads| !heads.may_lack(*sealed_at)) {
+            self.find(
+                Kind::EntryMisdated,
+                subject,
+                format!("it is dated {sealed_at}, but the log did not hold it yet at {}", heads.at),
+            );
+        }
+        // Later entries only inherit the time.
+        if walk.sealed_at < *sealed_at && Clock::default().now().plus(DAY) < *sealed_at {
+            self.find(
+                Kind::EntryMisdated,
+                subject,
+                format!("it is dated {sealed_at}, in the future; until then, later runs count as sealed late"),
+            );
+        }
     }
 
     /// Adds a leaf, `None` if it is lost, and compares the new root with what was signed at this size.

@@ -18,7 +18,7 @@ pub use report::{Explained, Finding, Kind, Report, Unchecked};
 pub use sealed::{Listed, Verification};
 use tickmark_evidence::{
     ControlId, Digest, Invalid, LogName, Time,
-    catalog::Catalog,
+    catalog::{Catalog, Heads},
     checkpoint::Checkpoint,
     entry::{Entry, FORMAT, Leaf},
     layout,
@@ -53,6 +53,8 @@ struct Verifier<'a> {
     report: Mutex<Report>,
     /// Keyed hashes of every key and evidence id that an entry names: 8 bytes each, and not forgeable.
     named: Mutex<Vec<u64>>,
+    /// For an entry of a control's log, the last heads that ended just before it.
+    lacking: Mutex<BTreeMap<(LogName, u64), Heads>>,
     hasher: RandomState,
     /// How often it has waited for the index, over all controls.
     waits: AtomicU32,
@@ -122,6 +124,7 @@ impl Archive {
             progress,
             report: Mutex::new(report),
             named: Mutex::default(),
+            lacking: Mutex::default(),
             hasher: RandomState::new(),
             waits: AtomicU32::new(0),
         };
@@ -194,9 +197,16 @@ impl Verifier<'_> {
             }
         }
         self.catalog.logs.iter().for_each(|created| claim(&created.log, created.head, "the catalog"));
-        for (index, _) in &self.catalog.pins {
+        let controls: Vec<_> = self.archive.controls(&self.catalog)?.into_iter().map(LogName::Control).collect();
+        for (index, heads) in &self.catalog.pins {
             match self.archive.read_heads(&self.catalog, *index) {
-                Ok(tree) => tree.logs.iter().for_each(|it| claim(&it.log, it.head, &format!("catalog entry {index}"))),
+                Ok(tree) => {
+                    tree.logs.iter().for_each(|it| claim(&it.log, it.head, &format!("catalog entry {index}")));
+                    for log in &controls {
+                        let next = tree.get(log).map_or(0, |it| it.head.size);
+                        locked(&self.lacking).extend(heads.map(|heads| ((log.clone(), next), heads)));
+                    }
+                }
                 Err(Error::Damaged(why)) => self.find(Kind::HeadsDamaged, format!("catalog entry {index}"), why),
                 Err(error) => return Err(error),
             }

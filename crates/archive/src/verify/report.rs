@@ -20,6 +20,7 @@ pub enum Kind {
     EntryMissing,
     EntryChanged,
     EntryUnexpected,
+    EntryMisdated,
     TileDamaged,
     TrailDamaged,
     RunSealedTwice,

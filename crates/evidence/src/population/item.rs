@@ -1,6 +1,6 @@
 //! One item of a population: a slot, or for a per-event control a run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -99,7 +99,7 @@ pub struct Item {
     pub warning: bool,
     /// The requirements that it does not meet.
     pub missing: Vec<Requirement>,
-    /// Each source counts with its most timely run, so that a rerun makes no slot late.
+    /// Each source and each requirement counts with its most timely run, so that a rerun makes no slot late.
     pub timing: Option<Timing>,
     /// One source ran more than once on one batch.
     pub repeated: bool,
@@ -173,11 +173,18 @@ impl Context<'_> {
         };
         let warning =
             status == ItemStatus::Fail && bodies().all(|run| run.counts.fail == 0 && run.counts.exception == 0);
-        let mut timings = BTreeMap::new();
-        for run in runs {
-            let timing = Timing::of(run, slot.deadline);
-            timings.entry(&run.body.source).and_modify(|best: &mut Timing| *best = timing.min(*best)).or_insert(timing);
-        }
+        let best = |counts: &dyn Fn(&Run) -> bool| {
+            runs.iter().filter(|run| counts(&run.body)).map(|run| Timing::of(run, slot.deadline)).min()
+        };
+        let of_sources = bodies()
+            .map(|run| &run.source)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .map(|source| best(&|run| run.source == *source));
+        let timing = of_sources
+            .chain(definition.requires.iter().map(|it| best(&|run| is_met(it, run, self.rule_sets))))
+            .max()
+            .flatten();
         let batches: BTreeSet<_> = bodies().map(|run| (&run.source, &run.batch)).collect();
         let versions: BTreeSet<_> = bodies().map(|run| run.rules.sha256.short()).collect();
 
@@ -207,7 +214,7 @@ impl Context<'_> {
             result,
             warning,
             missing,
-            timing: timings.into_values().max(),
+            timing,
             repeated: batches.len() < runs.len(),
             rule_version: Vec::from_iter(versions).join("+"),
             inputs_hashed: match () {

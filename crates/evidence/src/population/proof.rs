@@ -92,6 +92,14 @@ impl PopulationProof {
         require(entries.is_sorted_by_key(|(leaf, _)| leaf.sealed_at), || {
             "the log's times of sealing go backwards".into()
         })?;
+        for (index, heads) in catalog.pins.iter().filter_map(|(index, heads)| Some((*index, (*heads)?))) {
+            if self.anchor.pins.contains_key(&index) {
+                let next = self.anchor.pinned(&catalog, &name, index)?.map_or(0, |head| head.size);
+                require(entries.get(next as usize).is_none_or(|(leaf, _)| heads.may_lack(leaf.sealed_at)), || {
+                    format!("entry {next} is dated back: the log did not hold it yet at {}", heads.at)
+                })?;
+            }
+        }
         let frozen = &entries[..freeze.head.size as usize];
 
         let definitions = opened::<Definition>(frozen, Window::ALL)?;

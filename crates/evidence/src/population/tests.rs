@@ -133,6 +133,22 @@ fn a_later_definition_erases_no_gap() {
 }
 
 #[test]
+fn an_announced_retirement_lets_the_open_slot_run_to_its_end() {
+    let log = Log::new(json!({ "frequency": "monthly" }))
+        .define("2026-09-10T00:00:00Z", json!({ "frequency": "monthly", "effective_to": "2026-09-30" }))
+        .run("2026-09-29T06:00:00Z", "fail", json!({}));
+    assert_eq!(statuses(&log.of("2026-09-01..2026-12-31")), ["fail"]);
+}
+
+#[test]
+fn a_required_check_that_comes_late_makes_its_slot_late() {
+    let log = Log::new(json!({ "requires": [{ "check": "not_null" }] }))
+        .run("2026-09-01T06:00:00Z", "pass", json!({ "rules": { "key": "k", "sha256": Digest::of("other") } }))
+        .run("2026-12-25T06:00:00Z", "pass", json!({ "scheduled_for": "2026-09-01T06:00:00Z" }));
+    assert_eq!(log.of("2026-09").items[0].timing, Some(Timing::StartedLate));
+}
+
+#[test]
 fn a_slot_takes_its_worst_run_and_other_runs_are_listed_apart() {
     let log = Log::new(json!({ "frequency": "weekdays" }))
         .run("2026-07-01T06:00:00Z", "fail", json!({}))
