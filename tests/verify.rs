@@ -119,7 +119,7 @@ fn each_damage_is_found_alone_and_all_are_found_at_once() {
         assert_findings(&copy.home, damage(&copy));
     }
     assert_findings(&sealed.home, DAMAGE.iter().flat_map(|damage| damage(&sealed)).collect());
-    sealed.home.run(&["verify"]).exits(1).says("11 findings").says("tickmark explain").says("tickmark reindex");
+    sealed.home.run(&["verify"]).exits(1).says("11 findings").says("tickmark explain").says("from a backup");
 }
 
 #[test]

@@ -133,6 +133,16 @@ fn a_later_definition_erases_no_gap() {
 }
 
 #[test]
+fn days_off_hold_from_the_day_after_they_are_sealed() {
+    let items =
+        |more| Log::new(json!({})).define("2026-07-10T12:00:00Z", more).of("2026-07-10..2026-07-13").items.len();
+    assert_eq!(
+        [json!({ "exempt_dates": ["2026-07-11", "2026-07-12"] }), json!({ "frequency": "weekdays" })].map(items),
+        [2, 2]
+    );
+}
+
+#[test]
 fn an_announced_retirement_lets_the_open_slot_run_to_its_end() {
     let log = Log::new(json!({ "frequency": "monthly" }))
         .define("2026-09-10T00:00:00Z", json!({ "frequency": "monthly", "effective_to": "2026-09-30" }))
