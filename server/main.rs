@@ -10,8 +10,8 @@ mod demo;
 mod home;
 mod http;
 mod provider;
-mod report;
 mod reconcile;
+mod report;
 mod web;
 
 use std::process::ExitCode;

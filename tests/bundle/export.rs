@@ -13,12 +13,12 @@ use crate::{
 #[test]
 fn a_bundle_holds_the_original_bytes_of_its_sample_and_nothing_else() {
     let home = company();
-    let drawn = draw(&home, "4").json();
+    let drawn = draw(&home, "4").exits(0).json();
     let zip = fs::read(home.path("drawn.zip")).unwrap();
     let report = verify(&home, &zip, &["--json"]).exits(0).json();
     assert_eq!(each(&report["items"], "id"), each(&drawn["items"], "id"));
     assert_eq!([&report["sample_id"], &report["populations"][0]["size"]], [&drawn["id"], &json!(6)]);
-    verify(&home, &zip, &[]).says("6 slots, complete as sealed by").says("Intact: the draw gives these 4 items");
+    verify(&home, &zip, &[]).says("6 slots, complete as sealed by").says("Intact: the draw gives the 4 items");
     let manifests = Bundle::unzip(&zip).0.into_keys().filter(|name| name.ends_with("manifest.json")).count();
     assert_eq!(manifests, items(&drawn["items"]).iter().filter(|item| item["status"] != "missed").count());
 
@@ -77,7 +77,7 @@ fn damage_in_the_archive_is_carried_as_damage_and_shows_no_other_controls_bytes(
     fs::remove_file(object(3, "attachments", 1)).unwrap();
     fs::copy(home.objects("_manifests/ctl-secret").remove(0), manifest(4)).unwrap();
 
-    draw(&home, "6").says("the evidence of 3 sampled items is not as sealed");
+    draw(&home, "6").exits(1).says("the evidence of 3 sampled items is not as sealed");
     let bundle = Bundle::drawn(&home);
     let mut findings = bundle.findings(&home);
     findings.sort();

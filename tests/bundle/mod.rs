@@ -71,7 +71,7 @@ fn company() -> Home {
 
 fn draw(home: &Home, size: &str) -> Ran {
     let flags = ["--control", "CTL-1", "--period", PERIOD, "--seed", "=2+2", "--size", size, "--bundle", "drawn.zip"];
-    home.ok(&[&["sample", "draw", "--json"], &flags[..]].concat())
+    home.run(&[&["sample", "draw", "--json"], &flags[..]].concat())
 }
 
 /// A ZIP's files, by name.
@@ -81,7 +81,7 @@ struct Bundle(BTreeMap<String, Vec<u8>>);
 impl Bundle {
     /// Of all six days.
     fn drawn(home: &Home) -> Self {
-        draw(home, "6");
+        assert_ne!(draw(home, "6").status, 2);
         Self::unzip(&fs::read(home.path("drawn.zip")).unwrap())
     }
 

@@ -167,8 +167,11 @@ fn a_checkpoint_kept_elsewhere_shows_a_rewrite_by_whoever_holds_the_keys() {
     home.ok(&["checkpoint"]);
     let [honest, forged] = [&home, &rewritten].map(|it| Bundle::drawn(it).zip());
     verify(&home, &honest, &["--against", &kept]).exits(0).says("It extends the checkpoint");
-    verify(&home, &forged, &[]).exits(0).says("add --against");
-    verify(&home, &forged, &["--against", &kept]).exits(1).says("the log does not extend what catalog entry");
+    verify(&home, &forged, &[]).exits(1).says("the log does not extend what catalog entry");
+    // A rewrite of the catalog too is at one with itself.
+    let forked = Bundle::drawn(&scratch).zip();
+    verify(&home, &forked, &[]).exits(0).says("add --against");
+    verify(&home, &forked, &["--against", &kept]).exits(1).says("does not start with");
 
     fs::write(&kept, home.ok(&["checkpoint"]).stdout).unwrap();
     verify(&home, &honest, &["--against", &kept]).exits(2).says("later than the bundle");

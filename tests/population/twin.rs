@@ -129,7 +129,7 @@ fn cases() -> Vec<Case> {
         (
             "2026-10",
             "2026-09-29..2026-10-02",
-            Some(744 + 20),
+            None,
             then(
                 usual("hourly", "Pacific/Auckland"),
                 "2026-09-30T17:00:00Z",
@@ -141,7 +141,7 @@ fn cases() -> Vec<Case> {
         (
             "2026-10",
             "2026-09-29..2026-10-02",
-            Some(744 - 7),
+            None,
             then(
                 usual("hourly", "America/Los_Angeles"),
                 "2026-09-30T17:00:00Z",

@@ -143,6 +143,18 @@ fn days_off_hold_from_the_day_after_they_are_sealed() {
 }
 
 #[test]
+fn a_change_of_zone_leaves_no_hour_between_two_periods() {
+    let months = |before, after| {
+        let hourly = |zone| json!({ "frequency": "hourly", "time_zone": zone });
+        let log = Log::new(hourly(before)).define("2026-09-30T17:00:00Z", hourly(after));
+        ["2026-09", "2026-10"].map(|month| log.of(month).items.len())
+    };
+    // Auckland's September had ended by then, and stays as it was.
+    assert_eq!(months("Pacific/Auckland", "America/Los_Angeles"), [719, 744 + 20]);
+    assert_eq!(months("America/Los_Angeles", "Pacific/Auckland"), [720 - 13, 744 - 7]);
+}
+
+#[test]
 fn an_announced_retirement_lets_the_open_slot_run_to_its_end() {
     let log = Log::new(json!({ "frequency": "monthly" }))
         .define("2026-09-10T00:00:00Z", json!({ "frequency": "monthly", "effective_to": "2026-09-30" }))
