@@ -25,7 +25,7 @@ test("the committee reads a proven report, in which a forged figure and a droppe
   await expect(auditor.page.getByRole("link", { name: "My trail" })).toBeVisible();
   await auditor.sees(run.page, "unpinned");
   await auditor.open("/report");
-  await auditor.sees("/trail", "unpinned", /that these are all of yours is the server's word/);
+  await auditor.sees("/trail", "unpinned", /only the server's word that none of yours is left off/);
   await expect(auditor.page.locator("#events")).toContainText(run.page);
   await auditor.isAccessible();
   await auditor.forgeProof((proof) => proof.trails.flatMap((it) => Object.values(it.items)).forEach((it) => (it.body = '{"address":"/"}')));

@@ -13,23 +13,25 @@ export const query = new URLSearchParams(location.search);
 
 /**
  * @param {string} path Of the proof.
+ * @param {string} parameter The part of the address that says which events to open.
  * @param {string} noun
  * @param {(steps: Steps, trails: Awaited<ReturnType<typeof checkTrails>>["trails"]) => Promise<string | undefined>} check
  *   Adds the page's own steps, and says what their success means.
  */
-export async function verifyFrozenPage(path, noun, check) {
+export async function verifyFrozenPage(path, parameter, noun, check) {
   const panel = document.getElementById("verification");
   if (!panel) return;
   // A page that the Back button restores was judged before the reader pinned or pasted anything since.
   addEventListener("pageshow", (event) => event.persisted && location.reload());
   showPending(panel);
+  const checkpoint = query.get("checkpoint") ?? "";
   const ask = async () => {
     const trust = recall();
     const catalog_sizes = heldSizes(trust.held, "catalog").join(",");
-    return { trust, reply: await fetchJson(path, { ...Object.fromEntries(query), catalog_sizes }) };
+    return { trust, reply: await fetchJson(path, { checkpoint, [parameter]: query.get(parameter) ?? "", catalog_sizes }) };
   };
   const steps = new Steps();
-  const { trails, catalog, extended } = await checkTrails(steps, ask(), query.get("checkpoint") ?? "");
+  const { trails, catalog, extended } = await checkTrails(steps, ask(), checkpoint);
   const meaning = await check(steps, trails);
 
   const holds = () => steps.state === "verified" || steps.state === "unpinned";

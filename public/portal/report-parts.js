@@ -8,7 +8,7 @@ import { number, utc } from "./text.js";
 
 /** @typedef {ReturnType<typeof import("../verifier/visits.js").accessFigures>} Figures */
 
-const [PEOPLE, CONTROLS, REPEATS] = [9, 8, 4];
+const [PEOPLE, CONTROLS, REPEATS] = [8, 6, 4];
 const [WIDTH, LEFT, HEIGHT, TOP] = [920, 50, 80, 8];
 
 /** @type {(time: string) => string} */

@@ -7,7 +7,7 @@ import { query, verifyFrozenPage } from "./frozen.js";
 import { accessPart } from "./report-parts.js";
 import { replaceParts } from "./rewrite.js";
 
-verifyFrozenPage("/api/v1/access/proof", "report", async (steps, trails) => {
+verifyFrozenPage("/api/v1/access/proof", "period", "report", async (steps, trails) => {
   const period = await checkEventsOfPeriod(steps, trails, query.get("period") ?? "");
   return steps.run("page", "Do the access figures follow from the events?", period, (it, step) => {
     const title = element("h1", { id: "title" }, `Audit committee report, ${it.days.text}`);

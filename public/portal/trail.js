@@ -21,7 +21,7 @@ function describe(action, item) {
   return `Sample of ${control_id}: ${draws.map((it) => (it.seed ? `${it.period} with the seed ${it.seed}` : it.period)).join("; ")}`;
 }
 
-verifyFrozenPage("/api/v1/trail/proof", "trail", (steps, trails) =>
+verifyFrozenPage("/api/v1/trail/proof", "cursor", "trail", (steps, trails) =>
   steps.run("page", "Does this page show what was sealed?", trails, ({ events, asOf }, step) => {
     const rows = events.toReversed().flatMap(({ body: it, item }) => {
       return it ? [[utc(it.at), it.subject, it.action.split(" ")[0], describe(it.action, item), String(it.status)].map(text)] : [];
@@ -30,6 +30,6 @@ verifyFrozenPage("/api/v1/trail/proof", "trail", (steps, trails) =>
     const body = rows.length > 0 ? listed : element("p", { class: "empty" }, "No event.");
     replaceParts([element("section", { id: "events" }, element("h2", {}, `As sealed by ${utc(asOf)}`), body)], step);
     step.note = "yes, your browser wrote the table afresh";
-    return "Each event below is as it was sealed, and no trail lacks an event. Other people's events stay closed, so that these are all of yours is the server's word.";
+    return "Each event below is as it was sealed, and no trail lacks an event. Other people's events stay closed, so you have only the server's word that none of yours is left off this list.";
   }),
 );

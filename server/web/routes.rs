@@ -101,7 +101,7 @@ pub const API: &[Route] = &[
     get("/api/v1/trail/proof", Read(&[Auditor], pages::trail::proof))
         .about("Every pinned trail's leaves, with one page of your events opened", &["checkpoint", "cursor", "catalog_sizes"], "TrailProof"),
     get("/api/v1/freeze", Write(TRAIL_READERS, pages::freeze::seal))
-        .about("Seal fresh heads; 303 leads back with their checkpoint", &["back"], "Object"),
+        .about("Seal fresh heads; 303 leads back with their checkpoint", &["back", "period", "cursor", "catalog_sizes"], "Object"),
     get("/api/v1/controls", Read(READERS, api::controls::list)).about("The controls in your scope", &[], "Controls"),
     get("/api/v1/controls/{control}", Read(READERS, api::controls::one)).about("One control", &[], "Control"),
     get("/api/v1/controls/{control}/population", Read(READERS, api::population::get))

@@ -9,6 +9,7 @@ mod report;
 mod runs;
 mod samples;
 mod sign_in;
+mod trails;
 
 use serde_json::json;
 

@@ -1,24 +1,24 @@
-//! The committee's report, an auditor's own trail, and the checks of trails.
+//! The committee's report, and an auditor's own trail.
 
-use std::{fs, path::PathBuf};
+use std::fs;
 
 use serde_json::{Value, json};
-use tickmark_archive::{
-    Clock,
-    trail::{self, TrailWriter},
+use tickmark_archive::Clock;
+use tickmark_evidence::{
+    Digest, LogName,
+    sign_off::{Authentication, SignOff, Statement},
 };
-use tickmark_evidence::access::Access;
 
 use super::{
     Sealed,
     caller::{Caller, Server, trail},
 };
-use crate::support::{Home, each, edit, items, plain, read_json, text};
+use crate::support::{Home, each, items, plain, text};
 
 const SEED: &str = "dice 1-2-3-secret";
 
 /// A period that holds today, and the runs of [`Sealed`].
-fn period() -> String {
+pub fn period() -> String {
     let tomorrow = Clock::default().now().plus(86_400).to_string();
     format!("2026-04-01..{}", &tomorrow[..10])
 }
@@ -137,10 +137,11 @@ fn selections_are_hidden_until_the_engagement_or_the_grant_ends() {
         };
         readers.iter().for_each(is_hidden);
 
-        let own = auditor.json(&format!("/api/v1/trail{query}"));
+        let checkpoint = &query[query.find("checkpoint=").unwrap()..];
+        let own = auditor.json(&format!("/api/v1/trail?{checkpoint}"));
         assert_eq!(each(&own["items"], "subject"), ["auditor@example.org"; 6]);
         for path in ["/trail", "/api/v1/trail", "/api/v1/trail/proof"] {
-            auditor.get(&format!("{path}{query}")).is(200).says(SEED).says(&a_july).hides("admin@example.org");
+            auditor.get(&format!("{path}?{checkpoint}")).is(200).says(SEED).says(&a_july).hides("admin@example.org");
         }
 
         match flags[0] {
@@ -201,81 +202,6 @@ fn many_requests_do_not_flood_the_catalog_and_a_portal_alone_relays_them() {
     assert_eq!(home.objects("_logs/catalog/entries").len(), size);
 }
 
-/// Appends one event to a trail, signed with the key that `catalog` names.
-fn append(writer: &mut TrailWriter, catalog: &tickmark_evidence::catalog::Catalog) {
-    let now = Clock::default().now();
-    let event = json!({
-        "at": now, "subject": "a@example.org", "role": "auditor", "credential": "c", "action": "GET /", "status": 200,
-        "item": "0".repeat(64),
-    });
-    let event: Access = serde_json::from_value(event).unwrap();
-    let entry = trail::entry(catalog, event, &json!({ "address": "/" }), now).unwrap();
-    writer.append(catalog, now, vec![entry]).unwrap();
-}
-
-fn damage(home: &Home) -> String {
-    home.run(&["access", "report", "--period", &period(), "--json"]).exits(1).json()["damage"].to_string()
-}
-
-fn batches(home: &Home) -> Vec<PathBuf> {
-    home.objects("_trail").into_iter().filter(|path| path.to_str().unwrap().contains("/portal-")).collect()
-}
-
-#[test]
-fn a_tampered_trail_is_reported_and_never_pinned() {
-    let home = Home::new();
-    let vault = home.emitter(None, Clock::default()).vault;
-    let mut writer = TrailWriter::new(vault.store.clone(), vault.keys.clone(), "portal");
-    (0..3).for_each(|_| append(&mut writer, &vault.catalog().unwrap()));
-    home.ok(&["checkpoint"]);
-
-    let edited = home.copy();
-    edit(&batches(&edited)[1], "a@example.org", "b@example.org");
-    assert!(damage(&edited).contains("was changed or removed"));
-    edited.run(&["verify"]).exits(1).says("trail_damaged");
-
-    // Whoever holds the trail's key signs a longer trail that lacks the first event.
-    append(&mut writer, &vault.catalog().unwrap());
-    append(&mut writer, &vault.catalog().unwrap());
-    let (catalog, stored) = (vault.catalog().unwrap(), batches(&home));
-    let kept: Vec<_> = stored.iter().rev().skip(1).map(|path| read_json(path)["entries"][0].take()).collect();
-    let entries: Vec<tickmark_evidence::entry::Entry> = serde_json::from_value(json!(kept)).unwrap();
-    let head = tickmark_evidence::merkle::Head::of(&entries.iter().map(|it| it.hash()).collect::<Vec<_>>());
-    let (name, key) = (vault.trails().unwrap().remove(0), &catalog.keys().trail);
-    let sign = |text: &[u8]| vault.keys.sign(&key.key_id, text);
-    let origin = catalog.origin(&name);
-    let checkpoint =
-        tickmark_evidence::checkpoint::Checkpoint::sign(&origin, head, catalog.archive(), &key.public_key, sign)
-            .unwrap();
-    stored.iter().for_each(|path| fs::remove_file(path).unwrap());
-    fs::write(&stored[1], json!({ "checkpoint": checkpoint, "entries": entries }).to_string()).unwrap();
-    assert!(damage(&home).contains("leaves out the newest events"));
-    let catalog = vault.catalog().unwrap();
-    assert_eq!(vault.pinned(&catalog, &name, catalog.head.size - 1).unwrap().unwrap().size, 3);
-}
-
-#[test]
-fn a_retired_trail_key_vouches_for_the_next_heads_and_no_further() {
-    let home = Home::new();
-    let vault = home.emitter(None, Clock::default()).vault;
-    let (old, mut writer) =
-        (vault.catalog().unwrap(), TrailWriter::new(vault.store.clone(), vault.keys.clone(), "portal"));
-    append(&mut writer, &old);
-    home.ok(&["keys", "rotate"]);
-    append(&mut writer, &old);
-    for _ in 0..2 {
-        home.ok(&["checkpoint"]);
-    }
-    assert_eq!(home.json(&["access", "report", "--period", &period()])["access"]["total"]["requests"], 2);
-    home.ok(&["verify"]);
-    crate::format::independently(&home).exits(0);
-
-    append(&mut writer, &old);
-    home.run(&["verify"]).exits(1).says("a retired key signed beyond");
-    crate::format::independently(&home).exits(1).says("a retired key signed beyond");
-    assert!(damage(&home).contains("leaves out the newest events"));
-}
-
 #[test]
 fn the_archive_is_verified_once_a_day() {
     let Sealed { home, .. } = Sealed::new();
@@ -290,14 +216,25 @@ fn the_archive_is_verified_once_a_day() {
 }
 
 #[test]
-fn a_period_at_the_end_of_the_calendar_does_not_spoil_the_trail() {
-    let home = Home::new();
-    home.ok(&["settings", "--fiscal-year-start", "2"]);
-    let server = Server::start(&home, &[]);
-    let auditor = server.caller(&home, "auditor", &[]);
-    for period in ["2200-12", "1990-01-01..1990-06-30", "2026-08-14"] {
-        auditor.get(&format!("/search?period={period}")).is(200);
-    }
-    assert_eq!(json!(trail(&home).iter().map(|it| &it["period"]).collect::<Vec<_>>()), json!([null, null, "2027-Q3"]));
-    home.ok(&["verify"]);
+fn a_sign_off_shows_as_it_stood_at_the_checkpoint() {
+    let Sealed { home, .. } = Sealed::new();
+    let (vault, control, quarter) = (home.emitter(None, Clock::default()).vault, "CTL-A".parse().unwrap(), "2026-Q3");
+    let name = LogName::Control(Clone::clone(&control));
+    let view = vault.signed(&name).unwrap().unwrap();
+    let window = vault.population(&view, &control, quarter.parse().unwrap(), view.freeze()).unwrap().population.window;
+    let pack = view.log.excerpt(&control, window).unwrap().pack(quarter.parse().unwrap(), window, view.log.size());
+    let statement = json!({
+        "control_id": control, "period": quarter, "window": window, "name": "owner@example.org", "role": "owner",
+        "meaning": "effective_with_exceptions", "text": "", "words": "", "pack": pack.unwrap().digest,
+        "freeze": view.freeze(), "time": vault.clock.now(),
+    });
+    let statement: Statement = serde_json::from_value(statement).unwrap();
+    let by_link = Authentication::Link { credential: "c".into() };
+    vault.append_one(&name, &SignOff::new(&statement, Digest::of("salt"), by_link)).unwrap();
+
+    let minutes = home.write("minutes.txt", home.ok(&["checkpoint"]).stdout);
+    home.emit(&plain("CTL-A", "2026-08-06T06:00:00Z", &["fail"]), &[]);
+    let report = |more: &[&str]| home.ok(&[&["access", "report", "--period", quarter], more].concat());
+    report(&[]).says("2026-Q3: Effective with exceptions, overtaken (by link)").says("2026-Q3: Not signed");
+    report(&["--checkpoint", &minutes]).says("2026-Q3: Effective with exceptions (by link)");
 }

@@ -11,8 +11,8 @@ use crate::{
 };
 
 /// So many rows fit on the page.
-const PEOPLE: usize = 9;
-const CONTROLS: usize = 8;
+const PEOPLE: usize = 8;
+const CONTROLS: usize = 6;
 const REPEATS: usize = 4;
 
 /// A table's first rows, and how many are left to the workbook.
