@@ -5,6 +5,7 @@ use std::{cmp::Reverse, collections::BTreeSet};
 use jiff::civil::Date;
 use leptos::prelude::*;
 use tickmark_evidence::{
+    access::Role,
     direct::Coverage,
     sign_off::{Meaning, Standing},
 };
@@ -31,7 +32,10 @@ fn grants(report: &Report) -> AnyView {
         [&it.name, &it.people.join(", "), &controls, &dates, it.state.describe()].map(text).into()
     });
     let mut noted: Vec<_> = report.grants.iter().filter(|it| !it.remarks().is_empty()).collect();
-    noted.sort_by_key(|it| (["expired", "revoked"].contains(&it.state), Reverse(it.remarks().len())));
+    noted.sort_by_key(|it| {
+        let is_staff_link = it.role != Role::Auditor && !it.is_token();
+        (is_staff_link, ["expired", "revoked"].contains(&it.state), Reverse(it.remarks().len()))
+    });
     let with = |remark: &str| number(noted.iter().filter(|it| it.remarks().contains(&remark)).count() as u64);
     let title = format!(
         "Grants to look at: {} unused, {} expired, {} revoked, {} outside any engagement",
@@ -84,7 +88,7 @@ fn rank(quarter: &QuarterStatus) -> usize {
 fn control_row(control: &ControlStatus) -> Vec<AnyView> {
     let name = text(format!("{} {}", control.control_id, control.title.as_deref().unwrap_or("(unregistered)")));
     if control.damaged {
-        return vec![name, badge("fail", "Unreadable"), text("?"), text("?"), text("?")];
+        return vec![text(control.control_id.as_str()), badge("fail", "Unreadable"), text("?"), text("?"), text("?")];
     }
     let worst = control.sign_offs.iter().min_by_key(|it| rank(it));
     let sign_off = worst.map_or(text("None due"), |it| {
