@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     serving::Serving,
-    support::{Home, files_in, items, read_json, text},
+    support::{Home, each, files_in, items, read_json, text},
 };
 
 /// Each entry of a log, as its leaf and its body.
@@ -51,6 +51,17 @@ fn the_demo_verifies_and_tells_its_story() {
     assert_eq!(distinct(&bodies(earnings, "run"), "/rules/sha256"), 2, "one change of a threshold");
     assert_eq!(bodies(parity, "run").iter().filter(|run| run["scheduled_for"].is_string()).count(), 1);
     assert!(bodies(parity, "run").iter().all(|run| run["inputs_hashed"] == 2));
+    let answers: Vec<_> = logs.iter().flat_map(|log| bodies(log, "follow_up")).collect();
+    assert!(answers.len() >= 17, "{}", answers.len());
+    let having = |member: &str| answers.iter().filter(|it| !it[member].is_null()).count();
+    assert_eq!(["corrects", "attachment", "delegate_of"].map(having), [1, 1, 1]);
+    let followed_up = |control: &str| {
+        let control = format!("CTL-CDE-SWR-{control}");
+        let population = home.json(&["population", "--control", &control, "--period", text(&built["period"])]);
+        let needed = each(&population["items"], "followed_up").into_iter().filter(|it| *it != "not_needed");
+        Vec::from_iter(needed.collect::<BTreeSet<_>>()).join(" ")
+    };
+    assert_eq!(["002-001", "003-002", "006-001"].map(followed_up), ["in_time late", "in_time overdue", "in_time"]);
     let inputs = home.objects("cde-swr-004").into_iter().rev().map(|path| read_json(path)["input_state"].take());
     let input = inputs.into_iter().find(|input| input["input_recipe"].is_object()).unwrap();
     let is_table = |path: &std::path::PathBuf| path.to_str().unwrap().contains(&text(&input["file_hash"])[7..]);

@@ -36,7 +36,7 @@ fn sections(role: Role) -> &'static [(&'static str, &'static str)] {
             ("Trust", "/trust"),
         ],
         Role::Auditor => &[("Controls", "/"), ("Search", "/search"), ("My trail", "/trail"), ("Trust", "/trust")],
-        Role::Owner => &[("Controls", "/"), ("Search", "/search"), ("Trust", "/trust")],
+        Role::Owner => &[("Home", "/"), ("Controls", "/controls"), ("Search", "/search"), ("Trust", "/trust")],
         Role::Committee => &[("Report", "/report"), ("Trust", "/trust")],
         Role::Emitter => &[],
     }

@@ -10,8 +10,13 @@ use crate::{
 };
 
 /// Each with its path beneath the control's.
-const TABS: &[(&str, &str)] =
-    &[("Population", "/population"), ("Samples", "/samples"), ("Runs", ""), ("Changes", "/changes")];
+const TABS: &[(&str, &str)] = &[
+    ("Population", "/population"),
+    ("Samples", "/samples"),
+    ("Runs", ""),
+    ("Follow-ups", "/follow-ups"),
+    ("Changes", "/changes"),
+];
 
 pub struct ControlHeading {
     pub id: ControlId,
@@ -43,7 +48,7 @@ impl ControlHeading {
         let unregistered =
             "Its runs are sealed, but it has no owner and no schedule, so nothing can show a missed run.";
         view! {
-            {crumbs(vec![(href("/".into()), "Controls".into())])}
+            {crumbs(vec![(href("/controls".into()), "Controls".into())])}
             <div class="heading">
                 <div>
                     <h1>{plain_text(definition.as_ref().map_or(id.as_str(), |it| &it.title))}</h1>

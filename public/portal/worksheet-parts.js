@@ -155,7 +155,8 @@ export function checkedDraws(sample, rows) {
 
 /**
  * Where an item's parts have pages of their own.
- * @typedef {{run: (entry: number) => string, record: (evidenceId: string) => string}} WorksheetLinks
+ * @typedef {{run: (entry: number) => string, record: (evidenceId: string) => string,
+ *   attachment: (entry: number) => string}} WorksheetLinks
  */
 
 /**
@@ -192,6 +193,30 @@ function testedRunPart({ run: { index, body, sealedAt }, records, doubts }, { po
 }
 
 /**
+ * @param {import("../verifier/item.js").SealedFollowUp} followUp
+ * @param {import("../verifier/item.js").SealedFollowUp[]} all The item's.
+ * @param {WorksheetLinks} [links]
+ */
+function followUpPart({ index, sealedAt, body }, all, links) {
+  const correction = all.find((it) => it.body.corrects === index);
+  const file = body.attachment && (links ? element("a", { href: links.attachment(index) }, plainText(body.attachment.name)) : plainText(body.attachment.name));
+  const texts = { Cause: body.cause, Action: body.action, "Compensating control": body.compensating_control, Ticket: body.ticket };
+  const remarks = [
+    body.resolved ? "Resolved" : `Not resolved${body.until ? `; stands for the same failure until ${utc(body.until)}` : ""}`,
+    `${body.by}${body.delegate_of ? `, delegate of ${body.delegate_of}` : ""}, sealed ${utc(sealedAt)}, entry ${index}`,
+  ];
+  return element(
+    "div",
+    { class: "answer" },
+    body.corrects !== null && element("span", { class: "tag" }, `corrects entry ${body.corrects}`),
+    correction !== undefined && element("span", { class: "tag" }, `corrected by entry ${correction.index}`),
+    ...Object.entries(texts).map(([label, words]) => words !== null && element("p", {}, plainText(`${label}: ${words}`))),
+    file !== null && element("p", {}, "Attachment: ", file, element("small", {}, `Sealed with the SHA-256 ${body.attachment?.sha256}`)),
+    element("small", {}, plainText(`${remarks.join(". ")}.`)),
+  );
+}
+
+/**
  * All that is known of one item.
  * @param {WorksheetRow} row
  * @param {WorksheetLinks} [links]
@@ -200,16 +225,6 @@ function testedRunPart({ run: { index, body, sealedAt }, records, doubts }, { po
 export function worksheetDetail(row, links) {
   const { item, population, runs } = row;
   const answers = population.followUps.filter(({ index }) => item.follow_ups.includes(index));
-  const followUps = answers.map(({ body, sealedAt }) =>
-    element(
-      "p",
-      {},
-      plainText(`Cause: ${body.cause}`),
-      element("br"),
-      plainText(`Action: ${body.action}`),
-      element("small", {}, plainText([body.by, `sealed ${utc(sealedAt)}`, body.ticket, body.resolved ? "resolved" : "not resolved"].filter(Boolean).join(", "))),
-    ),
-  );
   const isAnswerable = item.followed_up !== "not_needed" || answers.length > 0;
   const when = item.start === item.end ? `At ${utc(item.start)}` : `From ${utc(item.start)} to ${utc(item.end)}`;
   return [
@@ -217,7 +232,7 @@ export function worksheetDetail(row, links) {
     item.runs.length === 0 && element("p", {}, "No run is sealed for this slot, so it stays in the sample as a deviation."),
     isAnswerable && element("h3", {}, "Follow-up"),
     isAnswerable && element("small", {}, `Due by ${utc(item.follow_up_due)}.${answers.length > 0 ? "" : " None was sealed before the freeze."}`),
-    ...followUps,
+    ...answers.map((it) => followUpPart(it, answers, links)),
     ...runs.flatMap((run) => testedRunPart(run, row, links)),
   ];
 }

@@ -163,6 +163,7 @@ async function verifyWorksheet(panel) {
     const links = {
       run: (/** @type {number} */ entry) => `/controls/${sample.control_id}/runs/${entry}`,
       record: (/** @type {string} */ id) => `/records/${encodeURIComponent(id)}`,
+      attachment: (/** @type {number} */ entry) => `/api/v1/controls/${sample.control_id}/follow-ups/${entry}/attachment`,
     };
     const view = worksheetView(sample, rows, { isPinned: stateOf("key") === "verified", links, ticks: storedTicks });
     only("sheet")?.replaceChildren(...view.sheet);

@@ -1,6 +1,7 @@
 //! Seals the story through the emitter, with a clock that replays it.
 
 use std::{
+    collections::BTreeMap,
     path::Path,
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -11,11 +12,12 @@ use rayon::prelude::*;
 use tickmark_archive::{Clock, Purpose};
 use tickmark_emitter::{EmitOptions, Emitter, Plan, Registry, SealedRun, Submission};
 use tickmark_evidence::{
-    Digest, Time,
+    ControlId, Digest, Time,
     time::{DAY, MINUTE},
 };
 
 use super::{
+    answers,
     company::{self, Calendar},
     engines::{self, DATABASE, SCHEMA},
     story::{self, CHANGES, Change, Run},
@@ -55,12 +57,26 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
 
     let mut runs = story::runs(calendar, &definitions)?;
     runs.retain(|run| run.time.plus(LAG) <= calendar.now);
-    let (progress, mut sealed) = (terminal::progress(Some(runs.len() as u64), "runs"), Vec::new());
+    let mut answers = answers::plan(calendar, &definitions, &runs)?.into_iter().peekable();
+    let (progress, mut sealed) = (terminal::progress(Some(runs.len() as u64), "runs"), BTreeMap::new());
     for (end, change) in ends {
         ensure!(!stop.load(Ordering::Relaxed), "stopped before the demo was ready");
-        clock.set(end);
-        let due = runs.partition_point(|run| run.time.plus(LAG) <= end);
-        sealed.extend(seal_batch(&emitter, &runs[sealed.len()..due])?);
+        let registry = Registry::load(&emitter.vault, &[])?;
+        let mut catch_up = |until: Time, only: Option<&ControlId>| -> Result<()> {
+            clock.set(until);
+            let is_due =
+                |run: &Run| run.time.plus(LAG) <= until && only.is_none_or(|it| it.as_str() == run.source.control);
+            let (places, due): (Vec<_>, Vec<_>) =
+                runs.iter().enumerate().filter(|(at, run)| is_due(run) && !sealed.contains_key(at)).unzip();
+            sealed.extend(places.into_iter().zip(seal_batch(&emitter, &registry, &due)?));
+            Ok(())
+        };
+        // An answer comes between its control's runs; the other controls' can wait for the batch.
+        while let Some(answer) = answers.next_if(|it| it.at <= end) {
+            catch_up(answer.at, Some(&answer.control))?;
+            answer.seal(&emitter, calendar)?;
+        }
+        catch_up(end, None)?;
         match change {
             Some(Change::Owner(source, owner)) => {
                 let old = definitions.iter().find(|it| it.control_id.as_str() == source.control);
@@ -72,15 +88,15 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
             None => {}
         }
         emitter.vault.seal_heads()?;
-        progress.set_position(due as u64);
+        progress.set_position(sealed.len() as u64);
     }
     progress.finish_and_clear();
-    Ok(History { home, controls: definitions.len(), runs: runs.into_iter().zip(sealed).collect() })
+    Ok(History { home, controls: definitions.len(), runs: runs.into_iter().zip(sealed.into_values()).collect() })
 }
 
-fn seal_batch(emitter: &Emitter, runs: &[Run]) -> Result<Vec<SealedRun>> {
-    let (registry, now) = (Registry::load(&emitter.vault, &[])?, emitter.vault.clock.now());
-    let plans: Vec<_> = runs.par_iter().map(|run| plan(run, &registry, now)).collect::<Result<_>>()?;
+fn seal_batch(emitter: &Emitter, registry: &Registry, runs: &[&Run]) -> Result<Vec<SealedRun>> {
+    let now = emitter.vault.clock.now();
+    let plans: Vec<_> = runs.par_iter().map(|run| plan(run, registry, now)).collect::<Result<_>>()?;
     ensure!(plans.iter().all(|plan| plan.runs.len() == 1), "a file of the demo does not hold exactly one run");
     let sealed = emitter.seal(&plans.iter().flat_map(|plan| &plan.runs).collect::<Vec<_>>());
     sealed.into_iter().map(|run| run.map_err(anyhow::Error::msg)).collect()

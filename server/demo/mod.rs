@@ -1,5 +1,6 @@
 //! `demo`: builds a fictional company's archive through the real emitter, and serves it.
 
+mod answers;
 mod company;
 mod direct;
 mod engines;

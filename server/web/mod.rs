@@ -4,6 +4,7 @@ mod api;
 pub mod assets;
 mod caller;
 mod drawing;
+mod follow_ups;
 mod gate;
 mod lookup;
 mod pages;

@@ -2,6 +2,7 @@
 
 use tickmark_archive::Populated;
 use tickmark_evidence::{
+    Time,
     changes::Changes,
     period::Period,
     population::{Freeze, Population, PopulationProof},
@@ -17,6 +18,16 @@ impl Call<'_> {
 
     /// As far as it can be read. A period that reaches past the grant is refused, as a part must not pass for the whole.
     pub fn population(&self, control: &Control, period: Period, freeze: Freeze) -> Result<Populated> {
+        self.population_by(control, period, freeze, Time::MIN)
+    }
+
+    pub(super) fn population_by(
+        &self,
+        control: &Control,
+        period: Period,
+        freeze: Freeze,
+        now: Time,
+    ) -> Result<Populated> {
         let schedule = control.view.log.schedule_at(freeze.head.size)?;
         let window = schedule.window(period.days(control.view.catalog.settings_at(freeze.catalog_size).fiscal));
         if let Some(granted) = self.caller.credential.period.filter(|_| !control.allowed.covers(schedule.reach(window)))
@@ -26,7 +37,7 @@ impl Call<'_> {
                 ..Problem::not_found()
             });
         }
-        self.portal.archive.population(&control.view, &control.id, period, freeze).map_err(|error| match error {
+        self.portal.archive.population_by(&control.view, &control.id, period, freeze, now).map_err(|error| match error {
             tickmark_archive::Error::Invalid(why) => why.into(),
             error => Problem::from(error),
         })

@@ -101,7 +101,7 @@ impl From<tickmark_emitter::Error> for Problem {
         use tickmark_emitter::Error;
         match error {
             Error::Archive(error) => error.into(),
-            Error::OutOfScope(_) => Self::forbidden(error.to_string()),
+            Error::OutOfScope(_) | Error::NotAllowed(_) => Self::forbidden(error.to_string()),
             _ => Self::new(StatusCode::UNPROCESSABLE_ENTITY, error.to_string()),
         }
     }

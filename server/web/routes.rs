@@ -16,6 +16,8 @@ const SENDERS: &[Role] = &[Role::Emitter, Admin];
 const FORM_BYTES: usize = 64 << 10;
 /// Far above a workbook that lists a sample.
 const LIST_BYTES: usize = 8 << 20;
+/// Far above the largest attachment, so that a form with too large a file comes back with what was typed.
+const UPLOAD_BYTES: usize = 64 << 20;
 
 /// Only a [`Call`] reaches evidence, and only a route that names its roles gets one.
 #[derive(Clone, Copy)]
@@ -59,11 +61,15 @@ const PAGES: &[Route] = &[
     get("/engagements", Read(&[Admin], pages::engagements::show)),
     post("/engagements", Write(&[Admin], pages::engagements::change)),
     post("/sign-out", Write(PEOPLE, pages::sign_in::sign_out)),
-    get("/", Read(PEOPLE, pages::controls::overview)),
+    get("/", Read(PEOPLE, pages::controls::front)),
+    post("/delegations", Write(&[Owner], pages::home::delegate)),
+    get("/controls", Read(READERS, pages::controls::overview)),
     get("/controls/{control}", Read(READERS, pages::controls::control)),
     get("/controls/{control}/population", Read(READERS, pages::population::page)),
     get("/controls/{control}/population.csv", Read(READERS, pages::population::csv)),
     get("/controls/{control}/runs/{index}", Read(READERS, pages::evidence::run)),
+    get("/controls/{control}/follow-ups", Read(READERS, pages::follow_ups::show)),
+    post("/controls/{control}/follow-ups", Write(&[Owner], pages::follow_ups::answer)).taking(UPLOAD_BYTES),
     get("/controls/{control}/changes", Read(READERS, pages::changes::page)),
     get("/controls/{control}/samples", Read(READERS, pages::samples::samples)),
     post("/controls/{control}/samples", Read(READERS, pages::samples::draw)).taking(LIST_BYTES),
@@ -110,6 +116,12 @@ pub const API: &[Route] = &[
         .about("The proof that a population is complete", &["period", "freeze", "since", "catalog_sizes"], "PopulationProof"),
     get("/api/v1/controls/{control}/changes", Read(READERS, api::population::changes))
         .about("What changed in a period's rules, schedule and keys, as the server reads the log", &["period", "freeze"], "Changes"),
+    get("/api/v1/controls/{control}/follow-ups", Read(READERS, api::follow_ups::list))
+        .about("A period's incidents with their follow-ups, and the control's delegations", &["period"], "Incidents"),
+    post("/api/v1/controls/{control}/follow-ups", Write(&[Owner], api::follow_ups::seal)).taking(UPLOAD_BYTES)
+        .about("Seal a follow-up, as the owner or their delegate: 201 if it is new, else 200", &[], "FollowUp"),
+    get("/api/v1/controls/{control}/follow-ups/{entry}/attachment", Read(READERS, api::follow_ups::attachment))
+        .about("A follow-up's attachment", &[], "Bytes"),
     get("/api/v1/controls/{control}/runs", Read(READERS, api::controls::runs))
         .about("A control's runs, newest first, from its log", &["period", "result", "cursor", "limit"], "Runs"),
     get("/api/v1/controls/{control}/runs/{index}", Read(READERS, api::evidence::run))

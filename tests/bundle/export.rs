@@ -39,6 +39,7 @@ fn a_bundle_holds_the_original_bytes_of_its_sample_and_nothing_else() {
     for kept in ["<t>=1+1</t>", "<t>=2+2</t>", "<t>12345678901234567893</t>", "x [cut: it has 40,000 characters]"] {
         assert!(strings.contains(kept), "{kept}");
     }
+    assert!(strings.contains("A late load") && strings.contains("ticket.pdf is in"));
     assert!(!(strings + &summary).to_lowercase().contains("verified"));
 }
 

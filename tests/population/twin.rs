@@ -220,10 +220,21 @@ impl Story<'_> {
             "cause": "A late feed", "action": "Loaded again", "resolved": true,
         });
         let follow_up: FollowUp = serde_json::from_value(follow_up).unwrap();
+        // Sealed before the runs, these stand for some of their failures, until the last one ends that.
+        let standing =
+            [("missed", false), ("fail -", false), ("exception -", false), ("missed", times.len().is_multiple_of(2))];
+        let standing = standing.map(|(failure, resolved)| FollowUp {
+            to: follow_up.from,
+            until: Some(last.plus(30 * DAY)),
+            failure: Some(failure.into()),
+            resolved,
+            ..follow_up.clone()
+        });
         self.emitter.vault.clock.set(last.plus(self.roll(2 * DAY)));
         let sealed = self.emitter.vault.append(&self.log(), |writer| -> Result<_, Error> {
             let runs = runs.iter().map(|run| writer.entry_after(run, run.slot_time()));
-            runs.chain([writer.entry(&follow_up)]).collect()
+            let standing = standing.iter().map(|it| writer.entry_after(it, *first));
+            standing.chain(runs).chain([writer.entry(&follow_up)]).collect()
         });
         sealed.unwrap();
     }
@@ -286,13 +297,15 @@ fn the_browser_derives_the_same_population_from_the_same_proof() {
             for member in ["status", "timing", "followed_up", "inputs_hashed", "warning", "repeated"] {
                 seen.extend(items(&population["items"]).iter().map(|item| format!("{member} {}", item[member])));
             }
+            let stands = |it: &Value| it["follow_ups"][0].as_u64().is_some_and(|at| Some(at) < it["runs"][0].as_u64());
+            seen.extend(items(&population["items"]).iter().any(stands).then(|| "a follow-up stands".into()));
             let lists = ["unscheduled", "not_production", "sealed_later", "conflicts"];
             seen.extend(lists.into_iter().filter(|list| population[list] != json!([])).map(String::from));
             seen.insert(format!("provisional {}", population["provisional"]));
             lines += &format!("{}\n", json!({ "name": name, "population": population, "proof": proof }));
         }
     }
-    assert_eq!(seen.len(), 5 + 4 + 5 + 3 + 2 + 2 + 4 + 2, "some value was never compared: {seen:?}");
+    assert_eq!(seen.len(), 5 + 4 + 5 + 3 + 2 + 2 + 4 + 2 + 1, "some value was never compared: {seen:?}");
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/population/twin.js");
     let compared = Ran::of(Command::new("node").args([script, &home.write("cases.jsonl", lines)]));
     compared.exits(0).says(&format!("{} populations agree", 2 * cases.len()));

@@ -33,6 +33,13 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/api/v1/engagements", "admin"),
     ("POST", "/sign-out", PEOPLE),
     ("GET", "/", PEOPLE),
+    ("GET", "/controls", READERS),
+    ("POST", "/delegations", "owner"),
+    ("GET", "/controls/{control}/follow-ups", READERS),
+    ("POST", "/controls/{control}/follow-ups", "owner"),
+    ("GET", "/api/v1/controls/{control}/follow-ups", READERS),
+    ("POST", "/api/v1/controls/{control}/follow-ups", "owner"),
+    ("GET", "/api/v1/controls/{control}/follow-ups/{entry}/attachment", READERS),
     ("GET", "/trust", PEOPLE),
     ("GET", "/report", "committee admin"),
     ("GET", "/report.xlsx", "committee admin"),
@@ -88,6 +95,7 @@ fn address(pattern: &str, control: &str, index: &str, id: &str) -> String {
         ("{control}", control),
         ("{index}", index),
         ("{id}", id),
+        ("{entry}", "0"),
         ("{position}", "0"),
         ("{*path}", "tickmark.css"),
         ("{secret}", "x"),
@@ -131,6 +139,8 @@ fn each_route_admits_its_roles_and_no_others_and_is_in_the_trail() {
             let allowed: &[u16] = match *method {
                 // `samples.rs` calls these with samples that exist.
                 _ if pattern.contains("{sample}") => &[404],
+                // And `follow_ups.rs` this, with a follow-up.
+                _ if pattern.contains("follow-ups/") => &[404],
                 "GET" => &[200, 303],
                 _ => &[303, 400, 422],
             };

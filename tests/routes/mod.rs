@@ -5,6 +5,7 @@ pub mod caller;
 mod changes;
 mod engagements;
 mod evidence;
+mod follow_ups;
 mod report;
 mod runs;
 mod samples;

@@ -32,7 +32,7 @@ impl Page for EvidencePage {
     fn view(self) -> AnyView {
         let control = format!("/controls/{}", self.control);
         let run = |entry| format!("{control}/runs/{entry}");
-        let mut way = vec![("/".into(), "Controls".into()), (control.clone(), self.control.to_string())];
+        let mut way = vec![("/controls".into(), "Controls".into()), (control.clone(), self.control.to_string())];
         way.extend(self.entry.filter(|_| self.facts.kind == "Record").map(|entry| (run(entry), "Run".into())));
         let others =
             self.conflicts.iter().map(|entry| view! { " "{link(run(*entry), format!("Open entry {entry}"))}"." });

@@ -189,7 +189,9 @@ impl Workpaper<'_> {
         });
         answers.collect::<std::collections::BTreeMap<_, _>>().into_values().map(|Sealed { index, sealed_at, body }| {
             let remarks = [
+                body.delegate_of.as_ref().map(|it| format!("as delegate of {it}")),
                 (!body.resolved).then(|| "not resolved".into()),
+                body.until.filter(|_| !body.resolved).map(|it| format!("stands for the same failure until {it}")),
                 body.ticket.as_ref().map(|it| format!("ticket {it}")),
                 body.compensating_control.as_ref().map(|it| format!("compensated by {it}")),
                 body.corrects.map(|it| format!("corrects entry {it}")),

@@ -82,6 +82,18 @@ impl Archive {
     }
 
     pub fn population(&self, view: &LogView, control: &ControlId, period: Period, freeze: Freeze) -> Result<Populated> {
+        self.population_by(view, control, period, freeze, Time::MIN)
+    }
+
+    /// As it will be if nothing is sealed before `now`. No checkpoint vouches for that, so no proof gives the same.
+    pub fn population_by(
+        &self,
+        view: &LogView,
+        control: &ControlId,
+        period: Period,
+        freeze: Freeze,
+        now: Time,
+    ) -> Result<Populated> {
         let (LogView { catalog, log, .. }, name) = (view, &view.log.log.name);
         if freeze.catalog_size > catalog.head.size || freeze.head != log.head() && !log.extends(freeze.head) {
             return Err(Error::Damaged(format!("{name} does not extend the log at which this population was frozen")));
@@ -115,7 +127,7 @@ impl Archive {
                 Err(error) => noting(error)?,
             }
         }
-        let sealed_by = freeze.sealed_by(self.last_sealing(view, freeze.head.size)?, pin);
+        let sealed_by = freeze.sealed_by(self.last_sealing(view, freeze.head.size)?, pin).max(now);
         let (runs, follow_ups) = (runs.bodies, follow_ups.bodies);
         let basis = Basis {
             control: control.clone(),
@@ -138,7 +150,11 @@ impl Archive {
         for run in population.runs_of(&incident.first.runs).filter(|run| run.body.result != CheckResult::Pass) {
             let manifest = run.body.open_manifest(&self.get_sealed(&run.body.manifest)?)?;
             for listed in manifest.records.iter().filter(|it| it.result != CheckResult::Pass) {
-                let name = run.body.open_record(listed, &self.get_sealed(&listed.object)?)?.rule.name;
+                let rule = run.body.open_record(listed, &self.get_sealed(&listed.object)?)?.rule;
+                let name = match rule.column.filter(|column| !rule.name.contains(column)) {
+                    Some(column) => format!("{} on {column}", rule.name),
+                    None => rule.name,
+                };
                 if !names.contains(&name) {
                     names.push(name);
                 }

@@ -1,8 +1,10 @@
 //! The emitter: the only writer of evidence. It turns engines' output into runs, and seals them.
 
 mod controls;
+mod delegations;
 mod direct;
 mod engagements;
+mod follow_ups;
 mod grants;
 mod options;
 mod plan;
@@ -16,6 +18,7 @@ use std::sync::Arc;
 pub use controls::{Imported, Registry};
 pub use direct::{AccessImport, Added};
 pub use engagements::email;
+pub use follow_ups::Answer;
 pub use grants::Grant;
 pub use options::{Attached, EmitOptions, ForDataset, InputHash};
 pub use plan::{Plan, PlannedRun, Submission, unregistered_warning};
@@ -38,6 +41,8 @@ pub enum Error {
     /// Names the control only if the sender did.
     #[error("this token may not seal runs of {}; ask for one that covers it", .0.as_ref().map_or("a control whose rules these checks match", |id| id.as_str()))]
     OutOfScope(Option<tickmark_evidence::ControlId>),
+    #[error("{0}")]
+    NotAllowed(&'static str),
     #[error(transparent)]
     Archive(#[from] tickmark_archive::Error),
 }

@@ -38,6 +38,15 @@ pub struct FollowUp {
     pub corrects: Option<u64>,
 }
 
+/// Whether a ticket may be made a link: `http` or `https`, with a host and without a login that could disguise it.
+pub fn is_web_link(text: &str) -> bool {
+    let Some((scheme, rest)) = text.split_once("://") else { return false };
+    let host = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    ["http", "https"].iter().any(|it| scheme.eq_ignore_ascii_case(it))
+        && (!host.is_empty() && !host.contains(['@', '\\']))
+        && !text.contains(|c: char| c.is_whitespace() || c.is_control())
+}
+
 impl Body for FollowUp {
     const KIND: &'static str = "follow_up";
 

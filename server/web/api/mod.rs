@@ -4,6 +4,7 @@ pub mod bundle;
 pub mod controls;
 pub mod emit;
 pub mod evidence;
+pub mod follow_ups;
 pub mod openapi;
 pub mod population;
 pub mod samples;

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use tickmark_app::{ControlHeading, ControlPage, ControlRow, OverviewPage, PeriodChoice, PopulationSummary, RunCounts};
 use tickmark_archive::Populated;
-use tickmark_evidence::{ControlId, period::Period, run::conflicting};
+use tickmark_evidence::{ControlId, access::Role, period::Period, run::conflicting};
 
 use crate::web::{Call, Control, Reply, Result, routes::READERS};
 
@@ -25,7 +25,7 @@ impl Call<'_> {
 }
 
 /// The part of `period` that the grant covers; `None` if there is none.
-fn granted_part(call: &Call, control: &Control, period: Period) -> Option<Period> {
+pub(super) fn granted_part(call: &Call, control: &Control, period: Period) -> Option<Period> {
     let Some(granted) = call.caller.credential.period else { return Some(period) };
     let asked = period.days(control.view.catalog.settings().fiscal);
     let (from, to) = granted.days(call.caller.credential.fiscal);
@@ -56,6 +56,10 @@ fn row(call: &Call, id: &ControlId, control: &Result<Control>, period: Period) -
         Err(problem) if problem.status.is_client_error() => ControlRow { population: Err(problem.detail), ..row },
         Err(problem) => return Err(problem),
     })
+}
+
+pub fn front(call: &Call) -> Result<Reply> {
+    if call.caller.credential.role == Role::Owner { super::home::show(call) } else { overview(call) }
 }
 
 pub fn overview(call: &Call) -> Result<Reply> {

@@ -176,8 +176,11 @@ impl Page for WorksheetPage {
         let (id, control) = (self.sample.id(), &self.sample.control_id);
         let period = self.sample.draws.first().map(|draw| draw.period.to_string()).unwrap_or_default();
         let page = |path: &str| Address::of(format!("/controls/{control}{path}")).with("period", &period).href();
-        let way =
-            [("/".into(), "Controls".into()), (page(""), control.to_string()), (page("/samples"), "Samples".into())];
+        let way = [
+            ("/controls".into(), "Controls".into()),
+            (page(""), control.to_string()),
+            (page("/samples"), "Samples".into()),
+        ];
         let superseded = self.superseded_by.iter().map(|newer| {
             let words = view! { "It is kept as it was. "{link(format!("/samples/{newer}"), "Open the one that follows it")}"." };
             notice("warn", "This sample is superseded.", words.into_any())
