@@ -15,7 +15,7 @@ use openidconnect::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tickmark_archive::random;
-use tickmark_evidence::{access::Role, engagement::Binding};
+use tickmark_evidence::{access::Role, engagement::Binding, id_token::ProviderKey};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 /// Those that WebCrypto has too. None rests on a secret that we share with the provider.
@@ -71,6 +71,16 @@ pub struct Attempt {
 pub struct Authenticated {
     pub binding: Binding,
     pub roles: Vec<Role>,
+    pub id_token: String,
+    /// The provider's key that signed it; `None` if a sign-off's verifiers would not take it.
+    pub key: Option<ProviderKey>,
+}
+
+impl Attempt {
+    /// From the parameters of the address that the provider sent the browser back to.
+    pub fn is_answered_by(&self, state: Option<&str>, issuer: Option<&str>) -> bool {
+        state == Some(&self.state) && issuer.is_none_or(|issuer| issuer == self.issuer)
+    }
 }
 
 pub enum Failure {
@@ -118,8 +128,9 @@ impl Provider {
     }
 
     /// Asks for the provider's keys each time, and so follows their rotation.
-    fn client(&self, redirect: &str) -> Result<Client> {
+    fn client(&self, redirect: &str) -> Result<(Client, Vec<ProviderKey>)> {
         let metadata = CoreProviderMetadata::discover(&IssuerUrl::new(self.issuer.clone())?, &fetch)?;
+        let keys = ProviderKey::all_in(&serde_json::to_value(metadata.jwks())?);
         let from_env = |name: &String| std::env::var(name).with_context(|| format!("{name} is not set"));
         let secret = self.client_secret_env.as_ref().map(from_env).transpose()?.or_else(|| self.client_secret.clone());
         let client = CoreClient::from_provider_metadata(
@@ -127,12 +138,12 @@ impl Provider {
             ClientId::new(self.client_id.clone()),
             secret.map(ClientSecret::new),
         );
-        Ok(client.set_redirect_uri(RedirectUrl::new(redirect.into())?))
+        Ok((client.set_redirect_uri(RedirectUrl::new(redirect.into())?), keys))
     }
 
     /// The address to send the browser to. With `fresh_for`, the person must sign in anew, and that is the nonce.
     pub fn begin(&self, redirect: String, fresh_for: Option<String>) -> Result<(String, Attempt)> {
-        let (client, (challenge, verifier)) = (self.client(&redirect)?, PkceCodeChallenge::new_random_sha256());
+        let (client, (challenge, verifier)) = (self.client(&redirect)?.0, PkceCodeChallenge::new_random_sha256());
         let nonce = Nonce::new(fresh_for.clone().unwrap_or(random()?.to_string()));
         let mut request = client
             .authorize_url(CoreAuthenticationFlow::AuthorizationCode, CsrfToken::new_random, || nonce)
@@ -150,7 +161,7 @@ impl Provider {
     }
 
     pub fn finish(&self, attempt: &Attempt, code: &str) -> Result<Authenticated, Failure> {
-        let client = self.client(&attempt.redirect).map_err(Failure::Down)?;
+        let (client, keys) = self.client(&attempt.redirect).map_err(Failure::Down)?;
         let request =
             client.exchange_code(AuthorizationCode::new(code.into())).map_err(|cause| Failure::Down(cause.into()))?;
         let tokens = match request.set_pkce_verifier(PkceCodeVerifier::new(attempt.verifier.clone())).request(&fetch) {
@@ -166,11 +177,11 @@ impl Provider {
         let checked =
             token.claims(&client.id_token_verifier().set_allowed_algs(ALGORITHMS), &Nonce::new(attempt.nonce.clone()));
         checked.map_err(|why| Failure::Refused(format!("the provider's token is not valid ({why}); start again")))?;
-        self.read(&token.to_string()).map_err(|why| Failure::Refused(why.to_string()))
+        self.read(&token.to_string(), keys).map_err(|why| Failure::Refused(why.to_string()))
     }
 
     /// Reads a token whose signature, issuer, audience, expiry and nonce are checked.
-    fn read(&self, token: &str) -> Result<Authenticated> {
+    fn read(&self, token: &str, keys: Vec<ProviderKey>) -> Result<Authenticated> {
         let claims: Value = serde_json::from_slice(&BASE64.decode(token.split('.').nth(1).unwrap_or_default())?)?;
         let email = claims["email"]
             .as_str()
@@ -199,6 +210,12 @@ impl Provider {
         roles.sort();
         roles.dedup();
         let subject = claims["sub"].as_str().context("the provider's ID token names no account")?.into();
-        Ok(Authenticated { binding: Binding { email, issuer: self.issuer.clone(), subject }, roles })
+        let binding = Binding { email, issuer: self.issuer.clone(), subject };
+        Ok(Authenticated {
+            binding,
+            roles,
+            id_token: token.into(),
+            key: keys.into_iter().find(|key| key.signed(token)),
+        })
     }
 }

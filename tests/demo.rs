@@ -62,6 +62,19 @@ fn the_demo_verifies_and_tells_its_story() {
         Vec::from_iter(needed.collect::<BTreeSet<_>>()).join(" ")
     };
     assert_eq!(["002-001", "003-002", "006-001"].map(followed_up), ["in_time late", "in_time overdue", "in_time"]);
+    let standings = |control: &str| {
+        let (control, zip) = (format!("CTL-CDE-SWR-{control}"), ["--size", "1", "--seed", "s", "--bundle", "b.zip"]);
+        home.ok(&[&["sample", "draw", "--control", &control, "--period", text(&built["period"])], &zip[..]].concat());
+        let report = home.json(&["bundle", "verify", "b.zip", "--key", text(&built["key_fingerprint"])]);
+        each(&report["sign_offs"], "standing").join(" ")
+    };
+    // On a quarter's first day, the last may not have ended in the control's time zone.
+    let signed = ["005-001", "006-001", "003-002"].map(standings);
+    assert!(
+        signed == ["current", "overtaken", ""]
+            || signed[1].is_empty() && tickmark_archive::Clock::default().now().to_string().contains("-01T"),
+        "{signed:?}"
+    );
     let inputs = home.objects("cde-swr-004").into_iter().rev().map(|path| read_json(path)["input_state"].take());
     let input = inputs.into_iter().find(|input| input["input_recipe"].is_object()).unwrap();
     let is_table = |path: &std::path::PathBuf| path.to_str().unwrap().contains(&text(&input["file_hash"])[7..]);

@@ -166,15 +166,7 @@ fn every_object_fits_its_schema() {
     });
     let follow_up: FollowUp = serde_json::from_value(follow_up).unwrap();
     emitter.vault.append_one(&LogName::Control(follow_up.control_id.clone()), &follow_up).unwrap();
-    let statement = json!({
-        "control_id": "CTL-1", "period": "2026-Q1", "name": "owner@example.org", "role": "owner", "meaning": "declined",
-        "window": { "start": "2026-01-01T00:00:00Z", "end": "2026-04-01T00:00:00Z" }, "text": "", "words": "",
-        "pack": "0".repeat(64), "freeze": format!("1.1.{}", "0".repeat(64)), "time": "2026-04-02T00:00:00Z",
-    });
-    let by_link = tickmark_evidence::sign_off::Authentication::Link { credential: text(&link["id"]).into() };
-    let statement = serde_json::from_value(statement).unwrap();
-    let sign_off = tickmark_evidence::sign_off::SignOff::new(&statement, Default::default(), by_link);
-    emitter.vault.append_one(&LogName::Control(sign_off.control_id.clone()), &sign_off).unwrap();
+    crate::sign_off::sign_both_ways(&home);
     let delegation = json!({
         "control_id": "CTL-1", "owner": "owner@example.org", "delegate": "deputy@example.org",
         "first_day": "2026-01-01", "last_day": "2026-01-31",

@@ -24,4 +24,5 @@ mod routes;
 mod routing;
 mod samples;
 mod sampling;
+mod sign_off;
 mod verify;

@@ -16,6 +16,7 @@ const TABS: &[(&str, &str)] = &[
     ("Runs", ""),
     ("Follow-ups", "/follow-ups"),
     ("Changes", "/changes"),
+    ("Pack", "/pack"),
 ];
 
 pub struct ControlHeading {

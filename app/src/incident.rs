@@ -64,16 +64,24 @@ impl IncidentRow {
     }
 
     pub(crate) fn what(&self) -> AnyView {
+        match &self.checks {
+            Ok(_) => two_lines(item_status(&self.incident.first), self.details()),
+            Err(why) => two_lines(badge("fail", "Damaged"), sentence(why)),
+        }
+    }
+
+    /// The checks that failed, and what is lacking.
+    pub(crate) fn details(&self) -> String {
         let first = &self.incident.first;
         let checks = match &self.checks {
             Ok(checks) => checks,
-            Err(why) => return two_lines(badge("fail", "Damaged"), sentence(why)),
+            Err(why) => return format!("its evidence is damaged, as {why}"),
         };
         let more = checks.len().checked_sub(NAMED_CHECKS).filter(|n| *n > 0).map(|n| format!("and {n} more"));
         let gaps = first.missing.iter().map(|it| format!("lacks {it}"));
         let missed = (first.status == ItemStatus::Missed).then(|| "No run was sealed".into());
         let words: Vec<_> = checks.iter().take(NAMED_CHECKS).cloned().chain(more).chain(gaps).chain(missed).collect();
-        two_lines(item_status(first), words.join("; "))
+        words.join("; ")
     }
 
     pub(crate) fn state(&self) -> AnyView {

@@ -1,11 +1,13 @@
 // verify.html: checks a bundle that is picked from disk. `tickmark bundle verifier` joins it with all that it imports.
 
 import { element } from "../portal/dom.js";
+import { signOffCard, signOffVerdict } from "../portal/pack-parts.js";
 import { plainText, sentence } from "../portal/text.js";
 import { sampleParameters } from "../portal/worksheet-parts.js";
 import { worksheetView } from "../portal/worksheet-view.js";
 import { checkBundle } from "../verifier/bundle.js";
 import { readPastedCheckpoint } from "../verifier/checkpoint.js";
+import { readThumbprints } from "../verifier/id-token.js";
 import { readFingerprint } from "../verifier/keys.js";
 import { Doubt, asDoubt } from "../verifier/verdict.js";
 import { bundleVerdict, findingsTable, verdictPanel } from "./verdict.js";
@@ -29,11 +31,23 @@ async function readBrought() {
   const [typed, pasted] = [field("key").value.trim(), field("checkpoint").value.trim()];
   const key = typed ? await readFingerprint(typed).catch(() => null) : null;
   if (typed && !key) throw new Doubt("unchecked", "the key is neither a P-256 key's PEM nor a fingerprint of 64 hex digits; paste it whole");
+  const providerKeys = field("provider").value.trim() ? await readThumbprints(field("provider").value) : [];
   try {
-    return { key, against: pasted ? [readPastedCheckpoint(pasted)] : [] };
+    return { key, providerKeys, against: pasted ? [readPastedCheckpoint(pasted)] : [] };
   } catch {
     throw new Doubt("unchecked", "the checkpoint is not whole; paste its origin, size and root, and the line that starts with a long dash");
   }
+}
+
+/**
+ * @param {import("../verifier/sign-off.js").CheckedSignOff} checked
+ * @param {boolean} hasKey
+ */
+function signOffOf(checked, hasKey) {
+  const card = signOffCard(checked);
+  const unproven = element("p", { class: "muted" }, "Could not be checked: nothing vouches for the log that holds it.");
+  card.append(hasKey ? signOffVerdict(checked, true, "Give the provider's keys above.") : unproven);
+  return card;
 }
 
 /**
@@ -41,10 +55,12 @@ async function readBrought() {
  * @param {boolean} hasKey
  * @returns {import("../portal/dom.js").Child[]}
  */
-function worksheetOf({ sample, rows, isWhole, findings, otherFiles }, hasKey) {
+function worksheetOf({ sample, rows, signOffs, isWhole, findings, otherFiles }, hasKey) {
   // Under another key, or after a rewrite, the rows are a stranger's word.
   if (!sample || !isWhole || findings.failed.some((it) => it.kind === "key" || it.kind === "history")) return [];
   const { sheet, evaluation } = worksheetView(sample, rows, { isPinned: hasKey });
+  const isWithheld = findings.failed.some((it) => it.kind === "sign_off");
+  const none = element("p", {}, isWithheld ? "See the findings." : "None is sealed for a whole quarter within the sample's period.");
   const isSound = findings.unchecked.length === 0 && findings.failed.every((it) => it.kind === "object");
   return [
     element("h2", {}, `Sample ${sample.id} of ${sample.control_id}`),
@@ -52,6 +68,8 @@ function worksheetOf({ sample, rows, isWhole, findings, otherFiles }, hasKey) {
     element("div", { id: "sheet" }, sheet[sheet.length - 1]),
     isSound && element("section", { id: "evaluation", class: "panel" }, element("h2", {}, "Evaluation"), evaluation),
     element("div", { id: "parameters" }, ...sampleParameters(sample, rows)),
+    element("h2", {}, "Sign-offs"),
+    element("div", { id: "sign-offs" }, ...signOffs.map((it) => signOffOf(it, hasKey)), !signOffs.length && none),
     otherFiles.length > 0 && element("p", { class: "muted" }, plainText(`No part of a bundle, and not checked: ${otherFiles.join(", ")}`)),
   ];
 }

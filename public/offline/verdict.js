@@ -87,7 +87,7 @@ export function bundleVerdict(report, brought) {
   const meaning =
     "The population is complete, the sample follows from it, and its evidence is exactly what the company sealed. " +
     "Only this page's table is proven: the workbook and the summary are not sealed. Nor are the sample's parameters, " +
-    "so see that those below are the ones you chose.";
+    "so see that those below are the ones you chose. Each sign-off has a verdict of its own.";
   return verdictPanel("verified", element("p", {}, meaning), list);
 }
 

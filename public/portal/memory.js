@@ -10,6 +10,7 @@ import { Doubt } from "../verifier/verdict.js";
 
 const PREFIX = "tickmark.";
 const PIN = `${PREFIX}pin`;
+const PROVIDER = `${PREFIX}provider `;
 const HELD = `${PREFIX}held `;
 
 const anItem = objectOf({ checkpoint: aCheckpoint, fingerprint: orNull(aDigest), at: aTime });
@@ -74,6 +75,19 @@ export function forget(held) {
 /** @param {string | null} fingerprint */
 export function setPin(fingerprint) {
   withStorage(() => (fingerprint === null ? localStorage.removeItem(PIN) : localStorage.setItem(PIN, fingerprint)));
+}
+
+/** The thumbprints of the sign-on providers' keys that are pinned. */
+export function providerKeys() {
+  return withStorage(() => Object.keys(localStorage).flatMap((key) => (key.startsWith(PROVIDER) ? key.slice(PROVIDER.length) : [])).sort());
+}
+
+/**
+ * @param {string} thumbprint
+ * @param {boolean} isPinned
+ */
+export function setProviderKey(thumbprint, isPinned) {
+  withStorage(() => (isPinned ? localStorage.setItem(PROVIDER + thumbprint, "") : localStorage.removeItem(PROVIDER + thumbprint)));
 }
 
 export function forgetEverything() {

@@ -2,11 +2,12 @@
 
 import { readPastedCheckpoint } from "../verifier/checkpoint.js";
 import { logOf } from "../verifier/history.js";
+import { readThumbprints } from "../verifier/id-token.js";
 import { readFingerprint } from "../verifier/keys.js";
 import { verifyPin } from "../verifier/trust.js";
 import { Doubt, asDoubt } from "../verifier/verdict.js";
 import { element } from "./dom.js";
-import { forget, forgetEverything, hold, recall, setPin } from "./memory.js";
+import { forget, forgetEverything, hold, providerKeys, recall, setPin, setProviderKey } from "./memory.js";
 import { GLYPHS } from "./panel.js";
 import { number, plainText, sentence } from "./text.js";
 import { checkHeld, fetchCatalog } from "./trust-check.js";
@@ -137,17 +138,30 @@ function heldItem(held, catalog) {
   );
 }
 
+/** @param {string} text */
+async function pinProviderKeys(text) {
+  for (const thumbprint of await readThumbprints(text)) setProviderKey(thumbprint, true);
+}
+
+/** @param {string} thumbprint */
+function providerItem(thumbprint) {
+  const unpin = forgetButton("Remove", `the provider's key ${thumbprint}`, () => setProviderKey(thumbprint, false));
+  return element("p", { class: "pinned" }, element("span", { class: "hash" }, thumbprint), unpin);
+}
+
 const pinned = element("div", { id: "pinned", role: "status" });
+const providers = element("div", { id: "providers", role: "status" });
 const holdings = element("div", { id: "held", role: "status" });
 
 function refresh() {
-  const everything = forgetButton("Forget everything", "the pinned key and all checkpoints", forgetEverything);
+  const everything = forgetButton("Forget everything", "the pinned keys and all checkpoints", forgetEverything);
   try {
     const { pin, held } = recall();
     const catalog = fetchCatalog();
     // Each line that waits for the catalog reports its failure.
     catalog.catch(() => {});
     pinned.replaceChildren(...pinStatus(pin, catalog));
+    providers.replaceChildren(...providerKeys().map(providerItem));
     const pastedFirst = [...held.filter((it) => !it.fingerprint), ...held.filter((it) => it.fingerprint)];
     const list = element("ul", { class: "held" }, ...pastedFirst.map((it) => heldItem(it, catalog)));
     const none = element("p", { class: "muted" }, "None yet. Open a run, or paste a checkpoint above.");
@@ -179,6 +193,13 @@ document.getElementById("trust")?.replaceChildren(
     "Checkpoints in this browser",
     "Every run and record that you open is checked against these. They are kept in this browser only.",
     holdings,
+  ),
+  section(
+    "Pin the sign-on provider's keys",
+    "An owner's sign-off holds a token from the company's sign-on provider. Get the provider's keys from the provider " +
+      "itself (its JWKS address), never from this portal. Providers replace their keys, so keep a copy each quarter.",
+    providers,
+    textForm({ id: "provider", label: "JWKS, or thumbprints (RFC 7638)", action: "Add these keys", rows: "3" }, pinProviderKeys),
   ),
 );
 refresh();

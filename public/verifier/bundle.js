@@ -8,9 +8,11 @@ import { someLeaves } from "./entry.js";
 import { logOf } from "./history.js";
 import { itemDeviation } from "./item.js";
 import { isPrefixOf, leafHash, sameHead } from "./merkle.js";
+import { Packs } from "./pack.js";
 import { readPeriod } from "./period.js";
 import { checkPopulation, readFreeze } from "./population.js";
 import { aText, aTime, anyObject, listOf, objectOf, readJson } from "./shape.js";
+import { checkSignOff } from "./sign-off.js";
 import { Steps } from "./steps.js";
 import { Doubt, about, demand } from "./verdict.js";
 import { BundleFiles } from "./zip.js";
@@ -23,7 +25,7 @@ const someContents = objectOf({ product: aText, made_at: aTime, sample_id: aText
 
 /**
  * What the reader brings, from elsewhere than the bundle.
- * @typedef {{key: string | null, against: import("./checkpoint.js").Checkpoint[]}} Brought
+ * @typedef {{key: string | null, against: import("./checkpoint.js").Checkpoint[], providerKeys?: string[]}} Brought
  */
 
 /**
@@ -33,6 +35,7 @@ const someContents = objectOf({ product: aText, made_at: aTime, sample_id: aText
  * @property {import("./anchor.js").AnchoredLog} [log]
  * @property {(import("./population.js").Population | undefined)[]} populations One for each draw.
  * @property {import("./worksheet.js").WorksheetRow[]} rows
+ * @property {import("./sign-off.js").CheckedSignOff[]} signOffs As they stand at the proofs' checkpoint.
  * @property {boolean} isWhole Whether every draw could be repeated, so that every later check was made.
  * @property {number} objects
  * @property {string[]} otherFiles Those that are no part of the format.
@@ -103,7 +106,7 @@ async function demandExtends(log, proof, held) {
  * @param {Brought} brought
  * @param {BundleReport} report
  */
-async function proveDraw(files, path, subject, { key, against }, report) {
+async function proveDraw(files, path, subject, { key, against, providerKeys = [] }, report) {
   const [bytes, { findings }] = [await files.read(path), report];
   const proven = await findings.note("population", path, async () => {
     const proof = readJson(exactText(bytes), anyObject, "it");
@@ -124,6 +127,15 @@ async function proveDraw(files, path, subject, { key, against }, report) {
   for (const held of against) {
     await findings.note("history", `${held.origin} at ${held.head.size}`, () => demandExtends(proven.log, proven.proof, held));
   }
+  await findings.note("sign_off", `the sign-offs of ${proven.population.period}`, async () => {
+    const packs = await Packs.of(proven.population);
+    for (const signed of await packs.signed(packs.leaves.length)) {
+      const checked = await checkSignOff(packs, proven.log.catalog, signed, providerKeys);
+      const failed = checked.steps.list.find((step) => step.state === "failed");
+      if (failed) findings.add("sign_off", `entry ${signed.index}`, failed.note);
+      report.signOffs.push(checked);
+    }
+  });
   return proven.population;
 }
 
@@ -152,7 +164,7 @@ function compareListed(selected, listed, findings) {
 export async function checkBundle(zip, brought) {
   const [files, findings] = [await BundleFiles.open(zip), new Findings()];
   /** @type {BundleReport} */
-  const report = { findings, populations: [], rows: [], isWhole: false, objects: 0, otherFiles: [] };
+  const report = { findings, populations: [], rows: [], signOffs: [], isWhole: false, objects: 0, otherFiles: [] };
   const [contentsBytes, sampleBytes] = [await files.read("bundle.json"), await files.read("sample.json")];
   demandFormat(contentsBytes);
   if (brought.key === null) {

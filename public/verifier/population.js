@@ -23,8 +23,8 @@ const SEALING_ALLOWANCE = 3600;
 /**
  * Opens every entry of one kind that concerns these times (all times, if none are given) and lies below `size`. It
  * fails if one is withheld or altered.
- * @typedef {<T>(kind: import("./entry.js").Kind<T>, span?: import("./time.js").Span | null, size?: number)
- *   => Promise<import("./entry.js").Sealed<T>[]>} Opener
+ * @typedef {<T>(kind: import("./entry.js").Kind<T>, span?: import("./time.js").Span | null, size?: number,
+ *   isWanted?: (leaf: import("./entry.js").Leaf) => boolean) => Promise<import("./entry.js").Sealed<T>[]>} Opener
  */
 
 /**
@@ -102,7 +102,7 @@ async function wholeLog(given, log, freeze) {
     const isInOrder = next >= leaves.length || secondOf(heads.at) <= secondOf(leaves[next].sealed_at) + SEALING_ALLOWANCE;
     demand(isInOrder, `entry ${next} is dated back: the log did not hold it yet at ${heads.at}`);
   }
-  return leaves;
+  return { leaves, hashes };
 }
 
 /**
@@ -111,10 +111,10 @@ async function wholeLog(given, log, freeze) {
  * @returns {Opener}
  */
 function openerOf(leaves, opened) {
-  return async (kind, span = null, size = leaves.length) => {
+  return async (kind, span = null, size = leaves.length, isWanted = () => true) => {
     const [start, end] = span ? [span.start, span.end].map(timeOfSecond) : [];
     const wanted = [...leaves.slice(0, size).entries()].filter(
-      ([, it]) => it.kind === kind.name && !(end && it.from && it.from >= end) && !(start && it.to && it.to < start),
+      ([, it]) => it.kind === kind.name && isWanted(it) && !(end && it.from && it.from >= end) && !(start && it.to && it.to < start),
     );
     const settled = await Promise.allSettled(
       wanted.map(([index, leaf]) =>
@@ -168,9 +168,9 @@ export async function checkPopulation(steps, anchored, subject) {
     const [freeze, given] = [readFreeze(subject.freeze), someLeaves(proof.log, "the proof's log")];
     step.details.push(["Log's root", log.checkpoint.head.root], ["Freeze", subject.freeze]);
     demand(controlLog(control) === log.name, "it is another control's log");
-    const leaves = await wholeLog(given, log, freeze);
+    const { leaves, hashes } = await wholeLog(given, log, freeze);
     step.note = `yes, its ${leaves.length.toLocaleString("en-US")} entries add up to the signed checkpoint; none can be left out`;
-    return { proof, log, freeze, leaves, open: openerOf(leaves, given.opened) };
+    return { proof, log, freeze, leaves, hashes, open: openerOf(leaves, given.opened) };
   });
 
   const shown = await steps.run("opened", "Is every run of the period shown?", whole, async (it, step) => {
@@ -204,6 +204,6 @@ export async function checkPopulation(steps, anchored, subject) {
       : "yes, your browser worked the slots out from the sealed schedule, and marked each that has no run";
     const named = { control_id: control, period: days.text, freeze: subject.freeze, sealed_by: sealedBy };
     const opened = { followUps, definitions, delegations: it.delegations, ruleSets };
-    return { ...named, ...derived, ...opened, leaves, open, schedule, days, window, reach };
+    return { ...named, ...derived, ...opened, leaves, hashes: it.hashes, open, schedule, days, window, reach };
   });
 }

@@ -17,6 +17,7 @@ use super::{
     objects::Objects,
     proof_path,
     report::{Checked, Proven, Report},
+    sign_offs,
 };
 
 fn parse<T: DeserializeOwned>(bytes: Option<&[u8]>) -> Result<T, Doubt> {
@@ -25,7 +26,12 @@ fn parse<T: DeserializeOwned>(bytes: Option<&[u8]>) -> Result<T, Doubt> {
 }
 
 /// `key` is the first key's fingerprint, obtained another way. An error means that the ZIP cannot be read.
-pub fn check(files: &mut Files, key: Option<Digest>, against: &[Checkpoint]) -> Result<Report> {
+pub fn check(
+    files: &mut Files,
+    key: Option<Digest>,
+    against: &[Checkpoint],
+    provider_keys: &[String],
+) -> Result<Report> {
     let mut report = Report::default();
     let contents = files.read(CONTENTS)?;
     match parse::<serde_json::Value>(contents.as_deref()).ok().and_then(|it| it["tickmark_bundle"].as_u64()) {
@@ -54,8 +60,11 @@ pub fn check(files: &mut Files, key: Option<Digest>, against: &[Checkpoint]) -> 
         );
     }
 
-    let populations = prove(files, &sample, key, against, &mut report)?;
+    let populations = prove(files, &sample, key, against, provider_keys, &mut report)?;
     let is_trusted = key.is_some() && !report.findings.iter().any(|it| matches!(it.kind, "key" | "history"));
+    if !is_trusted {
+        sign_offs::distrust(&mut report);
+    }
     let (mut objects, mut is_whole) = (Objects::new(files, &mut report), true);
     for (n, (draw, population)) in sample.draws.iter().zip(&populations).enumerate() {
         let selected = population.as_ref().and_then(|population| {
@@ -101,6 +110,7 @@ fn prove(
     sample: &Sample,
     key: Option<Digest>,
     against: &[Checkpoint],
+    provider_keys: &[String],
     report: &mut Report,
 ) -> Result<Vec<Option<Population>>> {
     let (mut populations, mut first) = (Vec::new(), None);
@@ -124,6 +134,7 @@ fn prove(
                 let extends = history::extends(&proof, &catalog, &LogName::Control(sample.control_id.clone()), held);
                 report.note("history", &format!("{} at {}", held.origin, held.head.size), extends);
             }
+            sign_offs::check(&proof, &population, &catalog, provider_keys, report);
             report.populations.push(Proven::of(&population));
             population
         }));

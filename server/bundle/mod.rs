@@ -7,6 +7,7 @@ mod history;
 pub mod listing;
 mod objects;
 pub mod report;
+mod sign_offs;
 mod unzip;
 mod verifier;
 mod write;

@@ -11,7 +11,7 @@ use tickmark_evidence::{
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Finding {
-    /// `key`, `history`, `population`, `sample`, `listing`, `object` or `unexpected`.
+    /// `key`, `history`, `population`, `sample`, `listing`, `sign_off`, `object` or `unexpected`.
     pub kind: &'static str,
     pub subject: String,
     pub detail: String,
@@ -73,6 +73,7 @@ pub struct Report {
     pub bundle_key: Option<Digest>,
     pub populations: Vec<Proven>,
     pub items: Vec<Checked>,
+    pub sign_offs: Vec<super::sign_offs::CheckedSignOff>,
     pub objects: u64,
     pub findings: Vec<Finding>,
     pub unchecked: Vec<Finding>,

@@ -66,7 +66,12 @@ pub fn write(export: Export, to: impl Write + Seek) -> Result<usize> {
     let mut parts = Vec::new();
     for (draw, population) in sample.draws.iter().zip(&populations) {
         let changes = archive.changes(view, population, allowed)?;
-        parts.push(Part { draw, population, items: draw.select(population)?, changes });
+        let sign_offs = match archive.sign_offs(view, &population.control_id, draw.period, view.freeze()) {
+            // The verifier says what is wrong.
+            Err(tickmark_archive::Error::Damaged(_)) => Vec::new(),
+            sign_offs => sign_offs?,
+        };
+        parts.push(Part { draw, population, items: draw.select(population)?, changes, sign_offs });
     }
     if parts.iter().map(|part| part.items.len()).sum::<usize>() > MAX_ROWS {
         bail!(Invalid(format!("a workpaper holds {MAX_ROWS} sampled items at most; draw fewer, or split the period")));

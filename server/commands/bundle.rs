@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use clap::Subcommand;
 use serde_json::json;
 use tickmark_app::{count, number};
-use tickmark_evidence::{Digest, checkpoint::PublicKey};
+use tickmark_evidence::{Digest, checkpoint::PublicKey, id_token::ProviderKey};
 
 use super::{read_checkpoint, read_text};
 use crate::{
@@ -31,6 +31,9 @@ pub enum Bundle {
         /// A file with a checkpoint kept elsewhere, which the bundle must extend; may be repeated
         #[arg(long, value_name = "CHECKPOINT")]
         against: Vec<String>,
+        /// A sign-on provider's key for the sign-offs: a JWKS file, or an RFC 7638 thumbprint; may be repeated
+        #[arg(long, value_name = "JWKS", allow_hyphen_values = true)]
+        provider_key: Vec<String>,
     },
     /// Print this release's verify.html, which checks a bundle in a browser with no network
     Verifier,
@@ -38,13 +41,15 @@ pub enum Bundle {
 
 impl Bundle {
     pub fn run(&self, global: &Global) -> Result<Status> {
-        let Self::Verify { file, key, against } = self else {
+        let Self::Verify { file, key, against, provider_key } = self else {
             std::io::stdout().write_all(bundle::verify_html().as_bytes()).context("cannot write the page")?;
             return Ok(Status::Done);
         };
         let key = key.as_deref().map(read_key).transpose()?;
         let against: Vec<_> = against.iter().map(|given| read_checkpoint(given)).collect::<Result<_>>()?;
-        let report = Files::open(file).and_then(|mut files| bundle::check(&mut files, key, &against));
+        let provider_keys =
+            provider_key.iter().map(|given| read_provider_keys(given)).collect::<Result<Vec<_>>>()?.concat();
+        let report = Files::open(file).and_then(|mut files| bundle::check(&mut files, key, &against, &provider_keys));
         let report = report.with_context(|| format!("{} could not be checked", file.display()))?;
         let mut value = serde_json::to_value(&report)?;
         value["state"] = json!(report.state());
@@ -88,6 +93,12 @@ fn read_key(given: &str) -> Result<Digest> {
     key.context("--key")
 }
 
+fn read_provider_keys(given: &str) -> Result<Vec<String>> {
+    let from_file = |_| Ok(ProviderKey::thumbprints_in(&read_text(Path::new(given))?)?);
+    let keys: Result<_> = ProviderKey::thumbprints_in(given).or_else(from_file);
+    keys.context("--provider-key takes a JWKS file, or a thumbprint of 43 characters")
+}
+
 fn print(report: &Report, has_checkpoint: bool) {
     let rows = report.items.iter().map(|it| {
         let authentic = it.authentic.map_or("-", |is| if is { "yes" } else { "NO" });
@@ -128,6 +139,18 @@ fn print(report: &Report, has_checkpoint: bool) {
         for (n, what) in apart.into_iter().filter(|(n, _)| *n > 0) {
             say!("  Not counted: {} {what}.", count(n as u64, "run"));
         }
+    }
+    for it in &report.sign_offs {
+        let (said, standing) = (&it.signed.statement, it.signed.standing.words().to_lowercase());
+        let (name, capacity, meaning) = (&said.name, said.capacity(), said.meaning.words());
+        say!("Sign-off of {}: {meaning} ({standing}), by {name}, {capacity}, at {}.", said.period, it.signed.sealed_at);
+        let state = match it.state {
+            "verified" => "Verified",
+            "weaker" => "The weaker kind",
+            "failed" => "FAILED",
+            _ => "Could not be checked",
+        };
+        say!("  {state}: {}.", it.detail);
     }
     report.other_files.iter().for_each(|path| say!("note: {path} is no part of a bundle, and was not checked"));
     report.findings.iter().for_each(|it| say!("{}: {}\n  {}", it.kind, it.subject, it.detail));

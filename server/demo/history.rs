@@ -90,6 +90,11 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
         emitter.vault.seal_heads()?;
         progress.set_position(sealed.len() as u64);
     }
+    super::sign_offs::sign(&emitter, calendar)?;
+    let late = story::overtaking(&runs, calendar, calendar.now.plus(-LAG)).context("the demo lacks a month's close")?;
+    sealed.extend((runs.len()..).zip(seal_batch(&emitter, &Registry::load(&emitter.vault, &[])?, &[&late])?));
+    runs.push(late);
+    emitter.vault.seal_heads()?;
     progress.finish_and_clear();
     Ok(History { home, controls: definitions.len(), runs: runs.into_iter().zip(sealed.into_values()).collect() })
 }

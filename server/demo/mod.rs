@@ -6,6 +6,7 @@ mod direct;
 mod engines;
 mod history;
 mod sample;
+mod sign_offs;
 mod story;
 mod table;
 mod tamper;

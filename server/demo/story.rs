@@ -181,6 +181,14 @@ pub fn runs(calendar: &Calendar, definitions: &[Definition]) -> Result<Vec<Run>>
     Ok(runs)
 }
 
+/// The audited quarter's last month is closed again at `time`, after its owner has signed.
+pub fn overtaking(runs: &[Run], calendar: &Calendar, time: Time) -> Option<Run> {
+    let last_day = calendar.audited.days(Default::default()).1;
+    let last =
+        runs.iter().rfind(|it| *it.source == REVENUE && it.slot.date_in(&jiff::tz::TimeZone::UTC) <= last_day)?;
+    Some(Run { time, scheduled_for: Some(last.slot), ..last.clone() })
+}
+
 fn runs_of(source: &'static Source, definition: &Definition, calendar: &Calendar) -> Result<Vec<Run>> {
     // An event comes on about one working day in five.
     let is_per_event = definition.frequency == Frequency::PerEvent;

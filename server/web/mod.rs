@@ -7,6 +7,7 @@ mod drawing;
 mod follow_ups;
 mod gate;
 mod lookup;
+mod packs;
 mod pages;
 mod population;
 mod problem;

@@ -37,10 +37,12 @@ impl Call<'_> {
                 ..Problem::not_found()
             });
         }
-        self.portal.archive.population_by(&control.view, &control.id, period, freeze, now).map_err(|error| match error {
-            tickmark_archive::Error::Invalid(why) => why.into(),
-            error => Problem::from(error),
-        })
+        self.portal.archive.population_by(&control.view, &control.id, period, freeze, now).map_err(
+            |error| match error {
+                tickmark_archive::Error::Invalid(why) => why.into(),
+                error => Problem::from(error),
+            },
+        )
     }
 
     /// What changed in a population's period, read no further back than the caller's grant.

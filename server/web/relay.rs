@@ -26,7 +26,8 @@ pub fn relay(emitter_url: Option<&str>, request: &Request) -> Result<Reply> {
     let (status, body) = crate::http::answer(Ok(response)).map_err(|cause| down(&cause))?;
     let text = |name| headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
     let reply = Reply::new(text("content-type").next().unwrap_or("text/plain"), body);
-    let kept = ["location", "set-cookie"].into_iter().flat_map(|name| text(name).map(move |value| (name, value)));
+    let kept =
+        ["location", "refresh", "set-cookie"].into_iter().flat_map(|name| text(name).map(move |value| (name, value)));
     let reply = kept.fold(reply, |reply, (name, value)| reply.header(name, value));
     Ok(reply.status(StatusCode::from_u16(status).map_err(|cause| down(&cause))?))
 }

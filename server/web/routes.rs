@@ -14,6 +14,8 @@ const TRAIL_READERS: &[Role] = &[Auditor, Committee, Admin];
 const SENDERS: &[Role] = &[Role::Emitter, Admin];
 /// Far above any form that has no upload.
 const FORM_BYTES: usize = 64 << 10;
+/// Hundreds of packs, each with the signer's own words.
+const SIGNING_BYTES: usize = 1 << 20;
 /// Far above a workbook that lists a sample.
 const LIST_BYTES: usize = 8 << 20;
 /// Far above the largest attachment, so that a form with too large a file comes back with what was typed.
@@ -71,6 +73,12 @@ const PAGES: &[Route] = &[
     get("/controls/{control}/follow-ups", Read(READERS, pages::follow_ups::show)),
     post("/controls/{control}/follow-ups", Write(&[Owner], pages::follow_ups::answer)).taking(UPLOAD_BYTES),
     get("/controls/{control}/changes", Read(READERS, pages::changes::page)),
+    get("/controls/{control}/pack", Read(READERS, pages::packs::page)),
+    get("/controls/{control}/pack.xlsx", Read(READERS, pages::packs::workbook)),
+    get("/controls/{control}/pack.csv", Read(READERS, pages::packs::csv)),
+    get("/packs.csv", Read(READERS, pages::packs::all_csv)),
+    get("/sign-offs", Read(&[Owner], pages::signing::page)),
+    post("/sign-offs", Write(&[Owner], pages::signing::sign)).taking(SIGNING_BYTES),
     get("/controls/{control}/samples", Read(READERS, pages::samples::samples)),
     post("/controls/{control}/samples", Read(READERS, pages::samples::draw)).taking(LIST_BYTES),
     get("/samples/{sample}", Read(READERS, pages::samples::worksheet)),
@@ -122,6 +130,8 @@ pub const API: &[Route] = &[
         .about("Seal a follow-up, as the owner or their delegate: 201 if it is new, else 200", &[], "FollowUp"),
     get("/api/v1/controls/{control}/follow-ups/{entry}/attachment", Read(READERS, api::follow_ups::attachment))
         .about("A follow-up's attachment", &[], "Bytes"),
+    get("/api/v1/controls/{control}/pack", Read(READERS, pages::packs::json))
+        .about("A quarter's pack with its sign-offs, as the server reads the log", &["period"], "Pack"),
     get("/api/v1/controls/{control}/runs", Read(READERS, api::controls::runs))
         .about("A control's runs, newest first, from its log", &["period", "result", "cursor", "limit"], "Runs"),
     get("/api/v1/controls/{control}/runs/{index}", Read(READERS, api::evidence::run))

@@ -1,8 +1,12 @@
 //! Signed cookies. They hold all of a session, so that every process can read it.
 
-use std::sync::Arc;
+use std::{io::Read, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use flate2::{
+    Compression,
+    read::{DeflateDecoder, DeflateEncoder},
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tickmark_archive::{Archive, keys::Keyring, random};
 use tickmark_emitter::Emitter;
@@ -15,10 +19,13 @@ use tickmark_evidence::{
     verdict::Doubt,
 };
 
-use super::{Reply, Request, Result};
+use super::{Problem, Reply, Request, Result};
 use crate::home::Home;
 
 const SESSION: &str = "session";
+/// A browser keeps 4,096 bytes of a cookie, and common proxies take 8 KiB for all of a request's.
+const PIECES: usize = 2;
+const PIECE_BYTES: usize = 3500;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Session {
@@ -119,11 +126,22 @@ impl Sessions {
         Digest::of(format!("tickmark cookie 1\n{purpose}\n{text}\n"))
     }
 
+    fn signed(&self, purpose: &str, bytes: &[u8]) -> Result<String> {
+        let text = BASE64.encode(bytes);
+        Ok(format!("{text}.{}", self.keys.mac(&self.key_id, Self::message(purpose, &text))?))
+    }
+
+    fn opened(&self, purpose: &str, value: &str) -> Result<Option<Vec<u8>>> {
+        let Some((text, Ok(mac))) = value.split_once('.').map(|(text, mac)| (text, mac.parse())) else {
+            return Ok(None);
+        };
+        let is_ours = self.keys.verify_mac(&self.key_id, Self::message(purpose, text), mac)?;
+        Ok(BASE64.decode(text).ok().filter(|_| is_ours))
+    }
+
     /// A `Set-Cookie` header.
     pub fn cookie(&self, purpose: &str, value: &impl Serialize, seconds: i64) -> Result<String> {
-        let text = BASE64.encode(canonical::to_string(value));
-        let mac = self.keys.mac(&self.key_id, Self::message(purpose, &text))?;
-        Ok(self.header(purpose, &format!("{text}.{mac}"), seconds))
+        Ok(self.header(purpose, &self.signed(purpose, canonical::to_string(value).as_bytes())?, seconds))
     }
 
     pub fn no_cookie(&self, purpose: &str) -> String {
@@ -131,12 +149,37 @@ impl Sessions {
     }
 
     pub fn read_cookie<T: DeserializeOwned>(&self, purpose: &str, request: &Request) -> Result<Option<T>> {
-        let signed = request.cookie(&self.name(purpose)).and_then(|value| value.split_once('.'));
-        let Some((text, Ok(mac))) = signed.map(|(text, mac)| (text, mac.parse())) else { return Ok(None) };
-        if !self.keys.verify_mac(&self.key_id, Self::message(purpose, text), mac)? {
-            return Ok(None);
-        }
-        Ok(BASE64.decode(text).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+        let bytes = self.opened(purpose, request.cookie(&self.name(purpose)).unwrap_or_default())?;
+        Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    }
+
+    fn pieces(purpose: &str) -> impl Iterator<Item = String> {
+        (1..=PIECES).map(move |n| format!("{purpose}-{n}"))
+    }
+
+    /// A large value, compressed and spread over several cookies. `None` if it is too large even so.
+    pub fn parcel(&self, purpose: &str, value: &impl Serialize, seconds: i64) -> Result<Option<Vec<String>>> {
+        let (text, mut bytes) = (canonical::to_string(value), Vec::new());
+        let packed = DeflateEncoder::new(text.as_bytes(), Compression::best()).read_to_end(&mut bytes);
+        packed.map_err(|cause| Problem::unavailable("the server failed", cause))?;
+        let signed = self.signed(purpose, &bytes)?;
+        let mut rest = signed.as_str();
+        let header = |name: String| {
+            let piece;
+            (piece, rest) = rest.split_at(rest.len().min(PIECE_BYTES));
+            self.header(&name, piece, if piece.is_empty() { 0 } else { seconds })
+        };
+        Ok(Some(Self::pieces(purpose).map(header).collect()).filter(|_| signed.len() <= PIECES * PIECE_BYTES))
+    }
+
+    pub fn no_parcel(&self, purpose: &str) -> Vec<String> {
+        Self::pieces(purpose).map(|name| self.no_cookie(&name)).collect()
+    }
+
+    pub fn read_parcel<T: DeserializeOwned>(&self, purpose: &str, request: &Request) -> Result<Option<T>> {
+        let joined: String = Self::pieces(purpose).filter_map(|name| request.cookie(&self.name(&name))).collect();
+        let bytes = self.opened(purpose, &joined)?;
+        Ok(bytes.and_then(|bytes| serde_json::from_reader(DeflateDecoder::new(&bytes[..])).ok()))
     }
 
     pub fn read(&self, request: &Request) -> Result<Option<Session>> {

@@ -5,16 +5,20 @@ import { parseArgs } from "node:util";
 
 import { checkBundle } from "../../public/verifier/bundle.js";
 import { readPastedCheckpoint } from "../../public/verifier/checkpoint.js";
+import { readThumbprints } from "../../public/verifier/id-token.js";
 import { readFingerprint } from "../../public/verifier/keys.js";
 import { Doubt } from "../../public/verifier/verdict.js";
 
-const options = { key: { type: "string" }, against: { type: "string", multiple: true, default: [] } };
+const options = { key: { type: "string" }, against: { type: "string", multiple: true, default: [] }, "provider-key": { type: "string" } };
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
 const key = await readFingerprint(readFileSync(values.key, "utf8"));
 const against = values.against.map((path) => readPastedCheckpoint(readFileSync(path, "utf8")));
+const providerKeys = values["provider-key"] ? await readThumbprints(readFileSync(values["provider-key"], "utf8")) : [];
 try {
-  const { failed, unchecked } = (await checkBundle(new Blob([readFileSync(positionals[0])]), { key, against })).findings;
-  console.log(JSON.stringify({ findings: failed, unchecked }));
+  const report = await checkBundle(new Blob([readFileSync(positionals[0])]), { key, against, providerKeys });
+  const { failed, unchecked } = report.findings;
+  const sign_offs = report.signOffs.map(({ index, standing, late, state }) => ({ entry: index, standing, late, state }));
+  console.log(JSON.stringify({ findings: failed, unchecked, sign_offs }));
   process.exitCode = failed.length > 0 ? 1 : unchecked.length > 0 ? 2 : 0;
 } catch (error) {
   if (!(error instanceof Doubt)) throw error;

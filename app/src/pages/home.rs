@@ -14,6 +14,7 @@ use tickmark_evidence::{
 use crate::{
     Address, IncidentRow, Page, count,
     incident::{minute, more_incidents, state_counts},
+    pack::Awaiting,
     parts::{empty, link, notice, table, text, two_lines},
     text::sentence,
 };
@@ -48,6 +49,7 @@ pub struct HomePage {
     /// One page of them, the most urgent first.
     pub tasks: Vec<Task>,
     pub skipped: usize,
+    pub awaiting: Vec<Awaiting>,
     pub controls: Vec<OwnedControl>,
     /// Why each log that cannot be read at all cannot.
     pub lost: Vec<String>,
@@ -173,6 +175,7 @@ impl Page for HomePage {
             </div></div>
             {self.refusal.as_deref().map(|why| notice("warn", "The delegation was not accepted.", text(sentence(why))))}
             {self.incidents()}
+            {Awaiting::view(&self.awaiting)}
             <h2 id="delegation">"Your controls"</h2>
             {controls}
             {self.form()}

@@ -13,8 +13,10 @@ use tickmark_evidence::{
     checkpoint::Checkpoint,
     draw::{Draw, Sample},
     population::{Item, Population},
+    sign_off::Signed,
 };
 
+use crate::pack::{SIGN_OFFS, sign_off_row};
 use crate::sheets::{Book, Cell, Column, Section, XlsxError};
 
 const NOT_SEALED: &str = "This is the server's account, and it is not sealed. Only the table that verify.html or \
@@ -26,6 +28,8 @@ pub struct Part<'a> {
     pub population: &'a Population,
     pub items: Vec<&'a Item>,
     pub changes: Changes,
+    /// As they stand when the workpaper is made.
+    pub sign_offs: Vec<Signed>,
 }
 
 pub struct Workpaper<'a> {
@@ -74,6 +78,10 @@ impl Workpaper<'_> {
         self.parts.iter().map(|part| part.items.len()).sum()
     }
 
+    fn sign_off_rows(&self) -> impl Iterator<Item = Vec<Cell>> {
+        self.parts.iter().flat_map(|part| &part.sign_offs).map(sign_off_row)
+    }
+
     pub fn workbook(&self) -> Result<Vec<u8>, XlsxError> {
         let mut book = Book::new(&self.title(), self.made_at)?;
         let mut summary = self.summary();
@@ -94,6 +102,8 @@ impl Workpaper<'_> {
         book.table("Follow-ups", ["Follow-ups", note], tables::FOLLOW_UPS, self.follow_up_rows())?;
         let note = "What changed in the control's definition, the keys and each source's rules, as the server reads the sealed runs.";
         book.table("Changes", ["Changes", note], tables::CHANGES, self.change_rows())?;
+        let note = "The owner's statements on the whole quarters within the period. The verifier checks each.";
+        book.table("Sign-offs", ["Sign-offs", note], SIGN_OFFS, self.sign_off_rows())?;
         book.facts("Parameters", ["Parameters", "All that it takes to repeat the draw."], &self.parameters(), &[])?;
         book.finish()
     }
@@ -104,6 +114,7 @@ impl Workpaper<'_> {
             Table { heading: "Sample", columns, rows: self.sample_rows().collect() },
             Table { heading: "Follow-ups", columns: tables::FOLLOW_UPS, rows: self.follow_up_rows().collect() },
             Table { heading: "Changes", columns: tables::CHANGES, rows: self.change_rows().collect() },
+            Table { heading: "Sign-offs", columns: &SIGN_OFFS[..9], rows: self.sign_off_rows().collect() },
         ];
         let title = self.title();
         Summary { title, note: NOT_SEALED, before: self.summary(), tables, after: self.parameters() }.render()

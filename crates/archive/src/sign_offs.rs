@@ -19,7 +19,9 @@ impl Snapshot<'_> {
     /// All that the packs within `window` follow from, at this size or an earlier one.
     pub fn excerpt(&self, control: &ControlId, window: Window) -> Result<Excerpt> {
         let definitions = self.schedule()?.terms().iter().map(|term| term.definition.clone()).collect();
-        let mut excerpt = Excerpt { control: control.clone(), definitions, leaves: Vec::new(), sign_offs: Vec::new() };
+        let (control_id, delegations) = (control.clone(), self.delegations()?);
+        let mut excerpt =
+            Excerpt { control: control_id, definitions, delegations, leaves: Vec::new(), sign_offs: Vec::new() };
         // A later definition may have cut the last slot short.
         let mut reach = window;
         for definition in &excerpt.definitions {

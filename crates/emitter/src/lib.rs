@@ -12,6 +12,7 @@ mod receipt;
 mod records;
 mod routing;
 mod seal;
+mod sign_offs;
 
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ pub use options::{Attached, EmitOptions, ForDataset, InputHash};
 pub use plan::{Plan, PlannedRun, Submission, unregistered_warning};
 pub use receipt::{Receipt, RoutedCheck, SealedRun};
 pub use routing::Why;
+pub use sign_offs::Draft;
 use tickmark_archive::{Vault, index::Index};
 use tickmark_evidence::Invalid;
 

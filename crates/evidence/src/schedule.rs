@@ -214,6 +214,11 @@ impl Schedule {
         Window { start: self.slot_across(window.start).map_or(window.start, |slot| slot.end), ..self.reach(window) }
     }
 
+    /// Whether the control was in force at some time in `window`.
+    pub fn applies_in(&self, window: Window) -> bool {
+        self.terms.iter().map(|term| term.starts.shared_with(window)).any(|shared| shared.start < shared.end)
+    }
+
     /// The entries of the definitions that took effect before `window` ended, and were not replaced before it began.
     pub fn governing(&self, window: Window) -> Vec<u64> {
         let holds = |term: &&Term| term.starts.start < window.end && window.start < term.replaced_at;

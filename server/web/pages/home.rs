@@ -69,6 +69,7 @@ fn page(call: &Call, refusal: Option<String>) -> Result<Reply> {
         states: open.iter().map(|(.., it)| it.state).collect(),
         tasks: open.iter().skip(skipped).take(INCIDENTS_ON_A_PAGE).map(task).collect::<Result<_>>()?,
         skipped,
+        awaiting: call.awaiting()?,
         lost: all.iter().filter_map(|(_, it)| Some(it.as_ref().err()?.detail.clone())).collect(),
         controls: owned.iter().map(|(control, _)| control.clone()).collect(),
         typed: Address { path: "/".into(), query: call.request.fields() },

@@ -7,11 +7,13 @@ pub mod evidence;
 pub mod follow_ups;
 pub mod freeze;
 pub mod home;
+pub mod packs;
 pub mod population;
 pub mod report;
 pub mod samples;
 pub mod sign_in;
 pub mod sign_on;
+pub mod signing;
 pub mod trail;
 
 use tickmark_app::{Address, Frame, Hit, Page, ProblemPage, SearchPage, TrustPage};

@@ -5,7 +5,7 @@ use tickmark_app::SwitchPage;
 use tickmark_emitter::Emitter;
 use tickmark_evidence::{Time, access::Role, time::MINUTE};
 
-use super::problem;
+use super::{problem, signing};
 use crate::{
     provider::{Attempt, Authenticated, Failure},
     web::{
@@ -25,7 +25,7 @@ struct Trip {
     next: String,
 }
 
-fn callback_address(portal: &Portal, request: &Request) -> Result<String> {
+pub fn callback_address(portal: &Portal, request: &Request) -> Result<String> {
     let own = request.loopback_host().map(|host| format!("http://{host}"));
     let base = portal.public_url.clone().or(own);
     let base =
@@ -33,7 +33,7 @@ fn callback_address(portal: &Portal, request: &Request) -> Result<String> {
     Ok(format!("{base}/callback"))
 }
 
-fn down(cause: anyhow::Error) -> Problem {
+pub fn down(cause: anyhow::Error) -> Problem {
     Problem::unavailable("the sign-in provider does not answer", format!("{cause:#}"))
 }
 
@@ -46,22 +46,31 @@ pub fn begin(portal: &Portal, request: &Request, desk: &Desk) -> Result<Reply> {
     Ok(Reply::redirect(&url).header("set-cookie", portal.sessions.cookie(COOKIE, &trip, PATIENCE)?))
 }
 
-pub fn callback(portal: &Portal, request: &Request, desk: &Desk) -> Result<Reply> {
-    let is_ours = |trip: &Trip| {
-        request.param("state") == Some(&trip.attempt.state)
-            && request.param("iss").is_none_or(|issuer| issuer == trip.attempt.issuer)
-            && portal.clock.now() < trip.started.plus(PATIENCE)
-    };
-    let stale = || Problem::forbidden("this sign-in was not started in this browser, or took too long; start again");
-    let trip = portal.sessions.read_cookie(COOKIE, request)?.filter(is_ours).ok_or_else(stale)?;
-    let provider = desk.providers.iter().find(|it| it.issuer == trip.attempt.issuer).ok_or_else(stale)?;
+fn stale() -> Problem {
+    Problem::forbidden("this sign-in was not started in this browser, or took too long; start again")
+}
+
+pub fn finish(request: &Request, desk: &Desk, attempt: &Attempt) -> Result<Authenticated> {
+    let provider = desk.providers.iter().find(|it| it.issuer == attempt.issuer).ok_or_else(stale)?;
     let code = request
         .param("code")
         .ok_or_else(|| Problem::forbidden("the sign-in was cancelled or refused at the provider; start again"))?;
-    let authenticated = provider.finish(&trip.attempt, code).map_err(|failure| match failure {
+    provider.finish(attempt, code).map_err(|failure| match failure {
         Failure::Down(cause) => down(cause),
         Failure::Refused(why) => Problem::forbidden(why),
-    })?;
+    })
+}
+
+pub fn callback(portal: &Portal, request: &Request, desk: &Desk) -> Result<Reply> {
+    if let Some(trip) = signing::trip(portal, request)? {
+        return signing::callback(portal, request, desk, &trip);
+    }
+    let is_ours = |trip: &Trip| {
+        trip.attempt.is_answered_by(request.param("state"), request.param("iss"))
+            && portal.clock.now() < trip.started.plus(PATIENCE)
+    };
+    let trip = portal.sessions.read_cookie(COOKIE, request)?.filter(is_ours).ok_or_else(stale)?;
+    let authenticated = finish(request, desk, &trip.attempt)?;
     Ok(admit(portal, desk, authenticated, &trip.next)?.header("set-cookie", portal.sessions.no_cookie(COOKIE)))
 }
 

@@ -6,6 +6,7 @@ mod logs;
 mod report;
 mod runs;
 mod sealed;
+mod sign_offs;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -245,6 +246,9 @@ impl Verifier<'_> {
     }
 
     fn note(&self, note: String) {
-        locked(&self.report).notes.push(note);
+        let notes = &mut locked(&self.report).notes;
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
     }
 }

@@ -24,6 +24,7 @@ pub enum Kind {
     TileDamaged,
     TrailDamaged,
     RunSealedTwice,
+    SignOffInvalid,
     ManifestMissing,
     ManifestChanged,
     RecordMissing,

@@ -14,6 +14,7 @@ use tickmark_evidence::{
     entry::{Body, Entry, Sealed},
     follow_up::FollowUp,
     run::{ObjectRef, Run},
+    sign_off::SignOff,
     time::Window,
     verdict::{Doubt, require},
 };
@@ -40,7 +41,10 @@ impl Verifier<'_> {
                 }) {
                     Some(Ok(Opened::Run(run))) => runs.extend(window.holds(run.body.slot_time()).then_some(*run)),
                     Some(Ok(Opened::FollowUp(it))) => self.check_follow_up(&it, window, &attachments),
-                    Some(Ok(Opened::Other)) => {}
+                    Some(Ok(Opened::SignOff(it))) if it.body.from < window.end && window.start <= it.body.to => {
+                        self.check_sign_off(id, &it)?;
+                    }
+                    Some(Ok(_)) => {}
                     _ => drop(unreadable.insert(index)),
                 }
             }
@@ -155,16 +159,20 @@ impl Verifier<'_> {
     }
 }
 
-/// The entries that name objects.
+/// The entries that need more checks.
 enum Opened {
     Run(Box<Sealed<Run>>),
     FollowUp(Box<FollowUp>),
+    SignOff(Box<Sealed<SignOff>>),
     Other,
 }
 
 /// Opens the kinds that this release knows.
 fn open_entry(control: &ControlId, index: u64, entry: &Entry) -> Result<Opened, Doubt> {
     let leaf = entry.checked_leaf()?;
+    if leaf.is::<SignOff>() {
+        return Ok(Opened::SignOff(entry.open(index)?.into()));
+    }
     let run = leaf.is::<Run>().then(|| entry.open::<Run>(index)).transpose()?;
     let definition = leaf.is::<Definition>().then(|| entry.open::<Definition>(index)).transpose()?;
     let follow_up = leaf.is::<FollowUp>().then(|| entry.open::<FollowUp>(index)).transpose()?;

@@ -17,6 +17,7 @@ use crate::{
     proof::{Anchor, Found, Leaves},
     run::Run,
     schedule::Schedule,
+    sign_off::{Excerpt, Placed},
     time::{DAY, Window},
     verdict::{Doubt, require},
 };
@@ -62,7 +63,11 @@ impl Offset {
 type Entries<'a> = [(Leaf, Option<&'a Opening>)];
 
 fn opened<B: Body>(entries: &Entries, window: Window) -> Result<Vec<Sealed<B>>, Doubt> {
-    let wanted = (0..).zip(entries).filter(|(_, (leaf, _))| leaf.is::<B>() && leaf.concerns(window));
+    opened_where(entries, |leaf| leaf.is::<B>() && leaf.concerns(window))
+}
+
+fn opened_where<B: Body>(entries: &Entries, is_wanted: impl Fn(&Leaf) -> bool) -> Result<Vec<Sealed<B>>, Doubt> {
+    let wanted = (0..).zip(entries).filter(|(_, (leaf, _))| is_wanted(leaf));
     let open = |(index, (leaf, opening)): (u64, &(Leaf, Option<&Opening>))| {
         let withheld = || Doubt::Failed(format!("it is a {} that concerns this period, and was withheld", B::KIND));
         let body = opening.ok_or_else(withheld).and_then(|opening| opening.open(leaf));
@@ -135,6 +140,20 @@ impl PopulationProof {
             rule_sets,
         };
         Ok((Population::derive(basis).map_err(|why| Doubt::Unchecked(why.0))?, catalog))
+    }
+
+    /// What the packs within `window` follow from, at the anchor's checkpoint. Verify the proof first.
+    pub fn excerpt(&self, control: &ControlId, window: Window) -> Result<Excerpt, Doubt> {
+        let parse = |(leaf, opening)| Ok((Leaf::parse(leaf)?, opening));
+        let entries: Vec<_> = self.log.all()?.into_iter().map(parse).collect::<Result<_, Doubt>>()?;
+        let placed = (0..).zip(self.log.hashes()?).zip(&entries);
+        Ok(Excerpt {
+            control: control.clone(),
+            definitions: opened(&entries, Window::ALL)?,
+            delegations: opened(&entries, Window::ALL)?,
+            leaves: placed.map(|((index, hash), (leaf, _))| Placed { index, hash, leaf: leaf.clone() }).collect(),
+            sign_offs: opened_where(&entries, |leaf| leaf.is_sign_off_within(window))?,
+        })
     }
 
     fn open_rule_sets(&self, runs: &[Sealed<Run>]) -> Result<RuleSets, Doubt> {

@@ -5,8 +5,10 @@
 //!                         other packs' salted digests ───┴▶ nonce ─▶ the provider's ID token
 //! ```
 
+mod check;
 mod pack;
 
+pub use check::bar_to_effective;
 pub use pack::{Excerpt, Pack, Placed, Signed, Standing};
 use serde::{Deserialize, Serialize};
 

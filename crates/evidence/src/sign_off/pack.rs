@@ -6,6 +6,7 @@ use super::{Authentication, SignOff, Statement};
 use crate::{
     ControlId, Digest, Time,
     definition::Definition,
+    delegation::Delegation,
     entry::{Body, Leaf, Sealed},
     period::Period,
     schedule::Schedule,
@@ -25,6 +26,7 @@ pub struct Placed {
 pub struct Excerpt {
     pub control: ControlId,
     pub definitions: Vec<Sealed<Definition>>,
+    pub delegations: Vec<Sealed<Delegation>>,
     /// At least the definitions' leaves, and all that concern the period's reach.
     pub leaves: Vec<Placed>,
     /// Those whose quarters lie within the period.

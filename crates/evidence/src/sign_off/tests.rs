@@ -29,7 +29,13 @@ struct Log(Excerpt);
 impl Log {
     fn new(frequency: &str) -> Self {
         let control = "C".parse().unwrap();
-        let mut log = Self(Excerpt { control, definitions: Vec::new(), leaves: Vec::new(), sign_offs: Vec::new() });
+        let mut log = Self(Excerpt {
+            control,
+            definitions: Vec::new(),
+            delegations: Vec::new(),
+            leaves: Vec::new(),
+            sign_offs: Vec::new(),
+        });
         log.define("01-01T00:00", json!({ "frequency": frequency }));
         log
     }

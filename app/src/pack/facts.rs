@@ -1,0 +1,180 @@
+//! A pack's facts and tables. `public/portal/pack-parts.js` rebuilds those that the browser proves.
+
+use tickmark_evidence::{
+    changes::Changes,
+    incident::State,
+    population::ItemStatus,
+    sign_off::{Signed, Standing},
+};
+
+use super::Review;
+use crate::{
+    IncidentRow, count,
+    sheets::{Cell, Column, Section},
+    text::utc,
+};
+
+pub const INCIDENTS: &[Column] = &[
+    ("From (UTC)", 20),
+    ("To (UTC)", 20),
+    ("Slots", 7),
+    ("What went wrong", 40),
+    ("State", 22),
+    ("Cause and action", 70),
+];
+pub const CHANGES: &[Column] =
+    &[("Time (UTC)", 20), ("Source", 24), ("What", 16), ("Subject", 50), ("Before", 30), ("After", 30)];
+pub const SIGN_OFFS: &[Column] = &[
+    ("Quarter", 9),
+    ("Meaning", 24),
+    ("Standing", 12),
+    ("Signed by", 32),
+    ("Role", 20),
+    ("Signed at (UTC)", 20),
+    ("Sign-in", 30),
+    ("Statement", 60),
+    ("Own words", 50),
+    ("Signed pack's digest", 66),
+    ("Checkpoint", 74),
+    ("Entry", 8),
+];
+
+pub fn sign_off_row(it: &Signed) -> Vec<Cell> {
+    let said = &it.statement;
+    let marked = |words: &str, is_alert| if is_alert { Cell::Alert(words.into()) } else { words.into() };
+    vec![
+        said.period.to_string().into(),
+        said.meaning.words().into(),
+        marked(it.standing.words(), it.standing == Standing::Overtaken),
+        said.name.clone().into(),
+        said.capacity().into(),
+        it.sealed_at.into(),
+        marked(it.authentication.words(), it.authentication.is_weaker()),
+        said.text.clone().into(),
+        said.words.clone().into(),
+        said.pack.to_string().into(),
+        said.freeze.to_string().into(),
+        it.entry.into(),
+    ]
+}
+
+pub fn sign_off_section(it: &Signed) -> Section {
+    let said = &it.statement;
+    let late = (it.standing == Standing::Overtaken).then(|| count(it.late.len() as u64, "entry"));
+    let facts = [
+        Some(("Statement", said.text.clone())),
+        Some(("Own words", said.words.clone())).filter(|_| !said.words.is_empty()),
+        Some(("Signed by", format!("{}, {}", said.name, said.capacity()))),
+        Some(("Signed at", utc(it.sealed_at))),
+        Some(("Sign-in", it.authentication.words().into())),
+        late.map(|late| ("Sealed since", format!("{late} of this quarter, which it does not cover"))),
+        Some(("Pack's digest", said.pack.to_string())),
+        Some(("Checkpoint", said.freeze.to_string())),
+    ];
+    let facts = facts.into_iter().flatten().map(|(label, value)| (label, value.into())).collect();
+    Section { heading: format!("{} ({})", said.meaning.words(), it.standing.words().to_lowercase()), facts }
+}
+
+pub fn change_rows(changes: &Changes) -> Vec<Vec<Cell>> {
+    let cells = |it: tickmark_evidence::changes::Line| {
+        vec![it.time.into(), it.source.into(), it.kind.into(), it.subject.into(), it.before.into(), it.after.into()]
+    };
+    changes.lines().into_iter().map(cells).collect()
+}
+
+pub fn what_went_wrong(row: &IncidentRow) -> String {
+    let (incident, details) = (&row.incident, row.details());
+    let word = match incident.first.status {
+        ItemStatus::Missed => return "Missed".into(),
+        ItemStatus::Incomplete => "Incomplete",
+        ItemStatus::Exception => "No verdict",
+        _ if incident.first.warning => "Warned",
+        _ => "Failed",
+    };
+    if details.is_empty() { word.into() } else { format!("{word}: {details}") }
+}
+
+impl Review {
+    /// Coverage, results and identity: all that the browser rebuilds.
+    pub(super) fn proven_sections(&self) -> Vec<Section> {
+        let it = &self.population;
+        let (due, missed) = (it.items.len() as u64, it.count(ItemStatus::Missed));
+        let late = it.items.iter().filter(|item| item.is_late()).count() as u64;
+        let sealed_by = format!("{}{}", utc(it.sealed_by), if it.provisional { " (provisional)" } else { "" });
+        let section = |heading: &str, facts| Section { heading: heading.into(), facts };
+        let coverage = vec![
+            (if it.noun() == "event" { "Events" } else { "Slots due" }, due.into()),
+            ("With a run", (due - missed).into()),
+            ("Of those, late", late.into()),
+            ("Missed", missed.into()),
+            ("Not yet due", it.not_yet_due.into()),
+        ];
+        let results = vec![
+            ("Pass", it.count(ItemStatus::Pass).into()),
+            ("Fail", it.count(ItemStatus::Fail).into()),
+            ("Exception", it.count(ItemStatus::Exception).into()),
+            ("Incomplete", it.count(ItemStatus::Incomplete).into()),
+            ("Runs in no slot", ((it.unscheduled.len() + it.not_production.len()) as u64).into()),
+        ];
+        let identity = vec![
+            ("From", utc(it.window.start).into()),
+            ("Until", utc(it.window.end).into()),
+            ("Complete as sealed by", sealed_by.into()),
+            ("Entries covered", (self.pack.entries.len() as u64).into()),
+            ("Digest", self.pack.digest.to_string().into()),
+        ];
+        vec![section("Coverage", coverage), section("Results", results), section("This pack", identity)]
+    }
+
+    /// The first and the last date on which one of its runs may be deleted.
+    pub(super) fn retained(&self) -> Option<(tickmark_evidence::Time, tickmark_evidence::Time)> {
+        let dates = || self.population.runs.values().map(|run| run.body.retention_expires);
+        dates().min().zip(dates().max())
+    }
+
+    pub(super) fn retention(&self) -> String {
+        let years = count(self.retention_years.into(), "year");
+        let day = |time| utc(time)[..10].to_owned();
+        let runs = self.retained().map(|(first, last)| {
+            format!(" For this quarter's runs that ends between {} and {}.", day(first), day(last))
+        });
+        format!(
+            "Runs, follow-ups and sign-offs are to be kept for {years} from their sealing.{}",
+            runs.unwrap_or_default()
+        )
+    }
+
+    pub(super) fn unresolved(&self) -> u64 {
+        self.incidents.iter().filter(|it| it.incident.state != State::Resolved).count() as u64
+    }
+
+    pub(super) fn incident_rows(&self) -> Vec<Vec<Cell>> {
+        let cells = |row: &IncidentRow| {
+            let it = &row.incident;
+            let state = match (it.state, it.answered_late) {
+                (State::Unanswered, _) => Cell::Alert("Unanswered".into()),
+                (State::Answered, _) => Cell::Alert("Answered, unresolved".into()),
+                (State::Resolved, true) => Cell::Alert("Resolved, answered late".into()),
+                (State::Resolved, false) => "Resolved".into(),
+            };
+            let said = it.follow_ups.last().map(|it| &it.body).map(|it| {
+                let ticket = it.ticket.as_ref().map(|ticket| format!(" ({ticket})")).unwrap_or_default();
+                format!("{} {}{ticket}", crate::text::sentence(&it.cause), crate::text::sentence(&it.action))
+            });
+            let what = what_went_wrong(row);
+            vec![it.first.start.into(), it.last.end.into(), it.count.into(), what.into(), state, said.into()]
+        };
+        self.incidents.iter().map(cells).collect()
+    }
+
+    /// `92 slots: 88 passed, 1 missed. 3 incidents, 1 unresolved.`
+    pub(super) fn summary(&self) -> String {
+        let it = &self.population;
+        let counts = ItemStatus::ALL.map(|status| (it.count(status), status.as_str()));
+        let counts: Vec<_> =
+            counts.iter().filter(|(n, _)| *n > 0).map(|(n, word)| format!(", {} {word}", crate::number(*n))).collect();
+        let (items, incidents) =
+            (count(it.items.len() as u64, it.noun()), count(self.incidents.len() as u64, "incident"));
+        format!("{items}{}. {incidents}, {} unresolved.", counts.concat(), self.unresolved())
+    }
+}

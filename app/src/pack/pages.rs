@@ -1,0 +1,236 @@
+//! The pack's page, and the pages on the way to a signature.
+
+use askama::Template;
+use leptos::prelude::*;
+use tickmark_evidence::{
+    ControlId, Time,
+    changes::Changes,
+    period::Period,
+    sign_off::{Meaning, Signed, Standing, bar_to_effective},
+};
+
+use super::{
+    Review,
+    facts::{CHANGES, INCIDENTS, change_rows, sign_off_section},
+};
+use crate::{
+    Address, ControlHeading, Page, count,
+    parts::{link, table, text, two_lines},
+    plain_text,
+    sheets::{Cell, Section},
+    text::{sentence, utc},
+};
+
+/// More would bury the rest of the page; the workbook and the Changes tab have all.
+const MAX_CHANGES: usize = 30;
+
+/// `Effective, by a@example.org on 2026-10-05 (overtaken)`.
+pub(super) fn in_brief(it: &Signed) -> String {
+    let weaker = if it.authentication.is_weaker() { "; by one-time link, the weaker kind" } else { "" };
+    let (day, standing) = (&utc(it.sealed_at)[..10], it.standing.words().to_lowercase());
+    plain_text(&format!("{}, by {} on {day} ({standing}{weaker})", it.statement.meaning.words(), it.statement.name))
+}
+
+fn minute(time: &Time) -> String {
+    utc(*time)[..16].into()
+}
+
+fn rendered(template: &impl Template) -> AnyView {
+    // Writing to a string cannot fail.
+    view! { <div class="pack" inner_html=template.render().unwrap_or_default()></div> }.into_any()
+}
+
+/// One pack in the signing form.
+pub struct Choice {
+    pub review: Review,
+    pub meaning: Option<Meaning>,
+    pub words: String,
+    pub refusal: Option<String>,
+    /// What the pack gained since the signer last saw it.
+    pub changes: Vec<String>,
+}
+
+impl Choice {
+    pub fn new(review: Review) -> Self {
+        let overtaken = review.signed.last().filter(|it| it.standing == Standing::Overtaken);
+        let changes = overtaken.map(|it| review.changes_since(it.statement.freeze.head.size)).unwrap_or_default();
+        Self { review, meaning: None, words: String::new(), refusal: None, changes }
+    }
+
+    /// Each meaning, with its statement and with why it cannot be chosen.
+    fn meanings(&self) -> Vec<(Meaning, String, Option<String>)> {
+        let it = &self.review.population;
+        let bar = |meaning| bar_to_effective(it).filter(|_| meaning == Meaning::Effective);
+        Meaning::ALL.map(|meaning| (meaning, meaning.text(&it.control_id, it.period), bar(meaning))).into()
+    }
+
+    fn is(&self, meaning: &Meaning) -> bool {
+        self.meaning == Some(*meaning)
+    }
+
+    fn last(&self) -> Option<String> {
+        self.review.signed.last().map(in_brief)
+    }
+}
+
+#[derive(Template)]
+#[template(path = "signing.html")]
+struct Form<'a> {
+    choices: &'a [Choice],
+    signer: String,
+    is_weaker: bool,
+    /// It stands on the one pack's own page.
+    is_inline: bool,
+}
+
+pub struct PackPage {
+    pub heading: ControlHeading,
+    pub choice: Choice,
+    pub changes: Changes,
+    pub now: Time,
+    /// If the viewer is the owner or a delegate: their name and whether they came by a link, or why they cannot sign.
+    pub signer: Option<Result<(String, bool), String>>,
+}
+
+#[derive(Template)]
+#[template(path = "pack.html")]
+struct Document<'a> {
+    review: &'a Review,
+    late: &'a [String],
+    sign_offs: Vec<Section>,
+    changes: Vec<Vec<Cell>>,
+    notes: String,
+    closed: Option<String>,
+    form: Option<Form<'a>>,
+}
+
+impl Page for PackPage {
+    const SECTION: &'static str = "Controls";
+    const SCRIPT: Option<&'static str> = Some("pack");
+
+    fn title(&self) -> String {
+        self.choice.review.title()
+    }
+
+    fn view(self) -> AnyView {
+        let (review, population) = (&self.choice.review, &self.choice.review.population);
+        let (mut changes, mut notes) = (change_rows(&self.changes), self.changes.notes.clone());
+        if changes.len() > MAX_CHANGES {
+            let rest = count((changes.len() - MAX_CHANGES) as u64, "more line");
+            notes.insert(0, format!("The Changes tab and the workbook have {rest}."));
+            changes.truncate(MAX_CHANGES);
+        }
+        let closed = match &self.signer {
+            _ if !population.schedule.applies_in(population.window) => {
+                Some("The control was not in force in this quarter, so there is nothing to sign.".into())
+            }
+            _ if self.now < population.window.end => {
+                Some(format!("Signing opens when the quarter ends, at {}.", utc(population.window.end)))
+            }
+            Some(Err(why)) => Some(plain_text(&sentence(why))),
+            _ => None,
+        };
+        let form = self.signer.and_then(Result::ok).filter(|_| closed.is_none()).map(|(signer, is_weaker)| Form {
+            choices: std::slice::from_ref(&self.choice),
+            signer: plain_text(&signer),
+            is_weaker,
+            is_inline: true,
+        });
+        let sign_offs = review.signed.iter().rev().map(sign_off_section).collect();
+        let late = &self.choice.changes;
+        let document = Document { review, late, sign_offs, changes, notes: plain_text(&notes.join(" ")), closed, form };
+        view! { {self.heading.view("Pack")}{rendered(&document)} }.into_any()
+    }
+}
+
+/// Several packs at once; also where a refused signing comes back to.
+pub struct SigningPage {
+    pub choices: Vec<Choice>,
+    pub signer: String,
+    pub is_weaker: bool,
+    /// The packs that the last sign-in did sign.
+    pub done: Vec<Review>,
+    /// What stopped them all.
+    pub refusal: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "packs.html")]
+struct Packs<'a> {
+    done: Vec<(&'a Review, String)>,
+    refusal: Option<String>,
+    form: Form<'a>,
+}
+
+impl Page for SigningPage {
+    fn title(&self) -> String {
+        "Sign packs".into()
+    }
+
+    fn view(self) -> AnyView {
+        let Self { choices, signer, is_weaker, done, refusal } = &self;
+        rendered(&Packs {
+            done: done.iter().filter_map(|it| Some((it, in_brief(it.signed.last()?)))).collect(),
+            refusal: refusal.as_deref().map(|it| plain_text(&sentence(it))),
+            form: Form { choices, signer: plain_text(signer), is_weaker: *is_weaker, is_inline: false },
+        })
+    }
+}
+
+/// A form may lead to no other site, so this page does.
+pub struct ProviderPage {
+    pub provider: String,
+    pub url: String,
+    pub packs: u64,
+}
+
+impl Page for ProviderPage {
+    fn title(&self) -> String {
+        "Sign in to sign".into()
+    }
+
+    fn view(self) -> AnyView {
+        view! {
+            <div class="narrow panel">
+                <h1>"Sign in once more"</h1>
+                <p>{format!("That sign-in is your signature on {}. Nothing is signed until then.", count(self.packs, "pack"))}</p>
+                <a class="button" href=self.url>{plain_text(&format!("Continue to {}", self.provider))}</a>
+            </div>
+        }
+        .into_any()
+    }
+}
+
+/// A finished quarter with no sign-off, or with an overtaken one.
+pub struct Awaiting {
+    pub control: ControlId,
+    pub title: String,
+    pub period: Period,
+    pub overtaken: Option<Signed>,
+}
+
+impl Awaiting {
+    /// For the owner's home.
+    pub fn view(all: &[Self]) -> AnyView {
+        let row = |it: &Self| {
+            let href = Address::of(format!("/controls/{}/pack", it.control)).with("period", it.period).href();
+            let state = match &it.overtaken {
+                Some(last) => two_lines(text("Overtaken by late evidence"), in_brief(last)),
+                None => text("Not signed"),
+            };
+            vec![two_lines(link(href, &it.title), it.control.as_str()), text(it.period.to_string()), state]
+        };
+        let list = (!all.is_empty()).then(|| {
+            view! {
+                {table("Packs that await your signature", &["Pack", "Quarter", "Sign-off"], all.iter().map(row))}
+                <p><a class="button" href="/sign-offs">"Sign several at once"</a></p>
+            }
+        });
+        view! {
+            <h2>"Packs that await your signature"</h2>
+            {list}
+            {all.is_empty().then(|| crate::parts::empty("None. A pack can be signed once its quarter has ended."))}
+        }
+        .into_any()
+    }
+}

@@ -1,0 +1,95 @@
+// A pack's proven facts and its sign-offs. It mirrors app/src/pack/facts.rs.
+
+import { populationNoun } from "../verifier/derive.js";
+import { signerCapacity } from "../verifier/sign-off.js";
+import { timeOfSecond } from "../verifier/time.js";
+import { element } from "./dom.js";
+import { GLYPHS, stepItem } from "./panel.js";
+import { figure, pairs, text } from "./parts.js";
+import { number, sentence, utc } from "./text.js";
+
+/** @typedef {import("../verifier/sign-off.js").CheckedSignOff} CheckedSignOff */
+
+const MEANINGS = {
+  effective: "Effective",
+  effective_with_exceptions: "Effective with exceptions",
+  not_effective: "Not effective",
+  declined: "Declined",
+};
+
+/**
+ * @param {import("../verifier/population.js").Population} it
+ * @param {{digest: string, entries: number[]}} pack
+ */
+export function packFacts(it, pack) {
+  const count = (/** @type {string} */ status) => it.items.filter((item) => item.status === status).length;
+  return [
+    pairs("Coverage", [
+      [populationNoun(it) === "event" ? "Events" : "Slots due", figure(it.items.length)],
+      ["With a run", figure(it.items.length - count("missed"))],
+      ["Of those, late", figure(it.items.filter((item) => item.timing !== null && item.timing !== "on_time").length)],
+      ["Missed", figure(count("missed"))],
+      ["Not yet due", figure(it.not_yet_due)],
+    ]),
+    pairs("Results", [
+      ["Pass", figure(count("pass"))],
+      ["Fail", figure(count("fail"))],
+      ["Exception", figure(count("exception"))],
+      ["Incomplete", figure(count("incomplete"))],
+      ["Runs in no slot", figure(it.unscheduled.length + it.not_production.length)],
+    ]),
+    pairs("This pack", [
+      ["From", text(utc(timeOfSecond(it.window.start)))],
+      ["Until", text(utc(timeOfSecond(it.window.end)))],
+      ["Complete as sealed by", text(`${utc(it.sealed_by)}${it.provisional ? " (provisional)" : ""}`)],
+      ["Entries covered", figure(pack.entries.length)],
+      ["Digest", text(pack.digest)],
+    ]),
+  ];
+}
+
+/** @param {import("../verifier/pack.js").Signed} signed */
+export function signOffCard({ statement, standing, sealedAt, late, body }) {
+  const since = `${number(late.length)} ${late.length === 1 ? "entry" : "entries"} of this quarter, which it does not cover`;
+  const card = pairs("", [
+    ["Statement", text(statement.text)],
+    ["Own words", text(statement.words || null)],
+    ["Signed by", text(`${statement.name}, ${signerCapacity(statement)}`)],
+    ["Signed at", text(utc(sealedAt))],
+    ["Sign-in", text(body.authentication.kind === "link" ? "One-time link (the weaker kind)" : "Fresh single sign-on")],
+    ["Sealed since", text(standing === "overtaken" ? since : null)],
+    ["Pack's digest", text(statement.pack)],
+    ["Checkpoint", text(statement.freeze)],
+  ]);
+  card.querySelector("h2")?.replaceWith(element("h3", {}, `${MEANINGS[statement.meaning]} (${standing})`));
+  card.classList.add("sign-off");
+  return card;
+}
+
+/**
+ * @param {CheckedSignOff} checked
+ * @param {boolean} isPinned Whether the company's key is.
+ * @param {import("./dom.js").Child} advice Where to give the provider's key.
+ */
+export function signOffVerdict({ steps, state }, isPinned, advice) {
+  const tone = steps.state === "verified" && !isPinned ? "unpinned" : steps.state;
+  const cause = steps.list.find((step) => step.state === steps.state);
+  const shown = "The provider authenticated this person for this statement. That does not show what they saw.";
+  /** @type {Record<string, import("./dom.js").Child[]>} */
+  const words = {
+    verified: ["Verified in your browser", shown],
+    unpinned: ["Verified in your browser, in a log whose key you have not pinned", shown],
+    weaker: ["The weaker kind", "The statement is sealed, but only the company says who signed. Whoever can make links could have."],
+    unchecked: ["Could not be checked", "This says nothing for or against the sign-off. ", cause?.id === "provider" && advice],
+    failed: ["Verification failed", `Do not rely on this sign-off. ${sentence(cause?.note ?? "")}`],
+  };
+  const [heading, ...meaning] = words[state === "weaker" ? state : tone];
+  return element(
+    "div",
+    { class: "verdict", "data-state": tone },
+    element("span", { class: "glyph", "aria-hidden": "true" }, GLYPHS[tone]),
+    element("h4", {}, heading),
+    element("p", {}, ...meaning),
+    element("ol", { class: "steps" }, ...steps.list.map(stepItem)),
+  );
+}

@@ -1,0 +1,116 @@
+// Whether a sign-off is sound: it is on this pack, by the owner or a delegate, and a fresh sign-in covers it.
+
+import { fromHex, sha256 } from "./bytes.js";
+import { asciiLower, openIdToken, thumbprintOf } from "./id-token.js";
+import { isPrefixOf } from "./merkle.js";
+import { readPeriod } from "./period.js";
+import { readFreeze } from "./population.js";
+import { Steps } from "./steps.js";
+import { Zone, clampSecond, dateOfDay, dayOfDate, secondOf, timeOfSecond } from "./time.js";
+import { Doubt, demand } from "./verdict.js";
+
+/** In seconds: from making a statement to sealing it; how far two clocks may differ; what cutting off fractions costs. */
+const MAX_TRIP = 900;
+const MAX_SKEW = 60;
+const ROUNDING = 2;
+
+/** @typedef {import("./pack.js").Packs} Packs */
+/** @typedef {import("./pack.js").Signed} Signed */
+
+/** @param {import("./pack.js").Statement} statement */
+export function signerCapacity(statement) {
+  return statement.for === null ? "owner" : `delegate of ${statement.for}`;
+}
+
+/**
+ * @param {Packs} packs
+ * @param {import("./catalog.js").Catalog} catalog
+ * @param {Signed} signed
+ */
+async function demandOnPack(packs, catalog, { index, sealedAt, body, statement }) {
+  const [{ head, catalogSize }, { period, window, time }] = [readFreeze(statement.freeze), statement];
+  const isOurs = head.size <= index && catalogSize <= catalog.checkpoint.head.size && (await isPrefixOf(head, packs.hashes));
+  demand(isOurs, "its checkpoint is not one of this log");
+  const { fiscal } = catalog.settings.findLast((it) => it.index < catalogSize) ?? catalog.settings[0];
+  const { start, end } = packs.schedule(head.size).window(readPeriod(period, fiscal));
+  demand(timeOfSecond(start) === window.start && timeOfSecond(end) === window.end, `its times are not those of ${period}`);
+  const isPackAt = async (/** @type {number} */ size) => (await packs.pack(period, window, size)).digest === statement.pack;
+  demand(await isPackAt(head.size), "its digest is not that of the pack at its checkpoint");
+  demand(await isPackAt(index), "the pack changed between the review and the signing");
+  demand(statement.supersedes === packs.lastSignOff(body, index), "the pack was signed again between the review and this signing");
+  demand(window.end <= time, `it was made before ${period} ended`);
+  const trip = secondOf(sealedAt) - secondOf(time);
+  demand(-MAX_SKEW <= trip && trip <= MAX_TRIP, `it was made at ${time}, too far from its sealing at ${sealedAt}`);
+}
+
+/**
+ * @param {Packs} packs
+ * @param {Signed} signed
+ */
+function hasStanding(packs, { index, sealedAt, statement }) {
+  // The last definition names the owner, unless it is dated ahead.
+  const dated = packs.schedule(index).terms.map(({ zone, definition: { body } }) => ({ body, from: zone.instant(dayOfDate(body.effective_from)) }));
+  const time = Math.max(secondOf(sealedAt), Math.min(...dated.map((it) => it.from)));
+  const [definition, name] = [dated.findLast((it) => it.from <= time)?.body, asciiLower(statement.name)];
+  if (!definition) return false;
+  if (asciiLower(definition.owner) === name) return statement.role === "owner" && statement.for === null;
+  const [known, day] = [packs.delegations.filter((it) => it.index < index), dateOfDay(new Zone(definition.time_zone).dayAt(secondOf(sealedAt)))];
+  const lasting = known.filter((it) => it.body.ends === null && !known.some((end) => end.body.ends === it.index));
+  const isGranted = lasting.some(
+    ({ body: it }) => it.owner === definition.owner && asciiLower(it.delegate) === name && it.first_day <= day && day <= it.last_day,
+  );
+  return isGranted && statement.role === "delegate" && statement.for === definition.owner;
+}
+
+/**
+ * @param {Signed} signed
+ * @param {string[]} pinned
+ * @param {import("./steps.js").Step} step
+ */
+async function demandSignIn({ sealedAt, body, statement }, pinned, step) {
+  if (body.authentication.kind === "link") {
+    throw new Doubt("unchecked", "it was made with a one-time link, the weaker kind: only the company says who signed");
+  }
+  const { statements, id_token, key } = body.authentication;
+  const [claims, thumbprint] = [await openIdToken(id_token, key), await thumbprintOf(key)];
+  const nonce = `tickmark-sign-off-1.${await sha256(`tickmark statements 1\n${statements.map((it) => `${it}\n`).join("")}`)}`;
+  const isCovered = statements.includes(await sha256(fromHex(body.statement.salt), body.statement.body));
+  demand(isCovered && claims.nonce === nonce, "the sign-in was not made for this statement");
+  demand(claims.email === statement.name, `the sign-in is that of ${claims.email}, not of ${statement.name}`);
+  const [{ authTime }, made, sealed] = [claims, secondOf(statement.time), secondOf(sealedAt)];
+  demand(authTime !== null, "the provider did not say when the sign-in was");
+  const at = timeOfSecond(clampSecond(authTime));
+  // Each length is measured by one clock, so this holds however the two differ.
+  const isFresh = claims.issuedAt - authTime <= sealed - made + ROUNDING && made - MAX_SKEW <= authTime && authTime <= sealed + MAX_SKEW;
+  demand(isFresh, `the sign-in, at ${at}, was not a fresh one for the statement of ${statement.time}`);
+  /** @type {[string, string][]} */
+  const details = [["Provider's key", thumbprint], ["Issuer", claims.issuer], ["Account", claims.subject], ["Nonce", nonce]];
+  if (!pinned.includes(thumbprint)) {
+    throw new Doubt("unchecked", "you have not pinned the key that signed its token, and anyone can make a key of their own", details);
+  }
+  step.details.push(...details);
+  step.note = `yes, ${claims.issuer} authenticated ${claims.email} at ${at} for this very statement, under a key that you pinned`;
+}
+
+/**
+ * @param {Packs} packs
+ * @param {import("./catalog.js").Catalog} catalog
+ * @param {Signed} signed
+ * @param {string[]} pinned The thumbprints of providers' keys, obtained another way.
+ */
+export async function checkSignOff(packs, catalog, signed, pinned) {
+  const [steps, { statement }] = [new Steps(), signed];
+  await steps.run("pack", "Is it a statement on this pack?", signed, async (_, step) => {
+    await demandOnPack(packs, catalog, signed);
+    step.note = `yes, on the pack as it was when ${signed.standing === "current" ? "it was signed, and still is" : "it was signed"}`;
+  });
+  await steps.run("signer", "Did the signer answer for the control?", signed, (_, step) => {
+    demand(hasStanding(packs, signed), `${statement.name} was not the control's ${signerCapacity(statement)} when it was sealed`);
+    step.note = `yes, the sealed ${statement.for === null ? "definition names them as its owner" : "delegation covers that day"}`;
+  });
+  await steps.run("provider", "Did a provider authenticate the signer?", signed, (_, step) => demandSignIn(signed, pinned, step));
+  const isWeaker = signed.body.authentication.kind === "link" && steps.list.slice(0, 2).every((it) => it.state === "verified");
+  return { ...signed, steps, state: isWeaker ? "weaker" : steps.state };
+}
+
+/** @typedef {Awaited<ReturnType<typeof checkSignOff>>} CheckedSignOff */

@@ -1,0 +1,71 @@
+//! The sign-offs in a bundle's proofs. Each has a state of its own: an unpinned provider spoils nothing else.
+
+use serde::Serialize;
+use tickmark_evidence::{
+    catalog::Catalog,
+    population::{Population, PopulationProof},
+    sign_off::{Authentication, Signed},
+    verdict::Doubt,
+};
+
+use super::report::Report;
+
+#[derive(Serialize)]
+pub struct CheckedSignOff {
+    #[serde(flatten)]
+    pub signed: Signed,
+    /// `verified`, `weaker`, `unchecked` or `failed`.
+    pub state: &'static str,
+    pub detail: String,
+}
+
+/// As they stand at the proof's checkpoint, which may be later than the population's freeze.
+pub fn check(
+    proof: &PopulationProof,
+    population: &Population,
+    catalog: &Catalog,
+    pinned: &[String],
+    report: &mut Report,
+) {
+    let read = || {
+        let excerpt = proof.excerpt(&population.control_id, population.window)?;
+        Ok((excerpt.signed(proof.anchor.checkpoint.head.size)?, proof.log.hashes()?, excerpt))
+    };
+    let subject = format!("the sign-offs of {}", population.period);
+    let Some((all, hashes, excerpt)) = report.note("sign_off", &subject, read()) else { return };
+    for (signed, sealed) in all.into_iter().zip(&excerpt.sign_offs) {
+        let (state, detail) =
+            match (excerpt.check(sealed, catalog, |it| it.is_prefix_of(&hashes)), &signed.authentication) {
+                (Err(Doubt::Failed(why)), _) => {
+                    report.fail("sign_off", &format!("entry {}", signed.entry), &why);
+                    ("failed", why)
+                }
+                (Err(Doubt::Unchecked(why)), _) => ("unchecked", why),
+                (Ok(Some(claims)), Authentication::SignOn { key, .. }) if pinned.contains(&key.thumbprint()) => {
+                    let shown = "authenticated this person for this statement; that does not show what they saw";
+                    ("verified", format!("{} {shown}", claims.issuer))
+                }
+                (Ok(_), Authentication::SignOn { key, .. }) => {
+                    let advice = "get the provider's keys another way, and give them with --provider-key";
+                    (
+                        "unchecked",
+                        format!(
+                            "its token is signed by the key {}, which you did not give; {advice}",
+                            key.thumbprint()
+                        ),
+                    )
+                }
+                (Ok(_), Authentication::Link { .. }) => {
+                    ("weaker", "it was made with a one-time link, so only the company says who signed".into())
+                }
+            };
+        report.sign_offs.push(CheckedSignOff { signed, state, detail });
+    }
+}
+
+/// What follows from a log that anyone could have signed is not verified.
+pub fn distrust(report: &mut Report) {
+    for it in report.sign_offs.iter_mut().filter(|it| it.state != "failed") {
+        (it.state, it.detail) = ("unchecked", "nothing vouches for the log that holds it".into());
+    }
+}

@@ -1,0 +1,148 @@
+//! Packs and sign-offs through the portal. Signing with a real provider is in `end2end/sign-off.spec.js`.
+
+mod verifiers;
+
+use serde_json::{Value, json};
+use tickmark_archive::Clock;
+use tickmark_evidence::{LogName, delegation::Delegation, follow_up::FollowUp};
+
+pub use self::verifiers::sign_both_ways;
+use crate::{
+    routes::caller::{Answer, Caller, Server},
+    support::{Home, each, plain, text},
+};
+
+const PACK: &str = "/controls/CTL-1/pack?period=2026-Q1";
+
+/// A monthly control whose February failed. Its runs are entries 1 to 3.
+fn company() -> Home {
+    let home = Home::new();
+    home.register("CTL-1", json!({ "frequency": "monthly", "time_zone": "Europe/Warsaw", "title": "=Fares <b>" }));
+    for (month, result) in [(1, "pass"), (2, "fail"), (3, "pass")] {
+        home.emit(&plain("CTL-1", &format!("2026-0{month}-10T06:00:00Z"), &[result]), &[]);
+    }
+    home
+}
+
+fn append(home: &Home, body: &impl tickmark_evidence::entry::Body) {
+    home.emitter(None, Clock::default()).vault.append_one(&LogName::Control("CTL-1".parse().unwrap()), body).unwrap();
+}
+
+fn delegate(home: &Home, delegate: &str, last_day: &str, ends: Option<u64>) {
+    let delegation = json!({
+        "control_id": "CTL-1", "owner": "owner@example.org", "delegate": delegate, "first_day": "2026-01-01",
+        "last_day": last_day, "ends": ends,
+    });
+    append(home, &serde_json::from_value::<Delegation>(delegation).unwrap());
+}
+
+fn pack(caller: &Caller) -> Value {
+    caller.json(&format!("/api/v1{PACK}"))
+}
+
+fn sign(caller: &Caller, reviewed: &Value, meaning: &str, words: &str) -> Answer {
+    let pack = ["control_id", "period", "freeze"].map(|name| text(&reviewed[name])).join(" ");
+    let form = serde_urlencoded::to_string([("pack.0", pack.as_str()), ("meaning.0", meaning), ("words.0", words)]);
+    caller.post("/sign-offs", form.unwrap())
+}
+
+fn by_link(server: &Server, home: &Home, subject: &str, flags: &[&str]) -> Caller {
+    let created = home.json(&[&["link", "create", "--subject", subject, "--role", "owner"], flags].concat());
+    let path = format!("/sign-in/{}", text(&created["link"]).rsplit('/').next().unwrap());
+    let answer = server.stranger().post(&path, "").is(303);
+    server.stranger().with("cookie", answer.header("set-cookie").split(';').next().unwrap())
+}
+
+#[test]
+fn a_sign_off_is_current_until_late_evidence_overtakes_it_and_stays_when_superseded() {
+    let home = company();
+    let server = Server::start(&home, &[]);
+    let owner = server.signed_in(&home, "owner", &[]);
+    owner.get(PACK).is(200).says("Failed: check 0").says("Not open while an incident is unresolved").hides("<b>");
+    sign(&owner, &pack(&owner), "effective", "Kept </textarea>")
+        .is(422)
+        .says("an incident is unresolved")
+        .says("Kept &#60;");
+    sign(&owner, &pack(&owner), "declined", " ").is(422).says("your reason");
+    sign(&owner, &pack(&owner), "declined", &"x".repeat(2001)).is(422).says("2000 characters");
+    sign(&owner, &pack(&owner), "fine", "").is(400);
+
+    let reviewed = pack(&owner);
+    let follow_up = json!({
+        "control_id": "CTL-1", "from": "2026-01-31T23:00:00Z", "to": "2026-01-31T23:00:00Z", "by": "owner@example.org",
+        "cause": "A late feed", "action": "Loaded again", "resolved": true,
+    });
+    append(&home, &serde_json::from_value::<FollowUp>(follow_up).unwrap());
+    sign(&owner, &reviewed, "not_effective", "").is(422).says("changed while you were reviewing").says("A late feed");
+
+    // Neither another quarter's run nor a later definition disturbs a review.
+    let reviewed = pack(&owner);
+    home.emit(&plain("CTL-1", "2026-03-31T22:00:00Z", &["fail"]), &[]);
+    home.register("CTL-1", json!({ "frequency": "weekly" }));
+    sign(&owner, &reviewed, "effective", "=1+1").is(303);
+    sign(&owner, &reviewed, "effective", "").is(422).says("has been signed since");
+    assert_eq!(pack(&owner)["sign_offs"][0]["statement"]["pack"], reviewed["digest"]);
+    assert_eq!(each(&pack(&owner)["sign_offs"], "standing"), ["current"]);
+    owner.get("/sign-offs").is(200).says("for 2026-Q2").hides("for 2026-Q1");
+    for path in ["/controls/CTL-1/pack.csv?period=2026-Q1", "/packs.csv?period=2026-Q1"] {
+        let csv = owner.get(path).is(200).says("CTL-1,'=Fares <b>,2026-Q1,3,2,1,0,0,0,0,1,0,");
+        csv.says(",effective,current,owner@example.org,owner,,").says("(the weaker kind)").says(",'=1+1,");
+    }
+
+    home.emit(&plain("CTL-1", "2026-03-31T21:59:59Z", &["pass"]), &[]);
+    assert_eq!(each(&pack(&owner)["sign_offs"], "standing"), ["overtaken"]);
+    owner.get("/sign-offs").is(200).says("for 2026-Q1").says("A run of ledger for 2026-03-31 21:59:59");
+    sign(&owner, &pack(&owner), "declined", "I was away").is(303);
+    assert_eq!(each(&pack(&owner)["sign_offs"], "standing"), ["superseded", "current"]);
+    home.ok(&["verify"]);
+}
+
+#[test]
+fn only_an_owner_or_delegate_in_a_session_signs_and_only_a_finished_quarter() {
+    let home = company();
+    let server = Server::start(&home, &[]);
+    let (owner, meaning) = (server.signed_in(&home, "owner", &[]), "effective_with_exceptions");
+    let reviewed = pack(&owner);
+    sign(&server.caller(&home, "owner", &[]), &reviewed, meaning, "").is(403).says("token never signs");
+    sign(&server.signed_in(&home, "owner", &["--period", "2026-03"]), &reviewed, meaning, "").is(404);
+    sign(&owner, &owner.json("/api/v1/controls/CTL-1/pack?period=2199-Q1"), meaning, "").is(422).says("has not ended");
+    sign(&owner, &owner.json("/api/v1/controls/CTL-1/pack?period=2025-Q4"), meaning, "").is(422).says("not in force");
+    owner.get("/api/v1/controls/CTL-1/pack?period=2026").is(400).says("one quarter");
+
+    let deputy = by_link(&server, &home, "deputy@example.org", &["--control", "CTL-1"]);
+    delegate(&home, "deputy@example.org", "2026-04-30", None);
+    sign(&deputy, &reviewed, meaning, "").is(422).says("neither the owner");
+    delegate(&home, "deputy@example.org", "2199-01-01", None);
+    sign(&deputy, &reviewed, meaning, "").is(303);
+    owner.get(PACK).says("deputy@example.org, delegate of owner@example.org");
+
+    home.ok(&["token", "create", "--subject", "Owner@example.org", "--role", "admin"]);
+    sign(&owner, &pack(&owner), meaning, "").is(422).says("auditors and admins never sign");
+    assert_eq!(each(&pack(&owner)["sign_offs"], "standing"), ["current"]);
+    home.ok(&["verify"]);
+}
+
+#[test]
+fn plain_effective_waits_for_a_slot_whose_grace_has_not_ended() {
+    let home = Home::new();
+    home.register("CTL-1", json!({ "frequency": "quarterly", "grace": "366d" }));
+    let server = Server::start(&home, &[]);
+    let owner = server.signed_in(&home, "owner", &[]);
+    let last_quarter = owner.json("/api/v1/controls/CTL-1/pack");
+    sign(&owner, &last_quarter, "effective", "").is(422).says("still waits for a run");
+}
+
+#[test]
+fn a_sign_off_is_opened_only_to_readers_of_its_whole_quarter() {
+    let home = Home::new();
+    home.register("CTL-1", json!({ "frequency": "weekly" }));
+    let server = Server::start(&home, &[]);
+    let owner = server.signed_in(&home, "owner", &[]);
+    sign(&owner, &owner.json("/api/v1/controls/CTL-1/pack?period=2026-Q2"), "not_effective", "Secret").is(303);
+    let proof = |period: &str| owner.get(&format!("/api/v1/controls/CTL-1/population/proof?period={period}")).is(200);
+    // The first quarter's last week reaches into the second.
+    proof("2026-Q1").hides("Secret");
+    proof("2026-05").hides("Secret");
+    proof("2026").says("Secret");
+    server.caller(&home, "auditor", &["--period", "2026-Q1"]).get("/controls/CTL-1/pack.xlsx?period=2026-Q2").is(404);
+}

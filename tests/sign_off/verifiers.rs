@@ -1,0 +1,178 @@
+//! Sign-offs that a dishonest emitter sealed, before `verify`, `bundle verify` and the browser's verifier.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tickmark_archive::Clock;
+use tickmark_emitter::Draft;
+use tickmark_evidence::{
+    Digest, LogName,
+    entry::Opening,
+    sign_off::{Authentication, Meaning, SignOff, Statement, nonce},
+};
+
+use super::{append, company, delegate};
+use crate::support::{Home, Ran, each, items, plain, text};
+
+const OWNER: &str = "owner@example.org";
+
+fn node(home: &Home, script: &str, args: &[&str]) -> Ran {
+    let script = format!("{}/tests/{script}", env!("CARGO_MANIFEST_DIR"));
+    Ran::of(Command::new("node").arg(script).args(args).current_dir(home.path("")))
+}
+
+fn merged(mut usual: Value, more: &Value) -> Value {
+    usual.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    usual
+}
+
+fn statement(home: &Home, name: &str) -> Statement {
+    let (emitter, control) =
+        (home.emitter(None, Clock::default()), "CTL-1".parse::<tickmark_evidence::ControlId>().unwrap());
+    let freeze = emitter.vault.signed(&LogName::Control(control.clone())).unwrap().unwrap().freeze();
+    let draft = Draft {
+        control,
+        period: "2026-Q1".parse().unwrap(),
+        freeze,
+        meaning: Meaning::NotEffective,
+        words: "Zażółć".into(),
+    };
+    emitter.statement(&draft, name).unwrap()
+}
+
+/// Its key is added to `jwks.json`.
+fn signed(home: &Home, statement: &Statement, algorithm: &str, claims: &Value) -> SignOff {
+    let (salt, at) = (Digest::of("salt"), statement.time.second());
+    let statements = vec![Digest::of("another pack"), Opening::new(salt, statement).digest()];
+    let usual = json!({ "iss": "https://id.example", "sub": "1", "email": statement.name, "nonce": nonce(&statements), "iat": at, "auth_time": at });
+    let made = node(home, "sign_off/token.js", &[algorithm, &merged(usual, claims).to_string()]).exits(0).json();
+    let known = std::fs::read(home.path("jwks.json")).map(|it| serde_json::from_slice::<Value>(&it).unwrap());
+    let keys = [known.as_ref().map_or(&[][..], |it| items(&it["keys"])), &[made["key"].clone()]].concat();
+    home.write("jwks.json", json!({ "keys": keys }).to_string());
+    let key = serde_json::from_value(made["key"].clone()).unwrap();
+    SignOff::new(statement, salt, Authentication::SignOn { statements, id_token: text(&made["token"]).into(), key })
+}
+
+/// Signs the first quarter of CTL-1 by a link, and again through a provider.
+pub fn sign_both_ways(home: &Home) {
+    let (emitter, link) = (home.emitter(None, Clock::default()), Authentication::Link { credential: "l".into() });
+    emitter.sign(&SignOff::new(&statement(home, OWNER), Digest::default(), link)).unwrap();
+    emitter.sign(&signed(home, &statement(home, OWNER), "RS256", &json!({}))).unwrap();
+}
+
+/// What `bundle verify` says, once the browser's verifier has said the same.
+fn verify_bundle(home: &Home, flags: &[&str]) -> Value {
+    home.write("key.pem", home.ok(&["keys", "export"]).stdout);
+    home.ok(&[
+        "sample",
+        "draw",
+        "--control",
+        "CTL-1",
+        "--period",
+        "2026",
+        "--seed",
+        "s",
+        "--size",
+        "1",
+        "--bundle",
+        "b.zip",
+    ]);
+    let flags = [&["b.zip", "--key", "key.pem"], flags].concat();
+    let (ours, theirs) =
+        (home.run(&[&["bundle", "verify", "--json"], &flags[..]].concat()), node(home, "bundle/twin.js", &flags));
+    let brief = |it: &Value| json!({ "entry": it["entry"], "standing": it["standing"], "late": it["late"], "state": it["state"] });
+    let (report, twin) = (ours.json(), theirs.json());
+    assert_eq!(items(&report["sign_offs"]).iter().map(brief).collect::<Value>(), twin["sign_offs"]);
+    assert_eq!((ours.status, &report["findings"]), (theirs.status, &twin["findings"]));
+    report
+}
+
+#[test]
+fn a_sign_off_is_verified_only_under_a_pinned_key_and_never_spoils_a_bundle() {
+    let home = company();
+    let emitter = home.emitter(None, Clock::default());
+    delegate(&home, "deputy@example.org", "2199-01-01", None);
+    let next = |from| json!({ "frequency": "monthly", "owner": "next@example.org", "effective_from": from });
+    home.register("CTL-1", next("2199-01-01"));
+    sign_both_ways(&home);
+    for (algorithm, name) in [("PS256", "deputy@example.org"), ("ES256", OWNER)] {
+        let sign_off = signed(&home, &statement(&home, name), algorithm, &json!({}));
+        emitter.sign(&sign_off).unwrap();
+        assert!(emitter.sign(&sign_off).unwrap_err().to_string().contains("signed since"), "a token is used once");
+    }
+    home.emit(&plain("CTL-1", "2026-03-11T06:00:00Z", &["pass"]), &[]);
+    // A new owner does not undo what the old one signed.
+    home.register("CTL-1", next("2026-01-01"));
+
+    let report = verify_bundle(&home, &["--provider-key", "jwks.json"]);
+    assert_eq!(each(&report["sign_offs"], "state"), ["weaker", "verified", "verified", "verified"]);
+    assert_eq!(each(&report["sign_offs"], "standing"), ["superseded", "superseded", "superseded", "overtaken"]);
+    let report = verify_bundle(&home, &[]);
+    assert_eq!(each(&report["sign_offs"], "state"), ["weaker", "unchecked", "unchecked", "unchecked"]);
+    assert_eq!(report["state"], "intact");
+    let keyless = home.run(&["bundle", "verify", "b.zip", "--provider-key", "jwks.json", "--json"]).exits(2).json();
+    assert_eq!(each(&keyless["sign_offs"], "state"), ["unchecked"; 4]);
+    home.run(&["bundle", "verify", "b.zip", "--provider-key", "key.pem"]).exits(2).says("no provider's key");
+    home.ok(&["verify"]).says("only https://id.example can say");
+}
+
+#[test]
+fn every_verifier_fails_an_unsound_sign_off() {
+    let (home, none) = (company(), json!({}));
+    delegate(&home, "expired@example.org", "2026-04-30", None);
+    delegate(&home, "ended@example.org", "2199-01-01", None);
+    delegate(&home, "ended@example.org", "2199-01-01", Some(5));
+    delegate(&home, "deputy@example.org", "2199-01-01", None);
+    let as_delegate = |name| json!({ "name": name, "role": "delegate", "for": OWNER });
+    let cases = [
+        (json!({ "pack": Digest::of("") }), none.clone(), "not that of the pack"),
+        (json!({ "freeze": format!("4.2.{}", Digest::of("")) }), none.clone(), "not one of this log"),
+        (json!({ "period": "2026-Q2" }), none.clone(), "not those of 2026-Q2"),
+        (json!({ "supersedes": null }), none.clone(), "signed again"),
+        (json!({ "time": "2026-03-31T21:59:59Z" }), none.clone(), "before 2026-Q1 ended"),
+        (json!({ "time": "2026-04-02T00:00:00Z" }), none.clone(), "too far from its sealing"),
+        (json!({ "name": "stranger@example.org" }), none.clone(), "was not the control's owner"),
+        (json!({ "name": "deputy@example.org" }), none.clone(), "was not the control's owner"),
+        (as_delegate("expired@example.org"), none.clone(), "was not the control's delegate"),
+        (as_delegate("ended@example.org"), none.clone(), "was not the control's delegate"),
+        (none.clone(), json!({ "email": "deputy@example.org" }), "that of deputy@"),
+        (none.clone(), json!({ "email_verified": false }), "not confirmed"),
+        (none.clone(), json!({ "nonce": Digest::of("an ordinary sign-in") }), "not made for this"),
+        (none.clone(), json!({ "auth_time": 1_770_000_000 }), "not a fresh one"),
+        (none.clone(), json!({ "auth_time": null }), "did not say when"),
+    ];
+    let (emitter, mut expected) = (home.emitter(None, Clock::default()), Vec::new());
+    let mut forge = |sign_off: SignOff, why| {
+        assert!(emitter.sign(&sign_off).is_err(), "{why}");
+        append(&home, &sign_off);
+        expected.push(why);
+    };
+    for (changes, claims, why) in cases {
+        let changed = serde_json::from_value(merged(json!(statement(&home, OWNER)), &changes)).unwrap();
+        forge(signed(&home, &changed, "ES256", &claims), why);
+    }
+    let mut reworded = signed(&home, &statement(&home, OWNER), "ES256", &none);
+    reworded.statement.body = reworded.statement.body.replace("Zażółć", "All is well");
+    forge(reworded, "not made for this");
+    let [one, other] = [(); 2].map(|()| json!(signed(&home, &statement(&home, OWNER), "ES256", &none)));
+    let authentication = merged(one["authentication"].clone(), &json!({ "key": other["authentication"]["key"] }));
+    forge(
+        serde_json::from_value(merged(one, &json!({ "authentication": authentication }))).unwrap(),
+        "not signed by the key",
+    );
+    let outdated = signed(&home, &statement(&home, OWNER), "ES256", &none);
+    home.emit(&plain("CTL-1", "2026-03-11T06:00:00Z", &["fail"]), &[]);
+    forge(outdated, "changed between the review");
+
+    let report = verify_bundle(&home, &["--provider-key", "jwks.json"]);
+    assert_eq!(each(&report["sign_offs"], "state"), vec!["failed"; expected.len()]);
+    for (found, why) in each(&report["findings"], "detail").iter().zip(&expected) {
+        assert!(found.contains(why), "{found}");
+    }
+    home.ok(&["reindex"]);
+    let findings = home.findings(&[]);
+    assert!(
+        findings.len() == expected.len() && findings.iter().all(|it| it.starts_with("sign_off_invalid")),
+        "{findings:?}"
+    );
+}
