@@ -18,7 +18,8 @@ const MAX_DAYS: i64 = 366;
 
 /// The control's definition, and by what right `person` acts for it, at the moment of the commit.
 pub(crate) fn standing(writer: &LogWriter, person: &str, now: Time) -> Result<(Definition, Standing)> {
-    let (definition, delegations) = (writer.snapshot.schedule()?.latest().cloned(), writer.snapshot.delegations()?);
+    let (definition, delegations) =
+        (writer.snapshot.schedule()?.in_force(now).cloned(), writer.snapshot.delegations()?);
     let standing = definition.as_ref().and_then(|it| Standing::of(person, it, &delegations, now));
     definition.zip(standing).ok_or(Error::NotAllowed(
         "only the control's owner, or their delegate within the delegation's days, may do this; ask the owner",

@@ -19,7 +19,9 @@ const YEARS_BACK: i64 = 2;
 
 /// A control that the caller answers for, and its items since `since` if they can be read.
 fn read(call: &Call, control: &Control, since: Date) -> Result<Option<(OwnedControl, Option<Population>)>> {
-    let Some((standing, definition)) = control.standing_of(call.caller).zip(control.schedule.latest()) else {
+    let Some((standing, definition)) =
+        control.standing_of(call.caller).zip(control.schedule.in_force(call.portal.clock.now()))
+    else {
         return Ok(None);
     };
     let now = call.portal.clock.now();
