@@ -5,12 +5,13 @@ import { checkRun, controlOf, reportServerCheck } from "../verifier/proof.js";
 import { recompute } from "../verifier/recompute.js";
 import { Steps } from "../verifier/steps.js";
 import { checkLog } from "../verifier/trust.js";
-import { Doubt, demand } from "../verifier/verdict.js";
+import { Doubt } from "../verifier/verdict.js";
 import { fetchJson, proofPath, sinceQuery } from "./api.js";
-import { element, only, textsOf } from "./dom.js";
+import { element, only } from "./dom.js";
 import { recordPage, runPage } from "./facts.js";
 import { recall, remember } from "./memory.js";
 import { showPending, showVerdict } from "./panel.js";
+import { replaceParts } from "./rewrite.js";
 import { plainText } from "./text.js";
 
 /** @typedef {import("../verifier/proof.js").Subject} Subject */
@@ -41,19 +42,7 @@ async function ask(subject) {
  * @param {import("../verifier/steps.js").Step} step
  */
 function rewrite(page, step) {
-  const differences = Object.entries(page).flatMap(([id, nodes]) => {
-    const [served, proven] = [only(id), element("div", { id }, ...nodes)];
-    if (!served) return [`its part “${id}” is missing or doubled`];
-    served.replaceWith(proven);
-    const [theirs, ours] = [textsOf(served), textsOf(proven)];
-    const at = [...theirs, ""].findIndex((text, index) => text !== (ours[index] ?? ""));
-    if (at < 0) return [];
-    step.details.push(["The server's page said", theirs.slice(Math.max(0, at - 1), at + 2).join("\n")]);
-    step.details.push(["What was sealed says", ours.slice(Math.max(0, at - 1), at + 2).join("\n")]);
-    const quote = (text = "") => (text ? `“${text.length > 80 ? `${text.slice(0, 80)}…` : text}”` : "nothing");
-    return [`it said ${quote(theirs[at])} where the evidence says ${quote(ours[at])}, which is what you see now`];
-  });
-  demand(differences.length === 0, `the page that the server sent differs from what was sealed: ${differences[0]}`);
+  replaceParts(Object.entries(page).map(([id, nodes]) => element("div", { id }, ...nodes)), step);
   step.note = "yes, your browser wrote the heading and the facts afresh from the sealed text";
 }
 

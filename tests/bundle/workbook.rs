@@ -33,6 +33,7 @@ fn filled(zip: &[u8], deviations: usize, concluded: usize) -> Vec<u8> {
 #[test]
 fn the_formulas_give_the_limit_that_the_command_gives() {
     if Command::new("soffice").arg("--version").output().is_err() {
+        assert!(std::env::var_os("CI").is_none(), "CI must install LibreOffice");
         return eprintln!("skipped: LibreOffice is not installed");
     }
     let home = company();
