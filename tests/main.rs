@@ -13,6 +13,7 @@ mod direct;
 mod emit;
 mod faults;
 mod format;
+mod formats;
 mod hash_input;
 mod history;
 mod input;
