@@ -49,13 +49,15 @@ async function demandOnPack(packs, catalog, { index, sealedAt, body, statement }
  */
 function hasStanding(packs, { index, sealedAt, statement }) {
   // The last definition names the owner, unless it is dated ahead.
-  const dated = packs.schedule(index).terms.map(({ zone, definition: { body } }) => ({ body, from: zone.instant(dayOfDate(body.effective_from)) }));
+  const dated = packs.schedule(index).terms.map(({ zone, definition }) => ({ ...definition, from: zone.instant(dayOfDate(definition.body.effective_from)) }));
   const time = Math.max(secondOf(sealedAt), Math.min(...dated.map((it) => it.from)));
   const [definition, name] = [dated.findLast((it) => it.from <= time)?.body, asciiLower(statement.name)];
   if (!definition) return false;
   if (asciiLower(definition.owner) === name) return statement.role === "owner" && statement.for === null;
   const [known, day] = [packs.delegations.filter((it) => it.index < index), dateOfDay(new Zone(definition.time_zone).dayAt(secondOf(sealedAt)))];
-  const lasting = known.filter((it) => it.body.ends === null && !known.some((end) => end.body.ends === it.index));
+  // A delegation lapses for good when the control gets another owner.
+  const handedOver = dated.findLast((it) => it.from <= secondOf(sealedAt) && it.body.owner !== definition.owner)?.index ?? -1;
+  const lasting = known.filter((it) => it.index > handedOver && it.body.ends === null && !known.some((end) => end.body.ends === it.index));
   const isGranted = lasting.some(
     ({ body: it }) => it.owner === definition.owner && asciiLower(it.delegate) === name && it.first_day <= day && day <= it.last_day,
   );

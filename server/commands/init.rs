@@ -69,6 +69,7 @@ impl SettingsArgs {
         }
         if new.fiscal.start_month % 3 != old.fiscal.start_month % 3 {
             complain!("warning: import the registry again, so that quarterly controls follow the new quarters");
+            complain!("warning: sign-offs of the old quarters stay sealed, but count for none of the new");
         }
         global.report(&new, || {
             let name = if new.fiscal.named_by_start { "starts" } else { "ends" };

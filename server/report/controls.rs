@@ -65,7 +65,7 @@ impl Reading<'_> {
         let (schedule, signed) = (&population.schedule, archive.sign_offs(&view, id, span, freeze)?);
         let status = |quarter: &Period| {
             let window = schedule.window(quarter.days(self.frozen.settings().fiscal));
-            let last = signed.iter().rfind(|it| it.statement.period == *quarter);
+            let last = signed.iter().rfind(|it| it.statement.window == window);
             let is_due = window.end <= now
                 && (schedule.terms().iter()).any(|it| it.starts.start < window.end && window.start < it.starts.end);
             let signed = last.map(|it| SignedAs {
@@ -77,6 +77,19 @@ impl Reading<'_> {
             });
             (is_due || signed.is_some()).then_some(QuarterStatus { quarter: *quarter, signed })
         };
+        let mut incidents = Incident::all(&population);
+        incidents.retain(|it| it.state != State::Resolved);
+        // One that was under way when the span began is older than the span shows.
+        let (first, last) = span.days(self.frozen.settings().fiscal);
+        let longer = (first.saturating_sub(1.year()), last);
+        if let Some(cut) =
+            incidents.first_mut().filter(|it| population.items.first() == Some(&it.first) && self.scope.covers(longer))
+        {
+            let earlier = archive.population(&view, id, Period::Days(longer.0, longer.1), freeze)?.intact()?;
+            if let Some(whole) = Incident::all(&earlier).into_iter().find(|it| it.last.id == cut.last.id) {
+                *cut = whole;
+            }
+        }
         let open = |it: Incident| OpenIncident {
             since: it.first.start,
             items: it.count,
@@ -86,15 +99,11 @@ impl Reading<'_> {
         };
         Ok(ControlStatus {
             control_id: id.clone(),
-            title: schedule.latest().map(|it| it.title.clone()),
-            owner: schedule.latest().map(|it| it.owner.clone()),
+            title: schedule.in_force(now).map(|it| it.title.clone()),
+            owner: schedule.in_force(now).map(|it| it.owner.clone()),
             damaged: false,
             sign_offs: quarters.iter().filter_map(status).collect(),
-            incidents: Incident::all(&population)
-                .into_iter()
-                .filter(|it| it.state != State::Resolved)
-                .map(open)
-                .collect(),
+            incidents: incidents.into_iter().map(open).collect(),
         })
     }
 }

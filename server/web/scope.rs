@@ -152,7 +152,7 @@ impl Control<'_> {
     /// `None` unless the caller acts in the owner role, and is the control's owner or their delegate today.
     pub fn standing_of(&self, caller: &Caller) -> Option<Standing> {
         let grant = Some(&caller.credential).filter(|it| it.role == Role::Owner)?;
-        Standing::of(&grant.subject, self.schedule.in_force(self.now)?, &self.delegations, self.now)
+        Standing::of(&grant.subject, &self.schedule, &self.delegations, self.now)
     }
 
     /// The slot times of `period`, or of all time, that the caller may see.

@@ -228,3 +228,38 @@ fn a_control_that_goes_on_failing_is_one_task_until_it_fails_again_after_its_res
     assert_eq!(summary(), json!([4, 1, "unanswered"]));
     owner.get("/").says("1 of 4");
 }
+
+/// The `from`, `to` and `until` of the log's last entry.
+fn last_reach(home: &Home) -> Value {
+    let entry = crate::support::read_json(home.objects("_logs/control/ctl-a/entries").last().unwrap());
+    let body: Value = serde_json::from_str(text(&entry["body"])).unwrap();
+    json!([body["from"], body["to"], body["until"]])
+}
+
+#[test]
+fn a_correction_reaches_every_period_that_the_corrected_words_did() {
+    let home = Home::new();
+    home.register("CTL-A", json!({ "effective_from": "2026-06-30", "effective_to": "2026-07-01" }));
+    let server = Server::start(&home, &[]);
+    let owner = server.caller(&home, "owner", &[]);
+    let of = |period: &str| owner.json(&format!("{API}?period={period}"))["incidents"][0].take();
+    owner.post(API, answer(&of("2026"), json!({})).to_string()).is(201);
+    let correction = answer(&of("2026-Q3"), json!({ "resolved": false, "corrects": 1 })).to_string();
+    server.caller(&home, "owner", &["--period", "2026-Q3"]).post(API, &correction).is(422).says("reaches past");
+    owner.post(API, &correction).is(201);
+    assert_eq!(of("2026-Q2")["state"], "answered");
+    // It ended long ago, so the answer stands for nothing more, and touches no later quarter.
+    assert_eq!(last_reach(&home), json!(["2026-06-30T00:00:00Z", "2026-07-01T00:00:00Z", null]));
+}
+
+#[test]
+fn the_report_dates_an_incident_from_its_start_and_names_todays_owner() {
+    let home = Home::new();
+    home.register("CTL-A", json!({}));
+    home.register("CTL-A", json!({ "owner": "next@example.org", "effective_from": "2199-01-01" }));
+    let control = &home.json(&["access", "report", "--period", "2026-Q4"])["controls"][0];
+    assert_eq!(
+        json!([control["owner"], control["incidents"][0]["since"]]),
+        json!(["owner@example.org", "2026-01-01T00:00:00Z"])
+    );
+}

@@ -146,3 +146,17 @@ fn a_sign_off_is_opened_only_to_readers_of_its_whole_quarter() {
     proof("2026").says("Secret");
     server.caller(&home, "auditor", &["--period", "2026-Q1"]).get("/controls/CTL-1/pack.xlsx?period=2026-Q2").is(404);
 }
+
+#[test]
+fn after_a_new_fiscal_year_a_sign_off_counts_for_its_own_days_and_not_for_its_label() {
+    let home = company();
+    let server = Server::start(&home, &[]);
+    let owner = server.signed_in(&home, "owner", &[]);
+    sign(&owner, &pack(&owner), "not_effective", "");
+    home.ok(&["settings", "--fiscal-year-start", "4", "--fiscal-year-named-by", "start"]);
+    let report = home.json(&["access", "report", "--period", "2026-01-01..2026-06-30"]);
+    let quarters = crate::support::items(&report["controls"][0]["sign_offs"])
+        .iter()
+        .map(|it| json!([it["quarter"], it["signed"].is_object()]));
+    assert_eq!(json!(quarters.collect::<Vec<_>>()), json!([["2025-Q4", true], ["2026-Q1", false]]));
+}

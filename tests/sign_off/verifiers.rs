@@ -122,6 +122,10 @@ fn every_verifier_fails_an_unsound_sign_off() {
     delegate(&home, "expired@example.org", "2026-04-30", None);
     delegate(&home, "ended@example.org", "2199-01-01", None);
     delegate(&home, "ended@example.org", "2199-01-01", Some(5));
+    delegate(&home, "lapsed@example.org", "2199-01-01", None);
+    for owner in ["interim@example.org", OWNER] {
+        home.register("CTL-1", json!({ "frequency": "monthly", "time_zone": "Europe/Warsaw", "owner": owner }));
+    }
     delegate(&home, "deputy@example.org", "2199-01-01", None);
     let as_delegate = |name| json!({ "name": name, "role": "delegate", "for": OWNER });
     let cases = [
@@ -134,6 +138,7 @@ fn every_verifier_fails_an_unsound_sign_off() {
         (json!({ "name": "stranger@example.org" }), none.clone(), "was not the control's owner"),
         (json!({ "name": "deputy@example.org" }), none.clone(), "was not the control's owner"),
         (as_delegate("expired@example.org"), none.clone(), "was not the control's delegate"),
+        (as_delegate("lapsed@example.org"), none.clone(), "was not the control's delegate"),
         (as_delegate("ended@example.org"), none.clone(), "was not the control's delegate"),
         (none.clone(), json!({ "email": "deputy@example.org" }), "that of deputy@"),
         (none.clone(), json!({ "email_verified": false }), "not confirmed"),

@@ -18,10 +18,9 @@ const MAX_DAYS: i64 = 366;
 
 /// The control's definition, and by what right `person` acts for it, at the moment of the commit.
 pub(crate) fn standing(writer: &LogWriter, person: &str, now: Time) -> Result<(Definition, Standing)> {
-    let (definition, delegations) =
-        (writer.snapshot.schedule()?.in_force(now).cloned(), writer.snapshot.delegations()?);
-    let standing = definition.as_ref().and_then(|it| Standing::of(person, it, &delegations, now));
-    definition.zip(standing).ok_or(Error::NotAllowed(
+    let schedule = writer.snapshot.schedule()?;
+    let standing = Standing::of(person, &schedule, &writer.snapshot.delegations()?, now);
+    schedule.in_force(now).cloned().zip(standing).ok_or(Error::NotAllowed(
         "only the control's owner, or their delegate within the delegation's days, may do this; ask the owner",
     ))
 }
@@ -39,8 +38,8 @@ impl Emitter {
             let (definition, Standing::Owner) = standing(writer, by, now)? else {
                 return Err(Error::NotAllowed("only the control's owner delegates, or ends a delegation; ask them"));
             };
-            let all = writer.snapshot.delegations()?;
-            let body = decide(&definition, Delegation::unexpired(&all, &definition, now).collect())?;
+            let (all, schedule) = (writer.snapshot.delegations()?, writer.snapshot.schedule()?);
+            let body = decide(&definition, Delegation::unexpired(&all, &schedule, now).collect())?;
             Ok(body.map(|body| writer.entry(&body)).transpose()?.into_iter().collect())
         })?;
         self.follow(control, HashMap::new());

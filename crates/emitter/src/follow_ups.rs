@@ -100,13 +100,23 @@ impl Answer {
     /// The follow-up's `to` and `until`.
     fn reach(&self, incident: &Incident, population: &Population, now: Time) -> (Time, Option<Time>) {
         // Whoever is shown an earlier follow-up that still stands must be shown this one, which replaces it.
-        let earlier = incident.follow_ups.iter().filter_map(|it| it.body.until).max();
+        // Once it has lapsed with nothing more to stand for, that would only reach into other quarters.
+        let stood_for = |until: &Time| {
+            population.items.iter().any(|it| self.to < it.start && it.start <= *until && it.failure == self.failure)
+        };
+        let earlier = incident
+            .follow_ups
+            .iter()
+            .filter_map(|it| it.body.until)
+            .max()
+            .filter(|until| now <= *until || stood_for(until));
         let horizon = now.plus(STANDS_DAYS * DAY);
         if self.resolved || !self.allowed.holds(horizon) {
             return (self.to, earlier);
         }
         let mut later = population.items.iter().filter(|it| it.start > incident.last.start);
-        let is_ongoing = later.all(|it| it.status == ItemStatus::Incomplete && now <= it.deadline);
+        let is_recent = now <= incident.last.deadline.plus(STANDS_DAYS * DAY);
+        let is_ongoing = is_recent && later.all(|it| it.status == ItemStatus::Incomplete && now <= it.deadline);
         (incident.last.start, if is_ongoing { Some(horizon) } else { earlier })
     }
 }
@@ -127,20 +137,27 @@ impl Emitter {
                 outcome = (same.index, false);
                 return Ok(Vec::new());
             }
+            let (mut from, (mut to, until)) = (answer.from, answer.reach(&incident, &population, now));
             if let Some(entry) = answer.corrects {
-                if !incident.follow_ups.iter().any(|it| it.index == entry) {
+                let Some(old) = incident.follow_ups.iter().find(|it| it.index == entry) else {
                     return refuse(format!(
                         "entry {entry} is no follow-up on this incident; correct one that it lists"
                     ));
-                }
+                };
                 if let Some(later) = incident.correction_of(entry) {
                     return refuse(format!("entry {later} has corrected that follow-up already; correct that one"));
                 }
+                // Whoever is shown the old words must be shown the new, whichever period the owner was looking at.
+                (from, to) = (from.min(old.body.from), to.max(old.body.to));
+                if !answer.allowed.holds(from) || !answer.allowed.holds(old.body.to) {
+                    return refuse(
+                        "that follow-up reaches past the period of your access; correct it with full access",
+                    );
+                }
             }
-            let (to, until) = answer.reach(&incident, &population, now);
             let body = FollowUp {
                 control_id: control.clone(),
-                from: answer.from,
+                from,
                 to,
                 failure: Some(answer.failure.clone()),
                 until,

@@ -55,8 +55,7 @@ impl Emitter {
         };
         let population = self.vault.population(&view, &control, period, view.freeze())?.intact()?;
         let (window, size) = (population.window, view.log.size());
-        let standing =
-            population.schedule.in_force(now).and_then(|it| Standing::of(name, it, &population.delegations, now));
+        let standing = Standing::of(name, &population.schedule, &population.delegations, now);
         let Some(standing) = standing else {
             return refuse(format!("{name} is neither the owner of {control} nor their delegate today"));
         };

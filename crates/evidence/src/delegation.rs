@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ControlId, Time,
-    definition::Definition,
     entry::{Body, Sealed},
+    schedule::Schedule,
 };
 
 /// Its leaf is undated, so that it is opened to every reader of the log.
@@ -40,16 +40,22 @@ pub enum Standing {
 }
 
 impl Delegation {
-    /// Those that last at `at` or have yet to start. A delegation lapses when the control gets another owner.
+    /// Those that last at `at` or have yet to start. A delegation lapses for good when the control gets another owner.
     pub fn unexpired<'a>(
         all: &'a [Sealed<Self>],
-        definition: &'a Definition,
+        schedule: &'a Schedule,
         at: Time,
     ) -> impl Iterator<Item = &'a Sealed<Self>> {
-        let today = definition.zone().ok().map(|zone| at.date_in(&zone));
+        let definition = schedule.in_force(at);
+        let today = definition.and_then(|it| it.zone().ok()).map(|zone| at.date_in(&zone));
         let known = move || all.iter().filter(move |it| it.sealed_at <= at);
+        let has_lapsed = move |it: &Sealed<Self>| {
+            let mut later =
+                schedule.terms().iter().filter(|term| term.definition.index > it.index && term.effective() <= at);
+            later.any(|term| term.definition.body.owner != it.body.owner)
+        };
         known().filter(move |it| {
-            (it.body.ends.is_none() && it.body.owner == definition.owner)
+            (it.body.ends.is_none() && definition.is_some_and(|now| now.owner == it.body.owner) && !has_lapsed(it))
                 && today.is_some_and(|today| today <= it.body.last_day)
                 && !known().any(|end| end.body.ends == Some(it.index))
         })
@@ -57,13 +63,14 @@ impl Delegation {
 }
 
 impl Standing {
-    /// `definition` is the latest at `at`. `None` for someone who is neither owner nor delegate then.
-    pub fn of(person: &str, definition: &Definition, delegations: &[Sealed<Delegation>], at: Time) -> Option<Self> {
+    /// `None` for someone who is neither owner nor delegate at `at`.
+    pub fn of(person: &str, schedule: &Schedule, delegations: &[Sealed<Delegation>], at: Time) -> Option<Self> {
+        let definition = schedule.in_force(at)?;
         if definition.owner.eq_ignore_ascii_case(person) {
             return Some(Self::Owner);
         }
         let today = at.date_in(&definition.zone().ok()?);
-        Delegation::unexpired(delegations, definition, at)
+        Delegation::unexpired(delegations, schedule, at)
             .filter(|it| it.body.delegate.eq_ignore_ascii_case(person) && it.body.first_day <= today)
             .max_by_key(|it| it.body.last_day)
             .map(|it| Self::Delegate { of: it.body.owner.clone(), entry: it.index, last_day: it.body.last_day })

@@ -88,6 +88,11 @@ impl Term {
         edges.windows(2).map(|pair| Window { start: pair[0], end: pair[1] }).collect()
     }
 
+    /// The midnight of its `effective_from`.
+    pub fn effective(&self) -> Time {
+        instant(&self.zone, self.definition.body.effective_from, 0)
+    }
+
     /// A day off is governed too, or the definition before would fill it with missed slots.
     fn without_days_off(&self) -> Self {
         let mut term = self.clone();
@@ -154,9 +159,8 @@ impl Schedule {
     /// The definition that names the owner and routes checks at `time`: the last sealed, leaving out those that are
     /// dated ahead. Unlike its slots, it does not wait for the open slot to end.
     pub fn in_force(&self, time: Time) -> Option<&Definition> {
-        let from = |term: &Term| instant(&term.zone, term.definition.body.effective_from, 0);
-        let time = time.max(self.terms.iter().map(from).min()?);
-        self.terms.iter().rfind(|term| from(term) <= time).map(|term| &term.definition.body)
+        let time = time.max(self.terms.iter().map(Term::effective).min()?);
+        self.terms.iter().rfind(|term| term.effective() <= time).map(|term| &term.definition.body)
     }
 
     /// The last definition sealed.

@@ -32,7 +32,7 @@ fn read(call: &Call, control: &Control, since: Date) -> Result<Option<(OwnedCont
             Err(problem) if problem.status.is_client_error() => (None, Some(problem.detail)),
             Err(problem) => return Err(problem),
         };
-    let delegations = Delegation::unexpired(&control.delegations, definition, now).cloned().collect();
+    let delegations = Delegation::unexpired(&control.delegations, &control.schedule, now).cloned().collect();
     Ok(Some((OwnedControl { definition: definition.clone(), standing, delegations, trouble }, population)))
 }
 

@@ -44,8 +44,7 @@ impl Excerpt {
 
         let delegations: Vec<_> = self.delegations.iter().filter(|it| it.index < *index).cloned().collect();
         let schedule = self.schedule(*index)?;
-        let standing =
-            schedule.in_force(*sealed_at).and_then(|it| Standing::of(&statement.name, it, &delegations, *sealed_at));
+        let standing = Standing::of(&statement.name, &schedule, &delegations, *sealed_at);
         let claimed = (statement.role, statement.on_behalf_of.as_deref());
         require(standing.is_some_and(|it| (SignerRole::of(&it), it.delegate_of()) == claimed), || {
             format!("{} was not the control's {} when it was sealed", statement.name, statement.capacity())

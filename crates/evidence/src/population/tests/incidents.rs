@@ -104,17 +104,19 @@ fn a_correction_reopens_and_both_stay() {
 #[test]
 fn a_delegation_lasts_for_its_days_until_it_is_ended_or_the_owner_changes() {
     let mut log = hourly(json!({ "time_zone": "Europe/Warsaw" }));
-    let mut definition = log.definitions[0].body.clone();
+    let schedule = |log: &Log| Schedule::new(log.definitions.clone()).unwrap();
+    let first = schedule(&log);
     let body = json!({
         "control_id": "C", "owner": "o@example.org", "delegate": "d@example.org", "first_day": "2026-07-02", "last_day": "2026-07-03",
     });
     let mut all: Vec<Sealed<Delegation>> = vec![log.sealed(hour(0), merged(body.clone(), json!({})))];
-    let acts =
-        |definition: &Definition, all: &[_], n| Standing::of("D@example.org", definition, all, hour(n)).is_some();
-    assert_eq!([21, 22, 69, 70].map(|n| acts(&definition, &all, n)), [false, true, true, false]);
-    assert_eq!(Standing::of("x@example.org", &definition, &all, hour(30)), None);
+    let acts = |schedule: &Schedule, all: &[_], n| Standing::of("D@example.org", schedule, all, hour(n)).is_some();
+    assert_eq!([21, 22, 69, 70].map(|n| acts(&first, &all, n)), [false, true, true, false]);
+    assert_eq!(Standing::of("x@example.org", &first, &all, hour(30)), None);
     all.push(log.sealed(hour(40), merged(body, json!({ "ends": 1 }))));
-    assert_eq!([39, 40].map(|n| acts(&definition, &all, n)), [true, false]);
-    definition.owner = "new@example.org".into();
-    assert!(!acts(&definition, &all, 30));
+    assert_eq!([39, 40].map(|n| acts(&first, &all, n)), [true, false]);
+    let away = log.define("2026-07-01T01:00:00Z", json!({ "owner": "new@example.org" }));
+    assert!(!acts(&schedule(&away), &all, 30));
+    let back = away.define("2026-07-01T02:00:00Z", json!({}));
+    assert!(!acts(&schedule(&back), &all, 30));
 }
