@@ -8,7 +8,6 @@ mod cli;
 mod commands;
 mod demo;
 mod home;
-mod http;
 mod provider;
 mod reconcile;
 mod report;

@@ -103,7 +103,7 @@ fn fetch(request: HttpRequest) -> Result<HttpResponse, ureq::Error> {
     if !is_private(&request.uri().to_string()) {
         return Err(ureq::Error::RequireHttpsOnly(request.uri().to_string()));
     }
-    let agent = crate::http::agent(TIMEOUT);
+    let agent = tickmark_archive::http::agent(TIMEOUT);
     let sent = if request.body().is_empty() { agent.run(request.map(drop)) } else { agent.run(request) };
     let (head, mut body) = sent?.into_parts();
     Ok(HttpResponse::from_parts(head, body.read_to_vec()?))

@@ -116,7 +116,11 @@ impl Ran {
 }
 
 /// A folder that is both the home and the commands' working directory. It is removed when dropped.
-pub struct Home(TempDir);
+pub struct Home {
+    folder: TempDir,
+    /// Every command gets these variables.
+    pub env: Vec<(String, String)>,
+}
 
 impl Home {
     pub fn new() -> Self {
@@ -127,17 +131,17 @@ impl Home {
 
     /// Before `init`.
     pub fn empty() -> Self {
-        Self(TempDir::new().unwrap())
+        Self { folder: TempDir::new().unwrap(), env: Vec::new() }
     }
 
     pub fn copy(&self) -> Self {
-        let copy = Self::empty();
-        copy_new(self.0.path(), copy.0.path());
+        let copy = Self { env: self.env.clone(), ..Self::empty() };
+        copy_new(self.folder.path(), copy.folder.path());
         copy
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     /// Writes a file, and gives its path.
@@ -148,11 +152,18 @@ impl Home {
         path.to_str().unwrap().into()
     }
 
+    /// Adds TOML to `tickmark.toml`: plain settings at its start, where they belong to no table, and tables at its end.
+    pub fn configure(&self, toml: &str) {
+        let old = fs::read_to_string(self.path("tickmark.toml")).unwrap();
+        let parts = if toml.trim_start().starts_with('[') { [&old, toml] } else { [toml, &old] };
+        self.write("tickmark.toml", parts.join("\n"));
+    }
+
     /// The binary, with none of the caller's environment.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tickmark"));
-        command.args(args).current_dir(self.0.path()).env_clear();
-        command.env("HOME", self.0.path()).env("AWS_EC2_METADATA_DISABLED", "true");
+        command.args(args).current_dir(self.folder.path()).env_clear();
+        command.env("HOME", self.folder.path()).env("AWS_EC2_METADATA_DISABLED", "true").envs(self.env.clone());
         command
     }
 

@@ -21,9 +21,9 @@ pub fn relay(emitter_url: Option<&str>, request: &Request) -> Result<Reply> {
         relayed = request.headers.get_all(name).iter().fold(relayed, |relayed, value| relayed.header(name, value));
     }
     let relayed = relayed.body(&request.body[..]).map_err(|cause| down(&cause))?;
-    let response = crate::http::agent(TIMEOUT).run(relayed).map_err(|cause| down(&cause))?;
+    let response = tickmark_archive::http::agent(TIMEOUT).run(relayed).map_err(|cause| down(&cause))?;
     let headers = response.headers().clone();
-    let (status, body) = crate::http::answer(Ok(response)).map_err(|cause| down(&cause))?;
+    let (status, body) = tickmark_archive::http::answer(Ok(response)).map_err(|cause| down(&cause))?;
     let text = |name| headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
     let reply = Reply::new(text("content-type").next().unwrap_or("text/plain"), body);
     let kept =

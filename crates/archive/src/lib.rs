@@ -3,11 +3,13 @@
 //! [`Archive`] reads. [`Vault`] writes, and only the emitter holds one. [`trail::TrailWriter`] writes a portal's trail.
 
 mod archive;
+pub mod aws;
 mod changes;
 mod clock;
 mod direct;
 pub mod frozen;
 mod grants;
+pub mod http;
 pub mod index;
 pub mod keys;
 mod log;

@@ -9,13 +9,13 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
-use tickmark_archive::Clock;
+use tickmark_archive::{Clock, http};
 use tickmark_emitter::{Attached, Receipt, Registry, Submission};
 use tickmark_engines::RowValues;
 use tickmark_evidence::Digest;
 
 use super::{Extras, Summary, files::Input};
-use crate::{home::write_durably, http};
+use crate::home::write_durably;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

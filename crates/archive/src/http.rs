@@ -1,4 +1,4 @@
-//! Calling another Tickmark server.
+//! Calling other servers: one HTTP client for all but the AWS SDK.
 
 use std::{sync::Arc, time::Duration};
 
