@@ -12,7 +12,7 @@ use serde::Deserialize;
 use tickmark_archive::{
     Archive, Clock, Vault,
     index::{Index, Sqlite},
-    keys::{KeyFiles, Keyring},
+    keys::{KeyFiles, Keychain, Keyring},
     store::{Folder, Store},
 };
 use tickmark_emitter::Emitter;
@@ -22,7 +22,7 @@ use tickmark_evidence::{
     time::{HOUR, parse_duration},
 };
 
-use crate::provider::Provider;
+use crate::{commands::keys::FirstKeys, provider::Provider};
 
 const CONFIG: &str = "tickmark.toml";
 /// Where `serve` leaves its address, for links.
@@ -76,6 +76,10 @@ pub struct Home {
 
 impl Home {
     pub fn create(folder: &Path, settings: &Settings, clock: Clock) -> Result<Self> {
+        Self::create_on(folder, FirstKeys::default(), settings, clock)
+    }
+
+    pub fn create_on(folder: &Path, first: FirstKeys, settings: &Settings, clock: Clock) -> Result<Self> {
         if let Some(taken) = [CONFIG, "archive", "keys", "index.db"].iter().find(|name| folder.join(name).exists()) {
             bail!(
                 "{} exists already, and nothing was changed; give another folder with --home",
@@ -84,10 +88,12 @@ impl Home {
         }
         let cannot = || format!("cannot make a home in {}", folder.display());
         fs::create_dir_all(folder.join("archive")).with_context(cannot)?;
-        let keys = Arc::new(KeyFiles::new(folder.join("keys")));
-        let session_key = keys.create_mac_key("sessions")?;
+        let keys = Arc::new(Keychain(KeyFiles::new(folder.join("keys"))));
+        let session_key = first.session_key.map_or_else(|| keys.create_mac_key("sessions"), Ok)?;
+        fs::create_dir_all(folder.join("keys")).with_context(cannot)?;
         fs::write(folder.join("keys/.gitignore"), "*\n").with_context(cannot)?;
-        let vault = Vault::create(Arc::new(Folder::new(folder.join("archive"))), keys, clock, settings)?;
+        let vault =
+            Vault::create_with(Arc::new(Folder::new(folder.join("archive"))), keys, clock, settings, first.named)?;
         Sqlite::new(folder.join("index.db")).reset()?;
         let fingerprint = vault.catalog()?.first_key().fingerprint();
         let text = format!(include_str!("tickmark.toml.in"), fingerprint = fingerprint, session_key = session_key);
@@ -107,7 +113,7 @@ impl Home {
             config: toml::from_str(text.trim_start_matches('\u{feff}'))
                 .with_context(|| format!("{} is not valid", path.display()))?,
             store: Arc::new(Folder::new(folder.join("archive"))),
-            keys: Arc::new(KeyFiles::new(folder.join("keys"))),
+            keys: Arc::new(Keychain(KeyFiles::new(folder.join("keys")))),
             index: Arc::new(Sqlite::new(folder.join("index.db"))),
             folder: folder.into(),
         })

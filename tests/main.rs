@@ -18,6 +18,7 @@ mod formats;
 mod hash_input;
 mod history;
 mod input;
+mod keys;
 mod population;
 mod readme;
 mod reference;

@@ -6,6 +6,7 @@ use serde_json::json;
 use tickmark_archive::{Clock, random};
 use tickmark_evidence::{LogName, catalog::Settings, period::FiscalCalendar};
 
+use super::keys::FirstKeyFlags;
 use crate::{Status, cli::Global, home::Home};
 
 /// SOX asks for seven.
@@ -18,6 +19,8 @@ pub struct Init {
     /// Ask no questions
     #[arg(long)]
     yes: bool,
+    #[command(flatten)]
+    keys: FirstKeyFlags,
 }
 
 #[derive(Args)]
@@ -84,15 +87,21 @@ impl Init {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let settings =
             self.settings.applied_to(&new_settings(self.settings.company.as_deref().unwrap_or("My company"))?);
-        let home = Home::create(&global.folder(), &settings, Clock::default())?;
+        let keys = self.keys.resolve()?;
+        let advice = keys.advice();
+        let home = Home::create_on(&global.folder(), keys, &settings, Clock::default())?;
         let fingerprint = home.config.key_fingerprint;
-        global.report(&json!({ "home": home.folder, "archive": settings.archive, "key_fingerprint": fingerprint }), || {
-            let folder = std::path::absolute(&home.folder).unwrap_or_else(|_| home.folder.clone());
-            say!("Made the archive {} in {}", settings.archive, folder.display());
-            say!("Give your auditors its key's fingerprint, by another way than the portal:\n  {fingerprint}");
-            say!("Back up keys/ now. A folder is tamper-evident, not tamper-proof: whoever holds the disk and the keys");
-            say!("can rewrite it, and only a checkpoint kept elsewhere (`tickmark checkpoint`) shows that.");
-            say!("Next: tickmark emit FILE");
-        })
+        global.report(
+            &json!({ "home": home.folder, "archive": settings.archive, "key_fingerprint": fingerprint }),
+            || {
+                let folder = std::path::absolute(&home.folder).unwrap_or_else(|_| home.folder.clone());
+                say!("Made the archive {} in {}", settings.archive, folder.display());
+                say!("Give your auditors its key's fingerprint, by another way than the portal:\n  {fingerprint}");
+                say!("{advice}");
+                say!("A folder is tamper-evident, not tamper-proof: whoever holds the disk and the keys");
+                say!("can rewrite it, and only a checkpoint kept elsewhere (`tickmark checkpoint`) shows that.");
+                say!("Next: tickmark emit FILE");
+            },
+        )
     }
 }

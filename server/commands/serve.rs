@@ -1,10 +1,11 @@
 //! `serve`.
 
-use std::net::TcpListener;
+use std::{net::TcpListener, time::Duration};
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 
+use super::keys::warn_if_overdue;
 use crate::{Status, cli::Global, home::DEFAULT_LISTEN, web};
 
 #[derive(Args)]
@@ -41,6 +42,14 @@ impl Serve {
         if self.only != Some(Part::Emitter) {
             home.remember_url(&format!("http://{address}"));
         }
+        let archive = home.archive();
+        warn_if_overdue(&archive);
+        std::thread::spawn(move || {
+            loop {
+                std::thread::sleep(Duration::from_hours(24));
+                warn_if_overdue(&archive);
+            }
+        });
         say!("Listening on http://{address}");
         server.serve(listener)?;
         Ok(Status::Done)

@@ -101,7 +101,7 @@ impl Server {
             archive: home.archive(),
             index: home.index.clone(),
             clock: Clock::default(),
-            sessions: Sessions::new(home),
+            sessions: Sessions::new(home)?,
             draws: TrailWriter::new(home.store.clone(), home.keys.clone(), tickmark_archive::samples::LABEL).into(),
             public_url: home.config.public_url.as_deref().map(|url| url.trim_end_matches('/').into()),
             issuers: home.config.oidc.iter().map(|it| (it.name.clone(), it.issuer.clone())).collect(),

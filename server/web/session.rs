@@ -8,7 +8,11 @@ use flate2::{
     read::{DeflateDecoder, DeflateEncoder},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use tickmark_archive::{Archive, keys::Keyring, random};
+use tickmark_archive::{
+    Archive,
+    keys::{KeyFiles, Keyring, is_in_kms},
+    random,
+};
 use tickmark_emitter::Emitter;
 use tickmark_evidence::{
     Digest, Time,
@@ -102,14 +106,20 @@ pub fn local(next: Option<&str>) -> &str {
 }
 
 impl Sessions {
-    pub fn new(home: &Home) -> Self {
-        Self {
-            keys: home.keys.clone(),
-            key_id: home.config.session_key.clone(),
+    pub fn new(home: &Home) -> tickmark_archive::Result<Self> {
+        let key_id = home.config.session_key.clone();
+        Ok(Self {
+            // Or every request with a cookie, a stranger's too, would cost a call to KMS.
+            keys: if is_in_kms(&key_id) {
+                Arc::new(KeyFiles::derived(&*home.keys, &key_id)?)
+            } else {
+                home.keys.clone()
+            },
+            key_id,
             longest: home.config.session_limit.0,
             idle: home.config.session_idle_limit.0,
             is_https: home.config.public_url.as_deref().is_some_and(|url| url.starts_with("https://")),
-        }
+        })
     }
 
     fn name(&self, purpose: &str) -> String {
@@ -205,7 +215,7 @@ impl Sessions {
         self.enter(&Session::open(emitter, Holder::Link(credential.id()))?, credential, next)
     }
 
-    /// Starts the idle time anew; not at every request, as each cookie costs a MAC.
+    /// Starts the idle time anew, though not at every request.
     pub fn renew(&self, session: &Session, now: Time, reply: Reply) -> Result<Reply> {
         if reply.sets_cookie() || now <= session.seen.plus(MINUTE.min(self.idle / 10)) {
             return Ok(reply);

@@ -95,10 +95,14 @@ impl Archive {
         if objects.records.is_empty() {
             return Err(Doubt::Unchecked("there is no record to check".into()));
         }
-        let doubts = objects.records.iter().filter_map(|(position, found)| {
-            let checked = found.bytes().and_then(|bytes| self.check_record_mac(catalog, bytes));
-            checked.err().map(|doubt| doubt.about(format!("record {}", position + 1)))
-        });
-        doubts.min_by_key(|doubt| matches!(doubt, Doubt::Unchecked(_))).map_or(Ok(()), Err)
+        let doubts = crate::keys::map_at_once(
+            &catalog.keys().records,
+            &Vec::from_iter(&objects.records),
+            |(position, found)| {
+                let checked = found.bytes().and_then(|bytes| self.check_record_mac(catalog, bytes));
+                checked.err().map(|doubt| doubt.about(format!("record {}", *position + 1)))
+            },
+        );
+        doubts.into_iter().flatten().min_by_key(|doubt| matches!(doubt, Doubt::Unchecked(_))).map_or(Ok(()), Err)
     }
 }

@@ -16,11 +16,12 @@ use tickmark_evidence::{
     layout,
     merkle::Head,
     time::{DAY, MINUTE},
+    verdict::require,
 };
 
 use crate::{
     Archive, Clock, Error, LogWriter, Result, Snapshot,
-    keys::Keyring,
+    keys::{Keyring, Named},
     locked, random,
     store::{Object, Store},
     writer,
@@ -75,12 +76,23 @@ impl Vault {
 
     /// Makes the keys and the catalog of a new archive.
     pub fn create(store: Arc<dyn Store>, keys: Arc<dyn Keyring>, clock: Clock, settings: &Settings) -> Result<Self> {
-        let first = Keys {
-            records: keys.create_mac_key("records")?,
-            logs: keys.create_signing_key("logs")?,
-            trail: keys.create_signing_key("trail")?,
-            rotation: None,
+        Self::create_with(store, keys, clock, settings, Named::default())
+    }
+
+    /// As [`Vault::create`], making only the keys that are not named.
+    pub fn create_with(
+        store: Arc<dyn Store>,
+        keys: Arc<dyn Keyring>,
+        clock: Clock,
+        settings: &Settings,
+        named: Named,
+    ) -> Result<Self> {
+        let Named { records: Some(records), logs: Some(logs), trail: Some(trail) } =
+            named.filled(&*keys, &Purpose::ALL)?
+        else {
+            return Err(Error::Key("an archive needs a key for each purpose".into()));
         };
+        let first = Keys { records, logs, trail, rotation: None };
         let now = clock.now();
         let vault = Self::new(store, keys, clock, first.logs.public_key.fingerprint());
         let mut entries = [Entry::new(settings, random()?, now), Entry::new(&first, random()?, now)];
@@ -226,16 +238,21 @@ impl Vault {
 
     /// Names a new key for each purpose. Old keys stay, to check what they made.
     pub fn rotate(&self, purposes: &[Purpose]) -> Result<Keys> {
+        self.rotate_to(Named::default(), purposes)
+    }
+
+    /// Takes the named keys, and makes new ones for the other `purposes`.
+    pub fn rotate_to(&self, named: Named, purposes: &[Purpose]) -> Result<Keys> {
         self.settle_all()?;
-        let old = self.catalog()?.keys().clone();
-        let mut new = old.clone();
-        for purpose in purposes {
-            match purpose {
-                Purpose::Records => new.records = self.keys.create_mac_key("records")?,
-                Purpose::Logs => new.logs = self.keys.create_signing_key("logs")?,
-                Purpose::Trail => new.trail = self.keys.create_signing_key("trail")?,
-            }
-        }
+        let catalog = self.catalog()?;
+        named.check(&*self.keys, Some(&catalog))?;
+        let (old, Named { records, logs, trail }) = (catalog.keys(), named.filled(&*self.keys, purposes)?);
+        let mut new = Keys {
+            records: records.unwrap_or_else(|| old.records.clone()),
+            logs: logs.unwrap_or_else(|| old.logs.clone()),
+            trail: trail.unwrap_or_else(|| old.trail.clone()),
+            rotation: None,
+        };
         let heads = self.store_heads()?;
         self.append(&LogName::Catalog, |writer| -> Result<_> {
             let statement =
@@ -246,7 +263,11 @@ impl Vault {
             let entry = writer.entry(&new)?;
             // An invalid rotation would close the catalog for good, so it is read back before it is committed.
             let tiles = writer.snapshot.tiles().map(|tile| writer.snapshot.tile(tile)).collect::<Result<Vec<_>>>()?;
-            Catalog::read(tiles.iter().flatten().map(|(.., entry)| entry).chain([&entry]).map(Entry::opened))
+            let (entries, expected) =
+                (tiles.iter().flatten().map(|(.., entry)| entry), catalog.key_history().len() + 1);
+            Catalog::read(entries.chain([&entry]).map(Entry::opened))
+                // Or this one would revive what the other has retired.
+                .and_then(|read| require(read.key_history().len() == expected, || "the keys have changed".into()))
                 .map_err(|why| Error::Key(format!("no key was rotated; another rotation may be running ({why})")))?;
             Ok(vec![entry])
         })?;

@@ -14,6 +14,7 @@ use tickmark_evidence::{
 
 use crate::{
     CatalogView, Error, Result, Snapshot, Vault,
+    keys::map_at_once,
     log::{Tile, Tip},
     random,
     store::Object,
@@ -163,12 +164,17 @@ impl<'a> LogWriter<'a> {
 /// checkpoint covers, which the next writer adopts by their MACs.
 pub(crate) fn commit(vault: &Vault, catalog: &Catalog, log: &mut Snapshot, entries: &mut [Entry]) -> Result<usize> {
     let (origin, key_id, mut tree) = (catalog.origin(&log.log.name), &catalog.keys().records, log.tree.clone());
-    let mut texts = Vec::new();
-    for entry in entries.iter_mut() {
-        let value = vault.keys.mac(key_id, entry.mac_message(&origin, tree.head()))?;
-        entry.mac = Some(Mac { key_id: key_id.clone(), value });
-        texts.push((log.log.name.entry_key(tree.size()), canonical::to_string(entry)));
+    let mut messages = Vec::new();
+    for entry in entries.iter() {
+        messages.push(entry.mac_message(&origin, tree.head()));
         tree.push(entry.hash());
+    }
+    let macs =
+        map_at_once(key_id, &messages, |it| vault.keys.mac(key_id, *it)).into_iter().collect::<Result<Vec<_>>>()?;
+    let mut texts = Vec::new();
+    for ((entry, value), index) in entries.iter_mut().zip(macs).zip(log.size()..) {
+        entry.mac = Some(Mac { key_id: key_id.clone(), value });
+        texts.push((log.log.name.entry_key(index), canonical::to_string(entry)));
     }
     let objects: Vec<_> = texts.iter().map(|(key, text)| Object { key, bytes: text.as_bytes() }).collect();
     let made = vault.store.create_in_order(&objects, vault.retain_until(catalog))?;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rayon::prelude::*;
-use tickmark_archive::{Error, LogWriter, Result, index::Row, store::Object};
+use tickmark_archive::{Error, LogWriter, Result, index::Row, keys, store::Object};
 use tickmark_evidence::{
     ControlId, Digest, LogName, Time, canonical,
     catalog::Catalog,
@@ -99,10 +99,11 @@ impl Emitter {
         let key_id = &catalog.keys().records;
         let sign = |message| self.vault.keys.mac(key_id, message).map(|mac| Signature::new(key_id, mac));
         let texts = |run: &&PlannedRun| {
-            let records = run.records.iter().map(|record| record.sign(sign)).collect::<Result<Vec<_>>>()?;
+            let records = keys::map_at_once(key_id, &run.records, |record| record.sign(sign));
+            let records = records.into_iter().collect::<Result<Vec<_>>>()?;
             Ok((records, canonical::to_string(&run.rules)))
         };
-        let texts: Vec<_> = runs.par_iter().map(texts).collect::<Result<_>>()?;
+        let texts: Vec<_> = keys::at_once(key_id, || runs.par_iter().map(texts).collect::<Result<_>>())?;
         let mut objects = Vec::new();
         for (run, (records, rules)) in runs.iter().zip(&texts) {
             let (control, time) = (&run.control, run.first().timestamp_utc);

@@ -35,6 +35,7 @@ pub fn seal(emitter: &Emitter, inputs: &[Input], extras: &Extras, summary: &mut 
         }
     }
     flush(emitter, batch, summary);
+    crate::commands::keys::warn_if_overdue(&emitter.vault);
     // A home that no server runs on gets its daily heads here.
     if summary.has_sealed()
         && let Err(error) = emitter.vault.seal_heads_if_due()

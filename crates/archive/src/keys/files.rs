@@ -26,6 +26,12 @@ impl KeyFiles {
         Self { folder: folder.into(), secrets: RwLock::default() }
     }
 
+    /// Stands in for a MAC key with a secret derived from it: every process gets the same, for one request to KMS.
+    pub fn derived(keys: &dyn Keyring, key_id: &str) -> Result<Self> {
+        let secret = keys.mac(key_id, Digest::of("tickmark derived key 1\n"))?;
+        Ok(Self { folder: PathBuf::new(), secrets: RwLock::new([(key_id.into(), secret)].into()) })
+    }
+
     fn path(&self, key_id: &str) -> Result<PathBuf> {
         if !key_id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
             return Err(Error::Key(format!("{key_id:?} is not the id of a key file")));

@@ -1,11 +1,45 @@
 //! Secret keys, named by their permanent ids. An `Err` always means "could not", never "does not match".
 
+mod chain;
 mod files;
+mod kms;
+mod named;
 
+use std::sync::LazyLock;
+
+pub use chain::{Keychain, kms};
 pub use files::KeyFiles;
+pub use kms::{Described, Kms};
+pub use named::{Named, ROTATE_AFTER_DAYS, bare_id};
+use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 use tickmark_evidence::{Digest, catalog::SigningKey};
 
 use crate::Result;
+
+/// At 180 ms for each, some 350 requests a second: far below KMS's quotas.
+const REQUESTS_AT_ONCE: usize = 64;
+
+pub fn is_in_kms(key_id: &str) -> bool {
+    key_id.starts_with("arn:")
+}
+
+/// Runs `work`, which uses this key in parallel iterators. KMS costs waiting, not cores, so it gets many more threads.
+pub fn at_once<T: Send>(key_id: &str, work: impl FnOnce() -> T + Send) -> T {
+    static WAITERS: LazyLock<Option<ThreadPool>> =
+        LazyLock::new(|| ThreadPoolBuilder::new().num_threads(REQUESTS_AT_ONCE).build().ok());
+    match is_in_kms(key_id).then(|| WAITERS.as_ref()).flatten() {
+        Some(pool) => pool.install(work),
+        None => work(),
+    }
+}
+
+/// Applies `work`, which uses this key, to each item: to all at once if the key is in KMS.
+pub fn map_at_once<T: Sync, U: Send>(key_id: &str, items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    if items.len() < 2 || !is_in_kms(key_id) {
+        return items.iter().map(work).collect();
+    }
+    at_once(key_id, || items.par_iter().with_max_len(1).map(&work).collect())
+}
 
 /// All that a reader needs.
 pub trait MacChecker: Send + Sync {

@@ -129,7 +129,7 @@ impl Archive {
             hasher: RandomState::new(),
             waits: AtomicU32::new(0),
         };
-        verifier.run()?;
+        crate::keys::at_once(&verifier.catalog.keys().records, || verifier.run())?;
         let mut report = verifier.report.into_inner().unwrap_or_else(PoisonError::into_inner);
         report.finish(&verifier.catalog.explanations);
         Ok(report)

@@ -20,7 +20,7 @@ use tickmark_evidence::{
 };
 
 use super::{Checked, Claims, Kind, Name, Verifier, locked};
-use crate::{Error, Result, index::Row};
+use crate::{Error, Result, index::Row, keys::map_at_once};
 
 /// Runs that share one visit to the index.
 const RUNS_AT_ONCE: usize = 16;
@@ -113,19 +113,19 @@ impl Verifier<'_> {
                     self.open(object, &object.key, (Kind::AttachmentMissing, Kind::AttachmentChanged), |_| Ok(()));
                 }
             }
-            for listed in &manifest.records {
+            let names =
+                manifest.records.iter().flat_map(|it| [Name::EvidenceId(&it.evidence_id), Name::Key(&it.object.key)]);
+            named.extend(names.map(|name| self.hasher.hash_one(name)));
+            rows.extend(map_at_once(&run.key_id, &manifest.records, |listed| {
                 let id = &listed.evidence_id;
-                named.extend(
-                    [Name::EvidenceId(id), Name::Key(&listed.object.key)].map(|name| self.hasher.hash_one(name)),
-                );
                 let record = self.open(&listed.object, id, (Kind::RecordMissing, Kind::RecordChanged), |bytes| {
                     if let Err(doubt) = self.archive.check_record_mac(&self.catalog, bytes) {
                         self.doubt(Kind::RecordMacInvalid, id, doubt);
                     }
                     run.open_record(listed, bytes)
                 });
-                rows.push((Row::new(*index, run, listed, record.as_ref()), record.is_some()));
-            }
+                (Row::new(*index, run, listed, record.as_ref()), record.is_some())
+            }));
             records += manifest.records.len() as u64;
         }
         self.check_rows(&rows, cursor);
