@@ -10,10 +10,10 @@ use std::{
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use tickmark_archive::{
-    Archive, Clock, Vault,
+    Archive, Clock, Vault, aws,
     index::{Index, Sqlite},
     keys::{KeyFiles, Keychain, Keyring},
-    store::{Folder, Store},
+    store::{Folder, S3, S3Settings, Store},
 };
 use tickmark_emitter::Emitter;
 use tickmark_evidence::{
@@ -43,6 +43,8 @@ pub struct Config {
     /// Whether every engagement needs one.
     #[serde(default)]
     pub second_approver: bool,
+    /// Without it, the archive is the folder `archive`.
+    pub archive: Option<S3Settings>,
     #[serde(default)]
     pub oidc: Vec<Provider>,
     #[serde(default)]
@@ -70,16 +72,24 @@ pub struct Home {
     pub folder: PathBuf,
     pub config: Config,
     pub store: Arc<dyn Store>,
+    /// The store again, if it is a bucket.
+    pub bucket: Option<Arc<S3>>,
     pub keys: Arc<dyn Keyring>,
     pub index: Arc<dyn Index>,
 }
 
 impl Home {
     pub fn create(folder: &Path, settings: &Settings, clock: Clock) -> Result<Self> {
-        Self::create_on(folder, FirstKeys::default(), settings, clock)
+        Self::create_on(folder, None, FirstKeys::default(), settings, clock)
     }
 
-    pub fn create_on(folder: &Path, first: FirstKeys, settings: &Settings, clock: Clock) -> Result<Self> {
+    pub fn create_on(
+        folder: &Path,
+        archive: Option<&S3Settings>,
+        first: FirstKeys,
+        settings: &Settings,
+        clock: Clock,
+    ) -> Result<Self> {
         if let Some(taken) = [CONFIG, "archive", "keys", "index.db"].iter().find(|name| folder.join(name).exists()) {
             bail!(
                 "{} exists already, and nothing was changed; give another folder with --home",
@@ -87,16 +97,19 @@ impl Home {
             );
         }
         let cannot = || format!("cannot make a home in {}", folder.display());
-        fs::create_dir_all(folder.join("archive")).with_context(cannot)?;
+        let bucket = archive.map(open_bucket).transpose()?;
+        fs::create_dir_all(folder.join(if bucket.is_some() { "" } else { "archive" })).with_context(cannot)?;
         let keys = Arc::new(Keychain(KeyFiles::new(folder.join("keys"))));
         let session_key = first.session_key.map_or_else(|| keys.create_mac_key("sessions"), Ok)?;
         fs::create_dir_all(folder.join("keys")).with_context(cannot)?;
         fs::write(folder.join("keys/.gitignore"), "*\n").with_context(cannot)?;
-        let vault =
-            Vault::create_with(Arc::new(Folder::new(folder.join("archive"))), keys, clock, settings, first.named)?;
+        let vault = Vault::create_with(store(folder, bucket), keys, clock, settings, first.named)?;
         Sqlite::new(folder.join("index.db")).reset()?;
         let fingerprint = vault.catalog()?.first_key().fingerprint();
-        let text = format!(include_str!("tickmark.toml.in"), fingerprint = fingerprint, session_key = session_key);
+        let mut text = format!(include_str!("tickmark.toml.in"), fingerprint = fingerprint, session_key = session_key);
+        if let Some(archive) = archive {
+            text += &format!("\n[archive]\n{}", toml::to_string(archive)?);
+        }
         write_durably(&folder.join(CONFIG), text.as_bytes()).with_context(cannot)?;
         Self::open(folder)
     }
@@ -109,13 +122,16 @@ impl Home {
                 path.display()
             )
         })?;
+        let config: Config = toml::from_str(text.trim_start_matches('\u{feff}'))
+            .with_context(|| format!("{} is not valid", path.display()))?;
+        let bucket = config.archive.as_ref().map(open_bucket).transpose()?;
         Ok(Self {
-            config: toml::from_str(text.trim_start_matches('\u{feff}'))
-                .with_context(|| format!("{} is not valid", path.display()))?,
-            store: Arc::new(Folder::new(folder.join("archive"))),
+            store: store(folder, bucket.clone()),
+            bucket,
             keys: Arc::new(Keychain(KeyFiles::new(folder.join("keys")))),
             index: Arc::new(Sqlite::new(folder.join("index.db"))),
             folder: folder.into(),
+            config,
         })
     }
 
@@ -141,6 +157,17 @@ impl Home {
     pub fn remember_url(&self, url: &str) {
         // A read-only home is fine: links then need `public_url`.
         let _ = fs::write(self.folder.join(LAST_URL), url);
+    }
+}
+
+pub fn open_bucket(settings: &S3Settings) -> Result<Arc<S3>> {
+    Ok(Arc::new(S3::new(aws::config()?, settings)?))
+}
+
+fn store(folder: &Path, bucket: Option<Arc<S3>>) -> Arc<dyn Store> {
+    match bucket {
+        Some(bucket) => bucket,
+        None => Arc::new(Folder::new(folder.join("archive"))),
     }
 }
 

@@ -25,6 +25,7 @@ mod reference;
 mod remote;
 mod routes;
 mod routing;
+mod s3;
 mod samples;
 mod sampling;
 mod sign_off;

@@ -6,7 +6,7 @@ use serde_json::json;
 use tickmark_archive::{Clock, random};
 use tickmark_evidence::{LogName, catalog::Settings, period::FiscalCalendar};
 
-use super::keys::FirstKeyFlags;
+use super::{init_bucket::BucketArgs, keys::FirstKeyFlags};
 use crate::{Status, cli::Global, home::Home};
 
 /// SOX asks for seven.
@@ -16,6 +16,8 @@ const RETENTION_YEARS: u8 = 7;
 pub struct Init {
     #[command(flatten)]
     settings: SettingsArgs,
+    #[command(flatten)]
+    bucket: BucketArgs,
     /// Ask no questions
     #[arg(long)]
     yes: bool,
@@ -89,17 +91,23 @@ impl Init {
             self.settings.applied_to(&new_settings(self.settings.company.as_deref().unwrap_or("My company"))?);
         let keys = self.keys.resolve()?;
         let advice = keys.advice();
-        let home = Home::create_on(&global.folder(), keys, &settings, Clock::default())?;
+        let archive = self.bucket.agreed(&settings, self.yes)?;
+        let home = Home::create_on(&global.folder(), archive.as_ref(), keys, &settings, Clock::default())?;
         let fingerprint = home.config.key_fingerprint;
         global.report(
             &json!({ "home": home.folder, "archive": settings.archive, "key_fingerprint": fingerprint }),
             || {
                 let folder = std::path::absolute(&home.folder).unwrap_or_else(|_| home.folder.clone());
-                say!("Made the archive {} in {}", settings.archive, folder.display());
+                let place = home.bucket.as_ref().map(|it| format!("s3://{}, with its home in ", it.name()));
+                say!("Made the archive {} in {}{}", settings.archive, place.unwrap_or_default(), folder.display());
                 say!("Give your auditors its key's fingerprint, by another way than the portal:\n  {fingerprint}");
                 say!("{advice}");
-                say!("A folder is tamper-evident, not tamper-proof: whoever holds the disk and the keys");
-                say!("can rewrite it, and only a checkpoint kept elsewhere (`tickmark checkpoint`) shows that.");
+                if home.bucket.is_some() {
+                    say!("Back up tickmark.toml: the bucket does not hold it.");
+                } else {
+                    say!("A folder is tamper-evident, not tamper-proof: whoever holds the disk and the keys");
+                    say!("can rewrite it, and only a checkpoint kept elsewhere (`tickmark checkpoint`) shows that.");
+                }
                 say!("Next: tickmark emit FILE");
             },
         )

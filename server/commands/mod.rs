@@ -10,6 +10,7 @@ pub mod emit;
 pub mod engagement;
 pub mod hash_input;
 pub mod init;
+mod init_bucket;
 pub mod keys;
 pub mod population;
 pub mod sample;

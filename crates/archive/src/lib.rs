@@ -38,6 +38,9 @@ pub use writer::LogWriter;
 pub enum Error {
     #[error("storage failed at {key}: {cause}")]
     Storage { key: String, cause: std::io::Error },
+    /// The key of an object in cold storage.
+    #[error("{0} is archived, restore takes up to 48 h; an admin starts it with `tickmark restore`")]
+    Archived(String),
     #[error("{0}")]
     Key(String),
     #[error("the index failed: {0}; `tickmark reindex` rebuilds it from the archive")]

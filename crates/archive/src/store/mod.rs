@@ -1,10 +1,12 @@
 //! Object storage. Nothing here can replace or delete an object.
 
 mod folder;
+pub mod s3;
 
 use std::ops::ControlFlow;
 
 pub use folder::Folder;
+pub use s3::{S3, S3Settings};
 use tickmark_evidence::Time;
 
 use crate::Result;
@@ -27,6 +29,7 @@ pub trait Store: Reader {
     fn create(&self, objects: &[Object], retain_until: Time) -> Result<Vec<Created>>;
 
     /// Creates the objects one after another, stops at the first key that is taken, and says how many it made.
+    /// A key that holds the very same bytes may count as made.
     fn create_in_order(&self, objects: &[Object], retain_until: Time) -> Result<usize>;
 }
 

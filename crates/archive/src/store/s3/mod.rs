@@ -1,0 +1,164 @@
+//! The production store: a versioned S3 bucket with Object Lock.
+//!
+//! A lock guards one version. Anyone who may write can still put a newer version over it, or hide it behind a delete
+//! marker, so **a key's oldest version is the object**, and every listing here is one of versions.
+
+mod fault;
+mod get;
+mod put;
+mod settings;
+mod versions;
+
+use std::{ops::ControlFlow, sync::Arc};
+
+use aws_config::{Region, SdkConfig};
+use aws_sdk_s3::{Client, types::ObjectLockEnabled};
+use aws_types::service_config::ServiceConfigKey;
+pub(crate) use fault::failed;
+pub use settings::{BucketUrl, S3Settings};
+use tickmark_evidence::{Invalid, Time};
+use tokio::sync::Semaphore;
+pub use versions::{History, Version};
+
+use super::{Created, Object, Reader, Store};
+use crate::{Error, Result, aws};
+
+/// Requests that one call has under way: enough for a large run's records to share one round trip.
+const IN_FLIGHT: usize = 96;
+
+/// Clones share their connections.
+#[derive(Debug, Clone)]
+pub struct S3 {
+    pub(crate) client: Client,
+    pub(crate) bucket: String,
+    kms_key: Option<String>,
+    replica: Option<Arc<S3>>,
+}
+
+impl S3 {
+    /// Sends no request.
+    pub fn new(sdk: &SdkConfig, settings: &S3Settings) -> Result<Self> {
+        if sdk.region().is_none() {
+            return Err(Invalid(format!("no AWS region is set for {}; set AWS_REGION", settings.url)).into());
+        }
+        let open = |url: &BucketUrl, region: Option<&String>, endpoint: Option<&String>| {
+            // Other servers than AWS's seldom have a host name for each bucket.
+            let path_style = endpoint.is_some() || has_endpoint(sdk);
+            let mut config = aws_sdk_s3::config::Builder::from(sdk).force_path_style(path_style);
+            if let Some(region) = region {
+                config = config.region(Region::new(region.clone()));
+            }
+            if let Some(endpoint) = endpoint {
+                config = config.endpoint_url(endpoint);
+            }
+            Self { client: Client::from_conf(config.build()), bucket: url.name().into(), kms_key: None, replica: None }
+        };
+        let (region, endpoint) = (settings.replica_region.as_ref(), settings.replica_endpoint.as_ref());
+        let replica = settings.replica.as_ref().map(|url| Arc::new(open(url, region, endpoint)));
+        Ok(Self { kms_key: settings.kms_key.clone(), replica, ..open(&settings.url, None, None) })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.bucket
+    }
+
+    pub fn replica(&self) -> Option<&Arc<S3>> {
+        self.replica.as_ref()
+    }
+
+    /// Refuses a bucket that cannot take a new archive, before anything is locked in it.
+    pub fn check_unused(&self) -> Result<()> {
+        let url = format!("s3://{}", self.bucket);
+        // First, as MinIO says of a bucket that does not exist only that it has no lock.
+        let logs = self.folders(tickmark_evidence::layout::LOGS)?;
+        let request = self.client.get_object_lock_configuration().bucket(&self.bucket);
+        let locks = match run(&url, async { Ok(request.send().await) })? {
+            Ok(answer) => answer.object_lock_configuration.and_then(|it| it.object_lock_enabled),
+            Err(error) if fault::code(&error) == "ObjectLockConfigurationNotFoundError" => None,
+            Err(error) => return Err(failed(&url, &error)),
+        };
+        let refusal = if locks != Some(ObjectLockEnabled::Enabled) {
+            "has no Object Lock, so nothing in it could be locked; enable versioning and Object Lock on it"
+        } else if !logs.is_empty() {
+            "already holds an archive; use that archive's tickmark.toml, or name another bucket"
+        } else {
+            return Ok(());
+        };
+        Err(Invalid(format!("{url} {refusal}")).into())
+    }
+
+    /// Does `work` for every item at once, up to [`IN_FLIGHT`], and keeps their order. Nothing is under way afterwards.
+    pub(crate) async fn each<I, T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+        &self,
+        items: impl IntoIterator<Item = I>,
+        work: impl Fn(Self, I) -> F,
+    ) -> Result<Vec<T>> {
+        let turns = Arc::new(Semaphore::new(IN_FLIGHT));
+        let mut tasks = Vec::new();
+        for item in items {
+            // The first failure closes the turns: an outage is not waited out once for every item.
+            let Ok(turn) = turns.clone().acquire_owned().await else { break };
+            let (work, turns) = (work(self.clone(), item), turns.clone());
+            tasks.push(tokio::spawn(async move {
+                let done = work.await.inspect_err(|_| turns.close());
+                drop(turn);
+                done
+            }));
+        }
+        let mut done = Vec::new();
+        for task in tasks {
+            done.push(task.await.unwrap_or_else(|cause| Err(fault::storage(&self.bucket, cause.to_string()))));
+        }
+        done.into_iter().collect()
+    }
+}
+
+fn has_endpoint(sdk: &SdkConfig) -> bool {
+    let key = ServiceConfigKey::builder().service_id("S3").env("AWS_ENDPOINT_URL").profile("endpoint_url").build();
+    sdk.endpoint_url().is_some()
+        || sdk.service_config().zip(key.ok()).is_some_and(|(it, key)| it.load_config(key).is_some())
+}
+
+/// Waits for requests about `key`.
+pub(crate) fn run<T: Send + 'static>(key: &str, work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+    aws::wait(work).map_err(|cause| Error::Storage { key: key.into(), cause })?
+}
+
+impl Reader for S3 {
+    fn get(&self, key: &str, version: Option<&str>) -> Result<Option<Vec<u8>>> {
+        let (s3, owned, version) = (self.clone(), key.to_owned(), version.map(String::from));
+        run(key, async move {
+            match version {
+                Some(version) => s3.get_version(&owned, &version).await,
+                None => s3.get_oldest(&owned).await,
+            }
+        })
+    }
+
+    fn list(&self, prefix: &str, visit: &mut dyn FnMut(&str) -> ControlFlow<()>) -> Result<()> {
+        self.histories(prefix, &mut |it| {
+            if it.versions.is_empty() { ControlFlow::Continue(()) } else { visit(&it.key) }
+        })
+    }
+
+    fn folders(&self, prefix: &str) -> Result<Vec<String>> {
+        run(prefix, self.clone().list_folders(prefix.into()))
+    }
+}
+
+impl Store for S3 {
+    fn create(&self, objects: &[Object], retain_until: Time) -> Result<Vec<Created>> {
+        let Some(first) = objects.first() else { return Ok(Vec::new()) };
+        run(first.key, self.clone().create_all(objects.iter().map(put::Put::from).collect(), retain_until))
+    }
+
+    fn create_in_order(&self, objects: &[Object], retain_until: Time) -> Result<usize> {
+        for (made, object) in objects.iter().enumerate() {
+            // The same bytes are our own, from a put whose answer was lost: entries are salted.
+            if self.create(&[*object], retain_until)?.iter().any(|created| created.other_bytes.is_some()) {
+                return Ok(made);
+            }
+        }
+        Ok(objects.len())
+    }
+}

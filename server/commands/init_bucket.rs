@@ -1,0 +1,52 @@
+//! `init --archive`: what a bucket makes irreversible, and the consent to it.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use tickmark_archive::{
+    Clock,
+    store::{S3Settings, s3::BucketUrl},
+};
+use tickmark_evidence::catalog::Settings;
+
+use crate::home::open_bucket;
+
+#[derive(Args)]
+pub struct BucketArgs {
+    /// Keep the archive in this bucket, which needs Object Lock, and not in a folder
+    #[arg(long, value_name = "s3://BUCKET")]
+    archive: Option<BucketUrl>,
+    /// Encrypt each object with this KMS key (SSE-KMS), and not as the bucket does by default
+    #[arg(long, value_name = "KEY", requires = "archive")]
+    sse_key: Option<String>,
+}
+
+impl BucketArgs {
+    /// The bucket's settings, if one is named, can take an archive, and has the user's consent. Changes nothing.
+    pub fn agreed(&self, settings: &Settings, yes: bool) -> Result<Option<S3Settings>> {
+        let Some(url) = &self.archive else { return Ok(None) };
+        let archive = S3Settings { kms_key: self.sse_key.clone(), ..S3Settings::new(url.clone()) };
+        open_bucket(&archive)?.check_unused()?;
+        let years = settings.retention_years;
+        let until = Clock::default().now().plus_years(years).timestamp().strftime("%Y-%m-%d");
+        complain!("This cannot be undone:");
+        complain!("- All that is sealed in {url} is locked in COMPLIANCE mode for at least {years} years.");
+        complain!("  The first objects are written now, and stay until {until}.");
+        complain!("- Nobody can delete a locked object or shorten its lock, not even the account's root user.");
+        complain!("  That holds for test runs, mistakes and personal data too, and storage is billed throughout.");
+        complain!("- The bucket cannot be deleted until its last lock ends, and cannot take another archive.");
+        if let Some(key) = &self.sse_key {
+            complain!("- If the key {key} is ever deleted, the evidence is unreadable for good.");
+        }
+        if !yes {
+            if !io::stdin().is_terminal() {
+                bail!("nothing was changed; to go ahead, run this again with --yes");
+            }
+            complain!("To go ahead, type the bucket's name:");
+            let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+            ensure!(answer.trim() == url.name(), "that is not {}, and nothing was changed", url.name());
+        }
+        Ok(Some(archive))
+    }
+}

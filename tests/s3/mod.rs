@@ -1,0 +1,57 @@
+//! The archive in a bucket.
+
+#![allow(dead_code, reason = "each helper serves only some of the tests")]
+
+mod init;
+
+use aws_config::{Region, SdkConfig};
+use aws_sdk_s3::{Client, config::Credentials, types::CreateBucketConfiguration};
+use tickmark_archive::{
+    aws,
+    store::{S3, S3Settings},
+};
+
+use crate::{
+    services::{ACCESS_KEY, REGION, SECRET_KEY, aws_env, minio, unique},
+    support::Home,
+};
+
+/// Waits for a request: `call(client.get_object().bucket(…).key(…).send())`.
+pub fn call<T: Send + 'static>(request: impl Future<Output = T> + Send + 'static) -> T {
+    aws::wait(request).unwrap()
+}
+
+pub fn sdk(endpoint: &str) -> SdkConfig {
+    let credentials = Credentials::new(ACCESS_KEY, SECRET_KEY, None, None, "test");
+    call(aws::loader().endpoint_url(endpoint).region(Region::new(REGION)).credentials_provider(credentials).load())
+}
+
+pub fn client(endpoint: &str) -> Client {
+    Client::from_conf(aws_sdk_s3::config::Builder::from(&sdk(endpoint)).force_path_style(true).build())
+}
+
+/// The name of a fresh bucket with Object Lock.
+pub fn bucket(endpoint: &str) -> String {
+    let name = unique("evidence-");
+    let place = CreateBucketConfiguration::builder().location_constraint(REGION.into()).build();
+    let request = client(endpoint).create_bucket().bucket(&name).create_bucket_configuration(place);
+    call(request.object_lock_enabled_for_bucket(true).send()).unwrap();
+    name
+}
+
+/// The library's store on a bucket.
+pub fn store(endpoint: &str, bucket: &str) -> S3 {
+    S3::new(&sdk(endpoint), &S3Settings::new(format!("s3://{bucket}").parse().unwrap())).unwrap()
+}
+
+/// A home whose archive is on MinIO, and its bucket's name.
+pub fn home() -> (Home, String) {
+    home_on(minio())
+}
+
+pub fn home_on(endpoint: &str) -> (Home, String) {
+    let (mut home, bucket) = (Home::empty(), bucket(endpoint));
+    home.env = aws_env(endpoint, endpoint);
+    home.ok(&["init", "--company", "Example", "--archive", &format!("s3://{bucket}"), "--yes"]);
+    (home, bucket)
+}
