@@ -79,8 +79,11 @@ pub enum Command {
     Verify(verify::Verify),
     /// Seal an explanation of a finding; the finding stays listed
     Explain(verify::Explain),
-    /// Rebuild the index from the archive
+    /// Rebuild the index from the archive; on Snowflake this needs `reindex_role`
     Reindex,
+    /// Print the SQL that sets up the index on Snowflake
+    #[command(subcommand)]
+    Index(index::IndexCommand),
     /// Pin every log, and print the checkpoint to keep elsewhere
     Checkpoint,
     /// Export, list or rotate the keys
@@ -121,6 +124,7 @@ impl Command {
             Self::Verify(command) => command.run(global),
             Self::Explain(command) => command.run(global),
             Self::Reindex => verify::reindex(global),
+            Self::Index(command) => command.run(global),
             Self::Checkpoint => catalog::checkpoint(global),
             Self::Keys(command) => command.run(global),
             Self::Settings(command) => command.run(global),

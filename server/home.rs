@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use tickmark_archive::{
     Archive, Clock, Vault, aws,
-    index::{Index, Sqlite},
+    index::{Index, Snowflake, SnowflakeSettings, Sqlite},
     keys::{KeyFiles, Keychain, Keyring},
     store::{Folder, S3, S3Settings, Store},
 };
@@ -49,6 +49,8 @@ pub struct Config {
     pub oidc: Vec<Provider>,
     #[serde(default)]
     pub access: tickmark_tables::access::Watch,
+    /// In place of `index.db`.
+    pub snowflake: Option<SnowflakeSettings>,
 }
 
 /// Seconds, written like `12h`.
@@ -122,14 +124,15 @@ impl Home {
                 path.display()
             )
         })?;
-        let config: Config = toml::from_str(text.trim_start_matches('\u{feff}'))
+        let mut config: Config = toml::from_str(text.trim_start_matches('\u{feff}'))
             .with_context(|| format!("{} is not valid", path.display()))?;
+        let index = open_index(folder, &mut config);
         let bucket = config.archive.as_ref().map(open_bucket).transpose()?;
         Ok(Self {
             store: store(folder, bucket.clone()),
             bucket,
             keys: Arc::new(Keychain(KeyFiles::new(folder.join("keys")))),
-            index: Arc::new(Sqlite::new(folder.join("index.db"))),
+            index,
             folder: folder.into(),
             config,
         })
@@ -169,6 +172,13 @@ fn store(folder: &Path, bucket: Option<Arc<S3>>) -> Arc<dyn Store> {
         Some(bucket) => bucket,
         None => Arc::new(Folder::new(folder.join("archive"))),
     }
+}
+
+/// Also makes the path of Snowflake's key relative to the home.
+fn open_index(folder: &Path, config: &mut Config) -> Arc<dyn Index> {
+    let Some(settings) = &mut config.snowflake else { return Arc::new(Sqlite::new(folder.join("index.db"))) };
+    settings.private_key_file = settings.private_key_file.take().map(|file| folder.join(file));
+    Arc::new(Snowflake::new(settings))
 }
 
 /// The file is whole or absent, readable by its owner alone, and survives a power cut.

@@ -2,6 +2,7 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
+mod scripted;
 mod services;
 mod serving;
 mod support;
@@ -29,4 +30,5 @@ mod s3;
 mod samples;
 mod sampling;
 mod sign_off;
+mod snowflake;
 mod verify;

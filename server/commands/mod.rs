@@ -9,6 +9,7 @@ pub mod credentials;
 pub mod emit;
 pub mod engagement;
 pub mod hash_input;
+pub mod index;
 pub mod init;
 mod init_bucket;
 pub mod keys;

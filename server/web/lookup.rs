@@ -81,7 +81,7 @@ impl<'a> Call<'a> {
                 (run.body.time == time).then(|| self.manifest(&run.body).map_err(|problem| damage = Some(problem)));
             manifest.is_some_and(|it| it.is_ok_and(|it| it.records.iter().any(|listed| listed.evidence_id == id)))
         };
-        let hint = self.portal.index.get(&[id]).ok().and_then(|rows| rows.into_iter().next()?);
+        let hint = self.index().get(&[id]).ok().and_then(|rows| rows.into_iter().next()?);
         if let Some(run) = hint.and_then(|row| control.run(row.entry_index).ok()).filter(&mut holds_it) {
             return Ok((control, run));
         }
@@ -163,7 +163,7 @@ impl<'a> Call<'a> {
             after: self.cursor()?.map(|(time, id)| (time.to_string(), id.into())),
             limit: limit + 1,
         };
-        let mut rows = self.portal.index.search(&query)?;
+        let mut rows = self.index().search(&query)?;
         // A row that was moved to another control in the index still names its own in its id.
         rows.retain(|row| parse_id(&row.evidence_id).is_some_and(|(control, _)| control.as_str() == row.control_id));
         Ok(Page::cut(rows, limit, |row| format!("{}~{}", row.slot_time, row.evidence_id)))

@@ -28,7 +28,7 @@ use reply::Reply;
 use request::Request;
 use scope::{Call, Control};
 use session::Sessions;
-use tickmark_archive::{Archive, Clock, index::Index, trail::TrailWriter};
+use tickmark_archive::{Archive, Clock, trail::TrailWriter};
 use tickmark_emitter::{Emitter, Grant};
 use tickmark_evidence::access::{Credential, CredentialKind};
 
@@ -54,7 +54,7 @@ pub struct Persona {
 /// All that a page can reach. Nothing here can write evidence.
 pub struct Portal {
     archive: Archive,
-    index: Arc<dyn Index>,
+    index: scope::PortalIndex,
     clock: Clock,
     sessions: Sessions,
     /// Writes the trail that holds the samples.
@@ -99,7 +99,7 @@ impl Server {
         let credentials = demo.iter().flat_map(|demo| &demo.personas).map(sign_in).collect::<Result<_, _>>()?;
         let portal = Portal {
             archive: home.archive(),
-            index: home.index.clone(),
+            index: home.index.clone().into(),
             clock: Clock::default(),
             sessions: Sessions::new(home)?,
             draws: TrailWriter::new(home.store.clone(), home.keys.clone(), tickmark_archive::samples::LABEL).into(),

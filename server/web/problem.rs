@@ -90,7 +90,9 @@ impl From<tickmark_archive::Error> for Problem {
     fn from(error: tickmark_archive::Error) -> Self {
         match error {
             tickmark_archive::Error::Damaged(why) => Self::damaged(why),
-            tickmark_archive::Error::Index(_) => Self::unavailable("the search index does not answer", error),
+            tickmark_archive::Error::Index(_) | tickmark_archive::Error::Snowflake(_) => {
+                Self::unavailable("the search index does not answer", error)
+            }
             _ => Self::unavailable("the archive does not answer", error),
         }
     }

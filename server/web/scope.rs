@@ -1,10 +1,10 @@
 //! What a caller may see. Handlers reach evidence through [`Call::control`] and [`Call::controls`] alone.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use jiff::{civil::Date, tz::TimeZone};
 use rayon::prelude::*;
-use tickmark_archive::{LogView, locked};
+use tickmark_archive::{LogView, index::Index, locked};
 use tickmark_evidence::{
     ControlId, LogName, Time,
     access::Role,
@@ -23,6 +23,15 @@ pub struct Call<'a> {
     pub request: &'a Request,
     pub caller: &'a Caller,
     noted: Mutex<Noted>,
+}
+
+/// Opens only through [`Call::index`], so that no page can query it without naming the person.
+pub struct PortalIndex(Arc<dyn Index>);
+
+impl From<Arc<dyn Index>> for PortalIndex {
+    fn from(index: Arc<dyn Index>) -> Self {
+        Self(index)
+    }
 }
 
 /// What the trail cannot tell from the address.
@@ -49,6 +58,12 @@ pub struct Control<'a> {
 impl<'a> Call<'a> {
     pub fn new(portal: &'a Portal, request: &'a Request, caller: &'a Caller) -> Self {
         Self { portal, request, caller, noted: Mutex::default() }
+    }
+
+    /// The index, with each query tagged with the caller.
+    pub fn index(&self) -> Arc<dyn Index> {
+        let PortalIndex(index) = &self.portal.index;
+        index.for_person(&self.caller.credential.subject).unwrap_or_else(|| index.clone())
     }
 
     pub fn into_noted(self) -> Noted {

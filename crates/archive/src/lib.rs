@@ -45,6 +45,9 @@ pub enum Error {
     Key(String),
     #[error("the index failed: {0}; `tickmark reindex` rebuilds it from the archive")]
     Index(String),
+    /// Snowflake gave no answer, or refused. That says nothing about what the index holds.
+    #[error("Snowflake {0}")]
+    Snowflake(String),
     /// The archive is not as it was sealed.
     #[error("{0}; `tickmark verify` lists all that is wrong")]
     Damaged(String),

@@ -9,7 +9,7 @@ pub fn get(call: &Call) -> Result<Reply> {
     let control = call.named_control()?;
     let (population, _) = call.proven_population(&control, call.period([&control])?, call.freeze(&control)?)?;
     Reply::json(&Reconciled {
-        index: index_totals(&*call.portal.index, &control.view, &population),
+        index: index_totals(&*call.index(), &control.view, &population),
         population: &population,
     })
 }

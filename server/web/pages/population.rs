@@ -21,7 +21,7 @@ pub fn page(call: &Call) -> Result<Reply> {
         return Ok(Reply::redirect(&stable));
     }
     let Populated { population, damage } = call.population(&control, period, freeze)?;
-    let index = index_totals(&*call.portal.index, &control.view, &population);
+    let index = index_totals(&*call.index(), &control.view, &population);
     let cursor = cursor.and_then(|n| n.try_into().ok()).unwrap_or_default();
     call.render(PopulationPage { heading: call.heading(&control, period, damage)?, population, index, show, cursor })
 }

@@ -1,11 +1,14 @@
 //! The index: one row for each record, for discovery only. It follows the logs, and nothing that is proven rests on it.
 
+mod row;
+pub mod snowflake;
 mod sqlite;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use rayon::prelude::*;
-use serde::Serialize;
+pub use row::Row;
+pub use snowflake::{Snowflake, SnowflakeSettings};
 pub use sqlite::Sqlite;
 use tickmark_evidence::{
     ControlId,
@@ -17,31 +20,6 @@ use tickmark_evidence::{
 };
 
 use crate::{Archive, Result, Snapshot};
-
-/// Plain text throughout, as anyone with access to the database may have put anything there.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
-pub struct Row {
-    pub evidence_id: String,
-    pub control_id: String,
-    pub cde_id: String,
-    pub timestamp_utc: String,
-    pub s3_key: String,
-    pub evidence_sha256: String,
-    pub retention_expires: String,
-    pub signed_by: String,
-    pub result: String,
-    /// The time that decides the record's slot and period.
-    pub slot_time: String,
-    pub entry_index: u64,
-    pub engine: String,
-    pub source: String,
-    pub run_id: String,
-    pub dataset_fqn: Option<String>,
-    pub column_name: Option<String>,
-    pub rule_id: Option<String>,
-    pub check_name: Option<String>,
-    pub severity: Option<String>,
-}
 
 impl Row {
     /// Without `record`, which may be damaged, the row holds what the log and the manifest say.
@@ -98,6 +76,16 @@ pub trait Index: Send + Sync {
 
     /// The row of each id, in the same order.
     fn get(&self, evidence_ids: &[&str]) -> Result<Vec<Option<Row>>>;
+
+    /// Every distinct row of each id, in the same order. Only a database that enforces no key has more than one.
+    fn variants(&self, evidence_ids: &[&str]) -> Result<Vec<Vec<Row>>> {
+        Ok(self.get(evidence_ids)?.into_iter().map(Vec::from_iter).collect())
+    }
+
+    /// The same index, naming `person` in each query, if its database keeps a history of queries.
+    fn for_person(&self, _person: &str) -> Option<Arc<dyn Index>> {
+        None
+    }
 
     /// How many rows each entry of the control has, for slot times within `window`.
     fn counts(&self, control: &ControlId, window: Window) -> Result<HashMap<u64, u64>>;

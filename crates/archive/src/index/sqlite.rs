@@ -2,16 +2,19 @@
 
 use std::{collections::HashMap, fs, path::PathBuf, time::Duration};
 
-use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior, named_params, params, types::ValueRef};
+use rusqlite::{
+    Connection, OpenFlags, OptionalExtension, TransactionBehavior, named_params, params, params_from_iter,
+    types::ValueRef,
+};
 use tickmark_evidence::{ControlId, time::Window};
 
-use super::{Index, Query, Row};
+use super::{
+    Index, Query, Row,
+    row::{COLUMNS, names},
+};
 use crate::{Error, Result};
 
 const SCHEMA: &str = include_str!("sqlite.sql");
-const COLUMNS: &str = "evidence_id, control_id, cde_id, timestamp_utc, s3_key, evidence_sha256, retention_expires, \
-    signed_by, result, slot_time, entry_index, engine, source, run_id, dataset_fqn, column_name, rule_id, check_name, \
-    severity";
 /// Longer than another process's largest write, one tile's rows.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -69,28 +72,7 @@ fn number(row: &rusqlite::Row, column: usize) -> u64 {
 }
 
 fn to_row(row: &rusqlite::Row) -> rusqlite::Result<Row> {
-    let given = |column| text(row, column).unwrap_or_default();
-    Ok(Row {
-        evidence_id: given(0),
-        control_id: given(1),
-        cde_id: given(2),
-        timestamp_utc: given(3),
-        s3_key: given(4),
-        evidence_sha256: given(5),
-        retention_expires: given(6),
-        signed_by: given(7),
-        result: given(8),
-        slot_time: given(9),
-        entry_index: number(row, 10),
-        engine: given(11),
-        source: given(12),
-        run_id: given(13),
-        dataset_fqn: text(row, 14),
-        column_name: text(row, 15),
-        rule_id: text(row, 16),
-        check_name: text(row, 17),
-        severity: text(row, 18),
-    })
+    Ok(Row::from_cells((0..).map(|column| text(row, column))))
 }
 
 impl Index for Sqlite {
@@ -105,31 +87,11 @@ impl Index for Sqlite {
     fn add(&self, control: &ControlId, rows: &[Row], from: u64, to: u64) -> Result<()> {
         let mut connection = self.write()?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let marks = vec!["?"; COLUMNS.split(',').count()].join(",");
+        let (columns, marks) = (names(), vec!["?"; COLUMNS.len()].join(","));
         let mut insert =
-            transaction.prepare(&format!("INSERT OR IGNORE INTO evidence_index ({COLUMNS}) VALUES ({marks})"))?;
+            transaction.prepare(&format!("INSERT OR IGNORE INTO evidence_index ({columns}) VALUES ({marks})"))?;
         for row in rows {
-            insert.execute(params![
-                row.evidence_id,
-                row.control_id,
-                row.cde_id,
-                row.timestamp_utc,
-                row.s3_key,
-                row.evidence_sha256,
-                row.retention_expires,
-                row.signed_by,
-                row.result,
-                row.slot_time,
-                row.entry_index.cast_signed(),
-                row.engine,
-                row.source,
-                row.run_id,
-                row.dataset_fqn,
-                row.column_name,
-                row.rule_id,
-                row.check_name,
-                row.severity,
-            ])?;
+            insert.execute(params_from_iter(row.cells()))?;
         }
         drop(insert);
         transaction.execute("INSERT OR IGNORE INTO index_cursor VALUES (?, 0)", [control.as_str()])?;
@@ -144,13 +106,14 @@ impl Index for Sqlite {
         let connection = self.read()?;
         // One walk down each control's own b-tree, so that the last page costs what the first does.
         let mut select = connection.prepare(&format!(
-            "SELECT {COLUMNS} FROM evidence_index
+            "SELECT {} FROM evidence_index
              WHERE control_id = :control AND slot_time >= :start AND (slot_time, evidence_id) < (:before, :before_id)
                AND (:cde IS NULL OR cde_id = upper(:cde))
                AND (:dataset IS NULL OR instr(lower(dataset_fqn), lower(:dataset)))
                AND (:result IS NULL OR result = :result)
                AND (:id IS NULL OR evidence_id = lower(:id) OR run_id = :id)
-             ORDER BY slot_time DESC, evidence_id DESC LIMIT :limit"
+             ORDER BY slot_time DESC, evidence_id DESC LIMIT :limit",
+            names()
         ))?;
         let mut rows = Vec::new();
         for (control, window) in &query.within {
@@ -177,7 +140,8 @@ impl Index for Sqlite {
     fn get(&self, evidence_ids: &[&str]) -> Result<Vec<Option<Row>>> {
         let mut connection = self.read()?;
         let transaction = connection.transaction()?;
-        let mut select = transaction.prepare(&format!("SELECT {COLUMNS} FROM evidence_index WHERE evidence_id = ?"))?;
+        let mut select =
+            transaction.prepare(&format!("SELECT {} FROM evidence_index WHERE evidence_id = ?", names()))?;
         evidence_ids.iter().map(|id| Ok(select.query_row([id], to_row).optional()?)).collect()
     }
 

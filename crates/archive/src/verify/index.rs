@@ -4,35 +4,38 @@ use std::{collections::BTreeMap, sync::atomic::Ordering, thread, time::Duration}
 
 use tickmark_evidence::{ControlId, LogName, Time};
 
-use super::{Checked, Finding, Kind, Name, Verifier};
-use crate::{Result, index::Row, locked};
+use super::{Checked, Finding, Kind, Name, Report, Verifier};
+use crate::{Error, Result, index::Row, locked};
 
 /// A writer beside us indexes just after its checkpoint, so a lagging index gets this many tenths of a second.
 const PATIENCE: u32 = 20;
 /// What a row says that only the record itself can confirm.
 const FROM_THE_RECORD: [&str; 6] = ["signed_by", "dataset_fqn", "column_name", "rule_id", "check_name", "severity"];
 
+impl Report {
+    /// A server that is down or refuses says nothing against the index.
+    pub(super) fn add_index_error(&mut self, error: &Error) {
+        match error {
+            Error::Snowflake(_) => self.add_unchecked("index".into(), error.to_string()),
+            _ => self.findings.push(Finding::new(Kind::IndexUnreadable, "index", error)),
+        }
+    }
+}
+
 impl Verifier<'_> {
-    fn unreadable(&self, error: impl ToString) {
-        self.find(Kind::IndexUnreadable, "index", error);
+    fn unreadable(&self, error: Error) {
+        locked(&self.report).add_index_error(&error);
     }
 
     /// Each expected row comes with whether its record could be read.
     pub(super) fn check_rows(&self, expected: &[(Row, bool)], cursor: u64) {
         let ids: Vec<_> = expected.iter().map(|(row, _)| row.evidence_id.as_str()).collect();
-        let found = self.index.and_then(|index| index.get(&ids).map_err(|error| self.unreadable(error)).ok());
+        let found = self.index.and_then(|index| index.variants(&ids).map_err(|error| self.unreadable(error)).ok());
         for ((expected, is_whole), found) in expected.iter().zip(found.unwrap_or_default()) {
-            match found {
-                Some(found) if found != *expected => self.compare(expected, &found, *is_whole),
-                None if expected.entry_index < cursor => {
-                    self.find(
-                        Kind::IndexRowMissing,
-                        &expected.evidence_id,
-                        "the log has this record, the index does not",
-                    );
-                }
-                _ => {}
+            if found.is_empty() && expected.entry_index < cursor {
+                self.find(Kind::IndexRowMissing, &expected.evidence_id, "the log has this record, the index does not");
             }
+            found.iter().filter(|found| *found != expected).for_each(|found| self.compare(expected, found, *is_whole));
         }
     }
 
@@ -91,10 +94,14 @@ impl Verifier<'_> {
         let scanned =
             index.scan(&mut |id| unknown.extend((!self.is_named(Name::EvidenceId(id))).then(|| id.to_owned())));
         for ids in unknown.chunks(10_000) {
-            let rows = index.get(&ids.iter().map(String::as_str).collect::<Vec<_>>());
-            for (id, row) in ids.iter().zip(rows.map_err(|error| self.unreadable(error)).unwrap_or_default()) {
-                if self.is_surplus(&row.unwrap_or_default(), checked)? {
-                    self.find(Kind::IndexRowAdded, id, "the index has this record, but no log does");
+            let rows = index.variants(&ids.iter().map(String::as_str).collect::<Vec<_>>());
+            for (id, mut rows) in ids.iter().zip(rows.map_err(|error| self.unreadable(error)).unwrap_or_default()) {
+                // A row without an id cannot be fetched by it.
+                rows.resize(rows.len().max(1), Row::default());
+                for row in &rows {
+                    if self.is_surplus(row, checked)? {
+                        self.find(Kind::IndexRowAdded, id, "the index has this record, but no log does");
+                    }
                 }
             }
         }

@@ -114,9 +114,7 @@ impl Archive {
         {
             return Err(Invalid(format!("the archive has no control {id}; `tickmark controls list` names them")).into());
         }
-        let index = index.get(&[""]).map(|_| index).inspect_err(|error| {
-            report.findings.push(Finding::new(Kind::IndexUnreadable, "index", error.to_string()));
-        });
+        let index = index.get(&[""]).map(|_| index).inspect_err(|error| report.add_index_error(error));
         let verifier = Verifier {
             archive: self,
             index: index.ok(),

@@ -1,0 +1,156 @@
+//! The index on Snowflake.
+//!
+//! Snowflake enforces no primary key, so two racing emitters can both add a row, and every read allows for repeats.
+//! Nothing is ever updated: the cursor is the highest of the marks that have been inserted.
+
+mod client;
+mod ddl;
+mod settings;
+mod sql;
+mod token;
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+pub use client::{Cells, Client};
+pub use ddl::Ddl;
+pub use settings::{Identifier, SnowflakeSettings};
+use tickmark_evidence::{ControlId, time::Window};
+
+use super::{Index, Query, Row};
+use crate::{Error, Result};
+
+/// Snowflake advises statements of under 1 MB, bound values included.
+const BATCH_BYTES: usize = 512 << 10;
+/// A server without procedures may be a stand-in, whose memory grows with the square of a batch.
+const PLAIN_BATCH_BYTES: usize = 96 << 10;
+const IDS_AT_ONCE: usize = 1000;
+/// Each sealing asks for the cursor first. This lets a warehouse wake, and is all that one which hangs holds up.
+const CURSOR_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub struct Snowflake {
+    client: Client,
+}
+
+impl Snowflake {
+    pub fn new(settings: &SnowflakeSettings) -> Self {
+        Self { client: Client::new(settings) }
+    }
+
+    fn reader(&self) -> Client {
+        self.client.in_role(self.client.settings().read_role.as_ref())
+    }
+
+    fn rows(&self, rest: &str, values: &[impl AsRef<str>]) -> Result<Vec<Row>> {
+        let found = self.reader().query(&format!("{} {rest}", sql::select()), &bound(values))?;
+        Ok(found.into_iter().map(sql::to_row).collect())
+    }
+
+    fn insert(&self, batch: &[String]) -> Result<()> {
+        let statement =
+            if self.client.settings().procedures { "CALL add_evidence(?)".into() } else { sql::insert("?") };
+        self.client.query(&statement, &[Some(&format!("[{}]", batch.join(",")))]).map(drop)
+    }
+}
+
+fn bound(values: &[impl AsRef<str>]) -> Vec<Option<&str>> {
+    values.iter().map(|value| Some(value.as_ref())).collect()
+}
+
+fn number(cells: &Cells, column: usize) -> u64 {
+    cells.get(column).and_then(|cell| cell.as_ref()?.parse().ok()).unwrap_or(u64::MAX)
+}
+
+impl Index for Snowflake {
+    fn cursor(&self, control: &ControlId) -> Result<u64> {
+        let statement = "SELECT COALESCE(MAX(entries), 0) FROM index_cursor WHERE control_id = ?";
+        let found = self.client.within(CURSOR_TIMEOUT).query(statement, &[Some(control.as_str())])?;
+        Ok(found.first().map_or(0, |cells| number(cells, 0)))
+    }
+
+    fn add(&self, control: &ControlId, rows: &[Row], from: u64, to: u64) -> Result<()> {
+        let procedures = self.client.settings().procedures;
+        let limit = if procedures { BATCH_BYTES } else { PLAIN_BATCH_BYTES };
+        let (mut batch, mut bytes, mut seen) = (Vec::new(), 0, HashSet::new());
+        let mut items = rows.iter().filter(|row| seen.insert(&row.evidence_id)).map(sql::to_json).peekable();
+        while let Some(item) = items.next() {
+            bytes += item.len();
+            batch.push(item);
+            if items.peek().is_none_or(|next| bytes + next.len() > limit) {
+                self.insert(&std::mem::take(&mut batch))?;
+                bytes = 0;
+            }
+        }
+        // A crash here leaves rows without their mark, and the next writer skips them.
+        let statement = if procedures { "CALL advance_cursor(?, ?, ?)".into() } else { sql::advance(["?"; 3]) };
+        self.client.query(&statement, &bound(&[control.to_string(), from.to_string(), to.to_string()])).map(drop)
+    }
+
+    fn search(&self, query: &Query) -> Result<Vec<Row>> {
+        if query.within.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (rest, values) = sql::search(query);
+        self.rows(&rest, &values)
+    }
+
+    fn get(&self, evidence_ids: &[&str]) -> Result<Vec<Option<Row>>> {
+        Ok(self.variants(evidence_ids)?.into_iter().map(|rows| rows.into_iter().next()).collect())
+    }
+
+    fn variants(&self, evidence_ids: &[&str]) -> Result<Vec<Vec<Row>>> {
+        let mut variants = Vec::new();
+        for ids in evidence_ids.chunks(IDS_AT_ONCE) {
+            let mut found = HashMap::<_, Vec<_>>::new();
+            for row in self.rows(&format!("WHERE evidence_id IN ({})", sql::marks(ids.len())), ids)? {
+                let known = found.entry(row.evidence_id.clone()).or_default();
+                if !known.contains(&row) {
+                    known.push(row);
+                }
+            }
+            variants.extend(ids.iter().map(|id| found.get(*id).cloned().unwrap_or_default()));
+        }
+        Ok(variants)
+    }
+
+    fn for_person(&self, person: &str) -> Option<Arc<dyn Index>> {
+        Some(Arc::new(Self { client: self.client.for_person(person) }))
+    }
+
+    fn counts(&self, control: &ControlId, window: Window) -> Result<HashMap<u64, u64>> {
+        let statement = format!(
+            "SELECT entry_index, COUNT(DISTINCT evidence_id) FROM evidence_index
+             WHERE control_id = ? AND {} GROUP BY entry_index",
+            sql::IN_WINDOW
+        );
+        let values = [control.to_string(), sql::ntz(window.start), sql::ntz(window.end)];
+        let found = self.reader().query(&statement, &bound(&values))?;
+        Ok(found.iter().map(|cells| (number(cells, 0), number(cells, 1))).collect())
+    }
+
+    fn scan(&self, visit: &mut dyn FnMut(&str)) -> Result<()> {
+        let mut visit = |cells: Cells| visit(cells.first().and_then(Option::as_deref).unwrap_or_default());
+        self.reader().each_row("SELECT DISTINCT evidence_id FROM evidence_index", &[], &mut visit)
+    }
+
+    /// Empties the tables and does not drop them, which would lose their grants.
+    fn reset(&self) -> Result<()> {
+        // A table without our columns is somebody else's index, which the logs could not rebuild.
+        self.get(&[""])?;
+        let client = self.client.in_role(self.client.settings().reindex_role.as_ref());
+        // First, so that a crash leaves no mark ahead of its rows; and last, for the marks of a writer beside us.
+        for table in ["index_cursor", "evidence_index", "index_cursor"] {
+            client.query(&format!("TRUNCATE TABLE {table}"), &[]).map_err(|error| {
+                Error::Snowflake(format!(
+                    "did not empty {table}. That needs the TRUNCATE privilege, which the emitter's role lacks on \
+                     purpose: set reindex_role = \"TICKMARK_REINDEX_ROLE\" in [snowflake], for a user who has that \
+                     role. {error}"
+                ))
+            })?;
+        }
+        Ok(())
+    }
+}
