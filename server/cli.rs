@@ -85,7 +85,9 @@ pub enum Command {
     #[command(subcommand)]
     Index(index::IndexCommand),
     /// Pin every log, and print the checkpoint to keep elsewhere
-    Checkpoint,
+    Checkpoint(checkpoint::Checkpoint),
+    /// Check how the archive is set up: bucket, keys, clock and the portal's rights
+    Doctor(crate::doctor::Doctor),
     /// Export, list or rotate the keys
     #[command(subcommand)]
     Keys(catalog::Keys),
@@ -125,7 +127,8 @@ impl Command {
             Self::Explain(command) => command.run(global),
             Self::Reindex => verify::reindex(global),
             Self::Index(command) => command.run(global),
-            Self::Checkpoint => catalog::checkpoint(global),
+            Self::Checkpoint(command) => command.run(global),
+            Self::Doctor(command) => command.run(global),
             Self::Keys(command) => command.run(global),
             Self::Settings(command) => command.run(global),
             Self::Engagement(command) => command.run(global),

@@ -13,6 +13,7 @@ use tickmark_archive::{
     Archive, Clock, Vault, aws,
     index::{Index, Snowflake, SnowflakeSettings, Sqlite},
     keys::{KeyFiles, Keychain, Keyring},
+    stamp::Authority,
     store::{Folder, S3, S3Settings, Store},
 };
 use tickmark_emitter::Emitter;
@@ -43,6 +44,9 @@ pub struct Config {
     /// Whether every engagement needs one.
     #[serde(default)]
     pub second_approver: bool,
+    stamps: Option<Authority>,
+    #[serde(default)]
+    pub doctor: crate::doctor::Settings,
     /// Without it, the archive is the folder `archive`.
     pub archive: Option<S3Settings>,
     #[serde(default)]
@@ -139,7 +143,11 @@ impl Home {
     }
 
     pub fn archive(&self) -> Archive {
-        Archive::new(self.store.clone(), self.keys.clone(), self.config.key_fingerprint)
+        Archive::new(self.store.clone(), self.keys.clone(), self.config.key_fingerprint).stamped_by(self.authority())
+    }
+
+    fn authority(&self) -> Option<Authority> {
+        self.config.stamps.clone().map(|it| Authority { certificate: self.folder.join(it.certificate), ..it })
     }
 
     pub fn emitter(&self) -> Emitter {
@@ -147,7 +155,8 @@ impl Home {
     }
 
     pub fn emitter_with(&self, clock: Clock) -> Emitter {
-        let vault = Vault::new(self.store.clone(), self.keys.clone(), clock, self.config.key_fingerprint);
+        let vault = Vault::new(self.store.clone(), self.keys.clone(), clock, self.config.key_fingerprint)
+            .stamped_by(self.authority());
         Emitter { vault, index: self.index.clone() }
     }
 

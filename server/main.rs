@@ -7,6 +7,7 @@ mod bundle;
 mod cli;
 mod commands;
 mod demo;
+mod doctor;
 mod home;
 mod provider;
 mod reconcile;

@@ -174,6 +174,9 @@ fn every_object_fits_its_schema() {
     let delegation: Delegation = serde_json::from_value(delegation).unwrap();
     emitter.vault.append_one(&LogName::Control(delegation.control_id.clone()), &delegation).unwrap();
 
+    let _authority = crate::stamps::authority::stamping(&home);
+    home.ok(&["checkpoint"]).says("Stamped");
+
     // Every schema has met an object.
     let used = independent(&home, "validate.py", &["whole", "damaged", "population", "proof"]).exits(0).stdout;
     let files = files_in(repository("schemas"));

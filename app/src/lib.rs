@@ -13,6 +13,7 @@ mod reperform;
 pub mod report;
 pub mod sheets;
 mod sizes;
+mod stamp;
 mod text;
 pub mod workpaper;
 
@@ -23,4 +24,5 @@ pub use incident::{INCIDENTS_ON_A_PAGE, IncidentRow};
 pub use pages::*;
 pub use parts::PeriodChoice;
 pub use sizes::SizeRow;
+pub use stamp::StampNote;
 pub use text::{count, number, plain_text, tally};

@@ -1,4 +1,4 @@
-//! `checkpoint` and `keys`.
+//! `keys`.
 
 use anyhow::{Result, ensure};
 use clap::{Subcommand, ValueEnum};
@@ -7,13 +7,6 @@ use tickmark_archive::{Purpose, keys::is_in_kms};
 
 use super::keys::{KeyFlags, flag, overdue, warn_if_overdue};
 use crate::{Status, cli::Global, terminal};
-
-pub fn checkpoint(global: &Global) -> Result<Status> {
-    let checkpoint = global.open()?.emitter().vault.seal_heads()?;
-    let head = checkpoint.head;
-    let report = json!({ "checkpoint": checkpoint, "origin": checkpoint.origin, "size": head.size, "root": head.root });
-    global.report(&report, || say!("{}", checkpoint.to_string().trim_end()))
-}
 
 #[derive(Subcommand)]
 pub enum Keys {

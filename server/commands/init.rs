@@ -10,7 +10,7 @@ use super::{init_bucket::BucketArgs, keys::FirstKeyFlags};
 use crate::{Status, cli::Global, home::Home};
 
 /// SOX asks for seven.
-const RETENTION_YEARS: u8 = 7;
+pub const RETENTION_YEARS: u8 = 7;
 
 #[derive(Args)]
 pub struct Init {

@@ -4,6 +4,7 @@ pub mod access;
 pub mod bundle;
 pub mod catalog;
 pub mod changes;
+pub mod checkpoint;
 pub mod controls;
 pub mod credentials;
 pub mod emit;

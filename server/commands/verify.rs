@@ -79,6 +79,9 @@ impl Verify {
             let more = if it.count > 1 { format!(" and {} more", number(it.count - 1)) } else { String::new() };
             say!("could not be checked: {}{more}\n  {}", it.first_subject, it.reason);
         }
+        if report.stamps > 0 {
+            say!("note: checked {} on the catalog", count(report.stamps, "time stamp"));
+        }
         report.notes.iter().for_each(|note| say!("note: {note}"));
         if report.leftovers > 0 {
             say!(

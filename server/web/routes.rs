@@ -91,6 +91,8 @@ const PAGES: &[Route] = &[
     get("/trail", Read(&[Auditor], pages::trail::page)),
     get("/freeze", Write(TRAIL_READERS, pages::freeze::seal)),
     get("/search", Read(READERS, pages::search)),
+    get("/stamp.tsr", Read(PEOPLE, pages::stamps::token)),
+    get("/stamp.txt", Read(PEOPLE, pages::stamps::checkpoint)),
     get("/trust", Read(PEOPLE, pages::trust)),
 ];
 

@@ -13,6 +13,7 @@ use std::{
 };
 
 use aws_config::Region;
+pub use rotation::home_aged;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tickmark_archive::{aws, keys::Kms};

@@ -4,10 +4,10 @@ use serde_json::json;
 use tickmark_archive::{Archive, keys::Keyring, store::Folder};
 use tickmark_evidence::{Digest, entry::Mac, verdict::Doubt};
 
-use super::{Front, ask, home, kms, mac_key};
+use super::{Front, ask, home, kms, mac_key, signing_key};
 use crate::{
     routes::caller::Server,
-    services::ACCESS_KEY,
+    services::{ACCESS_KEY, aws_env, minio, ministack},
     support::{Home, TIME, edit, files_in, hour, items, plain, text},
 };
 
@@ -92,4 +92,17 @@ fn portals_share_sessions_without_a_file_and_make_no_mac_of_a_record() {
         .get("/api/v1/controls")
         .is(401);
     assert_eq!(["GenerateMac", "VerifyMac", "Sign"].map(|action| front.calls(action).len()), [0, 1, 1]);
+}
+
+#[test]
+fn a_bucket_and_kms_leave_no_secret_and_no_evidence_in_the_home() {
+    let (mut home, url) = (Home::empty(), format!("s3://{}", crate::s3::bucket(minio())));
+    home.env = aws_env(minio(), ministack());
+    let (macs, signing) = ([mac_key(), mac_key()], [signing_key(), signing_key()]);
+    let keys = ["--mac-key", &macs[0], "--session-key", &macs[1], "--log-key", &signing[0], "--trail-key", &signing[1]];
+    home.ok(&[&["init", "--archive", &url, "--yes"], &keys[..]].concat());
+    home.emit(&plain("CTL-1", TIME, &["pass", "fail"]), &[]);
+    home.ok(&["keys", "rotate", "--mac-key", &mac_key()]);
+    assert_eq!(home.json(&["verify"])["records"], 2);
+    assert!(!home.path("archive").exists() && files_in(home.path("keys")) == [home.path("keys/.gitignore")]);
 }

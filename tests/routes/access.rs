@@ -41,6 +41,8 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("POST", "/api/v1/controls/{control}/follow-ups", "owner"),
     ("GET", "/api/v1/controls/{control}/follow-ups/{entry}/attachment", READERS),
     ("GET", "/trust", PEOPLE),
+    ("GET", "/stamp.tsr", PEOPLE),
+    ("GET", "/stamp.txt", PEOPLE),
     ("GET", "/report", "committee admin"),
     ("GET", "/report.xlsx", "committee admin"),
     ("GET", "/report.csv", "committee admin"),
@@ -148,6 +150,8 @@ fn each_route_admits_its_roles_and_no_others_and_is_in_the_trail() {
                 _ if pattern.contains("{sample}") => &[404],
                 // And `follow_ups.rs` this, with a follow-up.
                 _ if pattern.contains("follow-ups/") => &[404],
+                // And `stamps` these.
+                _ if pattern.starts_with("/stamp.") => &[404],
                 "GET" => &[200, 303],
                 _ => &[303, 400, 422],
             };

@@ -145,7 +145,10 @@ impl Page for LinkPage {
     }
 }
 
-pub struct TrustPage;
+pub struct TrustPage {
+    /// The newest.
+    pub stamp: Option<crate::StampNote>,
+}
 
 impl Page for TrustPage {
     const SECTION: &'static str = "Trust";
@@ -162,6 +165,7 @@ impl Page for TrustPage {
                 <p class="muted">"The audited company runs this portal. A key and a checkpoint that you got another way let your browser hold it to its history."</p>
             </div></div>
             <div id="trust"><p class="empty">"This page needs JavaScript: what you pin stays in your browser."</p></div>
+            {self.stamp.map(|stamp| view! { <section><h2>"The newest time stamp"</h2>{stamp.view()}</section> })}
         }
         .into_any()
     }

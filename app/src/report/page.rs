@@ -4,13 +4,14 @@ use leptos::prelude::*;
 
 use super::{Report, access, oversight};
 use crate::{
-    Address, Page, PeriodChoice, count,
+    Address, Page, PeriodChoice, StampNote, count,
     parts::{damage_notice, table, text},
 };
 
 pub struct ReportPage {
     pub report: Report,
     pub period: PeriodChoice,
+    pub stamp: Option<StampNote>,
 }
 
 fn selections(report: &Report) -> Option<AnyView> {
@@ -74,6 +75,7 @@ impl Page for ReportPage {
                     <h2>"Checkpoint for the minutes"</h2>
                     <p class="none">"Keep it outside the company's systems. It gives this report again, and shows any later rewrite of the archive."</p>
                     <pre id="minutes">{report.checkpoint.to_string()}</pre>
+                    {self.stamp.as_ref().map(StampNote::view)}
                 </section>
                 {selections(report)}
             </div>

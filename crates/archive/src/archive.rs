@@ -20,7 +20,7 @@ use tickmark_evidence::{
     verdict::{Doubt, require},
 };
 
-use crate::{Error, Grants, Log, Result, Snapshot, keys::MacChecker, locked, store::Reader};
+use crate::{Error, Grants, Log, Result, Snapshot, keys::MacChecker, locked, stamp::Authority, store::Reader};
 
 /// The verified catalog at its newest checkpoint.
 #[derive(Debug)]
@@ -54,11 +54,25 @@ pub struct Archive {
     /// The heads last used, by their root.
     heads: Mutex<Option<(Digest, Arc<HeadsTree>)>>,
     pub(crate) grants: Mutex<Option<Arc<Grants>>>,
+    /// Who stamps the catalog's checkpoints.
+    pub authority: Option<Authority>,
 }
 
 impl Archive {
     pub fn new(store: Arc<dyn Reader>, macs: Arc<dyn MacChecker>, fingerprint: Digest) -> Self {
-        Self { store, macs, fingerprint, catalog: Mutex::default(), heads: Mutex::default(), grants: Mutex::default() }
+        Self {
+            store,
+            macs,
+            fingerprint,
+            catalog: Mutex::default(),
+            heads: Mutex::default(),
+            grants: Mutex::default(),
+            authority: None,
+        }
+    }
+
+    pub fn stamped_by(self, authority: Option<Authority>) -> Self {
+        Self { authority, ..self }
     }
 
     pub fn log(&self, name: LogName) -> Log<'_> {

@@ -6,7 +6,11 @@ use std::{
     time::Duration,
 };
 
-use aws_config::{BehaviorVersion, SdkConfig, retry::RetryConfig, timeout::TimeoutConfig};
+pub use aws_config::SdkConfig;
+use aws_config::{
+    BehaviorVersion, profile::ProfileFileCredentialsProvider, provider_config::ProviderConfig, retry::RetryConfig,
+    timeout::TimeoutConfig,
+};
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
 use tokio::runtime::Runtime;
 
@@ -34,6 +38,15 @@ pub fn config() -> io::Result<&'static SdkConfig> {
     }
     let config = wait(async { loader().load().await })?;
     Ok(CONFIG.get_or_init(|| config))
+}
+
+/// As [`config`], but with one profile's credentials, which the SDK's variables would otherwise override.
+pub fn config_of(profile: &str) -> io::Result<SdkConfig> {
+    let ours = config()?;
+    let client = ours.http_client().ok_or_else(|| io::Error::other("the SDK has no transport"))?;
+    let settings = ProviderConfig::without_region().with_region(ours.region().cloned()).with_http_client(client);
+    let credentials = ProfileFileCredentialsProvider::builder().configure(&settings).profile_name(profile).build();
+    wait(async { loader().credentials_provider(credentials).load().await })
 }
 
 /// Our transport, retries and time limits. A caller with its own endpoint and credentials adds them to this.

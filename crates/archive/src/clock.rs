@@ -22,10 +22,15 @@ impl Clock {
         self.replay_lag.map(|lag| event.plus(lag))
     }
 
+    /// The system's time to the nanosecond, for measuring its drift.
+    #[expect(clippy::disallowed_methods, reason = "the one place that reads the system's clock")]
+    pub fn exact() -> jiff::Timestamp {
+        jiff::Timestamp::now()
+    }
+
     pub fn now(&self) -> Time {
         match self.set_to.load(Ordering::Relaxed) {
-            #[expect(clippy::disallowed_methods, reason = "the one place that reads the system's clock")]
-            0 => jiff::Timestamp::now().into(),
+            0 => Self::exact().into(),
             second => Time::from_second(second),
         }
     }

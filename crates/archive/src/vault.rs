@@ -23,6 +23,7 @@ use crate::{
     Archive, Clock, Error, LogWriter, Result, Snapshot,
     keys::{Keyring, Named},
     locked, random,
+    stamp::Authority,
     store::{Object, Store},
     writer,
 };
@@ -72,6 +73,10 @@ pub(crate) fn sign_head(
 impl Vault {
     pub fn new(store: Arc<dyn Store>, keys: Arc<dyn Keyring>, clock: Clock, fingerprint: Digest) -> Self {
         Self { archive: Archive::new(store.clone(), keys.clone(), fingerprint), store, keys, clock }
+    }
+
+    pub fn stamped_by(self, authority: Option<Authority>) -> Self {
+        Self { archive: self.archive.stamped_by(authority), ..self }
     }
 
     /// Makes the keys and the catalog of a new archive.
@@ -172,7 +177,12 @@ impl Vault {
             }
         }
         let heads = self.store_heads()?;
-        self.append_one(&LogName::Catalog, &heads)?.ok_or_else(|| Error::Damaged("the catalog is empty".into()))
+        let checkpoint =
+            self.append_one(&LogName::Catalog, &heads)?.ok_or_else(|| Error::Damaged("the catalog is empty".into()))?;
+        if let Err(error) = self.stamp(&checkpoint) {
+            tracing::warn!("the heads are sealed, but their checkpoint is not stamped: {error}");
+        }
+        Ok(checkpoint)
     }
 
     /// Seals the heads unless that was done within a day.

@@ -14,6 +14,7 @@ pub mod samples;
 pub mod sign_in;
 pub mod sign_on;
 pub mod signing;
+pub mod stamps;
 pub mod trail;
 
 use tickmark_app::{Address, Frame, Hit, Page, ProblemPage, SearchPage, TrustPage};
@@ -53,7 +54,8 @@ pub fn problem(portal: &Portal, caller: Option<&Caller>, problem: &Problem) -> R
 }
 
 pub fn trust(call: &Call) -> Result<Reply> {
-    call.render(TrustPage)
+    // People come here when the archive is in doubt, so the page needs no catalog.
+    call.render(TrustPage { stamp: stamps::note(&call.portal.archive, None).ok().flatten() })
 }
 
 pub fn search(call: &Call) -> Result<Reply> {

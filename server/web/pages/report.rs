@@ -53,7 +53,8 @@ pub fn page(call: &Call) -> Result<Reply> {
         }
         let report = Reading::new(frozen, &scope(call), period).report().map_err(problem)?;
         let choice = tickmark_app::PeriodChoice { fiscal: frozen.settings().fiscal, ..call.period_choice(period)? };
-        call.render(ReportPage { report, period: choice })
+        let stamp = super::stamps::note(frozen.archive, Some(frozen.checkpoint.head))?;
+        call.render(ReportPage { report, period: choice, stamp })
     })
 }
 

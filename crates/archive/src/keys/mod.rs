@@ -23,14 +23,28 @@ pub fn is_in_kms(key_id: &str) -> bool {
     key_id.starts_with("arn:")
 }
 
-/// Runs `work`, which uses this key in parallel iterators. KMS costs waiting, not cores, so it gets many more threads.
-pub fn at_once<T: Send>(key_id: &str, work: impl FnOnce() -> T + Send) -> T {
-    static WAITERS: LazyLock<Option<ThreadPool>> =
-        LazyLock::new(|| ThreadPoolBuilder::new().num_threads(REQUESTS_AT_ONCE).build().ok());
-    match is_in_kms(key_id).then(|| WAITERS.as_ref()).flatten() {
+/// KMS costs waiting, not cores, so it gets many more threads.
+fn waiters() -> Option<ThreadPool> {
+    ThreadPoolBuilder::new().num_threads(REQUESTS_AT_ONCE).build().ok()
+}
+
+fn within<T: Send>(pool: Option<&ThreadPool>, work: impl FnOnce() -> T + Send) -> T {
+    match pool {
         Some(pool) => pool.install(work),
         None => work(),
     }
+}
+
+/// Runs `work`, which uses this key in parallel iterators, on threads enough for it.
+pub fn at_once<T: Send>(key_id: &str, work: impl FnOnce() -> T + Send) -> T {
+    static SHARED: LazyLock<Option<ThreadPool>> = LazyLock::new(waiters);
+    let needs_more = is_in_kms(key_id) && rayon::current_num_threads() < REQUESTS_AT_ONCE;
+    within(needs_more.then(|| SHARED.as_ref()).flatten(), work)
+}
+
+/// As [`at_once`], for hours of work, behind which no run and no page must queue.
+pub fn apart<T: Send>(key_id: &str, work: impl FnOnce() -> T + Send) -> T {
+    within(is_in_kms(key_id).then(waiters).flatten().as_ref(), work)
 }
 
 /// Applies `work`, which uses this key, to each item: to all at once if the key is in KMS.

@@ -7,6 +7,7 @@ mod report;
 mod runs;
 mod sealed;
 mod sign_offs;
+mod stamps;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -127,7 +128,7 @@ impl Archive {
             hasher: RandomState::new(),
             waits: AtomicU32::new(0),
         };
-        crate::keys::at_once(&verifier.catalog.keys().records, || verifier.run())?;
+        crate::keys::apart(&verifier.catalog.keys().records, || verifier.run())?;
         let mut report = verifier.report.into_inner().unwrap_or_else(PoisonError::into_inner);
         report.finish(&verifier.catalog.explanations);
         Ok(report)
@@ -153,6 +154,7 @@ impl Archive {
 impl Verifier<'_> {
     fn run(&self) -> Result<()> {
         let mut claims = self.claims()?;
+        self.check_stamps(claims.entry(LogName::Catalog).or_default())?;
         let mut logs = self.archive.logs(&self.catalog)?;
         logs.extend(claims.keys().cloned().chain([LogName::Catalog]));
         let mut checked = BTreeMap::new();

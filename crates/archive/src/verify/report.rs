@@ -13,6 +13,8 @@ const LEFTOVERS_SHOWN: usize = 20;
 pub enum Kind {
     CatalogDamaged,
     HeadsDamaged,
+    StampMissing,
+    StampInvalid,
     LogMissing,
     LogCutShort,
     HistoryRewritten,
@@ -93,6 +95,8 @@ pub struct Report {
     pub records: u64,
     pub runs: u64,
     pub logs: u64,
+    /// Those that passed.
+    pub stamps: u64,
     pub findings: Vec<Finding>,
     pub unchecked: Vec<Unchecked>,
     /// Objects that no entry names. A crash leaves them, and they are never evidence.

@@ -5,6 +5,8 @@
 
 mod fault;
 mod get;
+mod posture;
+mod probe;
 mod put;
 mod settings;
 mod versions;

@@ -1,0 +1,44 @@
+//! `checkpoint`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use serde_json::json;
+use tickmark_evidence::merkle::Head;
+
+use crate::{Status, cli::Global, home::write_durably};
+
+#[derive(Args)]
+pub struct Checkpoint {
+    /// Save the authority's RFC 3161 stamp here, and fail if there is none
+    #[arg(long, value_name = "FILE.tsr")]
+    stamp: Option<PathBuf>,
+}
+
+impl Checkpoint {
+    pub fn run(&self, global: &Global) -> Result<Status> {
+        let vault = global.open()?.emitter().vault;
+        let checkpoint = vault.seal_heads()?;
+        let (catalog, head) = (vault.catalog()?, checkpoint.head);
+        let stamp = catalog.stamp_of(head)?;
+        let stamped = stamp.as_ref().map(|stamp| vault.check_stamp(&catalog, stamp)).transpose()?;
+        let (origin, Head { size, root }) = (&checkpoint.origin, head);
+        let report =
+            json!({ "checkpoint": checkpoint, "origin": origin, "size": size, "root": root, "stamp": stamped });
+        global.report(&report, || {
+            say!("{}", checkpoint.to_string().trim_end());
+            stamped.iter().for_each(|it| complain!("Stamped at {} by {}.", it.time, it.authority));
+        })?;
+        match (&self.stamp, stamp) {
+            (Some(path), Some(stamp)) => write_durably(path, &vault.get_sealed(&stamp.token)?)
+                .with_context(|| format!("cannot write {}", path.display()))?,
+            (Some(_), None) => {
+                complain!("error: the checkpoint is sealed, but has no stamp to save; see [stamps] in tickmark.toml");
+                return Ok(Status::Refused);
+            }
+            (None, _) => {}
+        }
+        Ok(Status::Done)
+    }
+}
