@@ -28,6 +28,9 @@ pub struct Global {
     /// Report in JSON
     #[arg(long, global = true)]
     pub json: bool,
+    /// How to write the log, on standard error
+    #[arg(long, global = true, env = "TICKMARK_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    pub log_format: crate::logs::LogFormat,
 }
 
 impl Global {
@@ -63,6 +66,8 @@ pub enum Command {
     Emit(Box<emit::Emit>),
     /// Serve the portal and the API
     Serve(serve::Serve),
+    /// Be the emitter, as an AWS Lambda function
+    Lambda(crate::lambda::Lambda),
     /// List a control's slots in a period, proven complete
     Population(population::PopulationArgs),
     /// Plan, draw or evaluate a sample
@@ -118,6 +123,7 @@ impl Command {
             Self::Controls(command) => command.run(global),
             Self::Emit(command) => command.run(global),
             Self::Serve(command) => command.run(global),
+            Self::Lambda(command) => command.run(global),
             Self::Population(command) => command.run(global),
             Self::Sample(command) => command.run(global),
             Self::Changes(args) => changes::run(args, global),

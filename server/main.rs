@@ -9,6 +9,8 @@ mod commands;
 mod demo;
 mod doctor;
 mod home;
+mod lambda;
+mod logs;
 mod provider;
 mod reconcile;
 mod report;
@@ -28,8 +30,8 @@ enum Status {
 }
 
 fn main() -> ExitCode {
-    let cli = cli::Cli::parse();
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    let cli = cli::Cli::parse_from(lambda::arguments());
+    logs::start(cli.global.log_format);
     let status = cli.command.run(&cli.global).unwrap_or_else(|error| {
         complain!("error: {error:#}");
         if cli.global.json {

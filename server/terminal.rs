@@ -9,7 +9,7 @@ macro_rules! say {
 }
 
 macro_rules! complain {
-    ($($argument:tt)*) => { $crate::terminal::line(&mut std::io::stderr(), &format!($($argument)*)) };
+    ($($argument:tt)*) => { $crate::logs::complain(&format!($($argument)*)) };
 }
 
 pub fn line(to: &mut dyn Write, text: &str) {

@@ -21,6 +21,8 @@ mod hash_input;
 mod history;
 mod input;
 mod keys;
+mod lambda;
+mod monitoring;
 mod population;
 mod readme;
 mod reference;

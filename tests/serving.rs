@@ -9,7 +9,7 @@ use std::{
 /// Killed when dropped, so that a failing test leaves no server behind.
 pub struct Serving {
     child: Child,
-    address: String,
+    pub address: String,
 }
 
 impl Serving {
@@ -34,8 +34,14 @@ impl Serving {
     }
 
     /// Sends SIGTERM, and waits.
-    pub fn stop(mut self) -> ExitStatus {
+    pub fn stop(self) -> ExitStatus {
+        self.stop_and(|| ())
+    }
+
+    /// Does `meanwhile` between the signal and the end.
+    pub fn stop_and(mut self, meanwhile: impl FnOnce()) -> ExitStatus {
         assert!(Command::new("sh").args(["-c", &format!("kill {}", self.child.id())]).status().unwrap().success());
+        meanwhile();
         self.child.wait().unwrap()
     }
 }

@@ -17,7 +17,9 @@ use tickmark_evidence::{
 };
 
 use super::{
-    Call, Caller, Problem, Reply, Request, Result, Server, pages,
+    Call, Caller, Problem, Reply, Request, Result, Server,
+    metrics::Timed,
+    pages,
     relay::relay,
     routes::{self, Handler, Route},
     scope::Noted,
@@ -41,6 +43,8 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
 }
 
 async fn enter(server: Arc<Server>, route: &'static Route, request: axum::extract::Request) -> Response {
+    // The demo's terminal is for its links.
+    let timed = Timed::start(request.method(), route.path, server.portal.demo.is_none());
     let (mut head, body) = request.into_parts();
     let parts = RawPathParams::from_request_parts(&mut head, &()).await.ok();
     let parts = parts.iter().flatten().map(|(name, value)| (name.into(), value.into())).collect();
@@ -58,7 +62,9 @@ async fn enter(server: Arc<Server>, route: &'static Route, request: axum::extrac
         }
         blocking(move || server.answer(route, &request, caller.as_ref(), admitted)).await
     };
-    reply.await.unwrap_or_else(|problem| problem.document()).into_response()
+    let reply = reply.await.unwrap_or_else(|problem| problem.document());
+    timed.answered(reply.status);
+    reply.into_response()
 }
 
 impl Server {

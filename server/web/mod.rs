@@ -7,6 +7,7 @@ mod drawing;
 mod follow_ups;
 mod gate;
 mod lookup;
+mod metrics;
 mod packs;
 mod pages;
 mod population;
@@ -18,12 +19,15 @@ mod routes;
 mod samples;
 mod scope;
 mod session;
+mod shutdown;
 mod trail;
 
 use std::{net::TcpListener, sync::Arc, time::Duration};
 
 use caller::Caller;
-use problem::{Problem, Result};
+pub use gate::router;
+pub use problem::Problem;
+use problem::Result;
 use reply::Reply;
 use request::Request;
 use scope::{Call, Control};
@@ -130,6 +134,7 @@ impl Server {
         std::thread::spawn(move || {
             while let Some(emitter) = &upkeep.desk {
                 if let Err(error) = keep_up(emitter) {
+                    metrics::UPKEEP_FAILURES.add(1);
                     tracing::warn!("upkeep failed and will be tried again: {error}");
                 }
                 std::thread::sleep(UPKEEP);
@@ -148,15 +153,11 @@ impl Server {
                 }
             }
         });
-        listener.set_nonblocking(true)?;
-        tokio::runtime::Runtime::new()?.block_on(async {
-            let listener = tokio::net::TcpListener::from_std(listener)?;
-            Ok(axum::serve(listener, gate::router(&server)).with_graceful_shutdown(stop_signal()).await?)
-        })
+        shutdown::serve_until_stopped(listener, router(&server))
     }
 }
 
-fn keep_up(emitter: &Emitter) -> tickmark_archive::Result<()> {
+pub fn keep_up(emitter: &Emitter) -> tickmark_archive::Result<()> {
     for control in emitter.vault.controls(&*emitter.vault.catalog()?)? {
         emitter.follow(&control, Default::default());
     }

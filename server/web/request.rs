@@ -87,7 +87,7 @@ impl Request {
     }
 
     pub fn is_api(&self) -> bool {
-        self.uri.path().starts_with("/api/") || ["/healthz", "/readyz"].contains(&self.uri.path())
+        self.uri.path().starts_with("/api/") || super::routes::PROBES.contains(&self.uri.path())
     }
 
     pub fn address(&self) -> &str {

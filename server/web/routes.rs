@@ -12,6 +12,7 @@ const PEOPLE: &[Role] = &[Auditor, Owner, Admin, Committee];
 const OVERSEERS: &[Role] = &[Committee, Admin];
 const TRAIL_READERS: &[Role] = &[Auditor, Committee, Admin];
 const SENDERS: &[Role] = &[Role::Emitter, Admin];
+pub const PROBES: &[&str] = &["/healthz", "/readyz", "/metrics"];
 /// Far above any form that has no upload.
 const FORM_BYTES: usize = 64 << 10;
 /// Hundreds of packs, each with the signer's own words.
@@ -102,6 +103,7 @@ const PROOF: &[&str] = &["since", "catalog_sizes"];
 pub const API: &[Route] = &[
     get("/healthz", Open(api::health)).about("Whether the process runs", &[], "Health"),
     get("/readyz", Open(api::ready)).about("Whether the archive answers", &[], "Health"),
+    get("/metrics", Open(super::metrics::show)).about("Counters and ages, for Prometheus", &[], "Text"),
     get("/api/v1/openapi.json", Read(&Role::ALL, api::openapi::document)).about("This document", &[], "Object"),
     post("/api/v1/runs", Write(SENDERS, api::emit::seal)).taking(MAX_FILE_BYTES as usize)
         .about("Seal an engine's output: 201 if a run is new, else 200", api::emit::PARAMETERS, "Receipt"),
@@ -218,9 +220,7 @@ impl Route {
         match only {
             None => true,
             Some(Part::Portal) => self.path != "/api/v1/runs",
-            Some(Part::Emitter) => {
-                self.writes() || ["/healthz", "/readyz", "/api/v1/openapi.json"].contains(&self.path)
-            }
+            Some(Part::Emitter) => self.writes() || PROBES.contains(&self.path) || self.path == "/api/v1/openapi.json",
         }
     }
 }

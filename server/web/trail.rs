@@ -45,6 +45,7 @@ impl Trail {
         let _ = self.0.send(Waiting { access, item: item.clone(), done });
         let outcome = outcome.recv().unwrap_or_else(|stopped| Err(stopped.to_string()));
         outcome.map_err(|cause| {
+            super::metrics::TRAIL_FAILURES.add(1);
             Problem::unavailable("this access cannot be written to the trail, so nothing is shown", cause)
         })
     }

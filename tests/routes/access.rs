@@ -20,6 +20,7 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/assets/{*path}", ANYONE),
     ("GET", "/healthz", ANYONE),
     ("GET", "/readyz", ANYONE),
+    ("GET", "/metrics", ANYONE),
     ("GET", "/sign-in", ANYONE),
     ("POST", "/sign-in", ANYONE),
     ("GET", "/sign-in/{secret}", ANYONE),

@@ -79,6 +79,10 @@ pub struct Caller {
 }
 
 impl Caller {
+    pub fn new(url: String) -> Self {
+        Self { url, headers: Vec::new() }
+    }
+
     pub fn with(&self, name: &str, value: &str) -> Self {
         Self { url: self.url.clone(), headers: [self.headers.clone(), vec![(name.into(), value.into())]].concat() }
     }

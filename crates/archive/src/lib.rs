@@ -10,6 +10,7 @@ mod direct;
 pub mod frozen;
 mod grants;
 pub mod http;
+pub mod inbox;
 pub mod index;
 pub mod keys;
 mod log;

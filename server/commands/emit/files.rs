@@ -12,6 +12,9 @@ use walkdir::WalkDir;
 
 use crate::commands::read_file;
 
+/// What dbt's manifest is called, beside its results.
+pub const MANIFEST_NAMES: [&str; 2] = ["manifest.json", "manifest.json.gz"];
+
 #[derive(Debug)]
 pub enum Input {
     /// It must hold results.
@@ -77,11 +80,11 @@ impl Input {
     }
 }
 
-fn is_called_json(name: &std::ffi::OsStr) -> bool {
+pub fn is_called_json(name: &std::ffi::OsStr) -> bool {
     name.to_string_lossy().to_ascii_lowercase().contains(".json")
 }
 
 fn manifest_beside(path: &Path) -> Option<PathBuf> {
-    let candidates = ["manifest.json", "manifest.json.gz"].map(|name| path.with_file_name(name));
+    let candidates = MANIFEST_NAMES.map(|name| path.with_file_name(name));
     candidates.into_iter().find(|candidate| path != Path::new("-") && candidate.is_file())
 }

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use tickmark_emitter::{Attached, EmitOptions, Receipt, Registry, Submission};
 use tickmark_engines::ReadError;
 
-use crate::web::{Call, Desk, Problem, Reply, Request, Result};
+use crate::web::{Call, Desk, Problem, Reply, Request, Result, metrics};
 
 #[rustfmt::skip]
 pub const PARAMETERS: &[&str] = &[
@@ -102,12 +102,14 @@ pub fn seal(call: &Call, emitter: &Desk) -> Result<Reply> {
         attached: &sent.attached,
         sent_by: Some(&sender.subject),
     };
-    let registry = Registry::load(&emitter.vault, &sender.controls)?;
+    let registry = Registry::load(&emitter.vault, &sender.controls).inspect_err(|_| metrics::SEAL_FAILURES.add(1))?;
     let plan = submission.plan(&registry, emitter.vault.clock.now()).map_err(|error| named(error.into()))?;
     if sent.dry_run {
         return Reply::json(&Receipt::dry_run(&plan));
     }
-    match Receipt::of(&plan, emitter.seal(&plan.runs.iter().collect::<Vec<_>>()).into_iter()) {
+    let outcomes = emitter.seal(&plan.runs.iter().collect::<Vec<_>>());
+    outcomes.iter().for_each(metrics::count_sealed);
+    match Receipt::of(&plan, outcomes.into_iter()) {
         (_, Some(cause)) => {
             Err(Problem::unavailable("not every run could be sealed, and sending it again seals nothing twice", cause))
         }

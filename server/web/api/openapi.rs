@@ -16,7 +16,11 @@ fn operation(route: &Route, described: &Value) -> Value {
     let in_path = route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
     let parameters =
         in_path.map(|name| parameter("path", name)).chain(route.parameters.iter().map(|name| parameter("query", name)));
-    let media = if route.answer == "Bytes" { "application/octet-stream" } else { "application/json" };
+    let media = match route.answer {
+        "Bytes" => "application/octet-stream",
+        "Text" => "text/plain",
+        _ => "application/json",
+    };
     let roles = route.roles().map(|roles| roles.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
     let mut operation = json!({
         "summary": route.summary,

@@ -95,6 +95,11 @@ pub trait Index: Send + Sync {
 
     /// Leaves it empty and usable, whatever state it was in.
     fn reset(&self) -> Result<()>;
+
+    /// Where it lies, if it is a file on this machine.
+    fn file(&self) -> Option<&std::path::Path> {
+        None
+    }
 }
 
 impl Archive {

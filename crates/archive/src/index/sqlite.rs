@@ -180,4 +180,8 @@ impl Index for Sqlite {
         }
         self.write().map(drop)
     }
+
+    fn file(&self) -> Option<&std::path::Path> {
+        Some(&self.path)
+    }
 }

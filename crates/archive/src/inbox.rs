@@ -1,0 +1,80 @@
+//! A bucket in which pipelines drop results. It is only read, and is no part of the archive.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    Result, aws,
+    store::{
+        S3, S3Settings,
+        s3::{failed, run},
+    },
+};
+use tickmark_evidence::Invalid;
+
+pub struct Inbox(S3);
+
+pub struct Dropped {
+    pub bytes: Vec<u8>,
+    /// The sender's, by its names in lower case without `x-amz-meta-`.
+    pub metadata: BTreeMap<String, String>,
+    /// Seconds since 1970.
+    pub modified: i64,
+}
+
+impl Inbox {
+    pub fn new(bucket: &str) -> Result<Self> {
+        let sdk = aws::config().map_err(|cause| Invalid(format!("the AWS settings cannot be read: {cause}")))?;
+        Ok(Self(S3::new(sdk, &S3Settings::new(format!("s3://{bucket}").parse()?))?))
+    }
+
+    /// The very object that an event told of: that version, or without versioning the one with that ETag.
+    pub fn get(&self, key: &str, version: Option<&str>, etag: Option<&str>, limit: usize) -> Result<Dropped> {
+        let etag = etag.filter(|_| version.is_none()).map(|etag| format!("\"{}\"", etag.trim_matches('"')));
+        let request = self.0.client.get_object().bucket(&self.0.bucket).key(key);
+        let (request, name) = (request.set_version_id(version.map(String::from)).set_if_match(etag), key.to_owned());
+        let refuse = |why: String| Err(Invalid(why).into());
+        run(key, async move {
+            let answer = match request.send().await {
+                Err(error) if error.raw_response().is_some_and(|it| it.status().as_u16() == 412) => {
+                    return refuse("it was overwritten before it was read; turn on the bucket's versioning".into());
+                }
+                answer => answer.map_err(|error| failed(&name, &error))?,
+            };
+            if answer.content_length.is_some_and(|size| size > limit as i64) {
+                return refuse(format!("it is larger than {} MiB, the most that is read", limit >> 20));
+            }
+            match answer.body.collect().await {
+                Ok(body) => Ok(Dropped {
+                    bytes: body.to_vec(),
+                    metadata: answer.metadata.into_iter().flatten().collect(),
+                    modified: answer.last_modified.map_or(i64::MAX, |time| time.secs()),
+                }),
+                Err(cause) => refuse(format!("it did not arrive whole ({cause}); try again")),
+            }
+        })
+    }
+
+    /// Among `keys`, the version that was current at `second`, or else the first that came later. So the answer stays
+    /// the same whatever is uploaded afterwards.
+    pub fn version_at(&self, keys: &[String], second: i64) -> Result<Option<(String, Option<String>)>> {
+        let mut found = Vec::new();
+        for key in keys {
+            let mut request = self.0.client.list_object_versions().bucket(&self.0.bucket).prefix(key);
+            loop {
+                let (next, name) = (request.clone(), key.clone());
+                let page = run(key, async move { next.send().await.map_err(|error| failed(&name, &error)) })?;
+                let versions = page.versions.into_iter().flatten().filter(|it| it.key.as_ref() == Some(key));
+                found.extend(versions.map(|it| (it.last_modified.map_or(0, |at| at.secs()), key, it.version_id)));
+                if page.is_truncated != Some(true) || page.next_key_marker.as_ref() != Some(key) {
+                    break;
+                }
+                request = request.key_marker(key).set_version_id_marker(page.next_version_id_marker);
+            }
+        }
+        // S3 lists the newest first, which decides within one second.
+        found.reverse();
+        found.sort_by_key(|(time, ..)| *time);
+        let chosen = found.iter().rfind(|(time, ..)| *time <= second).or(found.first());
+        Ok(chosen.map(|(_, key, version)| ((*key).clone(), version.clone().filter(|id| id != "null"))))
+    }
+}

@@ -1,0 +1,35 @@
+//! The log on standard error: lines for people, or one JSON object a line.
+
+use std::sync::OnceLock;
+
+use clap::ValueEnum;
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+static FORMAT: OnceLock<LogFormat> = OnceLock::new();
+
+pub fn start(format: LogFormat) {
+    // Below a warning, libraries describe their requests and credentials.
+    let ours = Targets::new().with_default(Level::WARN).with_target("tickmark", Level::INFO);
+    let lines = fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let lines = match FORMAT.get_or_init(|| format) {
+        LogFormat::Text => lines.boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+    };
+    tracing_subscriber::registry().with(lines).with(ours).init();
+}
+
+/// A command's own warning or error, which must not break a stream of JSON.
+pub fn complain(text: &str) {
+    match text.strip_prefix("error: ") {
+        _ if FORMAT.get() != Some(&LogFormat::Json) => crate::terminal::line(&mut std::io::stderr(), text),
+        Some(error) => tracing::error!("{error}"),
+        None => tracing::warn!("{}", text.trim_start_matches("warning: ")),
+    }
+}
