@@ -121,3 +121,21 @@ for (const [lack, words, remove] of [
     await auditor.sees(company.seal().page, "unchecked", words);
   });
 }
+
+test("a newer version in the bucket shows as the server's finding, and the record stays authentic", async ({ company, auditor }) => {
+  const [record] = company.seal().records;
+  const step = auditor.panel.locator('[data-step="versions"]');
+  for (const [doubt, who, beside] of [
+    [null, "Checked by the server", 0],
+    [{ state: "unchecked", reason: "the bucket did not list its versions" }, "The server could not check it", 0],
+    [{ state: "failed", reason: "someone put another version over the log entry" }, "Failed on the server", 1],
+  ]) {
+    await auditor.forgeProof((proof) => (proof.versions = { doubt }));
+    await auditor.sees(record, "verified", /is authentic/);
+    await expect(step.locator(".who")).toHaveText(who);
+    await expect(step).toHaveAttribute("data-state", doubt?.state ?? "verified");
+    await expect(auditor.panel.getByText("reports a finding")).toHaveCount(beside);
+  }
+  await auditor.forgeProof((proof) => Object.assign(proof, { versions: { doubt: null }, manifest: "missing" }));
+  await auditor.sees(record, "failed", /missing/);
+});

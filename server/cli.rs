@@ -84,6 +84,8 @@ pub enum Command {
     Verify(verify::Verify),
     /// Seal an explanation of a finding; the finding stays listed
     Explain(verify::Explain),
+    /// Bring back from cold storage all that a sample, or a control's period, needs
+    Restore(restore::Restore),
     /// Rebuild the index from the archive; on Snowflake this needs `reindex_role`
     Reindex,
     /// Print the SQL that sets up the index on Snowflake
@@ -131,6 +133,7 @@ impl Command {
             Self::HashInput(command) => command.run(global),
             Self::Verify(command) => command.run(global),
             Self::Explain(command) => command.run(global),
+            Self::Restore(command) => command.run(global),
             Self::Reindex => verify::reindex(global),
             Self::Index(command) => command.run(global),
             Self::Checkpoint(command) => command.run(global),

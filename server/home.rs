@@ -14,7 +14,7 @@ use tickmark_archive::{
     index::{Index, Snowflake, SnowflakeSettings, Sqlite},
     keys::{KeyFiles, Keychain, Keyring},
     stamp::Authority,
-    store::{Folder, S3, S3Settings, Store},
+    store::{Folder, S3, S3Settings, Store, s3::Fallback},
 };
 use tickmark_emitter::Emitter;
 use tickmark_evidence::{
@@ -143,7 +143,14 @@ impl Home {
     }
 
     pub fn archive(&self) -> Archive {
-        Archive::new(self.store.clone(), self.keys.clone(), self.config.key_fingerprint).stamped_by(self.authority())
+        self.archive_with(Fallback::Objects)
+    }
+
+    /// `fallback` says what may come from the replica, if the bucket has one and fails.
+    pub fn archive_with(&self, fallback: Fallback) -> Archive {
+        let reader = self.bucket.as_ref().map(|bucket| bucket.reader(fallback));
+        Archive::new(reader.unwrap_or_else(|| self.store.clone()), self.keys.clone(), self.config.key_fingerprint)
+            .stamped_by(self.authority())
     }
 
     fn authority(&self) -> Option<Authority> {

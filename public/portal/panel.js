@@ -59,7 +59,7 @@ export function stepItem(step) {
  * @returns {import("./dom.js").Child[]}
  */
 function meaning({ state, list }, noun) {
-  const cause = list.find((step) => step.state === state && step.reached);
+  const cause = list.find((step) => step.state === state && step.reached && !step.aside);
   const reason = cause ? sentence(cause.note) : "";
   const trust = (/** @type {string} */ words) => element("a", { href: "/trust" }, words);
   const apart = "Whether the data passed is a separate question, answered below.";
@@ -79,6 +79,15 @@ function meaning({ state, list }, noun) {
   return [alarm, advice, ...(isHeld ? [" ", trust("See what this browser holds"), "."] : [])];
 }
 
+/**
+ * A finding in the storage leaves the verdict as it is, and must not go unseen beneath it.
+ * @param {import("../verifier/steps.js").Steps} steps
+ */
+function findingBeside({ list }) {
+  const words = " The server reports a finding in the archive's storage, below; ask the company to explain it.";
+  return list.some((step) => step.aside && step.state === "failed") && element("strong", {}, words);
+}
+
 /** @param {Element} panel */
 export function showPending(panel) {
   panel.setAttribute("data-state", "pending");
@@ -96,7 +105,7 @@ export function showVerdict(panel, steps, noun) {
   panel.replaceChildren(
     glyph,
     element("h2", { id: "verdict" }, HEADINGS[steps.state]),
-    element("p", {}, ...meaning(steps, noun)),
+    element("p", {}, ...meaning(steps, noun), findingBeside(steps)),
     element("ol", { class: "steps" }, ...steps.list.map(stepItem)),
   );
   panel.setAttribute("data-state", steps.state);

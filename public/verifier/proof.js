@@ -103,3 +103,19 @@ export async function reportServerCheck(steps, proof) {
   });
   steps.list[steps.list.length - 1].by = "server";
 }
+
+/**
+ * Adds what the server says of newer versions and delete markers, if the archive is a bucket. They change nothing that
+ * was sealed, so whoever can put one cannot discredit a record with it.
+ * @param {import("./steps.js").Steps} steps
+ * @param {Record<string, unknown> | undefined} proof
+ */
+export async function reportVersions(steps, proof) {
+  if (proof?.versions === undefined) return;
+  await steps.run("versions", "Is the sealed version the only one in storage?", proof, ({ versions }, step) => {
+    const { doubt } = objectOf({ doubt: aServerDoubt })(versions, "the proof's versions");
+    if (doubt) throw new Doubt(doubt.state, doubt.reason);
+    step.note = "yes, says the server; nothing was put over it, and no delete marker hides it";
+  });
+  Object.assign(steps.list[steps.list.length - 1], { by: "server", aside: true });
+}

@@ -12,6 +12,7 @@ import { asDoubt } from "./verdict.js";
  * @property {State} state
  * @property {boolean} reached Whether it was tried at all.
  * @property {boolean} idle It had nothing to check, so it neither earns a tick nor spoils the verdict.
+ * @property {boolean} [aside] It concerns the storage and not the evidence, so its outcome stands beside the verdict.
  * @property {string} note What was found, or the reason for doubt.
  * @property {[string, string][]} details Labelled hashes, for those who want to repeat the check.
  */
@@ -25,7 +26,7 @@ export class Steps {
 
   /** The worst step's state. No steps prove nothing. */
   get state() {
-    return WORST_FIRST.find((state) => this.list.some((step) => step.state === state)) ?? "unchecked";
+    return WORST_FIRST.find((state) => this.list.some((step) => step.state === state && !step.aside)) ?? "unchecked";
   }
 
   /**

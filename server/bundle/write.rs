@@ -1,4 +1,4 @@
-//! Writing a bundle. It holds one object in memory at a time, and an error leaves no bundle at all.
+//! Writing a bundle. It holds one attachment, or one run's records, in memory at a time, and an error leaves no bundle at all.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -145,8 +145,9 @@ impl<W: Write + Seek> Writer<'_, W> {
         let manifest =
             self.object(entry, &entry_path(entry, "manifest.json"), &run.manifest, |it| run.open_manifest(it))?;
         let Some(manifest) = manifest else { return Ok(()) };
-        for (position, it) in manifest.records.iter().enumerate() {
-            self.object(entry, &record_path(entry, position), &it.object, |bytes| run.open_record(it, bytes))?;
+        let stored = self.archive.get_all(manifest.records.iter().map(|it| &it.object));
+        for (position, (it, stored)) in manifest.records.iter().zip(stored).enumerate() {
+            self.place(entry, &record_path(entry, position), &it.object, stored?, |bytes| run.open_record(it, bytes))?;
         }
         for (position, it) in manifest.attachments.iter().enumerate() {
             self.object(entry, &attachment_path(entry, position, it), &it.object, |_| Ok(()))?;
@@ -154,7 +155,6 @@ impl<W: Write + Seek> Writer<'_, W> {
         Ok(())
     }
 
-    /// Bytes that are not the sealed ones could be another control's, so a note takes their place.
     fn object<T>(
         &mut self,
         entry: u64,
@@ -162,7 +162,19 @@ impl<W: Write + Seek> Writer<'_, W> {
         object: &ObjectRef,
         open: impl FnOnce(&[u8]) -> Result<T, Doubt>,
     ) -> Result<Option<T>> {
-        let opened = match self.archive.get(object)?.map(|bytes| (Digest::of(&bytes), bytes)) {
+        self.place(entry, path, object, self.archive.get(object)?, open)
+    }
+
+    /// Bytes that are not the sealed ones could be another control's, so a note takes their place.
+    fn place<T>(
+        &mut self,
+        entry: u64,
+        path: &str,
+        object: &ObjectRef,
+        stored: Option<Vec<u8>>,
+        open: impl FnOnce(&[u8]) -> Result<T, Doubt>,
+    ) -> Result<Option<T>> {
+        let opened = match stored.map(|bytes| (Digest::of(&bytes), bytes)) {
             Some((digest, bytes)) if digest == object.sha256 => {
                 self.file(path, &bytes)?;
                 open(&bytes).ok()

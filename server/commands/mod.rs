@@ -15,6 +15,7 @@ pub mod init;
 mod init_bucket;
 pub mod keys;
 pub mod population;
+pub mod restore;
 pub mod sample;
 pub mod serve;
 pub mod verify;

@@ -1,10 +1,10 @@
 //! `population`.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use serde_json::json;
 use tickmark_app::{count, item::marks_of, number};
-use tickmark_archive::{Archive, Error, LogView};
+use tickmark_archive::{Archive, Error, LogView, store::s3::Fallback};
 use tickmark_evidence::{
     ControlId, LogName,
     period::Period,
@@ -44,7 +44,7 @@ impl PopulationArgs {
         let view = view.with_context(|| {
             format!("the archive has no control {}; `tickmark controls list` shows them", self.control)
         })?;
-        if view.log.log.has_waiting_entry()? {
+        if !is_from_replica(archive) && view.log.log.has_waiting_entry()? {
             complain!(
                 "warning: an entry of this control awaits its checkpoint, and is left out; `tickmark checkpoint` signs it"
             );
@@ -60,15 +60,22 @@ impl PopulationArgs {
 
     pub fn run(&self, global: &Global) -> Result<Status> {
         let home = global.open()?;
-        let archive = home.archive();
+        let archive = home.archive_with(Fallback::ObjectsAndListings);
         let (population, _, view) = match self.prove(&archive) {
             Ok(proven) => proven,
+            Err(_) if is_from_replica(&archive) => bail!(
+                "could not be checked: the bucket fails, and its replica, which may be behind, does not prove this \
+                 population; try again when the bucket answers"
+            ),
             Err(error) if matches!(error.downcast_ref(), Some(Error::Damaged(_))) => {
                 global.report(&json!({ "error": error.to_string() }), || complain!("Not proven: {error}."))?;
                 return Ok(Status::Findings);
             }
             Err(error) => return Err(error),
         };
+        if is_from_replica(&archive) {
+            complain!("warning: this is the replica's log, as the bucket fails; it may lack what was sealed last");
+        }
         let index = index_totals(&*home.index, &view, &population);
         if let Some(words) = index.as_ref().and_then(|it| it.disagreement()) {
             complain!("warning: {words} The population does not rest on it; `tickmark verify` names the rows.");
@@ -81,6 +88,10 @@ impl PopulationArgs {
             summarize(&population);
         })
     }
+}
+
+fn is_from_replica(archive: &Archive) -> bool {
+    archive.replica_use().is_some_and(|used| used.listed)
 }
 
 fn marks(item: &Item) -> String {

@@ -6,7 +6,8 @@ use serde_json::json;
 use tickmark_app::{count, number};
 use tickmark_archive::{
     Clock, Error,
-    verify::{Options, Report, Verification},
+    store::s3::Fallback,
+    verify::{Kind, Options, Report, Verification},
 };
 use tickmark_evidence::{ControlId, LogName, catalog::Explanation, period::Period};
 
@@ -43,7 +44,8 @@ impl Extent {
         let against = self.against.iter().map(|given| read_checkpoint(given)).collect::<Result<_>>()?;
         let options = Options { control: self.control.clone(), period: self.period, against };
         let bar = terminal::progress(None, "records checked");
-        let report = home.archive().verify(&*home.index, &options, &|records| bar.inc(records));
+        let report =
+            home.archive_with(Fallback::ObjectsAndListings).verify(&*home.index, &options, &|records| bar.inc(records));
         bar.finish_and_clear();
         Ok(report?)
     }
@@ -119,7 +121,14 @@ impl Verify {
 
     fn print_next_steps(&self, report: &Report) {
         let open = || report.findings.iter().filter(|finding| finding.explanation.is_none());
-        if open().any(|finding| !finding.kind.is_of_the_index()) {
+        let is_shadow = |kind| matches!(kind, Kind::NewerVersion | Kind::DeleteMarker);
+        if open().any(|finding| is_shadow(finding.kind)) {
+            say!(
+                "A newer version or a delete marker harms no evidence. Find out who put it, and seal an account of it:"
+            );
+            say!("  tickmark explain FINDING --by E-MAIL --text TEXT");
+        }
+        if open().any(|finding| !finding.kind.is_of_the_index() && !is_shadow(finding.kind)) {
             say!("Restore what is damaged from a backup, or seal an account of it:");
             say!("  tickmark explain FINDING --by E-MAIL --text TEXT");
         }

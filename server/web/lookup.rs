@@ -111,11 +111,11 @@ impl<'a> Call<'a> {
         let entry = log.stored_entry(run.index)?.ok_or_else(Problem::not_found)?;
         let objects = archive.run_objects(&run.body, |listed| only.is_none_or(|id| listed.evidence_id == id));
         Ok(RunProof {
-            anchor: archive.anchor(&control.view, &self.wanted()?),
+            anchor: archive.anchor(&control.view, &self.wanted()?)?,
             index: run.index,
             leaf: entry.leaf,
             opening: entry.opening,
-            inclusion: log.inclusion_proof(run.index),
+            inclusion: log.inclusion_proof(run.index)?,
             server_doubt: archive.check_macs(&control.view.catalog, &objects).err(),
             objects,
         })

@@ -21,6 +21,7 @@ mod scope;
 mod session;
 mod shutdown;
 mod trail;
+mod versions;
 
 use std::{net::TcpListener, sync::Arc, time::Duration};
 

@@ -90,6 +90,9 @@ impl From<tickmark_archive::Error> for Problem {
     fn from(error: tickmark_archive::Error) -> Self {
         match error {
             tickmark_archive::Error::Damaged(why) => Self::damaged(why),
+            tickmark_archive::Error::Archived(_) => {
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("what this needs is {}", tickmark_archive::ARCHIVED))
+            }
             tickmark_archive::Error::Index(_) | tickmark_archive::Error::Snowflake(_) => {
                 Self::unavailable("the search index does not answer", error)
             }

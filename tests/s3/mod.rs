@@ -2,14 +2,22 @@
 
 #![allow(dead_code, reason = "each helper serves only some of the tests")]
 
+mod contract;
+mod faults;
 mod init;
+mod processes;
+pub mod proxy;
+mod replica;
+mod restore;
+mod versions;
 
 use aws_config::{Region, SdkConfig};
 use aws_sdk_s3::{Client, config::Credentials, types::CreateBucketConfiguration};
 use tickmark_archive::{
-    aws,
-    store::{S3, S3Settings},
+    Clock, aws,
+    store::{Created, Object, Reader, S3, S3Settings, Store},
 };
+use tickmark_evidence::Time;
 
 use crate::{
     services::{ACCESS_KEY, REGION, SECRET_KEY, aws_env, minio, unique},
@@ -54,4 +62,24 @@ pub fn home_on(endpoint: &str) -> (Home, String) {
     home.env = aws_env(endpoint, endpoint);
     home.ok(&["init", "--company", "Example", "--archive", &format!("s3://{bucket}"), "--yes"]);
     (home, bucket)
+}
+
+/// The same, with every request going through a proxy.
+pub fn home_behind(endpoint: &str) -> (Home, String, proxy::Proxy) {
+    let proxy = proxy::Proxy::start(endpoint);
+    let (home, bucket) = home_on(&proxy.url);
+    (home, bucket, proxy)
+}
+
+pub fn keys(endpoint: &str, bucket: &str) -> Vec<String> {
+    <dyn Reader>::keys(&store(endpoint, bucket), "").unwrap()
+}
+
+/// A date for locks.
+fn far_off() -> Time {
+    Clock::default().now().plus_years(1)
+}
+
+fn create(store: &dyn Store, key: &str, text: &str) -> tickmark_archive::Result<Created> {
+    Ok(store.create(&[Object { key, bytes: text.as_bytes() }], far_off())?.remove(0))
 }

@@ -20,7 +20,13 @@ use tickmark_evidence::{
     verdict::{Doubt, require},
 };
 
-use crate::{Error, Grants, Log, Result, Snapshot, keys::MacChecker, locked, stamp::Authority, store::Reader};
+use crate::{
+    Error, Grants, Log, Result, Snapshot,
+    keys::MacChecker,
+    locked,
+    stamp::Authority,
+    store::{Reader, ReplicaUse, Shadowed, Want},
+};
 
 /// The verified catalog at its newest checkpoint.
 #[derive(Debug)]
@@ -144,6 +150,12 @@ impl Archive {
         self.view(name)?.map(|view| self.check_view(&view).map(|()| view)).transpose()
     }
 
+    /// As [`Archive::signed`], if it extends `old`.
+    pub(crate) fn signed_since(&self, name: &LogName, old: Head) -> Result<Option<LogView<'_>>> {
+        let Some(view) = self.signed(name)? else { return Ok(None) };
+        Ok(view.log.extends(old)?.then_some(view))
+    }
+
     pub fn check_view(&self, LogView { catalog, checkpoint, log }: &LogView) -> Result<()> {
         self.check_signer(catalog, &log.log.name, checkpoint)?;
         self.check_length(catalog, &log.log.name, log.size())
@@ -198,7 +210,20 @@ impl Archive {
     }
 
     pub fn get(&self, object: &ObjectRef) -> Result<Option<Vec<u8>>> {
-        self.store.get(&object.key, object.version.as_deref())
+        self.store.get_one(object.into())
+    }
+
+    /// As [`Archive::get`] for each, all at once.
+    pub fn get_all<'a>(&self, objects: impl IntoIterator<Item = &'a ObjectRef>) -> Vec<Result<Option<Vec<u8>>>> {
+        self.store.get_many(&objects.into_iter().map(Want::from).collect::<Vec<_>>())
+    }
+
+    pub fn shadowed_among(&self, keys: &[&str]) -> Option<Result<Vec<Shadowed>>> {
+        self.store.shadowed_among(keys)
+    }
+
+    pub fn replica_use(&self) -> Option<ReplicaUse> {
+        self.store.replica_use()
     }
 
     /// An object's bytes, if they are the ones that were sealed.
@@ -209,7 +234,11 @@ impl Archive {
 
     /// An object as it is now, for a verifier to judge.
     pub fn find(&self, object: &ObjectRef) -> Found {
-        match self.get(object) {
+        Self::found(self.get(object))
+    }
+
+    pub fn found(read: Result<Option<Vec<u8>>>) -> Found {
+        match read {
             Ok(Some(bytes)) => Found::Text(String::from_utf8_lossy(&bytes).into_owned()),
             Ok(None) => Found::Missing,
             Err(error) => Found::Unavailable(error.to_string()),

@@ -77,7 +77,7 @@ impl Archive {
 
     fn pinned_imports(&self, catalog_size: u64, period: Window) -> Result<Vec<Sealed<Import>>> {
         let Some(head) = self.pinned_direct(catalog_size)? else { return Ok(Vec::new()) };
-        let view = self.signed(&LogName::Direct)?.filter(|view| view.log.extends(head));
+        let view = self.signed_since(&LogName::Direct, head)?;
         let view = view.ok_or_else(|| Error::Damaged("the log direct is not the one that the catalog pins".into()))?;
         Ok(view.log.imports(period)?.into_iter().filter(|it| it.index < head.size).collect())
     }

@@ -178,7 +178,7 @@ impl Frozen<'_> {
 
     pub fn grants(&self) -> Result<Grants> {
         let Some(pinned) = self.tree.get(&LogName::Grants) else { return Ok(Grants::default()) };
-        let view = self.archive.signed(&LogName::Grants)?.filter(|view| view.log.extends(pinned.head));
+        let view = self.archive.signed_since(&LogName::Grants, pinned.head)?;
         let view = view.ok_or_else(|| Error::Damaged("the grants do not extend what the checkpoint pins".into()))?;
         Grants::read_to(&view.log, pinned.head.size)
     }

@@ -37,12 +37,15 @@ use tickmark_evidence::{Digest, Invalid, verdict::Doubt};
 pub use vault::{Purpose, Vault};
 pub use writer::LogWriter;
 
+/// What is said of an object in cold storage, which is never "missing".
+pub const ARCHIVED: &str = "archived, restore takes up to 48 h; the operator starts it with `tickmark restore`";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("storage failed at {key}: {cause}")]
     Storage { key: String, cause: std::io::Error },
     /// The key of an object in cold storage.
-    #[error("{0} is archived, restore takes up to 48 h; an admin starts it with `tickmark restore`")]
+    #[error("{0} is {ARCHIVED}")]
     Archived(String),
     #[error("{0}")]
     Key(String),

@@ -1,6 +1,9 @@
 //! Reading one log from the store.
 
-use std::ops::{ControlFlow, Range};
+use std::{
+    cell::Cell,
+    ops::{ControlFlow, Range},
+};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -61,6 +64,11 @@ impl<'a> Log<'a> {
     /// `None` if the object is absent or malformed.
     pub(crate) fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         Ok(self.store.get(key, None)?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    }
+
+    /// As [`Log::read`] for each, all at once.
+    pub(crate) fn read_all<T: DeserializeOwned>(&self, keys: &[String]) -> Result<Vec<Option<T>>> {
+        Ok(self.store.get_keys(keys)?.into_iter().map(|bytes| serde_json::from_slice(&bytes?).ok()).collect())
     }
 
     pub(crate) fn newest_key(&self) -> Result<Option<String>> {
@@ -225,8 +233,8 @@ impl<'a> Snapshot<'a> {
     }
 
     pub(crate) fn entry_files(&self, tile: u64) -> Result<Vec<Option<Entry>>> {
-        let indexes = (tile * TILE) as usize..self.size().min((tile + 1) * TILE) as usize;
-        indexes.into_par_iter().map(|index| self.log.read(&self.log.name.entry_key(index as u64))).collect()
+        let indexes = tile * TILE..self.size().min((tile + 1) * TILE);
+        self.log.read_all(&indexes.map(|index| self.log.name.entry_key(index)).collect::<Vec<_>>())
     }
 
     /// A tile's entries as they are stored, damaged or not; `None` for each that is lost.
@@ -249,11 +257,11 @@ impl<'a> Snapshot<'a> {
     }
 
     /// The leaf hashes of a tile, the unfinished one too, if they can be shown to be the tree's.
-    pub(crate) fn leaf_hashes(&self, tile: u64) -> Option<Vec<Digest>> {
-        let Some(root) = self.tree.tiles().get(tile as usize) else { return Some(self.tree.tail().into()) };
-        let entries = self.stored_tile(tile).ok()?;
-        let hashes = entries.iter().map(|entry| entry.as_ref().map(Entry::hash)).collect::<Option<Vec<_>>>()?;
-        (merkle::root_of(&hashes) == *root).then_some(hashes)
+    pub(crate) fn leaf_hashes(&self, tile: u64) -> Result<Option<Vec<Digest>>> {
+        let Some(root) = self.tree.tiles().get(tile as usize) else { return Ok(Some(self.tree.tail().into())) };
+        let entries = self.stored_tile(tile)?;
+        let hashes = entries.iter().map(|entry| entry.as_ref().map(Entry::hash)).collect::<Option<Vec<_>>>();
+        Ok(hashes.filter(|hashes| merkle::root_of(hashes) == *root))
     }
 
     /// A tile's entries, each one whole and in the tree, or else an error.
@@ -297,7 +305,7 @@ impl<'a> Snapshot<'a> {
 
     /// One entry's body, checked against the tree.
     pub fn body<B: Body>(&self, index: u64) -> Result<Sealed<B>> {
-        let sealed = self.leaf_hashes(index / TILE).and_then(|hashes| hashes.get((index % TILE) as usize).copied());
+        let sealed = self.leaf_hashes(index / TILE)?.and_then(|hashes| hashes.get((index % TILE) as usize).copied());
         let entry = self.stored_entry(index)?.filter(|entry| Some(entry.hash()) == sealed);
         let entry = entry.ok_or_else(|| Error::Damaged(format!("{} is missing or changed", self.subject(index))))?;
         Ok(entry.open(index).map_err(|doubt| doubt.about(self.subject(index)))?)
@@ -317,15 +325,32 @@ impl<'a> Snapshot<'a> {
         self.delegations.iter().map(|index| self.body(*index)).collect()
     }
 
-    pub fn inclusion_proof(&self, index: u64) -> Option<Vec<Digest>> {
-        self.tree.inclusion_proof(index, &|tile| self.leaf_hashes(tile))
+    /// `None`, here and below, only if the log is damaged. An outage is an error.
+    pub fn inclusion_proof(&self, index: u64) -> Result<Option<Vec<Digest>>> {
+        unless_it_fails(|tile| self.leaf_hashes(tile), |tiles| self.tree.inclusion_proof(index, tiles))
     }
 
-    pub fn consistency_proof(&self, old_size: u64) -> Option<Vec<Digest>> {
-        self.tree.consistency_proof(old_size, &|tile| self.leaf_hashes(tile))
+    pub fn consistency_proof(&self, old_size: u64) -> Result<Option<Vec<Digest>>> {
+        unless_it_fails(|tile| self.leaf_hashes(tile), |tiles| self.tree.consistency_proof(old_size, tiles))
     }
 
-    pub fn extends(&self, old: Head) -> bool {
-        self.consistency_proof(old.size).is_some_and(|proof| merkle::verify_consistency_proof(&proof, old, self.head()))
+    pub fn extends(&self, old: Head) -> Result<bool> {
+        let proof = self.consistency_proof(old.size)?;
+        Ok(proof.is_some_and(|proof| merkle::verify_consistency_proof(&proof, old, self.head())))
     }
+
+    /// For a check that asks which heads this log extends, and has no way to hear of an outage.
+    pub fn asking_extends<T>(&self, check: impl FnOnce(&dyn Fn(Head) -> bool) -> T) -> Result<T> {
+        unless_it_fails(|old| self.extends(old), check)
+    }
+}
+
+/// Lends `read` to `work` as if it could not fail, and discards the outcome if it did.
+fn unless_it_fails<A, B: Default, T>(
+    read: impl Fn(A) -> Result<B>,
+    work: impl FnOnce(&dyn Fn(A) -> B) -> T,
+) -> Result<T> {
+    let failure = Cell::new(None);
+    let outcome = work(&|it| read(it).map_err(|error| failure.set(Some(error))).unwrap_or_default());
+    failure.into_inner().map_or(Ok(outcome), Err)
 }

@@ -95,7 +95,7 @@ impl Archive {
         now: Time,
     ) -> Result<Populated> {
         let (LogView { catalog, log, .. }, name) = (view, &view.log.log.name);
-        if freeze.catalog_size > catalog.head.size || freeze.head != log.head() && !log.extends(freeze.head) {
+        if freeze.catalog_size > catalog.head.size || freeze.head != log.head() && !log.extends(freeze.head)? {
             return Err(Error::Damaged(format!("{name} does not extend the log at which this population was frozen")));
         }
         let schedule = log.schedule_at(freeze.head.size)?;
@@ -201,7 +201,7 @@ impl Archive {
         }
         let catalog_sizes = [&wanted.catalog_sizes[..], &[population.freeze.catalog_size]].concat();
         Ok(PopulationProof {
-            anchor: self.anchor(view, &Wanted { catalog_sizes, log_sizes: wanted.log_sizes.clone() }),
+            anchor: self.anchor(view, &Wanted { catalog_sizes, log_sizes: wanted.log_sizes.clone() })?,
             log,
             offsets: Offset::throughout(&population.schedule, reach),
             rule_sets: rules.into_iter().map(|(digest, object)| (digest, self.find_sealed(&object))).collect(),

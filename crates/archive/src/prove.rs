@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rayon::prelude::*;
 use tickmark_evidence::{
     Digest,
     catalog::{KeyStatus, Keys, Settings},
@@ -12,7 +11,7 @@ use tickmark_evidence::{
     verdict::Doubt,
 };
 
-use crate::{Archive, CatalogView, LogView};
+use crate::{Archive, CatalogView, Error, LogView, Result};
 
 /// Earlier checkpoints that the reader holds, by size.
 #[derive(Debug, Clone, Default)]
@@ -43,24 +42,31 @@ impl CatalogView {
 }
 
 impl Archive {
-    pub fn anchor(&self, LogView { catalog, checkpoint, log }: &LogView, wanted: &Wanted) -> Anchor {
+    pub fn anchor(&self, LogView { catalog, checkpoint, log }: &LogView, wanted: &Wanted) -> Result<Anchor> {
         let name = &log.log.name;
         let mut indexes = catalog.last_pins(wanted);
         if let Ok(KeyStatus::Retired { by, .. }) = catalog.signer_of(name, checkpoint) {
             indexes.insert(by);
         }
-        let pin = |index: &u64| {
-            let opening = self.heads(catalog, *index).ok()?.open(name);
-            let consistency = opening.pinned.as_ref().and_then(|pinned| log.consistency_proof(pinned.head.size));
-            Some((*index, Pin { opening, consistency: consistency.unwrap_or_default() }))
-        };
-        Anchor {
+        let (mut pins, mut since) = (BTreeMap::new(), BTreeMap::new());
+        for index in &indexes {
+            let opening = match self.heads(catalog, *index) {
+                Err(Error::Damaged(_)) => continue,
+                heads => heads?.open(name),
+            };
+            let consistency = opening.pinned.as_ref().map_or(Ok(None), |it| log.consistency_proof(it.head.size))?;
+            pins.insert(*index, Pin { opening, consistency: consistency.unwrap_or_default() });
+        }
+        for size in &wanted.log_sizes {
+            since.extend(log.consistency_proof(*size)?.map(|proof| (*size, proof)));
+        }
+        Ok(Anchor {
             catalog_checkpoint: catalog.checkpoint.clone(),
             catalog: catalog.leaves(&indexes),
             checkpoint: checkpoint.clone(),
-            pins: indexes.iter().filter_map(pin).collect(),
-            since: wanted.log_sizes.iter().filter_map(|size| Some((*size, log.consistency_proof(*size)?))).collect(),
-        }
+            pins,
+            since,
+        })
     }
 
     /// A run's manifest and the records that `keep` picks, as they are now.
@@ -69,8 +75,9 @@ impl Archive {
         // An altered manifest could name any object of any control, so nothing that it names is read.
         let listed = manifest.bytes().and_then(|bytes| run.open_manifest(bytes)).map(|it| it.records);
         let listed = listed.unwrap_or_default();
-        let kept = listed.par_iter().enumerate().filter(|(_, record)| keep(record));
-        let records: BTreeMap<_, _> = kept.map(|(position, it)| (position, self.find_record(it))).collect();
+        let kept: Vec<_> = listed.iter().enumerate().filter(|(_, record)| keep(record)).collect();
+        let read = kept.iter().zip(self.get_all(kept.iter().map(|(_, it)| &it.object)));
+        let records = read.map(|((position, it), read)| (*position, Self::own_record(it, Self::found(read)))).collect();
         RunObjects { manifest, records }
     }
 
@@ -83,8 +90,8 @@ impl Archive {
     }
 
     /// A file that was swapped for another control's record must fail without showing that record.
-    fn find_record(&self, listed: &ListedRecord) -> Found {
-        match self.find(&listed.object) {
+    fn own_record(listed: &ListedRecord, found: Found) -> Found {
+        match found {
             Found::Text(text) if !text.contains(&listed.evidence_id) => another(&text),
             found => found,
         }

@@ -51,7 +51,7 @@ impl Archive {
         freeze: Freeze,
     ) -> Result<Vec<Signed>> {
         let LogView { catalog, log, .. } = view;
-        if freeze.catalog_size > catalog.head.size || freeze.head != log.head() && !log.extends(freeze.head) {
+        if freeze.catalog_size > catalog.head.size || freeze.head != log.head() && !log.extends(freeze.head)? {
             return Err(Error::Damaged(format!("{} does not extend the log at that checkpoint", log.log.name)));
         }
         self.check_view(view)?;

@@ -20,7 +20,7 @@ use crate::{
     Archive, Error, Result,
     keys::Keyring,
     random,
-    store::{Object, Store},
+    store::{KEYS_AT_ONCE, Object, Store},
     vault::sign_head,
 };
 
@@ -92,8 +92,13 @@ impl Archive {
     /// A trail's batches, oldest first, each with its key; `None` for one that is malformed.
     pub fn batches(&self, trail: &LogName) -> Result<impl Iterator<Item = Result<(String, Option<Batch>)>>> {
         let log = self.log(trail.clone());
-        let keys = self.store.keys(&trail.checkpoints_prefix())?;
-        Ok(keys.into_iter().rev().map(move |key| log.read(&key).map(|batch| (key, batch))))
+        let mut keys = self.store.keys(&trail.checkpoints_prefix())?;
+        keys.reverse();
+        let parts: Vec<_> = keys.chunks(KEYS_AT_ONCE).map(<[_]>::to_vec).collect();
+        Ok(parts.into_iter().flat_map(move |keys| match log.read_all(&keys) {
+            Ok(batches) => keys.into_iter().zip(batches).map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        }))
     }
 
     /// Checks the key of a trail's last checkpoint.

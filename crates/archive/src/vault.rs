@@ -243,7 +243,7 @@ impl Vault {
         }
         let Some((checkpoint, snapshot)) = self.log(log.clone()).snapshot()? else { return Ok(None) };
         self.check_signer(catalog, log, &checkpoint)?;
-        Ok(old.is_none_or(|old| snapshot.extends(old)).then_some(checkpoint.head))
+        Ok(old.map_or(Ok(true), |old| snapshot.extends(old))?.then_some(checkpoint.head))
     }
 
     /// Names a new key for each purpose. Old keys stay, to check what they made.

@@ -65,7 +65,7 @@ impl Emitter {
         if !population.schedule.applies_in(window) {
             return refuse(format!("{control} was not in force in {period}, so there is nothing to sign"));
         }
-        if freeze.catalog_size > view.catalog.head.size || !view.log.extends(freeze.head) {
+        if freeze.catalog_size > view.catalog.head.size || !view.log.extends(freeze.head)? {
             return refuse("the form is of another log; open the pack again");
         }
         let excerpt = view.log.excerpt(&control, window)?;
@@ -118,7 +118,7 @@ impl Emitter {
             let (log, entry) = (&writer.snapshot, writer.entry(sign_off)?);
             let sealed: Sealed<SignOff> = entry.open(log.size()).map_err(refusal)?;
             let excerpt = log.excerpt(&control, statement.window)?;
-            excerpt.check(&sealed, &writer.catalog, |head| log.extends(head)).map_err(refusal)?;
+            log.asking_extends(|extends| excerpt.check(&sealed, &writer.catalog, extends))?.map_err(refusal)?;
             Ok(vec![entry])
         })?;
         self.follow(&control, Default::default());

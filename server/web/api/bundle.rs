@@ -6,6 +6,7 @@ use std::{
 };
 
 use axum::body::Body;
+use tickmark_archive::Error;
 use tickmark_evidence::Invalid;
 
 use crate::{
@@ -35,7 +36,10 @@ pub fn get(call: &Call) -> Result<Reply> {
     };
     let (length, file) = build().map_err(|error| match error.downcast::<Invalid>() {
         Ok(invalid) => invalid.into(),
-        Err(error) => Problem::unavailable("the bundle could not be made", error),
+        Err(error) => match error.downcast_ref() {
+            Some(Error::Archived(key)) => Error::Archived(key.clone()).into(),
+            _ => Problem::unavailable("the bundle could not be made", error),
+        },
     })?;
     Ok(Reply::download(&bundle::file_name(&sample), stream(file)).header("content-length", length.to_string()))
 }

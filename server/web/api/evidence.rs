@@ -18,7 +18,7 @@ pub fn record(call: &Call) -> Result<Reply> {
 
 pub fn record_proof(call: &Call) -> Result<Reply> {
     let (control, run) = call.run_of_named_record()?;
-    Reply::json(&call.proof(&control, &run, Some(call.request.part("id")))?)
+    Reply::json(&call.with_versions(&control, &run, call.proof(&control, &run, Some(call.request.part("id")))?))
 }
 
 pub fn run(call: &Call) -> Result<Reply> {
@@ -32,7 +32,7 @@ pub fn run(call: &Call) -> Result<Reply> {
 
 pub fn run_proof(call: &Call) -> Result<Reply> {
     let (control, run) = call.named_run()?;
-    Reply::json(&call.proof(&control, &run, None)?)
+    Reply::json(&call.with_versions(&control, &run, call.proof(&control, &run, None)?))
 }
 
 pub fn attachment(call: &Call) -> Result<Reply> {

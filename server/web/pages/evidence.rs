@@ -1,6 +1,7 @@
 //! A run's page and a record's page. Their script proves them; the server only says what it finds wrong.
 
 use tickmark_app::{EvidencePage, facts};
+use tickmark_archive::Archive;
 use tickmark_evidence::{
     entry::Sealed,
     record::{Record, parse_id},
@@ -9,14 +10,12 @@ use tickmark_evidence::{
 
 use crate::web::{Call, Control, Problem, Reply, Result};
 
-impl Call<'_> {
-    fn open_record(&self, run: &Run, listed: &ListedRecord) -> Result<Record> {
-        let found = self.portal.archive.find(&listed.object);
-        Ok(found
-            .bytes()
-            .and_then(|bytes| run.open_record(listed, bytes))
-            .map_err(|doubt| doubt.about(&listed.evidence_id))?)
-    }
+fn open_record(run: &Run, listed: &ListedRecord, stored: Option<Vec<u8>>) -> Result<Record> {
+    let found = Archive::found(Ok(stored));
+    Ok(found
+        .bytes()
+        .and_then(|bytes| run.open_record(listed, bytes))
+        .map_err(|doubt| doubt.about(&listed.evidence_id))?)
 }
 
 fn page(control: &Control, run: &Sealed<Run>, facts: facts::Facts) -> Result<EvidencePage> {
@@ -54,7 +53,9 @@ fn render(call: &Call, kind: &str, page: Result<EvidencePage>) -> Result<Reply> 
 pub fn run(call: &Call) -> Result<Reply> {
     let page = call.named_run().and_then(|(control, run)| {
         let manifest = call.manifest(&run.body)?;
-        let records: Vec<_> = manifest.records.iter().map(|listed| call.open_record(&run.body, listed)).collect();
+        let stored =
+            manifest.records.iter().zip(call.portal.archive.get_all(manifest.records.iter().map(|it| &it.object)));
+        let records: Vec<_> = stored.map(|(listed, stored)| open_record(&run.body, listed, stored?)).collect();
         let doubt = records.iter().find_map(|record| record.as_ref().err()).cloned();
         if let Some(problem) = doubt.clone().filter(|problem| !problem.is_damage()) {
             return Err(problem);
@@ -71,7 +72,8 @@ pub fn record(call: &Call) -> Result<Reply> {
         let manifest = call.manifest(&run.body)?;
         let listed = manifest.records.iter().find(|it| it.evidence_id == call.request.part("id"));
         let listed = listed.ok_or_else(Problem::not_found)?;
-        page(&control, &run, facts::of_record(&run, &manifest, listed, &call.open_record(&run.body, listed)?))
+        let record = open_record(&run.body, listed, call.portal.archive.get(&listed.object)?)?;
+        page(&control, &run, facts::of_record(&run, &manifest, listed, &record))
     });
     render(call, "Record", page)
 }

@@ -6,10 +6,14 @@ pub mod s3;
 use std::ops::ControlFlow;
 
 pub use folder::Folder;
+use rayon::prelude::*;
 pub use s3::{S3, S3Settings};
-use tickmark_evidence::Time;
+use tickmark_evidence::{Digest, Time, run::ObjectRef};
 
 use crate::Result;
+
+/// How many small objects are read together, where there may be any number.
+pub(crate) const KEYS_AT_ONCE: usize = 256;
 
 pub trait Reader: Send + Sync {
     /// The object at `key`: the given version, or else the oldest. `None` only if it surely does not exist.
@@ -20,6 +24,65 @@ pub trait Reader: Send + Sync {
 
     /// The names of the folders directly under `prefix`, in ascending order.
     fn folders(&self, prefix: &str) -> Result<Vec<String>>;
+
+    /// As [`Reader::get`] for each, in order, and in as few round trips as the store allows.
+    fn get_many(&self, wanted: &[Want]) -> Vec<Result<Option<Vec<u8>>>> {
+        wanted.par_iter().map(|want| self.get(want.key, want.version)).collect()
+    }
+
+    fn get_one(&self, want: Want) -> Result<Option<Vec<u8>>> {
+        self.get_many(&[want]).pop().unwrap_or_else(|| self.get(want.key, want.version))
+    }
+
+    /// The objects under `prefix` that have a newer version or a delete marker.
+    fn shadowed(&self, _prefix: &str) -> Result<Vec<Shadowed>> {
+        Ok(Vec::new())
+    }
+
+    /// The same among `keys`. `None` if the store has no versions.
+    fn shadowed_among(&self, _keys: &[&str]) -> Option<Result<Vec<Shadowed>>> {
+        None
+    }
+
+    /// Whether any answer so far came from a replica.
+    fn replica_use(&self) -> Option<ReplicaUse> {
+        None
+    }
+
+    /// What the operator should know of the store, though it is no finding.
+    fn warning(&self, _now: Time) -> Option<String> {
+        None
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Want<'a> {
+    pub key: &'a str,
+    pub version: Option<&'a str>,
+    /// What was sealed, by which to pick a replica's copy. The caller still has to check it.
+    pub sha256: Option<Digest>,
+}
+
+impl<'a> From<&'a ObjectRef> for Want<'a> {
+    fn from(object: &'a ObjectRef) -> Self {
+        Self { key: &object.key, version: object.version.as_deref(), sha256: Some(object.sha256) }
+    }
+}
+
+/// An object, and the ids of what was put over it.
+#[derive(Debug, Clone)]
+pub struct Shadowed {
+    pub key: String,
+    pub newer: Vec<String>,
+    pub delete_markers: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ReplicaUse {
+    /// How the bucket failed.
+    pub why: String,
+    /// Whether a listing came from the replica too, so that a log may seem shorter than it is.
+    pub listed: bool,
 }
 
 /// When a call returns `Ok`, every object that it reports on is whole and survives a power cut, whoever made it.
@@ -46,7 +109,13 @@ pub struct Created {
     pub other_bytes: Option<Vec<u8>>,
 }
 
-impl dyn Reader {
+impl dyn Reader + '_ {
+    /// The oldest version of each.
+    pub fn get_keys(&self, keys: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
+        let wanted: Vec<_> = keys.iter().map(|key| Want { key, version: None, sha256: None }).collect();
+        self.get_many(&wanted).into_iter().collect()
+    }
+
     pub fn keys(&self, prefix: &str) -> Result<Vec<String>> {
         let mut keys = Vec::new();
         self.list(prefix, &mut |key| {

@@ -12,7 +12,7 @@ use tickmark_evidence::{
 };
 
 use super::{Claims, Kind, Verifier, locked};
-use crate::{Clock, Error, Log, Result, Snapshot, log::Tip};
+use crate::{Clock, Error, Log, Result, Snapshot, log::Tip, store::KEYS_AT_ONCE};
 
 /// Is handed each tile's entries in turn: `None` for one that is not known to be the sealed one.
 pub(super) type Visit<'a> = &'a mut dyn FnMut(Vec<(u64, Option<Entry>)>) -> Result<()>;
@@ -84,8 +84,8 @@ impl Verifier<'_> {
     /// Adds the valid checkpoints to `claims`, and returns the newest.
     fn check_checkpoints(&self, log: &Log, claims: &mut Claims) -> Result<Option<Tip>> {
         let keys = self.archive.store.keys(&log.name.checkpoints_prefix())?;
-        let check = |key: &String| {
-            let tip = log.read::<Tip>(key)?.ok_or_else(|| Doubt::Failed("it is malformed".into()));
+        let check = |(key, tip): (&String, Option<Tip>)| {
+            let tip = tip.ok_or_else(|| Doubt::Failed("it is malformed".into()));
             let head = tip.and_then(|Tip { checkpoint, hints, mac }| {
                 self.check_checkpoint(&log.name, key, &checkpoint)?;
                 let vouched =
@@ -95,9 +95,12 @@ impl Verifier<'_> {
                 }
                 Ok(checkpoint.head)
             });
-            Ok(head.map_err(|doubt| self.doubt(Kind::CheckpointInvalid, key, doubt)).ok())
+            head.map_err(|doubt| self.doubt(Kind::CheckpointInvalid, key, doubt)).ok()
         };
-        let heads: Vec<Option<Head>> = keys.par_iter().map(check).collect::<Result<_>>()?;
+        let mut heads: Vec<Option<Head>> = Vec::new();
+        for keys in keys.chunks(KEYS_AT_ONCE) {
+            heads.par_extend(keys.par_iter().zip(log.read_all::<Tip>(keys)?).map(check));
+        }
         let mut newest = None;
         for (key, head) in keys.iter().zip(heads).filter_map(|(key, head)| Some((key, head?))) {
             claims
@@ -131,14 +134,15 @@ impl Verifier<'_> {
         walk: &mut Walk,
     ) -> Result<Vec<(u64, Option<Entry>)>> {
         let sealed = sealed.filter(|sealed| sealed.tiles().contains(&tile));
-        let hashes = sealed.and_then(|sealed| sealed.leaf_hashes(tile)).unwrap_or_default();
+        let hashes = sealed.map(|sealed| sealed.leaf_hashes(tile)).transpose()?.flatten().unwrap_or_default();
         let copies = sealed.map(|sealed| sealed.whole_tile(tile)).transpose()?.flatten().unwrap_or_default();
         let is_full = sealed.is_some_and(|sealed| tile < sealed.size() / TILE);
         let mut copies_agree = copies.len() as u64 == TILE;
         let mut entries = Vec::new();
-        for (at, index) in (tile * TILE..size.min((tile + 1) * TILE)).enumerate() {
+        let indexes = tile * TILE..size.min((tile + 1) * TILE);
+        let stored = log.store.get_keys(&indexes.clone().map(|index| log.name.entry_key(index)).collect::<Vec<_>>())?;
+        for (at, (index, bytes)) in indexes.zip(stored).enumerate() {
             let subject = format!("{} entry {index}", log.name);
-            let bytes = log.store.get(&log.name.entry_key(index), None)?;
             let entry = match bytes.as_deref().map(|bytes| self.check_entry(bytes, hashes.get(at), walk, &subject)) {
                 Some(Ok(entry)) => Some(entry),
                 Some(Err(doubt)) => {

@@ -8,6 +8,7 @@ mod runs;
 mod sealed;
 mod sign_offs;
 mod stamps;
+mod versions;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -85,7 +86,8 @@ impl Archive {
         };
         loop {
             let before = generation()?;
-            let report = self.verify_once(index, options, progress)?;
+            let mut report = self.verify_once(index, options, progress)?;
+            self.allow_for_the_replica(&mut report);
             // To a check that began before a rotation, whatever the new keys signed looks forged.
             if report.findings.is_empty() || generation()? == before {
                 return Ok(report);
@@ -171,6 +173,7 @@ impl Verifier<'_> {
             }
         }
         locked(&self.named).sort_unstable();
+        self.check_versions()?;
         self.check_index_surplus(&checked)?;
         if self.options.control.is_none() && self.options.period.is_none() {
             self.count_leftovers()?;

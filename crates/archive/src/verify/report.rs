@@ -36,6 +36,8 @@ pub enum Kind {
     AttachmentChanged,
     ImportMissing,
     ImportChanged,
+    NewerVersion,
+    DeleteMarker,
     IndexUnreadable,
     IndexBehind,
     IndexRowMissing,

@@ -116,14 +116,17 @@ impl Verifier<'_> {
             let names =
                 manifest.records.iter().flat_map(|it| [Name::EvidenceId(&it.evidence_id), Name::Key(&it.object.key)]);
             named.extend(names.map(|name| self.hasher.hash_one(name)));
-            rows.extend(map_at_once(&run.key_id, &manifest.records, |listed| {
+            let stored = self.archive.get_all(manifest.records.iter().map(|it| &it.object));
+            let stored: Vec<_> = manifest.records.iter().zip(stored).collect();
+            rows.extend(map_at_once(&run.key_id, &stored, |(listed, stored)| {
                 let id = &listed.evidence_id;
-                let record = self.open(&listed.object, id, (Kind::RecordMissing, Kind::RecordChanged), |bytes| {
-                    if let Err(doubt) = self.archive.check_record_mac(&self.catalog, bytes) {
-                        self.doubt(Kind::RecordMacInvalid, id, doubt);
-                    }
-                    run.open_record(listed, bytes)
-                });
+                let record =
+                    self.judge(&listed.object, stored, id, (Kind::RecordMissing, Kind::RecordChanged), |bytes| {
+                        if let Err(doubt) = self.archive.check_record_mac(&self.catalog, bytes) {
+                            self.doubt(Kind::RecordMacInvalid, id, doubt);
+                        }
+                        run.open_record(listed, bytes)
+                    });
                 (Row::new(*index, run, listed, record.as_ref()), record.is_some())
             }));
             records += manifest.records.len() as u64;
@@ -142,17 +145,30 @@ impl Verifier<'_> {
         &self,
         object: &ObjectRef,
         subject: &str,
+        kinds: (Kind, Kind),
+        read: impl FnOnce(&[u8]) -> Result<T, Doubt>,
+    ) -> Option<T> {
+        self.judge(object, &self.archive.get(object), subject, kinds, read)
+    }
+
+    fn judge<T>(
+        &self,
+        object: &ObjectRef,
+        stored: &Result<Option<Vec<u8>>>,
+        subject: &str,
         (missing, changed): (Kind, Kind),
         read: impl FnOnce(&[u8]) -> Result<T, Doubt>,
     ) -> Option<T> {
-        let (kind, opened) = match self.archive.get(object) {
+        let (kind, opened) = match stored {
             Ok(Some(bytes)) => {
-                let (key, sealed, found) = (&object.key, object.sha256, Digest::of(&bytes));
+                let (key, sealed, found) = (&object.key, object.sha256, Digest::of(bytes));
                 let same =
                     require(found == sealed, || format!("{key} has the SHA-256 {found}, but {sealed} was sealed"));
-                (changed, same.and_then(|()| read(&bytes)))
+                (changed, same.and_then(|()| read(bytes)))
             }
             Ok(None) => (missing, Err(Doubt::Failed(format!("{} is gone", object.key)))),
+            // Without its key, so that they are counted together.
+            Err(Error::Archived(_)) => (changed, Err(Doubt::Unchecked(crate::ARCHIVED.into()))),
             Err(error) => (changed, Err(Doubt::Unchecked(error.to_string()))),
         };
         opened.map_err(|doubt| self.doubt(kind, subject, doubt)).ok()

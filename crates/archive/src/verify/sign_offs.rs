@@ -28,7 +28,7 @@ impl Verifier<'_> {
             }
             read => read?,
         };
-        match (excerpt.check(sealed, &catalog, |head| log.extends(head)), &sealed.body.authentication) {
+        match (log.asking_extends(|extends| excerpt.check(sealed, &catalog, extends))?, &sealed.body.authentication) {
             (Err(doubt), _) => self.doubt(Kind::SignOffInvalid, format!("{name} entry {}", sealed.index), doubt),
             (Ok(Some(claims)), Authentication::SignOn { key, .. }) => {
                 let (issuer, key) = (claims.issuer, key.thumbprint());

@@ -5,24 +5,32 @@
 
 mod fault;
 mod get;
+mod many;
 mod posture;
 mod probe;
 mod put;
+mod replica;
+mod restore;
 mod settings;
 mod versions;
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::{
+    ops::ControlFlow,
+    sync::{Arc, Mutex},
+};
 
 use aws_config::{Region, SdkConfig};
 use aws_sdk_s3::{Client, types::ObjectLockEnabled};
 use aws_types::service_config::ServiceConfigKey;
 pub(crate) use fault::failed;
+pub use replica::{Fallback, LAG_LIMIT, Lag};
+pub use restore::Thaw;
 pub use settings::{BucketUrl, S3Settings};
 use tickmark_evidence::{Invalid, Time};
 use tokio::sync::Semaphore;
 pub use versions::{History, Version};
 
-use super::{Created, Object, Reader, Store};
+use super::{Created, Object, Reader, Shadowed, Store, Want};
 use crate::{Error, Result, aws};
 
 /// Requests that one call has under way: enough for a large run's records to share one round trip.
@@ -35,6 +43,7 @@ pub struct S3 {
     pub(crate) bucket: String,
     kms_key: Option<String>,
     replica: Option<Arc<S3>>,
+    seen: Arc<Mutex<many::Seen>>,
 }
 
 impl S3 {
@@ -53,7 +62,13 @@ impl S3 {
             if let Some(endpoint) = endpoint {
                 config = config.endpoint_url(endpoint);
             }
-            Self { client: Client::from_conf(config.build()), bucket: url.name().into(), kms_key: None, replica: None }
+            Self {
+                client: Client::from_conf(config.build()),
+                bucket: url.name().into(),
+                seen: Arc::default(),
+                kms_key: None,
+                replica: None,
+            }
         };
         let (region, endpoint) = (settings.replica_region.as_ref(), settings.replica_endpoint.as_ref());
         let replica = settings.replica.as_ref().map(|url| Arc::new(open(url, region, endpoint)));
@@ -145,6 +160,32 @@ impl Reader for S3 {
 
     fn folders(&self, prefix: &str) -> Result<Vec<String>> {
         run(prefix, self.clone().list_folders(prefix.into()))
+    }
+
+    fn get_many(&self, wanted: &[Want]) -> Vec<Result<Option<Vec<u8>>>> {
+        match wanted {
+            [want] => vec![self.get(want.key, want.version)],
+            _ => self.read_many(wanted),
+        }
+    }
+
+    fn shadowed(&self, prefix: &str) -> Result<Vec<Shadowed>> {
+        let mut found = Vec::new();
+        self.histories(prefix, &mut |history| {
+            found.extend(history.shadowed());
+            ControlFlow::Continue(())
+        })?;
+        Ok(found)
+    }
+
+    fn shadowed_among(&self, keys: &[&str]) -> Option<Result<Vec<Shadowed>>> {
+        let (s3, keys) = (self.clone(), keys.iter().map(|key| (*key).to_owned()).collect());
+        let histories = run(&self.bucket, async move { s3.histories_of(keys).await });
+        Some(histories.map(|found| found.into_values().filter_map(History::shadowed).collect()))
+    }
+
+    fn warning(&self, now: Time) -> Option<String> {
+        self.replication_warning(now)
     }
 }
 

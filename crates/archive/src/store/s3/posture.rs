@@ -11,11 +11,15 @@ use aws_sdk_s3::{
 };
 
 use super::{
-    S3, failed,
+    LAG_LIMIT, Lag, S3, failed,
     fault::{code, status},
+    replica::LAG_FIX,
     run,
 };
-use crate::posture::{Check, Subject};
+use crate::{
+    Clock,
+    posture::{Check, Subject},
+};
 
 /// A setting could not be read.
 type Unread = Box<Check>;
@@ -26,6 +30,7 @@ impl S3 {
         let mut checks = vec![self.versioning(), self.lock_default(Subject("lock default"), years), self.encryption()];
         checks.push(self.replication());
         checks.extend(self.replica.as_ref().map(|replica| replica.lock_default(Subject("replica's lock"), years)));
+        checks.extend(self.replica.as_ref().map(|_| Ok(self.lag())));
         checks.extend([self.public_access(), self.logging()]);
         checks.into_iter().map(|check| check.unwrap_or_else(|unread| *unread)).collect()
     }
@@ -142,6 +147,17 @@ impl S3 {
         } else {
             it.ok(format!("the whole bucket, to {url}"))
         })
+    }
+
+    fn lag(&self) -> Check {
+        let it = Subject("replica's lag");
+        match self.replication_lag(Clock::default().now()) {
+            Ok(Some(Lag { seconds, key })) if seconds > LAG_LIMIT => {
+                it.warning(format!("at least {seconds} s: it lacks {key}"), LAG_FIX)
+            }
+            Ok(_) => it.ok(format!("within {LAG_LIMIT} s")),
+            Err(error) => it.unchecked(error, "allow s3:ListBucketVersions on the replica, and check replica_region"),
+        }
     }
 
     fn public_access(&self) -> Result<Check, Unread> {

@@ -9,7 +9,7 @@ use aws_sdk_s3::{operation::list_object_versions::ListObjectVersionsOutput, type
 use tickmark_evidence::Time;
 
 use super::{S3, failed, fault::storage, run};
-use crate::Result;
+use crate::{Result, store::Shadowed};
 
 /// Most listings look for a log's newest checkpoint, which comes first.
 const FIRST_PAGE: i32 = 20;
@@ -25,19 +25,29 @@ pub struct History {
     /// Oldest first.
     pub versions: Vec<Version>,
     pub delete_markers: usize,
+    marker_ids: Vec<String>,
+}
+
+impl History {
+    pub(super) fn shadowed(self) -> Option<Shadowed> {
+        let newer: Vec<_> = self.versions.get(1..)?.iter().map(|it| it.id.clone()).collect();
+        let is_shadowed = !newer.is_empty() || self.delete_markers > 0;
+        is_shadowed.then_some(Shadowed { key: self.key, newer, delete_markers: self.marker_ids })
+    }
 }
 
 #[derive(Debug, Clone)]
 pub struct Version {
     pub id: String,
     pub stored_at: Time,
-    pub etag: Option<String>,
+    pub class: String,
 }
 
 impl From<ObjectVersion> for Version {
     fn from(listed: ObjectVersion) -> Self {
         let stored_at = Time::from_second(listed.last_modified.map_or(0, |it| it.secs()));
-        Self { id: listed.version_id.unwrap_or_else(|| "null".into()), stored_at, etag: listed.e_tag }
+        let class = listed.storage_class.map(|it| it.as_str().to_owned()).unwrap_or_default();
+        Self { id: listed.version_id.unwrap_or_else(|| "null".into()), stored_at, class }
     }
 }
 
@@ -80,7 +90,9 @@ impl Cursor {
             found.entry(listed.key.take().unwrap_or_default()).or_default().versions.insert(0, listed.into());
         }
         for marker in page.delete_markers.unwrap_or_default() {
-            found.entry(marker.key.unwrap_or_default()).or_default().delete_markers += 1;
+            let history = found.entry(marker.key.unwrap_or_default()).or_default();
+            history.delete_markers += 1;
+            history.marker_ids.extend(marker.version_id);
         }
         let mut found: Vec<_> = found.into_iter().map(|(key, history)| History { key, ..history }).collect();
         self.unfinished = if self.done { None } else { found.pop() };
@@ -102,6 +114,10 @@ impl S3 {
             size = PAGE;
         }
         Ok(())
+    }
+
+    pub(super) async fn first_histories(self, prefix: String) -> Result<Vec<History>> {
+        Cursor { prefix, ..Cursor::default() }.histories(&self, FIRST_PAGE).await
     }
 
     pub(crate) async fn history_of(&self, key: &str) -> Result<History> {

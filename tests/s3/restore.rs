@@ -1,0 +1,77 @@
+//! Deep Archive, on ministack. It moves no object by age, so the proxy names the class as objects are put.
+
+use std::{thread::sleep, time::Duration};
+
+use serde_json::{Value, json};
+
+use super::{home_behind, proxy::Action};
+use crate::{
+    routes::caller::Server,
+    services::ministack,
+    support::{Home, each, hour, items, plain, text},
+};
+
+const ARCHIVED: &str = "archived, restore takes up to 48 h";
+const PERIOD: [&str; 4] = ["--control", "CTL-1", "--period", "2026-01-01..2026-01-03"];
+
+/// Three daily runs, with the objects archived whose keys hold `part_of_key`.
+fn archived(part_of_key: &'static str) -> Home {
+    let (home, _, proxy) = home_behind(ministack());
+    home.register("CTL-1", json!({}));
+    let cold = "x-amz-storage-class: DEEP_ARCHIVE";
+    proxy.script(move |it| if it.puts(part_of_key) { Action::AddHeader(cold) } else { Action::Pass });
+    (0..3).for_each(|day| drop(home.emit(&plain("CTL-1", &hour(24 * day), &["pass", "pass"]), &[])));
+    home
+}
+
+fn restore_until_ready(home: &Home, flags: &[&str]) -> Value {
+    let mut reports =
+        (0..600).map(|_| (sleep(Duration::from_millis(200)), home.json(&[&["restore"], flags].concat())).1);
+    reports.find(|report| report["ready"] == true).unwrap()
+}
+
+#[test]
+fn an_archived_record_is_never_missing_and_a_sample_is_restored_alone() {
+    let home = archived("/ev_");
+    let report = home.run(&["verify", "--json"]).exits(2).json();
+    assert!(items(&report["findings"]).is_empty(), "{report}");
+    assert!(each(&report["unchecked"], "reason")[0].starts_with(ARCHIVED));
+    assert_eq!(report["unchecked"][0]["count"], 6);
+
+    let draw = [&["sample", "draw", "--seed", "x", "--size", "1", "--by", "admin@example.org"], &PERIOD[..]].concat();
+    let (drawn, bundle) = (home.json(&draw), [&draw[..], &["--bundle", "b.zip"]].concat());
+    home.run(&bundle).exits(2).says(ARCHIVED);
+    assert!(!home.path("b.zip").exists());
+    let (server, id) = (Server::start(&home, &["--only", "portal"]), text(&drawn["id"]));
+    let (admin, entry) = (server.caller(&home, "admin", &[]), &drawn["items"][0]["runs"][0]);
+    let run = format!("/controls/CTL-1/runs/{entry}");
+    let record = text(&admin.json(&format!("/api/v1{run}"))["records"][0]["evidence_id"]).to_owned();
+    let paths =
+        [format!("/records/{record}"), format!("/api/v1/evidence/{record}"), format!("/api/v1/samples/{id}/bundle")];
+    for path in paths.iter().chain([&run]) {
+        admin.get(path).is(503).says(ARCHIVED).hides("missing");
+    }
+    assert!(text(&admin.json(&format!("/api/v1{run}/proof"))["records"]["0"]["unavailable"]).contains(ARCHIVED));
+
+    home.ok(&["restore", "--sample", id]).says("2 restores started").says("up to 48 h");
+    restore_until_ready(&home, &["--sample", id]);
+    paths.iter().chain([&run]).for_each(|path| drop(admin.get(path).is(200)));
+    home.ok(&bundle);
+    assert_eq!(home.run(&["verify", "--json"]).exits(2).json()["unchecked"][0]["count"], 4);
+    home.run(&["restore", "--sample", "none"]).exits(2).says("no sample");
+}
+
+#[test]
+fn what_names_further_objects_is_restored_first() {
+    // The rule set is among them, which later runs take over while it is archived.
+    for part_of_key in ["_attachments/", "_manifests/"] {
+        let home = archived(part_of_key);
+        home.run(&["verify"]).exits(2).says(ARCHIVED);
+        let first = home.json(&[&["restore"], &PERIOD[..]].concat());
+        assert_eq!([&first["ready"], &first["partial"]], [false, part_of_key == "_manifests/"]);
+        // Six records, and for each run a manifest and the engine's output, and one rule set.
+        assert_eq!(restore_until_ready(&home, &PERIOD)["objects"], 13);
+        assert_eq!(home.json(&["verify"])["records"], 6);
+    }
+    Home::new().run(&[&["restore"], &PERIOD[..]].concat()).exits(2).says("is a folder");
+}
