@@ -91,6 +91,9 @@ pub enum Command {
     /// Print the SQL that sets up the index on Snowflake
     #[command(subcommand)]
     Index(index::IndexCommand),
+    /// Deliver OpenLineage events and alerts
+    #[command(subcommand)]
+    Sinks(sinks::SinksCommand),
     /// Pin every log, and print the checkpoint to keep elsewhere
     Checkpoint(checkpoint::Checkpoint),
     /// Check how the archive is set up: bucket, keys, clock and the portal's rights
@@ -138,6 +141,7 @@ impl Command {
             Self::Index(command) => command.run(global),
             Self::Checkpoint(command) => command.run(global),
             Self::Doctor(command) => command.run(global),
+            Self::Sinks(command) => command.run(global),
             Self::Keys(command) => command.run(global),
             Self::Settings(command) => command.run(global),
             Self::Engagement(command) => command.run(global),

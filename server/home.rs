@@ -55,6 +55,8 @@ pub struct Config {
     pub access: tickmark_tables::access::Watch,
     /// In place of `index.db`.
     pub snowflake: Option<SnowflakeSettings>,
+    #[serde(default)]
+    pub sinks: tickmark_emitter::sinks::SinkSettings,
 }
 
 /// Seconds, written like `12h`.

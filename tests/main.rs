@@ -33,6 +33,7 @@ mod s3;
 mod samples;
 mod sampling;
 mod sign_off;
+mod sinks;
 mod snowflake;
 mod stamps;
 mod verify;

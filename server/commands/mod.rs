@@ -18,6 +18,7 @@ pub mod population;
 pub mod restore;
 pub mod sample;
 pub mod serve;
+pub mod sinks;
 pub mod verify;
 
 use std::{fs::File, io::Read, path::Path};

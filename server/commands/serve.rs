@@ -50,6 +50,9 @@ impl Serve {
                 warn_if_overdue(&archive);
             }
         });
+        if self.only != Some(Part::Portal) {
+            super::sinks::of(&home).deliver_in_background();
+        }
         say!("Listening on http://{address}");
         server.serve(listener)?;
         Ok(Status::Done)

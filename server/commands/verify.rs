@@ -60,6 +60,7 @@ impl Verify {
             let sealed = home.emitter().vault.append_one(&LogName::Catalog, &Verification::of(&report, began));
             sealed.context("the outcome could not be sealed")?;
             complain!("Sealed this outcome in the catalog.");
+            super::sinks::try_briefly(&home, Vec::new());
         }
         Ok(if report.findings.iter().any(|finding| !self.accept_explained || finding.explanation.is_none()) {
             Status::Findings

@@ -13,6 +13,7 @@ mod records;
 mod routing;
 mod seal;
 mod sign_offs;
+pub mod sinks;
 
 use std::sync::Arc;
 

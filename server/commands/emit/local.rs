@@ -1,10 +1,13 @@
 //! `emit` into a home.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use tickmark_emitter::{Emitter, Plan, Receipt, Registry, Submission};
 
 use super::{Extras, Summary, files::Input};
+use crate::{commands::sinks, home::Home};
 
 /// Files read at once, on all cores.
 const READ_AT_ONCE: usize = 32;
@@ -12,7 +15,8 @@ const READ_AT_ONCE: usize = 32;
 const BATCH_RECORDS: usize = 10_000;
 const BATCH_BYTES: usize = 64 << 20;
 
-pub fn seal(emitter: &Emitter, inputs: &[Input], extras: &Extras, summary: &mut Summary) -> Result<()> {
+pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summary) -> Result<()> {
+    let (emitter, mut controls) = (&home.emitter(), BTreeSet::new());
     let registry = Registry::load(&emitter.vault, &[])?;
     let mut batch = Vec::new();
     for inputs in inputs.chunks(READ_AT_ONCE) {
@@ -23,7 +27,10 @@ pub fn seal(emitter: &Emitter, inputs: &[Input], extras: &Extras, summary: &mut 
             match plan {
                 Ok(None) => summary.pass_over(input),
                 Ok(Some(plan)) if extras.dry_run => summary.add(Receipt::dry_run(&plan)),
-                Ok(Some(plan)) => batch.push((input, plan)),
+                Ok(Some(plan)) => {
+                    controls.extend(plan.runs.iter().map(|run| run.control.clone()));
+                    batch.push((input, plan));
+                }
                 Err(error) => summary.refuse(input, &error),
             }
         }
@@ -41,6 +48,9 @@ pub fn seal(emitter: &Emitter, inputs: &[Input], extras: &Extras, summary: &mut 
         && let Err(error) = emitter.vault.seal_heads_if_due()
     {
         complain!("warning: the runs are sealed, but the daily heads are not: {error}");
+    }
+    if !controls.is_empty() {
+        sinks::try_briefly(home, controls.into_iter().collect());
     }
     Ok(())
 }

@@ -116,7 +116,7 @@ impl Emit {
         let mut summary = Summary::new(global.json, self.dry_run, inputs.len());
         match &self.remote.server {
             Some(server) => self.remote.send(server, &inputs, extras, &mut summary)?,
-            None => local::seal(&global.open()?.emitter(), &inputs, &extras, &mut summary)?,
+            None => local::seal(&global.open()?, &inputs, &extras, &mut summary)?,
         }
         summary.finish(global, !self.paths.is_empty())
     }

@@ -1,0 +1,122 @@
+//! Sinks: OpenLineage events and alerts. Each follows the logs with a cursor of its own, at least once.
+//!
+//! They only read the archive, and sealing never calls them.
+
+mod alert;
+mod causes;
+mod cursor;
+mod kafka;
+mod openlineage;
+mod pass;
+mod post;
+mod settings;
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, mpsc},
+    thread,
+    time::{Duration, Instant},
+};
+
+use alert::Alert;
+use pass::Pace;
+use serde::Serialize;
+use serde_json::Value;
+pub use settings::SinkSettings;
+use tickmark_archive::{Archive, Clock};
+use tickmark_evidence::ControlId;
+
+/// The longest that a command waits for all sinks together, whatever they do.
+const BRIEF_LIMIT: Duration = Duration::from_secs(3);
+
+pub struct Sinks {
+    pub archive: Archive,
+    pub clock: Clock,
+    pub settings: SinkSettings,
+    /// Holds the cursors.
+    pub folder: PathBuf,
+    /// The start of each link.
+    pub portal_url: String,
+}
+
+/// What one pass over the logs did for one sink.
+#[derive(Debug, Default, Serialize)]
+pub struct Delivery {
+    pub sink: &'static str,
+    pub sent: u64,
+    /// What could not be read, or was refused for good, and so was passed over.
+    pub skipped: Vec<String>,
+    /// Why something may still be waiting.
+    pub stopped: Option<String>,
+}
+
+enum Failure {
+    /// With the seconds that the sink asked us to wait.
+    Later(String, Option<u64>),
+    /// The same message would be refused again, and must not hold up the rest.
+    Refused(String),
+}
+
+type Sender<T> = Box<dyn FnMut(&T, Duration) -> Result<(), Failure> + Send>;
+
+enum Sink {
+    Events(Sender<Value>),
+    Alerts(Sender<Alert>),
+}
+
+impl Sinks {
+    fn all(&self) -> Vec<(&'static str, Sink)> {
+        let SinkSettings { openlineage, kafka, slack, pagerduty, .. } = self.settings.clone();
+        let all = [
+            openlineage.map(|it| ("openlineage", Sink::Events(post::openlineage(it)))),
+            kafka.map(|it| ("kafka", Sink::Events(kafka::sender(it)))),
+            slack.map(|it| ("slack", Sink::Alerts(post::slack(it)))),
+            pagerduty.map(|it| ("pagerduty", Sink::Alerts(post::pagerduty(it)))),
+        ];
+        all.into_iter().flatten().collect()
+    }
+
+    /// Delivers all that is waiting. The sinks work side by side, so that one holds up no other.
+    pub fn deliver(&self) -> Vec<Delivery> {
+        thread::scope(|scope| {
+            let start = |(name, mut sink)| scope.spawn(move || self.pass(name, &mut sink, Pace::Patient));
+            let threads: Vec<_> = self.all().into_iter().map(start).collect();
+            threads.into_iter().flat_map(|thread| thread.join()).collect()
+        })
+    }
+
+    /// A short try for a command that has sealed entries of `controls`, and is about to end.
+    pub fn deliver_briefly(self, controls: Vec<ControlId>) -> Vec<Delivery> {
+        let (shared, deadline) = (Arc::new((self, controls)), Instant::now() + BRIEF_LIMIT);
+        let start = |(name, mut sink)| {
+            let (shared, (sender, receiver)) = (shared.clone(), mpsc::channel());
+            thread::spawn(move || sender.send(shared.0.pass(name, &mut sink, Pace::Brief(&shared.1))).is_ok());
+            (name, receiver)
+        };
+        let started: Vec<_> = shared.0.all().into_iter().map(start).collect();
+        let wait = |(sink, receiver): (_, mpsc::Receiver<_>)| {
+            let late = |_| Delivery { sink, stopped: Some("there was no time for all".into()), ..Delivery::default() };
+            receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).unwrap_or_else(late)
+        };
+        started.into_iter().map(wait).collect()
+    }
+
+    /// Delivers until the process ends.
+    pub fn deliver_in_background(self) {
+        let sinks = Arc::new(self);
+        for (name, mut sink) in sinks.all() {
+            let (sinks, mut last) = (sinks.clone(), None);
+            thread::spawn(move || {
+                loop {
+                    let Delivery { skipped, stopped, .. } = sinks.pass(name, &mut sink, Pace::Background);
+                    skipped.iter().for_each(|why| tracing::warn!("{name} was not sent {why}"));
+                    if let Some(why) = stopped.as_ref().filter(|_| stopped != last) {
+                        tracing::warn!("delivery to {name} will be tried again: {why}");
+                    }
+                    last = stopped;
+                    thread::sleep(Duration::from_secs(sinks.settings.every_seconds.max(1).into()));
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! One pass over the logs for one sink. The cursor moves only after the sink has answered, so a crash repeats a message.
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+use tickmark_archive::{Error, LogView, Snapshot};
+use tickmark_evidence::{ControlId, LogName, Time, merkle::TILE, run::Run};
+
+use super::{Delivery, Failure, Sender, Sink, Sinks, alert::Alert, causes, cursor::Cursor};
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+/// A brief try begins no further message after this, and gives each as long.
+const BRIEF: Duration = Duration::from_millis(1400);
+/// How long commands leave a sink alone after it failed, so that each of them does not wait for it again.
+const REST_SECONDS: u64 = 60;
+const LONGEST_REST_SECONDS: u64 = 3600;
+/// A patient pass tries each message this often, if the sink asks for no longer a pause than this.
+const ATTEMPTS: u64 = 3;
+const PATIENCE_SECONDS: u64 = 30;
+
+#[derive(Clone, Copy)]
+pub enum Pace<'a> {
+    Patient,
+    Background,
+    /// Only for these controls.
+    Brief(&'a [ControlId]),
+}
+
+enum Stop {
+    /// The sink's fault ends the pass.
+    Sink(String),
+    /// A log's fault leaves the other logs their turn.
+    Log(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Log(error)
+    }
+}
+
+impl From<std::io::Error> for Stop {
+    fn from(cause: std::io::Error) -> Self {
+        Self::Sink(format!("its cursor, in the home's folder sinks/, cannot be written: {cause}"))
+    }
+}
+
+struct Pass<'a> {
+    sinks: &'a Sinks,
+    cursor: Cursor,
+    pace: Pace<'a>,
+    began: Instant,
+    /// Taken before any log is read, so that a slot is missed only if a later look found no run.
+    now: Time,
+    done: &'a mut Delivery,
+}
+
+impl Sinks {
+    pub(super) fn pass(&self, name: &'static str, sink: &mut Sink, pace: Pace) -> Delivery {
+        let (mut done, now) = (Delivery { sink: name, ..Delivery::default() }, self.clock.now());
+        let (began, patience) = (Instant::now(), if matches!(pace, Pace::Brief(_)) { BRIEF } else { TIMEOUT });
+        let mut taken = Cursor::take(&self.folder, name, now);
+        // The process that holds it may not have seen what we sealed.
+        while matches!(taken, Ok(None)) && began.elapsed() < patience {
+            thread::sleep(Duration::from_millis(50));
+            taken = Cursor::take(&self.folder, name, now);
+        }
+        let outcome = match taken {
+            Ok(Some(cursor)) => Pass { sinks: self, cursor, pace, began, now, done: &mut done }.run(sink),
+            Ok(None) => Err(Stop::Sink("another process is delivering to it".into())),
+            Err(cause) => Err(cause.into()),
+        };
+        match outcome {
+            Ok(()) => done,
+            Err(Stop::Sink(why)) => Delivery { stopped: Some(why), ..done },
+            Err(Stop::Log(error)) => Delivery { stopped: Some(error.to_string()), ..done },
+        }
+    }
+}
+
+impl Pass<'_> {
+    fn run(&mut self, sink: &mut Sink) -> Result<(), Stop> {
+        if let Some((until, why)) = self.cursor.at.resting.take()
+            && self.now < until
+            && !matches!(self.pace, Pace::Patient)
+        {
+            return Err(Stop::Sink(why));
+        }
+        self.follow(sink, &LogName::Catalog)?;
+        let archive = &self.sinks.archive;
+        let controls = match self.pace {
+            Pace::Brief(controls) => controls.iter().cloned().collect(),
+            _ => archive.controls(&*archive.catalog()?)?,
+        };
+        controls.into_iter().try_for_each(|control| self.follow(sink, &LogName::Control(control)))?;
+        Ok(self.cursor.save()?)
+    }
+
+    fn follow(&mut self, sink: &mut Sink, log: &LogName) -> Result<(), Stop> {
+        let followed = match (log, &mut *sink) {
+            (LogName::Control(control), sink) => self.control(sink, control),
+            (_, Sink::Alerts(sender)) => self.verifications(sender),
+            _ => Ok(()),
+        };
+        match followed {
+            Ok(()) => drop(self.cursor.at.damaged.remove(&log.to_string())),
+            Err(Stop::Log(error)) => {
+                // No verification can be sealed in a damaged catalog, so this may be the only word of it.
+                if let (Error::Damaged(why), Sink::Alerts(sender)) = (&error, sink)
+                    && !self.cursor.at.damaged.contains(&log.to_string())
+                {
+                    self.alert(sender, causes::damage(log, why))?;
+                    self.cursor.at.damaged.insert(log.to_string());
+                    self.cursor.save()?;
+                }
+                self.done.stopped.get_or_insert(error.to_string());
+            }
+            Err(stop) => return Err(stop),
+        }
+        Ok(())
+    }
+
+    fn verifications(&mut self, sender: &mut Sender<Alert>) -> Result<(), Stop> {
+        let catalog = self.sinks.archive.catalog()?;
+        let all = catalog.verifications(catalog.head.size)?;
+        let seen = self.cursor.at.entries.get("catalog").copied().unwrap_or(0);
+        for (count, (sealed_at, verification)) in
+            (1..).zip(causes::sealing_times(&catalog).zip(&all)).skip(seen as usize)
+        {
+            if sealed_at >= self.cursor.at.since {
+                let (alert, open) = causes::findings(&catalog, verification, &self.cursor.at.findings);
+                alert.map_or(Ok(()), |alert| self.alert(sender, alert))?;
+                self.cursor.at.findings = open;
+            }
+            self.cursor.at.entries.insert("catalog".into(), count);
+        }
+        Ok(self.cursor.save()?)
+    }
+
+    fn control(&mut self, sink: &mut Sink, control: &ControlId) -> Result<(), Stop> {
+        let (sinks, name, since) = (self.sinks, LogName::Control(control.clone()), self.cursor.at.since);
+        let Some(LogView { log, .. }) = sinks.archive.signed(&name)? else { return Ok(()) };
+        let (key, schedule) = (name.to_string(), log.schedule()?);
+        let from = match (self.cursor.at.entries.get(&key), &*sink) {
+            (Some(from), _) => *from,
+            (None, Sink::Events(_)) => 0,
+            (None, Sink::Alerts(_)) => first_sealed_since(&log, since)?,
+        };
+        for at in from..log.size() {
+            let what = format!("entry {at} of {control}");
+            let sent = run_at(&log, at).map_err(Stop::from).and_then(|run| match (run, &mut *sink) {
+                (None, _) => Ok(()),
+                (Some(run), Sink::Events(sender)) => self.send(sender, &sinks.event(&run)?, &what),
+                (Some(run), Sink::Alerts(sender)) => {
+                    sinks.failure(&run, &schedule).map_or(Ok(()), |alert| self.alert(sender, alert))
+                }
+            });
+            match sent {
+                Err(Stop::Log(Error::Damaged(why))) => self.done.skipped.push(format!("{what}: {why}")),
+                sent => sent?,
+            }
+            self.cursor.at.entries.insert(key.clone(), at + 1);
+            if (at + 1).is_multiple_of(TILE) {
+                self.cursor.save()?;
+            }
+        }
+        self.cursor.at.entries.insert(key.clone(), log.size());
+        if let Sink::Alerts(sender) = sink {
+            let from = self.cursor.at.deadlines.get(&key).copied().unwrap_or(since);
+            let due = causes::slots_due(&schedule, from, self.now);
+            if !due.is_empty() {
+                sinks.missed(control, &log, &schedule, due)?.map_or(Ok(()), |alert| self.alert(sender, alert))?;
+                self.cursor.at.deadlines.insert(key, self.now);
+            }
+        }
+        Ok(self.cursor.save()?)
+    }
+
+    fn alert(&mut self, sender: &mut Sender<Alert>, alert: Alert) -> Result<(), Stop> {
+        self.send(sender, &alert, &format!("the alert {:?}", alert.title))
+    }
+
+    fn send<T>(&mut self, sender: &mut Sender<T>, message: &T, what: &str) -> Result<(), Stop> {
+        self.cursor.save()?;
+        let is_brief = matches!(self.pace, Pace::Brief(_));
+        if is_brief && self.done.sent > 0 && self.began.elapsed() > BRIEF {
+            return Err(Stop::Sink("there was no time for all".into()));
+        }
+        for attempt in 1.. {
+            match sender(message, if is_brief { BRIEF } else { TIMEOUT }) {
+                Ok(()) => self.done.sent += 1,
+                Err(Failure::Refused(why)) => self.done.skipped.push(format!("{what}: {why}")),
+                Err(Failure::Later(why, asked)) => {
+                    let pause = asked.unwrap_or(attempt - 1);
+                    if is_brief || attempt == ATTEMPTS || pause > PATIENCE_SECONDS {
+                        let rest = asked.unwrap_or(REST_SECONDS).min(LONGEST_REST_SECONDS);
+                        self.cursor.at.resting = Some((self.sinks.clock.now().plus(rest.cast_signed()), why.clone()));
+                        self.cursor.save()?;
+                        return Err(Stop::Sink(why));
+                    }
+                    thread::sleep(Duration::from_secs(pause));
+                    continue;
+                }
+            }
+            break;
+        }
+        Ok(())
+    }
+}
+
+fn run_at(log: &Snapshot, at: u64) -> Result<Option<tickmark_evidence::entry::Sealed<Run>>, Error> {
+    let leaf = log.stored_entry(at)?.and_then(|entry| entry.checked_leaf().ok());
+    leaf.is_none_or(|leaf| leaf.is::<Run>()).then(|| log.body(at)).transpose()
+}
+
+/// Sealing times never go backwards, so a long log needs only a few reads.
+fn first_sealed_since(log: &Snapshot, since: Time) -> Result<u64, Error> {
+    let (mut low, mut high) = (0, log.size());
+    while low < high {
+        let middle = low.midpoint(high);
+        let leaf = log.stored_entry(middle)?.and_then(|entry| entry.checked_leaf().ok());
+        if leaf.is_some_and(|leaf| leaf.sealed_at >= since) { high = middle } else { low = middle + 1 }
+    }
+    Ok(low)
+}
