@@ -31,6 +31,7 @@ pub fn marks_of(item: &Item) -> Vec<String> {
     let marks = [
         (item.timing == Some(Timing::StartedLate), "started late"),
         (item.timing == Some(Timing::SealedLate), "sealed late"),
+        (item.timing == Some(Timing::Adopted), "adopted"),
         (item.repeated, "repeated"),
         (is_incomplete && item.result == Some(CheckResult::Fail), "a check failed"),
         (is_incomplete && item.result == Some(CheckResult::Exception), "a check gave no verdict"),

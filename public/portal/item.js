@@ -46,6 +46,7 @@ export function marksOf({ status, result, timing, repeated, missing }) {
   const marks = {
     "started late": timing === "started_late",
     "sealed late": timing === "sealed_late",
+    adopted: timing === "adopted",
     repeated,
     "a check failed": status === "incomplete" && result === "fail",
     "a check gave no verdict": status === "incomplete" && result === "exception",

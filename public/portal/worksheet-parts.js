@@ -31,7 +31,12 @@ const METHOD_WORDS = {
 };
 
 // Each as its words and its badge's class.
-const TIMING_WORDS = { on_time: ["Yes", "pass"], sealed_late: ["Sealed late", "warn"], started_late: ["Started late", "warn"] };
+const TIMING_WORDS = {
+  on_time: ["Yes", "pass"],
+  sealed_late: ["Sealed late", "warn"],
+  adopted: ["Adopted", "warn"],
+  started_late: ["Started late", "warn"],
+};
 const HASHED_WORDS = { all: ["Yes", "pass"], some: ["In part"], none: ["No"] };
 const AUTHENTIC_WORDS = {
   untested: ["Not checked"],
@@ -185,7 +190,7 @@ function testedRunPart({ run: { index, body, sealedAt }, records, doubts }, { po
   }
   return [
     element("h3", {}, named(links?.run(index), `Run of ${body.source}`)),
-    element("small", {}, `Started ${utc(body.time)}, sealed ${utc(sealedAt)}. ${tally(body.counts)}.`),
+    element("small", {}, `Started ${utc(body.time)}, ${body.adopted ? "adopted" : "sealed"} ${utc(sealedAt)}. ${tally(body.counts)}.`),
     population.conflicts.includes(index) && element("p", { class: "notice warn" }, "This run was also sealed with other results."),
     ...doubts.map((it) => element("p", { class: `notice ${it.state === "failed" ? "bad" : "warn"}` }, sentence(it.message))),
     records.length > 0 && list,

@@ -10,7 +10,7 @@ const STANDS_DAYS = 14;
 
 // Each from best to worst.
 const RESULT_ORDER = /** @type {const} */ (["pass", "exception", "fail"]);
-const TIMING_ORDER = /** @type {const} */ (["on_time", "sealed_late", "started_late"]);
+const TIMING_ORDER = /** @type {const} */ (["on_time", "sealed_late", "adopted", "started_late"]);
 
 export const ITEM_STATUSES = /** @type {const} */ (["pass", "fail", "exception", "incomplete", "missed"]);
 
@@ -67,7 +67,8 @@ function meetsRequirement({ source, check, column }, run, ruleSets) {
  * @returns {Item["timing"]}
  */
 function timingOfRuns(groups, deadline) {
-  const rankOf = (/** @type {SealedRun} */ run) => (run.body.time > deadline ? 2 : run.sealedAt > deadline ? 1 : 0);
+  const rankOf = (/** @type {SealedRun} */ { body, sealedAt }) =>
+    body.time > deadline ? 3 : sealedAt <= deadline ? 0 : body.adopted ? 2 : 1;
   const best = groups.map((runs) => runs.reduce((rank, run) => Math.min(rank, rankOf(run)), Infinity));
   return TIMING_ORDER.findLast((_, rank) => best.includes(rank)) ?? null;
 }
@@ -179,7 +180,7 @@ export function eventItem(context, run, term) {
 
 /** @param {Item} item */
 export function isLateItem({ timing }) {
-  return timing === "sealed_late" || timing === "started_late";
+  return timing !== null && timing !== "on_time";
 }
 
 /**

@@ -31,11 +31,19 @@ const aServerDoubt = orNull(objectOf({ state: oneOf("failed", "unchecked"), reas
  */
 
 /**
- * The control that an evidence id names; `null` if it is no such id.
+ * The control that an evidence id names; `null` if it is no such id. An adopted record's id lacks the last part.
  * @param {string} evidenceId
  */
 export function controlOf(evidenceId) {
-  return /^ev_\d{16}_([a-z0-9._-]+)_[0-9a-f]{16}$/.exec(evidenceId)?.[1].toUpperCase() ?? null;
+  return /^ev_\d{14}[^_]*_([\w.-]+?)(?:_[0-9a-f]{16})?$/.exec(evidenceId)?.[1].toUpperCase() ?? null;
+}
+
+/**
+ * What the proof of an adopted run does not show.
+ * @param {string} sealedAt
+ */
+export function adoptionCaveat(sealedAt) {
+  return `The proof dates from the adoption on ${sealedAt.slice(0, 10)}: it does not show that nothing was changed or left out before.`;
 }
 
 /**
@@ -56,6 +64,7 @@ export async function checkRun(steps, anchored, subject) {
     const run = await about(`entry ${index}`, () => openEntry(RUN, leaf, opening));
     demand(run.control_id === subject.control && controlLog(run.control_id) === log.name, "it is another control's run");
     step.note = "yes, and it cannot be changed or taken out without breaking the signature";
+    if (run.adopted) step.note = `yes, since it was adopted. ${adoptionCaveat(leaf.sealed_at)}`;
     return { proof, index, sealedAt: leaf.sealed_at, run };
   });
 
@@ -94,12 +103,16 @@ export async function checkRun(steps, anchored, subject) {
  * Adds what the server says of the records' HMACs. They need a secret, so no browser can check them.
  * @param {import("./steps.js").Steps} steps
  * @param {Record<string, unknown> | undefined} proof
+ * @param {boolean} [isAdopted]
  */
-export async function reportServerCheck(steps, proof) {
+export async function reportServerCheck(steps, proof, isAdopted = false) {
   await steps.run("hmac", "Does the secret-key signature (HMAC) match?", proof, ({ server_doubt }, step) => {
     const doubt = aServerDoubt(server_doubt, "the proof's server_doubt");
     if (doubt) throw new Doubt(doubt.state, doubt.reason);
-    step.note = "yes, says the server; no step above relies on its word";
+    step.idle = isAdopted;
+    step.note = isAdopted
+      ? "the company's server checked it at the adoption, and does not check it again here"
+      : "yes, says the server; no step above relies on its word";
   });
   steps.list[steps.list.length - 1].by = "server";
 }

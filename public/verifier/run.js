@@ -1,6 +1,7 @@
 // A run as it is sealed: its entry commits to its manifest, and its manifest to each record.
 
 import { sha256 } from "./bytes.js";
+import { RUN_SPAN, readExisting } from "./existing.js";
 import { aCount, aDigest, aFlag, aText, aTime, anId, anyObject } from "./shape.js";
 import { listOf, matching, objectOf, oneOf, optional, readJson } from "./shape.js";
 import { Doubt, demand } from "./verdict.js";
@@ -35,6 +36,7 @@ const aRun = objectOf({
   rules: objectOf(anObjectRef),
   manifest: objectOf(anObjectRef),
   retention_expires: aTime,
+  adopted: optional(aFlag),
 });
 
 const aManifest = objectOf({
@@ -161,13 +163,14 @@ export async function openManifest(run, text) {
  */
 export async function openRecord(run, listed, text) {
   await demandDigest(text, listed.sha256);
-  const record = readJson(text, aRecord, "record");
+  const record = run.adopted ? aRecord(readExisting(text), "record") : readJson(text, aRecord, "record");
+  const after = (Date.parse(record.timestamp_utc) - Date.parse(run.time)) / 1000;
   for (const [what, own, runs] of [
     ["id", record.evidence_id, listed.evidence_id],
     ["result", record.result, listed.result],
     ["severity", isWarning(record), listed.warning],
     ["control", record.control_id, run.control_id],
-    ["time", record.timestamp_utc, run.time],
+    ["time", after >= 0 && after <= (run.adopted ? RUN_SPAN : 0), true],
     ["slot", record.scheduled_for, run.scheduled_for],
     ["source", record.engine.source, run.source],
     ["environment", record.engine.environment, run.environment],

@@ -207,6 +207,7 @@ impl Story<'_> {
             result: counts.result(),
             counts,
             inputs_hashed: self.roll(3) as u32,
+            adopted: time.second() % 5 == 0,
             ..models[self.roll(2) as usize].clone()
         }
     }
@@ -305,7 +306,7 @@ fn the_browser_derives_the_same_population_from_the_same_proof() {
             lines += &format!("{}\n", json!({ "name": name, "population": population, "proof": proof }));
         }
     }
-    assert_eq!(seen.len(), 5 + 4 + 5 + 3 + 2 + 2 + 4 + 2 + 1, "some value was never compared: {seen:?}");
+    assert_eq!(seen.len(), 5 + 5 + 5 + 3 + 2 + 2 + 4 + 2 + 1, "some value was never compared: {seen:?}");
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/population/twin.js");
     let compared = Ran::of(Command::new("node").args([script, &home.write("cases.jsonl", lines)]));
     compared.exits(0).says(&format!("{} populations agree", 2 * cases.len()));

@@ -47,6 +47,7 @@ fn on_time(item: &Item) -> Cell {
     match item.timing {
         Some(Timing::OnTime) => "Yes".into(),
         Some(Timing::SealedLate) => alert("No: sealed late"),
+        Some(Timing::Adopted) => alert("Not proven: adopted"),
         Some(Timing::StartedLate) => alert("No: started late"),
         None => alert("No: missed"),
     }

@@ -223,5 +223,6 @@ fn entry_body(run: &PlannedRun, key_id: &str, manifest: ObjectRef, rules: Object
         rules,
         manifest,
         retention_expires,
+        adopted: false,
     }
 }

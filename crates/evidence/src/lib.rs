@@ -14,6 +14,7 @@ pub mod direct;
 pub mod draw;
 pub mod engagement;
 pub mod entry;
+pub mod existing;
 pub mod follow_up;
 pub mod heads;
 pub mod id_token;

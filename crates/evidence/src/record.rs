@@ -187,9 +187,16 @@ pub fn assign_ids(records: &mut [Record], attached: &[Digest]) {
     }
 }
 
+/// An evidence id without its last part, which another emitter's ids lack.
+pub fn without_hash(evidence_id: &str) -> &str {
+    let is_hash = |part: &str| part.len() == 16 && part.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+    let cut = evidence_id.rsplit_once('_').filter(|(start, last)| is_hash(last) && start.matches('_').count() > 1);
+    cut.map_or(evidence_id, |(start, _)| start)
+}
+
 /// The control and the time that an evidence id names.
 pub fn parse_id(evidence_id: &str) -> Option<(ControlId, Time)> {
-    let (time, rest) = evidence_id.strip_prefix("ev_")?.split_once('_')?;
+    let (time, rest) = without_hash(evidence_id).strip_prefix("ev_")?.split_once('_')?;
     let time = jiff::civil::DateTime::strptime("%Y%m%d%H%M%S", time.get(..14)?).ok()?;
-    Some((rest.rsplit_once('_')?.0.parse().ok()?, jiff::tz::Offset::UTC.to_timestamp(time).ok()?.into()))
+    Some((rest.parse().ok()?, jiff::tz::Offset::UTC.to_timestamp(time).ok()?.into()))
 }

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use crate::{
     ControlId, Digest, Time,
     entry::{Body, Sealed},
+    existing::{ExistingRecord, RUN_SPAN},
     record::{CheckResult, Record},
     verdict::{Doubt, require},
 };
@@ -86,6 +87,9 @@ pub struct Run {
     pub rules: ObjectRef,
     pub manifest: ObjectRef,
     pub retention_expires: Time,
+    /// Another emitter wrote its records, and the log vouches for them only from this entry's sealing on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopted: bool,
 }
 
 impl Body for Run {
@@ -152,11 +156,15 @@ impl Run {
         require(found == listed.object.sha256, || {
             format!("its SHA-256 is {found}, but {} was sealed", listed.object.sha256)
         })?;
-        let record: Record = serde_json::from_slice(bytes).map_err(|_| Doubt::Failed("it is malformed".into()))?;
+        let (record, span) = match self.adopted {
+            true => (ExistingRecord::read(bytes).ok().map(|it| it.record), RUN_SPAN),
+            false => (serde_json::from_slice(bytes).ok(), 0),
+        };
+        let record: Record = record.ok_or_else(|| Doubt::Failed("it is malformed".into()))?;
         let agrees = (&record.evidence_id, record.result, record.is_warning())
             == (&listed.evidence_id, listed.result, listed.warning)
-            && (&record.control_id, record.timestamp_utc, record.scheduled_for)
-                == (&self.control_id, self.time, self.scheduled_for)
+            && (&record.control_id, record.scheduled_for) == (&self.control_id, self.scheduled_for)
+            && (self.time..=self.time.plus(span)).contains(&record.timestamp_utc)
             && (&record.engine.source, &record.engine.environment) == (&self.source, &self.environment);
         require(agrees, || "it disagrees with its run on its id, control, time, source or result".into())?;
         Ok(record)

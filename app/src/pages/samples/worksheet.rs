@@ -68,6 +68,7 @@ fn row((nth, item): (u64, &Item)) -> Vec<AnyView> {
             None => item_status(item),
             Some(Timing::OnTime) => badge("pass", "Yes"),
             Some(Timing::SealedLate) => badge("warn", "Sealed late"),
+            Some(Timing::Adopted) => badge("warn", "Adopted"),
             Some(Timing::StartedLate) => badge("warn", "Started late"),
         },
         ran(muted("Not checked")),

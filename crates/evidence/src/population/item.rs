@@ -47,6 +47,8 @@ pub enum Timing {
     OnTime,
     /// It claims to have started in time, but was sealed past the deadline.
     SealedLate,
+    /// The same, of a run that was taken over from an existing archive.
+    Adopted,
     StartedLate,
 }
 
@@ -54,6 +56,7 @@ impl Timing {
     pub fn of(run: &Sealed<Run>, deadline: Time) -> Self {
         match () {
             () if run.body.time > deadline => Self::StartedLate,
+            () if run.sealed_at > deadline && run.body.adopted => Self::Adopted,
             () if run.sealed_at > deadline => Self::SealedLate,
             () => Self::OnTime,
         }
