@@ -64,6 +64,8 @@ pub enum Command {
     Controls(controls::Controls),
     /// Seal an engine's results, a folder of them, or a crash
     Emit(Box<emit::Emit>),
+    /// Seal the records of an existing archive into their controls' logs
+    Adopt(adopt::Adopt),
     /// Serve the portal and the API
     Serve(serve::Serve),
     /// Be the emitter, as an AWS Lambda function
@@ -127,6 +129,7 @@ impl Command {
             Self::Init(command) => command.run(global),
             Self::Controls(command) => command.run(global),
             Self::Emit(command) => command.run(global),
+            Self::Adopt(command) => command.run(global),
             Self::Serve(command) => command.run(global),
             Self::Lambda(command) => command.run(global),
             Self::Population(command) => command.run(global),

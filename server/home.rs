@@ -53,6 +53,7 @@ pub struct Config {
     pub oidc: Vec<Provider>,
     #[serde(default)]
     pub access: tickmark_tables::access::Watch,
+    pub existing: Option<crate::existing::ExistingSettings>,
     /// In place of `index.db`.
     pub snowflake: Option<SnowflakeSettings>,
     #[serde(default)]

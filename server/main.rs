@@ -8,6 +8,7 @@ mod cli;
 mod commands;
 mod demo;
 mod doctor;
+mod existing;
 mod home;
 mod lambda;
 mod logs;

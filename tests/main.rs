@@ -7,6 +7,7 @@ mod services;
 mod serving;
 mod support;
 
+mod adopt;
 mod bundle;
 mod cleaning;
 mod credentials;

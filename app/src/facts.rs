@@ -79,6 +79,10 @@ fn engine(run: &Run) -> Cell {
     text(run.engine_version.as_ref().map_or(run.engine.clone(), |version| format!("{} {version}", run.engine)))
 }
 
+fn sealed_word(run: &Run) -> &'static str {
+    if run.adopted { "Adopted and sealed" } else { "Sealed" }
+}
+
 fn environment(run: &Run) -> Cell {
     given(
         run.environment
@@ -135,7 +139,7 @@ pub fn of_run(sealed: &Sealed<Run>, manifest: &Manifest, records: &[Option<Recor
         (
             "Seal",
             pairs([
-                ("Sealed", Some(text(utc(sealed.sealed_at)))),
+                (sealed_word(run), Some(text(utc(sealed.sealed_at)))),
                 ("Log entry", Some(text(sealed.index))),
                 ("Sent by", manifest.sent_by.as_ref().map(text)),
                 ("Kept until", Some(text(utc(run.retention_expires)))),
@@ -183,9 +187,10 @@ fn reperformance(sealed: &Sealed<Run>, manifest: &Manifest, input: &InputState) 
     Some((REPERFORM, body))
 }
 
-pub fn of_record(sealed: &Sealed<Run>, manifest: &Manifest, listed: &ListedRecord, record: &Record) -> Facts {
-    let (run, Record { rule, input_state: input, engine: by, exception, .. }) = (&sealed.body, record);
-    let mut sections = vec![
+/// What a record says of its check, wherever it is kept.
+fn check_sections(record: &Record) -> Vec<(&'static str, Body)> {
+    let Record { rule, input_state: input, exception, .. } = record;
+    vec![
         (
             "Did the data pass?",
             pairs([
@@ -220,6 +225,34 @@ pub fn of_record(sealed: &Sealed<Run>, manifest: &Manifest, listed: &ListedRecor
                 ("Input hash", Some(given(input.input_hash.as_ref().map(code)))),
             ]),
         ),
+    ]
+}
+
+/// A record of an existing archive, on the server's word.
+pub(crate) fn of_existing(seen: &crate::Seen) -> Facts {
+    let (kind, line) = ("Existing record".into(), format!("{} · {}", seen.control_id, utc(seen.time)));
+    let Some((record, sha256, _)) = &seen.contents else {
+        return Facts { kind, title: seen.evidence_id.clone(), line, sections: Vec::new() };
+    };
+    let (by, id) = (&record.engine, &record.evidence_id);
+    let origin = pairs([
+        ("Engine", Some(text(&by.tool))),
+        ("Engine version", by.version.as_ref().map(text)),
+        ("Source version", by.expectation_suite_version.as_ref().map(text)),
+        ("Environment", by.environment.as_ref().map(text)),
+        ("Run id", Some(code(&by.run_id))),
+        ("Evidence id", Some(Cell::Link(format!("/api/v1/existing/{id}"), id.clone()))),
+        ("SHA-256", Some(code(sha256))),
+        ("Signed by", seen.signer.as_ref().ok().map(code)),
+    ]);
+    let sections = check_sections(record).into_iter().chain([("Origin", origin)]).collect();
+    Facts { kind, title: record.rule.name.clone(), line, sections }
+}
+
+pub fn of_record(sealed: &Sealed<Run>, manifest: &Manifest, listed: &ListedRecord, record: &Record) -> Facts {
+    let (run, Record { rule, input_state: input, engine: by, .. }) = (&sealed.body, record);
+    let mut sections = check_sections(record);
+    sections.extend([
         (
             "Run",
             pairs([
@@ -245,11 +278,11 @@ pub fn of_record(sealed: &Sealed<Run>, manifest: &Manifest, listed: &ListedRecor
                     Some(Cell::Link(format!("/api/v1/evidence/{}", record.evidence_id), record.evidence_id.clone())),
                 ),
                 ("SHA-256", Some(code(listed.object.sha256))),
-                ("Sealed", Some(text(utc(sealed.sealed_at)))),
+                (sealed_word(run), Some(text(utc(sealed.sealed_at)))),
                 ("Kept until", Some(text(utc(run.retention_expires)))),
             ]),
         ),
-    ];
+    ]);
     sections.extend(reperformance(sealed, manifest, input));
     Facts {
         kind: "Record".into(),

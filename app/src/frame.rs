@@ -24,6 +24,8 @@ pub struct Frame {
     /// Whether the viewer has another role or engagement.
     pub can_switch: bool,
     pub is_demo: bool,
+    /// Whether the portal also shows an existing archive.
+    pub has_existing: bool,
 }
 
 fn sections(role: Role) -> &'static [(&'static str, &'static str)] {
@@ -42,10 +44,14 @@ fn sections(role: Role) -> &'static [(&'static str, &'static str)] {
     }
 }
 
-fn bar(viewer: &Credential, can_switch: bool, current: &'static str) -> AnyView {
+fn bar(viewer: &Credential, can_switch: bool, has_existing: bool, current: &'static str) -> AnyView {
     let link = |(name, href): &(&'static str, &'static str)| view! { <a href=*href aria-current=(*name == current).then_some("page")>{*name}</a> };
+    let mut sections = sections(viewer.role).to_vec();
+    if let Some(at) = sections.iter().position(|(name, _)| has_existing && *name == "Search") {
+        sections.insert(at + 1, ("Existing archive", "/existing"));
+    }
     view! {
-        <nav aria-label="Main">{sections(viewer.role).iter().map(link).collect_view()}</nav>
+        <nav aria-label="Main">{sections.iter().map(link).collect_view()}</nav>
         <form class="viewer" method="post" action="/sign-out">
             <span>{viewer.subject.clone()}" "<span class="tag">{viewer.role.to_string()}</span></span>
             {can_switch.then(|| view! { <a href="/switch">"Switch"</a> })}
@@ -91,7 +97,7 @@ impl Frame {
                         <div class="bar">
                             <a class="brand" href="/"><img src="/assets/icon.svg" alt="" width="22" height="22"/>"Tickmark"</a>
                             {self.company.map(|name| view! { <span class="company">{name}</span> })}
-                            {self.viewer.as_ref().map(|viewer| bar(viewer, self.can_switch, section))}
+                            {self.viewer.as_ref().map(|viewer| bar(viewer, self.can_switch, self.has_existing, section))}
                         </div>
                     </header>
                     <main id="content" data-archive=self.archive>{content}</main>

@@ -4,7 +4,7 @@ import { element } from "../portal/dom.js";
 import { GLYPHS, stepItem } from "../portal/panel.js";
 import { code, table, text } from "../portal/parts.js";
 import { number, utc } from "../portal/text.js";
-import { notCounted, periodWithDays } from "../portal/worksheet-parts.js";
+import { adoptedRuns, notCounted, periodWithDays } from "../portal/worksheet-parts.js";
 import { populationNoun } from "../verifier/derive.js";
 
 /** @typedef {import("../verifier/bundle.js").BundleReport} BundleReport */
@@ -88,7 +88,7 @@ export function bundleVerdict(report, brought) {
     "The population is complete, the sample follows from it, and its evidence is exactly what the company sealed. " +
     "Only this page's table is proven: the workbook and the summary are not sealed. Nor are the sample's parameters, " +
     "so see that those below are the ones you chose. Each sign-off has a verdict of its own.";
-  return verdictPanel("verified", element("p", {}, meaning), list);
+  return verdictPanel("verified", element("p", {}, meaning, ...report.populations.map((it) => (it ? adoptedRuns(it) : ""))), list);
 }
 
 /** @param {BundleReport} report */

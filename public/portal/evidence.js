@@ -1,7 +1,7 @@
 // The pages of a run and of a record: proves what the address names, and rewrites the page from the proven bytes.
 
 import { controlLog } from "../verifier/anchor.js";
-import { checkRun, controlOf, reportServerCheck, reportVersions } from "../verifier/proof.js";
+import { adoptionCaveat, checkRun, controlOf, reportServerCheck, reportVersions } from "../verifier/proof.js";
 import { recompute } from "../verifier/recompute.js";
 import { Steps } from "../verifier/steps.js";
 import { checkLog } from "../verifier/trust.js";
@@ -70,7 +70,7 @@ async function verifyPage(panel) {
     rewrite(isRun ? runPage(it) : recordPage(it), step),
   );
   if (proven && !isRun) showRecomputed(proven.records[0].record);
-  await reportServerCheck(steps, proven && anchored?.proof);
+  await reportServerCheck(steps, proven && anchored?.proof, proven?.run.adopted ?? false);
   await reportVersions(steps, proven && anchored?.proof);
 
   if (anchored?.extended && (steps.state === "verified" || steps.state === "unpinned")) {
@@ -81,6 +81,10 @@ async function verifyPage(panel) {
     }
   }
   showVerdict(panel, steps, isRun ? "run" : "record");
+  if (proven?.run.adopted) {
+    const title = element("strong", {}, "Adopted from an existing archive.");
+    panel.querySelector("p")?.after(element("p", {}, title, ` ${adoptionCaveat(proven.sealedAt)}`));
+  }
 }
 
 const section = document.getElementById("verification");

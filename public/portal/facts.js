@@ -19,6 +19,9 @@ const listed = (items, between) => text(items.length > 0 ? items.join(between) :
 /** @type {(values: object | null) => [string, Cell][]} */
 const members = (values) => sortedMembers(values ?? {}).map(([name, value]) => [name, code(asStored(value))]);
 
+/** @type {(run: Run) => string} */
+const sealedWord = (run) => (run.adopted ? "Adopted and sealed" : "Sealed");
+
 /** @param {Run} run */
 function engine(run) {
   return text(run.engine_version === null ? run.engine : `${run.engine} ${run.engine_version}`);
@@ -64,7 +67,7 @@ export function runPage({ index, sealedAt, run, manifest, records }) {
       ["Notes", listed(manifest.notes, "\n")],
     ]),
     pairs("Seal", [
-      ["Sealed", time(sealedAt)],
+      [sealedWord(run), time(sealedAt)],
       ["Log entry", text(String(index))],
       ["Sent by", text(manifest.sent_by)],
       ["Kept until", time(run.retention_expires)],
@@ -147,7 +150,7 @@ export function recordPage({ index, sealedAt, run, manifest, records: [{ positio
     pairs("Seal", [
       ["Evidence id", link(`/api/v1/evidence/${encodeURIComponent(record.evidence_id)}`, record.evidence_id)],
       ["SHA-256", code(manifest.records[position].sha256)],
-      ["Sealed", time(sealedAt)],
+      [sealedWord(run), time(sealedAt)],
       ["Kept until", time(run.retention_expires)],
     ]),
     ...reperformance({ run, index, manifest }, input),

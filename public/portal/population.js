@@ -16,6 +16,7 @@ import { counted } from "./population-links.js";
 import { differencesPart, itemsPart, termsPart, totalsPart } from "./population-parts.js";
 import { replaceParts } from "./rewrite.js";
 import { utc } from "./text.js";
+import { adoptedRuns } from "./worksheet-parts.js";
 
 /** @typedef {import("../verifier/population.js").Population} Population */
 
@@ -70,7 +71,7 @@ function showComplete(panel, population, isPinned) {
     "p",
     {},
     element("strong", {}, isPinned ? "Verified in your browser." : "Verified in your browser, against a key that you have not pinned."),
-    ` Of the runs of ${control_id} for ${dateOfDay(days.first)} to ${dateOfDay(days.last)}, none that was sealed is left out. ${gaps} `,
+    ` Of the runs of ${control_id} for ${dateOfDay(days.first)} to ${dateOfDay(days.last)}, none that was sealed is left out. ${gaps}${adoptedRuns(population)} `,
     provisional && "The period and its grace had not ended at that time, so more may follow. ",
     !isPinned && element("a", { href: "/trust" }, "Pin the company's key"),
     !isPinned && " to rule out that the portal made up a key of its own.",

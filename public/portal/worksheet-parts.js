@@ -131,6 +131,19 @@ export function periodWithDays({ period, days }) {
 }
 
 /**
+ * What "complete" does not show if some runs were adopted, as sentences that follow another. Else nothing.
+ * @param {import("../verifier/population.js").Population} population
+ */
+export function adoptedRuns({ items, runs }) {
+  const counted = items.flatMap((item) => item.runs.map((entry) => runs.get(entry)));
+  const times = counted.flatMap((run) => (run?.body.adopted ? [run.sealedAt] : [])).sort();
+  const last = times.at(-1);
+  if (last === undefined) return "";
+  const which = `${number(times.length)} run${times.length === 1 ? "" : "s"}, the last at ${utc(last)}`;
+  return ` Adopted from an existing archive: ${which}. Their proof dates from the adoption: it does not show that nothing was changed or left out before.`;
+}
+
+/**
  * The period's runs that are in no item, as the end of a sentence.
  * @param {import("../verifier/population.js").Population} population
  */
@@ -154,7 +167,7 @@ export function checkedDraws(sample, rows) {
     const seed = isSeededDraw(draw) ? [", with the seed ", code(draw.seed)] : [];
     const replaced = draw.replaced.length > 0 && `, ${number(draw.replaced.length)} replaced`;
     const what = `${number(own.length)} of the ${all} of ${sample.control_id} in ${periodWithDays(population)}, ${complete}${notCounted(population)}. `;
-    return element("p", { class: "checked-draw" }, what, element("strong", {}, METHOD_WORDS[draw.method], ...seed, replaced, "."));
+    return element("p", { class: "checked-draw" }, what, element("strong", {}, METHOD_WORDS[draw.method], ...seed, replaced, "."), adoptedRuns(population));
   });
 }
 

@@ -64,7 +64,7 @@ export async function checkRun(steps, anchored, subject) {
     const run = await about(`entry ${index}`, () => openEntry(RUN, leaf, opening));
     demand(run.control_id === subject.control && controlLog(run.control_id) === log.name, "it is another control's run");
     step.note = "yes, and it cannot be changed or taken out without breaking the signature";
-    if (run.adopted) step.note = `yes, since it was adopted. ${adoptionCaveat(leaf.sealed_at)}`;
+    if (run.adopted) step.note = "yes, and since its adoption it cannot be changed or taken out without breaking the signature";
     return { proof, index, sealedAt: leaf.sealed_at, run };
   });
 

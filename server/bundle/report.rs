@@ -34,6 +34,9 @@ pub struct Proven {
     pub unscheduled: usize,
     pub not_production: usize,
     pub sealed_later: usize,
+    /// What the proof does not show, if some runs were adopted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub adopted: Option<String>,
 }
 
 impl Proven {
@@ -51,6 +54,7 @@ impl Proven {
             unscheduled: population.unscheduled.len(),
             not_production: population.not_production.len(),
             sealed_later: population.sealed_later.len(),
+            adopted: tickmark_app::item::adoption_caveat(population),
         }
     }
 }

@@ -131,6 +131,7 @@ fn print(report: &Report, has_checkpoint: bool) {
             number(it.not_passed)
         );
         say!("  That period is {} up to {}.", it.start, it.end);
+        it.adopted.iter().for_each(|caveat| say!("  {caveat}"));
         let apart = [
             (it.unscheduled, "in no slot"),
             (it.not_production, "outside production"),

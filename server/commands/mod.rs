@@ -1,6 +1,7 @@
 //! One module for each command, or family of commands.
 
 pub mod access;
+pub mod adopt;
 pub mod bundle;
 pub mod catalog;
 pub mod changes;

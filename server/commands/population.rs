@@ -112,6 +112,7 @@ pub fn summarize(population: &Population) {
     let counted = ItemStatus::ALL.map(|status| format!("{} {}", number(population.count(status)), status.as_str()));
     let items = count(population.items.len() as u64, population.noun());
     say!("{items}, complete as sealed by {}: {}.", population.sealed_by, counted.join(", "));
+    tickmark_app::item::adoption_caveat(population).iter().for_each(|caveat| say!("{caveat}"));
     if population.schedule.latest().is_none() {
         say!("The control is unregistered, so it has no slots; see `tickmark controls import`.");
     } else if population.provisional {

@@ -44,8 +44,11 @@ impl Extent {
         let against = self.against.iter().map(|given| read_checkpoint(given)).collect::<Result<_>>()?;
         let options = Options { control: self.control.clone(), period: self.period, against };
         let bar = terminal::progress(None, "records checked");
-        let report =
-            home.archive_with(Fallback::ObjectsAndListings).verify(&*home.index, &options, &|records| bar.inc(records));
+        let (archive, existing) = (home.archive_with(Fallback::ObjectsAndListings), home.existing()?);
+        let mut report = archive.verify(&*home.index, &options, &|records| bar.inc(records));
+        if let (Ok(report), Some(existing)) = (&mut report, &existing) {
+            archive.verify_existing(existing, &options, report, &|records| bar.inc(records));
+        }
         bar.finish_and_clear();
         Ok(report?)
     }
@@ -72,20 +75,17 @@ impl Verify {
     }
 
     fn print(&self, report: &Report) {
-        for finding in &report.findings {
-            say!("{} {}\n  {}\n  finding {}", finding.kind, finding.subject, finding.detail, finding.id);
-            if let Some(it) = &finding.explanation {
-                say!("  explained by {} at {}: {:?}", it.by, it.sealed_at, it.text);
-            }
-        }
-        for it in &report.unchecked {
-            let more = if it.count > 1 { format!(" and {} more", number(it.count - 1)) } else { String::new() };
-            say!("could not be checked: {}{more}\n  {}", it.first_subject, it.reason);
-        }
+        print_doubts(report);
         if report.stamps > 0 {
             say!("note: checked {} on the catalog", count(report.stamps, "time stamp"));
         }
         report.notes.iter().for_each(|note| say!("note: {note}"));
+        if report.existing_records > 0 {
+            say!(
+                "note: also checked {} of the existing archive, whose completeness is not proven",
+                count(report.existing_records, "record")
+            );
+        }
         if report.leftovers > 0 {
             say!(
                 "note: no entry names {}; a crash leaves such, and they are not evidence:",
@@ -143,6 +143,20 @@ impl Verify {
     }
 }
 
+/// The findings, and what could not be checked.
+pub fn print_doubts(report: &Report) {
+    for finding in &report.findings {
+        say!("{} {}\n  {}\n  finding {}", finding.kind, finding.subject, finding.detail, finding.id);
+        if let Some(it) = &finding.explanation {
+            say!("  explained by {} at {}: {:?}", it.by, it.sealed_at, it.text);
+        }
+    }
+    for it in &report.unchecked {
+        let more = if it.count > 1 { format!(" and {} more", number(it.count - 1)) } else { String::new() };
+        say!("could not be checked: {}{more}\n  {}", it.first_subject, it.reason);
+    }
+}
+
 #[derive(Args)]
 pub struct Explain {
     /// The finding's id, or a subject for all its findings, as `verify` prints them
@@ -190,6 +204,8 @@ impl Explain {
 
 pub fn reindex(global: &Global) -> Result<Status> {
     let home = global.open()?;
+    // Refuses to empty an index that is also an existing archive's.
+    home.existing()?;
     let archive = home.archive();
     let controls = archive.controls(&*archive.catalog()?)?;
     let mut damaged = 0;

@@ -9,6 +9,7 @@ use tickmark_archive::{
 use tickmark_evidence::{
     ControlId, Time,
     entry::{Leaf, Sealed},
+    existing::RUN_SPAN,
     period::Period,
     proof::RunProof,
     record::{CheckResult, parse_id},
@@ -77,8 +78,10 @@ impl<'a> Call<'a> {
         let control = self.control(control)?;
         let mut damage = None;
         let mut holds_it = |run: &Sealed<Run>| {
-            let manifest =
-                (run.body.time == time).then(|| self.manifest(&run.body).map_err(|problem| damage = Some(problem)));
+            // Another emitter's id need not name its run's very second.
+            let is_near = run.body.adopted && (run.body.time.second() - time.second()).abs() < DAY + RUN_SPAN;
+            let manifest = (run.body.time == time || is_near)
+                .then(|| self.manifest(&run.body).map_err(|problem| damage = Some(problem)));
             manifest.is_some_and(|it| it.is_ok_and(|it| it.records.iter().any(|listed| listed.evidence_id == id)))
         };
         let hint = self.index().get(&[id]).ok().and_then(|rows| rows.into_iter().next()?);
@@ -116,12 +119,14 @@ impl<'a> Call<'a> {
             leaf: entry.leaf,
             opening: entry.opening,
             inclusion: log.inclusion_proof(run.index)?,
-            server_doubt: archive.check_macs(&control.view.catalog, &objects).err(),
+            server_doubt: (!run.body.adopted)
+                .then(|| archive.check_macs(&control.view.catalog, &objects).err())
+                .flatten(),
             objects,
         })
     }
 
-    fn limit(&self) -> Result<usize> {
+    pub fn limit(&self) -> Result<usize> {
         Ok(self.request.number("limit")?.unwrap_or(PAGE).clamp(1, MAX_PAGE) as usize)
     }
 
@@ -131,7 +136,7 @@ impl<'a> Call<'a> {
         self.request.param("cursor").map(|text| parse(text).ok_or_else(bad)).transpose()
     }
 
-    fn result_filter(&self) -> Result<Option<CheckResult>> {
+    pub fn result_filter(&self) -> Result<Option<CheckResult>> {
         let parse = |text: &str| {
             let result = serde_json::from_value(text.to_ascii_lowercase().into());
             result.map_err(|_| Problem::bad(format!("{text:?} is not a result; use pass, fail or exception")))

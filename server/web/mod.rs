@@ -60,6 +60,7 @@ pub struct Persona {
 pub struct Portal {
     archive: Archive,
     index: scope::PortalIndex,
+    existing: Option<tickmark_archive::existing::Existing>,
     clock: Clock,
     sessions: Sessions,
     /// Writes the trail that holds the samples.
@@ -105,6 +106,7 @@ impl Server {
         let portal = Portal {
             archive: home.archive(),
             index: home.index.clone().into(),
+            existing: home.existing()?,
             clock: Clock::default(),
             sessions: Sessions::new(home)?,
             draws: TrailWriter::new(home.store.clone(), home.keys.clone(), tickmark_archive::samples::LABEL).into(),

@@ -94,6 +94,8 @@ const PAGES: &[Route] = &[
     get("/search", Read(READERS, pages::search)),
     get("/stamp.tsr", Read(PEOPLE, pages::stamps::token)),
     get("/stamp.txt", Read(PEOPLE, pages::stamps::checkpoint)),
+    get("/existing", Read(READERS, pages::existing::list)),
+    get("/existing/{id}", Read(READERS, pages::existing::record)),
     get("/trust", Read(PEOPLE, pages::trust)),
 ];
 
@@ -163,6 +165,10 @@ pub const API: &[Route] = &[
         .about("Make a sample that takes the next item in place of one", &[], "Sample"),
     post("/api/v1/samples/{sample}/roll-forward", Read(READERS, api::samples::roll_forward)).taking(LIST_BYTES)
         .about("Make a sample that covers another period too", &[], "Sample"),
+    get("/api/v1/existing", Read(READERS, pages::existing::list_json))
+        .about("Search an existing archive, newest first. The server checks each record; completeness is not proven", &["control", "cde", "period", "result", "id", "cursor", "limit"], "ExistingRecords"),
+    get("/api/v1/existing/{id}", Read(READERS, pages::existing::record_json))
+        .about("An existing archive's record as the server checked it, with its stored text", &[], "ExistingRecord"),
     get("/api/v1/evidence", Read(READERS, api::evidence::search))
         .about("Search records, newest first, in the index", &["control", "cde", "dataset", "period", "result", "id", "cursor", "limit"], "Evidence"),
     get("/api/v1/evidence/{id}", Read(READERS, api::evidence::record)).about("A record's stored bytes", &[], "Record"),

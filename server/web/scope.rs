@@ -1,4 +1,5 @@
-//! What a caller may see. Handlers reach evidence through [`Call::control`] and [`Call::controls`] alone.
+//! What a caller may see. Handlers reach evidence through [`Call::control`], [`Call::controls`] and
+//! [`Call::times_of`] alone.
 
 use std::sync::{Arc, Mutex};
 
@@ -80,12 +81,36 @@ impl<'a> Call<'a> {
         self.control(self.request.part_as("control")?)
     }
 
+    fn is_granted(&self, id: &ControlId) -> bool {
+        let grant = &self.caller.credential;
+        READERS.contains(&grant.role) && (grant.controls.is_empty() || grant.controls.contains(id))
+    }
+
+    fn must_own(&self) -> bool {
+        self.caller.credential.role == Role::Owner && self.caller.credential.controls.is_empty()
+    }
+
+    /// The times of `period` that the caller may see, also of a control that only an existing archive has.
+    pub fn times_of(&self, id: &ControlId, period: Option<Period>) -> Result<Option<Window>> {
+        match self.control(id.clone()) {
+            Ok(control) => return Ok(Some(control.window(period))),
+            Err(problem) if problem.status != Problem::not_found().status => return Err(problem),
+            Err(_) if self.must_own() || !self.is_granted(id) => return Ok(None),
+            Err(_) => {}
+        }
+        // As for any unregistered control, its days are those of UTC.
+        let days = |period: Option<Period>, fiscal| {
+            period.map_or(Window::ALL, |it| Schedule::default().window(it.days(fiscal)))
+        };
+        let (grant, fiscal) = (&self.caller.credential, self.portal.archive.catalog()?.settings().fiscal);
+        Ok(Some(days(period, fiscal).shared_with(days(grant.period, grant.fiscal))))
+    }
+
     pub fn control(&self, id: ControlId) -> Result<Control<'a>> {
-        let (grant, archive) = (&self.caller.credential, &self.portal.archive);
-        if !READERS.contains(&grant.role) || !(grant.controls.is_empty() || grant.controls.contains(&id)) {
+        let (grant, archive, must_own) = (&self.caller.credential, &self.portal.archive, self.must_own());
+        if !self.is_granted(&id) {
             return Err(Problem::not_found());
         }
-        let must_own = grant.role == Role::Owner && grant.controls.is_empty();
         let view = match archive.view(&LogName::Control(id.clone())).map_err(Problem::from) {
             Err(problem) if must_own && problem.is_damage() => None,
             view => view?,

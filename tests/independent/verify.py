@@ -17,8 +17,7 @@ import sys
 import tempfile
 from collections import Counter, defaultdict, namedtuple
 from contextlib import contextmanager
-from datetime import datetime, timedelta
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 ZERO = bytes(32)
@@ -113,6 +112,23 @@ def open_entry(entry):
         interval = body["span"]["start"], last.isoformat() + "Z"
     require((leaf["from"], leaf["to"]) == interval, "its body concerns another time than its leaf")
     return leaf, body
+
+
+def read_adopted(stored, run):
+    """What step 4 compares of an adopted record. A time within the run's half hour reads as the run's."""
+    record = json.loads(stored)
+    time = datetime.fromisoformat(record["timestamp_utc"]).replace(microsecond=0)
+    after = time.replace(tzinfo=time.tzinfo or timezone.utc) - datetime.fromisoformat(run["time"])
+    require(0 <= after.total_seconds() <= 1800, "its time is not the run's")
+    environment = record["engine"].get("environment")
+    return {
+        **{name: record[name] for name in ("evidence_id", "result")},
+        "control_id": record["control_id"].upper(),
+        "timestamp_utc": run["time"],
+        "scheduled_for": None,
+        "engine": {"source": record["engine"]["tool"], "environment": environment if isinstance(environment, str) else None},
+        "rule": {"severity": record["rule"].get("severity")},
+    }
 
 
 class Archive:
@@ -290,14 +306,14 @@ class Archive:
             with checking(listed["evidence_id"]):
                 self.records += 1
                 stored = self.sealed(listed)
-                record = json.loads(stored)
+                record = read_adopted(stored, run) if run.get("adopted") else json.loads(stored)
                 says = {**record["engine"], **record, "time": record["timestamp_utc"]}
                 says["warning"] = record["result"] == "fail" and record["rule"]["severity"] == "warn"
                 for name in "evidence_id", "result", "warning":
                     require(says[name] == listed[name], f"its {name} is not the manifest's")
                 for name in "control_id", "time", "scheduled_for", "source", "environment":
                     require(says[name] == run[name], f"its {name} is not the run's")
-                if self.secrets:
+                if self.secrets and not run.get("adopted"):
                     before, _, rest = stored.rpartition(b',"signature":{')
                     self.check_mac(record["signature"], before + rest.partition(b"}")[2])
 

@@ -73,6 +73,10 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("POST", "/samples/{sample}/extend", READERS),
     ("POST", "/samples/{sample}/replace", READERS),
     ("GET", "/records/{id}", READERS),
+    ("GET", "/existing", READERS),
+    ("GET", "/existing/{id}", READERS),
+    ("GET", "/api/v1/existing", READERS),
+    ("GET", "/api/v1/existing/{id}", READERS),
     ("GET", "/api/v1/openapi.json", ALL),
     ("POST", "/api/v1/runs", "emitter admin"),
     ("GET", "/api/v1/catalog", PEOPLE),
@@ -153,6 +157,8 @@ fn each_route_admits_its_roles_and_no_others_and_is_in_the_trail() {
                 _ if pattern.contains("follow-ups/") => &[404],
                 // And `stamps` these.
                 _ if pattern.starts_with("/stamp.") => &[404],
+                // And `adopt/` these, with an existing archive.
+                _ if pattern.contains("/existing") => &[404],
                 "GET" => &[200, 303],
                 _ => &[303, 400, 422],
             };
@@ -200,7 +206,10 @@ fn a_period_ends_at_the_controls_own_midnight_and_a_new_fiscal_year_does_not_mov
     let Sealed { home, a_june, a_july, .. } = Sealed::new();
     let server = Server::start(&home, &[]);
     let auditor = server.caller(&home, "auditor", &["--period", "2026-Q3", "--control", "CTL-A"]);
-    for (method, pattern, _) in ROUTES.iter().filter(|(_, path, _)| path.contains("{index}") || path.contains("{id}")) {
+    for (method, pattern, _) in ROUTES
+        .iter()
+        .filter(|(_, path, _)| path.contains("{index}") || path.contains("{id}") && !path.contains("/existing"))
+    {
         auditor.send(method, &address(pattern, "CTL-A", "1", &a_june), b"").is(404);
         auditor.send(method, &address(pattern, "CTL-A", "2", &a_july), b"").is(200);
     }

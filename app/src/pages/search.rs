@@ -46,6 +46,15 @@ fn row(hit: Hit) -> Vec<AnyView> {
     ]
 }
 
+pub(super) fn input(address: &Address, label: &'static str, name: &'static str, hint: &'static str) -> AnyView {
+    view! { <label>{label}<input name=name value=address.get(name).to_owned() placeholder=hint/></label> }.into_any()
+}
+
+pub(super) fn select(address: &Address, label: &'static str, name: &'static str, values: Vec<String>) -> AnyView {
+    let option = |value: String| view! { <option selected=address.get(name).eq_ignore_ascii_case(&value)>{value.clone()}</option> };
+    view! { <label>{label}<select name=name><option value="">"Any"</option>{values.into_iter().map(option).collect_view()}</select></label> }.into_any()
+}
+
 impl Page for SearchPage {
     const SECTION: &'static str = "Search";
 
@@ -55,25 +64,18 @@ impl Page for SearchPage {
 
     fn view(self) -> AnyView {
         let address = &self.address;
-        let input = |label: &'static str, name: &'static str, hint: &'static str| {
-            view! { <label>{label}<input name=name value=address.get(name).to_owned() placeholder=hint/></label> }
-        };
-        let select = |label: &'static str, name: &'static str, values: Vec<String>| {
-            let option = |value: String| view! { <option selected=address.get(name).eq_ignore_ascii_case(&value)>{value.clone()}</option> };
-            view! { <label>{label}<select name=name><option value="">"Any"</option>{values.into_iter().map(option).collect_view()}</select></label> }
-        };
         view! {
             <div class="heading"><div>
                 <h1>"Search records"</h1>
                 <p class="muted">"The index finds records but proves nothing. Open one to have your browser prove it."</p>
             </div></div>
             <form class="fields panel" action="/search" role="search">
-                {select("Control", "control", self.controls.iter().map(ToString::to_string).collect())}
-                {input("Critical data element", "cde", "Its id")}
-                {input("Dataset", "dataset", "Part of its name")}
-                {input("Period", "period", "Like 2026-Q3")}
-                {select("Result", "result", ["pass", "fail", "exception"].map(String::from).into())}
-                {input("Evidence or run id", "id", "The whole id")}
+                {select(address, "Control", "control", self.controls.iter().map(ToString::to_string).collect())}
+                {input(address, "Critical data element", "cde", "Its id")}
+                {input(address, "Dataset", "dataset", "Part of its name")}
+                {input(address, "Period", "period", "Like 2026-Q3")}
+                {select(address, "Result", "result", ["pass", "fail", "exception"].map(String::from).into())}
+                {input(address, "Evidence or run id", "id", "The whole id")}
                 <button class="button">"Search"</button>
             </form>
             {match self.refusal {

@@ -44,6 +44,7 @@ impl Part<'_> {
             ),
             ("By status", statuses.join(", ").into()),
             ("Late", (it.items.iter().filter(|item| item.is_late()).count() as u64).into()),
+            ("Adopted", crate::item::adoption_caveat(it).map(Cell::Alert).into()),
             ("Not counted", listed(apart).into()),
             (
                 "Conflicts",

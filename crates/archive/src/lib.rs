@@ -7,6 +7,7 @@ pub mod aws;
 mod changes;
 mod clock;
 mod direct;
+pub mod existing;
 pub mod frozen;
 mod grants;
 pub mod http;

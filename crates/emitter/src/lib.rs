@@ -1,5 +1,6 @@
 //! The emitter: the only writer of evidence. It turns engines' output into runs, and seals them.
 
+mod adopt;
 mod controls;
 mod delegations;
 mod direct;
@@ -17,6 +18,7 @@ pub mod sinks;
 
 use std::sync::Arc;
 
+pub use adopt::Adopted;
 pub use controls::{Imported, Registry};
 pub use direct::{AccessImport, Added};
 pub use engagements::email;

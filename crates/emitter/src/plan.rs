@@ -54,6 +54,8 @@ pub struct PlannedRun {
     pub(crate) removed: Vec<String>,
     pub(crate) notes: Vec<String>,
     pub(crate) sent_by: Option<String>,
+    /// For an adopted run, whose records are stored as they are and not signed again.
+    pub(crate) originals: Option<crate::adopt::Originals>,
 }
 
 impl PlannedRun {
@@ -199,6 +201,7 @@ impl Submission<'_> {
             removed: BTreeSet::from_iter(removed.into_iter().chain(self.options.removed.clone())).into_iter().collect(),
             notes: execution.notes.clone(),
             sent_by: self.sent_by.map(String::from),
+            originals: None,
         }
     }
 

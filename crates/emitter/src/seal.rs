@@ -39,7 +39,7 @@ impl Emitter {
         outcomes.into_values().collect()
     }
 
-    fn seal_control(&self, control: &ControlId, planned: &[&PlannedRun]) -> Result<Vec<SealedRun>> {
+    pub(crate) fn seal_control(&self, control: &ControlId, planned: &[&PlannedRun]) -> Result<Vec<SealedRun>> {
         let mut stored = HashMap::<Digest, Stored>::new();
         // By leaf hash, which tells our own commits from another writer's commits of the same runs.
         let mut ours = BTreeSet::new();
@@ -99,6 +99,9 @@ impl Emitter {
         let key_id = &catalog.keys().records;
         let sign = |message| self.vault.keys.mac(key_id, message).map(|mac| Signature::new(key_id, mac));
         let texts = |run: &&PlannedRun| {
+            if let Some(originals) = &run.originals {
+                return Ok((originals.texts.clone(), canonical::to_string(&run.rules)));
+            }
             let records = keys::map_at_once(key_id, &run.records, |record| record.sign(sign));
             let records = records.into_iter().collect::<Result<Vec<_>>>()?;
             Ok((records, canonical::to_string(&run.rules)))
@@ -107,7 +110,8 @@ impl Emitter {
         let mut objects = Vec::new();
         for (run, (records, rules)) in runs.iter().zip(&texts) {
             let (control, time) = (&run.control, run.first().timestamp_utc);
-            let keys = run.records.iter().map(|it| layout::record_key(&it.cde_id, control, time, &it.evidence_id));
+            let keys =
+                run.records.iter().map(|it| layout::record_key(&it.cde_id, control, it.timestamp_utc, &it.evidence_id));
             objects.extend(keys.zip(records.iter().map(String::as_bytes)));
             let files = run.attachments.iter().map(|(_, file)| file.bytes.as_slice()).chain([rules.as_bytes()]);
             objects.extend(files.map(|bytes| (layout::attachment_key(control, time, Digest::of(bytes)), bytes)));
@@ -219,10 +223,10 @@ fn entry_body(run: &PlannedRun, key_id: &str, manifest: ObjectRef, rules: Object
         counts: run.counts(),
         failing: (!failing.is_empty()).then(|| canonical::digest(&failing)),
         inputs_hashed: run.records.iter().filter(|it| it.input_state.input_hash.is_some()).count() as u32,
-        key_id: key_id.into(),
+        key_id: run.originals.as_ref().map_or(key_id, |it| &it.key_id).into(),
         rules,
         manifest,
         retention_expires,
-        adopted: false,
+        adopted: run.originals.is_some(),
     }
 }

@@ -4,6 +4,7 @@ pub mod changes;
 pub mod controls;
 pub mod engagements;
 pub mod evidence;
+pub mod existing;
 pub mod follow_ups;
 pub mod freeze;
 pub mod home;
@@ -32,6 +33,7 @@ pub fn render(portal: &Portal, caller: Option<&Caller>, page: impl Page) -> Repl
             .and_then(Caller::person)
             .zip(portal.archive.grants().ok())
             .is_some_and(|(it, grants)| it.capacities(&grants, portal.clock.now()).len() > 1),
+        has_existing: portal.existing.is_some(),
         is_demo: portal.demo.is_some(),
     };
     Reply::html(frame.render(page))

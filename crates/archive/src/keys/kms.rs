@@ -100,8 +100,15 @@ const DENIED: &str = "AccessDeniedException";
 
 impl MacChecker for Kms {
     fn verify_mac(&self, key_id: &str, message: Digest, mac: Digest) -> Result<bool> {
+        self.verify_message(key_id, &message.0, mac)
+    }
+}
+
+impl Kms {
+    /// For a MAC over any message that KMS takes, and not only a digest.
+    pub fn verify_message(&self, key_id: &str, message: &[u8], mac: Digest) -> Result<bool> {
         let request = self.client(key_id)?.verify_mac().key_id(key_id).mac_algorithm(MacAlgorithmSpec::HmacSha256);
-        match wait(request.message(Blob::new(message.0)).mac(Blob::new(mac.0)).send())? {
+        match wait(request.message(Blob::new(message)).mac(Blob::new(mac.0)).send())? {
             Ok(answer) if answer.mac_valid => Ok(true),
             // KMS tells of a mismatch by this error alone, so an answer without a verdict is none.
             Ok(_) => Err(malformed("VerifyMac", key_id)),

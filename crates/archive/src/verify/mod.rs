@@ -1,6 +1,7 @@
 //! Checks a whole archive, and reports every finding.
 
 mod direct;
+mod existing;
 mod index;
 mod logs;
 mod report;

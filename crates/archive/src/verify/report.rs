@@ -38,6 +38,11 @@ pub enum Kind {
     ImportChanged,
     NewerVersion,
     DeleteMarker,
+    ExistingRecordMissing,
+    ExistingRecordChanged,
+    ExistingMacInvalid,
+    ExistingRowMissing,
+    ExistingRowChanged,
     IndexUnreadable,
     IndexBehind,
     IndexRowMissing,
@@ -77,7 +82,7 @@ pub struct Explained {
 }
 
 impl Finding {
-    pub(super) fn new(kind: Kind, subject: impl ToString, detail: impl ToString) -> Self {
+    pub fn new(kind: Kind, subject: impl ToString, detail: impl ToString) -> Self {
         let (subject, detail) = (subject.to_string(), detail.to_string());
         let id = Digest::of(format!("{kind}\n{subject}\n{detail}")).short();
         Self { kind, subject, detail, id, explanation: None }
@@ -99,6 +104,8 @@ pub struct Report {
     pub logs: u64,
     /// Those that passed.
     pub stamps: u64,
+    /// Those of an existing archive, whose completeness nothing proves.
+    pub existing_records: u64,
     pub findings: Vec<Finding>,
     pub unchecked: Vec<Unchecked>,
     /// Objects that no entry names. A crash leaves them, and they are never evidence.
@@ -109,7 +116,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub(super) fn add_unchecked(&mut self, subject: String, reason: String) {
+    pub(crate) fn add_unchecked(&mut self, subject: String, reason: String) {
         match self.unchecked.iter_mut().find(|unchecked| unchecked.reason == reason) {
             Some(unchecked) => unchecked.count += 1,
             None => self.unchecked.push(Unchecked { reason, count: 1, first_subject: subject }),
@@ -123,7 +130,7 @@ impl Report {
         }
     }
 
-    pub(super) fn finish(&mut self, explanations: &[Sealed<Explanation>]) {
+    pub fn finish(&mut self, explanations: &[Sealed<Explanation>]) {
         self.findings.sort();
         self.findings.dedup();
         for finding in &mut self.findings {

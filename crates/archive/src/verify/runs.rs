@@ -122,7 +122,10 @@ impl Verifier<'_> {
                 let id = &listed.evidence_id;
                 let record =
                     self.judge(&listed.object, stored, id, (Kind::RecordMissing, Kind::RecordChanged), |bytes| {
-                        if let Err(doubt) = self.archive.check_record_mac(&self.catalog, bytes) {
+                        // An adopted record's MAC is another emitter's, and was checked before its entry was sealed.
+                        if !run.adopted
+                            && let Err(doubt) = self.archive.check_record_mac(&self.catalog, bytes)
+                        {
                             self.doubt(Kind::RecordMacInvalid, id, doubt);
                         }
                         run.open_record(listed, bytes)

@@ -1,0 +1,40 @@
+//! Adds an existing archive's records to a verification.
+
+use tickmark_evidence::{ControlId, LogName, schedule::Schedule, time::Window};
+
+use super::{Options, Report};
+use crate::{Archive, Error, Result, existing::Existing};
+
+impl Archive {
+    /// Empty if the control is unregistered.
+    pub fn schedule_of(&self, control: &ControlId) -> Result<Schedule> {
+        let log = self.log(LogName::Control(control.clone())).snapshot()?;
+        Ok(log.map(|(_, log)| log.schedule()).transpose()?.unwrap_or_default())
+    }
+
+    /// An existing archive that does not answer is "could not be checked", and hides nothing that `report` holds.
+    pub fn verify_existing(
+        &self,
+        existing: &Existing,
+        options: &Options,
+        report: &mut Report,
+        progress: &(dyn Fn(u64) + Sync),
+    ) {
+        let window = |control: &ControlId| {
+            let Some(period) = options.period else { return Ok(Window::ALL) };
+            match self
+                .schedule_of(control)
+                .and_then(|it| Ok(it.reach(it.window(period.days(self.catalog()?.settings().fiscal)))))
+            {
+                Err(Error::Damaged(_)) => Ok(Window::ALL),
+                window => window,
+            }
+        };
+        if let Err(error) = existing.survey(options.control.as_ref(), &window, report, progress, &mut |_, _| Ok(())) {
+            report.add_unchecked("the existing archive".into(), error.to_string());
+        }
+        if let Ok(catalog) = self.catalog() {
+            report.finish(&catalog.explanations);
+        }
+    }
+}
