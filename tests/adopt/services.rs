@@ -53,15 +53,21 @@ fn read_only_credentials_are_enough_and_a_moved_alias_breaks_nothing() {
         let body = ByteStream::from(stored.replace(&id(1), name).replace("0.25", &value).into_bytes());
         call(client.put_object().bucket(&bucket).key(key(name)).body(body).send()).unwrap();
     }
+    // A retry puts the same bytes again, and that is no finding.
+    for name in [id(1), id(4)] {
+        let body = ByteStream::from(stored.clone().into_bytes());
+        call(client.put_object().bucket(&bucket).key(key(&name)).body(body).send()).unwrap();
+    }
     let second = text(&facts["keys"]).lines().filter_map(|line| line.strip_prefix("key = ")).nth(1).unwrap();
     keys::ask("DisableKey", json!({ "KeyId": second.trim_matches('"') }));
     auditor.get(&format!("/existing/{}", id(2))).is(200).says("Could not be checked");
-    let expected = [("mac_invalid", &forged), ("row_missing", &forged), ("row_missing", &long)];
+    let expected =
+        [("record_changed", &id(4)), ("mac_invalid", &forged), ("row_missing", &forged), ("row_missing", &long)];
     assert_eq!(home.findings(&[]), expected.map(|(kind, id)| format!("existing_{kind} {id}")));
 
     let summary = home.run(&["adopt", "--control", "CTL-A", "--json"]).exits(1).says("4,096 bytes").json();
-    assert_eq!(figures(&summary), json!([4, 8, 0, 2]));
-    assert_eq!(each(&population(&home), "status"), ["missed", "missed", "fail", "pass", "pass", "pass"]);
+    assert_eq!(figures(&summary), json!([3, 6, 0, 3]));
+    assert_eq!(each(&population(&home), "status"), ["missed", "missed", "fail", "missed", "pass", "pass"]);
 }
 
 #[test]

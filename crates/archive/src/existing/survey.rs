@@ -71,6 +71,7 @@ impl Existing {
         progress: &(dyn Fn(u64) + Sync),
         then: &mut dyn FnMut(&ControlId, Surveyed) -> Result<()>,
     ) -> Result<()> {
+        let newer: HashMap<_, _> = self.store.shadowed("")?.into_iter().map(|it| (it.key, it.newer)).collect();
         for (control, mut candidates) in self.candidates()? {
             if only.is_some_and(|only| Some(only) != control.as_ref()) {
                 continue;
@@ -79,7 +80,7 @@ impl Existing {
             candidates.retain(|it| window == Window::ALL || it.times().any(|time| window.holds(time)));
             let check = |candidate| {
                 progress(1);
-                self.check(candidate)
+                self.check(candidate, &newer)
             };
             let key = self.keys.first().map_or("", |key| &key.name);
             let outcomes = keys::at_once(key, || candidates.par_iter().map(check).collect());
@@ -117,7 +118,18 @@ impl Existing {
         Ok(by_control)
     }
 
-    fn check(&self, Candidate { id, key, row }: &Candidate) -> Outcome {
+    /// Two checks of one instant share an id and a key, so the version put over a record may be the one that failed.
+    fn check_versions(&self, key: &str, sha256: Digest, newer: &[String]) -> Result<(), Doubt> {
+        for version in newer {
+            let bytes = self.store.get(key, Some(version)).map_err(|error| Doubt::Unchecked(error.to_string()))?;
+            if bytes.is_some_and(|bytes| Digest::of(bytes) != sha256) {
+                return Err(Doubt::Failed(format!("its newer version {version} holds other bytes")));
+            }
+        }
+        Ok(())
+    }
+
+    fn check(&self, Candidate { id, key, row }: &Candidate, newer: &HashMap<String, Vec<String>>) -> Outcome {
         let Examined { contents, signer } = self.examine_at(key, id, row.as_ref().map(|row| &*row.evidence_sha256));
         let record = contents.as_ref().map(|it| &it.record);
         let (time, differences) =
@@ -125,6 +137,8 @@ impl Existing {
         let genuine = signer.and_then(|signer| {
             let unread = || (Kind::ExistingRecordChanged, Doubt::Unchecked("it could not be read".into()));
             let super::Contents { sha256, record, .. } = contents.ok_or_else(unread)?;
+            let newer = newer.get(key).map_or(&[][..], Vec::as_slice);
+            self.check_versions(key, sha256, newer).map_err(|doubt| (Kind::ExistingRecordChanged, doubt))?;
             Ok(Genuine {
                 execution: canonical::digest(&(&record.engine.tool, &record.engine.environment, &record.engine.run_id)),
                 check: canonical::digest(&(&record.rule.key, &record.rule.thresholds)),
