@@ -18,7 +18,7 @@ use tickmark_archive::{
 };
 use tickmark_emitter::Emitter;
 use tickmark_evidence::{
-    Digest, Invalid,
+    Digest, Invalid, LogName,
     catalog::Settings,
     time::{HOUR, parse_duration},
 };
@@ -112,7 +112,13 @@ impl Home {
         let session_key = first.session_key.map_or_else(|| keys.create_mac_key("sessions"), Ok)?;
         fs::create_dir_all(folder.join("keys")).with_context(cannot)?;
         fs::write(folder.join("keys/.gitignore"), "*\n").with_context(cannot)?;
-        let vault = Vault::create_with(store(folder, bucket), keys, clock, settings, first.named)?;
+        let store = store(folder, bucket);
+        let vault = Vault::create_with(store.clone(), keys, clock, settings, first.named).inspect_err(|_| {
+            // Keys that surely signed nothing would only stand in the way of the next try.
+            if matches!(store.get(&LogName::Catalog.entry_key(0), None), Ok(None)) {
+                let _ = ["keys", "archive"].map(|name| fs::remove_dir_all(folder.join(name)));
+            }
+        })?;
         Sqlite::new(folder.join("index.db")).reset()?;
         let fingerprint = vault.catalog()?.first_key().fingerprint();
         let mut text = format!(include_str!("tickmark.toml.in"), fingerprint = fingerprint, session_key = session_key);

@@ -59,3 +59,11 @@ fn refuses_a_bucket_that_cannot_take_the_archive_and_leaves_nothing() {
         assert!(files_in(home.path("")).is_empty());
     }
 }
+
+#[test]
+fn can_be_run_again_after_its_first_put_was_refused() {
+    let (home, url) = (empty(), format!("s3://{}", bucket(minio())));
+    home.run(&["init", "--archive", &url, "--sse-key", "no-such-key", "--yes"]).exits(2).says("S3 answered");
+    home.ok(&["init", "--archive", &url, "--sse-key", "evidence-key", "--yes"]);
+    assert_eq!(home.findings(&[]), [""; 0]);
+}
