@@ -25,7 +25,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         code += &format!("pub const {constant}: &[(&str, &str)] = &[");
         for path in files(&root.join(folder))? {
             let name = path.strip_prefix(root.join(folder))?.to_string_lossy().replace('\\', "/");
-            if [".js", ".css", ".svg"].iter().any(|ending| name.ends_with(ending)) {
+            if [".js", ".css", ".svg", ".json"].iter().any(|ending| name.ends_with(ending)) {
                 code += &format!("({name:?}, include_str!({path:?})),");
             }
         }

@@ -62,7 +62,7 @@ pub enum Command {
     /// Register controls, list them, or draft a registry
     #[command(subcommand)]
     Controls(controls::Controls),
-    /// Seal an engine's results, a folder of them, or a crash
+    /// Seal an engine's results, an output's envelope, a folder of them, or a crash
     Emit(Box<emit::Emit>),
     /// Seal the records of an existing archive into their controls' logs
     Adopt(adopt::Adopt),
@@ -82,6 +82,9 @@ pub enum Command {
     Bundle(bundle::Bundle),
     /// Print a table's input hash, to compare with a record's
     HashInput(hash_input::HashInput),
+    /// Give a job's output its Audit Envelope, or check one
+    #[command(subcommand)]
+    Envelope(envelope::EnvelopeCommand),
     /// Check the whole archive and list every finding
     Verify(verify::Verify),
     /// Seal an explanation of a finding; the finding stays listed
@@ -137,6 +140,7 @@ impl Command {
             Self::Changes(args) => changes::run(args, global),
             Self::Bundle(command) => command.run(global),
             Self::HashInput(command) => command.run(global),
+            Self::Envelope(command) => command.run(global),
             Self::Verify(command) => command.run(global),
             Self::Explain(command) => command.run(global),
             Self::Restore(command) => command.run(global),

@@ -25,7 +25,7 @@ use tickmark_evidence::{
 
 use crate::{commands::keys::FirstKeys, provider::Provider};
 
-const CONFIG: &str = "tickmark.toml";
+pub const CONFIG: &str = "tickmark.toml";
 /// Where `serve` leaves its address, for links.
 const LAST_URL: &str = "last-url";
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";

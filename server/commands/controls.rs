@@ -115,7 +115,7 @@ fn list(global: &Global) -> Result<Status> {
 
 fn suggest(global: &Global, paths: &[PathBuf]) -> Result<Status> {
     let (mut suggestions, mut earliest) = (BTreeMap::new(), Clock::default().now());
-    for input in emit::inputs(paths)? {
+    for input in emit::evidence_in(paths)? {
         for execution in input.read(None)?.map(|output| output.executions).unwrap_or_default() {
             earliest = execution.started_at.map_or(earliest, |at| earliest.min(Time::from(at)));
             let nothing = [Check::default()];

@@ -10,6 +10,7 @@ pub mod controls;
 pub mod credentials;
 pub mod emit;
 pub mod engagement;
+pub mod envelope;
 pub mod hash_input;
 pub mod index;
 pub mod init;

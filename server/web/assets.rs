@@ -1,4 +1,4 @@
-//! The embedded scripts and styles.
+//! The embedded scripts and styles, and the schema of our OpenLineage facet.
 
 use super::{Portal, Problem, Reply, Request, Result};
 
@@ -15,5 +15,10 @@ pub fn get(_: &Portal, request: &Request) -> Result<Reply> {
         return Ok(Reply::new("text/css; charset=utf-8", stylesheet()));
     }
     let (_, text) = PUBLIC.iter().find(|(path, _)| *path == name).ok_or_else(Problem::not_found)?;
-    Ok(Reply::new(if name.ends_with(".svg") { "image/svg+xml" } else { "text/javascript; charset=utf-8" }, *text))
+    let kind = match name.rsplit('.').next() {
+        Some("svg") => "image/svg+xml",
+        Some("json") => "application/schema+json",
+        _ => "text/javascript; charset=utf-8",
+    };
+    Ok(Reply::new(kind, *text))
 }

@@ -109,6 +109,8 @@ pub const API: &[Route] = &[
     get("/api/v1/openapi.json", Read(&Role::ALL, api::openapi::document)).about("This document", &[], "Object"),
     post("/api/v1/runs", Write(SENDERS, api::emit::seal)).taking(MAX_FILE_BYTES as usize)
         .about("Seal an engine's output: 201 if a run is new, else 200", api::emit::PARAMETERS, "Receipt"),
+    post("/api/v1/lineage", Write(SENDERS, api::emit::lineage)).taking(tickmark_engines::limits::MAX_EVENTS_BYTES)
+        .about("Take OpenLineage events: 201 if a run is new, else 200", api::emit::PARAMETERS, "Receipt"),
     get("/api/v1/catalog", Read(PEOPLE, api::evidence::catalog))
         .about("The catalog's checkpoint, leaves, settings and keys", &["catalog_sizes"], "Catalog"),
     get("/api/v1/engagements", Read(&[Admin], pages::engagements::list)).about("Every engagement, with its state", &[], "Engagements"),
@@ -225,7 +227,7 @@ impl Route {
     pub fn is_served_by(&self, only: Option<Part>) -> bool {
         match only {
             None => true,
-            Some(Part::Portal) => self.path != "/api/v1/runs",
+            Some(Part::Portal) => !["/api/v1/runs", "/api/v1/lineage"].contains(&self.path),
             Some(Part::Emitter) => self.writes() || PROBES.contains(&self.path) || self.path == "/api/v1/openapi.json",
         }
     }

@@ -79,6 +79,7 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/api/v1/existing/{id}", READERS),
     ("GET", "/api/v1/openapi.json", ALL),
     ("POST", "/api/v1/runs", "emitter admin"),
+    ("POST", "/api/v1/lineage", "emitter admin"),
     ("GET", "/api/v1/catalog", PEOPLE),
     ("GET", "/api/v1/controls", READERS),
     ("GET", "/api/v1/controls/{control}", READERS),

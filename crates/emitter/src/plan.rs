@@ -91,8 +91,10 @@ impl Submission<'_> {
 
     fn plan_cleaned(&self, registry: &Registry, now: Time) -> Result<Plan> {
         let mut plan = Plan { runs: Vec::new(), warnings: registry.warnings.iter().cloned().collect() };
+        plan.warnings.extend(self.output.iter().flat_map(|output| output.notes.clone()));
         let crash;
-        let executions = match self.output {
+        // Events that hold no run must not swallow the sender's word of a crash.
+        let executions = match self.output.filter(|it| !it.executions.is_empty() || self.options.error.is_none()) {
             Some(output) => output.executions.as_slice(),
             None => {
                 crash = [self.crash(now)?];

@@ -4,10 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::{Execution, ReadError, clean::Cleaned, dbt, gx, plain, soda};
+use crate::{Execution, ReadError, anomalo, clean::Cleaned, dbt, envelope, gx, openlineage, plain, soda};
 
 /// Both kinds of cleaning must change nothing when done again, since a server cleans what a sender has cleaned.
 pub trait Format: Sync {
+    /// Drops what is no evidence before anything is cleaned, and says so.
+    fn prepare(&self, _file: &mut Value) -> Result<Vec<String>, ReadError> {
+        Ok(Vec::new())
+    }
+
     /// What `file` needs of the manifest that came with it.
     fn manifest(&self, _file: &Value, _bytes: &[u8]) -> Result<Option<Value>, ReadError> {
         Ok(None)
@@ -18,7 +23,7 @@ pub trait Format: Sync {
 
     fn remove_rows(&self, cleaned: &mut Cleaned);
 
-    /// At least one. An empty `run_id` is derived by the caller.
+    /// An empty `run_id` is derived by the caller.
     fn executions(&self, cleaned: &Cleaned) -> Result<Vec<Execution>, ReadError>;
 
     /// File names and contents that show nothing of checks outside `choice`.
@@ -43,6 +48,12 @@ impl Choice {
 pub fn detect(file: &Value) -> Result<&'static dyn Format, ReadError> {
     if file.get("tickmark").is_some() {
         Ok(&plain::Plain)
+    } else if file.get(envelope::MARK).is_some() {
+        Ok(&envelope::Report)
+    } else if openlineage::recognizes(file) {
+        Ok(&openlineage::OpenLineage)
+    } else if anomalo::recognizes(file) {
+        Ok(&anomalo::Anomalo)
     } else if let Some(artifact) = dbt::artifact(file) {
         if dbt::holds_results(&artifact) { Ok(&dbt::Dbt) } else { Err(dbt::not_results(&artifact)) }
     } else if soda::recognizes(file) {
@@ -56,7 +67,8 @@ pub fn detect(file: &Value) -> Result<&'static dyn Format, ReadError> {
 
 pub fn unknown() -> ReadError {
     ReadError::NotResults(
-        "it is not the JSON results of Great Expectations, Soda or dbt; \
+        "it is not the JSON results of Great Expectations, Soda, dbt or Anomalo, nor OpenLineage events; \
+         a job's output is sealed by its name, after `tickmark envelope seal`; \
          for other checks write the plain form, which starts {\"tickmark\": 1"
             .into(),
     )

@@ -6,7 +6,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use tickmark_evidence::canonical::MAX_SAFE_INTEGER;
 
-use crate::{ReadError, format, limits::MAX_DEPTH};
+use crate::{ReadError, format, limits::MAX_DEPTH, openlineage};
 
 /// Sets aside logs, SQL and binary files, though they may start with `[2026-…]` or `{{ config`.
 pub fn check_start(start: &str) -> Result<(), ReadError> {
@@ -23,7 +23,8 @@ pub fn check_start(start: &str) -> Result<(), ReadError> {
     }
 }
 
-/// Parses one value. `is_results` tells results with something after them from a log of JSON lines.
+/// Parses one value, or lines of OpenLineage events as a list. `is_results` tells results with something after them
+/// from a log of JSON lines.
 pub fn parse(text: &str, is_results: impl Fn(&Value) -> bool) -> Result<Value, ReadError> {
     let text = standard(text)?;
     let mut values = serde_json::Deserializer::from_str(&text).into_iter::<Strict>();
@@ -31,7 +32,10 @@ pub fn parse(text: &str, is_results: impl Fn(&Value) -> bool) -> Result<Value, R
         return Err(ReadError::Broken("it is empty; check that the engine finished writing it".into()));
     };
     let Strict(mut first) = first.map_err(|error| malformed(&error))?;
-    if values.next().is_some() {
+    if openlineage::is_event(&first) {
+        let rest = values.map(|value| value.map(|Strict(value)| value).map_err(|error| malformed(&error)));
+        first = [Ok(first)].into_iter().chain(rest).collect::<Result<_, _>>()?;
+    } else if values.next().is_some() {
         return Err(match is_results(&first) {
             true => ReadError::Broken("more text follows its results; write each run to a file of its own".into()),
             false => format::unknown(),

@@ -11,7 +11,8 @@ pub fn make_distinct(executions: &mut [Execution]) {
     for execution in executions {
         let identity = (execution.source.clone(), execution.run_id.clone(), execution.batch.clone());
         let count = seen.entry(identity).and_modify(|count| *count += 1).or_insert(1);
-        if *count > 1 {
+        // Two endings of one OpenLineage run are one execution with two results, as when each is posted alone.
+        if *count > 1 && execution.engine != crate::openlineage::ENGINE {
             execution.batch = Some(format!("{}#{count}", execution.batch.as_deref().unwrap_or_default()));
         }
         number_twins(&mut execution.checks);

@@ -14,10 +14,12 @@
 //! # Ok::<(), tickmark_engines::ReadError>(())
 //! ```
 
+mod anomalo;
 mod clean;
 mod dbt;
 mod decode;
 mod document;
+pub mod envelope;
 mod format;
 mod gx;
 mod json;
@@ -25,6 +27,7 @@ mod keys;
 pub mod limits;
 mod message;
 mod model;
+mod openlineage;
 mod plain;
 mod secrets;
 mod soda;
@@ -43,8 +46,27 @@ pub fn read(bytes: &[u8], manifest: Option<&[u8]>) -> Result<Output, ReadError> 
     if let Some(artifact) = dbt::artifact_at_start(&decode::start(bytes)).filter(|kind| !dbt::holds_results(kind)) {
         return Err(dbt::not_results(&artifact));
     }
-    let file = json::parse(&decode::text(bytes, limits::MAX_FILE_BYTES)?, |first| format::detect(first).is_ok())?;
+    read_parsed(bytes, parse(bytes, limits::MAX_FILE_BYTES)?, manifest)
+}
+
+/// Reads what an OpenLineage client posts, and nothing else.
+pub fn read_events(bytes: &[u8]) -> Result<Output, ReadError> {
+    let other = || ReadError::NotResults("it is no OpenLineage event; other results go to /api/v1/runs".into());
+    match parse(bytes, limits::MAX_EVENTS_BYTES) {
+        Ok(file) if openlineage::recognizes(&file) => read_parsed(bytes, file, None),
+        Ok(_) | Err(ReadError::NotResults(_)) => Err(other()),
+        Err(error) => Err(error),
+    }
+}
+
+fn parse(bytes: &[u8], limit: usize) -> Result<serde_json::Value, ReadError> {
+    json::parse(&decode::text(bytes, limit)?, |first| format::detect(first).is_ok())
+}
+
+fn read_parsed(bytes: &[u8], mut file: serde_json::Value, manifest: Option<&[u8]>) -> Result<Output, ReadError> {
     let format = format::detect(&file)?;
+    envelope::remove_from_results(&mut file);
+    let notes = format.prepare(&mut file)?;
     let manifest = manifest.map(|bytes| format.manifest(&file, bytes)).transpose()?.flatten();
     let documents = document::Documents::new(format, file, manifest);
 
@@ -57,7 +79,7 @@ pub fn read(bytes: &[u8], manifest: Option<&[u8]>) -> Result<Output, ReadError> 
         execution.run_id_is_derived = true;
     }
     keys::make_distinct(&mut executions);
-    Ok(Output { executions, original_sha256: Digest::of(bytes), removed: cleaned.removed.names(), documents })
+    Ok(Output { executions, notes, original_sha256: Digest::of(bytes), removed: cleaned.removed.names(), documents })
 }
 
 /// A sender's account of a crash, often a log's last lines, without secrets and without what it quotes.

@@ -7,6 +7,9 @@ pub(crate) const MIB: usize = 1 << 20;
 /// A file of results, before and after decompression. It is held as a tree, at several times this size.
 pub const MAX_FILE_BYTES: usize = 256 * MIB;
 
+/// A request of OpenLineage events, before and after decompression. Spark's query plans reach a few megabytes.
+pub const MAX_EVENTS_BYTES: usize = 32 * MIB;
+
 /// A dbt manifest, before and after decompression. Large projects reach 200 MB; only the tests that ran become a tree.
 pub const MAX_MANIFEST_BYTES: usize = 1024 * MIB;
 

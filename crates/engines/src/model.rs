@@ -6,8 +6,10 @@ use tickmark_evidence::Digest;
 /// One file of an engine's output.
 #[derive(Debug)]
 pub struct Output {
-    /// At least one. A GX checkpoint holds one for each validation.
+    /// A GX checkpoint holds one for each validation. Only OpenLineage events may hold none.
     pub executions: Vec<Execution>,
+    /// Sentences for the sender, on what was passed over.
+    pub notes: Vec<String>,
     /// The digest of the bytes as they were given, before decoding and cleaning.
     pub original_sha256: Digest,
     /// The names of the members that cleaning removed; sorted, each once.
@@ -18,7 +20,7 @@ pub struct Output {
 /// One execution of one source, before its checks are sorted into controls' runs.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Execution {
-    /// `great_expectations`, `soda`, `dbt`, or the tool that the plain form names.
+    /// `great_expectations`, `soda`, `dbt`, `openlineage`, `anomalo`, `audit_envelope`, or the tool that the plain form names.
     pub engine: String,
     pub engine_version: Option<String>,
     /// The suite, project or contract.

@@ -85,7 +85,7 @@ fn mask(text: &str, patterns: &[Regex]) -> String {
     })
 }
 
-fn is_secret(name: &str, value: &Value) -> bool {
+pub fn is_secret(name: &str, value: &Value) -> bool {
     // Engines also key results by ids such as `ValidationResultIdentifier::suite/…/vault-token`.
     if name.contains([':', '/']) || !matches!(value, Value::String(_) | Value::Array(_) | Value::Object(_)) {
         return value.is_number() && name.eq_ignore_ascii_case("password");

@@ -5,6 +5,7 @@
 pub mod access;
 pub mod date;
 pub mod delimited;
+pub mod envelope;
 mod grid;
 pub mod hash;
 pub mod list;

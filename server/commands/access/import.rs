@@ -73,7 +73,7 @@ impl Import {
         let stated = self.statement(emitter.vault.clock.now())?;
         let paths = inputs(&self.paths)?.into_iter().filter_map(|input| match input {
             Input::Named(path) | Input::Found(path) => Some(path),
-            Input::Crash => None,
+            Input::Envelope(_) | Input::Crash => None,
         });
         let paths: Vec<_> = paths.collect();
         let progress = terminal::progress(Some(paths.len() as u64), "files");

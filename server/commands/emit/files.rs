@@ -21,6 +21,8 @@ pub enum Input {
     Named(PathBuf),
     /// Found in a folder, among whatever else is there.
     Found(PathBuf),
+    /// A job's output, of which only the envelope is read.
+    Envelope(PathBuf),
     Crash,
 }
 
@@ -54,7 +56,7 @@ impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Named(path) if path == Path::new("-") => f.write_str("standard input"),
-            Self::Named(path) | Self::Found(path) => path.display().fmt(f),
+            Self::Named(path) | Self::Found(path) | Self::Envelope(path) => path.display().fmt(f),
             Self::Crash => f.write_str("the crash"),
         }
     }
@@ -63,6 +65,9 @@ impl fmt::Display for Input {
 impl Input {
     /// `None` for a crash, and for a folder's file that holds no results. An error names the file.
     pub fn read(&self, manifest: Option<&[u8]>) -> Result<Option<Output>> {
+        if let Self::Envelope(path) = self {
+            return super::envelopes::read(path).map(Some);
+        }
         let (Self::Named(path) | Self::Found(path)) = self else { return Ok(None) };
         // A broken file that is not even called JSON is some other tool's, not a result cut short.
         let is_stray = matches!(self, Self::Found(_)) && !path.file_name().is_some_and(is_called_json);

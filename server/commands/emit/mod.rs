@@ -1,5 +1,6 @@
 //! `emit`.
 
+mod envelopes;
 pub mod files;
 mod local;
 mod remote;
@@ -18,7 +19,7 @@ use crate::{Status, cli::Global};
 
 #[derive(Args)]
 pub struct Emit {
-    /// Result files, folders of them, or - for standard input; the format is detected
+    /// Result files, outputs that have an envelope, folders of them, or - for standard input; the format is detected
     #[arg(value_name = "FILE|DIR|-")]
     paths: Vec<PathBuf>,
     /// Send every check to this control
@@ -94,6 +95,11 @@ struct RunContext {
     input_hash: Vec<String>,
 }
 
+/// What `paths` hold to be sealed.
+pub fn evidence_in(paths: &[PathBuf]) -> Result<Vec<files::Input>> {
+    Ok(envelopes::among(inputs(paths)?))
+}
+
 /// What goes with each file.
 struct Extras {
     options: EmitOptions,
@@ -109,7 +115,7 @@ impl Emit {
             given,
             "there is nothing to seal; give a results file or folder, or --error TEXT --source NAME for a crash"
         );
-        let (extras, mut inputs) = (self.extras()?, inputs(&self.paths)?);
+        let (extras, mut inputs) = (self.extras()?, evidence_in(&self.paths)?);
         if self.paths.is_empty() && self.error.is_some() {
             inputs.push(files::Input::Crash);
         }

@@ -88,8 +88,8 @@ impl Remote {
         }
         for input in inputs {
             summary.step();
-            match self.body(input, &extras) {
-                Ok(None) => summary.pass_over(input),
+            match self.body(input, &extras, summary) {
+                Ok(None) => {}
                 Ok(Some(body)) => send_new(&mut client, spool.as_deref(), input, &body, summary),
                 Err(error) => summary.refuse(input, &error),
             }
@@ -118,14 +118,23 @@ impl Remote {
         Ok(folder)
     }
 
-    fn body(&self, input: &Input, extras: &Extras) -> Result<Option<Vec<u8>>> {
+    /// `None` if there is nothing to send, which `summary` is told.
+    fn body(&self, input: &Input, extras: &Extras, summary: &mut Summary) -> Result<Option<Vec<u8>>> {
         let output = input.read(extras.manifest.as_deref())?;
         if output.is_none() && !matches!(input, Input::Crash) {
+            summary.pass_over(input);
             return Ok(None);
         }
         // What the server would refuse is refused now, while the sender can still mend it.
         let submission = Submission { output: output.as_ref(), options: &extras.options, attached: &[], sent_by: None };
-        submission.plan(&Registry::default(), Clock::default().now()).with_context(|| input.to_string())?;
+        let plan = submission.plan(&Registry::default(), Clock::default().now()).with_context(|| input.to_string())?;
+        output.iter().flat_map(|output| &output.notes).for_each(|note| summary.warn(note.clone()));
+        if plan.runs.is_empty() {
+            summary.add(Receipt::default());
+            return Ok(None);
+        }
+        // Events that hold no run are not sent with a crash.
+        let output = output.filter(|output| !output.executions.is_empty());
         let rows = if self.keep_row_values { RowValues::Keep } else { RowValues::Remove };
         let mut options = extras.options.cleaned();
         options.original_sha256 = output.as_ref().map(|output| output.original_sha256);

@@ -1,8 +1,8 @@
-//! `POST /api/v1/runs`.
+//! `POST /api/v1/runs` and `POST /api/v1/lineage`.
 
 use axum::http::StatusCode;
 use tickmark_emitter::{Attached, EmitOptions, Receipt, Registry, Submission};
-use tickmark_engines::ReadError;
+use tickmark_engines::{Output, ReadError};
 
 use crate::web::{Call, Desk, Problem, Reply, Request, Result, metrics};
 
@@ -77,6 +77,16 @@ impl<'a> Sent<'a> {
 }
 
 pub fn seal(call: &Call, emitter: &Desk) -> Result<Reply> {
+    seal_as(call, emitter, tickmark_engines::read)
+}
+
+pub fn lineage(call: &Call, emitter: &Desk) -> Result<Reply> {
+    seal_as(call, emitter, |bytes, _| tickmark_engines::read_events(bytes))
+}
+
+type Reader = fn(&[u8], Option<&[u8]>) -> Result<Output, ReadError>;
+
+fn seal_as(call: &Call, emitter: &Desk, read: Reader) -> Result<Reply> {
     // A cookie passes through a portal, which must never be able to seal a run.
     if call.caller.session.is_some() {
         return Err(Problem::forbidden(
@@ -88,14 +98,17 @@ pub fn seal(call: &Call, emitter: &Desk) -> Result<Reply> {
         Some((name, _)) => Problem { detail: format!("{name}: {}", problem.detail), ..problem },
         None => problem,
     };
-    let output =
-        sent.file.map(|(_, bytes)| tickmark_engines::read(bytes, sent.manifest)).transpose().map_err(|error| {
-            let is_large = matches!(error, ReadError::TooLarge(..));
-            named(Problem::new(
-                if is_large { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::UNPROCESSABLE_ENTITY },
-                error.to_string(),
-            ))
-        })?;
+    let output = sent.file.map(|(_, bytes)| read(bytes, sent.manifest)).transpose().map_err(|error| {
+        let is_large = matches!(error, ReadError::TooLarge(..));
+        named(Problem::new(
+            if is_large { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::UNPROCESSABLE_ENTITY },
+            error.to_string(),
+        ))
+    })?;
+    // Most events of a busy scheduler end here, without a look at the archive.
+    if let Some(output) = output.as_ref().filter(|it| it.executions.is_empty() && sent.options.error.is_none()) {
+        return Reply::json(&Receipt { warnings: output.notes.iter().cloned().collect(), ..Receipt::default() });
+    }
     let submission = Submission {
         output: output.as_ref(),
         options: &sent.options,

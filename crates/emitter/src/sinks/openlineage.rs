@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 use tickmark_archive::Result;
+use tickmark_engines::envelope::{FIELDS, RULE_ID};
 use tickmark_evidence::{
     entry::Sealed,
     record::{CheckResult, Record},
@@ -14,6 +15,8 @@ use super::Sinks;
 
 const PRODUCER: &str = concat!("urn:tickmark:", env!("CARGO_PKG_VERSION"));
 const SPEC: &str = "https://openlineage.io/spec";
+/// Beneath the portal's address. What it serves there never changes.
+const ENVELOPE_SCHEMA: &str = "assets/schemas/1-0-0/AuditEnvelopeRunFacet.json";
 
 impl Sinks {
     pub(super) fn record(&self, run: &Run, listed: &ListedRecord) -> Result<Record> {
@@ -23,9 +26,14 @@ impl Sinks {
     pub(super) fn event(&self, sealed: &Sealed<Run>) -> Result<Value> {
         let (run, settings) = (&sealed.body, &self.settings);
         let (mut datasets, mut is_broken) = (BTreeMap::<_, Vec<_>>::new(), false);
+        let mut envelope = None;
         for listed in &run.open_manifest(&self.archive.get_sealed(&run.manifest)?)?.records {
             let record = self.record(run, listed)?;
             is_broken |= record.exception.as_ref().is_some_and(|it| it.code == "run_error");
+            if record.rule.rule_id == RULE_ID && record.observed_values.contains_key("inputs") {
+                envelope = Some(record);
+                continue;
+            }
             let name = record.input_state.dataset_fqn.clone().unwrap_or_else(|| run.source.clone());
             datasets.entry(name).or_default().push(record);
         }
@@ -43,7 +51,7 @@ impl Sinks {
         // A version 8 UUID from the run's identity, so that a repeat is the same run.
         let hex = run.identity.to_string();
         let id = format!("{}-{}-8{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..32]);
-        Ok(json!({
+        let mut event = json!({
             "eventType": if is_broken { "FAIL" } else { "COMPLETE" },
             "eventTime": run.time,
             "producer": PRODUCER,
@@ -61,7 +69,30 @@ impl Sinks {
             "job": { "namespace": settings.namespace, "name": format!("{}.{}", run.control_id, run.source) },
             "inputs": datasets.into_iter().map(input).collect::<Vec<_>>(),
             "outputs": [],
-        }))
+        });
+        envelope.iter().for_each(|record| self.add_envelope(&mut event, record));
+        Ok(event)
+    }
+
+    /// An envelope is no assertion: it leaves as a run facet, with the files that it names.
+    fn add_envelope(&self, event: &mut Value, record: &Record) {
+        let member = |name: &str| record.observed_values.get(name).cloned().unwrap_or_default();
+        let listed = member("inputs").as_array().cloned().unwrap_or_default();
+        let namespace = self.settings.dataset_namespace.as_ref().unwrap_or(&self.settings.namespace);
+        let dataset = |name: &str| json!({ "namespace": namespace, "name": name });
+        if let Some(inputs) = event["inputs"].as_array_mut() {
+            for name in listed.iter().filter_map(|input| input["name"].as_str()) {
+                if inputs.iter().all(|input| input["name"] != name) {
+                    inputs.push(dataset(name));
+                }
+            }
+        }
+        event["outputs"] = record.input_state.dataset_fqn.as_deref().map(dataset).into_iter().collect();
+        let mut facet: Value = FIELDS.into_iter().map(|name| (name, member(name))).collect();
+        facet["inputs"] = listed.into_iter().map(without_nulls).collect();
+        facet["_producer"] = PRODUCER.into();
+        facet["_schemaURL"] = format!("{}/{ENVELOPE_SCHEMA}", self.portal_url).into();
+        event["run"]["facets"]["tickmark_auditEnvelope"] = without_nulls(facet);
     }
 }
 
