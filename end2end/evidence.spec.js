@@ -13,6 +13,9 @@ const ENGINE_FILES = [
   "soda/4.28.0/fail.cloud_payload.json",
   "dbt/1.12.8/build_fail/run_results.json",
   "dbt/1.12.8/freshness/sources.json",
+  "openlineage/python-1.56.0/fail.jsonl",
+  "openlineage/python-1.56.0/job_crashed.jsonl",
+  "anomalo/constructed.get_run_result.json",
 ];
 
 for (const file of ENGINE_FILES) {

@@ -132,9 +132,11 @@ fn suggest(global: &Global, paths: &[PathBuf]) -> Result<Status> {
 /// A check that names its control keeps it. The others get one control for each dataset.
 fn add_suggestion(all: &mut BTreeMap<ControlId, Suggestion>, execution: &Execution, check: &Check) -> Result<()> {
     let named = check.control_id.as_ref().and_then(|id| id.parse::<ControlId>().ok());
-    let subject = check.dataset_fqn().unwrap_or(&execution.source);
+    // A job's output may have a new name in each run, so its control goes by the job.
+    let is_stable = |_: &&String| check.rule_id != tickmark_engines::envelope::RULE_ID;
+    let subject = check.dataset_fqn().filter(is_stable).unwrap_or(&execution.source);
     // The short name stays the same from one database to the next.
-    let short = check.dataset_names().last();
+    let short = check.dataset_names().last().filter(is_stable);
     let words = short
         .unwrap_or(subject)
         .rsplit(['.', '/'])

@@ -60,6 +60,8 @@ fn with_a_home_only_the_log_vouches_for_an_envelope() {
     seal(&home, "pay.json", &["--run-id", "r1"]);
     verify(&Home::empty(), home.path("pay.json").to_str().unwrap()).exits(0).says("no key");
     verify(&home, "pay.json").exits(1).says("another envelope");
+    home.ok(&["emit", "pay.json", "--control", "CTL-A"]);
+    assert_eq!(home.json(&["envelope", "verify", "pay.json"])["other_contents"], json!([id]));
     home.write("pay.json", CONTENT);
     seal(&home, "pay.json", &["--run-id", "r1", "--prompt-version", "v2"]);
     verify(&home, "pay.json").exits(1);
@@ -131,4 +133,17 @@ fn it_leaves_as_a_facet_of_our_schema_and_does_not_come_back() {
         sender.post("/api/v1/lineage", event.to_string()).is(200).says("Tickmark itself sent");
     }
     assert_eq!(home.records().len(), 2);
+}
+
+#[test]
+fn outputs_named_by_their_day_have_one_control_and_one_rule() {
+    let home = Home::new();
+    for name in ["pay_15.json", "pay_16.json"] {
+        home.write(&format!("out/{name}"), CONTENT);
+        seal(&home, &format!("out/{name}"), &[]);
+    }
+    let draft = home.ok(&["controls", "suggest", "out"]).says("CTL-INGEST").stdout;
+    assert!(!draft.contains("pay_1"), "{draft}");
+    home.ok(&["emit", "out", "--control", "CTL-A"]);
+    assert_eq!(home.stored_text("").matches("{\"rules\":[").count(), 1);
 }

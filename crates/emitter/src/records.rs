@@ -1,6 +1,6 @@
 //! From an engine's checks to records.
 
-use tickmark_engines::{Check, Execution, Outcome};
+use tickmark_engines::{Check, Execution, Outcome, envelope};
 use tickmark_evidence::{
     CdeId, ControlId, Digest, Time, canonical,
     record::{CheckResult, Count, EVIDENCE_VERSION, Engine, Exception, InputState, Record, Rule, WARN},
@@ -154,7 +154,8 @@ pub(crate) fn rule_set<'a>(checks: impl Iterator<Item = &'a Check>) -> RuleSet {
         name: check.name.clone(),
         rule_id: check.rule_id.clone(),
         version: check.rule_version.clone(),
-        dataset: check.dataset_fqn().cloned(),
+        // An output that is named by its day is no change of rules.
+        dataset: check.dataset_fqn().filter(|_| check.rule_id != envelope::RULE_ID).cloned(),
         column: check.column.clone(),
         severity: check.severity.clone(),
         thresholds: check.thresholds.clone(),

@@ -1,5 +1,7 @@
 //! Looks for an envelope's record in the controls' logs. The index has no part in it.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -24,7 +26,7 @@ pub struct Logged {
 #[derive(Default)]
 pub struct Search {
     pub found: Vec<Logged>,
-    /// Records of the same job and run that say something else.
+    /// Records of the same job, run and output name that have another output hash.
     pub others: Vec<String>,
     /// Why a log may hold it after all.
     pub doubts: Vec<String>,
@@ -34,6 +36,7 @@ pub struct Search {
 pub struct Wanted<'a> {
     pub observed: &'a Map<String, Value>,
     pub time: Time,
+    pub name: Option<&'a String>,
 }
 
 impl Wanted<'_> {
@@ -52,28 +55,36 @@ impl Wanted<'_> {
             && (is_facet && is_unlisted || self.agrees(record, &["inputs"]))
     }
 
+    fn is_contradicted_by(&self, record: &Record) -> bool {
+        (record.result, record.input_state.dataset_fqn.as_ref()) == (CheckResult::Pass, self.name)
+            && self.agrees(record, &["job_id", "run_id"])
+            && !self.agrees(record, &["output_hash"])
+    }
+
     pub fn search(&self, archive: &Archive) -> Result<Search> {
-        let controls = archive.controls(&*archive.catalog()?)?;
-        let mut all = Search::default();
-        // It lies at its own time, unless `--for` named a slot or it came in an event.
-        for window in [Window { start: self.time, end: self.time.plus(1) }, Window::ALL] {
-            let search_one = |control: &ControlId| {
-                let mut search = Search::default();
-                let searched = self.search_log(archive, control, window, &mut search);
-                search.doubts.extend(searched.err().map(|error| format!("{error:#}")));
-                search
-            };
-            all = Search::default();
-            for Search { found, others, doubts } in controls.par_iter().map(search_one).collect::<Vec<_>>() {
-                all.found.extend(found);
-                all.others.extend(others);
-                all.doubts.extend(doubts);
-            }
-            if !all.found.is_empty() {
-                break;
-            }
+        let mut controls = archive.controls(&*archive.catalog()?)?;
+        // It lies at its own time, unless `--for` named a slot or it came in an event. That spares reading other logs whole.
+        let near = self.search_logs(archive, &controls, Window { start: self.time, end: self.time.plus(1) });
+        if !near.found.is_empty() {
+            controls = near.found.into_iter().map(|it| it.control_id).collect();
         }
-        Ok(all)
+        Ok(self.search_logs(archive, &controls, Window::ALL))
+    }
+
+    fn search_logs(&self, archive: &Archive, controls: &BTreeSet<ControlId>, window: Window) -> Search {
+        let search_one = |control: &ControlId| {
+            let mut search = Search::default();
+            let searched = self.search_log(archive, control, window, &mut search);
+            search.doubts.extend(searched.err().map(|error| format!("{error:#}")));
+            search
+        };
+        let mut all = Search::default();
+        for Search { found, others, doubts } in controls.par_iter().map(search_one).collect::<Vec<_>>() {
+            all.found.extend(found);
+            all.others.extend(others);
+            all.doubts.extend(doubts);
+        }
+        all
     }
 
     fn search_log(&self, archive: &Archive, control: &ControlId, window: Window, search: &mut Search) -> Result<()> {
@@ -91,7 +102,7 @@ impl Wanted<'_> {
                 if record.rule.rule_id == RULE_ID && self.is(&record) {
                     let (control_id, evidence_id) = (control.clone(), listed.evidence_id);
                     search.found.push(Logged { control_id, evidence_id, entry: index, sealed_at: sealed.sealed_at });
-                } else if record.rule.rule_id == RULE_ID && self.agrees(&record, &["job_id", "run_id"]) {
+                } else if record.rule.rule_id == RULE_ID && self.is_contradicted_by(&record) {
                     search.others.push(listed.evidence_id);
                 }
             }

@@ -8,13 +8,14 @@ use tickmark_tables::envelope::{self, Checked, Envelope};
 
 use super::{
     as_output,
-    logged::{Logged, Wanted},
+    logged::{Logged, Search, Wanted},
     unsealed,
 };
 use crate::{Status, cli::Global, home::CONFIG};
 
 const NO_KEY: &str = "Whether it is sealed was not checked. The hash has no key, so whoever edits the file can compute \
                       it again; give a home with --home to check the envelope against the archive.";
+const NOT_SEALED: &str = "no log holds it: the file was never emitted, or was edited and given a new envelope";
 
 pub fn print(envelope: &Envelope) {
     let rows = [
@@ -39,13 +40,13 @@ pub fn run(path: &Path, global: &Global) -> Result<Status> {
     ensure!(is_edited || checked.envelope.is_some(), unsealed(path));
     let has_home = global.home.is_some() || global.folder().join(CONFIG).exists();
     let mut findings: Vec<_> = checked.edits.iter().map(|edit| ("edited", edit.clone())).collect();
-    let mut records = Vec::new();
-    if let Some(envelope) = checked.envelope.as_ref().filter(|_| has_home && !is_edited) {
-        let unchecked = || format!("{name} matches its envelope, but whether that is sealed could not be checked");
-        match logged(path, &checked, envelope, global).with_context(unchecked)? {
-            Ok(found) => records = found,
-            Err(why) => findings.push(("not_sealed", why)),
-        }
+    let unchecked = || format!("{name} matches its envelope, but whether that is sealed could not be checked");
+    let wanted = checked.envelope.as_ref().filter(|_| has_home && !is_edited);
+    let searched =
+        wanted.map(|envelope| search(path, &checked, envelope, global)).transpose().with_context(unchecked)?;
+    let Search { found: records, others, .. } = searched.unwrap_or_default();
+    if wanted.is_some() && records.is_empty() {
+        findings.push(("not_sealed", NOT_SEALED.into()));
     }
     let note = (!has_home && !is_edited).then_some(NO_KEY);
     let finding =
@@ -53,7 +54,7 @@ pub fn run(path: &Path, global: &Global) -> Result<Status> {
     let report = json!({
         "output": name.to_string(), "beside": checked.beside.as_ref().map(|path| path.to_string_lossy()),
         "audit": checked.envelope, "content_hash": checked.content_hash, "intact": !is_edited,
-        "sealed": (has_home && !is_edited).then_some(!records.is_empty()), "records": records,
+        "sealed": wanted.map(|_| !records.is_empty()), "records": records, "other_contents": others,
         "findings": findings.iter().map(finding).collect::<Vec<_>>(), "note": note,
     });
     global.report(&report, || {
@@ -67,29 +68,24 @@ pub fn run(path: &Path, global: &Global) -> Result<Status> {
         for Logged { control_id, evidence_id, sealed_at, .. } in &records {
             say!("The log of {control_id} proves that this envelope was sealed at {sealed_at}, as {evidence_id}.");
         }
+        for other in &others {
+            say!("Warning: this run of the job has another envelope for this name, with other content: {other}.");
+        }
         note.iter().for_each(|note| say!("{note}"));
     })?;
     Ok(if findings.is_empty() { Status::Done } else { Status::Findings })
 }
 
-/// The envelope's records, or a sentence on there being none.
-fn logged(path: &Path, checked: &Checked, envelope: &Envelope, global: &Global) -> Result<Result<Vec<Logged>, String>> {
+/// An error unless the envelope is found, or every log was read.
+fn search(path: &Path, checked: &Checked, envelope: &Envelope, global: &Global) -> Result<Search> {
     let archive = global.open()?.archive();
-    let Ok(output) = as_output(path, checked, envelope) else {
-        return Ok(Err("it lacks a job, a run or a time, so `emit` cannot have sealed it".into()));
-    };
+    // What `emit` would refuse, it cannot have sealed.
+    let Ok(output) = as_output(path, checked, envelope) else { return Ok(Search::default()) };
     let execution = output.executions.first().context("the envelope holds no run")?;
     let (check, time) = execution.checks.first().zip(execution.started_at).context("the envelope holds no run")?;
-    let search = Wanted { observed: &check.observed, time: time.into() }.search(&archive)?;
-    Ok(match (search.doubts.first(), search.others.first()) {
-        _ if !search.found.is_empty() => Ok(search.found),
-        (Some(doubt), _) => bail!("{doubt}; run `tickmark verify`"),
-        (None, Some(other)) => Err(format!(
-            "this run of the job was sealed with another envelope ({other}): this file is a further output that was \
-             never emitted, or was edited and given a new envelope"
-        )),
-        (None, None) => {
-            Err("no log holds it: the file was never emitted, or was edited and given a new envelope".into())
-        }
-    })
+    let search = Wanted { observed: &check.observed, time: time.into(), name: check.dataset_fqn() }.search(&archive)?;
+    match search.doubts.first() {
+        Some(doubt) if search.found.is_empty() => bail!("{doubt}; run `tickmark verify`"),
+        _ => Ok(search),
+    }
 }

@@ -142,7 +142,7 @@ impl Opened {
         let outline = match kind {
             Some(Kind::Json) => json::outline(&mut reader)?,
             Some(kind) => yaml::outline(&mut reader, kind == Kind::Markdown)?,
-            None => Outline::NoRoom("only JSON, YAML and Markdown hold one within"),
+            None => Outline::NoRoom("only JSON, YAML and Markdown can hold one themselves"),
         };
         let mut opened = Self { reader, kind, outline, site: None };
         if let (Some(kind), Outline::Audit(Member { cut, value })) = (kind, &opened.outline)
