@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 use tickmark_archive::{Clock, random};
-use tickmark_evidence::{LogName, catalog::Settings, period::FiscalCalendar};
+use tickmark_evidence::{LogName, catalog::Settings, period::FiscalCalendar, retention::Policy};
 
 use super::{init_bucket::BucketArgs, keys::FirstKeyFlags};
 use crate::{Status, cli::Global, home::Home};
@@ -53,6 +53,7 @@ pub fn new_settings(company: &str) -> Result<Settings> {
         company: company.into(),
         fiscal: FiscalCalendar::default(),
         retention_years: RETENTION_YEARS,
+        retention: Policy { regulation_years: Some(Policy::default().table()), ..Policy::default() },
     })
 }
 

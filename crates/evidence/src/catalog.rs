@@ -9,6 +9,7 @@ use crate::{
     entry::{Body, Leaf, Opening, Sealed},
     merkle::{Head, Tree},
     period::FiscalCalendar,
+    retention::{Horizon, Policy},
     verdict::{Doubt, require},
 };
 
@@ -19,6 +20,8 @@ pub struct Settings {
     pub company: String,
     pub fiscal: FiscalCalendar,
     pub retention_years: u8,
+    #[serde(flatten)]
+    pub retention: Policy,
 }
 
 impl Body for Settings {
@@ -122,6 +125,7 @@ pub struct Catalog {
     pub pins: Vec<(u64, Option<Heads>)>,
     pub logs: Vec<LogCreated>,
     pub explanations: Vec<Sealed<Explanation>>,
+    pub horizons: Vec<Horizon>,
 }
 
 impl Catalog {
@@ -149,6 +153,7 @@ impl Catalog {
             pins: Vec::new(),
             logs: Vec::new(),
             explanations: Vec::new(),
+            horizons: Vec::new(),
         };
         for (leaf, opening) in entries {
             catalog
@@ -183,6 +188,7 @@ impl Catalog {
             }
             (Heads::KIND, _) => self.pins.push((index, opening.map(|opening| opening.open(&leaf)).transpose()?)),
             (LogCreated::KIND, Some(opening)) => self.logs.push(opening.open(&leaf)?),
+            (Horizon::KIND, Some(opening)) => self.horizons.push(opening.open(&leaf)?),
             (Explanation::KIND, Some(_)) => self.explanations.push(sealed(index, &leaf, opening)?),
             _ => {}
         }

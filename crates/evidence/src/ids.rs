@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::Invalid;
+use crate::{Invalid, health::BuiltIn};
 
 /// Keeps a record's file name well under the 255 bytes that file systems allow.
 const MAX_LENGTH: usize = 100;
@@ -67,6 +67,16 @@ macro_rules! id_type {
 
 id_type!(ControlId, "control");
 id_type!(CdeId, "CDE");
+
+impl ControlId {
+    pub(crate) fn built_in(control: BuiltIn) -> Self {
+        Self(control.name().into())
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        BuiltIn::ALL.iter().any(|it| it.name() == self.0)
+    }
+}
 
 #[cfg(test)]
 mod tests {
