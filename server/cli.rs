@@ -91,6 +91,9 @@ pub enum Command {
     Explain(verify::Explain),
     /// Bring back from cold storage all that a sample, or a control's period, needs
     Restore(restore::Restore),
+    /// Check or extend the locks, or place a legal hold
+    #[command(subcommand)]
+    Retention(retention::Retention),
     /// Rebuild the index from the archive; on Snowflake this needs `reindex_role`
     Reindex,
     /// Print the SQL that sets up the index on Snowflake
@@ -144,6 +147,7 @@ impl Command {
             Self::Verify(command) => command.run(global),
             Self::Explain(command) => command.run(global),
             Self::Restore(command) => command.run(global),
+            Self::Retention(command) => command.run(global),
             Self::Reindex => verify::reindex(global),
             Self::Index(command) => command.run(global),
             Self::Checkpoint(command) => command.run(global),

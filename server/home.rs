@@ -50,6 +50,8 @@ pub struct Config {
     /// Without it, the archive is the folder `archive`.
     pub archive: Option<S3Settings>,
     #[serde(default)]
+    pub health: crate::health::Config,
+    #[serde(default)]
     pub oidc: Vec<Provider>,
     #[serde(default)]
     pub access: tickmark_tables::access::Watch,

@@ -9,6 +9,7 @@ mod commands;
 mod demo;
 mod doctor;
 mod existing;
+mod health;
 mod home;
 mod lambda;
 mod logs;

@@ -30,6 +30,7 @@ fn the_demo_verifies_and_tells_its_story() {
     let report = home.json(&["verify"]);
     assert_eq!((&report["records"], &report["runs"]), (&built["records"], &built["runs"]));
     assert!(items(&report["findings"]).is_empty() && report["leftovers"] == 0, "{report}");
+    assert_eq!(report["health_runs"], 2 * 39, "forty days of two daily checks, with one day missed");
 
     let days = format!("2000-01-01..{}", &tickmark_archive::Clock::default().now().to_string()[..10]);
     let committee = home.json(&["access", "report", "--period", &days]);
@@ -108,7 +109,9 @@ fn both_tamperings_are_found() {
     assert_eq!(read_json(home.record_path(text(&altered["subject"])))["result"], "pass");
 
     let index = rusqlite::Connection::open(home.path("index.db")).unwrap();
-    let rows: i64 = index.query_row("SELECT count(*) FROM evidence_index", [], |row| row.get(0)).unwrap();
+    let rows: i64 = index
+        .query_row("SELECT count(*) FROM evidence_index WHERE control_id LIKE 'CTL-%'", [], |row| row.get(0))
+        .unwrap();
     assert_eq!(built["records"], rows + 2);
 }
 

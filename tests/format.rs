@@ -176,6 +176,11 @@ fn every_object_fits_its_schema() {
 
     let _authority = crate::stamps::authority::stamping(&home);
     home.ok(&["checkpoint"]).says("Stamped");
+    let hold = serde_json::json!({ "name": "m", "controls": [], "period": "2026", "released": false, "by": "a", "reason": "r" });
+    let hold: tickmark_evidence::retention::Hold = serde_json::from_value(hold).unwrap();
+    let horizon = tickmark_evidence::retention::Horizon { until: emitter.vault.clock.now(), reached: true };
+    emitter.vault.append_one(&LogName::Catalog, &hold).unwrap();
+    emitter.vault.append_one(&LogName::Catalog, &horizon).unwrap();
 
     // Every schema has met an object.
     let used = independent(&home, "validate.py", &["whole", "damaged", "population", "proof"]).exits(0).stdout;

@@ -30,6 +30,7 @@ mod population;
 mod readme;
 mod reference;
 mod remote;
+mod retention;
 mod routes;
 mod routing;
 mod s3;

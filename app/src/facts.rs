@@ -305,6 +305,12 @@ impl Cell {
 }
 
 impl Facts {
+    pub fn expired(kind: &str) -> Self {
+        let line =
+            "The server says that it was removed after its sealed date. That is no finding, and verifies nothing.";
+        Self { title: format!("This {} has expired", kind.to_lowercase()), line: line.into(), ..Self::unreadable(kind) }
+    }
+
     pub fn unreadable(kind: &str) -> Self {
         let title = format!("This {} is not as it was sealed", kind.to_lowercase());
         Self { kind: kind.into(), title, line: "Its contents are not shown.".into(), sections: Vec::new() }

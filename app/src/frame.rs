@@ -5,6 +5,10 @@ use tickmark_evidence::access::{Credential, Role};
 
 use crate::text::utc;
 
+/// What a reader must know of an archive in that mode.
+pub const GOVERNANCE: &str =
+    "The company's administrators can lift this archive's locks and delete evidence before its date.";
+
 pub trait Page {
     /// The entry of the top bar that it lies under.
     const SECTION: &'static str = "";
@@ -26,6 +30,7 @@ pub struct Frame {
     pub is_demo: bool,
     /// Whether the portal also shows an existing archive.
     pub has_existing: bool,
+    pub is_governance: bool,
 }
 
 fn sections(role: Role) -> &'static [(&'static str, &'static str)] {
@@ -35,9 +40,16 @@ fn sections(role: Role) -> &'static [(&'static str, &'static str)] {
             ("Search", "/search"),
             ("Engagements", "/engagements"),
             ("Report", "/report"),
+            ("Health", "/health"),
             ("Trust", "/trust"),
         ],
-        Role::Auditor => &[("Controls", "/"), ("Search", "/search"), ("My trail", "/trail"), ("Trust", "/trust")],
+        Role::Auditor => &[
+            ("Controls", "/"),
+            ("Search", "/search"),
+            ("My trail", "/trail"),
+            ("Health", "/health"),
+            ("Trust", "/trust"),
+        ],
         Role::Owner => &[("Home", "/"), ("Controls", "/controls"), ("Search", "/search"), ("Trust", "/trust")],
         Role::Committee => &[("Report", "/report"), ("Trust", "/trust")],
         Role::Emitter => &[],
@@ -94,6 +106,7 @@ impl Frame {
                     <header>
                         <a class="skip" href="#content">"Skip to the content"</a>
                         {self.is_demo.then(|| view! { <p class="ribbon">"Demo. The company, its people and its data are fictional."</p> })}
+                        {self.is_governance.then(|| view! { <p class="ribbon governance"><strong>"GOVERNANCE mode."</strong>" "{GOVERNANCE}</p> })}
                         <div class="bar">
                             <a class="brand" href="/"><img src="/assets/icon.svg" alt="" width="22" height="22"/>"Tickmark"</a>
                             {self.company.map(|name| view! { <span class="company">{name}</span> })}

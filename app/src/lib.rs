@@ -18,7 +18,7 @@ mod text;
 pub mod workpaper;
 
 pub use address::Address;
-pub use frame::{Frame, Page};
+pub use frame::{Frame, GOVERNANCE, Page};
 pub use heading::ControlHeading;
 pub use incident::{INCIDENTS_ON_A_PAGE, IncidentRow};
 pub use pages::*;

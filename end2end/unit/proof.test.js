@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { aCheckpoint } from "../../public/verifier/checkpoint.js";
-import { checkRun, reportServerCheck } from "../../public/verifier/proof.js";
+import { checkRun, reportLock, reportServerCheck } from "../../public/verifier/proof.js";
 import { Steps } from "../../public/verifier/steps.js";
 import { checkLog } from "../../public/verifier/trust.js";
 import { ARCHIVE, LATER, LOG, OTHER, Operator, entry, evidenceId, newKey, note, settings } from "./operator.js";
@@ -126,6 +126,28 @@ test("a newer format and an outage are unchecked, and hide no failure", async ()
   proof.records[0] = { unavailable: "timed out" };
   await ends("unchecked", /timed out/, proof);
   await ends("failed", /missing from the archive/, { ...proof, records: { ...proof.records, 1: "missing" } });
+});
+
+test("what is gone after its sealed date has expired, and hides no change", async () => {
+  const proof = new Operator().seal({ run: (it) => (it.retention_expires = "2001-01-01T00:00:00Z") }).proof();
+  await ends("unchecked", /has expired.*2001-01-01/, { ...proof, manifest: "missing" });
+  await ends("unchecked", /has expired/, { ...proof, records: { ...proof.records, 1: "missing" } });
+  await ends("failed", /not what was sealed/, { ...proof, records: { 0: "missing", 1: { text: "{}" } } });
+  await ends("failed", /withheld/, { ...proof, records: {} });
+});
+
+test("the server's word on a lock is a step of its own, and never a tick unless it is whole", async () => {
+  for (const [lock, state, note] of [
+    [{ state: "locked", mode: "governance", until: LATER }, "verified", /GOVERNANCE mode until 2026-07-02; .* can lift/],
+    [{ state: "failed", reason: "it has no lock" }, "failed", /no lock/],
+    [{ state: "unchecked", reason: "denied" }, "unchecked", /denied/],
+    [{ state: "locked", until: LATER }, "failed", /mode/],
+  ]) {
+    const steps = new Steps();
+    await reportLock(steps, { lock });
+    assert.deepEqual([steps.list[0].state, steps.list[0].by, steps.list[0].aside], [state, "server", true]);
+    assert.match(steps.list[0].note, note);
+  }
 });
 
 test("a checkpoint needs the right origin and a key for logs", async () => {

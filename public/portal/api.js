@@ -11,6 +11,7 @@ const REFUSALS = {
   401: "you are no longer signed in; sign in and open this page again",
   403: "your access does not cover this",
   404: "the server has no such evidence, or your access does not cover it",
+  410: "the server says that evidence which this needs was removed after its sealed date",
 };
 
 /**

@@ -1,7 +1,7 @@
 // The pages of a run and of a record: proves what the address names, and rewrites the page from the proven bytes.
 
 import { controlLog } from "../verifier/anchor.js";
-import { adoptionCaveat, checkRun, controlOf, reportServerCheck, reportVersions } from "../verifier/proof.js";
+import { adoptionCaveat, checkRun, controlOf, reportLock, reportServerCheck, reportVersions } from "../verifier/proof.js";
 import { recompute } from "../verifier/recompute.js";
 import { Steps } from "../verifier/steps.js";
 import { checkLog } from "../verifier/trust.js";
@@ -72,6 +72,7 @@ async function verifyPage(panel) {
   if (proven && !isRun) showRecomputed(proven.records[0].record);
   await reportServerCheck(steps, proven && anchored?.proof, proven?.run.adopted ?? false);
   await reportVersions(steps, proven && anchored?.proof);
+  await reportLock(steps, proven && anchored?.proof);
 
   if (anchored?.extended && (steps.state === "verified" || steps.state === "unpinned")) {
     try {

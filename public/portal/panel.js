@@ -1,5 +1,6 @@
 // The verification panel: one verdict, then each step with who checked it.
 
+import { EXPIRED } from "../verifier/run.js";
 import { element } from "./dom.js";
 import { plainText, sentence } from "./text.js";
 
@@ -102,9 +103,10 @@ export function showPending(panel) {
  */
 export function showVerdict(panel, steps, noun) {
   const glyph = element("span", { class: "glyph", "aria-hidden": "true" }, GLYPHS[steps.state]);
+  const hasExpired = steps.state === "unchecked" && steps.list.some((step) => step.note.includes(EXPIRED));
   panel.replaceChildren(
     glyph,
-    element("h2", { id: "verdict" }, HEADINGS[steps.state]),
+    element("h2", { id: "verdict" }, hasExpired ? "Expired: it can no longer be checked" : HEADINGS[steps.state]),
     element("p", {}, ...meaning(steps, noun), findingBeside(steps)),
     element("ol", { class: "steps" }, ...steps.list.map(stepItem)),
   );

@@ -3,7 +3,7 @@
 import { sha256 } from "./bytes.js";
 import { openRuleSet } from "./definition.js";
 import { recompute } from "./recompute.js";
-import { openManifest, openRecord } from "./run.js";
+import { openManifest, openRecord, stopIfExpired } from "./run.js";
 import { Doubt, asDoubt, demand } from "./verdict.js";
 
 const LISTING = "population.csv";
@@ -68,6 +68,8 @@ export class BundleObjects {
   count = 0;
   /** @type {Map<number, Doubt[]>} What is wrong with each entry's objects. */
   entries = new Map();
+  /** @type {import("./run.js").Run | null} The run whose objects are being checked. */
+  inHand = null;
 
   /**
    * @param {import("./zip.js").BundleFiles} files
@@ -113,6 +115,7 @@ export class BundleObjects {
       const { findings } = this;
       const before = { failed: findings.failed.length, unchecked: findings.unchecked.length };
       await check();
+      this.inHand = null;
       const since = (/** @type {"failed" | "unchecked"} */ state) =>
         findings[state].slice(before[state]).map((it) => new Doubt(state, `the file ${it.subject}: ${it.detail}`));
       this.entries.set(entry, [...since("failed"), ...since("unchecked")]);
@@ -126,6 +129,7 @@ export class BundleObjects {
    * @param {import("./worksheet.js").TestedRun["records"]} records Gets those that are as sealed.
    */
   async run(folder, run, records) {
+    this.inHand = run;
     await this.open(`${folder}rules.json`, (text) => openRuleSet(run.rules.sha256, text));
     const manifest = await this.open(`${folder}manifest.json`, (text) => openManifest(run, text));
     // Without it, nothing says what else belongs in its folder.
@@ -168,6 +172,7 @@ export class BundleObjects {
     this.count++;
     return this.findings.note("object", path, () => {
       if (this.files.size(path) !== undefined) return check();
+      if (this.files.size(`${path}.expired.txt`) !== undefined && this.inHand) stopIfExpired(this.inHand);
       const noted = "it is missing; a note in its place says that the archive had lost or changed it";
       throw new Doubt("failed", this.files.size(`${path}.damaged.txt`) === undefined ? "it is missing from the bundle" : noted);
     });

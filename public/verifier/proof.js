@@ -4,7 +4,7 @@ import { controlLog } from "./anchor.js";
 import { openEntry, readLeaf } from "./entry.js";
 import { leafHash, verifyInclusionProof } from "./merkle.js";
 import { RUN, foundText, openManifest, openRecord } from "./run.js";
-import { aCount, aDigest, aText, byNumber, listOf, objectOf, oneOf, orNull } from "./shape.js";
+import { aCount, aDigest, aText, aTime, anyObject, byNumber, listOf, objectOf, oneOf, orNull } from "./shape.js";
 import { Doubt, about, asDoubt, demand } from "./verdict.js";
 
 const anEntryProof = objectOf({
@@ -70,7 +70,7 @@ export async function checkRun(steps, anchored, subject) {
 
   const listing = await steps.run("manifest", "Is the run's list of records intact?", entry, async (it, step) => {
     step.details.push(["Sealed SHA-256 of the manifest", it.run.manifest.sha256]);
-    const manifest = await about("the manifest", () => openManifest(it.run, foundText(it.proof.manifest)));
+    const manifest = await about("the manifest", () => openManifest(it.run, foundText(it.proof.manifest, it.run)));
     step.note = "yes, no record was added or taken away since the run was sealed";
     return { ...it, manifest };
   });
@@ -84,7 +84,7 @@ export async function checkRun(steps, anchored, subject) {
     const opened = wanted.map(([position, listed]) =>
       about(`record ${listed.evidence_id}`, async () => {
         step.details.push([`Sealed SHA-256 of ${listed.evidence_id}`, listed.sha256]);
-        const text = foundText(given.get(position));
+        const text = foundText(given.get(position), proven.run);
         return { position, text, record: await openRecord(proven.run, listed, text) };
       }),
     );
@@ -129,6 +129,27 @@ export async function reportVersions(steps, proof) {
     const { doubt } = objectOf({ doubt: aServerDoubt })(versions, "the proof's versions");
     if (doubt) throw new Doubt(doubt.state, doubt.reason);
     step.note = "yes, says the server; nothing was put over it, and no delete marker hides it";
+  });
+  Object.assign(steps.list[steps.list.length - 1], { by: "server", aside: true });
+}
+
+/**
+ * Adds what the server says of the objects' locks. A folder has none, and gets no step.
+ * @param {import("./steps.js").Steps} steps
+ * @param {Record<string, unknown> | undefined} proof
+ */
+export async function reportLock(steps, proof) {
+  if (proof?.lock === undefined) return;
+  await steps.run("lock", "Is it locked against deletion?", proof, ({ lock }, step) => {
+    const given = anyObject(lock, "the proof's lock");
+    const state = oneOf("locked", "over", "failed", "unchecked")(given.state, "the lock's state");
+    if (state === "failed" || state === "unchecked") throw new Doubt(state, aText(given.reason, "the lock's reason"));
+    step.idle = state === "over";
+    step.note = "its sealed date has passed, so it needs no lock";
+    if (step.idle) return;
+    const mode = oneOf("compliance", "governance")(given.mode, "the lock's mode");
+    const caveat = mode === "governance" ? "; the company's administrators can lift such a lock" : "";
+    step.note = `yes, in ${mode.toUpperCase()} mode until ${aTime(given.until, "the lock's date").slice(0, 10)}${caveat}`;
   });
   Object.assign(steps.list[steps.list.length - 1], { by: "server", aside: true });
 }

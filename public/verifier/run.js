@@ -116,12 +116,25 @@ export function isWarning(record) {
   return record.result === "fail" && record.rule.severity === "warn";
 }
 
+export const EXPIRED = "it has expired";
+
+/**
+ * Ends the check of an object that is gone, if the run's sealed date has passed by this browser's clock.
+ * @param {Run} run
+ */
+export function stopIfExpired(run) {
+  if (Date.parse(run.retention_expires) >= Date.now()) return;
+  throw new Doubt("unchecked", `${EXPIRED}: it was to be kept until ${run.retention_expires}, and has since been removed`);
+}
+
 /**
  * The text of a stored object as the server found it: `{"text": …}`, `"missing"` or `{"unavailable": why}`.
  * @param {unknown} found
+ * @param {Run} run The proven run that names it.
  */
-export function foundText(found) {
+export function foundText(found, run) {
   demand(found !== undefined, "the server withheld it");
+  if (found === "missing") stopIfExpired(run);
   demand(found !== "missing", "it is missing from the archive");
   const { text, unavailable } = anyObject(found, "what the server sent");
   if (typeof unavailable === "string") throw new Doubt("unchecked", `the server could not read it (${unavailable})`);

@@ -28,6 +28,8 @@ const EVIDENCE: &str = "evidence/";
 const UNSEALED: [&str; 4] = ["README.txt", "workpaper.xlsx", "summary.html", "verify.html"];
 /// Ends the name of the note that stands in for an object which the archive could not give.
 const DAMAGED: &str = ".damaged.txt";
+/// The same, for an object that is gone after its sealed date.
+const EXPIRED: &str = ".expired.txt";
 /// The most that a verifier holds of one file but an attachment: a browser's longest string is just over this.
 const MAX_TEXT_BYTES: u64 = 500 << 20;
 

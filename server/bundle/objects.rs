@@ -3,27 +3,31 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use tickmark_archive::retention::has_expired;
 use tickmark_evidence::{
+    Time,
     population::{Item, Population},
     run::{Attachment, Run},
     verdict::{Doubt, require},
 };
 
-use super::{DAMAGED, Files, attachment_path, entry_path, record_path, report::Report};
+use super::{DAMAGED, EXPIRED, Files, attachment_path, entry_path, record_path, report::Report};
 
 pub struct Objects<'a> {
     files: &'a mut Files,
     pub report: &'a mut Report,
-    /// Whether each entry's objects are as sealed.
-    entries: HashMap<u64, bool>,
+    /// Whether each entry's objects are as sealed; `None` if some have expired, and the rest are.
+    entries: HashMap<u64, Option<bool>>,
+    /// The sealed date of the run in hand, if it has passed.
+    past: Option<Time>,
 }
 
 impl<'a> Objects<'a> {
     pub fn new(files: &'a mut Files, report: &'a mut Report) -> Self {
-        Self { files, report, entries: HashMap::new() }
+        Self { files, report, entries: HashMap::new(), past: None }
     }
 
-    /// Whether the objects of its runs and follow-ups are all as sealed; `None` if it has no run to be authentic.
+    /// Whether the objects of its runs and follow-ups are all as sealed; `None` if it has no run, or one expired.
     pub fn check(&mut self, population: &Population, item: &Item) -> Result<Option<bool>> {
         let mut verdicts = Vec::new();
         for run in population.runs_of(&item.runs) {
@@ -34,19 +38,25 @@ impl<'a> Objects<'a> {
                 verdicts.push(self.once(it.index, |this| this.attachment(it.index, 0, attachment))?);
             }
         }
-        Ok(verdicts.into_iter().min().filter(|is_sealed| !is_sealed || !item.runs.is_empty()))
+        if verdicts.contains(&Some(false)) {
+            return Ok(Some(false));
+        }
+        Ok((!verdicts.contains(&None) && !item.runs.is_empty()).then_some(true))
     }
 
-    fn once(&mut self, entry: u64, check: impl FnOnce(&mut Self) -> Result<()>) -> Result<bool> {
+    fn once(&mut self, entry: u64, check: impl FnOnce(&mut Self) -> Result<()>) -> Result<Option<bool>> {
         if !self.entries.contains_key(&entry) {
-            let before = self.report.findings.len();
+            let (findings, unchecked) = (self.report.findings.len(), self.report.unchecked.len());
             check(self)?;
-            self.entries.insert(entry, self.report.findings.len() == before);
+            self.past = None;
+            let is_sealed = self.report.findings.len() == findings;
+            self.entries.insert(entry, (!is_sealed || self.report.unchecked.len() == unchecked).then_some(is_sealed));
         }
         Ok(self.entries[&entry])
     }
 
     fn run(&mut self, entry: u64, run: &Run) -> Result<()> {
+        self.past = has_expired(run).then_some(run.retention_expires);
         self.open(&entry_path(entry, "rules.json"), |bytes| run.open_rules(bytes))?;
         let Some(manifest) = self.open(&entry_path(entry, "manifest.json"), |bytes| run.open_manifest(bytes))? else {
             // Nothing says what else belongs in its folder.
@@ -84,6 +94,10 @@ impl<'a> Objects<'a> {
     }
 
     fn absent(&mut self, path: &str) -> Doubt {
+        // The note alone excuses nothing: the date is the proven entry's, and the clock is the reader's.
+        if let Some((_, until)) = self.files.size(&format!("{path}{EXPIRED}")).zip(self.past) {
+            return Doubt::Unchecked(tickmark_evidence::retention::expired(until));
+        }
         Doubt::Failed(match self.files.size(&format!("{path}{DAMAGED}")) {
             Some(_) => "it is missing; a note in its place says that the archive had lost or changed it".into(),
             None => "it is missing from the bundle".into(),

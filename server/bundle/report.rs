@@ -64,7 +64,7 @@ impl Proven {
 pub struct Checked {
     #[serde(flatten)]
     pub item: Item,
-    /// Whether all its objects are as sealed; `None` if it has no run, or the key is not known to be the company's.
+    /// Whether all its objects are as sealed; `None` if it has no run, one has expired, or the key is not known to be the company's.
     pub authentic: Option<bool>,
     pub deviation: Option<&'static str>,
 }

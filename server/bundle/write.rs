@@ -1,7 +1,7 @@
 //! Writing a bundle. It holds one attachment, or one run's records, in memory at a time, and an error leaves no bundle at all.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     io::{Seek, Write},
 };
 
@@ -10,11 +10,12 @@ use tickmark_app::{
     sheets::MAX_ROWS,
     workpaper::{Part, Workpaper},
 };
-use tickmark_archive::{Archive, LogView};
+use tickmark_archive::{Archive, LogView, retention::has_expired};
 use tickmark_evidence::{
     Digest, Invalid, Time, canonical,
     draw::Sample,
     population::{Item, Population, PopulationProof},
+    retention::LockMode,
     run::{ObjectRef, Run},
     time::Window,
     verdict::Doubt,
@@ -22,8 +23,8 @@ use tickmark_evidence::{
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
 use super::{
-    CONTENTS, Contents, DAMAGED, FORMAT, LISTING, MAX_TEXT_BYTES, SAMPLE, UNSEALED, attachment_path, entry_path,
-    history, listing, proof_path, record_path, verify_html,
+    CONTENTS, Contents, DAMAGED, EXPIRED, FORMAT, LISTING, MAX_TEXT_BYTES, SAMPLE, UNSEALED, attachment_path,
+    entry_path, history, listing, proof_path, record_path, verify_html,
 };
 
 const PRODUCT: &str = concat!("Tickmark ", env!("CARGO_PKG_VERSION"));
@@ -45,6 +46,10 @@ struct Writer<'a, W: Write + Seek> {
     options: SimpleFileOptions,
     /// The files of each entry that are not as sealed.
     damaged: HashMap<u64, Vec<String>>,
+    /// The sealed date of each run that is past it.
+    past: HashMap<u64, Time>,
+    /// Those of them that have lost files since.
+    expired: BTreeSet<u64>,
 }
 
 /// Gives the number of sampled items whose objects are not all as sealed.
@@ -55,7 +60,14 @@ pub fn write(export: Export, to: impl Write + Seek) -> Result<usize> {
     let modified = zip::DateTime::from_date_and_time(utc.year().unsigned_abs(), month, day, hour, minute, 0);
     let options = SimpleFileOptions::default().compression_method(CompressionMethod::Deflated);
     let options = options.last_modified_time(modified.unwrap_or_default());
-    let mut writer = Writer { archive, zip: ZipWriter::new(to), options, damaged: HashMap::new() };
+    let mut writer = Writer {
+        archive,
+        zip: ZipWriter::new(to),
+        options,
+        damaged: HashMap::new(),
+        past: HashMap::new(),
+        expired: BTreeSet::new(),
+    };
 
     let mut populations = Vec::new();
     for (n, (population, mut proof)) in proven.into_iter().enumerate() {
@@ -91,10 +103,14 @@ pub fn write(export: Export, to: impl Write + Seek) -> Result<usize> {
     writer.text(SAMPLE, canonical::to_string(sample))?;
     writer.text(LISTING, listing::lines(populations.iter()).collect::<String>())?;
 
+    let expired =
+        parts.iter().flat_map(|part| &part.items).filter(|it| it.runs.iter().any(|run| writer.expired.contains(run)));
     let workpaper = Workpaper {
+        expired: expired.map(|item| item.id.clone()).collect(),
         sample,
         parts,
         damage,
+        is_governance: view.catalog.settings().retention.mode() == LockMode::Governance,
         company: &view.catalog.settings().company,
         checkpoint: &view.checkpoint,
         catalog_checkpoint: &view.catalog.checkpoint,
@@ -140,6 +156,7 @@ impl<W: Write + Seek> Writer<'_, W> {
     }
 
     fn run(&mut self, entry: u64, run: &Run) -> Result<()> {
+        self.past.extend(has_expired(run).then_some((entry, run.retention_expires)));
         self.object(entry, &entry_path(entry, "rules.json"), &run.rules, |bytes| run.open_rules(bytes))?;
         // An altered manifest could name any object of any control, so nothing that it names is read.
         let manifest =
@@ -178,6 +195,15 @@ impl<W: Write + Seek> Writer<'_, W> {
             Some((digest, bytes)) if digest == object.sha256 => {
                 self.file(path, &bytes)?;
                 open(&bytes).ok()
+            }
+            None if self.past.contains_key(&entry) => {
+                let note = format!(
+                    "EXPIRED\r\nIt was to be kept until {}, and has since been removed.\r\n",
+                    self.past[&entry]
+                );
+                self.file(&format!("{path}{EXPIRED}"), note.as_bytes())?;
+                self.expired.insert(entry);
+                return Ok(None);
             }
             found => {
                 let found =

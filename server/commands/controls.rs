@@ -98,7 +98,8 @@ fn import(global: &Global, file: &Path, dry_run: bool) -> Result<Status> {
 fn list(global: &Global) -> Result<Status> {
     let archive = global.open()?.archive();
     let definitions = Registry::load(&archive, &[])?.definitions;
-    let ids = archive.controls(&*archive.catalog()?)?;
+    let mut ids = archive.controls(&*archive.catalog()?)?;
+    ids.retain(|id| !id.is_built_in());
     let controls: Vec<_> = (ids.iter())
         .map(|id| json!({ "control_id": id, "registered": definitions.contains_key(id), "definition": definitions.get(id) }))
         .collect();

@@ -6,7 +6,7 @@ use serde_json::json;
 use tickmark_archive::{Clock, random};
 use tickmark_evidence::{LogName, catalog::Settings, period::FiscalCalendar, retention::Policy};
 
-use super::{init_bucket::BucketArgs, keys::FirstKeyFlags};
+use super::{init_bucket::BucketArgs, keys::FirstKeyFlags, retention_settings};
 use crate::{Status, cli::Global, home::Home};
 
 /// SOX asks for seven.
@@ -36,6 +36,8 @@ pub struct SettingsArgs {
     /// Whether a fiscal year is named by the year in which it ends, or starts
     #[arg(long, value_name = "WHICH")]
     fiscal_year_named_by: Option<YearName>,
+    #[command(flatten)]
+    retention: retention_settings::RetentionArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -58,18 +60,19 @@ pub fn new_settings(company: &str) -> Result<Settings> {
 }
 
 impl SettingsArgs {
-    fn applied_to(&self, old: &Settings) -> Settings {
+    fn applied_to(&self, old: &Settings) -> Result<Settings> {
         let fiscal = FiscalCalendar {
             start_month: self.fiscal_year_start.unwrap_or(old.fiscal.start_month),
             named_by_start: self.fiscal_year_named_by.map_or(old.fiscal.named_by_start, |it| it == YearName::Start),
         };
-        Settings { company: self.company.clone().unwrap_or_else(|| old.company.clone()), fiscal, ..old.clone() }
+        let company = self.company.clone().unwrap_or_else(|| old.company.clone());
+        self.retention.applied_to(Settings { company, fiscal, ..old.clone() })
     }
 
     pub fn run(&self, global: &Global) -> Result<Status> {
         let vault = global.open()?.emitter().vault;
         let old = vault.catalog()?.settings().clone();
-        let new = self.applied_to(&old);
+        let new = self.applied_to(&old)?;
         if new != old {
             vault.append_one(&LogName::Catalog, &new)?;
         }
@@ -77,19 +80,25 @@ impl SettingsArgs {
             complain!("warning: import the registry again, so that quarterly controls follow the new quarters");
             complain!("warning: sign-offs of the old quarters stay sealed, but count for none of the new");
         }
+        if (new.retention_years, &new.retention) != (old.retention_years, &old.retention) {
+            complain!(
+                "note: this holds for runs sealed from now on; `tickmark retention extend --until` keeps older ones longer"
+            );
+        }
         global.report(&new, || {
             let name = if new.fiscal.named_by_start { "starts" } else { "ends" };
             say!("Company:     {}\nArchive:     {}", new.company, new.archive);
             say!("Fiscal year: starts in month {}, named by the year in which it {name}", new.fiscal.start_month);
-            say!("Retention:   {} years", new.retention_years);
+            retention_settings::print(&new);
         })
     }
 }
 
 impl Init {
     pub fn run(&self, global: &Global) -> Result<Status> {
-        let settings =
-            self.settings.applied_to(&new_settings(self.settings.company.as_deref().unwrap_or("My company"))?);
+        let mut settings =
+            self.settings.applied_to(&new_settings(self.settings.company.as_deref().unwrap_or("My company"))?)?;
+        settings.retention.lock_mode = self.bucket.lock_mode();
         let keys = self.keys.resolve()?;
         let advice = keys.advice();
         let archive = self.bucket.agreed(&settings, self.yes)?;

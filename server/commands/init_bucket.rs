@@ -8,7 +8,7 @@ use tickmark_archive::{
     Clock,
     store::{S3Settings, s3::BucketUrl},
 };
-use tickmark_evidence::catalog::Settings;
+use tickmark_evidence::{catalog::Settings, retention::LockMode};
 
 use crate::home::open_bucket;
 
@@ -20,21 +20,39 @@ pub struct BucketArgs {
     /// Encrypt each object with this KMS key (SSE-KMS), and not as the bucket does by default
     #[arg(long, value_name = "KEY", requires = "archive")]
     sse_key: Option<String>,
+    /// The kind of lock, for good. Administrators can lift governance locks, and every page says so [default: compliance]
+    #[arg(long, value_name = "MODE", requires = "archive", value_parser = ["compliance", "governance"])]
+    lock_mode: Option<String>,
 }
 
 impl BucketArgs {
+    /// `None` for the default.
+    pub fn lock_mode(&self) -> Option<LockMode> {
+        (self.lock_mode.as_deref() == Some("governance")).then_some(LockMode::Governance)
+    }
+
     /// The bucket's settings, if one is named, can take an archive, and has the user's consent. Changes nothing.
     pub fn agreed(&self, settings: &Settings, yes: bool) -> Result<Option<S3Settings>> {
         let Some(url) = &self.archive else { return Ok(None) };
-        let archive = S3Settings { kms_key: self.sse_key.clone(), ..S3Settings::new(url.clone()) };
+        let archive =
+            S3Settings { kms_key: self.sse_key.clone(), lock_mode: self.lock_mode(), ..S3Settings::new(url.clone()) };
         open_bucket(&archive)?.check_unused()?;
         let years = settings.retention_years;
-        let until = Clock::default().now().plus_years(years).timestamp().strftime("%Y-%m-%d");
+        let until = tickmark_evidence::retention::horizon_after(settings.kept_until(Clock::default().now(), years))
+            .timestamp()
+            .strftime("%Y-%m-%d");
         complain!("This cannot be undone:");
-        complain!("- All that is sealed in {url} is locked in COMPLIANCE mode for at least {years} years.");
+        complain!(
+            "- All that is sealed in {url} is locked in {} mode for at least {years} years.",
+            settings.retention.mode()
+        );
         complain!("  The first objects are written now, and stay until {until}.");
-        complain!("- Nobody can delete a locked object or shorten its lock, not even the account's root user.");
-        complain!("  That holds for test runs, mistakes and personal data too, and storage is billed throughout.");
+        if self.lock_mode().is_some() {
+            complain!("- The mode is sealed, and every page tells auditors: {}", tickmark_app::GOVERNANCE);
+        } else {
+            complain!("- Nobody can delete a locked object or shorten its lock, not even the account's root user.");
+            complain!("  That holds for test runs, mistakes and personal data too, and storage is billed throughout.");
+        }
         complain!("- The bucket cannot be deleted until its last lock ends, and cannot take another archive.");
         if let Some(key) = &self.sse_key {
             complain!("- If the key {key} is ever deleted, the evidence is unreadable for good.");

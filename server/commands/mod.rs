@@ -18,6 +18,8 @@ mod init_bucket;
 pub mod keys;
 pub mod population;
 pub mod restore;
+pub mod retention;
+mod retention_settings;
 pub mod sample;
 pub mod serve;
 pub mod sinks;

@@ -54,6 +54,10 @@ impl Serve {
             super::sinks::of(&home).deliver_in_background();
         }
         say!("Listening on http://{address}");
+        if self.only != Some(Part::Portal) {
+            let start_after = std::time::Duration::from_secs(home.config.health.start_after.0.unsigned_abs());
+            crate::health::watch(home, start_after);
+        }
         server.serve(listener)?;
         Ok(Status::Done)
     }

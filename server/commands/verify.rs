@@ -1,13 +1,13 @@
 //! `verify`, `explain` and `reindex`.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
 use tickmark_app::{count, number};
 use tickmark_archive::{
     Clock, Error,
     store::s3::Fallback,
-    verify::{Kind, Options, Report, Verification},
+    verify::{Kind, Options, Report},
 };
 use tickmark_evidence::{ControlId, LogName, catalog::Explanation, period::Period};
 
@@ -21,7 +21,7 @@ pub struct Verify {
     /// Exit with 0 if every finding has a sealed explanation
     #[arg(long)]
     accept_explained: bool,
-    /// Seal the outcome in the catalog, for the committee's report
+    /// Seal the outcome in the catalog, for the committee's report, and for the health page
     #[arg(long, conflicts_with_all = ["control", "period"])]
     seal: bool,
 }
@@ -60,9 +60,8 @@ impl Verify {
         let report = self.extent.verify(&home)?;
         global.report(&report, || self.print(&report))?;
         if self.seal {
-            let sealed = home.emitter().vault.append_one(&LogName::Catalog, &Verification::of(&report, began));
-            sealed.context("the outcome could not be sealed")?;
-            complain!("Sealed this outcome in the catalog.");
+            crate::health::seal_verification(&home, &report, began)?;
+            complain!("Sealed this outcome in the catalog, and as a run for the health page.");
             super::sinks::try_briefly(&home, Vec::new());
         }
         Ok(if report.findings.iter().any(|finding| !self.accept_explained || finding.explanation.is_none()) {
@@ -84,6 +83,12 @@ impl Verify {
             say!(
                 "note: also checked {} of the existing archive, whose completeness is not proven",
                 count(report.existing_records, "record")
+            );
+        }
+        if report.expired > 0 {
+            say!(
+                "expired: {} gone after the sealed date; not verified, and no finding",
+                count(report.expired, "object")
             );
         }
         if report.leftovers > 0 {

@@ -59,6 +59,7 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
     runs.retain(|run| run.time.plus(LAG) <= calendar.now);
     let mut answers = answers::plan(calendar, &definitions, &runs)?.into_iter().peekable();
     let (progress, mut sealed) = (terminal::progress(Some(runs.len() as u64), "runs"), BTreeMap::new());
+    let mut since = Time::MIN;
     for (end, change) in ends {
         ensure!(!stop.load(Ordering::Relaxed), "stopped before the demo was ready");
         let registry = Registry::load(&emitter.vault, &[])?;
@@ -77,6 +78,8 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
             answer.seal(&emitter, calendar)?;
         }
         catch_up(end, None)?;
+        let records_by = |time| sealed.values().filter(|it| it.time < time).map(|it| it.counts.total()).sum();
+        super::health::seal(&home, &emitter, (std::mem::replace(&mut since, end), end), calendar.now, records_by)?;
         match change {
             Some(Change::Owner(source, owner)) => {
                 let old = definitions.iter().find(|it| it.control_id.as_str() == source.control);

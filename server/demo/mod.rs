@@ -4,6 +4,7 @@ mod answers;
 mod company;
 mod direct;
 mod engines;
+mod health;
 mod history;
 mod sample;
 mod sign_offs;
@@ -108,6 +109,8 @@ impl Demo {
             let tampered = tampered.into_iter().map(|it| (it.what, it.path)).collect();
             let server = web::Server::new(&home, None, Some(web::Demo { personas: calendar.personas()?, tampered }))?;
             home.remember_url(&url);
+            // At once, so that the first report has a verification to cite.
+            crate::health::watch(home, Duration::ZERO);
             thread::spawn(move || end.send(server.serve(listener)));
             if !global.json {
                 say!("Listening on {url}");

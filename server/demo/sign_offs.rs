@@ -21,7 +21,7 @@ pub fn sign(emitter: &Emitter, calendar: &Calendar) -> Result<()> {
     let (vault, mut quarters) =
         (&emitter.vault, vec![FiscalCalendar::default().quarter_of(calendar.first_day), calendar.audited]);
     quarters.dedup();
-    for control in vault.controls(&*vault.catalog()?)? {
+    for control in vault.controls(&*vault.catalog()?)?.into_iter().filter(|id| !id.is_built_in()) {
         for period in
             quarters.iter().copied().filter(|it| *it != calendar.audited || !UNSIGNED.contains(&control.as_str()))
         {

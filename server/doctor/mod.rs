@@ -12,9 +12,9 @@ use tickmark_app::count;
 pub use tickmark_archive::posture::{Check, Outcome};
 use tickmark_archive::{Archive, CatalogView, Error, posture::Subject};
 
-use tickmark_evidence::verdict::Doubt;
+use tickmark_evidence::{health::BuiltIn, verdict::Doubt};
 
-use crate::{Status, cli::Global, commands::init::RETENTION_YEARS, home::Home};
+use crate::{Status, cli::Global, commands::init::RETENTION_YEARS, health, home::Home};
 use portal::Credentials;
 
 /// The `[doctor]` table of `tickmark.toml`.
@@ -34,6 +34,9 @@ pub struct Doctor {
     /// This command runs with the portal's credentials
     #[arg(long, conflicts_with = "portal_profile")]
     as_portal: bool,
+    /// Seal each check's name and outcome as a run of a built-in control, for the health page
+    #[arg(long, conflicts_with = "as_portal")]
+    seal: bool,
 }
 
 /// Every check that applies to this home. None writes anything.
@@ -90,7 +93,7 @@ fn stamps(archive: &Archive, catalog: &CatalogView) -> Option<Check> {
 
 impl Doctor {
     pub fn run(&self, global: &Global) -> Result<Status> {
-        let home = global.open()?;
+        let (home, began) = (global.open()?, tickmark_archive::Clock::default().now());
         let given =
             self.portal_profile.as_deref().map(Credentials::Profile).or(self.as_portal.then_some(Credentials::Own));
         let checks = if given.is_some() { checks_with(&home, given) } else { checks(&home) };
@@ -105,6 +108,10 @@ impl Doctor {
                 count(checks.len() as u64, "check")
             );
         })?;
+        if self.seal {
+            health::seal(&home, BuiltIn::Posture, health::outcomes::of_doctor(&checks, began))?;
+            complain!("Sealed this outcome as a run of {}.", BuiltIn::Posture.id());
+        }
         Ok(match (problems, unchecked) {
             (0, 0) => Status::Done,
             (0, _) => Status::Refused,

@@ -34,7 +34,7 @@ impl Reading<'_> {
         let first = quarters.first().map(|it| it.days(self.frozen.settings().fiscal).0);
         let span = first.filter(|it| *it < self.days.0).map_or(self.period, |it| Period::Days(it, self.days.1));
         let pinned = self.frozen.tree.logs.iter().filter_map(|it| match &it.log {
-            LogName::Control(id) if self.scope.has(id) => Some((id, it.head)),
+            LogName::Control(id) if self.scope.has(id) && !id.is_built_in() => Some((id, it.head)),
             _ => None,
         });
         let read = |(id, head)| (id, self.control(id, head, &quarters, span));

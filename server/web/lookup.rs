@@ -62,7 +62,7 @@ impl Control<'_> {
 
 impl<'a> Call<'a> {
     pub fn manifest(&self, run: &Run) -> Result<Manifest> {
-        Ok(run.open_manifest(&self.portal.archive.get_sealed(&run.manifest)?)?)
+        Ok(run.open_manifest(&self.portal.archive.get_of_run(run, &run.manifest)?)?)
     }
 
     pub fn named_run(&self) -> Result<(Control<'a>, Sealed<Run>)> {
@@ -119,9 +119,7 @@ impl<'a> Call<'a> {
             leaf: entry.leaf,
             opening: entry.opening,
             inclusion: log.inclusion_proof(run.index)?,
-            server_doubt: (!run.body.adopted)
-                .then(|| archive.check_macs(&control.view.catalog, &objects).err())
-                .flatten(),
+            server_doubt: (!run.body.adopted).then(|| self.mac_doubt(control, &run.body, &objects)).flatten(),
             objects,
         })
     }

@@ -6,6 +6,7 @@ mod caller;
 mod drawing;
 mod follow_ups;
 mod gate;
+mod locks;
 mod lookup;
 mod metrics;
 mod packs;
@@ -41,8 +42,6 @@ use crate::{commands::serve::Part, home::Home, provider::Provider};
 
 /// How often the emitter seals heads that are due, and brings the index up to the logs.
 const UPKEEP: Duration = Duration::from_secs(300);
-/// A verification reads everything, so one that could not be sealed is not repeated at once.
-const VERIFY_AGAIN: Duration = Duration::from_secs(3600);
 
 pub struct Demo {
     pub personas: Vec<Persona>,
@@ -61,6 +60,8 @@ pub struct Portal {
     archive: Archive,
     index: scope::PortalIndex,
     existing: Option<tickmark_archive::existing::Existing>,
+    /// `None` on a folder.
+    locks: Option<Arc<dyn tickmark_archive::retention::Locks>>,
     clock: Clock,
     sessions: Sessions,
     /// Writes the trail that holds the samples.
@@ -107,6 +108,7 @@ impl Server {
             archive: home.archive(),
             index: home.index.clone().into(),
             existing: home.existing()?,
+            locks: home.bucket.clone().map(|bucket| bucket as _),
             clock: Clock::default(),
             sessions: Sessions::new(home)?,
             draws: TrailWriter::new(home.store.clone(), home.keys.clone(), tickmark_archive::samples::LABEL).into(),
@@ -141,19 +143,6 @@ impl Server {
                     tracing::warn!("upkeep failed and will be tried again: {error}");
                 }
                 std::thread::sleep(UPKEEP);
-            }
-        });
-        // Apart from the upkeep, which hours of verifying must not hold up.
-        let verifier = server.clone();
-        std::thread::spawn(move || {
-            // The demo's first report should have a verification to cite.
-            let mut pause = if verifier.portal.demo.is_some() { Duration::ZERO } else { UPKEEP };
-            while let Some(emitter) = &verifier.desk {
-                std::thread::sleep(std::mem::replace(&mut pause, UPKEEP));
-                if let Err(error) = emitter.vault.verify_if_due(&*emitter.index) {
-                    tracing::warn!("the daily verification failed and will be tried again: {error}");
-                    pause = VERIFY_AGAIN;
-                }
             }
         });
         shutdown::serve_until_stopped(listener, router(&server))

@@ -53,12 +53,17 @@ impl Problem {
         self.status == StatusCode::CONFLICT
     }
 
+    pub fn is_expiry(&self) -> bool {
+        self.status == StatusCode::GONE
+    }
+
     pub fn title(&self) -> &'static str {
         match self.status.as_u16() {
             401 => "Sign in first",
             403 => "Not allowed",
             404 => "Not found",
             409 => "The archive is damaged",
+            410 => "Expired",
             500.. => "Not available now",
             _ => "That cannot be done",
         }
@@ -92,6 +97,9 @@ impl From<tickmark_archive::Error> for Problem {
             tickmark_archive::Error::Damaged(why) => Self::damaged(why),
             tickmark_archive::Error::Archived(_) => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("what this needs is {}", tickmark_archive::ARCHIVED))
+            }
+            tickmark_archive::Error::Expired(_) => {
+                Self::new(StatusCode::GONE, format!("evidence that this needs is gone, as {error}; that is no finding"))
             }
             tickmark_archive::Error::Index(_) | tickmark_archive::Error::Snowflake(_) => {
                 Self::unavailable("the search index does not answer", error)

@@ -96,6 +96,7 @@ const PAGES: &[Route] = &[
     get("/stamp.txt", Read(PEOPLE, pages::stamps::checkpoint)),
     get("/existing", Read(READERS, pages::existing::list)),
     get("/existing/{id}", Read(READERS, pages::existing::record)),
+    get("/health", Read(READERS, pages::health::page)),
     get("/trust", Read(PEOPLE, pages::trust)),
 ];
 

@@ -107,8 +107,11 @@ impl<'a> Call<'a> {
     }
 
     pub fn control(&self, id: ControlId) -> Result<Control<'a>> {
-        let (grant, archive, must_own) = (&self.caller.credential, &self.portal.archive, self.must_own());
-        if !self.is_granted(&id) {
+        let (grant, archive) = (&self.caller.credential, &self.portal.archive);
+        // The archive's health concerns every reader, up to today, and its runs name no other control.
+        let is_shared = id.is_built_in() && READERS.contains(&grant.role);
+        let must_own = self.must_own() && !is_shared;
+        if !is_shared && !self.is_granted(&id) {
             return Err(Problem::not_found());
         }
         let view = match archive.view(&LogName::Control(id.clone())).map_err(Problem::from) {
@@ -136,18 +139,22 @@ impl<'a> Call<'a> {
         if must_own && control.standing_of(self.caller).is_none() {
             return Err(Problem::not_found());
         }
-        if let Some(period) = grant.period {
+        if let Some(period) = grant.period.filter(|_| !is_shared) {
             let Window { start, end } = control.schedule.reach(control.schedule.window(period.days(grant.fiscal)));
             control.allowed = Window { start: start.plus(margin), end: end.plus(-margin) };
         }
         Ok(control)
     }
 
-    /// Every control in scope. One whose log is lost comes with its problem.
+    /// Every control in scope, but for the built-in ones. One whose log is lost comes with its problem.
     pub fn controls(&self) -> Result<Vec<(ControlId, Result<Control<'a>>)>> {
         let archive = &self.portal.archive;
-        let all: Vec<_> =
-            archive.controls(&*archive.catalog()?)?.into_par_iter().map(|id| (id.clone(), self.control(id))).collect();
+        let all: Vec<_> = archive
+            .controls(&*archive.catalog()?)?
+            .into_par_iter()
+            .filter(|id| !id.is_built_in())
+            .map(|id| (id.clone(), self.control(id)))
+            .collect();
         let mut visible = Vec::new();
         for (id, control) in all {
             match control {

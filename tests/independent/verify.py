@@ -33,6 +33,10 @@ class Unchecked(Exception):
     pass
 
 
+# Their records are checked like any other, and not counted.
+BUILT_IN = {"TICKMARK-INTEGRITY", "TICKMARK-POSTURE", "TICKMARK-LOCKS", "TICKMARK-ALL-LOCKS"}
+
+
 def require(condition, otherwise):
     if not condition:
         raise ValueError(otherwise)
@@ -135,7 +139,7 @@ class Archive:
     def __init__(self, folder, secrets):
         # Every entry that pins heads, and the place of each rotation among them.
         self.heads, self.rotations = [], []
-        self.folder, self.secrets, self.records = folder, secrets, 0
+        self.folder, self.secrets, self.records, self.expired = folder, secrets, 0, 0
         self.keys, self.claims, self.pinned = [], defaultdict(set), {}
 
     def read(self, key):
@@ -292,7 +296,15 @@ class Archive:
             later = [index for index in later if index >= size]
             require(later == list(range(size, size + len(later))), "an entry lies past a gap")
 
+    def has_expired(self, run, reference):
+        now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+        gone = run["retention_expires"] < now and not (self.folder / reference["key"]).exists()
+        self.expired += gone
+        return gone
+
     def check_run(self, run):  # 4
+        if self.has_expired(run, run["manifest"]):
+            return
         manifest = json.loads(self.sealed(run["manifest"]))
         records = manifest["records"]
         counts = Counter("warn" if it["result"] == "fail" and it["warning"] else it["result"] for it in records)
@@ -301,10 +313,13 @@ class Archive:
         require((counts, result) == (Counter(run["counts"]), run["result"]), "its counts or result are wrong")
         for reference in [run["rules"], *manifest["attachments"]]:
             with checking("attachment"):
-                self.sealed(reference)
+                if not self.has_expired(run, reference):
+                    self.sealed(reference)
         for listed in records:
+            if self.has_expired(run, listed):
+                continue
             with checking(listed["evidence_id"]):
-                self.records += 1
+                self.records += run["control_id"] not in BUILT_IN
                 stored = self.sealed(listed)
                 record = read_adopted(stored, run) if run.get("adopted") else json.loads(stored)
                 says = {**record["engine"], **record, "time": record["timestamp_utc"]}
@@ -338,6 +353,8 @@ def main():
         for log in sorted({"catalog", "grants", "direct", *archive.claims, *found}):
             archive.check_log(log)
     print("\n".join(findings + unchecked) or f"Intact: {archive.records} records")
+    if archive.expired:
+        print(f"Expired, and not verified: {archive.expired} objects")
     return 1 if findings else 2 if unchecked else 0
 
 

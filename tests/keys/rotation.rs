@@ -98,7 +98,13 @@ pub fn home_aged(days: i64) -> Home {
     let (home, clock) = (Home::empty(), Clock::default());
     clock.set(clock.now().plus(-days * DAY));
     let (archive, company) = ("tickmark/example".into(), "Example".into());
-    let settings = Settings { archive, company, fiscal: FiscalCalendar::default(), retention_years: 7 };
+    let settings = Settings {
+        archive,
+        company,
+        fiscal: FiscalCalendar::default(),
+        retention_years: 7,
+        retention: Default::default(),
+    };
     std::fs::create_dir(home.path("archive")).unwrap();
     let (store, keys) = (Folder::new(home.path("archive")), KeyFiles::new(home.path("keys")));
     let vault = Vault::create(Arc::new(store), Arc::new(keys), clock, &settings).unwrap();

@@ -44,6 +44,7 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/trust", PEOPLE),
     ("GET", "/stamp.tsr", PEOPLE),
     ("GET", "/stamp.txt", PEOPLE),
+    ("GET", "/health", READERS),
     ("GET", "/report", "committee admin"),
     ("GET", "/report.xlsx", "committee admin"),
     ("GET", "/report.csv", "committee admin"),

@@ -203,19 +203,6 @@ fn many_requests_do_not_flood_the_catalog_and_a_portal_alone_relays_them() {
 }
 
 #[test]
-fn the_archive_is_verified_once_a_day() {
-    let Sealed { home, .. } = Sealed::new();
-    let clock = Clock::default();
-    let (emitter, now) = (home.emitter(None, clock.clone()), clock.now());
-    for (hours, sealed) in [(0, 1), (23, 1), (24, 2)] {
-        clock.set(now.plus(hours * 3600));
-        emitter.vault.verify_if_due(&*emitter.index).unwrap();
-        let verifications = emitter.vault.catalog().unwrap().verifications(u64::MAX).unwrap();
-        assert_eq!((verifications.len(), verifications[0].records, verifications[0].findings), (sealed, 5, 0));
-    }
-}
-
-#[test]
 fn a_sign_off_shows_as_it_stood_at_the_checkpoint() {
     let Sealed { home, .. } = Sealed::new();
     let (vault, control, quarter) = (home.emitter(None, Clock::default()).vault, "CTL-A".parse().unwrap(), "2026-Q3");

@@ -139,7 +139,7 @@ impl Review {
             format!(" For this quarter's runs that ends between {} and {}.", day(first), day(last))
         });
         format!(
-            "Runs, follow-ups and sign-offs are to be kept for {years} from their sealing.{}",
+            "Runs, follow-ups and sign-offs are to be kept for {years} from their sealing, or longer by regulation or margin.{}",
             runs.unwrap_or_default()
         )
     }

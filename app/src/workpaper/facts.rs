@@ -105,6 +105,7 @@ impl Workpaper<'_> {
                 format!("{proposed} of {}. The final count is yours.", count(self.size() as u64, "sampled item"))
                     .into(),
             ),
+            ("GOVERNANCE mode", self.is_governance.then(|| Cell::Alert(crate::GOVERNANCE.into())).into()),
             (
                 "Not authentic",
                 damaged

@@ -37,6 +37,9 @@ pub struct Workpaper<'a> {
     pub parts: Vec<Part<'a>>,
     /// By item id: its files that the server found not as sealed.
     pub damage: BTreeMap<String, Vec<String>>,
+    /// The ids of the items that have files which are gone after their sealed date.
+    pub expired: std::collections::BTreeSet<String>,
+    pub is_governance: bool,
     pub company: &'a str,
     pub checkpoint: &'a Checkpoint,
     pub catalog_checkpoint: &'a Checkpoint,

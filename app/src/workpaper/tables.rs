@@ -132,6 +132,7 @@ impl Workpaper<'_> {
                 on_time(item),
                 match () {
                     () if self.damage.contains_key(&item.id) => alert("No"),
+                    () if self.expired.contains(&item.id) => "Expired".into(),
                     () if item.runs.is_empty() => "No run".into(),
                     () => "No damage seen".into(),
                 },

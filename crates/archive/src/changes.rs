@@ -18,6 +18,8 @@ impl Archive {
         let end = population.schedule.slot_across(start).map_or(start, |slot| slot.end);
         let earlier = match self.earlier(view, Window { start: start.plus(-LOOK_BACK), end }.shared_with(allowed)) {
             Err(Error::Damaged(why)) => Background { damage: Some(why), ..Background::default() },
+            // As before the first run, there is nothing to compare with.
+            Err(Error::Expired(_)) => Background::default(),
             earlier => earlier?,
         };
         Ok(Changes::of(population, &Background { keys: view.catalog.key_history().to_vec(), ..earlier }))
@@ -32,7 +34,7 @@ impl Archive {
             return Err(Error::Damaged(why));
         }
         let users: BTreeMap<_, _> = listing.bodies.iter().map(|run| (run.body.rules.sha256, &run.body)).collect();
-        let open = |(digest, run): (_, &Run)| Ok((digest, run.open_rules(&self.get_sealed(&run.rules)?)?));
+        let open = |(digest, run): (_, &Run)| Ok((digest, run.open_rules(&self.get_of_run(run, &run.rules)?)?));
         let rule_sets = users.into_iter().map(open).collect::<Result<_>>()?;
         Ok(Background { earlier_runs: listing.bodies, rule_sets, ..Background::default() })
     }

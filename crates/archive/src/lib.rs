@@ -18,11 +18,13 @@ mod log;
 mod population;
 pub mod posture;
 mod prove;
+pub mod retention;
 pub mod samples;
 mod sign_offs;
 pub mod stamp;
 pub mod store;
 pub mod trail;
+mod turns;
 mod vault;
 pub mod verify;
 mod writer;
@@ -55,6 +57,9 @@ pub enum Error {
     /// Snowflake gave no answer, or refused. That says nothing about what the index holds.
     #[error("Snowflake {0}")]
     Snowflake(String),
+    /// An object is gone after this sealed date.
+    #[error("{}", tickmark_evidence::retention::expired(*.0))]
+    Expired(tickmark_evidence::Time),
     /// The archive is not as it was sealed.
     #[error("{0}; `tickmark verify` lists all that is wrong")]
     Damaged(String),

@@ -15,7 +15,7 @@ use tickmark_evidence::{
     population::{Basis, Freeze, Offset, Population, PopulationProof},
     proof::Leaves,
     record::CheckResult,
-    run::Run,
+    run::{ObjectRef, Run},
     sign_off::SignOff,
 };
 
@@ -122,7 +122,7 @@ impl Archive {
         for (digest, run) in
             runs.bodies.iter().map(|run| (run.body.rules.sha256, &run.body)).collect::<BTreeMap<_, _>>()
         {
-            match self.get_sealed(&run.rules).and_then(|bytes| Ok(run.open_rules(&bytes)?)) {
+            match self.get_of_run(run, &run.rules).and_then(|bytes| Ok(run.open_rules(&bytes)?)) {
                 Ok(set) => drop(rule_sets.insert(digest, set)),
                 Err(error) => noting(error)?,
             }
@@ -148,9 +148,15 @@ impl Archive {
     pub fn failed_checks(&self, population: &Population, incident: &Incident) -> Result<Vec<String>> {
         let mut names = Vec::new();
         for run in population.runs_of(&incident.first.runs).filter(|run| run.body.result != CheckResult::Pass) {
-            let manifest = run.body.open_manifest(&self.get_sealed(&run.body.manifest)?)?;
+            let read = |object: &ObjectRef| match self.get_of_run(&run.body, object) {
+                Err(Error::Expired(_)) => Ok(None),
+                bytes => bytes.map(Some),
+            };
+            let Some(manifest) = read(&run.body.manifest)? else { continue };
+            let manifest = run.body.open_manifest(&manifest)?;
             for listed in manifest.records.iter().filter(|it| it.result != CheckResult::Pass) {
-                let rule = run.body.open_record(listed, &self.get_sealed(&listed.object)?)?.rule;
+                let Some(bytes) = read(&listed.object)? else { continue };
+                let rule = run.body.open_record(listed, &bytes)?.rule;
                 let name = match rule.column.filter(|column| !rule.name.contains(column)) {
                     Some(column) => format!("{} on {column}", rule.name),
                     None => rule.name,

@@ -56,7 +56,8 @@ impl TrailWriter {
         let checkpoint = sign_head(&*self.keys, catalog, &catalog.keys().trail, &name, tree.head())?;
         let key = name.checkpoint_key(tree.size(), catalog.key_history().len());
         let text = canonical::to_string(&Batch { checkpoint, entries });
-        let retain_until = now.plus_years(catalog.settings().retention_years);
+        crate::store::check_mode(&*self.store, catalog.settings())?;
+        let retain_until = catalog.horizon(now);
         if self.store.create_in_order(&[Object { key: &key, bytes: text.as_bytes() }], retain_until)? == 0 {
             return Err(Error::Damaged(format!("someone else wrote {key}")));
         }

@@ -110,8 +110,9 @@ impl Vault {
         Ok(vault)
     }
 
+    /// For all but a run's own objects.
     pub fn retain_until(&self, catalog: &Catalog) -> Time {
-        self.clock.now().plus_years(catalog.settings().retention_years)
+        catalog.horizon(self.clock.now())
     }
 
     /// Appends what `plan` returns, and answers once a durable checkpoint covers it.

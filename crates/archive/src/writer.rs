@@ -41,6 +41,7 @@ impl<'a> LogWriter<'a> {
         let log = vault.log(name.clone());
         // The catalog is read before the log for its heads, and after it for the keys that the log may have used.
         let earlier = vault.catalog()?;
+        crate::store::check_mode(&*vault.store, earlier.settings())?;
         let tip = log.tip()?;
         let (catalog, now) = (vault.catalog()?, vault.clock.now());
         let snapshot = Snapshot::empty(log.clone());

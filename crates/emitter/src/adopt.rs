@@ -19,7 +19,7 @@ use tickmark_evidence::{
     time::Window,
 };
 
-use crate::{Emitter, PlannedRun};
+use crate::{Emitter, PlannedRun, Registry};
 
 /// Runs that share their syncs and a checkpoint. A crash loses the work on these at most.
 const RUNS_AT_ONCE: usize = 256;
@@ -110,7 +110,7 @@ fn summary(Record { rule, input_state, .. }: &Record) -> RuleSummary {
 }
 
 /// Reads the records again, and takes only the bytes that were checked.
-fn plan(existing: &Existing, control: &ControlId, is_registered: bool, run: &[&Genuine]) -> Result<PlannedRun> {
+fn plan(existing: &Existing, control: &ControlId, registry: &Registry, run: &[&Genuine]) -> Result<PlannedRun> {
     let (mut records, mut texts) = (Vec::new(), Vec::new());
     for it in run {
         let text = existing.store.get(&it.key, None)?.filter(|bytes| Digest::of(bytes) == it.sha256);
@@ -121,9 +121,11 @@ fn plan(existing: &Existing, control: &ControlId, is_registered: bool, run: &[&G
     }
     let mut rules: Vec<_> = records.iter().map(summary).collect();
     rules.sort_by_cached_key(|rule| (rule.key.clone(), canonical::to_string(rule)));
+    let cdes = Vec::from_iter(records.iter().map(|it| &it.cde_id).collect::<BTreeSet<_>>());
     Ok(PlannedRun {
+        regulations: registry.regulations(control, &cdes, span(run).0),
         control: control.clone(),
-        is_registered,
+        is_registered: registry.definitions.contains_key(control),
         reasons: Vec::new(),
         identity: identity(run.iter().map(|it| it.evidence_id.as_str())),
         outcomes: canonical::digest(&BTreeSet::from_iter(records.iter().map(|it| (&it.rule.key, it.result)))),
@@ -166,6 +168,12 @@ impl Emitter {
         findings: &mut Vec<Finding>,
         progress: &(dyn Fn(u64) + Sync),
     ) -> Result<Adopted> {
+        if control.is_built_in() {
+            return Err(Invalid(format!(
+                "{control} is built in and cannot be adopted; name the others with --control"
+            ))
+            .into());
+        }
         let sealed = self.adopted_records(control, dry_run)?;
         for it in genuine.iter().filter(|it| sealed.get(&it.evidence_id).is_some_and(|digest| *digest != it.sha256)) {
             findings.push(Finding::new(
@@ -178,9 +186,13 @@ impl Emitter {
         let schedule = self.vault.schedule_of(control)?;
         let runs = whole(runs_of(new()), &doubtful.iter().copied().collect(), &schedule, self.vault.clock.now());
         let registered = schedule.latest().is_some();
+        let registry = Registry::load(&self.vault, &[]).map_err(|error| match error {
+            crate::Error::Archive(error) => error,
+            error => Invalid(error.to_string()).into(),
+        })?;
         for batch in runs.chunks(RUNS_AT_ONCE).filter(|_| !dry_run) {
             let read =
-                || batch.par_iter().map(|run| plan(existing, control, registered, run)).collect::<Result<Vec<_>>>();
+                || batch.par_iter().map(|run| plan(existing, control, &registry, run)).collect::<Result<Vec<_>>>();
             let planned = keys::at_once(existing.keys.first().map_or("", |key| &key.name), read)?;
             self.seal_control(control, &Vec::from_iter(&planned))?;
             progress(batch.iter().map(Vec::len).sum::<usize>() as u64);

@@ -1,11 +1,13 @@
 //! The registry: each control's definitions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 use serde::Serialize;
 use tickmark_archive::Archive;
-use tickmark_evidence::{ControlId, LogName, Time, definition::Definition, schedule::Schedule};
+use tickmark_evidence::{
+    CdeId, ControlId, LogName, Time, catalog::Settings, definition::Definition, schedule::Schedule,
+};
 
 use crate::{Emitter, Result, refuse};
 
@@ -23,7 +25,8 @@ impl Registry {
     /// Holds every control, so that a check of one outside `scope` is refused, and not sealed as matching nothing.
     pub fn load(archive: &Archive, scope: &[ControlId]) -> Result<Self> {
         let mut registry = Self { scope: scope.into(), ..Self::default() };
-        let controls = archive.controls(&*archive.catalog()?)?;
+        let mut controls = archive.controls(&*archive.catalog()?)?;
+        controls.retain(|id| !id.is_built_in());
         let read =
             |id: &ControlId| archive.signed(&LogName::Control(id.clone()))?.map(|it| it.log.schedule()).transpose();
         for (id, schedule) in controls.par_iter().map(|id| (id, read(id))).collect::<Vec<_>>() {
@@ -44,6 +47,33 @@ impl Registry {
             }
         }
         Ok(registry)
+    }
+
+    /// The only registry under which a run of a built-in control is planned.
+    pub(crate) fn of_built_in(id: ControlId, schedule: Schedule) -> Self {
+        let definitions = schedule.latest().map(|it| (id.clone(), it.clone())).into_iter().collect();
+        Self { definitions, schedules: [(id, schedule)].into(), ..Self::default() }
+    }
+
+    /// The regulations of the control, and of every control of its CDE or of `cdes`, at `time` or as last registered.
+    pub fn regulations(&self, control: &ControlId, cdes: &[&CdeId], time: Time) -> BTreeSet<String> {
+        let own: Vec<_> =
+            self.definitions_at(time).filter(|it| it.control_id == *control).map(|it| &it.cde_id).collect();
+        let is_shared = |cde: &CdeId| !cde.is_unassigned() && (cdes.contains(&cde) || own.contains(&cde));
+        let related = self.definitions_at(time).filter(|it| it.control_id == *control || is_shared(&it.cde_id));
+        related.flat_map(|it| it.regulations.iter().cloned()).collect()
+    }
+
+    /// The latest date that a run sealed `now` can get.
+    pub fn longest(&self, settings: &Settings, now: Time) -> Time {
+        let regulations: BTreeSet<_> = self.definitions_at(now).flat_map(|it| &it.regulations).collect();
+        settings.kept_until(now, settings.years_under(regulations))
+    }
+
+    fn definitions_at(&self, time: Time) -> impl Iterator<Item = &Definition> {
+        // Most controls have one definition, and need no look at the calendar.
+        let redefined = self.schedules.values().filter(|it| it.terms().len() > 1);
+        self.definitions.values().chain(redefined.filter_map(move |it| it.in_force(time)))
     }
 
     /// A stale slot in a scheduler would take a run out of the period in which it ran.

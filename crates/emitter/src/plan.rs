@@ -48,6 +48,8 @@ pub struct PlannedRun {
     pub(crate) identity: Digest,
     pub(crate) outcomes: Digest,
     pub(crate) rules: RuleSet,
+    /// They decide how long it is kept.
+    pub(crate) regulations: BTreeSet<String>,
     /// Each with its role.
     pub(crate) attachments: Vec<(&'static str, Attached)>,
     pub(crate) original_sha256: Option<Digest>,
@@ -108,6 +110,11 @@ impl Submission<'_> {
             let routes = registry.route(&execution, time, self.options.control.as_ref(), &mut plan.warnings);
             let outcomes = outcomes(given);
             for (control, checks) in routes {
+                if control.is_built_in() && !registry.definitions.contains_key(&control) {
+                    return refuse(format!(
+                        "{control} is built in, and only Tickmark seals its runs; name another control"
+                    ));
+                }
                 if !registry.allows(&control) {
                     let is_named = checks.iter().any(|(_, why)| matches!(why, Why::Flag | Why::Metadata));
                     return Err(Error::OutOfScope(is_named.then_some(control)));
@@ -190,7 +197,9 @@ impl Submission<'_> {
         let part = self.output.map(|output| output.part(position, &indexes, rows)).unwrap_or_default();
         let part = part.into_iter().map(|it| ("engine_output", Attached { name: it.name, bytes: it.bytes }));
         let removed = self.output.map(|output| output.removed_under(rows)).unwrap_or_default();
+        let cdes = Vec::from_iter(records.iter().map(|record| &record.cde_id).collect::<BTreeSet<_>>());
         PlannedRun {
+            regulations: registry.regulations(context.control, &cdes, context.time),
             control: context.control.clone(),
             is_registered: definition.is_some(),
             identity: identity(records.iter().map(|record| record.evidence_id.as_str())),

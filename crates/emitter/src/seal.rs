@@ -94,8 +94,19 @@ impl Emitter {
         }
     }
 
-    /// A crash in here leaves objects that no entry names, and a retry adopts them.
+    /// One reading of the clock gives both the locks and the sealed dates, so that no lock is a second short.
     fn store_runs(&self, catalog: &Catalog, runs: &[&PlannedRun]) -> Result<Vec<Stored>> {
+        let (settings, now, mut by_years) = (catalog.settings(), self.vault.clock.now(), BTreeMap::<_, Vec<_>>::new());
+        runs.iter().for_each(|run| by_years.entry(settings.years_under(&run.regulations)).or_default().push(*run));
+        let mut stored = Vec::new();
+        for (years, runs) in by_years {
+            stored.extend(self.store_until(catalog, &runs, settings.kept_until(now, years))?);
+        }
+        Ok(stored)
+    }
+
+    /// A crash in here leaves objects that no entry names, and a retry adopts them.
+    fn store_until(&self, catalog: &Catalog, runs: &[&PlannedRun], retention_expires: Time) -> Result<Vec<Stored>> {
         let key_id = &catalog.keys().records;
         let sign = |message| self.vault.keys.mac(key_id, message).map(|mac| Signature::new(key_id, mac));
         let texts = |run: &&PlannedRun| {
@@ -116,7 +127,7 @@ impl Emitter {
             let files = run.attachments.iter().map(|(_, file)| file.bytes.as_slice()).chain([rules.as_bytes()]);
             objects.extend(files.map(|bytes| (layout::attachment_key(control, time, Digest::of(bytes)), bytes)));
         }
-        let mut placed = self.place(catalog, &objects)?.into_iter();
+        let mut placed = self.place_until(&objects, retention_expires)?.into_iter();
         let (manifests, rules): (Vec<_>, Vec<_>) =
             runs.iter().map(|run| (manifest(run, &mut placed), placed.next())).unzip();
 
@@ -124,8 +135,7 @@ impl Emitter {
         let key =
             |run: &PlannedRun, text| layout::manifest_key(&run.control, run.first().timestamp_utc, Digest::of(text));
         let objects: Vec<_> = runs.iter().zip(&texts).map(|(run, text)| (key(run, text), text.as_bytes())).collect();
-        let refs = self.place(catalog, &objects)?.into_iter().zip(rules.into_iter().flatten());
-        let retention_expires = self.vault.retain_until(catalog);
+        let refs = self.place_until(&objects, retention_expires)?.into_iter().zip(rules.into_iter().flatten());
         let stored = runs.iter().zip(manifests).zip(refs).map(|((run, manifest), (listed, rules))| Stored {
             run: entry_body(run, key_id, listed, rules, retention_expires),
             manifest,
@@ -133,16 +143,21 @@ impl Emitter {
         Ok(stored.collect())
     }
 
+    /// For objects that no run names, which are kept as long as the logs.
+    pub(crate) fn place(&self, catalog: &Catalog, objects: &[(String, &[u8])]) -> Result<Vec<ObjectRef>> {
+        self.place_until(objects, self.vault.retain_until(catalog))
+    }
+
     /// Creates or adopts each object. Where a key holds something else (damage, or a crash's leftover under a key
     /// that has since been rotated), a spare key keeps the new run whole.
-    pub(crate) fn place(&self, catalog: &Catalog, objects: &[(String, &[u8])]) -> Result<Vec<ObjectRef>> {
+    fn place_until(&self, objects: &[(String, &[u8])], until: Time) -> Result<Vec<ObjectRef>> {
         let mut placed = HashMap::new();
         let mut waiting: Vec<_> =
             objects.iter().map(|(key, bytes)| (key, *bytes)).collect::<BTreeMap<_, _>>().into_iter().collect();
         for attempt in 0..=SPARE_KEYS {
             let keys: Vec<_> = waiting.iter().map(|(key, _)| layout::spare_key(key, attempt)).collect();
             let puts: Vec<_> = keys.iter().zip(&waiting).map(|(key, (_, bytes))| Object { key, bytes }).collect();
-            let created = self.vault.store.create(&puts, self.vault.retain_until(catalog))?;
+            let created = self.vault.store.create(&puts, until)?;
             for ((key, created), (wanted, bytes)) in keys.iter().zip(created).zip(std::mem::take(&mut waiting)) {
                 if created.other_bytes.is_none() {
                     placed.insert(

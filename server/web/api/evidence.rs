@@ -13,12 +13,15 @@ pub fn search(call: &Call) -> Result<Reply> {
 pub fn record(call: &Call) -> Result<Reply> {
     let (_, run) = call.run_of_named_record()?;
     let listed = call.manifest(&run.body)?.records.into_iter().find(|it| it.evidence_id == call.request.part("id"));
-    Ok(Reply::new("application/json", call.portal.archive.get_sealed(&listed.ok_or_else(Problem::not_found)?.object)?))
+    Ok(Reply::new(
+        "application/json",
+        call.portal.archive.get_of_run(&run.body, &listed.ok_or_else(Problem::not_found)?.object)?,
+    ))
 }
 
 pub fn record_proof(call: &Call) -> Result<Reply> {
     let (control, run) = call.run_of_named_record()?;
-    Reply::json(&call.with_versions(&control, &run, call.proof(&control, &run, Some(call.request.part("id")))?))
+    Reply::json(&call.with_storage(&control, &run, call.proof(&control, &run, Some(call.request.part("id")))?))
 }
 
 pub fn run(call: &Call) -> Result<Reply> {
@@ -32,14 +35,15 @@ pub fn run(call: &Call) -> Result<Reply> {
 
 pub fn run_proof(call: &Call) -> Result<Reply> {
     let (control, run) = call.named_run()?;
-    Reply::json(&call.with_versions(&control, &run, call.proof(&control, &run, None)?))
+    Reply::json(&call.with_storage(&control, &run, call.proof(&control, &run, None)?))
 }
 
 pub fn attachment(call: &Call) -> Result<Reply> {
-    let manifest = call.manifest(&call.named_run()?.1.body)?;
+    let run = call.named_run()?.1.body;
+    let manifest = call.manifest(&run)?;
     let attachment =
         manifest.attachments.get(call.request.part_as::<usize>("position")?).ok_or_else(Problem::not_found)?;
-    Ok(Reply::download(&attachment.name, call.portal.archive.get_sealed(&attachment.object)?))
+    Ok(Reply::download(&attachment.name, call.portal.archive.get_of_run(&run, &attachment.object)?))
 }
 
 pub fn catalog(call: &Call) -> Result<Reply> {

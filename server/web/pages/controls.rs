@@ -10,12 +10,9 @@ use crate::web::{Call, Control, Reply, Result, routes::READERS};
 impl Call<'_> {
     pub fn heading(&self, control: &Control, period: Period, damage: Option<String>) -> Result<ControlHeading> {
         let (id, definition) = (control.id.clone(), control.schedule.in_force(control.now).cloned());
-        Ok(ControlHeading {
-            id,
-            definition,
-            damage: control.damage.clone().or(damage),
-            period: self.period_choice(period)?,
-        })
+        let choice = self.period_choice(period)?;
+        let period = PeriodChoice { granted: choice.granted.filter(|_| !id.is_built_in()), ..choice };
+        Ok(ControlHeading { id, definition, damage: control.damage.clone().or(damage), period })
     }
 
     pub fn period_choice(&self, period: Period) -> Result<PeriodChoice> {

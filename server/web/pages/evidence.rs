@@ -1,7 +1,7 @@
 //! A run's page and a record's page. Their script proves them; the server only says what it finds wrong.
 
 use tickmark_app::{EvidencePage, facts};
-use tickmark_archive::Archive;
+use tickmark_archive::{Archive, retention::has_expired};
 use tickmark_evidence::{
     entry::Sealed,
     record::{Record, parse_id},
@@ -11,6 +11,9 @@ use tickmark_evidence::{
 use crate::web::{Call, Control, Problem, Reply, Result};
 
 fn open_record(run: &Run, listed: &ListedRecord, stored: Option<Vec<u8>>) -> Result<Record> {
+    if stored.is_none() && has_expired(run) {
+        return Err(tickmark_archive::Error::Expired(run.retention_expires).into());
+    }
     let found = Archive::found(Ok(stored));
     Ok(found
         .bytes()
@@ -33,17 +36,17 @@ fn page(control: &Control, run: &Sealed<Run>, facts: facts::Facts) -> Result<Evi
 fn render(call: &Call, kind: &str, page: Result<EvidencePage>) -> Result<Reply> {
     match page {
         Ok(page) => call.render(page),
-        Err(problem) if problem.is_damage() => {
+        Err(problem) if problem.is_damage() || problem.is_expiry() => {
             let named = parse_id(call.request.part("id")).map(|(control, _)| control);
             let control = named.map_or_else(|| call.request.part_as("control"), Ok)?;
-            let facts = facts::Facts::unreadable(kind);
+            let facts = if problem.is_expiry() { facts::Facts::expired(kind) } else { facts::Facts::unreadable(kind) };
             call.render(EvidencePage {
                 control,
                 entry: None,
                 facts,
                 is_registered: true,
                 conflicts: Vec::new(),
-                damage: Some(problem.detail),
+                damage: problem.is_damage().then_some(problem.detail),
             })
         }
         Err(problem) => Err(problem),
@@ -56,7 +59,7 @@ pub fn run(call: &Call) -> Result<Reply> {
         let stored =
             manifest.records.iter().zip(call.portal.archive.get_all(manifest.records.iter().map(|it| &it.object)));
         let records: Vec<_> = stored.map(|(listed, stored)| open_record(&run.body, listed, stored?)).collect();
-        let doubt = records.iter().find_map(|record| record.as_ref().err()).cloned();
+        let doubt = records.iter().filter_map(|record| record.as_ref().err()).min_by_key(|it| it.is_expiry()).cloned();
         if let Some(problem) = doubt.clone().filter(|problem| !problem.is_damage()) {
             return Err(problem);
         }

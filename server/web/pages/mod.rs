@@ -7,6 +7,7 @@ pub mod evidence;
 pub mod existing;
 pub mod follow_ups;
 pub mod freeze;
+pub mod health;
 pub mod home;
 pub mod packs;
 pub mod population;
@@ -19,13 +20,17 @@ pub mod stamps;
 pub mod trail;
 
 use tickmark_app::{Address, Frame, Hit, Page, ProblemPage, SearchPage, TrustPage};
+use tickmark_evidence::retention::LockMode;
 
 use super::{Call, Caller, Portal, Problem, Reply, Result};
 
 pub fn render(portal: &Portal, caller: Option<&Caller>, page: impl Page) -> Reply {
+    let catalog = portal.archive.catalog().ok();
+    let is_governance = catalog.as_ref().is_some_and(|it| it.settings().retention.mode() == LockMode::Governance);
     // A stranger is not told whose portal this is.
-    let catalog = portal.archive.catalog().ok().filter(|_| caller.is_some() || portal.demo.is_some());
+    let catalog = catalog.filter(|_| caller.is_some() || portal.demo.is_some());
     let frame = Frame {
+        is_governance,
         company: catalog.as_ref().map(|catalog| catalog.settings().company.clone()),
         archive: catalog.map(|catalog| catalog.archive().into()),
         viewer: caller.map(|caller| caller.credential.clone()),

@@ -136,12 +136,15 @@ impl Archive {
             return Ok((Vec::new(), 0));
         }
         let Ok(Sealed { body: run, .. }) = entry.open::<Run>(at) else { return Ok((Vec::new(), 1)) };
-        let manifest = self.get(&run.manifest)?.and_then(|bytes| run.open_manifest(&bytes).ok());
-        let Some(manifest) = manifest else { return Ok((Vec::new(), 1)) };
+        let is_damage = |bytes: &Option<Vec<u8>>| u64::from(bytes.is_some() || !crate::retention::has_expired(&run));
+        let bytes = self.get(&run.manifest)?;
+        let manifest = bytes.as_ref().and_then(|bytes| run.open_manifest(bytes).ok());
+        let Some(manifest) = manifest else { return Ok((Vec::new(), is_damage(&bytes))) };
         let (mut rows, mut damaged) = (Vec::new(), 0);
         for listed in &manifest.records {
-            let record = self.get(&listed.object)?.and_then(|bytes| run.open_record(listed, &bytes).ok());
-            damaged += u64::from(record.is_none());
+            let bytes = self.get(&listed.object)?;
+            let record = bytes.as_ref().and_then(|bytes| run.open_record(listed, bytes).ok());
+            damaged += if record.is_none() { is_damage(&bytes) } else { 0 };
             rows.push(Row::new(at, &run, listed, record.as_ref()));
         }
         Ok((rows, damaged))

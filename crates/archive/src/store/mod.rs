@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 pub use folder::Folder;
 use rayon::prelude::*;
 pub use s3::{S3, S3Settings};
-use tickmark_evidence::{Digest, Time, run::ObjectRef};
+use tickmark_evidence::{Digest, Invalid, Time, catalog::Settings, retention::LockMode, run::ObjectRef};
 
 use crate::Result;
 
@@ -94,6 +94,19 @@ pub trait Store: Reader {
     /// Creates the objects one after another, stops at the first key that is taken, and says how many it made.
     /// A key that holds the very same bytes may count as made.
     fn create_in_order(&self, objects: &[Object], retain_until: Time) -> Result<usize>;
+
+    /// The mode in which it locks what it creates, if it has locks.
+    fn lock_mode(&self) -> Option<LockMode> {
+        None
+    }
+}
+
+/// Pages say the sealed mode, so nothing may be written in another.
+pub(crate) fn check_mode(store: &dyn Store, settings: &Settings) -> Result<()> {
+    let sealed = settings.retention.mode();
+    let Some(mode) = store.lock_mode().filter(|mode| *mode != sealed) else { return Ok(()) };
+    let fix = format!("set lock_mode = {:?} under [archive] in tickmark.toml", sealed.to_string().to_lowercase());
+    Err(Invalid(format!("this archive was made in {sealed} mode, but {mode} mode is configured; {fix}")).into())
 }
 
 #[derive(Debug, Clone, Copy)]

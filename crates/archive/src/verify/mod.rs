@@ -57,6 +57,8 @@ struct Verifier<'a> {
     report: Mutex<Report>,
     /// Keyed hashes of every key and evidence id that an entry names: 8 bytes each, and not forgeable.
     named: Mutex<Vec<u64>>,
+    /// Those of the keys that have expired. They name nothing any more, so a lifecycle rule's marker there is no finding.
+    lapsed: Mutex<BTreeSet<u64>>,
     /// For an entry of a control's log, the last heads that ended just before it.
     lacking: Mutex<BTreeMap<(LogName, u64), Heads>>,
     hasher: RandomState,
@@ -127,6 +129,7 @@ impl Archive {
             progress,
             report: Mutex::new(report),
             named: Mutex::default(),
+            lapsed: Mutex::default(),
             lacking: Mutex::default(),
             hasher: RandomState::new(),
             waits: AtomicU32::new(0),
@@ -173,6 +176,8 @@ impl Verifier<'_> {
                 _ => drop(self.check_log(&log, claims, &mut |_| Ok(()))?),
             }
         }
+        let lapsed = std::mem::take(&mut *locked(&self.lapsed));
+        locked(&self.named).retain(|name| !lapsed.contains(name));
         locked(&self.named).sort_unstable();
         self.check_versions()?;
         self.check_index_surplus(&checked)?;

@@ -106,6 +106,10 @@ pub struct Report {
     pub stamps: u64,
     /// Those of an existing archive, whose completeness nothing proves.
     pub existing_records: u64,
+    /// Runs of the built-in controls. They are checked too, and counted in neither `records` nor `runs`.
+    pub health_runs: u64,
+    /// Objects that are gone after their sealed dates. They are not verified, and are no findings.
+    pub expired: u64,
     pub findings: Vec<Finding>,
     pub unchecked: Vec<Unchecked>,
     /// Objects that no entry names. A crash leaves them, and they are never evidence.

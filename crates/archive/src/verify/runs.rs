@@ -20,7 +20,7 @@ use tickmark_evidence::{
 };
 
 use super::{Checked, Claims, Kind, Name, Verifier, locked};
-use crate::{Error, Result, index::Row, keys::map_at_once};
+use crate::{Error, Result, index::Row, keys::map_at_once, retention::has_expired};
 
 /// Runs that share one visit to the index.
 const RUNS_AT_ONCE: usize = 16;
@@ -101,7 +101,9 @@ impl Verifier<'_> {
         let (mut lost, mut rows, mut named, mut records) = (Vec::new(), Vec::new(), Vec::new(), 0);
         for Sealed { index, body: run, .. } in runs {
             let kinds = (Kind::ManifestMissing, Kind::ManifestChanged);
-            let manifest = self.open(&run.manifest, &run.manifest.key, kinds, |bytes| run.open_manifest(bytes));
+            let manifest = (!self.has_lapsed(run, &run.manifest))
+                .then(|| self.open(&run.manifest, &run.manifest.key, kinds, |bytes| run.open_manifest(bytes)))
+                .flatten();
             named.extend([&run.manifest.key, &run.rules.key].map(|key| self.hasher.hash_one(Name::Key(key))));
             let Some(manifest) = manifest else {
                 lost.push(*index);
@@ -109,15 +111,18 @@ impl Verifier<'_> {
             };
             for object in manifest.attachments.iter().map(|it| &it.object).chain([&run.rules]) {
                 named.push(self.hasher.hash_one(Name::Key(&object.key)));
-                if locked(attachments).insert(object.key.clone()) {
+                // A run that is still kept needs its attachment, though an older one that shares it has expired.
+                let mark = if has_expired(run) { " (past)" } else { "" };
+                if locked(attachments).insert(format!("{}{mark}", object.key)) && !self.has_lapsed(run, object) {
                     self.open(object, &object.key, (Kind::AttachmentMissing, Kind::AttachmentChanged), |_| Ok(()));
                 }
             }
             let names =
                 manifest.records.iter().flat_map(|it| [Name::EvidenceId(&it.evidence_id), Name::Key(&it.object.key)]);
             named.extend(names.map(|name| self.hasher.hash_one(name)));
-            let stored = self.archive.get_all(manifest.records.iter().map(|it| &it.object));
-            let stored: Vec<_> = manifest.records.iter().zip(stored).collect();
+            let kept: Vec<_> = manifest.records.iter().filter(|it| !self.has_lapsed(run, &it.object)).collect();
+            let stored = self.archive.get_all(kept.iter().map(|it| &it.object));
+            let stored: Vec<_> = kept.iter().copied().zip(stored).collect();
             rows.extend(map_at_once(&run.key_id, &stored, |(listed, stored)| {
                 let id = &listed.evidence_id;
                 let record =
@@ -132,15 +137,26 @@ impl Verifier<'_> {
                     });
                 (Row::new(*index, run, listed, record.as_ref()), record.is_some())
             }));
-            records += manifest.records.len() as u64;
+            records += if run.control_id.is_built_in() { 0 } else { kept.len() as u64 };
         }
         self.check_rows(&rows, cursor);
         locked(&self.named).extend(named);
         let mut report = locked(&self.report);
         report.records += records;
-        report.runs += runs.len() as u64;
+        let built_in = runs.iter().filter(|run| run.body.control_id.is_built_in()).count();
+        report.runs += (runs.len() - built_in) as u64;
+        report.health_runs += built_in as u64;
         (self.progress)(records);
         lost
+    }
+
+    /// Counts the object as expired, if it is gone after the run's sealed date.
+    fn has_lapsed(&self, run: &Run, object: &ObjectRef) -> bool {
+        let has_lapsed = has_expired(run) && matches!(self.archive.get(object), Ok(None));
+        if has_lapsed && locked(&self.lapsed).insert(self.hasher.hash_one(Name::Key(&object.key))) {
+            locked(&self.report).expired += 1;
+        }
+        has_lapsed
     }
 
     /// Reads an object, and has `read` look at it if it is the sealed one.

@@ -2,13 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 use tickmark_evidence::{
-    LogName, Time,
+    Time,
     entry::{Body, Leaf},
-    time::DAY,
 };
 
-use super::{Options, Report};
-use crate::{CatalogView, Result, Vault, index::Index};
+use super::Report;
+use crate::{CatalogView, Result};
 
 /// Every process holds the catalog in memory, and a lost disk can mean millions of findings.
 const FINDINGS_LISTED: usize = 100;
@@ -64,17 +63,5 @@ impl CatalogView {
         let entries = (0..size).zip(&self.entries);
         let entries = entries.filter(|(_, it)| Leaf::parse(&it.leaf).is_ok_and(|leaf| leaf.is::<Verification>()));
         entries.map(|(index, it)| Ok(it.open(index)?.body)).collect()
-    }
-}
-
-impl Vault {
-    /// Verifies the whole archive and seals the outcome, unless that was done within a day.
-    pub fn verify_if_due(&self, index: &dyn Index) -> Result<()> {
-        let (catalog, now) = (self.catalog()?, self.clock.now());
-        if catalog.verifications(catalog.head.size)?.last().is_none_or(|last| last.at.plus(DAY) <= now) {
-            let report = self.verify(index, &Options::default(), &|_| ())?;
-            self.append_one(&LogName::Catalog, &Verification::of(&report, now))?;
-        }
-        Ok(())
     }
 }

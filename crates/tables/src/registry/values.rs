@@ -90,6 +90,9 @@ pub fn by_evidence<T>(text: &str, parse: impl Fn(&str) -> Result<T, Invalid>) ->
 
 pub fn control_id(text: &str) -> Result<ControlId, String> {
     let id: ControlId = by_evidence(text, str::parse)?;
+    if id.is_built_in() {
+        return Err("is one of Tickmark's built-in controls; choose another id".into());
+    }
     if id.is_unassigned() { Err("is kept for checks that have no control; choose another id".into()) } else { Ok(id) }
 }
 

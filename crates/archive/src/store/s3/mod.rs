@@ -5,6 +5,7 @@
 
 mod fault;
 mod get;
+mod locks;
 mod many;
 mod posture;
 mod probe;
@@ -26,7 +27,7 @@ pub(crate) use fault::failed;
 pub use replica::{Fallback, LAG_LIMIT, Lag};
 pub use restore::Thaw;
 pub use settings::{BucketUrl, S3Settings};
-use tickmark_evidence::{Invalid, Time};
+use tickmark_evidence::{Invalid, Time, retention::LockMode};
 use tokio::sync::Semaphore;
 pub use versions::{History, Version};
 
@@ -42,6 +43,7 @@ pub struct S3 {
     pub(crate) client: Client,
     pub(crate) bucket: String,
     kms_key: Option<String>,
+    mode: LockMode,
     replica: Option<Arc<S3>>,
     seen: Arc<Mutex<many::Seen>>,
 }
@@ -67,6 +69,7 @@ impl S3 {
                 bucket: url.name().into(),
                 seen: Arc::default(),
                 kms_key: None,
+                mode: settings.lock_mode.unwrap_or_default(),
                 replica: None,
             }
         };
@@ -190,6 +193,10 @@ impl Reader for S3 {
 }
 
 impl Store for S3 {
+    fn lock_mode(&self) -> Option<LockMode> {
+        Some(self.mode)
+    }
+
     fn create(&self, objects: &[Object], retain_until: Time) -> Result<Vec<Created>> {
         let Some(first) = objects.first() else { return Ok(Vec::new()) };
         run(first.key, self.clone().create_all(objects.iter().map(put::Put::from).collect(), retain_until))

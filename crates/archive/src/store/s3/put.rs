@@ -50,8 +50,11 @@ impl S3 {
             let oldest = oldest.ok_or_else(|| storage(&put.key, "it was put, but no listing shows it; try again"))?;
             outcomes.push((put, made, oldest.id.clone()));
         }
-        let settle = |s3: Self, (put, made, oldest): (Put, Option<String>, String)| async move {
+        let settle = move |s3: Self, (put, made, oldest): (Put, Option<String>, String)| async move {
             let other_bytes = if made.as_ref() == Some(&oldest) { None } else { s3.adopt(&put, &oldest).await? };
+            if other_bytes.is_none() && made.as_ref() != Some(&oldest) {
+                s3.keep_reused(&put.key, &oldest, retain_until).await?;
+            }
             Ok(Created { version: Some(oldest), other_bytes })
         };
         self.each(outcomes, settle).await
@@ -66,7 +69,7 @@ impl S3 {
                 .set_content_type(put.key.ends_with(".json").then(|| "application/json".into()))
                 .checksum_algorithm(ChecksumAlgorithm::Sha256)
                 .checksum_sha256(put.checksum())
-                .object_lock_mode(ObjectLockMode::Compliance)
+                .object_lock_mode(ObjectLockMode::from(self.mode.to_string().as_str()))
                 .object_lock_retain_until_date(DateTime::from_secs(retain_until.second()))
                 .set_server_side_encryption(self.kms_key.as_ref().map(|_| ServerSideEncryption::AwsKms))
                 .set_ssekms_key_id(self.kms_key.clone());

@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
-use tickmark_evidence::Invalid;
+use tickmark_evidence::{Invalid, retention::LockMode};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -11,6 +11,8 @@ pub struct S3Settings {
     pub url: BucketUrl,
     /// For SSE-KMS. Without it, the bucket's default encryption applies.
     pub kms_key: Option<String>,
+    /// Must be the mode that `init` sealed. Without it, compliance.
+    pub lock_mode: Option<LockMode>,
     pub replica: Option<BucketUrl>,
     pub replica_region: Option<String>,
     pub replica_endpoint: Option<String>,
@@ -18,7 +20,7 @@ pub struct S3Settings {
 
 impl S3Settings {
     pub fn new(url: BucketUrl) -> Self {
-        Self { url, kms_key: None, replica: None, replica_region: None, replica_endpoint: None }
+        Self { url, kms_key: None, lock_mode: None, replica: None, replica_region: None, replica_endpoint: None }
     }
 }
 

@@ -1,0 +1,123 @@
+//! Reading and extending the lock of one version, and its legal hold. Nothing here shortens or weakens a lock.
+
+use aws_sdk_s3::{
+    primitives::DateTime,
+    types::{ObjectLockLegalHold, ObjectLockLegalHoldStatus, ObjectLockRetention, ObjectLockRetentionMode},
+};
+use tickmark_evidence::{Time, layout, retention::LockMode, time::DAY};
+
+use super::{
+    S3, failed,
+    fault::{code, status},
+    run,
+};
+use crate::{
+    Error, Result,
+    retention::{Change, Kept, Lock, Locks},
+};
+
+/// A rule set is reused by every run of its month, and so is extended about once.
+const REUSE_AHEAD: i64 = 31 * DAY;
+
+impl Locks for S3 {
+    fn read(&self, objects: &[Kept]) -> Result<Vec<Lock>> {
+        self.for_each(objects, |s3, object| async move { s3.lock_of(&object).await })
+    }
+}
+
+impl S3 {
+    /// Brings each lock up to the object's date and to `mode`.
+    pub(crate) fn extend(&self, objects: &[Kept], mode: LockMode) -> Result<Vec<Change>> {
+        self.for_each(objects, move |s3, object| async move { s3.raise(&object, mode, object.until).await })
+    }
+
+    pub(crate) fn set_holds(&self, objects: &[Kept], on: bool) -> Result<Vec<Change>> {
+        self.for_each(objects, move |s3, Kept { key, version, .. }| async move {
+            let state = if on { ObjectLockLegalHoldStatus::On } else { ObjectLockLegalHoldStatus::Off };
+            let request = s3.client.put_object_legal_hold().bucket(&s3.bucket).key(&key).set_version_id(version);
+            match request.legal_hold(ObjectLockLegalHold::builder().status(state).build()).send().await {
+                Ok(_) => Ok(Change::Made),
+                Err(error) if is_gone(code(&error)) => Ok(Change::Gone),
+                Err(error) => refusal(status(&error), failed(&key, &error)),
+            }
+        })
+    }
+
+    /// For an object that a put found in place. Logs have the horizon, which their upkeep moves.
+    pub(super) async fn keep_reused(&self, key: &str, version: &str, until: Time) -> Result<()> {
+        if key.starts_with(layout::LOGS) || key.starts_with(layout::TRAIL) {
+            return Ok(());
+        }
+        let object = Kept { key: key.into(), version: Some(version.into()), until };
+        match self.raise(&object, self.mode, until.plus(REUSE_AHEAD)).await? {
+            Change::Refused(error) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    fn for_each<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+        &self,
+        objects: &[Kept],
+        work: impl Fn(Self, Kept) -> F + Send + Sync + 'static,
+    ) -> Result<Vec<T>> {
+        let (s3, mut objects) = (self.clone(), objects.to_vec());
+        run(&self.bucket, async move {
+            // A request that names no version would concern the newest, and the oldest is the object.
+            let bare = objects.iter().filter(|it| it.version.is_none()).map(|it| it.key.clone()).collect();
+            let histories = s3.histories_of(bare).await?;
+            for object in objects.iter_mut().filter(|it| it.version.is_none()) {
+                object.version = histories.get(&object.key).and_then(|it| Some(it.versions.first()?.id.clone()));
+            }
+            s3.each(objects, work).await
+        })
+    }
+
+    /// Not from a HEAD, which leaves the lock out in silence if the caller may not read it.
+    async fn lock_of(&self, Kept { key, version, .. }: &Kept) -> Result<Lock> {
+        let Some(version) = version else { return Ok(Lock::Gone) };
+        let request = self.client.get_object_retention().bucket(&self.bucket).key(key).version_id(version);
+        let retention = match request.send().await {
+            Ok(answer) => answer.retention,
+            Err(error) if code(&error) == "NoSuchObjectLockConfiguration" => None,
+            Err(error) if is_gone(code(&error)) => return Ok(Lock::Gone),
+            Err(error) => return Err(failed(key, &error)),
+        };
+        let Some((mode, until)) = retention.and_then(|it| it.mode.zip(it.retain_until_date)) else {
+            return Ok(Lock::Absent);
+        };
+        let mode =
+            if mode == ObjectLockRetentionMode::Compliance { LockMode::Compliance } else { LockMode::Governance };
+        Ok(Lock::Set { mode, until: Time::from_second(until.secs()) })
+    }
+
+    /// A lock that falls short of the object's date is extended `to`.
+    async fn raise(&self, object: &Kept, mode: LockMode, to: Time) -> Result<Change> {
+        let (strongest, until) = match self.lock_of(object).await? {
+            Lock::Gone => return Ok(Change::Gone),
+            lock if lock.flaw(object.until, mode).is_none() => return Ok(Change::Needless),
+            Lock::Absent => (mode, to),
+            Lock::Set { mode: found, until } => (found.max(mode), until.max(to)),
+        };
+        let retention = (ObjectLockRetention::builder().mode(strongest.to_string().as_str().into()))
+            .retain_until_date(DateTime::from_secs(until.second()));
+        let request = self.client.put_object_retention().bucket(&self.bucket).key(&object.key);
+        let Err(error) = request.set_version_id(object.version.clone()).retention(retention.build()).send().await
+        else {
+            return Ok(Change::Made);
+        };
+        // Another writer may have gone further meanwhile, and S3 then refuses our date as a shortening.
+        match self.lock_of(object).await?.flaw(object.until, mode) {
+            None => Ok(Change::Needless),
+            Some(_) => refusal(status(&error), failed(&object.key, &error)),
+        }
+    }
+}
+
+fn is_gone(code: &str) -> bool {
+    matches!(code, "NoSuchKey" | "NoSuchVersion")
+}
+
+/// One object that S3 will not change does not stop the rest. An outage does.
+fn refusal(status: Option<u16>, error: Error) -> Result<Change> {
+    if matches!(status, Some(400 | 403)) { Ok(Change::Refused(error)) } else { Err(error) }
+}

@@ -1,0 +1,71 @@
+//! Reports as checks in the plain form. A finding's subject and words can name a control, so neither is copied.
+
+use serde_json::{Map, Value, json};
+use tickmark_archive::{
+    retention::{Flaw, LockReport},
+    verify::Report,
+};
+use tickmark_emitter::HealthRun;
+use tickmark_evidence::Time;
+
+fn check(name: &str, result: &str, observed: Value) -> Value {
+    json!({ "name": name, "result": result, "observed": observed })
+}
+
+/// What could not be checked is never a pass.
+fn completeness(unchecked: u64) -> Value {
+    check(
+        "Everything could be checked",
+        if unchecked == 0 { "pass" } else { "error" },
+        json!({ "unchecked": unchecked }),
+    )
+}
+
+pub fn of_verify(report: &Report, began: Time) -> HealthRun {
+    let explained = report.findings.iter().filter(|it| it.explanation.is_some()).count();
+    let mut observed = json!({
+        "records": report.records, "expired": report.expired, "findings": report.findings.len(), "explained": explained,
+    });
+    for kind in report.findings.iter().map(|it| it.kind.to_string()) {
+        observed[&kind] = json!(observed[&kind].as_u64().unwrap_or(0) + 1);
+    }
+    let result = match report.findings.len() {
+        0 => "pass",
+        all if all == explained => "warn",
+        _ => "fail",
+    };
+    let unchecked = report.unchecked.iter().map(|it| it.count).sum();
+    let checks = vec![check("Nothing sealed is changed or lost", result, observed), completeness(unchecked)];
+    HealthRun { began, checks, error: None }
+}
+
+pub fn of_locks(report: &LockReport, began: Time) -> HealthRun {
+    let mut observed = Map::from_iter([("objects".into(), json!(report.objects)), ("mode".into(), json!(report.mode))]);
+    observed.extend(Flaw::ALL.map(|it| (it.to_string(), json!(report.counts.get(&it).unwrap_or(&0)))));
+    let result = match () {
+        () if !report.counts.is_empty() => "fail",
+        () if report.objects == 0 => "error",
+        () => "pass",
+    };
+    let locks = check("No lock is short, absent or weaker", result, observed.into());
+    HealthRun { began, checks: vec![locks, completeness(report.unchecked.len() as u64)], error: None }
+}
+
+pub fn of_doctor(checks: &[crate::doctor::Check], began: Time) -> HealthRun {
+    use crate::doctor::Outcome;
+    let result = |outcome: &Outcome| match outcome {
+        Outcome::Ok => "pass",
+        Outcome::Warning => "warn",
+        Outcome::Problem => "fail",
+        Outcome::Unchecked => "error",
+    };
+    HealthRun {
+        began,
+        checks: checks.iter().map(|it| check(&it.name, result(&it.outcome), json!({}))).collect(),
+        error: None,
+    }
+}
+
+pub fn of_breakdown(began: Time) -> HealthRun {
+    HealthRun { began, checks: Vec::new(), error: Some("The check broke off. The emitter's log has the cause.") }
+}

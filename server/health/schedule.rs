@@ -1,0 +1,110 @@
+//! What a serving emitter does on its own: each built-in control once in its slot, and the upkeep of the logs' locks.
+
+use std::{sync::Arc, thread, time::Duration};
+
+use anyhow::{Result, bail};
+use jiff::tz::TimeZone;
+use tickmark_archive::{Vault, retention::Changed, verify::Options};
+use tickmark_emitter::Registry;
+use tickmark_evidence::{
+    LogName, Time,
+    health::BuiltIn,
+    retention::horizon_after,
+    time::{DAY, HOUR},
+};
+
+use super::{SAMPLE, outcomes, seal, seal_verification};
+use crate::home::Home;
+
+const LOOK_EVERY: Duration = Duration::from_secs(300);
+/// How long one emitter has for a job before another takes it over: for a daily one, and for one on every lock.
+const DAILY_LEASE: i64 = 6 * HOUR;
+const LONG_LEASE: i64 = DAY;
+
+/// The daily checks have a thread each, so that days of reading locks hold up neither.
+pub fn watch(home: Home, start_after: Duration) {
+    let home = Arc::new(home);
+    let locks = home.bucket.as_ref().map(|_| vec![BuiltIn::SomeLocks, BuiltIn::AllLocks]);
+    for controls in [vec![BuiltIn::Integrity], vec![BuiltIn::Posture]].into_iter().chain(locks) {
+        let home = home.clone();
+        thread::spawn(move || {
+            let vault = home.emitter().vault;
+            thread::sleep(start_after);
+            loop {
+                // First, or the checks would find short what is about to be extended.
+                if controls[0].is_of_locks()
+                    && let Err(error) = extend_if_due(&home, &vault)
+                {
+                    tracing::warn!("extending the logs' locks failed and will be tried again: {error:#}");
+                }
+                for control in &controls {
+                    if let Err(error) = run_if_due(&home, &vault, *control) {
+                        tracing::warn!("the check {} failed and will be tried again: {error:#}", control.id());
+                    }
+                }
+                thread::sleep(LOOK_EVERY);
+            }
+        });
+    }
+}
+
+/// Its slots are days, months or years in UTC.
+fn slot_of(control: BuiltIn, time: Time) -> String {
+    let pattern = match control {
+        BuiltIn::Integrity | BuiltIn::Posture => "%Y-%m-%d",
+        BuiltIn::SomeLocks => "%Y-%m",
+        BuiltIn::AllLocks => "%Y",
+    };
+    time.date_in(&TimeZone::UTC).strftime(pattern).to_string()
+}
+
+fn run_if_due(home: &Home, vault: &Vault, control: BuiltIn) -> Result<()> {
+    let began = vault.clock.now();
+    let (slot, last) = (slot_of(control, began), vault.signed(&LogName::Control(control.id()))?);
+    let lease = if control == BuiltIn::AllLocks { LONG_LEASE } else { DAILY_LEASE };
+    if last.and_then(|it| it.log.last_time()).is_some_and(|last| slot_of(control, last) == slot)
+        || !vault.take_turn(&format!("{}/{slot}", control.id().lower()), lease)?
+    {
+        return Ok(());
+    }
+    let broke = |error: tickmark_archive::Error| {
+        tracing::error!("the check {} broke off: {error}", control.id());
+        outcomes::of_breakdown(began)
+    };
+    let run = match (control, &home.bucket) {
+        (BuiltIn::Integrity, _) => match vault.verify(&*home.index, &Options::default(), &|_| ()) {
+            Ok(report) => return seal_verification(home, &report, began),
+            Err(error) => broke(error),
+        },
+        (BuiltIn::Posture, _) => outcomes::of_doctor(&crate::doctor::checks(home), began),
+        (_, Some(bucket)) => {
+            let report =
+                vault.check_locks(&**bucket, (control == BuiltIn::SomeLocks).then_some(SAMPLE), began, &|_| ());
+            report
+                .iter()
+                .flat_map(|it| it.unchecked.first())
+                .for_each(|why| tracing::warn!("locks went unread: {why}"));
+            report.map_or_else(broke, |report| outcomes::of_locks(&report, began))
+        }
+        (_, None) => return Ok(()),
+    };
+    seal(home, control, run)
+}
+
+/// Due once a year, and when a longer regulation or margin comes into use.
+fn extend_if_due(home: &Home, vault: &Vault) -> Result<()> {
+    let Some(bucket) = &home.bucket else { return Ok(()) };
+    let (catalog, now) = (vault.catalog()?, vault.clock.now());
+    let needed = Registry::load(vault, &[])?.longest(catalog.settings(), now);
+    let until = horizon_after(needed).max(catalog.horizon(now));
+    if until <= catalog.horizon_reached() || !vault.take_turn(&format!("horizon/{}", until.month()), LONG_LEASE)? {
+        return Ok(());
+    }
+    let mut changed = Changed::default();
+    vault.extend_logs(bucket, needed, &mut changed)?;
+    if let Some(why) = changed.failures.first() {
+        bail!("{} locks were not extended; the first: {why}", changed.failed);
+    }
+    tracing::info!("extended {} locks of the logs to {until}", changed.changed);
+    Ok(())
+}

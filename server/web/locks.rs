@@ -1,0 +1,100 @@
+//! What the server adds to a run's proof about retention.
+
+use serde::Serialize;
+use tickmark_archive::retention::{Kept, Lock, has_expired};
+use tickmark_evidence::{
+    Time,
+    entry::Sealed,
+    proof::{Found, RunObjects, RunProof},
+    retention::LockMode,
+    run::Run,
+    verdict::Doubt,
+};
+
+use super::{Call, Control, Problem};
+
+#[derive(Serialize)]
+pub struct WithLock<P> {
+    #[serde(flatten)]
+    proof: P,
+    /// Left out for a folder, which has no locks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lock: Option<LockCheck>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+enum LockCheck {
+    /// The weakest mode and the earliest date.
+    Locked {
+        mode: LockMode,
+        until: Time,
+    },
+    /// The sealed date has passed, so no lock is needed.
+    Over,
+    Failed {
+        reason: String,
+    },
+    Unchecked {
+        reason: String,
+    },
+}
+
+impl Call<'_> {
+    /// Adds all that only the server can say of the bucket.
+    pub fn with_storage(&self, control: &Control, run: &Sealed<Run>, proof: RunProof) -> WithLock<impl Serialize> {
+        let lock = self.check_lock(control, &run.body, &proof);
+        WithLock { proof: self.with_versions(control, run, proof), lock }
+    }
+
+    /// Reads the locks of the manifest and of the proof's records.
+    fn check_lock(&self, control: &Control, run: &Run, proof: &RunProof) -> Option<LockCheck> {
+        self.portal.locks.as_ref().map(|locks| {
+            let Ok(manifest) = proof.objects.manifest.bytes().and_then(|bytes| run.open_manifest(bytes)) else {
+                return LockCheck::Unchecked { reason: "the manifest cannot be read".into() };
+            };
+            if has_expired(run) {
+                return LockCheck::Over;
+            }
+            let records = proof.objects.records.keys().filter_map(|position| manifest.records.get(*position));
+            let objects: Vec<_> = (records.map(|it| &it.object).chain([&run.manifest]))
+                .map(|object| Kept::new(object, run.retention_expires))
+                .collect();
+            let found = match locks.read(&objects) {
+                Ok(found) => found,
+                Err(cause) => {
+                    return LockCheck::Unchecked {
+                        reason: Problem::unavailable("the lock could not be read", cause).detail,
+                    };
+                }
+            };
+            let (sealed, mut least) =
+                (control.view.catalog.settings().retention.mode(), (LockMode::Compliance, Time::MAX));
+            for (object, lock) in objects.iter().zip(found) {
+                if let Some((_, why)) = lock.flaw(object.until, sealed) {
+                    return LockCheck::Failed { reason: format!("the object {}: {why}", object.key) };
+                }
+                if let Lock::Set { mode, until } = lock {
+                    least = (least.0.min(mode), least.1.min(until));
+                }
+            }
+            LockCheck::Locked { mode: least.0, until: least.1 }
+        })
+    }
+
+    /// A record that has expired has no MAC to fail.
+    pub fn mac_doubt(&self, control: &Control, run: &Run, objects: &RunObjects) -> Option<Doubt> {
+        let check = |objects| self.portal.archive.check_macs(&control.view.catalog, objects).err();
+        if !has_expired(run) {
+            return check(objects);
+        }
+        let mut present = objects.clone();
+        present.records.retain(|_, found| *found != Found::Missing);
+        let expired = || Doubt::Unchecked(tickmark_evidence::retention::expired(run.retention_expires));
+        self.portal
+            .archive
+            .check_macs(&control.view.catalog, &present)
+            .err()
+            .or_else(|| (present != *objects).then(expired))
+    }
+}
