@@ -137,7 +137,7 @@ test("what is gone after its sealed date has expired, and hides no change", asyn
 });
 
 test("the server's word on a lock is a step of its own, and never a tick unless it is whole", async () => {
-  for (const [lock, state, note] of [
+  for (const [lock, state, words] of [
     [{ state: "locked", mode: "governance", until: LATER }, "verified", /GOVERNANCE mode until 2026-07-02; .* can lift/],
     [{ state: "failed", reason: "it has no lock" }, "failed", /no lock/],
     [{ state: "unchecked", reason: "denied" }, "unchecked", /denied/],
@@ -146,7 +146,7 @@ test("the server's word on a lock is a step of its own, and never a tick unless 
     const steps = new Steps();
     await reportLock(steps, { lock });
     assert.deepEqual([steps.list[0].state, steps.list[0].by, steps.list[0].aside], [state, "server", true]);
-    assert.match(steps.list[0].note, note);
+    assert.match(steps.list[0].note, words);
   }
 });
 

@@ -146,7 +146,7 @@ impl HealthRow {
         };
         view! {
             <section class="panel health">
-                <h2>{self.control.title()}" "<span class="tag">{self.rhythm().0}</span></h2>
+                <h2>"Check: "{self.control.title()}" "<span class="tag">{self.rhythm().0}</span></h2>
                 {body}
             </section>
         }
