@@ -129,7 +129,13 @@ test("a newer format and an outage are unchecked, and hide no failure", async ()
 });
 
 test("what is gone after its sealed date has expired, and hides no change", async () => {
-  const proof = new Operator().seal({ run: (it) => (it.retention_expires = "2001-01-01T00:00:00Z") }).proof();
+  const run = (it) => (it.retention_expires = "2001-01-01T00:00:00Z");
+  const sealedAt = (sealed_at) => new Operator().seal({ run, leaf: { sealed_at } }).proof();
+  await ends("failed", /missing from the archive/, { ...sealedAt(`${new Date().toISOString().slice(0, 19)}Z`), manifest: "missing" });
+  await ends("unchecked", /has expired.*2005-02-28/, { ...sealedAt("2004-02-29T00:00:00Z"), manifest: "missing" });
+  const proof = sealedAt("1994-01-01T00:00:00Z");
+  await ends("failed", /legal hold/, { ...proof, manifest: "missing", held: true });
+  await ends("failed", /legal hold/, { ...proof, records: { ...proof.records, 1: "missing" }, held: true });
   await ends("unchecked", /has expired.*2001-01-01/, { ...proof, manifest: "missing" });
   await ends("unchecked", /has expired/, { ...proof, records: { ...proof.records, 1: "missing" } });
   await ends("failed", /not what was sealed/, { ...proof, records: { 0: "missing", 1: { text: "{}" } } });

@@ -68,7 +68,7 @@ export class BundleObjects {
   count = 0;
   /** @type {Map<number, Doubt[]>} What is wrong with each entry's objects. */
   entries = new Map();
-  /** @type {import("./run.js").Run | null} The run whose objects are being checked. */
+  /** @type {import("./run.js").DatedRun | null} The run whose objects are being checked. */
   inHand = null;
 
   /**
@@ -92,7 +92,7 @@ export class BundleObjects {
     for (const run of item.runs.flatMap((entry) => population.runs.get(entry) ?? [])) {
       /** @type {import("./worksheet.js").TestedRun["records"]} */
       const records = [];
-      const doubts = await this.once(run.index, () => this.run(`evidence/${run.index}/`, run.body, records));
+      const doubts = await this.once(run.index, () => this.run(`evidence/${run.index}/`, run, records));
       runs.push({ run, records, doubts });
       all.push(doubts);
     }
@@ -125,11 +125,12 @@ export class BundleObjects {
 
   /**
    * @param {string} folder
-   * @param {import("./run.js").Run} run
+   * @param {import("./run.js").DatedRun} sealed
    * @param {import("./worksheet.js").TestedRun["records"]} records Gets those that are as sealed.
    */
-  async run(folder, run, records) {
-    this.inHand = run;
+  async run(folder, sealed, records) {
+    this.inHand = sealed;
+    const run = sealed.body;
     await this.open(`${folder}rules.json`, (text) => openRuleSet(run.rules.sha256, text));
     const manifest = await this.open(`${folder}manifest.json`, (text) => openManifest(run, text));
     // Without it, nothing says what else belongs in its folder.

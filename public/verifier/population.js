@@ -135,8 +135,8 @@ function openerOf(leaves, opened) {
  */
 async function openRuleSets(given, runs) {
   const [found, sets] = [anyObject(given, "the proof's rule_sets"), new Map()];
-  for (const [digest, { index, body }] of new Map(runs.map((run) => [run.body.rules.sha256, run]))) {
-    sets.set(digest, await about(`the rule set of entry ${index}`, () => openRuleSet(digest, foundText(found[digest], body))));
+  for (const [digest, run] of new Map(runs.map((it) => [it.body.rules.sha256, it]))) {
+    sets.set(digest, await about(`the rule set of entry ${run.index}`, () => openRuleSet(digest, foundText(found[digest], run))));
   }
   return sets;
 }

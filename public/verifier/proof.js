@@ -70,7 +70,8 @@ export async function checkRun(steps, anchored, subject) {
 
   const listing = await steps.run("manifest", "Is the run's list of records intact?", entry, async (it, step) => {
     step.details.push(["Sealed SHA-256 of the manifest", it.run.manifest.sha256]);
-    const manifest = await about("the manifest", () => openManifest(it.run, foundText(it.proof.manifest, it.run)));
+    const text = () => foundText(it.proof.manifest, { body: it.run, sealedAt: it.sealedAt }, it.proof.held);
+    const manifest = await about("the manifest", () => openManifest(it.run, text()));
     step.note = "yes, no record was added or taken away since the run was sealed";
     return { ...it, manifest };
   });
@@ -84,7 +85,7 @@ export async function checkRun(steps, anchored, subject) {
     const opened = wanted.map(([position, listed]) =>
       about(`record ${listed.evidence_id}`, async () => {
         step.details.push([`Sealed SHA-256 of ${listed.evidence_id}`, listed.sha256]);
-        const text = foundText(given.get(position), proven.run);
+        const text = foundText(given.get(position), { body: proven.run, sealedAt: proven.sealedAt }, proof.held);
         return { position, text, record: await openRecord(proven.run, listed, text) };
       }),
     );

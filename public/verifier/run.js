@@ -118,22 +118,30 @@ export function isWarning(record) {
 
 export const EXPIRED = "it has expired";
 
+/** @typedef {{body: Run, sealedAt: string}} DatedRun */
+
 /**
- * Ends the check of an object that is gone, if the run's sealed date has passed by this browser's clock.
- * @param {Run} run
+ * Ends the check of an object that is gone, if the run's date has passed by this browser's clock.
+ * No setting keeps a run for less than a year, so an earlier sealed date excuses nothing.
+ * @param {DatedRun} run
  */
-export function stopIfExpired(run) {
-  if (Date.parse(run.retention_expires) >= Date.now()) return;
-  throw new Doubt("unchecked", `${EXPIRED}: it was to be kept until ${run.retention_expires}, and has since been removed`);
+export function stopIfExpired({ body, sealedAt }) {
+  const nextYear = String(Math.min(Number(sealedAt.slice(0, 4)) + 1, 9999)).padStart(4, "0");
+  const least = nextYear + sealedAt.slice(4).replace("-02-29", "-02-28");
+  const until = least > body.retention_expires ? least : body.retention_expires;
+  if (!(Date.parse(until) < Date.now())) return;
+  throw new Doubt("unchecked", `${EXPIRED}: it was to be kept until ${until}, and has since been removed`);
 }
 
 /**
  * The text of a stored object as the server found it: `{"text": …}`, `"missing"` or `{"unavailable": why}`.
  * @param {unknown} found
- * @param {Run} run The proven run that names it.
+ * @param {DatedRun} run The proven run that names it.
+ * @param {unknown} [held] The server's word that a legal hold covers the run, which can only make the verdict worse.
  */
-export function foundText(found, run) {
+export function foundText(found, run, held) {
   demand(found !== undefined, "the server withheld it");
+  demand(found !== "missing" || held !== true, "it is missing from the archive, though a legal hold covers it");
   if (found === "missing") stopIfExpired(run);
   demand(found !== "missing", "it is missing from the archive");
   const { text, unavailable } = anyObject(found, "what the server sent");

@@ -76,11 +76,11 @@ async function testSampledRun(run, objectsOf) {
     const objects = await objectsOf(run.index);
     demand(objects !== undefined, "its records were withheld");
     const given = anyObject(objects, "its objects");
-    const manifest = await about("the manifest", () => openManifest(run.body, foundText(given.manifest, run.body)));
+    const manifest = await about("the manifest", () => openManifest(run.body, foundText(given.manifest, run, given.held)));
     demand(manifest.records.length > 0, "it has no records");
     const found = byNumber((it) => it)(given.records, "its list of records");
     const opening = manifest.records.map((listed, position) =>
-      about(`record ${listed.evidence_id}`, () => openRecord(run.body, listed, foundText(found.get(position), run.body))).catch(note),
+      about(`record ${listed.evidence_id}`, () => openRecord(run.body, listed, foundText(found.get(position), run, given.held))).catch(note),
     );
     for (const record of await Promise.all(opening)) {
       if (record) tested.records.push({ record, recomputed: recompute(record) });

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use tickmark_archive::retention::has_expired;
+use tickmark_archive::retention::past_date;
 use tickmark_evidence::{
     Time,
+    entry::Sealed,
     population::{Item, Population},
     run::{Attachment, Run},
     verdict::{Doubt, require},
@@ -31,7 +32,7 @@ impl<'a> Objects<'a> {
     pub fn check(&mut self, population: &Population, item: &Item) -> Result<Option<bool>> {
         let mut verdicts = Vec::new();
         for run in population.runs_of(&item.runs) {
-            verdicts.push(self.once(run.index, |this| this.run(run.index, &run.body))?);
+            verdicts.push(self.once(run.index, |this| this.run(run))?);
         }
         for it in population.follow_ups.iter().filter(|it| item.follow_ups.contains(&it.index)) {
             if let Some(attachment) = &it.body.attachment {
@@ -55,8 +56,9 @@ impl<'a> Objects<'a> {
         Ok(self.entries[&entry])
     }
 
-    fn run(&mut self, entry: u64, run: &Run) -> Result<()> {
-        self.past = has_expired(run).then_some(run.retention_expires);
+    fn run(&mut self, sealed: &Sealed<Run>) -> Result<()> {
+        let (entry, run) = (sealed.index, &sealed.body);
+        self.past = past_date(sealed);
         self.open(&entry_path(entry, "rules.json"), |bytes| run.open_rules(bytes))?;
         let Some(manifest) = self.open(&entry_path(entry, "manifest.json"), |bytes| run.open_manifest(bytes))? else {
             // Nothing says what else belongs in its folder.

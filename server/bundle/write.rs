@@ -10,10 +10,11 @@ use tickmark_app::{
     sheets::MAX_ROWS,
     workpaper::{Part, Workpaper},
 };
-use tickmark_archive::{Archive, LogView, retention::has_expired};
+use tickmark_archive::{Archive, LogView};
 use tickmark_evidence::{
     Digest, Invalid, Time, canonical,
     draw::Sample,
+    entry::Sealed,
     population::{Item, Population, PopulationProof},
     retention::LockMode,
     run::{ObjectRef, Run},
@@ -46,7 +47,7 @@ struct Writer<'a, W: Write + Seek> {
     options: SimpleFileOptions,
     /// The files of each entry that are not as sealed.
     damaged: HashMap<u64, Vec<String>>,
-    /// The sealed date of each run that is past it.
+    /// The date of each run that is past it, and under no hold.
     past: HashMap<u64, Time>,
     /// Those of them that have lost files since.
     expired: BTreeSet<u64>,
@@ -143,7 +144,7 @@ impl<W: Write + Seek> Writer<'_, W> {
     /// Gives the paths of its files that are not as sealed.
     fn item(&mut self, population: &Population, item: &Item) -> Result<Vec<String>> {
         for run in population.runs_of(&item.runs) {
-            self.run(run.index, &run.body)?;
+            self.run(run)?;
         }
         for it in population.follow_ups.iter().filter(|it| item.follow_ups.contains(&it.index)) {
             // One follow-up can answer many items.
@@ -155,8 +156,9 @@ impl<W: Write + Seek> Writer<'_, W> {
         Ok(entries.filter_map(|entry| self.damaged.get(entry)).flatten().cloned().collect())
     }
 
-    fn run(&mut self, entry: u64, run: &Run) -> Result<()> {
-        self.past.extend(has_expired(run).then_some((entry, run.retention_expires)));
+    fn run(&mut self, sealed: &Sealed<Run>) -> Result<()> {
+        let (entry, run) = (sealed.index, &sealed.body);
+        self.past.extend(self.archive.expiry(sealed)?.map(|until| (entry, until)));
         self.object(entry, &entry_path(entry, "rules.json"), &run.rules, |bytes| run.open_rules(bytes))?;
         // An altered manifest could name any object of any control, so nothing that it names is read.
         let manifest =

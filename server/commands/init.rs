@@ -70,10 +70,14 @@ impl SettingsArgs {
     }
 
     pub fn run(&self, global: &Global) -> Result<Status> {
-        let vault = global.open()?.emitter().vault;
+        let home = global.open()?;
+        let vault = home.emitter().vault;
         let old = vault.catalog()?.settings().clone();
         let new = self.applied_to(&old)?;
         if new != old {
+            if let Some(bucket) = &home.bucket {
+                retention_settings::check_with(bucket, &vault, &old, &new)?;
+            }
             vault.append_one(&LogName::Catalog, &new)?;
         }
         if new.fiscal.start_month % 3 != old.fiscal.start_month % 3 {

@@ -36,7 +36,9 @@ impl BucketArgs {
         let Some(url) = &self.archive else { return Ok(None) };
         let archive =
             S3Settings { kms_key: self.sse_key.clone(), lock_mode: self.lock_mode(), ..S3Settings::new(url.clone()) };
-        open_bucket(&archive)?.check_unused()?;
+        let bucket = open_bucket(&archive)?;
+        bucket.check_unused()?;
+        bucket.check_long_enough(settings)?;
         let years = settings.retention_years;
         let until = tickmark_evidence::retention::horizon_after(settings.kept_until(Clock::default().now(), years))
             .timestamp()

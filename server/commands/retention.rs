@@ -181,6 +181,9 @@ fn print_report(report: &LockReport) {
     if report.expired_runs > 0 {
         say!("note: past their sealed date, and in need of no lock: {}", count(report.expired_runs, "run"));
     }
+    if report.held_objects > 0 {
+        say!("note: read the legal hold's flag of {}", count(report.held_objects, "object"));
+    }
     let objects = count(report.objects, "object");
     let extent = if report.sample.is_some() { format!("a sample of {objects}") } else { objects };
     let kinds: Vec<_> = report.counts.iter().map(|(kind, n)| format!("{} {kind}", number(*n))).collect();
@@ -190,8 +193,11 @@ fn print_report(report: &LockReport) {
         all => {
             let listed = if all > report.findings.len() as u64 { " Only the first are listed." } else { "" };
             say!("{} in {extent}: {}.{listed}", count(all, "finding"), kinds.join(", "));
-            if report.counts.keys().any(|kind| *kind != Flaw::ObjectGone) {
+            if report.counts.keys().any(|kind| !matches!(kind, Flaw::ObjectGone | Flaw::HoldAbsent)) {
                 say!("`tickmark retention extend` brings each lock up to its date.");
+            }
+            if report.counts.contains_key(&Flaw::HoldAbsent) {
+                say!("Repeat `tickmark retention hold` to set each flag; `tickmark retention show` lists the holds.");
             }
         }
     }

@@ -3,7 +3,12 @@
 use anyhow::{Result, bail};
 use clap::Args;
 use tickmark_app::count;
-use tickmark_evidence::{catalog::Settings, retention::bare_name};
+use tickmark_archive::{Vault, store::S3};
+use tickmark_emitter::Registry;
+use tickmark_evidence::{
+    catalog::Settings,
+    retention::{bare_name, horizon_after},
+};
 
 /// With the longest margin and the logs' lead, this stays within the 100 years that S3 allows a lock.
 const MOST_YEARS: u8 = 75;
@@ -53,6 +58,19 @@ impl RetentionArgs {
         }
         Ok(Settings { retention_years: self.retention_years.unwrap_or(settings.retention_years), ..settings })
     }
+}
+
+/// Refuses a change after which the bucket would refuse our puts.
+pub fn check_with(bucket: &S3, vault: &Vault, old: &Settings, new: &Settings) -> Result<()> {
+    let (registry, now) = (Registry::load(vault, &[])?, vault.clock.now());
+    if new.kept_until(now, new.retention_years) < old.kept_until(now, old.retention_years) {
+        bucket.check_long_enough(new)?;
+    }
+    let needed = registry.longest(new, now);
+    if needed > registry.longest(old, now) {
+        vault.try_horizon(bucket, horizon_after(needed))?;
+    }
+    Ok(())
 }
 
 pub fn print(settings: &Settings) {

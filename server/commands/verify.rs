@@ -85,6 +85,9 @@ impl Verify {
                 count(report.existing_records, "record")
             );
         }
+        if report.archived > 0 {
+            say!("note: {} archived; checked by S3's checksum, not read", count(report.archived, "object"));
+        }
         if report.expired > 0 {
             say!(
                 "expired: {} gone after the sealed date; not verified, and no finding",

@@ -29,7 +29,11 @@ pub fn of_verify(report: &Report, began: Time) -> HealthRun {
     for kind in report.findings.iter().map(|it| it.kind.to_string()) {
         observed[&kind] = json!(observed[&kind].as_u64().unwrap_or(0) + 1);
     }
+    if report.archived > 0 {
+        observed["archived"] = json!(report.archived);
+    }
     let result = match report.findings.len() {
+        0 if !report.unchecked.is_empty() => "error",
         0 => "pass",
         all if all == explained => "warn",
         _ => "fail",
@@ -44,7 +48,7 @@ pub fn of_locks(report: &LockReport, began: Time) -> HealthRun {
     observed.extend(Flaw::ALL.map(|it| (it.to_string(), json!(report.counts.get(&it).unwrap_or(&0)))));
     let result = match () {
         () if !report.counts.is_empty() => "fail",
-        () if report.objects == 0 => "error",
+        () if report.objects == 0 || !report.unchecked.is_empty() => "error",
         () => "pass",
     };
     let locks = check("No lock is short, absent or weaker", result, observed.into());

@@ -10,7 +10,8 @@ use tickmark_evidence::{
     LogName, Time,
     health::BuiltIn,
     retention::horizon_after,
-    time::{DAY, HOUR},
+    run::Run,
+    time::{DAY, HOUR, Window},
 };
 
 use super::{SAMPLE, outcomes, seal, seal_verification};
@@ -20,6 +21,8 @@ const LOOK_EVERY: Duration = Duration::from_secs(300);
 /// How long one emitter has for a job before another takes it over: for a daily one, and for one on every lock.
 const DAILY_LEASE: i64 = 6 * HOUR;
 const LONG_LEASE: i64 = DAY;
+/// How many runs a slot gets while each leaves something unchecked. The lease is the pause between them.
+const ATTEMPTS: usize = 3;
 
 /// The daily checks have a thread each, so that days of reading locks hold up neither.
 pub fn watch(home: Home, start_after: Duration) {
@@ -58,13 +61,21 @@ fn slot_of(control: BuiltIn, time: Time) -> String {
     time.date_in(&TimeZone::UTC).strftime(pattern).to_string()
 }
 
+fn is_due(vault: &Vault, control: BuiltIn, now: Time) -> Result<bool> {
+    let Some(view) = vault.signed(&LogName::Control(control.id()))? else { return Ok(true) };
+    let days = if control.is_of_locks() { 366 } else { 1 };
+    let mut runs = view.log.concerning::<Run>(Window { start: now.plus(-days * DAY), end: Time::MAX })?.bodies;
+    runs.retain(|run| slot_of(control, run.body.time) == slot_of(control, now));
+    // What `doctor` cannot check is seldom a passing fault.
+    let is_whole = |run: &Run| control == BuiltIn::Posture || run.counts.exception == 0;
+    Ok(runs.len() < ATTEMPTS && !runs.iter().any(|run| is_whole(&run.body)))
+}
+
 fn run_if_due(home: &Home, vault: &Vault, control: BuiltIn) -> Result<()> {
     let began = vault.clock.now();
-    let (slot, last) = (slot_of(control, began), vault.signed(&LogName::Control(control.id()))?);
+    let slot = slot_of(control, began);
     let lease = if control == BuiltIn::AllLocks { LONG_LEASE } else { DAILY_LEASE };
-    if last.and_then(|it| it.log.last_time()).is_some_and(|last| slot_of(control, last) == slot)
-        || !vault.take_turn(&format!("{}/{slot}", control.id().lower()), lease)?
-    {
+    if !is_due(vault, control, began)? || !vault.take_turn(&format!("{}/{slot}", control.id().lower()), lease)? {
         return Ok(());
     }
     let broke = |error: tickmark_archive::Error| {
@@ -96,7 +107,7 @@ fn extend_if_due(home: &Home, vault: &Vault) -> Result<()> {
     let Some(bucket) = &home.bucket else { return Ok(()) };
     let (catalog, now) = (vault.catalog()?, vault.clock.now());
     let needed = Registry::load(vault, &[])?.longest(catalog.settings(), now);
-    let until = horizon_after(needed).max(catalog.horizon(now));
+    let until = horizon_after(needed).max(vault.retain_until(&catalog));
     if until <= catalog.horizon_reached() || !vault.take_turn(&format!("horizon/{}", until.month()), LONG_LEASE)? {
         return Ok(());
     }

@@ -1,7 +1,7 @@
 //! What the server adds to a run's proof about retention.
 
 use serde::Serialize;
-use tickmark_archive::retention::{Kept, Lock, has_expired};
+use tickmark_archive::retention::{Kept, Lock, past_date};
 use tickmark_evidence::{
     Time,
     entry::Sealed,
@@ -20,6 +20,9 @@ pub struct WithLock<P> {
     /// Left out for a folder, which has no locks.
     #[serde(skip_serializing_if = "Option::is_none")]
     lock: Option<LockCheck>,
+    /// The run is past its date, and yet has not expired. A browser cannot open the holds.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    held: bool,
 }
 
 #[derive(Serialize)]
@@ -43,17 +46,19 @@ enum LockCheck {
 impl Call<'_> {
     /// Adds all that only the server can say of the bucket.
     pub fn with_storage(&self, control: &Control, run: &Sealed<Run>, proof: RunProof) -> WithLock<impl Serialize> {
-        let lock = self.check_lock(control, &run.body, &proof);
-        WithLock { proof: self.with_versions(control, run, proof), lock }
+        let lock = self.check_lock(control, run, &proof);
+        let held = self.portal.archive.is_held_past_date(run);
+        WithLock { proof: self.with_versions(control, run, proof), lock, held }
     }
 
     /// Reads the locks of the manifest and of the proof's records.
-    fn check_lock(&self, control: &Control, run: &Run, proof: &RunProof) -> Option<LockCheck> {
+    fn check_lock(&self, control: &Control, sealed: &Sealed<Run>, proof: &RunProof) -> Option<LockCheck> {
+        let (run, is_past) = (&sealed.body, past_date(sealed).is_some());
         self.portal.locks.as_ref().map(|locks| {
             let Ok(manifest) = proof.objects.manifest.bytes().and_then(|bytes| run.open_manifest(bytes)) else {
                 return LockCheck::Unchecked { reason: "the manifest cannot be read".into() };
             };
-            if has_expired(run) {
+            if is_past {
                 return LockCheck::Over;
             }
             let records = proof.objects.records.keys().filter_map(|position| manifest.records.get(*position));
@@ -83,14 +88,12 @@ impl Call<'_> {
     }
 
     /// A record that has expired has no MAC to fail.
-    pub fn mac_doubt(&self, control: &Control, run: &Run, objects: &RunObjects) -> Option<Doubt> {
+    pub fn mac_doubt(&self, control: &Control, expiry: Option<Time>, objects: &RunObjects) -> Option<Doubt> {
         let check = |objects| self.portal.archive.check_macs(&control.view.catalog, objects).err();
-        if !has_expired(run) {
-            return check(objects);
-        }
+        let Some(until) = expiry else { return check(objects) };
         let mut present = objects.clone();
         present.records.retain(|_, found| *found != Found::Missing);
-        let expired = || Doubt::Unchecked(tickmark_evidence::retention::expired(run.retention_expires));
+        let expired = || Doubt::Unchecked(tickmark_evidence::retention::expired(until));
         self.portal
             .archive
             .check_macs(&control.view.catalog, &present)

@@ -61,8 +61,8 @@ impl Control<'_> {
 }
 
 impl<'a> Call<'a> {
-    pub fn manifest(&self, run: &Run) -> Result<Manifest> {
-        Ok(run.open_manifest(&self.portal.archive.get_of_run(run, &run.manifest)?)?)
+    pub fn manifest(&self, run: &Sealed<Run>) -> Result<Manifest> {
+        Ok(run.body.open_manifest(&self.portal.archive.get_of_run(run, &run.body.manifest)?)?)
     }
 
     pub fn named_run(&self) -> Result<(Control<'a>, Sealed<Run>)> {
@@ -81,7 +81,7 @@ impl<'a> Call<'a> {
             // Another emitter's id need not name its run's very second.
             let is_near = run.body.adopted && (run.body.time.second() - time.second()).abs() < DAY + RUN_SPAN;
             let manifest = (run.body.time == time || is_near)
-                .then(|| self.manifest(&run.body).map_err(|problem| damage = Some(problem)));
+                .then(|| self.manifest(run).map_err(|problem| damage = Some(problem)));
             manifest.is_some_and(|it| it.is_ok_and(|it| it.records.iter().any(|listed| listed.evidence_id == id)))
         };
         let hint = self.index().get(&[id]).ok().and_then(|rows| rows.into_iter().next()?);
@@ -113,13 +113,14 @@ impl<'a> Call<'a> {
         let (archive, log) = (&self.portal.archive, &control.view.log);
         let entry = log.stored_entry(run.index)?.ok_or_else(Problem::not_found)?;
         let objects = archive.run_objects(&run.body, |listed| only.is_none_or(|id| listed.evidence_id == id));
+        let expiry = archive.expiry(run)?;
         Ok(RunProof {
             anchor: archive.anchor(&control.view, &self.wanted()?)?,
             index: run.index,
             leaf: entry.leaf,
             opening: entry.opening,
             inclusion: log.inclusion_proof(run.index)?,
-            server_doubt: (!run.body.adopted).then(|| self.mac_doubt(control, &run.body, &objects)).flatten(),
+            server_doubt: (!run.body.adopted).then(|| self.mac_doubt(control, expiry, &objects)).flatten(),
             objects,
         })
     }

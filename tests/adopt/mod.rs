@@ -1,5 +1,6 @@
 //! An archive that `tests/independent/old_emitter.py` wrote: reading it, and adopting it.
 
+mod locks;
 mod portal;
 mod reading;
 mod services;

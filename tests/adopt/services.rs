@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Fills the bucket, and points the home at it. Gives what the emitter printed.
-fn fill(home: &mut Home, bucket: &str) -> Value {
+pub fn fill(home: &mut Home, bucket: &str) -> Value {
     let name = unique("old");
     home.env = aws_env(minio(), ministack());
     home.env.push(("AWS_DEFAULT_REGION".into(), crate::services::REGION.into()));
@@ -31,7 +31,7 @@ fn fill(home: &mut Home, bucket: &str) -> Value {
     facts
 }
 
-fn key(id: &str) -> String {
+pub fn key(id: &str) -> String {
     format!("cde-1/ctl-a/year=2026/month=01/day={}/{id}.json", &id[9..11])
 }
 

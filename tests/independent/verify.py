@@ -138,7 +138,7 @@ def read_adopted(stored, run):
 class Archive:
     def __init__(self, folder, secrets):
         # Every entry that pins heads, and the place of each rotation among them.
-        self.heads, self.rotations = [], []
+        self.heads, self.rotations, self.holds = [], [], {}
         self.folder, self.secrets, self.records, self.expired = folder, secrets, 0, 0
         self.keys, self.claims, self.pinned = [], defaultdict(set), {}
 
@@ -276,9 +276,12 @@ class Archive:
                     if leaf["kind"] == "run":
                         require(body["identity"] not in identities, "the run is sealed twice")
                         identities.add(body["identity"])
-                        self.check_run(body)
+                        self.check_run(body, sealed_at)
                     elif leaf["kind"] == "follow_up" and body["attachment"]:
                         self.sealed(body["attachment"])
+                if log == "catalog" and leaf["kind"] == "hold":
+                    hold = json.loads(entry["body"])
+                    self.holds[hold["name"]] = hold
                 if log == "direct" and leaf["kind"] == "access_import":  # 5
                     parts = [it[name] for it in body["parts"] for name in ("events", "items")]
                     for reference in [body["files"], *parts]:
@@ -296,14 +299,20 @@ class Archive:
             later = [index for index in later if index >= size]
             require(later == list(range(size, size + len(later))), "an entry lies past a gap")
 
-    def has_expired(self, run, reference):
+    def has_expired(self, run, sealed_at, reference):
         now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
-        gone = run["retention_expires"] < now and not (self.folder / reference["key"]).exists()
-        self.expired += gone
-        return gone
+        a_year_on = f"{int(sealed_at[:4]) + 1:04}{sealed_at[4:].replace('-02-29', '-02-28')}"
+        if max(run["retention_expires"], a_year_on) >= now or (self.folder / reference["key"]).exists():
+            return False
+        holds = [it for it in self.holds.values() if not it["released"]]
+        holds = [it for it in holds if not it["controls"] or run["control_id"] in it["controls"]]
+        if holds and all(it["period"] for it in holds):
+            raise Unchecked(f"{reference['key']} is gone, and a legal hold on a period may cover it")
+        self.expired += not holds
+        return not holds
 
-    def check_run(self, run):  # 4
-        if self.has_expired(run, run["manifest"]):
+    def check_run(self, run, sealed_at):  # 4
+        if self.has_expired(run, sealed_at, run["manifest"]):
             return
         manifest = json.loads(self.sealed(run["manifest"]))
         records = manifest["records"]
@@ -313,10 +322,10 @@ class Archive:
         require((counts, result) == (Counter(run["counts"]), run["result"]), "its counts or result are wrong")
         for reference in [run["rules"], *manifest["attachments"]]:
             with checking("attachment"):
-                if not self.has_expired(run, reference):
+                if not self.has_expired(run, sealed_at, reference):
                     self.sealed(reference)
         for listed in records:
-            if self.has_expired(run, listed):
+            if self.has_expired(run, sealed_at, listed):
                 continue
             with checking(listed["evidence_id"]):
                 self.records += run["control_id"] not in BUILT_IN

@@ -5,16 +5,25 @@ use std::fs;
 use serde_json::json;
 use tickmark_archive::Clock;
 use tickmark_emitter::{EmitOptions, Registry, Submission};
+use tickmark_evidence::{Digest, LogName, retention::Hold};
 
 use super::runs_of;
 use crate::{
+    format::independently,
     routes::caller::Server,
     support::{Home, each, edit, items, plain, text},
 };
 
 /// A home with a run that was sealed in 2015, and so is past its date; and that run's two records.
 fn old_home() -> (Home, Vec<String>) {
-    let (home, clock) = (Home::new(), Clock::default());
+    let home = Home::new();
+    let ids = seal_in_2015(&home);
+    home.register("CTL-OLD", json!({ "frequency": "per event", "effective_from": "2015-01-01" }));
+    (home, ids)
+}
+
+pub fn seal_in_2015(home: &Home) -> Vec<String> {
+    let clock = Clock::default();
     clock.set("2015-03-02T07:00:00Z".parse().unwrap());
     let (emitter, file) =
         (home.emitter(None, clock.clone()), plain("CTL-OLD", "2015-03-02T06:00:00Z", &["pass", "fail"]));
@@ -22,9 +31,7 @@ fn old_home() -> (Home, Vec<String>) {
     let submission =
         Submission { output: Some(&output), options: &EmitOptions::default(), attached: &[], sent_by: None };
     let plan = submission.plan(&Registry::default(), clock.now()).unwrap();
-    let ids = emitter.seal(&[&plan.runs[0]]).remove(0).unwrap().evidence_ids;
-    home.register("CTL-OLD", json!({ "frequency": "per event", "effective_from": "2015-01-01" }));
-    (home, ids)
+    emitter.seal(&[&plan.runs[0]]).remove(0).unwrap().evidence_ids
 }
 
 #[test]
@@ -87,4 +94,58 @@ fn what_is_gone_before_its_date_is_a_finding_though_an_expired_run_shares_it() {
     fs::remove_file(home.path("archive").join(rules)).unwrap();
     fs::remove_file(home.record_path(id)).unwrap();
     assert_eq!(home.findings(&[]), [format!("record_missing {id}"), format!("attachment_missing {rules}")]);
+}
+
+#[test]
+fn a_run_under_a_legal_hold_has_not_expired() {
+    let (home, ids) = old_home();
+    fs::remove_file(home.record_path(&ids[1])).unwrap();
+    let vault = home.emitter(None, Clock::default()).vault;
+    let hold = |control: &str, period: Option<&str>, released| {
+        let (controls, period) = (vec![control.parse().unwrap()], period.map(|it| it.parse().unwrap()));
+        let hold =
+            Hold { name: "m".into(), controls, period, released, by: "c@example.org".into(), reason: "r".into() };
+        vault.append_one(&LogName::Catalog, &hold).unwrap();
+    };
+    for (control, period) in [("CTL-OTHER", None), ("CTL-OLD", Some("2016"))] {
+        hold(control, period, false);
+        assert_eq!(home.json(&["verify"])["expired"], 1);
+    }
+    for (period, status) in [(Some("2015"), 2), (None, 1)] {
+        hold("CTL-OLD", period, false);
+        assert_eq!(home.findings(&[]), [format!("record_missing {}", ids[1])]);
+        independently(&home).exits(status);
+    }
+
+    let server = Server::start(&home, &[]);
+    let auditor = server.caller(&home, "auditor", &[]);
+    auditor.get(&format!("/records/{}", ids[1])).is(200).says("damaged").hides("has expired");
+    assert_eq!(auditor.json(&format!("/api/v1/evidence/{}/proof", ids[1]))["held"], true);
+    let draw = ["sample", "draw", "--control", "CTL-OLD", "--period", "2015", "--seed", "s", "--size", "1"];
+    home.run(&[&draw[..], &["--bundle", "b.zip"]].concat());
+    let key = home.json(&["keys", "export"])["fingerprint"].take();
+    home.run(&["bundle", "verify", "b.zip", "--key", text(&key)]).exits(1);
+
+    hold("CTL-OLD", None, true);
+    assert_eq!(home.json(&["verify"])["expired"], 1);
+    independently(&home).exits(0);
+}
+
+#[test]
+fn neither_a_clock_set_back_nor_a_date_in_the_past_excuses_a_loss() {
+    let home = Home::new();
+    home.register("CTL-OLD", json!({ "frequency": "per event", "effective_from": "2015-01-01" }));
+    seal_in_2015(&home);
+    let sealed = runs_of(&home, "CTL-OLD").remove(0);
+    assert_eq!(sealed.body.retention_expires, sealed.sealed_at.plus_years(7));
+
+    let mut hollow = sealed.body;
+    (hollow.identity, hollow.retention_expires) = (Digest::of("other"), hollow.time);
+    hollow.manifest.key = "_manifests/never.json".into();
+    let vault = home.emitter(None, Clock::default()).vault;
+    vault.append_one(&LogName::Control(hollow.control_id.clone()), &hollow).unwrap();
+    assert!(home.findings(&[]).contains(&"manifest_missing _manifests/never.json".into()));
+    independently(&home).exits(1);
+    let server = Server::start(&home, &[]);
+    server.caller(&home, "auditor", &[]).get("/controls/CTL-OLD/runs/2").is(200).says("damaged").hides("has expired");
 }

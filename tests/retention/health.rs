@@ -105,3 +105,20 @@ fn a_turn_passes_on_once_its_lease_is_over() {
     });
     assert_eq!(taken, [true, false, false, true, false]);
 }
+
+#[test]
+fn a_check_that_broke_off_is_made_again_but_not_for_ever() {
+    for (broken, turns) in [(2, 1), (3, 0)] {
+        let (home, began) = (Home::new(), Clock::default().now());
+        let runs: Vec<_> = (0..broken).map(|_| HealthRun { began, checks: Vec::new(), error: Some("Broke") }).collect();
+        home.emitter(None, Clock::default()).seal_health(BuiltIn::Integrity, "ops@example.org", &runs).unwrap();
+        home.configure("[health]\nstart_after = \"0s\"");
+        let _server = Server::start(&home, &["--only", "emitter"]);
+        eventually(|| {
+            !runs_of(&home, "TICKMARK-POSTURE").is_empty() && runs_of(&home, "TICKMARK-INTEGRITY").len() >= 3
+        });
+        let day = format!("tickmark-integrity/{}", &began.to_string()[..10]);
+        let taken = home.objects("_logs/turns").iter().filter(|it| it.to_string_lossy().contains(&day)).count();
+        assert!(taken == turns || Clock::default().now().second() / DAY != began.second() / DAY, "{broken}: {taken}");
+    }
+}

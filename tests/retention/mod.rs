@@ -3,6 +3,7 @@
 mod expiry;
 mod health;
 mod locks;
+mod refusals;
 
 use std::time::{Duration, Instant};
 

@@ -4,7 +4,10 @@ use std::{thread::sleep, time::Duration};
 
 use serde_json::{Value, json};
 
-use super::{home_behind, proxy::Action};
+use super::{
+    home_behind,
+    proxy::{Action, Proxy},
+};
 use crate::{
     routes::caller::Server,
     services::ministack,
@@ -15,13 +18,13 @@ const ARCHIVED: &str = "archived, restore takes up to 48 h";
 const PERIOD: [&str; 4] = ["--control", "CTL-1", "--period", "2026-01-01..2026-01-03"];
 
 /// Three daily runs, with the objects archived whose keys hold `part_of_key`.
-fn archived(part_of_key: &'static str) -> Home {
+fn archived(part_of_key: &'static str) -> (Home, Proxy) {
     let (home, _, proxy) = home_behind(ministack());
     home.register("CTL-1", json!({}));
     let cold = "x-amz-storage-class: DEEP_ARCHIVE";
     proxy.script(move |it| if it.puts(part_of_key) { Action::AddHeader(cold) } else { Action::Pass });
     (0..3).for_each(|day| drop(home.emit(&plain("CTL-1", &hour(24 * day), &["pass", "pass"]), &[])));
-    home
+    (home, proxy)
 }
 
 fn restore_until_ready(home: &Home, flags: &[&str]) -> Value {
@@ -32,11 +35,9 @@ fn restore_until_ready(home: &Home, flags: &[&str]) -> Value {
 
 #[test]
 fn an_archived_record_is_never_missing_and_a_sample_is_restored_alone() {
-    let home = archived("/ev_");
-    let report = home.run(&["verify", "--json"]).exits(2).json();
-    assert!(items(&report["findings"]).is_empty(), "{report}");
-    assert!(each(&report["unchecked"], "reason")[0].starts_with(ARCHIVED));
-    assert_eq!(report["unchecked"][0]["count"], 6);
+    let (home, _) = archived("/ev_");
+    let report = home.json(&["verify"]);
+    assert_eq!([&report["records"], &report["archived"]], [0, 6]);
 
     let draw = [&["sample", "draw", "--seed", "x", "--size", "1", "--by", "admin@example.org"], &PERIOD[..]].concat();
     let (drawn, bundle) = (home.json(&draw), [&draw[..], &["--bundle", "b.zip"]].concat());
@@ -57,7 +58,7 @@ fn an_archived_record_is_never_missing_and_a_sample_is_restored_alone() {
     restore_until_ready(&home, &["--sample", id]);
     paths.iter().chain([&run]).for_each(|path| drop(admin.get(path).is(200)));
     home.ok(&bundle);
-    assert_eq!(home.run(&["verify", "--json"]).exits(2).json()["unchecked"][0]["count"], 4);
+    assert_eq!(home.json(&["verify"])["archived"], 4);
     home.run(&["restore", "--sample", "none"]).exits(2).says("no sample");
 }
 
@@ -65,8 +66,11 @@ fn an_archived_record_is_never_missing_and_a_sample_is_restored_alone() {
 fn what_names_further_objects_is_restored_first() {
     // The rule set is among them, which later runs take over while it is archived.
     for part_of_key in ["_attachments/", "_manifests/"] {
-        let home = archived(part_of_key);
-        home.run(&["verify"]).exits(2).says(ARCHIVED);
+        let (home, _) = archived(part_of_key);
+        match part_of_key {
+            "_manifests/" => home.run(&["verify"]).exits(2).says(ARCHIVED),
+            _ => home.ok(&["verify"]).says("4 objects archived; checked by S3's checksum, not read"),
+        };
         let first = home.json(&[&["restore"], &PERIOD[..]].concat());
         assert_eq!([&first["ready"], &first["partial"]], [false, part_of_key == "_manifests/"]);
         // Six records, and for each run a manifest and the engine's output, and one rule set.
@@ -74,4 +78,29 @@ fn what_names_further_objects_is_restored_first() {
         assert_eq!(home.json(&["verify"])["records"], 6);
     }
     Home::new().run(&[&["restore"], &PERIOD[..]].concat()).exits(2).says("is a folder");
+}
+
+#[test]
+fn an_archived_object_with_another_checksum_is_a_finding_and_one_with_none_is_unchecked() {
+    const HEADER: &str = "x-amz-checksum-sha256: ";
+    fn header(answer: &[u8]) -> usize {
+        String::from_utf8_lossy(answer).to_lowercase().find(HEADER).unwrap()
+    }
+    let (home, proxy) = archived("_attachments/");
+    let on_heads = |edit: fn(&mut Vec<u8>)| {
+        proxy.script(move |it| if it.method == "HEAD" { Action::EditAnswer(edit) } else { Action::Pass });
+    };
+    on_heads(|answer| {
+        let at = header(answer) + HEADER.len();
+        answer[at..at + 8].fill(b'A');
+    });
+    let report = home.run(&["verify", "--json"]).exits(1).json();
+    assert_eq!(each(&report["findings"], "kind"), ["attachment_changed"; 4]);
+    on_heads(|answer| {
+        let at = header(answer);
+        answer[at] = b'y';
+    });
+    let report = home.run(&["verify", "--json"]).exits(2).json();
+    assert!(items(&report["findings"]).is_empty() && each(&report["unchecked"], "reason")[0].starts_with(ARCHIVED));
+    assert_eq!([&report["unchecked"][0]["count"], &report["archived"]], [4, 0]);
 }

@@ -170,3 +170,21 @@ fn seal(home: &Home, clock: &Clock, document: &Value) {
         tickmark_emitter::Submission { output: Some(&output), options: &options, attached: &[], sent_by: None };
     emitter.seal(&[&submission.plan(&registry, clock.now()).unwrap().runs[0]]).remove(0).unwrap();
 }
+
+#[test]
+fn a_built_in_control_alerts_only_when_it_begins_to_fail() {
+    use tickmark_evidence::health::BuiltIn::{Integrity, Posture};
+    let (mut home, pager) = (Home::new(), accepting());
+    with_pagerduty(&mut home, &pager);
+    let emitter = home.emitter(None, Clock::default());
+    let runs = [(Integrity, "fail", 0), (Posture, "warn", 0), (Posture, "error", 0), (Posture, "fail", 1)];
+    for (control, result, alerts) in
+        runs.into_iter().chain([(Posture, "fail", 1), (Posture, "pass", 1), (Posture, "fail", 2)])
+    {
+        let checks = vec![json!({ "name": "n", "result": result })];
+        let run = tickmark_emitter::HealthRun { began: Clock::default().now(), checks, error: None };
+        emitter.seal_health(control, "ops@example.org", &[run]).unwrap();
+        home.ok(&["sinks", "deliver"]);
+        assert_eq!(pager.heard().len(), alerts, "{control:?} {result}");
+    }
+}

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use tickmark_evidence::{
     changes::{Background, Changes, LOOK_BACK},
+    entry::Sealed,
     population::Population,
     run::Run,
     time::Window,
@@ -33,8 +34,10 @@ impl Archive {
         if let Some(why) = listing.damage {
             return Err(Error::Damaged(why));
         }
-        let users: BTreeMap<_, _> = listing.bodies.iter().map(|run| (run.body.rules.sha256, &run.body)).collect();
-        let open = |(digest, run): (_, &Run)| Ok((digest, run.open_rules(&self.get_of_run(run, &run.rules)?)?));
+        let users: BTreeMap<_, _> = listing.bodies.iter().map(|run| (run.body.rules.sha256, run)).collect();
+        let open = |(digest, run): (_, &Sealed<Run>)| {
+            Ok((digest, run.body.open_rules(&self.get_of_run(run, &run.body.rules)?)?))
+        };
         let rule_sets = users.into_iter().map(open).collect::<Result<_>>()?;
         Ok(Background { earlier_runs: listing.bodies, rule_sets, ..Background::default() })
     }

@@ -119,10 +119,8 @@ impl Archive {
             pin = catalog.heads_at(index).map(|heads| heads.at).zip(head);
         }
         let mut rule_sets = BTreeMap::new();
-        for (digest, run) in
-            runs.bodies.iter().map(|run| (run.body.rules.sha256, &run.body)).collect::<BTreeMap<_, _>>()
-        {
-            match self.get_of_run(run, &run.rules).and_then(|bytes| Ok(run.open_rules(&bytes)?)) {
+        for (digest, run) in runs.bodies.iter().map(|run| (run.body.rules.sha256, run)).collect::<BTreeMap<_, _>>() {
+            match self.get_of_run(run, &run.body.rules).and_then(|bytes| Ok(run.body.open_rules(&bytes)?)) {
                 Ok(set) => drop(rule_sets.insert(digest, set)),
                 Err(error) => noting(error)?,
             }
@@ -148,7 +146,7 @@ impl Archive {
     pub fn failed_checks(&self, population: &Population, incident: &Incident) -> Result<Vec<String>> {
         let mut names = Vec::new();
         for run in population.runs_of(&incident.first.runs).filter(|run| run.body.result != CheckResult::Pass) {
-            let read = |object: &ObjectRef| match self.get_of_run(&run.body, object) {
+            let read = |object: &ObjectRef| match self.get_of_run(run, object) {
                 Err(Error::Expired(_)) => Ok(None),
                 bytes => bytes.map(Some),
             };

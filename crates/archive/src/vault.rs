@@ -112,7 +112,7 @@ impl Vault {
 
     /// For all but a run's own objects.
     pub fn retain_until(&self, catalog: &Catalog) -> Time {
-        catalog.horizon(self.clock.now())
+        crate::retention::horizon(catalog, self.clock.now())
     }
 
     /// Appends what `plan` returns, and answers once a durable checkpoint covers it.

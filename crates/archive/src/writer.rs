@@ -107,10 +107,13 @@ impl<'a> LogWriter<'a> {
     /// An entry for something that happened at `event`, which matters only to a clock that replays the past.
     pub fn entry_after(&self, body: &impl Body, event: Time) -> Result<Entry> {
         let now = self.vault.clock.replayed(event).map_or(self.now, |replayed| replayed.min(self.now));
-        // Whatever the clock does, the time of sealing goes back neither in a log nor behind heads that lack the entry.
+        Ok(Entry::new(body, random()?, now.max(self.floor())))
+    }
+
+    /// Whatever the clock does, the time of sealing goes back neither in a log nor behind heads that lack the entry.
+    pub fn floor(&self) -> Time {
         let heads = self.catalog.last_heads().filter(|_| matches!(self.name(), LogName::Control(_)));
-        let floor = self.snapshot.sealed_at().max(heads.map(|heads| heads.at));
-        Ok(Entry::new(body, random()?, now.max(floor.unwrap_or(Time::MIN))))
+        self.snapshot.sealed_at().max(heads.map(|heads| heads.at)).unwrap_or(Time::MIN)
     }
 
     /// Commits entries until another writer's is in the way, and says how many.

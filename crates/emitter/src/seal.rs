@@ -50,7 +50,7 @@ impl Emitter {
             let due: Vec<_> =
                 planned.iter().filter(|it| !logged.contains_key(&it.identity) && seen.insert(it.identity)).collect();
             let unstored: Vec<_> = due.iter().filter(|it| !stored.contains_key(&it.identity)).map(|it| **it).collect();
-            stored.extend(self.store_runs(&writer.catalog, &unstored)?.into_iter().map(|it| (it.run.identity, it)));
+            stored.extend(self.store_runs(writer, &unstored)?.into_iter().map(|it| (it.run.identity, it)));
             let mut entries = Vec::new();
             for (index, run) in (writer.snapshot.size()..).zip(due) {
                 let body = &stored[&run.identity].run;
@@ -95,8 +95,9 @@ impl Emitter {
     }
 
     /// One reading of the clock gives both the locks and the sealed dates, so that no lock is a second short.
-    fn store_runs(&self, catalog: &Catalog, runs: &[&PlannedRun]) -> Result<Vec<Stored>> {
-        let (settings, now, mut by_years) = (catalog.settings(), self.vault.clock.now(), BTreeMap::<_, Vec<_>>::new());
+    fn store_runs(&self, writer: &LogWriter, runs: &[&PlannedRun]) -> Result<Vec<Stored>> {
+        let (catalog, now) = (&writer.catalog, self.vault.clock.now().max(writer.floor()));
+        let (settings, mut by_years) = (catalog.settings(), BTreeMap::<_, Vec<_>>::new());
         runs.iter().for_each(|run| by_years.entry(settings.years_under(&run.regulations)).or_default().push(*run));
         let mut stored = Vec::new();
         for (years, runs) in by_years {

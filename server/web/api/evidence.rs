@@ -12,10 +12,10 @@ pub fn search(call: &Call) -> Result<Reply> {
 
 pub fn record(call: &Call) -> Result<Reply> {
     let (_, run) = call.run_of_named_record()?;
-    let listed = call.manifest(&run.body)?.records.into_iter().find(|it| it.evidence_id == call.request.part("id"));
+    let listed = call.manifest(&run)?.records.into_iter().find(|it| it.evidence_id == call.request.part("id"));
     Ok(Reply::new(
         "application/json",
-        call.portal.archive.get_of_run(&run.body, &listed.ok_or_else(Problem::not_found)?.object)?,
+        call.portal.archive.get_of_run(&run, &listed.ok_or_else(Problem::not_found)?.object)?,
     ))
 }
 
@@ -26,7 +26,7 @@ pub fn record_proof(call: &Call) -> Result<Reply> {
 
 pub fn run(call: &Call) -> Result<Reply> {
     let (control, run) = call.named_run()?;
-    let (mut described, manifest) = (describe_run(&run), call.manifest(&run.body)?);
+    let (mut described, manifest) = (describe_run(&run), call.manifest(&run)?);
     described["records"] = json!(manifest.records);
     described["attachments"] = json!(manifest.attachments);
     described["conflicts_with"] = json!(control.conflicts(&run.body)?);
@@ -39,7 +39,7 @@ pub fn run_proof(call: &Call) -> Result<Reply> {
 }
 
 pub fn attachment(call: &Call) -> Result<Reply> {
-    let run = call.named_run()?.1.body;
+    let run = call.named_run()?.1;
     let manifest = call.manifest(&run)?;
     let attachment =
         manifest.attachments.get(call.request.part_as::<usize>("position")?).ok_or_else(Problem::not_found)?;

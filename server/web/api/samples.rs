@@ -93,19 +93,25 @@ pub fn proof(call: &Call) -> Result<Reply> {
     for draw in &sample.draws {
         let population = call.population(&control, draw.period, draw.freeze)?.population;
         for item in draw.select(&population).unwrap_or_default() {
-            runs.extend(population.runs_of(&item.runs).map(|run| (run.index, run.body.clone())));
+            runs.extend(population.runs_of(&item.runs).map(|run| (run.index, run.clone())));
         }
     }
     let (mut rest, mut page, mut records) = (runs.range(from..), Vec::new(), 0);
     while records < RECORDS_ON_A_PAGE
         && let Some((entry, run)) = rest.next()
     {
-        records += run.counts.total();
+        records += run.body.counts.total();
         page.push((entry, run));
     }
     let archive = &call.portal.archive;
-    let objects: BTreeMap<_, _> =
-        page.into_par_iter().map(|(entry, run)| (entry, archive.run_objects(run, |_| true))).collect();
+    let objects = page.into_par_iter().map(|(entry, run)| {
+        let mut objects = json!(archive.run_objects(&run.body, |_| true));
+        if archive.is_held_past_date(run) {
+            objects["held"] = json!(true);
+        }
+        (entry, objects)
+    });
+    let objects: BTreeMap<_, _> = objects.collect();
     Reply::json(&json!({
         "sample": canonical::to_string(&sample), "runs": objects,
         "next_cursor": rest.next().map(|(entry, _)| entry.to_string()),

@@ -1,7 +1,7 @@
 //! A run's page and a record's page. Their script proves them; the server only says what it finds wrong.
 
 use tickmark_app::{EvidencePage, facts};
-use tickmark_archive::{Archive, retention::has_expired};
+use tickmark_archive::Archive;
 use tickmark_evidence::{
     entry::Sealed,
     record::{Record, parse_id},
@@ -10,10 +10,13 @@ use tickmark_evidence::{
 
 use crate::web::{Call, Control, Problem, Reply, Result};
 
-fn open_record(run: &Run, listed: &ListedRecord, stored: Option<Vec<u8>>) -> Result<Record> {
-    if stored.is_none() && has_expired(run) {
-        return Err(tickmark_archive::Error::Expired(run.retention_expires).into());
+fn open_record(call: &Call, run: &Sealed<Run>, listed: &ListedRecord, stored: Option<Vec<u8>>) -> Result<Record> {
+    if stored.is_none()
+        && let Some(until) = call.portal.archive.expiry(run)?
+    {
+        return Err(tickmark_archive::Error::Expired(until).into());
     }
+    let run = &run.body;
     let found = Archive::found(Ok(stored));
     Ok(found
         .bytes()
@@ -55,10 +58,10 @@ fn render(call: &Call, kind: &str, page: Result<EvidencePage>) -> Result<Reply> 
 
 pub fn run(call: &Call) -> Result<Reply> {
     let page = call.named_run().and_then(|(control, run)| {
-        let manifest = call.manifest(&run.body)?;
+        let manifest = call.manifest(&run)?;
         let stored =
             manifest.records.iter().zip(call.portal.archive.get_all(manifest.records.iter().map(|it| &it.object)));
-        let records: Vec<_> = stored.map(|(listed, stored)| open_record(&run.body, listed, stored?)).collect();
+        let records: Vec<_> = stored.map(|(listed, stored)| open_record(call, &run, listed, stored?)).collect();
         let doubt = records.iter().filter_map(|record| record.as_ref().err()).min_by_key(|it| it.is_expiry()).cloned();
         if let Some(problem) = doubt.clone().filter(|problem| !problem.is_damage()) {
             return Err(problem);
@@ -72,10 +75,10 @@ pub fn run(call: &Call) -> Result<Reply> {
 
 pub fn record(call: &Call) -> Result<Reply> {
     let page = call.run_of_named_record().and_then(|(control, run)| {
-        let manifest = call.manifest(&run.body)?;
+        let manifest = call.manifest(&run)?;
         let listed = manifest.records.iter().find(|it| it.evidence_id == call.request.part("id"));
         let listed = listed.ok_or_else(Problem::not_found)?;
-        let record = open_record(&run.body, listed, call.portal.archive.get(&listed.object)?)?;
+        let record = open_record(call, &run, listed, call.portal.archive.get(&listed.object)?)?;
         page(&control, &run, facts::of_record(&run, &manifest, listed, &record))
     });
     render(call, "Record", page)

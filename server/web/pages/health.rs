@@ -21,9 +21,9 @@ fn last_checks(call: &Call, population: &Population) -> Result<Vec<HealthCheck>>
     let Some(run) = population.runs.values().max_by_key(|it| (it.body.time, it.index)) else { return Ok(Vec::new()) };
     let open = |listed| {
         let listed: &tickmark_evidence::run::ListedRecord = listed;
-        Ok(HealthCheck::of(&run.body.open_record(listed, &call.portal.archive.get_of_run(&run.body, &listed.object)?)?))
+        Ok(HealthCheck::of(&run.body.open_record(listed, &call.portal.archive.get_of_run(run, &listed.object)?)?))
     };
-    call.manifest(&run.body)?.records.iter().map(open).collect()
+    call.manifest(run)?.records.iter().map(open).collect()
 }
 
 fn row(call: &Call, control: BuiltIn, period: Period) -> Result<HealthRow> {

@@ -135,8 +135,9 @@ impl Archive {
         if !leaf.is::<Run>() {
             return Ok((Vec::new(), 0));
         }
-        let Ok(Sealed { body: run, .. }) = entry.open::<Run>(at) else { return Ok((Vec::new(), 1)) };
-        let is_damage = |bytes: &Option<Vec<u8>>| u64::from(bytes.is_some() || !crate::retention::has_expired(&run));
+        let Ok(sealed) = entry.open::<Run>(at) else { return Ok((Vec::new(), 1)) };
+        let (has_expired, Sealed { body: run, .. }) = (self.expiry(&sealed)?.is_some(), sealed);
+        let is_damage = |bytes: &Option<Vec<u8>>| u64::from(bytes.is_some() || !has_expired);
         let bytes = self.get(&run.manifest)?;
         let manifest = bytes.as_ref().and_then(|bytes| run.open_manifest(bytes).ok());
         let Some(manifest) = manifest else { return Ok((Vec::new(), is_damage(&bytes))) };

@@ -10,10 +10,10 @@ use tickmark_evidence::{
 };
 
 use super::{
-    Change, Extent,
+    Change, Extent, Kept,
     walk::{Visit, Walk},
 };
-use crate::{CatalogView, Result, Vault, store::S3};
+use crate::{CatalogView, Error, Result, Vault, store::S3};
 
 /// Enough to see why; a missing permission fails every object alike.
 const FAILURES_LISTED: usize = 20;
@@ -81,8 +81,25 @@ impl Vault {
                 bucket.extend(&objects, mode).map(|changes| changed.add(changes))
             })?;
         }
-        walk.gaps.into_iter().for_each(|why| changed.fail(why));
+        let wanted = walk.lapsed.into_iter().filter(|_| until > now);
+        walk.gaps.into_iter().chain(wanted).for_each(|why| changed.fail(why));
         Ok(latest)
+    }
+
+    /// Extends one object of the catalog, and says whether it needed that. Once sealed, a date goes into every put,
+    /// so one that the bucket refuses would stop all sealing, even of its own correction.
+    pub fn try_horizon(&self, bucket: &S3, until: Time) -> Result<bool> {
+        let first = Kept { key: LogName::Catalog.entry_key(0), version: None, until };
+        match bucket.extend(&[first], self.catalog()?.settings().retention.mode())?.pop() {
+            Some(Change::Made) => Ok(true),
+            Some(Change::Needless) => Ok(false),
+            Some(Change::Refused(error)) => Err(Invalid(format!(
+                "the bucket refuses to lock the logs until {until}, so that date was not sealed; ask for less, or \
+                 allow longer locks in the bucket's policy ({error})"
+            ))
+            .into()),
+            _ => Err(Error::Damaged("the catalog's first entry is gone".into())),
+        }
     }
 
     /// Makes the logs outlast every sealed run, and one that is kept until `needed`.
@@ -93,9 +110,17 @@ impl Vault {
             walk.runs(&control)?;
         }
         let catalog = self.catalog()?;
-        let until = horizon_after(needed.max(walk.latest)).max(catalog.horizon(self.clock.now()));
+        let until = horizon_after(needed.max(walk.latest)).max(self.retain_until(&catalog));
         let is_new = catalog.horizon_reached() < until;
         if is_new && catalog.horizons.iter().all(|it| it.until < until) {
+            match self.try_horizon(bucket, until) {
+                Ok(was_short) => changed.changed += u64::from(was_short),
+                Err(Error::Invalid(why)) => {
+                    changed.fail(why.to_string());
+                    return Ok(());
+                }
+                Err(error) => return Err(error),
+            }
             self.append_one(&LogName::Catalog, &Horizon { until, reached: false })?;
         }
         let (mode, failed_before) = (catalog.settings().retention.mode(), changed.failed);
@@ -121,8 +146,9 @@ impl Vault {
             }
         })?;
         let mut changed = Changed::default();
-        let gaps = self.held_by(hold, &mut |objects| bucket.set_holds(&objects, true).map(|it| changed.add(it)))?;
-        gaps.into_iter().for_each(|why| changed.fail(why));
+        let [gaps, lapsed] =
+            self.held_by(hold, &mut |objects| bucket.set_holds(&objects, true).map(|it| changed.add(it)))?;
+        gaps.into_iter().chain(lapsed).for_each(|why| changed.fail(why));
         Ok(changed)
     }
 
@@ -134,7 +160,7 @@ impl Vault {
         let hold = holds.remove(name).ok_or_else(unknown)?.body;
         let mut others = HashSet::new();
         for other in holds.values() {
-            let gaps = self.held_by(&other.body, &mut |objects| {
+            let [gaps, _] = self.held_by(&other.body, &mut |objects| {
                 others.extend(objects.iter().map(|it| Digest::of(&it.key)));
                 Ok(())
             })?;
@@ -146,7 +172,7 @@ impl Vault {
             }
         }
         let mut changed = Changed::default();
-        let gaps = self.held_by(&hold, &mut |objects| {
+        let [gaps, _] = self.held_by(&hold, &mut |objects| {
             let (kept, free): (Vec<_>, Vec<_>) =
                 objects.into_iter().partition(|it| others.contains(&Digest::of(&it.key)));
             changed.unchanged += kept.len() as u64;
@@ -159,8 +185,9 @@ impl Vault {
         Ok(changed)
     }
 
-    /// Visits the hold's runs and all that their proofs rest on. Gives why some could not be listed.
-    fn held_by(&self, hold: &Hold, visit: Visit) -> Result<Vec<String>> {
+    /// Visits the hold's runs and all that their proofs rest on. Gives the walk's gaps, and what has lapsed:
+    /// that can never be listed again, and so must not stop a release.
+    fn held_by(&self, hold: &Hold, visit: Visit) -> Result<[Vec<String>; 2]> {
         let extent = Extent { controls: hold.controls.clone(), period: hold.period };
         let mut walk = Walk::new(self, &extent);
         for control in walk.controls()? {
@@ -168,6 +195,6 @@ impl Vault {
             walk.objects_of(runs, visit)?;
         }
         walk.logs(Time::MIN, visit)?;
-        Ok(walk.gaps)
+        Ok([walk.gaps, walk.lapsed])
     }
 }

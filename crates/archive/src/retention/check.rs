@@ -6,9 +6,9 @@ use std::{
 };
 
 use serde::Serialize;
-use tickmark_evidence::{Time, retention::LockMode};
+use tickmark_evidence::{Time, entry::Sealed, retention::LockMode, run::Run};
 
-use super::{Extent, Kept, Lock, Locks, walk::Walk};
+use super::{Extent, Kept, Lock, Locks, expiry::kept_until, walk::Walk};
 use crate::{Archive, Result};
 
 /// A wrong bucket default can mean millions.
@@ -23,10 +23,12 @@ pub enum Flaw {
     LockAbsent,
     LockWeaker,
     ObjectGone,
+    HoldAbsent,
 }
 
 impl Flaw {
-    pub const ALL: [Self; 4] = [Self::LockShort, Self::LockAbsent, Self::LockWeaker, Self::ObjectGone];
+    pub const ALL: [Self; 5] =
+        [Self::LockShort, Self::LockAbsent, Self::LockWeaker, Self::ObjectGone, Self::HoldAbsent];
 }
 
 impl fmt::Display for Flaw {
@@ -65,7 +67,9 @@ pub struct LockReport {
     pub sample: Option<usize>,
     /// How many locks were read.
     pub objects: u64,
-    /// Runs past their sealed date, which need no lock.
+    /// How many flags of legal holds were read.
+    pub held_objects: u64,
+    /// Runs past their date and under no hold, which need no lock.
     pub expired_runs: u64,
     pub counts: std::collections::BTreeMap<Flaw, u64>,
     /// The first of them.
@@ -77,13 +81,35 @@ impl LockReport {
     fn check(&mut self, locks: &dyn Locks, objects: &[Kept]) -> Result<()> {
         for (object, lock) in objects.iter().zip(locks.read(objects)?) {
             self.objects += 1;
-            let Some((kind, detail)) = lock.flaw(object.until, self.mode) else { continue };
-            *self.counts.entry(kind).or_default() += 1;
-            if self.findings.len() < FINDINGS_LISTED {
-                self.findings.push(LockFinding { kind, subject: object.key.clone(), detail });
+            if let Some((kind, detail)) = lock.flaw(object.until, self.mode) {
+                self.find(kind, object, detail);
             }
         }
         Ok(())
+    }
+
+    fn check_held(&mut self, locks: &dyn Locks, objects: &[Kept], now: Time) -> Result<()> {
+        for (object, flag) in objects.iter().zip(locks.held(objects)?) {
+            self.held_objects += 1;
+            match flag {
+                Some(false) => {
+                    self.find(Flaw::HoldAbsent, object, "a legal hold covers it, but its flag is off".into())
+                }
+                // Before its date, the check of its lock says so.
+                None if object.until < now => {
+                    self.find(Flaw::ObjectGone, object, "it is gone, but a legal hold covers it".into());
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn find(&mut self, kind: Flaw, object: &Kept, detail: String) {
+        *self.counts.entry(kind).or_default() += 1;
+        if self.findings.len() < FINDINGS_LISTED {
+            self.findings.push(LockFinding { kind, subject: object.key.clone(), detail });
+        }
     }
 }
 
@@ -121,11 +147,19 @@ impl Archive {
         let mut report = LockReport { mode: self.catalog()?.settings().retention.mode(), sample, ..Default::default() };
         let (extent, mut expired_runs) = (Extent::default(), 0);
         let mut walk = Walk::new(self, &extent);
+        let mut held = Reservoir::new(sample.unwrap_or(usize::MAX), |run: &Sealed<Run>| &run.body.manifest.key);
         let mut check = |objects: Vec<Kept>| report.check(locks, &objects).map(|()| progress(report.objects));
         let mut live_runs = |walk: &mut Walk, control| -> Result<_> {
-            let (live, past): (Vec<_>, Vec<_>) =
-                walk.runs(&control)?.into_iter().partition(|it| now <= it.retention_expires);
-            expired_runs += past.len() as u64;
+            let (holds, mut live) = (self.holds_on(&control)?, Vec::new());
+            for run in walk.runs(&control)? {
+                let (is_live, placed) = (now <= kept_until(&run), holds.placed_on(&run.body));
+                // A run that came after the hold has no flag yet, and needs none while its lock lasts.
+                if placed.is_some_and(|placed| !is_live || run.sealed_at < placed) {
+                    held.offer(vec![run.clone()]);
+                }
+                expired_runs += u64::from(!is_live && placed.is_none());
+                live.extend(is_live.then_some(run));
+            }
             Ok(live)
         };
         let mut read = || -> Result<()> {
@@ -136,7 +170,7 @@ impl Archive {
                 }
                 return walk.logs(walk.latest.max(now), &mut check);
             };
-            let mut runs = Reservoir::new(size, |run: &tickmark_evidence::run::Run| &run.manifest.key);
+            let mut runs = Reservoir::new(size, |run: &Sealed<Run>| &run.body.manifest.key);
             for control in walk.controls()? {
                 runs.offer(live_runs(&mut walk, control)?);
             }
@@ -153,7 +187,18 @@ impl Archive {
             check([objects.items, logs.items].concat())
         };
         // What was found before a failure still counts.
-        let failure = read().err().map(|error| error.to_string());
+        let read = read().and_then(|()| {
+            let mut left = sample.unwrap_or(usize::MAX);
+            walk.objects_of(held.items, &mut |objects| {
+                let mut chosen = Reservoir::new(left, |it: &Kept| &it.key);
+                chosen.offer(objects);
+                left -= chosen.items.len();
+                report.check_held(locks, &chosen.items, now)
+            })
+        });
+        let failure = read.err().map(|error| error.to_string());
+        walk.gaps.sort();
+        walk.gaps.dedup();
         Ok(LockReport { expired_runs, unchecked: walk.gaps.into_iter().chain(failure).collect(), ..report })
     }
 }

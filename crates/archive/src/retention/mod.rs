@@ -7,11 +7,17 @@ mod walk;
 
 pub use change::Changed;
 pub use check::{Flaw, LockFinding, LockReport};
-pub use expiry::has_expired;
-use tickmark_evidence::{Time, retention::LockMode, run::ObjectRef};
+pub(crate) use expiry::Holds;
+pub use expiry::past_date;
+use tickmark_evidence::{Time, catalog::Catalog, retention::LockMode, run::ObjectRef};
 pub use walk::Extent;
 
 use crate::{Error, Result};
+
+/// The date for all but a run's own objects. Older records rest on them too, so a lowered setting does not lower it.
+pub fn horizon(catalog: &Catalog, now: Time) -> Time {
+    catalog.horizon(now).max(catalog.horizon_reached())
+}
 
 /// An object, and the date until which it must stay.
 #[derive(Debug, Clone)]
@@ -40,6 +46,9 @@ pub enum Lock {
 pub trait Locks: Send + Sync {
     /// One for each object, in order.
     fn read(&self, objects: &[Kept]) -> Result<Vec<Lock>>;
+
+    /// Whether each has the flag of a legal hold; `None` if it is gone.
+    fn held(&self, objects: &[Kept]) -> Result<Vec<Option<bool>>>;
 }
 
 pub(crate) enum Change {

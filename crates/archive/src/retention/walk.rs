@@ -4,10 +4,11 @@ use std::{cmp::Reverse, collections::HashSet, ops::ControlFlow};
 
 use rayon::prelude::*;
 use tickmark_evidence::{
-    ControlId, Invalid, LogName, Time, follow_up::FollowUp, layout, period::Period, run::Run, time::Window,
+    ControlId, Invalid, LogName, Time, entry::Sealed, follow_up::FollowUp, layout, period::Period, run::Run,
+    time::Window,
 };
 
-use super::Kept;
+use super::{Kept, past_date};
 use crate::{Archive, Error, Result};
 
 /// Bound the memory that a walk takes.
@@ -32,11 +33,13 @@ pub(super) struct Walk<'a> {
     undated: Vec<Kept>,
     /// Why some objects could not be listed.
     pub gaps: Vec<String>,
+    /// The same for runs past their date, whose manifests are gone.
+    pub lapsed: Vec<String>,
 }
 
 impl<'a> Walk<'a> {
     pub fn new(archive: &'a Archive, extent: &'a Extent) -> Self {
-        Self { archive, extent, latest: Time::MIN, undated: Vec::new(), gaps: Vec::new() }
+        Self { archive, extent, latest: Time::MIN, undated: Vec::new(), gaps: Vec::new(), lapsed: Vec::new() }
     }
 
     pub fn controls(&self) -> Result<Vec<ControlId>> {
@@ -47,7 +50,7 @@ impl<'a> Walk<'a> {
         Ok(all.into_iter().filter(|id| chosen.is_empty() || chosen.contains(id)).collect())
     }
 
-    pub fn runs(&mut self, control: &ControlId) -> Result<Vec<Run>> {
+    pub fn runs(&mut self, control: &ControlId) -> Result<Vec<Sealed<Run>>> {
         let read = || {
             let Some(view) = self.archive.signed(&LogName::Control(control.clone()))? else { return Ok(None) };
             let window = match self.extent.period {
@@ -72,20 +75,34 @@ impl<'a> Walk<'a> {
         let attached = follow_ups.bodies.iter().filter_map(|it| it.body.attachment.as_ref());
         self.undated.extend(attached.map(|it| Kept::new(&it.object, Time::MIN)));
         self.latest = runs.bodies.iter().map(|run| run.body.retention_expires).fold(self.latest, Time::max);
-        Ok(runs.bodies.into_iter().map(|run| run.body).collect())
+        Ok(runs.bodies)
     }
 
     /// Visits each object once. One that several runs share has the latest of their dates.
-    pub fn objects_of(&mut self, mut runs: Vec<Run>, visit: Visit) -> Result<()> {
-        runs.sort_by_key(|run| Reverse(run.retention_expires));
+    pub fn objects_of(&mut self, mut runs: Vec<Sealed<Run>>, visit: Visit) -> Result<()> {
+        runs.sort_by_key(|run| Reverse(run.body.retention_expires));
         let (archive, mut shared) = (self.archive, HashSet::new());
         for runs in runs.chunks(RUNS_AT_ONCE) {
-            let read = |run: &Run| Ok(run.open_manifest(&archive.get_of_run(run, &run.manifest)?)?);
+            let read = |run: &Sealed<Run>| match (archive.get_sealed(&run.body.manifest), past_date(run)) {
+                (Err(Error::Damaged(_)), Some(until)) if archive.get(&run.body.manifest)?.is_none() => {
+                    Err(Error::Expired(until))
+                }
+                (bytes, _) => Ok(run.body.open_manifest(&bytes?)?),
+            };
             let mut objects = Vec::new();
-            for (run, manifest) in runs.iter().zip(runs.par_iter().map(read).collect::<Vec<_>>()) {
+            for (Sealed { index, body: run, .. }, manifest) in
+                runs.iter().zip(runs.par_iter().map(read).collect::<Vec<_>>())
+            {
                 let (records, attachments) = match manifest {
                     Ok(manifest) => (manifest.records, manifest.attachments),
-                    Err(Error::Expired(_)) => Default::default(),
+                    Err(Error::Expired(_)) => {
+                        self.lapsed.push(format!(
+                            "the manifest of entry {index} of {} is gone, so what may be left of its records and \
+                             attachments could not be listed",
+                            run.control_id
+                        ));
+                        Default::default()
+                    }
                     Err(error @ (Error::Damaged(_) | Error::Archived(_))) => {
                         self.gaps.push(error.to_string());
                         Default::default()

@@ -34,6 +34,11 @@ pub trait Reader: Send + Sync {
         self.get_many(&[want]).pop().unwrap_or_else(|| self.get(want.key, want.version))
     }
 
+    /// The SHA-256 that the store itself verified when the version was put, if it keeps one.
+    fn checksum(&self, _key: &str, _version: &str) -> Result<Option<Digest>> {
+        Ok(None)
+    }
+
     /// The objects under `prefix` that have a newer version or a delete marker.
     fn shadowed(&self, _prefix: &str) -> Result<Vec<Shadowed>> {
         Ok(Vec::new())

@@ -110,6 +110,8 @@ pub struct Report {
     pub health_runs: u64,
     /// Objects that are gone after their sealed dates. They are not verified, and are no findings.
     pub expired: u64,
+    /// Objects in cold storage whose checksum in S3 is the sealed digest. They were not read, and are not in `records`.
+    pub archived: u64,
     pub findings: Vec<Finding>,
     pub unchecked: Vec<Unchecked>,
     /// Objects that no entry names. A crash leaves them, and they are never evidence.

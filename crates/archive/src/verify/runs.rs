@@ -20,7 +20,7 @@ use tickmark_evidence::{
 };
 
 use super::{Checked, Claims, Kind, Name, Verifier, locked};
-use crate::{Error, Result, index::Row, keys::map_at_once, retention::has_expired};
+use crate::{Error, Result, index::Row, keys::map_at_once, retention::Holds};
 
 /// Runs that share one visit to the index.
 const RUNS_AT_ONCE: usize = 16;
@@ -31,7 +31,7 @@ impl Verifier<'_> {
         let window = self.window(&name)?;
         let cursor = self.index.and_then(|index| index.cursor(id).ok()).unwrap_or(0);
         let (mut unreadable, mut identities, mut outcomes) = (BTreeSet::new(), HashMap::new(), HashMap::new());
-        let attachments = Mutex::default();
+        let (attachments, holds) = (Mutex::default(), self.archive.holds_on(id)?);
         let size = self.check_log(&name, claims, &mut |entries| {
             let mut runs = Vec::new();
             for (index, entry) in entries {
@@ -65,7 +65,8 @@ impl Verifier<'_> {
                     ));
                 }
             }
-            let lost = runs.par_chunks(RUNS_AT_ONCE).flat_map_iter(|runs| self.check_runs(runs, cursor, &attachments));
+            let lost =
+                runs.par_chunks(RUNS_AT_ONCE).flat_map_iter(|runs| self.check_runs(runs, cursor, &holds, &attachments));
             unreadable.extend(lost.collect::<Vec<_>>());
             Ok(())
         })?;
@@ -97,11 +98,19 @@ impl Verifier<'_> {
     }
 
     /// Returns the entries whose manifests are lost.
-    fn check_runs(&self, runs: &[Sealed<Run>], cursor: u64, attachments: &Mutex<HashSet<String>>) -> Vec<u64> {
+    fn check_runs(
+        &self,
+        runs: &[Sealed<Run>],
+        cursor: u64,
+        holds: &Holds,
+        attachments: &Mutex<HashSet<String>>,
+    ) -> Vec<u64> {
         let (mut lost, mut rows, mut named, mut records) = (Vec::new(), Vec::new(), Vec::new(), 0);
-        for Sealed { index, body: run, .. } in runs {
+        for sealed in runs {
+            let (Sealed { index, body: run, .. }, has_expired) = (sealed, holds.expiry(sealed).is_some());
+            let has_lapsed = |object: &ObjectRef| has_expired && self.count_if_gone(object);
             let kinds = (Kind::ManifestMissing, Kind::ManifestChanged);
-            let manifest = (!self.has_lapsed(run, &run.manifest))
+            let manifest = (!has_lapsed(&run.manifest))
                 .then(|| self.open(&run.manifest, &run.manifest.key, kinds, |bytes| run.open_manifest(bytes)))
                 .flatten();
             named.extend([&run.manifest.key, &run.rules.key].map(|key| self.hasher.hash_one(Name::Key(key))));
@@ -112,15 +121,15 @@ impl Verifier<'_> {
             for object in manifest.attachments.iter().map(|it| &it.object).chain([&run.rules]) {
                 named.push(self.hasher.hash_one(Name::Key(&object.key)));
                 // A run that is still kept needs its attachment, though an older one that shares it has expired.
-                let mark = if has_expired(run) { " (past)" } else { "" };
-                if locked(attachments).insert(format!("{}{mark}", object.key)) && !self.has_lapsed(run, object) {
+                let mark = if has_expired { " (past)" } else { "" };
+                if locked(attachments).insert(format!("{}{mark}", object.key)) && !has_lapsed(object) {
                     self.open(object, &object.key, (Kind::AttachmentMissing, Kind::AttachmentChanged), |_| Ok(()));
                 }
             }
             let names =
                 manifest.records.iter().flat_map(|it| [Name::EvidenceId(&it.evidence_id), Name::Key(&it.object.key)]);
             named.extend(names.map(|name| self.hasher.hash_one(name)));
-            let kept: Vec<_> = manifest.records.iter().filter(|it| !self.has_lapsed(run, &it.object)).collect();
+            let kept: Vec<_> = manifest.records.iter().filter(|it| !has_lapsed(&it.object)).collect();
             let stored = self.archive.get_all(kept.iter().map(|it| &it.object));
             let stored: Vec<_> = kept.iter().copied().zip(stored).collect();
             rows.extend(map_at_once(&run.key_id, &stored, |(listed, stored)| {
@@ -137,7 +146,8 @@ impl Verifier<'_> {
                     });
                 (Row::new(*index, run, listed, record.as_ref()), record.is_some())
             }));
-            records += if run.control_id.is_built_in() { 0 } else { kept.len() as u64 };
+            let warm = stored.iter().filter(|(_, stored)| !matches!(stored, Err(Error::Archived(_))));
+            records += if run.control_id.is_built_in() { 0 } else { warm.count() as u64 };
         }
         self.check_rows(&rows, cursor);
         locked(&self.named).extend(named);
@@ -150,9 +160,9 @@ impl Verifier<'_> {
         lost
     }
 
-    /// Counts the object as expired, if it is gone after the run's sealed date.
-    fn has_lapsed(&self, run: &Run, object: &ObjectRef) -> bool {
-        let has_lapsed = has_expired(run) && matches!(self.archive.get(object), Ok(None));
+    /// Counts an expired run's object, if it is gone.
+    fn count_if_gone(&self, object: &ObjectRef) -> bool {
+        let has_lapsed = matches!(self.archive.get(object), Ok(None));
         if has_lapsed && locked(&self.lapsed).insert(self.hasher.hash_one(Name::Key(&object.key))) {
             locked(&self.report).expired += 1;
         }
@@ -186,11 +196,30 @@ impl Verifier<'_> {
                 (changed, same.and_then(|()| read(bytes)))
             }
             Ok(None) => (missing, Err(Doubt::Failed(format!("{} is gone", object.key)))),
-            // Without its key, so that they are counted together.
-            Err(Error::Archived(_)) => (changed, Err(Doubt::Unchecked(crate::ARCHIVED.into()))),
+            Err(Error::Archived(_)) => match self.judge_archived(object, changed) {
+                Ok(()) => return None,
+                Err(doubt) => (changed, Err(doubt)),
+            },
             Err(error) => (changed, Err(Doubt::Unchecked(error.to_string()))),
         };
         opened.map_err(|doubt| self.doubt(kind, subject, doubt)).ok()
+    }
+
+    /// Its bytes are two days away, but S3 still tells the checksum that it verified when they were put.
+    fn judge_archived(&self, ObjectRef { key, version, sha256 }: &ObjectRef, changed: Kind) -> Result<(), Doubt> {
+        let found = version.as_ref().map_or(Ok(None), |version| self.archive.store.checksum(key, version));
+        match found.map_err(|error| Doubt::Unchecked(error.to_string()))? {
+            Some(found) if found != *sha256 => {
+                Err(Doubt::Failed(format!("{key} has the SHA-256 {found}, but {sha256} was sealed")))
+            }
+            // Not a manifest or a stamp: further checks need their bytes.
+            Some(_) if matches!(changed, Kind::AttachmentChanged | Kind::RecordChanged | Kind::ImportChanged) => {
+                locked(&self.report).archived += 1;
+                Ok(())
+            }
+            // Without its key, so that they are counted together.
+            _ => Err(Doubt::Unchecked(crate::ARCHIVED.into())),
+        }
     }
 }
 

@@ -53,6 +53,10 @@ impl Sinks {
     }
 
     fn is_backfill(&self, Sealed { body: run, sealed_at, .. }: &Sealed<Run>, schedule: &Schedule) -> bool {
+        // A check of every lock may take days.
+        if run.control_id.is_built_in() {
+            return false;
+        }
         // A scheduler names a slot by its start, and runs it once it has ended.
         let end = |named: Time| schedule.slot_across(named.plus(1)).map_or(named.plus(DAY), |slot| slot.end);
         let due = run.scheduled_for.map_or(run.time, |named| run.time.min(end(named)));

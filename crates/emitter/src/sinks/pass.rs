@@ -6,7 +6,7 @@ use std::{
 };
 
 use tickmark_archive::{Error, LogView, Snapshot};
-use tickmark_evidence::{ControlId, LogName, Time, merkle::TILE, run::Run};
+use tickmark_evidence::{ControlId, LogName, Time, entry::Sealed, health::BuiltIn, merkle::TILE, run::Run};
 
 use super::{Delivery, Failure, Sender, Sink, Sinks, alert::Alert, causes, cursor::Cursor};
 
@@ -153,6 +153,7 @@ impl Pass<'_> {
             let sent = run_at(&log, at).map_err(Stop::from).and_then(|run| match (run, &mut *sink) {
                 (None, _) => Ok(()),
                 (Some(run), Sink::Events(sender)) => self.send(sender, &sinks.event(&run)?, &what),
+                (Some(run), Sink::Alerts(_)) if control.is_built_in() && !is_worse(&log, &run)? => Ok(()),
                 (Some(run), Sink::Alerts(sender)) => {
                     sinks.failure(&run, &schedule).map_or(Ok(()), |alert| self.alert(sender, alert))
                 }
@@ -210,9 +211,21 @@ impl Pass<'_> {
     }
 }
 
-fn run_at(log: &Snapshot, at: u64) -> Result<Option<tickmark_evidence::entry::Sealed<Run>>, Error> {
+fn run_at(log: &Snapshot, at: u64) -> Result<Option<Sealed<Run>>, Error> {
     let leaf = log.stored_entry(at)?.and_then(|entry| entry.checked_leaf().ok());
     leaf.is_none_or(|leaf| leaf.is::<Run>()).then(|| log.body(at)).transpose()
+}
+
+/// Whether a built-in control's run is news: a healthy install warns, or leaves something unchecked, every day.
+fn is_worse(log: &Snapshot, run: &Sealed<Run>) -> Result<bool, Error> {
+    // A verification's findings have an alert of their own.
+    if run.body.counts.fail == 0 || run.body.control_id == BuiltIn::Integrity.id() {
+        return Ok(false);
+    }
+    match (0..run.index).rev().find_map(|at| run_at(log, at).transpose()) {
+        None | Some(Err(Error::Damaged(_))) => Ok(true),
+        Some(before) => Ok(before?.body.counts.fail < run.body.counts.fail),
+    }
 }
 
 /// Sealing times never go backwards, so a long log needs only a few reads.

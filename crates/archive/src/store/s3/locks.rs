@@ -4,11 +4,11 @@ use aws_sdk_s3::{
     primitives::DateTime,
     types::{ObjectLockLegalHold, ObjectLockLegalHoldStatus, ObjectLockRetention, ObjectLockRetentionMode},
 };
-use tickmark_evidence::{Time, layout, retention::LockMode, time::DAY};
+use tickmark_evidence::{Invalid, Time, catalog::Settings, layout, retention::LockMode, time::DAY};
 
 use super::{
     S3, failed,
-    fault::{code, status},
+    fault::{code, status, storage},
     run,
 };
 use crate::{
@@ -23,9 +23,43 @@ impl Locks for S3 {
     fn read(&self, objects: &[Kept]) -> Result<Vec<Lock>> {
         self.for_each(objects, |s3, object| async move { s3.lock_of(&object).await })
     }
+
+    fn held(&self, objects: &[Kept]) -> Result<Vec<Option<bool>>> {
+        self.for_each(objects, |s3, Kept { key, version, .. }| async move {
+            let Some(version) = version else { return Ok(None) };
+            match s3.client.get_object_legal_hold().bucket(&s3.bucket).key(&key).version_id(version).send().await {
+                Ok(answer) => {
+                    Ok(Some(answer.legal_hold.and_then(|it| it.status) == Some(ObjectLockLegalHoldStatus::On)))
+                }
+                Err(error) if code(&error) == "NoSuchObjectLockConfiguration" => Ok(Some(false)),
+                Err(error) if is_gone(code(&error)) => Ok(None),
+                Err(error) => Err(failed(&key, &error)),
+            }
+        })
+    }
 }
 
 impl S3 {
+    /// Refuses settings that keep a run for less than the bucket's default, as its policy may refuse such puts.
+    pub fn check_long_enough(&self, settings: &Settings) -> Result<()> {
+        let request = self.client.get_object_lock_configuration().bucket(&self.bucket);
+        let answer = run(&self.bucket, async { Ok(request.send().await) })?.map_err(|it| failed(&self.bucket, &it))?;
+        let Some(default) = answer.object_lock_configuration.and_then(|it| it.rule?.default_retention) else {
+            return Ok(());
+        };
+        let least = default.days.unwrap_or(0).max(default.years.unwrap_or(0).saturating_mul(365));
+        let margin = settings.retention.retention_margin_months.unwrap_or(0);
+        if i32::from(settings.retention_years) * 366 + i32::from(margin) * 30 >= least {
+            return Ok(());
+        }
+        Err(Invalid(format!(
+            "nothing was changed: s3://{} locks for {least} days by default, and runs would be kept for less; raise \
+             --retention-years, or first lower the bucket's default and its policy",
+            self.bucket
+        ))
+        .into())
+    }
+
     /// Brings each lock up to the object's date and to `mode`.
     pub(crate) fn extend(&self, objects: &[Kept], mode: LockMode) -> Result<Vec<Change>> {
         self.for_each(objects, move |s3, object| async move { s3.raise(&object, mode, object.until).await })
@@ -51,7 +85,8 @@ impl S3 {
         let object = Kept { key: key.into(), version: Some(version.into()), until };
         match self.raise(&object, self.mode, until.plus(REUSE_AHEAD)).await? {
             Change::Refused(error) => Err(error),
-            _ => Ok(()),
+            Change::Gone => Err(storage(key, "it was deleted before it could be locked; try again")),
+            Change::Made | Change::Needless => Ok(()),
         }
     }
 

@@ -27,7 +27,7 @@ pub(crate) use fault::failed;
 pub use replica::{Fallback, LAG_LIMIT, Lag};
 pub use restore::Thaw;
 pub use settings::{BucketUrl, S3Settings};
-use tickmark_evidence::{Invalid, Time, retention::LockMode};
+use tickmark_evidence::{Digest, Invalid, Time, retention::LockMode};
 use tokio::sync::Semaphore;
 pub use versions::{History, Version};
 
@@ -170,6 +170,11 @@ impl Reader for S3 {
             [want] => vec![self.get(want.key, want.version)],
             _ => self.read_many(wanted),
         }
+    }
+
+    fn checksum(&self, key: &str, version: &str) -> Result<Option<Digest>> {
+        let (s3, owned, version) = (self.clone(), key.to_owned(), version.to_owned());
+        run(key, async move { s3.checksum_of(&owned, &version).await })
     }
 
     fn shadowed(&self, prefix: &str) -> Result<Vec<Shadowed>> {

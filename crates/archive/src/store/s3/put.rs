@@ -91,14 +91,20 @@ impl S3 {
             Ok(Some(held)) => Ok(Some(held).filter(|held| **held != *put.bytes)),
             Ok(None) => Err(storage(&put.key, "it is listed, but cannot be read; try again")),
             // Its bytes are two days away, but S3 still tells the checksum that it verified.
-            Err(Error::Archived(_)) if self.checksum_of(&put.key, version).await? == Some(put.checksum()) => Ok(None),
+            Err(Error::Archived(_)) if self.checksum_of(&put.key, version).await? == Some(Digest::of(&*put.bytes)) => {
+                Ok(None)
+            }
             Err(error) => Err(error),
         }
     }
 
-    async fn checksum_of(&self, key: &str, version: &str) -> Result<Option<String>> {
+    /// `None` too for a multipart upload, whose checksum is one of its parts' checksums.
+    pub(super) async fn checksum_of(&self, key: &str, version: &str) -> Result<Option<Digest>> {
         let request = self.client.head_object().bucket(&self.bucket).key(key).version_id(version);
         let answer = request.checksum_mode(aws_sdk_s3::types::ChecksumMode::Enabled).send().await;
-        Ok(answer.map_err(|error| failed(key, &error))?.checksum_sha256)
+        let answer = answer.map_err(|error| failed(key, &error))?;
+        let is_whole = answer.checksum_type != Some(aws_sdk_s3::types::ChecksumType::Composite);
+        let bytes = answer.checksum_sha256.filter(|_| is_whole).and_then(|text| BASE64.decode(text).ok());
+        Ok(bytes.and_then(|bytes| bytes.try_into().ok()).map(Digest))
     }
 }

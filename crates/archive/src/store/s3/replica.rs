@@ -187,6 +187,10 @@ impl Reader for Failover {
         self.listing(|s3| s3.folders(prefix))
     }
 
+    fn checksum(&self, key: &str, version: &str) -> Result<Option<Digest>> {
+        self.bucket.checksum(key, version)
+    }
+
     fn shadowed(&self, prefix: &str) -> Result<Vec<Shadowed>> {
         self.listing(|s3| s3.shadowed(prefix))
     }
