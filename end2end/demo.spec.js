@@ -29,8 +29,17 @@ test("the demo verifies, and started again with --tamper, both changes are caugh
     await pin();
     for (const control of controls) {
       await visitor.sees(control, "verified", /complete as sealed by/);
+      // The pipeline ran on one night of an earlier quarter. Its runs are proven below.
+      if (control.includes("SWR-009")) continue;
       await visitor.sees((await hrefs("/runs/")).at(-1), "verified");
       await visitor.sees((await hrefs("/records/"))[0], "verified");
+    }
+    for (const [file, kinds] of [["gold_payout_holds.json", ".source, .check"], ["gold_rerun.json", ".break"]]) {
+      await visitor.open("/lineage");
+      await page.getByLabel("Drop a file").and(page.locator(":enabled")).setInputFiles(join(company.folder, "honest/pipeline", file));
+      await page.getByRole("group", { name: "Made by" }).getByRole("link", { name: "decide_payout_holds" }).click();
+      await expect(visitor.panel).toHaveAttribute("data-state", "verified");
+      await expect(page.locator(`.node:is(${kinds})`)).toHaveCount(kinds === ".break" ? 1 : 3);
     }
     const remembered = await visitor.memory();
     await page.getByRole("button", { name: "Sign out" }).click();

@@ -21,8 +21,21 @@ CREATE TABLE IF NOT EXISTS EVIDENCE.AUDIT.evidence_index (
   column_name       VARCHAR,
   rule_id           VARCHAR,
   check_name        VARCHAR,
-  severity          VARCHAR
+  severity          VARCHAR,
+  input_hash        VARCHAR,
+  input_hashes      VARCHAR,
+  output_hash       VARCHAR,
+  file_hash         VARCHAR,
+  job_id            VARCHAR,
+  envelope_run_id   VARCHAR,
+  envelope_time     VARCHAR,
+  prompt_version    VARCHAR,
+  parent_invocation VARCHAR
 );
+
+-- Snowflake has no indexes. On Enterprise Edition this takes their place in searches by hash or envelope, at a cost:
+--   ALTER TABLE EVIDENCE.AUDIT.evidence_index ADD SEARCH OPTIMIZATION ON SUBSTRING(input_hashes),
+--     EQUALITY(input_hash, output_hash, file_hash, job_id, envelope_run_id, prompt_version, parent_invocation)
 
 -- How many of a control's entries have been indexed: the highest of its marks.
 CREATE TABLE IF NOT EXISTS EVIDENCE.AUDIT.index_cursor (
@@ -51,7 +64,16 @@ SELECT DISTINCT
   column_name,
   rule_id,
   check_name,
-  severity
+  severity,
+  input_hash,
+  input_hashes,
+  output_hash,
+  file_hash,
+  job_id,
+  envelope_run_id,
+  envelope_time,
+  prompt_version,
+  parent_invocation
 FROM EVIDENCE.AUDIT.evidence_index;
 
 -- The emitter's only ways to write. They run with their owner's rights, and only insert.
@@ -77,7 +99,16 @@ BEGIN
     column_name,
     rule_id,
     check_name,
-    severity)
+    severity,
+    input_hash,
+    input_hashes,
+    output_hash,
+    file_hash,
+    job_id,
+    envelope_run_id,
+    envelope_time,
+    prompt_version,
+    parent_invocation)
   SELECT
     item.value:evidence_id::VARCHAR,
     item.value:control_id::VARCHAR,
@@ -97,7 +128,16 @@ BEGIN
     item.value:column_name::VARCHAR,
     item.value:rule_id::VARCHAR,
     item.value:check_name::VARCHAR,
-    item.value:severity::VARCHAR
+    item.value:severity::VARCHAR,
+    item.value:input_hash::VARCHAR,
+    item.value:input_hashes::VARCHAR,
+    item.value:output_hash::VARCHAR,
+    item.value:file_hash::VARCHAR,
+    item.value:job_id::VARCHAR,
+    item.value:envelope_run_id::VARCHAR,
+    item.value:envelope_time::VARCHAR,
+    item.value:prompt_version::VARCHAR,
+    item.value:parent_invocation::VARCHAR
   FROM (SELECT PARSE_JSON(:batch) AS items) given, LATERAL FLATTEN(input => given.items) item
   WHERE NOT EXISTS (SELECT 1 FROM evidence_index known WHERE known.evidence_id = item.value:evidence_id::VARCHAR);
   RETURN SQLROWCOUNT;

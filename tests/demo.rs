@@ -40,12 +40,12 @@ fn the_demo_verifies_and_tells_its_story() {
     assert!(direct["own_requests"] != 0 && !direct["visitors"].to_string().contains("tickmark-portal"), "{direct}");
     assert!(direct["visitors"].to_string().contains("data-engineer"), "{direct}");
 
-    let logs = ["001-001", "002-001", "003-002", "003-003", "004-001", "005-001", "006-001", "007-001"]
+    let logs = ["001-001", "002-001", "003-002", "003-003", "004-001", "005-001", "006-001", "007-001", "009-001"]
         .map(|id| entries(&home, &format!("control/ctl-cde-swr-{id}")));
     let [trips, payments, earnings, parity, ..] = &logs;
     let runs: Vec<_> = logs.iter().flat_map(|log| bodies(log, "run")).collect();
     assert_eq!(built["runs"], runs.len(), "every run is under a registered control");
-    assert_eq!([distinct(&runs, "/engine"), distinct(&runs, "/result"), distinct(&runs, "/environment")], [4, 3, 2]);
+    assert_eq!([distinct(&runs, "/engine"), distinct(&runs, "/result"), distinct(&runs, "/environment")], [6, 3, 2]);
     assert!(bodies(trips, "run").iter().any(|run| run["counts"]["warn"] == 1));
     assert_eq!(distinct(&bodies(payments, "definition"), "/owner"), 2);
     assert_eq!(distinct(&bodies(payments, "run"), "/engine_version"), 2);
@@ -83,6 +83,8 @@ fn the_demo_verifies_and_tells_its_story() {
     let again = home.json(&["hash-input", table.to_str().unwrap(), "--key", "currency_pair"]);
     assert_eq!([&again["input_hash"], &again["rows"]], [&input["input_hash"], &input["row_count"]]);
     assert_eq!(distinct(&bodies(&entries(&home, "direct"), "access_import"), "/kind"), 2, "S3's logs stay unimported");
+    home.ok(&["envelope", "verify", "pipeline/gold_payout_holds.json"]);
+    home.run(&["envelope", "verify", "pipeline/silver_driver_risk.csv"]).exits(1);
     assert_eq!(bodies(&entries(&home, "catalog"), "keys").len(), 2);
     for (leaf, run) in logs.iter().flatten().filter(|(leaf, _)| leaf["kind"] == "run") {
         let [ran, sealed] = [&run["time"], &leaf["sealed_at"]].map(|it| text(it).parse::<jiff::Timestamp>().unwrap());

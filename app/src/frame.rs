@@ -38,6 +38,7 @@ fn sections(role: Role) -> &'static [(&'static str, &'static str)] {
         Role::Admin => &[
             ("Controls", "/"),
             ("Search", "/search"),
+            ("Lineage", "/lineage"),
             ("Engagements", "/engagements"),
             ("Report", "/report"),
             ("Health", "/health"),
@@ -46,11 +47,18 @@ fn sections(role: Role) -> &'static [(&'static str, &'static str)] {
         Role::Auditor => &[
             ("Controls", "/"),
             ("Search", "/search"),
+            ("Lineage", "/lineage"),
             ("My trail", "/trail"),
             ("Health", "/health"),
             ("Trust", "/trust"),
         ],
-        Role::Owner => &[("Home", "/"), ("Controls", "/controls"), ("Search", "/search"), ("Trust", "/trust")],
+        Role::Owner => &[
+            ("Home", "/"),
+            ("Controls", "/controls"),
+            ("Search", "/search"),
+            ("Lineage", "/lineage"),
+            ("Trust", "/trust"),
+        ],
         Role::Committee => &[("Report", "/report"), ("Trust", "/trust")],
         Role::Emitter => &[],
     }

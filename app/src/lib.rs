@@ -6,6 +6,7 @@ mod frame;
 mod heading;
 mod incident;
 pub mod item;
+pub mod lineage;
 pub mod pack;
 mod pages;
 mod parts;

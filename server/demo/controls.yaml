@@ -78,3 +78,11 @@ controls:
     effective_from: $FIRST_DAY
     regulations: [SOX 404]
     requires: [tariff_release]
+  - control_id: CTL-CDE-SWR-009-001
+    cde_id: CDE-SWR-009
+    title: Each automated payout hold can be traced to its source data
+    owner: noor.haddad@swiftride.example
+    frequency: per event
+    time_zone: America/Sao_Paulo
+    effective_from: $FIRST_DAY
+    regulations: [LGPD Art. 20]

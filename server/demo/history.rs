@@ -20,6 +20,7 @@ use super::{
     answers,
     company::{self, Calendar},
     engines::{self, DATABASE, SCHEMA},
+    pipeline,
     story::{self, CHANGES, Change, Run},
     table,
 };
@@ -32,6 +33,7 @@ pub struct History {
     pub home: Home,
     pub controls: usize,
     pub runs: Vec<(Run, SealedRun)>,
+    pub pipeline: Vec<SealedRun>,
 }
 
 fn noon(day: Date) -> Result<Time> {
@@ -59,6 +61,7 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
     runs.retain(|run| run.time.plus(LAG) <= calendar.now);
     let mut answers = answers::plan(calendar, &definitions, &runs)?.into_iter().peekable();
     let (progress, mut sealed) = (terminal::progress(Some(runs.len() as u64), "runs"), BTreeMap::new());
+    let (night, mut pipeline) = (pipeline::night(calendar)?, Vec::<SealedRun>::new());
     let mut since = Time::MIN;
     for (end, change) in ends {
         ensure!(!stop.load(Ordering::Relaxed), "stopped before the demo was ready");
@@ -78,7 +81,11 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
             answer.seal(&emitter, calendar)?;
         }
         catch_up(end, None)?;
-        let records_by = |time| sealed.values().filter(|it| it.time < time).map(|it| it.counts.total()).sum();
+        if pipeline.is_empty() && night < end {
+            pipeline = pipeline::seal(folder, &emitter, &registry, night)?;
+        }
+        let records_by =
+            |time| sealed.values().chain(&pipeline).filter(|it| it.time < time).map(|it| it.counts.total()).sum();
         super::health::seal(&home, &emitter, (std::mem::replace(&mut since, end), end), calendar.now, records_by)?;
         match change {
             Some(Change::Owner(source, owner)) => {
@@ -99,7 +106,12 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
     runs.push(late);
     emitter.vault.seal_heads()?;
     progress.finish_and_clear();
-    Ok(History { home, controls: definitions.len(), runs: runs.into_iter().zip(sealed.into_values()).collect() })
+    Ok(History {
+        home,
+        pipeline,
+        controls: definitions.len(),
+        runs: runs.into_iter().zip(sealed.into_values()).collect(),
+    })
 }
 
 fn seal_batch(emitter: &Emitter, registry: &Registry, runs: &[&Run]) -> Result<Vec<SealedRun>> {

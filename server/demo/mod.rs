@@ -6,6 +6,7 @@ mod direct;
 mod engines;
 mod health;
 mod history;
+mod pipeline;
 mod sample;
 mod sign_offs;
 mod story;
@@ -83,8 +84,14 @@ impl Demo {
         direct::import(&history.home.emitter(), &calendar)?;
         sample::draw(&history.home, &calendar)?;
         let tampered = if self.tamper { tamper::tamper(&history, calendar.audited)? } else { Vec::new() };
-        let (home, runs) = (history.home, history.runs.len());
-        let records: usize = history.runs.into_iter().map(|(_, run)| run.evidence_ids.len()).sum();
+        let (home, runs) = (history.home, history.runs.len() + history.pipeline.len());
+        let records: usize = history
+            .runs
+            .into_iter()
+            .map(|(_, run)| run)
+            .chain(history.pipeline)
+            .map(|run| run.evidence_ids.len())
+            .sum();
         let report = json!({
             "home": folder, "url": url, "key_fingerprint": home.config.key_fingerprint, "period": calendar.audited,
             "controls": history.controls, "runs": runs, "records": records, "tampered": tampered,
@@ -97,6 +104,9 @@ impl Demo {
                 say!("That folder is removed on exit; name one with --home to keep it.");
             }
             say!("The key's fingerprint, for an auditor to pin:\n  {}", home.config.key_fingerprint);
+            if temporary.is_none() || url.is_some() {
+                say!("Files to drop on the Lineage page:\n  {}", folder.join(pipeline::FOLDER).display());
+            }
             for it in &tampered {
                 say!("Tampered: {}\n  {}{}", it.what, url.as_deref().unwrap_or_default(), it.path);
             }

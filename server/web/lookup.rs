@@ -154,22 +154,32 @@ impl<'a> Call<'a> {
     }
 
     pub fn search(&self) -> Result<Page<Row>> {
+        let controls: Vec<_> = self.controls()?.into_iter().filter_map(|(_, control)| control.ok()).collect();
+        self.page_of_rows(&self.query(&controls)?)
+    }
+
+    /// What the address asks of these controls, with room for one row past the page.
+    pub fn query(&self, controls: &[Control]) -> Result<Query> {
         let (request, limit) = (self.request, self.limit()?);
         let (only, period) = (request.param_as::<ControlId>("control")?, request.param_as("period")?);
-        let controls = self.controls()?.into_iter().filter_map(|(_, control)| control.ok());
-        let controls = controls.filter(|control| only.as_ref().is_none_or(|id| *id == control.id));
-        let query = Query {
+        let controls = controls.iter().filter(|control| only.as_ref().is_none_or(|id| *id == control.id));
+        Ok(Query {
             within: controls.map(|control| (control.id.clone(), control.window(period))).collect(),
             cde: request.param("cde").map(str::to_ascii_uppercase),
             dataset: request.param("dataset").map(String::from),
             result: self.result_filter()?,
             id: request.param("id").map(String::from),
+            matching: self.lineage_filters()?,
+            envelopes: None,
             after: self.cursor()?.map(|(time, id)| (time.to_string(), id.into())),
             limit: limit + 1,
-        };
-        let mut rows = self.index().search(&query)?;
+        })
+    }
+
+    pub fn page_of_rows(&self, query: &Query) -> Result<Page<Row>> {
+        let mut rows = self.index().search(query)?;
         // A row that was moved to another control in the index still names its own in its id.
         rows.retain(|row| parse_id(&row.evidence_id).is_some_and(|(control, _)| control.as_str() == row.control_id));
-        Ok(Page::cut(rows, limit, |row| format!("{}~{}", row.slot_time, row.evidence_id)))
+        Ok(Page::cut(rows, query.limit - 1, |row| format!("{}~{}", row.slot_time, row.evidence_id)))
     }
 }

@@ -6,6 +6,7 @@ mod caller;
 mod drawing;
 mod follow_ups;
 mod gate;
+mod lineage;
 mod locks;
 mod lookup;
 mod metrics;

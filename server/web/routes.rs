@@ -86,6 +86,9 @@ const PAGES: &[Route] = &[
     post("/samples/{sample}/extend", Read(READERS, pages::samples::extend)),
     post("/samples/{sample}/replace", Read(READERS, pages::samples::replace)),
     get("/records/{id}", Read(READERS, pages::evidence::record)),
+    get("/records/{id}/lineage", Read(READERS, pages::lineage::graph)),
+    get("/records/{id}/explanation", Read(READERS, pages::lineage::explanation)),
+    get("/lineage", Read(READERS, pages::lineage::search)),
     get("/report", Read(OVERSEERS, pages::report::page)),
     get("/report.xlsx", Read(OVERSEERS, pages::report::workbook)),
     get("/report.csv", Read(OVERSEERS, pages::report::csv)),
@@ -100,6 +103,11 @@ const PAGES: &[Route] = &[
     get("/trust", Read(PEOPLE, pages::trust)),
 ];
 
+#[rustfmt::skip]
+const SEARCH: &[&str] = &[
+    "control", "cde", "dataset", "period", "result", "id", "cursor", "limit",
+    "job", "envelope_time", "prompt_version", "parent", "hash", "input_hash", "output_hash",
+];
 const PROOF: &[&str] = &["since", "catalog_sizes"];
 
 #[rustfmt::skip]
@@ -173,8 +181,10 @@ pub const API: &[Route] = &[
     get("/api/v1/existing/{id}", Read(READERS, pages::existing::record_json))
         .about("An existing archive's record as the server checked it, with its stored text", &[], "ExistingRecord"),
     get("/api/v1/evidence", Read(READERS, api::evidence::search))
-        .about("Search records, newest first, in the index", &["control", "cde", "dataset", "period", "result", "id", "cursor", "limit"], "Evidence"),
+        .about("Search records, newest first, in the index", SEARCH, "Evidence"),
     get("/api/v1/evidence/{id}", Read(READERS, api::evidence::record)).about("A record's stored bytes", &[], "Record"),
+    get("/api/v1/evidence/{id}/lineage", Read(READERS, pages::lineage::json))
+        .about("The jobs and checks that hashes join to a record, as the server reads the archive", &["size"], "Lineage"),
     get("/api/v1/evidence/{id}/proof", Read(READERS, api::evidence::record_proof))
         .about("The proof of one record", PROOF, "Proof"),
 ];

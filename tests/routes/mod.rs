@@ -6,6 +6,7 @@ mod changes;
 mod engagements;
 mod evidence;
 mod follow_ups;
+mod lineage;
 mod report;
 mod runs;
 mod samples;

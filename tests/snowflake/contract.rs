@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tickmark_archive::index::{Index, Query, Row, Sqlite};
+use tickmark_archive::index::{Field, Index, Query, Row, Sqlite};
 use tickmark_evidence::{ControlId, record::CheckResult, time::Window};
 
 use super::Database;
@@ -30,6 +30,7 @@ macro_rules! on_both {
 }
 
 on_both!(rows_come_back_as_given, the_cursor_skips_nothing, search_filters_and_pages, a_large_write_is_whole);
+on_both!(envelopes_are_found_by_each_field_and_hash);
 
 fn id(control: &str) -> ControlId {
     control.parse().unwrap()
@@ -114,6 +115,52 @@ fn search_filters_and_pages(index: &dyn Index) {
     assert_eq!(finds(Query { id: Some("EV_A_0001".into()), ..all.clone() }), "a1");
     assert_eq!(finds(Query { id: Some("ev_c_0001".into()), ..all }), "");
     assert_eq!(index.counts(&id("A"), hours(1, 2)).unwrap(), HashMap::from([(1, 2)]));
+}
+
+fn envelopes_are_found_by_each_field_and_hash(index: &dyn Index) {
+    let some = |text: &str| Some(text.to_owned());
+    let job = |n: usize, input: &str, inputs: &str| Row {
+        input_hash: some(input),
+        input_hashes: some(inputs),
+        output_hash: Some(format!("out{n}")),
+        file_hash: Some(format!("file{n}")),
+        job_id: Some(format!("job'{n}")),
+        envelope_run_id: Some(format!("run{n}")),
+        envelope_time: Some(format!("time{n}")),
+        prompt_version: Some(format!("v{}", n % 2)),
+        parent_invocation: Some(format!("dag/{n}")),
+        ..row("A", n)
+    };
+    let check = Row { input_hash: some("rows"), file_hash: some("file2"), ..row("A", 3) };
+    let rows =
+        [job(2, "raw", r#"["raw"]"#), check, job(4, "both", r#"["out2","rates"]"#), job(7, "out2", r#"["out2"]"#)];
+    index.add(&id("A"), &rows, 0, 4).unwrap();
+    assert_eq!(index.get(&["ev_a_0004"]).unwrap(), [Some(rows[2].clone())]);
+    let all = Query { within: vec![(id("A"), Window::ALL)], limit: 50, ..Query::default() };
+    let finds = |query: &Query, field, values: &[&str]| {
+        let matching = vec![(field, values.iter().map(ToString::to_string).collect())];
+        let rows = index.search(&Query { matching, ..query.clone() }).unwrap();
+        rows.iter().map(|row| &row.evidence_id[8..]).collect::<String>()
+    };
+    for (field, values, wanted) in [
+        (Field::Job, &["job'4"][..], "4"),
+        (Field::Run, &["run2", "run7"], "72"),
+        (Field::Time, &["time7"], "7"),
+        (Field::PromptVersion, &["v0"], "42"),
+        (Field::Parent, &["dag/2"], "2"),
+        (Field::OutputName, &["marts.fares"], "742"),
+        (Field::Input, &["out2"], "74"),
+        (Field::Input, &["rate", "rows"], ""),
+        (Field::Output, &["file2", "out7"], "72"),
+        (Field::Hash, &["out2", "file2"], "7432"),
+        (Field::Hash, &["rates", "rows"], "43"),
+        (Field::Hash, &[], ""),
+    ] {
+        assert_eq!(finds(&all, field, values), wanted, "{field:?} {values:?}");
+    }
+    assert_eq!(finds(&Query { envelopes: Some(false), ..all.clone() }, Field::Hash, &["file2"]), "3");
+    assert_eq!(finds(&Query { within: vec![(id("A"), hours(2, 3))], ..all.clone() }, Field::Hash, &["out2"]), "4");
+    assert_eq!(finds(&Query { within: vec![(id("B"), Window::ALL)], ..all }, Field::Hash, &["out2"]), "");
 }
 
 fn a_large_write_is_whole(index: &dyn Index) {

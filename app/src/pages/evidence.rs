@@ -1,7 +1,7 @@
 //! A run or a record. Nothing here says that it is authentic: only the page's script can.
 
 use leptos::prelude::*;
-use tickmark_evidence::ControlId;
+use tickmark_evidence::{ControlId, lineage::Activity};
 
 use crate::{
     Page,
@@ -19,6 +19,8 @@ pub struct EvidencePage {
     /// Entries that hold this execution with other results.
     pub conflicts: Vec<u64>,
     pub damage: Option<String>,
+    /// A record's, for the links to its graph.
+    pub lineage: Option<Activity>,
 }
 
 impl Page for EvidencePage {
@@ -40,6 +42,7 @@ impl Page for EvidencePage {
         view! {
             {crumbs(way)}
             {self.facts.subject()}
+            {self.lineage.as_ref().and_then(crate::lineage::links)}
             {self.damage.as_deref().map(damage_notice)}
             {(!self.conflicts.is_empty()).then(|| notice("warn", "This run was also sealed with other results.", others))}
             {(!self.is_registered).then(|| notice("info", "This control is unregistered.", text("It has no owner and no schedule.")))}

@@ -22,6 +22,7 @@ pub mod id_token;
 mod ids;
 pub mod incident;
 pub mod layout;
+pub mod lineage;
 pub mod merkle;
 pub mod period;
 pub mod population;

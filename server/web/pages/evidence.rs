@@ -4,13 +4,14 @@ use tickmark_app::{EvidencePage, facts};
 use tickmark_archive::Archive;
 use tickmark_evidence::{
     entry::Sealed,
+    lineage::Activity,
     record::{Record, parse_id},
     run::{ListedRecord, Run},
 };
 
 use crate::web::{Call, Control, Problem, Reply, Result};
 
-fn open_record(call: &Call, run: &Sealed<Run>, listed: &ListedRecord, stored: Option<Vec<u8>>) -> Result<Record> {
+pub fn open_record(call: &Call, run: &Sealed<Run>, listed: &ListedRecord, stored: Option<Vec<u8>>) -> Result<Record> {
     if stored.is_none()
         && let Some(until) = call.portal.archive.expiry(run)?
     {
@@ -32,6 +33,7 @@ fn page(control: &Control, run: &Sealed<Run>, facts: facts::Facts) -> Result<Evi
         is_registered: control.schedule.latest().is_some() || control.damage.is_some(),
         conflicts: control.conflicts(&run.body)?,
         damage: control.damage.clone(),
+        lineage: None,
     })
 }
 
@@ -50,6 +52,7 @@ fn render(call: &Call, kind: &str, page: Result<EvidencePage>) -> Result<Reply> 
                 is_registered: true,
                 conflicts: Vec::new(),
                 damage: problem.is_damage().then_some(problem.detail),
+                lineage: None,
             })
         }
         Err(problem) => Err(problem),
@@ -79,7 +82,8 @@ pub fn record(call: &Call) -> Result<Reply> {
         let listed = manifest.records.iter().find(|it| it.evidence_id == call.request.part("id"));
         let listed = listed.ok_or_else(Problem::not_found)?;
         let record = open_record(call, &run, listed, call.portal.archive.get(&listed.object)?)?;
-        page(&control, &run, facts::of_record(&run, &manifest, listed, &record))
+        let page = page(&control, &run, facts::of_record(&run, &manifest, listed, &record))?;
+        Ok(EvidencePage { lineage: Some(Activity::of(&record)), ..page })
     });
     render(call, "Record", page)
 }

@@ -9,6 +9,7 @@ pub mod follow_ups;
 pub mod freeze;
 pub mod health;
 pub mod home;
+pub mod lineage;
 pub mod packs;
 pub mod population;
 pub mod report;

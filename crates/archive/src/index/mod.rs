@@ -1,11 +1,13 @@
 //! The index: one row for each record, for discovery only. It follows the logs, and nothing that is proven rests on it.
 
+mod lineage;
 mod row;
 pub mod snowflake;
 mod sqlite;
 
 use std::{collections::HashMap, sync::Arc};
 
+pub use lineage::{Field, LINEAGE_COLUMNS};
 use rayon::prelude::*;
 pub use row::Row;
 pub use snowflake::{Snowflake, SnowflakeSettings};
@@ -45,6 +47,7 @@ impl Row {
             rule_id: record.map(|record| record.rule.rule_id.clone()),
             check_name: record.map(|record| record.rule.name.clone()),
             severity: record.and_then(|record| record.rule.severity.clone()),
+            ..record.map(Self::of_lineage).unwrap_or_default()
         }
     }
 }
@@ -59,6 +62,10 @@ pub struct Query {
     pub result: Option<CheckResult>,
     /// An evidence id or a run id.
     pub id: Option<String>,
+    /// Each field must have one of its values.
+    pub matching: Vec<(Field, Vec<String>)>,
+    /// Only Audit Envelopes, or only checks.
+    pub envelopes: Option<bool>,
     /// Only rows that sort after this slot time and evidence id.
     pub after: Option<(String, String)>,
     pub limit: usize,
@@ -93,6 +100,16 @@ pub trait Index: Send + Sync {
     /// Visits every row's evidence id.
     fn scan(&self, visit: &mut dyn FnMut(&str)) -> Result<()>;
 
+    /// Whether it lacks the [`LINEAGE_COLUMNS`]. They then read as null, and cannot be searched.
+    fn is_outdated(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Adds those columns and gives these rows their values, all or nothing.
+    fn upgrade(&self, _rows: &[Row]) -> Result<()> {
+        Ok(())
+    }
+
     /// Leaves it empty and usable, whatever state it was in.
     fn reset(&self) -> Result<()>;
 
@@ -113,6 +130,9 @@ impl Archive {
         log: &Snapshot,
         mut known: HashMap<u64, Vec<Row>>,
     ) -> Result<u64> {
+        if index.is_outdated()? {
+            self.upgrade(index)?;
+        }
         let (mut from, mut damaged) = (index.cursor(control)?, 0);
         while from < log.size() {
             let to = log.size().min((from / TILE + 1) * TILE);

@@ -93,6 +93,18 @@ columns! {
     rule_id: Option<String> = Text,
     check_name: Option<String> = Text,
     severity: Option<String> = Text,
+    input_hash: Option<String> = Text,
+    /// An envelope's inputs' hashes, as a JSON array.
+    input_hashes: Option<String> = Text,
+    output_hash: Option<String> = Text,
+    /// Of the bytes of the file that a check read, or that a job made.
+    file_hash: Option<String> = Text,
+    /// Set for every envelope, and for no check.
+    job_id: Option<String> = Text,
+    envelope_run_id: Option<String> = Text,
+    envelope_time: Option<String> = Text,
+    prompt_version: Option<String> = Text,
+    parent_invocation: Option<String> = Text,
 }
 
 /// Something for each column, with `between` them.

@@ -3,14 +3,15 @@
 use std::{collections::HashMap, fs, path::PathBuf, time::Duration};
 
 use rusqlite::{
-    Connection, OpenFlags, OptionalExtension, TransactionBehavior, named_params, params, params_from_iter,
+    Connection, OpenFlags, OptionalExtension, ToSql, TransactionBehavior, named_params, params, params_from_iter,
     types::ValueRef,
 };
 use tickmark_evidence::{ControlId, time::Window};
 
 use super::{
-    Index, Query, Row,
-    row::{COLUMNS, names},
+    Field, Index, LINEAGE_COLUMNS, Query, Row,
+    lineage::as_item,
+    row::{COLUMNS, each_column, names},
 };
 use crate::{Error, Result};
 
@@ -75,6 +76,46 @@ fn to_row(row: &rusqlite::Row) -> rusqlite::Result<Row> {
     Ok(Row::from_cells((0..).map(|column| text(row, column))))
 }
 
+fn is_outdated(connection: &Connection) -> Result<bool> {
+    let sql = "SELECT count(*) > 0 AND sum(name = 'job_id') = 0 FROM pragma_table_info('evidence_index')";
+    Ok(connection.query_row(sql, [], |row| row.get(0))?)
+}
+
+/// The columns to select.
+fn selection(connection: &Connection) -> Result<String> {
+    let absent: &[&str] = if is_outdated(connection)? { &LINEAGE_COLUMNS } else { &[] };
+    Ok(each_column(", ", |name, _| if absent.contains(&name) { "NULL" } else { name }.into()))
+}
+
+/// The condition that a field has one of the values, each of which it adds to `bound` under a name.
+fn matching(field: Field, values: &[String], bound: &mut Vec<(String, String)>) -> String {
+    let mut bind = |value: String| {
+        let name = format!(":v{}", bound.len());
+        bound.push((name.clone(), value));
+        name
+    };
+    let marks = values.iter().map(|value| bind(value.clone())).collect::<Vec<_>>().join(", ");
+    if !is_fetched_by_id(field, values) {
+        return format!("{} IN ({marks})", field.columns().concat());
+    }
+    let among = |column: &str, condition: String| {
+        format!(
+            "SELECT rowid FROM evidence_index INDEXED BY evidence_by_{column} WHERE control_id = :control AND {condition}"
+        )
+    };
+    let mut selects: Vec<_> = field.columns().iter().map(|it| among(it, format!("{it} IN ({marks})"))).collect();
+    for value in values.iter().filter(|_| field.takes_inputs()) {
+        let several = r#"input_hashes IS NOT '["' || input_hash || '"]' AND input_hashes IS NOT NULL"#;
+        selects.push(among("input_hashes", format!("{several} AND instr(input_hashes, {})", bind(as_item(value)))));
+    }
+    format!("rowid IN ({})", selects.join(" UNION ALL "))
+}
+
+/// No one b-tree holds these matches in order, and SQLite would sooner walk a whole control than sort a few rows.
+fn is_fetched_by_id(field: Field, values: &[String]) -> bool {
+    matches!((field, values.len()), (Field::Input | Field::Output | Field::Hash, _) | (Field::Run | Field::Parent, 2..))
+}
+
 impl Index for Sqlite {
     fn cursor(&self, control: &ControlId) -> Result<u64> {
         if !self.path.exists() {
@@ -104,16 +145,28 @@ impl Index for Sqlite {
 
     fn search(&self, query: &Query) -> Result<Vec<Row>> {
         let connection = self.read()?;
+        if query.matching.iter().any(|(_, values)| values.is_empty()) {
+            return Ok(Vec::new());
+        }
+        let mut bound = Vec::new();
+        let conditions = query.matching.iter().map(|(field, values)| matching(*field, values, &mut bound));
+        let conditions = conditions.chain(query.kind_condition().map(String::from));
+        let conditions = conditions.map(|it| format!(" AND {it}")).collect::<Vec<_>>().concat();
+        if !conditions.is_empty() && is_outdated(&connection)? {
+            return Err(Error::Index("it has no columns for lineage yet; `tickmark reindex` adds them".into()));
+        }
+        let by_id = query.matching.iter().any(|(field, values)| is_fetched_by_id(*field, values));
+        let way = if by_id { "NOT INDEXED" } else { "" };
         // One walk down each control's own b-tree, so that the last page costs what the first does.
         let mut select = connection.prepare(&format!(
-            "SELECT {} FROM evidence_index
+            "SELECT {} FROM evidence_index {way}
              WHERE control_id = :control AND slot_time >= :start AND (slot_time, evidence_id) < (:before, :before_id)
                AND (:cde IS NULL OR cde_id = upper(:cde))
                AND (:dataset IS NULL OR instr(lower(dataset_fqn), lower(:dataset)))
                AND (:result IS NULL OR result = :result)
-               AND (:id IS NULL OR evidence_id = lower(:id) OR run_id = :id)
+               AND (:id IS NULL OR evidence_id = lower(:id) OR run_id = :id){conditions}
              ORDER BY slot_time DESC, evidence_id DESC LIMIT :limit",
-            names()
+            selection(&connection)?
         ))?;
         let mut rows = Vec::new();
         for (control, window) in &query.within {
@@ -130,7 +183,9 @@ impl Index for Sqlite {
                 ":id": query.id,
                 ":limit": query.limit as i64,
             };
-            rows.extend(select.query_map(values, to_row)?.collect::<Result<Vec<_>, _>>()?);
+            let more = bound.iter().map(|(name, value)| (name.as_str(), value as &dyn ToSql));
+            let values: Vec<_> = values.iter().copied().chain(more).collect();
+            rows.extend(select.query_map(values.as_slice(), to_row)?.collect::<Result<Vec<_>, _>>()?);
         }
         rows.sort_by(|a, b| (&b.slot_time, &b.evidence_id).cmp(&(&a.slot_time, &a.evidence_id)));
         rows.truncate(query.limit);
@@ -140,8 +195,8 @@ impl Index for Sqlite {
     fn get(&self, evidence_ids: &[&str]) -> Result<Vec<Option<Row>>> {
         let mut connection = self.read()?;
         let transaction = connection.transaction()?;
-        let mut select =
-            transaction.prepare(&format!("SELECT {} FROM evidence_index WHERE evidence_id = ?", names()))?;
+        let mut select = transaction
+            .prepare(&format!("SELECT {} FROM evidence_index WHERE evidence_id = ?", selection(&transaction)?))?;
         evidence_ids.iter().map(|id| Ok(select.query_row([id], to_row).optional()?)).collect()
     }
 
@@ -163,6 +218,32 @@ impl Index for Sqlite {
             visit(&text(row, 0).unwrap_or_default());
         }
         Ok(())
+    }
+
+    fn is_outdated(&self) -> Result<bool> {
+        Ok(self.path.exists() && is_outdated(&self.read()?)?)
+    }
+
+    fn upgrade(&self, rows: &[Row]) -> Result<()> {
+        let mut connection = self.write()?;
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        // Another process may have been first.
+        if !is_outdated(&transaction)? {
+            return Ok(());
+        }
+        for column in LINEAGE_COLUMNS {
+            transaction.execute_batch(&format!("ALTER TABLE evidence_index ADD COLUMN {column} TEXT"))?;
+        }
+        let changes = LINEAGE_COLUMNS.map(|column| format!("{column} = ?1 ->> '{column}'")).join(", ");
+        let mut update = transaction.prepare(&format!("UPDATE evidence_index SET {changes} WHERE evidence_id = ?2"))?;
+        for row in rows {
+            update.execute([&serde_json::json!(row).to_string(), &row.evidence_id])?;
+        }
+        drop(update);
+        for statement in SCHEMA.split(';').filter(|statement| statement.contains("CREATE INDEX")) {
+            transaction.execute_batch(statement)?;
+        }
+        Ok(transaction.commit()?)
     }
 
     fn reset(&self) -> Result<()> {

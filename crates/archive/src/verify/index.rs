@@ -5,7 +5,11 @@ use std::{collections::BTreeMap, sync::atomic::Ordering, thread, time::Duration}
 use tickmark_evidence::{ControlId, LogName, Time};
 
 use super::{Checked, Finding, Kind, Name, Report, Verifier};
-use crate::{Error, Result, index::Row, locked};
+use crate::{
+    Error, Result,
+    index::{LINEAGE_COLUMNS, Row},
+    locked,
+};
 
 /// A writer beside us indexes just after its checkpoint, so a lagging index gets this many tenths of a second.
 const PATIENCE: u32 = 20;
@@ -30,21 +34,27 @@ impl Verifier<'_> {
     /// Each expected row comes with whether its record could be read.
     pub(super) fn check_rows(&self, expected: &[(Row, bool)], cursor: u64) {
         let ids: Vec<_> = expected.iter().map(|(row, _)| row.evidence_id.as_str()).collect();
+        // Asked first: an upgrade between the two would leave nulls to be taken for changes.
+        let is_outdated = self.index.is_some_and(|index| index.is_outdated().unwrap_or(false));
         let found = self.index.and_then(|index| index.variants(&ids).map_err(|error| self.unreadable(error)).ok());
         for ((expected, is_whole), found) in expected.iter().zip(found.unwrap_or_default()) {
             if found.is_empty() && expected.entry_index < cursor {
                 self.find(Kind::IndexRowMissing, &expected.evidence_id, "the log has this record, the index does not");
             }
-            found.iter().filter(|found| *found != expected).for_each(|found| self.compare(expected, found, *is_whole));
+            found
+                .iter()
+                .filter(|found| *found != expected)
+                .for_each(|found| self.compare(expected, found, *is_whole, is_outdated));
         }
     }
 
-    fn compare(&self, expected: &Row, found: &Row, is_whole: bool) {
+    fn compare(&self, expected: &Row, found: &Row, is_whole: bool, is_outdated: bool) {
         let [wanted, found] = [expected, found].map(|row| serde_json::to_value(row).unwrap_or_default());
         let differences: Vec<_> = (wanted.as_object().into_iter().flatten())
             .filter(|(column, value)| {
                 found[column] != **value && (is_whole || !FROM_THE_RECORD.contains(&column.as_str()))
             })
+            .filter(|(column, _)| (is_whole && !is_outdated) || !LINEAGE_COLUMNS.contains(&column.as_str()))
             .map(|(column, value)| format!("{column} is {} in the index and {value} in the archive", found[column]))
             .collect();
         if !differences.is_empty() {

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{
-    super::row::{COLUMNS, Kind, each_column},
+    super::{
+        lineage::as_item,
+        row::{COLUMNS, Kind, each_column},
+    },
     Cells, Query, Row,
 };
 
@@ -109,6 +112,19 @@ pub fn search(query: &Query) -> (String, Vec<String>) {
         conditions += &format!(" AND {condition}");
         values.extend(given);
     }
+    for (field, given) in &query.matching {
+        let mut ways = vec!["FALSE".to_owned()];
+        for value in given {
+            let whole = field.columns().iter().map(|column| (format!("{column} = ?"), value.clone()));
+            let item = field.takes_inputs().then(|| ("CONTAINS(input_hashes, ?)".to_owned(), as_item(value)));
+            for (way, value) in whole.chain(item) {
+                ways.push(way);
+                values.push(value);
+            }
+        }
+        conditions += &format!(" AND ({})", ways.join(" OR "));
+    }
+    conditions.extend(query.kind_condition().map(|condition| format!(" AND {condition}")));
     let rest = format!(
         "WHERE {conditions} QUALIFY ROW_NUMBER() OVER (PARTITION BY evidence_id ORDER BY entry_index) = 1
          ORDER BY slot_time DESC, evidence_id DESC LIMIT {}",

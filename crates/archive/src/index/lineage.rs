@@ -1,0 +1,127 @@
+//! The index's columns for Audit Envelopes and hashes: their values, what a search asks of them, and their arrival
+//! in an index that is older than they are.
+
+use rayon::prelude::*;
+use serde_json::Value;
+use tickmark_evidence::{LogName, lineage::Activity, record::Record, run::Run, time::Window};
+
+use super::{Index, Row};
+use crate::{Archive, Error, Result};
+
+pub const LINEAGE_COLUMNS: [&str; 9] = [
+    "input_hash",
+    "input_hashes",
+    "output_hash",
+    "file_hash",
+    "job_id",
+    "envelope_run_id",
+    "envelope_time",
+    "prompt_version",
+    "parent_invocation",
+];
+
+/// What a search can match exactly. Only `Hash` is found in checks too.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Field {
+    Job,
+    Run,
+    Time,
+    PromptVersion,
+    Parent,
+    OutputName,
+    Input,
+    Output,
+    Hash,
+}
+
+impl Field {
+    pub(super) fn columns(self) -> &'static [&'static str] {
+        match self {
+            Self::Job => &["job_id"],
+            Self::Run => &["envelope_run_id"],
+            Self::Time => &["envelope_time"],
+            Self::PromptVersion => &["prompt_version"],
+            Self::Parent => &["parent_invocation"],
+            Self::OutputName => &["dataset_fqn"],
+            Self::Input => &["input_hash"],
+            Self::Output => &["output_hash", "file_hash"],
+            Self::Hash => &["input_hash", "output_hash", "file_hash"],
+        }
+    }
+
+    /// Whether it also matches an item of `input_hashes`.
+    pub(super) fn takes_inputs(self) -> bool {
+        matches!(self, Self::Input | Self::Hash)
+    }
+
+    /// The same question as the index answers, asked of the record itself.
+    pub fn matches(self, record: &Activity, values: &[String]) -> bool {
+        let is = |own: &Option<String>| own.as_ref().is_some_and(|it| values.contains(it));
+        match self {
+            Self::Hash => {
+                is(&record.input_hash) || record.read(values) || record.made(values) || record.checked(values)
+            }
+            _ if !record.is_job => false,
+            Self::Job => values.contains(&record.name),
+            Self::Run => is(&record.run_id),
+            Self::Time => is(&record.envelope_time),
+            Self::PromptVersion => is(&record.prompt_version),
+            Self::Parent => is(&record.parent_invocation),
+            Self::OutputName => is(&record.dataset),
+            Self::Input => is(&record.input_hash) || record.read(values),
+            Self::Output => record.made(values),
+        }
+    }
+}
+
+/// A value as it stands in the JSON array `input_hashes`.
+pub(super) fn as_item(value: &str) -> String {
+    Value::from(value).to_string()
+}
+
+impl super::Query {
+    /// The condition that keeps only envelopes or only checks, in SQL that both databases speak.
+    pub(super) fn kind_condition(&self) -> Option<&'static str> {
+        let implied = self.matching.iter().any(|(field, _)| *field != Field::Hash).then_some(true);
+        self.envelopes.or(implied).map(|wanted| if wanted { "job_id IS NOT NULL" } else { "job_id IS NULL" })
+    }
+}
+
+impl Row {
+    /// A row with these columns alone.
+    pub(super) fn of_lineage(record: &Record) -> Self {
+        let it = Activity::of(record);
+        Self {
+            input_hashes: it.is_job.then(|| Value::from_iter(it.inputs.iter().map(|it| it.hash.as_str())).to_string()),
+            job_id: it.is_job.then_some(it.name),
+            input_hash: it.input_hash,
+            output_hash: it.output_hash,
+            file_hash: it.file_hash,
+            envelope_run_id: it.run_id,
+            envelope_time: it.envelope_time,
+            prompt_version: it.prompt_version,
+            parent_invocation: it.parent_invocation,
+            ..Self::default()
+        }
+    }
+}
+
+impl Archive {
+    /// Gives an older index these columns. Only runs with an input hash have a value in any, so no others are read.
+    pub(super) fn upgrade(&self, index: &dyn Index) -> Result<()> {
+        let mut rows = Vec::new();
+        for control in self.controls(&*self.catalog()?)? {
+            let log = match self.log(LogName::Control(control)).snapshot() {
+                Ok(Some((_, log))) => log,
+                // One damaged log must not keep the others from being indexed.
+                Ok(None) | Err(Error::Damaged(_)) => continue,
+                Err(error) => return Err(error),
+            };
+            let runs =
+                log.concerning::<Run>(Window::ALL)?.bodies.into_par_iter().filter(|it| it.body.inputs_hashed > 0);
+            let read = runs.map(|run| self.rows_of(&log, run.index)).collect::<Result<Vec<_>>>()?;
+            rows.extend(read.into_iter().flat_map(|(rows, _)| rows));
+        }
+        index.upgrade(&rows)
+    }
+}

@@ -1,0 +1,181 @@
+//! The graph of some records. Every edge follows from the two records at its ends, and from nothing else.
+
+use std::slice;
+
+use serde::Serialize;
+
+use super::{Activity, Input};
+
+/// In the order in which a row shows them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Job,
+    /// An input that none of the jobs made.
+    Source,
+    /// The same, where one of them made a dataset of that name with other content.
+    Break,
+    /// An invocation that is none of the jobs.
+    Parent,
+    Check,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Node {
+    pub kind: Kind,
+    pub name: Option<String>,
+    /// Of a source or a break.
+    pub hash: Option<String>,
+    /// How many of a job's inputs have no edge.
+    pub unshown: usize,
+    #[serde(skip)]
+    pub row: usize,
+    #[serde(skip)]
+    pub column: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Relation {
+    ReadBy,
+    CheckedBy,
+    Started,
+    /// From a job to the break that it reveals.
+    Differs,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Edge {
+    pub from: usize,
+    pub to: usize,
+    pub relation: Relation,
+    /// The content that joins the two.
+    pub content: Option<Input>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Graph {
+    /// The first is the one that was asked about.
+    pub records: Vec<Activity>,
+    /// One for each record, in their order, and then those that are no record.
+    pub nodes: Vec<Node>,
+    pub edges: Vec<Edge>,
+}
+
+fn node(kind: Kind, name: Option<String>, hash: Option<String>) -> Node {
+    Node { kind, name, hash, unshown: 0, row: 0, column: 0 }
+}
+
+impl Graph {
+    pub fn of(records: Vec<Activity>) -> Self {
+        let own = |it: &Activity| node(if it.is_job { Kind::Job } else { Kind::Check }, Some(it.name.clone()), None);
+        let mut graph = Self { nodes: records.iter().map(own).collect(), records: records.clone(), edges: Vec::new() };
+        records.iter().enumerate().for_each(|(at, job)| graph.join_job(at, job));
+        records.iter().enumerate().filter(|(_, it)| !it.is_job).for_each(|(at, check)| graph.join_check(at, check));
+        graph.arrange();
+        graph
+    }
+
+    /// Of the other records that fit, the latest that ran no later than this one, or else the latest.
+    fn nearest(&self, to: usize, fits: impl Fn(&Activity) -> bool) -> Option<usize> {
+        let (time, others) = (self.records[to].time, self.records.iter().enumerate());
+        let fitting = others.filter(|(at, it)| *at != to && fits(it));
+        fitting.max_by_key(|&(_, it)| (it.time <= time, it.time, &it.evidence_id)).map(|(at, _)| at)
+    }
+
+    fn place_of(&mut self, wanted: Node) -> usize {
+        self.nodes.iter().position(|it| *it == wanted).unwrap_or_else(|| {
+            self.nodes.push(wanted);
+            self.nodes.len() - 1
+        })
+    }
+
+    fn join(&mut self, from: usize, to: usize, relation: Relation, content: Option<Input>) {
+        let edge = Edge { from, to, relation, content };
+        if !self.edges.contains(&edge) {
+            self.edges.push(edge);
+        }
+    }
+
+    fn join_job(&mut self, at: usize, job: &Activity) {
+        for (position, input) in job.inputs.iter().enumerate() {
+            let maker = self.nearest(at, |it| it.made(slice::from_ref(&input.hash)));
+            match maker.or_else(|| (position < job.traced).then(|| self.loose_input(at, job, input))) {
+                Some(from) => self.join(from, at, Relation::ReadBy, Some(input.clone())),
+                None => self.nodes[at].unshown += 1,
+            }
+        }
+        if job.parent_invocation.is_some() {
+            let parent = self.nearest(at, |it| it.started(job));
+            let parent =
+                parent.unwrap_or_else(|| self.place_of(node(Kind::Parent, job.parent_invocation.clone(), None)));
+            self.join(parent, at, Relation::Started, None);
+        }
+    }
+
+    fn loose_input(&mut self, at: usize, job: &Activity, input: &Input) -> usize {
+        let witness = self.nearest(at, |it| it.contradicts(job, input));
+        let kind = if witness.is_some() { Kind::Break } else { Kind::Source };
+        let loose = self.place_of(node(kind, input.name.clone(), Some(input.hash.clone())));
+        if let Some(witness) = witness {
+            let made = self.records[witness].output_hash.clone().map(|hash| Input { name: input.name.clone(), hash });
+            self.join(witness, loose, Relation::Differs, made);
+        }
+        loose
+    }
+
+    fn join_check(&mut self, at: usize, check: &Activity) {
+        for hash in check.contents() {
+            let maker = self.nearest(at, |it| it.made(slice::from_ref(&hash)));
+            let from = maker.or_else(|| self.nodes.iter().position(|it| it.hash.as_ref() == Some(&hash)));
+            if let Some(from) = from.filter(|from| !self.edges_to(at).any(|edge| edge.from == *from)) {
+                self.join(from, at, Relation::CheckedBy, Some(Input { name: check.dataset.clone(), hash }));
+            }
+        }
+    }
+
+    pub fn edges_to(&self, to: usize) -> impl Iterator<Item = &Edge> {
+        self.edges.iter().filter(move |edge| edge.to == to)
+    }
+
+    /// These nodes and all that leads to them by `relations`, each after what leads to it, as far as cycles allow.
+    pub fn leading_to(&self, ends: impl IntoIterator<Item = usize>, relations: &[Relation]) -> Vec<usize> {
+        fn visit(graph: &Graph, at: usize, relations: &[Relation], seen: &mut [bool], order: &mut Vec<usize>) {
+            if !std::mem::replace(&mut seen[at], true) {
+                for edge in graph.edges_to(at).filter(|edge| relations.contains(&edge.relation)) {
+                    visit(graph, edge.from, relations, seen, order);
+                }
+                order.push(at);
+            }
+        }
+        let (mut seen, mut order) = (vec![false; self.nodes.len()], Vec::new());
+        ends.into_iter().for_each(|at| visit(self, at, relations, &mut seen, &mut order));
+        order
+    }
+
+    /// Each node lies below all that leads to it, but for the edge that closes a cycle.
+    fn arrange(&mut self) {
+        let all = [Relation::ReadBy, Relation::CheckedBy, Relation::Started, Relation::Differs];
+        let mut rows: Vec<Option<usize>> = vec![None; self.nodes.len()];
+        for at in self.leading_to(0..self.nodes.len(), &all) {
+            rows[at] = Some(self.edges_to(at).filter_map(|edge| rows[edge.from]).max().map_or(0, |row| row + 1));
+        }
+        for at in 0..self.nodes.len() {
+            let below = self.edges.iter().filter(|edge| edge.from == at).filter_map(|edge| rows[edge.to]).min();
+            // What nothing leads to sinks to just above its first use.
+            let sunk = below.filter(|_| self.edges_to(at).next().is_none()).map(|row| row.saturating_sub(1));
+            self.nodes[at].row = sunk.or(rows[at]).unwrap_or(0);
+        }
+        for at in 0..self.nodes.len() {
+            let Node { row, kind, .. } = self.nodes[at];
+            let before =
+                self.nodes.iter().enumerate().filter(|(other, it)| it.row == row && (it.kind, *other) < (kind, at));
+            self.nodes[at].column = before.count();
+        }
+    }
+
+    /// Whether the content was made only after it was read or checked, so that this job cannot have supplied it.
+    pub fn is_late(&self, edge: &Edge) -> bool {
+        self.records.get(edge.from).zip(self.records.get(edge.to)).is_some_and(|(from, to)| from.time > to.time)
+    }
+}

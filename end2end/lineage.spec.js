@@ -1,0 +1,114 @@
+// From a gold output back to its source file, with real envelopes.
+
+import { appendFileSync, readFileSync } from "node:fs";
+import { basename } from "node:path";
+
+import { PROOF, expect, test } from "./support/fixtures.js";
+
+/** Writes a job's output, puts an envelope on it, and seals that. */
+function produce(company, [name, content], job, inputs, ...flags) {
+  const path = company.file(name, content);
+  company.run("envelope", "seal", path, "--job", job, ...inputs.flatMap((it) => ["--input", it.path]), ...flags);
+  const [record] = company.emit(path, "--control", "CTL-1")[0].records;
+  return { path, record, graph: `${record}/lineage`, account: `${record}/explanation` };
+}
+
+function pipeline(company) {
+  const source = { path: company.file("payments.csv", "id,amount\n1,10\n2,20\n") };
+  const bronze = produce(company, ["bronze.json", '{"rows": [10, 20]}\n'], "ingest", [source], "--parent", "nightly/ingest");
+  const silver = produce(company, ["silver.csv", "id,net\n1,8\n2,16\n"], "clean <b>&", [bronze, source]);
+  company.seal({ control: "CTL-2", flags: ["--input", silver.path, "--key", "id"] });
+  const gold = produce(company, ["gold.md", "# Payout held\n"], "décide", [silver], "--prompt-version", "v3");
+  return { source, bronze, silver, gold };
+}
+
+async function drop(page, path) {
+  await expect(page.getByText("The file stays on your computer")).toBeVisible();
+  const dataTransfer = await page.evaluateHandle(
+    ([name, bytes]) => {
+      const transfer = new DataTransfer();
+      transfer.items.add(new File([new Uint8Array(bytes)], name));
+      return transfer;
+    },
+    [basename(path), [...readFileSync(path)]],
+  );
+  await page.dispatchEvent("main", "drop", { dataTransfer });
+}
+
+test("a gold output that is dropped on the page leads back to its source file", async ({ company, auditor, page }) => {
+  const { source, gold } = pipeline(company);
+  const sent = [];
+  page.on("request", (it) => sent.push(`${it.method()} ${it.url()}`));
+  await page.getByRole("link", { name: "Lineage" }).click();
+  await auditor.isAccessible();
+  await drop(page, gold.path);
+  await page.getByRole("group", { name: "Made by" }).getByRole("link", { name: "décide" }).click();
+  await expect(auditor.panel).toHaveAttribute("data-state", "verified");
+  expect(sent.filter((it) => !it.startsWith("GET") || /gold|Payout/.test(it))).toEqual([]);
+  expect(sent.filter((it) => PROOF.test(it))).toHaveLength(5);
+  await expect(page.locator(".node.job .name")).toHaveText(["décide", "clean <b>&", "ingest"]);
+  await expect(page.locator(".node.check")).toHaveCount(2);
+  await expect(page.locator(".node.parent")).toContainText("nightly/ingest");
+  await auditor.isAccessible();
+
+  await page.getByRole("link", { name: "How this output was produced" }).click();
+  await expect(auditor.panel).toHaveAttribute("data-state", "verified");
+  await expect(page.locator(".account")).toContainText(/came from “payments.csv”.*Step 3 used a language model.*1 passed, 1 failed/);
+  await auditor.isAccessible();
+
+  await auditor.sees(gold.record, "verified");
+  await page.getByRole("link", { name: "Show the lineage graph" }).click();
+  await expect(auditor.panel).toHaveAttribute("data-state", "verified");
+  await page.locator(".node.source", { hasText: "payments.csv" }).click();
+  await expect(page.getByText("No sealed job in your scope made this content")).toBeVisible();
+  const reached = new URL(page.url()).searchParams.get("hash");
+
+  // The file that the auditor holds is that source: by the keyboard, its hash is the same.
+  await auditor.open("/lineage");
+  await page.getByLabel("Drop a file").focus();
+  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), page.keyboard.press("Space")]);
+  await chooser.setFiles(source.path);
+  await page.waitForURL((url) => url.searchParams.get("hash") === reached);
+  await expect(page.getByRole("link", { name: "ingest" })).toBeVisible();
+  await auditor.isAccessible();
+});
+
+test("a break, a cycle and a cut graph are drawn alike by the server and the browser", async ({ company, auditor, page }) => {
+  const { source, bronze, silver, gold } = pipeline(company);
+  const back = produce(company, ["again.csv", readFileSync(source.path)], "export", [gold], "--run-id", "r1");
+  appendFileSync(silver.path, "3,999\n");
+  const broken = produce(company, ["report.yaml", "total: 1023\n"], "report", [silver, bronze], "--parent", "export/r1");
+  await auditor.sees(broken.graph, "verified");
+  await expect(page.locator(".notice.bad")).toContainText("Break at silver.csv");
+  await auditor.isAccessible();
+  await auditor.sees(broken.account, "verified");
+  await expect(page.locator(".account")).toContainText("The chain is broken at “silver.csv”");
+  for (const path of [back.graph, back.account, bronze.graph, `${gold.account}?size=1`, `${gold.graph}?size=1`]) {
+    await auditor.sees(path, "verified");
+  }
+  const shown = await page.locator(".node").count();
+  await page.getByRole("link", { name: "Show more" }).click();
+  await expect.poll(() => page.locator(".node").count()).toBeGreaterThan(shown);
+
+  await auditor.open("/lineage");
+  await drop(page, silver.path);
+  await expect(page.getByText("No sealed job in your scope made this content")).toBeVisible();
+});
+
+test("nothing is verified that the browser did not prove", async ({ company, auditor, page }) => {
+  const { bronze, gold } = pipeline(company);
+  const [goldId, bronzeId] = [gold, bronze].map((it) => basename(it.record));
+  await auditor.forge(/\/(lineage|explanation)$/, (html) => html.replaceAll("payments.csv", "approved.csv"));
+  for (const path of [gold.graph, gold.account]) {
+    await auditor.sees(path, "failed", /differs from what was sealed/);
+    await expect(page.locator("#lineage")).toContainText("payments.csv");
+  }
+  await auditor.isAccessible();
+  await auditor.forge(/\/lineage$/, (html) => html.replaceAll(goldId, bronzeId));
+  await auditor.sees(gold.graph, "failed", /page of another record/);
+  await auditor.forge(PROOF, (proof) => proof.replace("nightly/ingest", "someone/else"));
+  await auditor.sees(gold.graph, "failed", new RegExp(`${bronzeId}.*not what was sealed`));
+  await page.unrouteAll();
+  await page.route(`**/${bronzeId}/proof*`, (route) => route.abort());
+  await auditor.sees(gold.graph, "unchecked", /only the server's word/);
+});

@@ -1,0 +1,110 @@
+// How an output was produced, from proven records alone. It mirrors app/src/lineage/explanation.rs word for word.
+
+import { checked } from "../verifier/lineage.js";
+import { element } from "./dom.js";
+import { count, nameOf, twoLines } from "./lineage-parts.js";
+import { link, pairs, status, text } from "./parts.js";
+import { plainText, tally, utc } from "./text.js";
+
+/** @typedef {[string, import("./parts.js").Cell]} Row */
+/** @typedef {{graph: import("../verifier/lineage.js").Graph, steps: number[], loose: number[]}} Account */
+
+const CAUTIONS = [
+  "A fingerprint (SHA-256) is computed from a file's content, and changes if one character does. Two steps are joined " +
+    "only where the fingerprint of what one made is that of what the other read.",
+  "Each job reported its own step. Sealing shows that the report has not changed since; it does not show that the job " +
+    "worked correctly, or that its result was fair.",
+  "This page holds neither the data, nor the rules or instructions that the jobs applied. To answer a request for the " +
+    "review of an automated decision, as under Article 20 of Brazil's LGPD, the company adds the criteria that it used.",
+];
+
+/** @type {(name: string | null, instead?: string) => string} */
+const quoted = (name, instead = "") => (name === null ? instead : `“${name}”`);
+
+/** @type {(words: string, hash: string | null) => Node} */
+const described = (words, hash) => twoLines(text(words), hash === null ? "No fingerprint was reported" : `Fingerprint ${hash}`);
+
+/**
+ * @param {string} title
+ * @param {string[]} sentences
+ */
+function list(title, sentences) {
+  const items = sentences.map((it) => element("li", {}, plainText(it)));
+  return element("section", { class: "panel" }, element("h2", {}, title), element("ul", {}, ...items));
+}
+
+/** @param {Account} account */
+function summary({ graph: { records, nodes }, steps, loose }) {
+  const [focus] = records;
+  const names = (/** @type {string} */ kind) =>
+    loose.filter((at) => nodes[at].kind === kind).map((at) => quoted(nameOf(nodes[at]))).join(", ");
+  const prompted = steps.flatMap((at, position) => {
+    const version = quoted(records[at].promptVersion);
+    return version ? [`Step ${position + 1} used a language model (AI), with version ${version} of its instructions.`] : [];
+  });
+  const hashes = [...steps.flatMap((at) => records[at].contents), ...loose.flatMap((at) => nodes[at].hash ?? [])];
+  const counts = { pass: 0, fail: 0, warn: 0, exception: 0 };
+  for (const it of records) if (checked(it, hashes)) counts[it.warning ? "warn" : it.result]++;
+  return [
+    focus.isJob
+      ? `${quoted(focus.dataset, "This output")} was produced by the automated job ${quoted(focus.name)}, at ${utc(focus.time)}.`
+      : `This record is the check ${quoted(focus.name)}, of ${utc(focus.time)}. The steps are those that made the data which it checked.`,
+    `This page shows ${count(steps.length, "step")}, the earliest first.`,
+    names("source") && `The data came from ${names("source")}, for which no earlier step was found.`,
+    names("break") && `The chain is broken at ${names("break")}: what was read is not what an earlier job had made under that name.`,
+    steps.some((at) => nodes[at].unshown > 0) ? "This account is incomplete: some inputs were not followed further back." : "",
+    ...(prompted.length > 0 ? prompted : ["No step shown reported the use of a language model (AI)."]),
+    tally(counts) ? `Quality checks of these data that are shown below: ${tally(counts)}.` : "No quality check of these data was found.",
+  ].filter((it) => it !== "");
+}
+
+/** @type {(account: Account, label: string, hashes: string[]) => Row[]} */
+const checkRows = ({ graph }, label, hashes) =>
+  graph.records
+    .filter((it) => checked(it, hashes))
+    .map((it) => [label, element("span", {}, status(it.result, it.warning), " ", link(`/records/${it.id}`, it.name))]);
+
+/**
+ * @param {Account} account
+ * @param {import("../verifier/lineage.js").Edge} edge
+ * @returns {Row[]}
+ */
+function inputRows(account, edge) {
+  if (edge.relation !== "read_by" || !edge.content) return [];
+  const [{ kind, hash }, step] = [account.graph.nodes[edge.from], account.steps.indexOf(edge.from) + 1];
+  let origin = `exactly as step ${step} made it`;
+  if (account.graph.isLate(edge)) origin = `whose origin is not known: step ${step} made the same content only later`;
+  if (kind === "source") origin = "for which no earlier step was found";
+  if (kind === "break") origin = "which is not what an earlier job had made under that name";
+  const read = described(`${quoted(edge.content.name, "An unnamed input")}, ${origin}`, edge.content.hash);
+  return [["It read", read], ...checkRows(account, "That input was checked", hash === null ? [] : [hash])];
+}
+
+/**
+ * @param {Account} account
+ * @param {number} at
+ */
+function stepSection(account, at) {
+  const [job, { unshown }] = [account.graph.records[at], account.graph.nodes[at]];
+  return pairs(plainText(`Step ${account.steps.indexOf(at) + 1}: ${job.name}`), [
+    ["When", text(utc(job.time))],
+    ["Where", text(job.isProduction ? null : "Outside production")],
+    ["Started by", text(job.parent)],
+    ...account.graph.edgesTo(at).flatMap((edge) => inputRows(account, edge)),
+    ["It read", text(unshown > 0 ? `${count(unshown, "input")} not shown here` : null)],
+    ["Language model", text(job.promptVersion === null ? null : `Instructions of version ${quoted(job.promptVersion)}`)],
+    ["It made", described(quoted(job.dataset, "An unnamed output"), job.outputHash)],
+    ...checkRows(account, "That output was checked", job.contents),
+    ["Sealed record", link(`/records/${job.id}`, job.id)],
+  ]);
+}
+
+/** @param {import("../verifier/lineage.js").Graph} graph */
+export function explanationParts(graph) {
+  const before = graph.leadingTo([0], ["read_by", "checked_by"]);
+  const isJob = (/** @type {number} */ at) => graph.nodes[at].kind === "job";
+  const account = { graph, steps: before.filter(isJob), loose: before.filter((at) => !isJob(at)) };
+  const steps = account.steps.map((at) => stepSection(account, at));
+  const cautions = list("What this page does and does not show", CAUTIONS);
+  return [element("div", { class: "account" }, list("In short", summary(account)), ...steps, cautions)];
+}

@@ -1,0 +1,158 @@
+// The graph's page, from proven records alone. It mirrors app/src/lineage/ word for word.
+
+import { element } from "./dom.js";
+import { link, status, table, text } from "./parts.js";
+import { number, plainText, utc } from "./text.js";
+
+/** @typedef {import("../verifier/lineage.js").Graph} Graph */
+/** @typedef {import("../verifier/lineage.js").GraphNode} GraphNode */
+/** @typedef {import("../verifier/lineage.js").Edge} Edge */
+
+export const LIMITS =
+  "The server finds these records in its index, among those that your access covers. Your browser proves each record " +
+  "and each link between two. It cannot prove that none is left out, so a source, a break and the list of checks also " +
+  "rest on the server's search. Where several runs made the same content, the latest before its reader is shown; a " +
+  "hash leads to them all.";
+
+const BREAK =
+  "A job read content that no sealed run in your access made, although one had made a dataset of that name. It was " +
+  "changed in between, or made by a run that was not sealed or that you cannot see.";
+
+const KIND_WORDS = { job: "Job", source: "Source", break: "Break", parent: "Parent invocation", check: "Check" };
+const EDGE_CLASSES = { read_by: "edge", differs: "edge differs", checked_by: "edge aside", started: "edge aside" };
+const [WIDTH, HEIGHT, MARGIN, LETTERS] = [188, 58, 28, 24];
+const [ACROSS, DOWN] = [WIDTH + 24, HEIGHT + 44];
+
+/** @type {(node: GraphNode) => string} */
+export const nameOf = (node) => node.name ?? "An unnamed input";
+
+/** @type {(n: number, noun: string) => string} */
+export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+/** @type {(words: string, most: number) => string} */
+const cut = (words, most) => ([...words].length > most ? `${[...words].slice(0, most - 1).join("")}…` : words);
+
+/** @type {(hash: string) => string} */
+const short = (hash) => cut(hash.replace(/^sha256:/, ""), 13);
+
+/** @type {(field: string, value: string) => string} */
+const searchFor = (field, value) => (value === "" ? "/lineage" : `/lineage?${new URLSearchParams({ [field]: value })}`);
+
+/** @type {(hash: string) => Node} */
+const hashLink = (hash) => element("a", { class: "hash", href: searchFor("hash", hash) }, plainText(short(hash)));
+
+/** @type {(first: Node | null, second: string) => Node} */
+export const twoLines = (first, second) => element("span", {}, first, element("small", {}, plainText(second)));
+
+/**
+ * @param {Graph} graph
+ * @param {number} at
+ */
+function target({ records, nodes }, at) {
+  const { hash } = nodes[at];
+  if (at < records.length) return `/records/${records[at].id}${records[at].isJob ? "/lineage" : ""}`;
+  return hash === null ? searchFor("parent", nameOf(nodes[at])) : searchFor("hash", hash);
+}
+
+/**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {...(Node | string)} children
+ */
+function shapeOf(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
+  made.append(...children);
+  return made;
+}
+
+/** @type {(node: GraphNode) => number[]} */
+const corner = (node) => [MARGIN + node.column * ACROSS, MARGIN + node.row * DOWN];
+
+/**
+ * @param {Graph} graph
+ * @param {Edge} edge
+ */
+function line({ nodes }, edge) {
+  const [from, to] = [nodes[edge.from], nodes[edge.to]];
+  const [[left, top], [endLeft, end]] = [corner(from), corner(to)];
+  const [x, y, endX] = [left + WIDTH / 2, top + HEIGHT, endLeft + WIDTH / 2];
+  const way =
+    to.row === from.row + 1
+      ? `C${x},${y + 24} ${endX},${end - 32} ${endX},${end - 8}`
+      : `V${y + 10} H${left - 12} V${end - 16} H${endX}`;
+  const head = shapeOf("path", { class: "head", d: `M${endX},${end} l-4,-7 h8 z` });
+  return shapeOf("g", { class: EDGE_CLASSES[edge.relation] }, shapeOf("path", { d: `M${x},${y} ${way} V${end}` }), head);
+}
+
+/**
+ * @param {Graph} graph
+ * @param {number} at
+ */
+function box(graph, at) {
+  const [node, record] = [graph.nodes[at], graph.records.at(at)];
+  const [x, y] = corner(node);
+  const badge = record && status(record.result, record.warning);
+  let [above, below] = [KIND_WORDS[node.kind], short(node.hash ?? "")];
+  if (record) {
+    const ofJob = node.unshown > 0 ? `${count(node.unshown, "input")} not shown` : utc(record.time);
+    [above, below] = [`${above} · ${record.isJob ? ofJob : badge?.textContent}`, record.dataset ?? ""];
+  }
+  /** @type {(name: string, down: number, said: string) => Node} */
+  const words = (name, down, said) => shapeOf("text", { class: name, x: x + 10, y: y + down }, plainText(said));
+  return shapeOf(
+    "a",
+    { class: `node ${node.kind} ${badge?.classList[1] ?? "loose"}${at === 0 ? " focus" : ""}`, href: target(graph, at) },
+    shapeOf("rect", { x, y, width: WIDTH, height: HEIGHT, rx: 6 }),
+    words("small", 16, above),
+    words("name", 33, cut(nameOf(node), LETTERS)),
+    words("small", 49, cut(below, LETTERS + 4)),
+  );
+}
+
+/** @param {Graph} graph */
+function drawing(graph) {
+  const width = Math.max(...graph.nodes.map((it) => corner(it)[0])) + WIDTH + MARGIN;
+  const height = Math.max(...graph.nodes.map((it) => corner(it)[1])) + HEIGHT + MARGIN;
+  const shapes = [...graph.edges.map((edge) => line(graph, edge)), ...graph.nodes.map((_, at) => box(graph, at))];
+  const frame = { class: "drawing", role: "group", "aria-label": "The graph; the table of links says the same", tabindex: "0" };
+  return element("div", frame, shapeOf("svg", { width, height, viewBox: `0 0 ${width} ${height}` }, ...shapes));
+}
+
+/**
+ * @param {Graph} graph
+ * @param {Edge} edge
+ */
+function linkRow(graph, edge) {
+  const { from, to, relation, content } = edge;
+  const end = (/** @type {number} */ at) => twoLines(link(target(graph, at), nameOf(graph.nodes[at])), KIND_WORDS[graph.nodes[at].kind]);
+  const made = graph.nodes[from].kind === "job" ? `${graph.isLate(edge) ? "only later " : ""}made what ` : "";
+  const how = { started: "started", differs: "made another version of", read_by: `${made}was read by`, checked_by: `${made}was checked by` };
+  return [end(from), text(how[relation]), end(to), content ? twoLines(hashLink(content.hash), content.name ?? "") : text("–")];
+}
+
+/** @param {import("../verifier/lineage.js").Activity} record */
+function recordRow({ id, name, isJob, isProduction, time, control, result, warning, dataset, contents, promptVersion }) {
+  return [
+    twoLines(link(`/records/${id}`, name), `${isJob ? "Job" : "Check"}${isProduction ? "" : ", outside production"}`),
+    ...[utc(time), control].map((it) => element("span", { class: "unbroken" }, it)),
+    isJob && result === "pass" ? text("–") : status(result, warning),
+    text(dataset ?? "–"),
+    contents.length > 0 ? hashLink(contents[0]) : text("–"),
+    promptVersion === null ? text("–") : link(searchFor("prompt_version", promptVersion), promptVersion),
+  ];
+}
+
+/** @param {Graph} graph */
+export function graphParts(graph) {
+  const { nodes, records } = graph;
+  const notice = (/** @type {GraphNode} */ it) =>
+    element("div", { class: "notice bad" }, element("strong", {}, plainText(`Break at ${nameOf(it)}.`)), ` ${BREAK}`);
+  const edges = graph.edges.toSorted((a, b) => nodes[a.to].row - nodes[b.to].row || nodes[a.to].column - nodes[b.to].column);
+  const links = table("Links", ["From", "How", "To", "Content"], edges.map((edge) => linkRow(graph, edge)));
+  return [
+    ...nodes.filter((it) => it.kind === "break").map(notice),
+    element("div", { class: "beside" }, element("section", {}, element("h2", {}, "Graph"), drawing(graph)), links),
+    table("Records", ["Job or check", "Started", "Control", "Result", "Dataset", "Hash", "Prompt version"], records.map(recordRow)),
+  ];
+}
