@@ -12,7 +12,7 @@ use tickmark_archive::{
     existing::{Database, DatedKey, Existing, ExistingIndex, Secret},
     index::snowflake::{Client, SnowflakeSettings},
     keys::Kms,
-    store::{Folder, Reader, S3Settings},
+    store::{Folder, Reader, S3, S3Settings},
 };
 use tickmark_evidence::{
     Time,
@@ -20,13 +20,15 @@ use tickmark_evidence::{
     time::{DAY, Window},
 };
 
-use crate::home::{Home, open_bucket};
+use crate::home::Home;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ExistingSettings {
     /// `s3://BUCKET`, or a folder.
     archive: String,
+    /// Of the bucket, where it is not the SDK's.
+    region: Option<String>,
     sqlite: Option<PathBuf>,
     snowflake: Option<SnowflakeSettings>,
     table: Option<String>,
@@ -95,7 +97,7 @@ impl ExistingSettings {
 
     fn open(&self, home: &Home) -> Result<Existing> {
         let store: Arc<dyn Reader> = if self.archive.contains("://") {
-            open_bucket(&S3Settings::new(self.archive.parse()?))?
+            Arc::new(S3::new(&aws::config_in(self.region.as_deref())?, &S3Settings::new(self.archive.parse()?))?)
         } else {
             let folder = home.folder.join(&self.archive);
             ensure!(folder.is_dir(), "{} is not a folder; name one, or s3://BUCKET", folder.display());

@@ -62,7 +62,7 @@ fn writes(home: &Home, catalog: &Catalog, sdk: &aws::SdkConfig) -> Result<Check>
             return Ok(WRITES.problem(format!("the portal may write evidence, as at {key}"), fix));
         }
     }
-    Ok(WRITES.ok(format!("a put was denied in each of {} parts of the archive", keys.len())))
+    Ok(WRITES.ok(format!("a put was denied at {} sample keys, one for each kind of evidence", keys.len())))
 }
 
 fn keys(catalog: &Catalog, kms: &Kms) -> Result<Check> {

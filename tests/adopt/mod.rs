@@ -72,6 +72,7 @@ fn adopted_records_keep_their_bytes_and_are_proven_from_the_adoption_on() {
     let slots = population(&home);
     assert_eq!(each(&slots, "status"), ["pass", "pass", "fail", "pass", "pass", "pass"]);
     assert_eq!(each(&slots, "timing"), ["adopted"; 6]);
+    assert!(!home.ok(&["verify"]).stdout.contains("different results"));
 
     let draw = ["sample", "draw", "--control", "CTL-A", "--period", PERIOD, "--seed", "s", "--size", "6"];
     home.ok(&[&draw[..], &["--bundle", "sample.zip"]].concat());
@@ -121,6 +122,22 @@ fn damage_is_reported_and_makes_no_slot_look_better() {
     change_row(&home, FAILED, &format!("UPDATE evidence_index SET evidence_sha256 = '{}'", Digest::of(genuine)));
     home.run(&["adopt", "--control", "ctl-a"]).exits(1).says("Adopted 2 records in 1 run").says("Held back 2");
     assert_eq!(each(&population(&home), "status")[2], "fail");
+}
+
+#[test]
+fn a_row_with_another_id_does_not_hide_its_record() {
+    let home = company();
+    change_row(&home, FAILED, "UPDATE evidence_index SET evidence_id = 'ev_2026010306000700_ctl-z'");
+    assert_eq!(home.findings(&["--control", "CTL-A"]), [format!("existing_row_missing {FAILED}")]);
+    home.run(&["adopt", "--control", "CTL-A"]).exits(1);
+    assert_eq!(each(&population(&home), "status")[2], "fail");
+}
+
+#[test]
+fn an_exact_copy_of_an_indexed_record_is_no_second_record() {
+    let home = company();
+    home.write(&format!("old/bucket/copies/{FAILED}.json"), fs::read(object(&home, FAILED)).unwrap());
+    assert_eq!(home.json(&["verify"])["existing_records"], 24);
 }
 
 #[test]

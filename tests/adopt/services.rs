@@ -23,8 +23,9 @@ pub fn fill(home: &mut Home, bucket: &str) -> Value {
         "account = 'a'\nuser = 'u'\nprivate_key_file = 'reader.p8'\nurl = '{}'\ndatabase = '{name}'",
         snowduck()
     );
-    let settings =
-        format!("[existing]\narchive = 's3://{bucket}'\ntable = 'audit.old_index'\n[existing.snowflake]\n{index}\n");
+    let settings = format!(
+        "[existing]\narchive = 's3://{bucket}'\nregion = 'eu-west-1'\ntable = 'audit.old_index'\n[existing.snowflake]\n{index}\n"
+    );
     home.write("reader.p8", text(&facts["private_key"]));
     home.configure(&(settings + text(&facts["keys"])));
     home.register("CTL-A", json!({}));
@@ -58,12 +59,18 @@ fn read_only_credentials_are_enough_and_a_moved_alias_breaks_nothing() {
         let body = ByteStream::from(stored.clone().into_bytes());
         call(client.put_object().bucket(&bucket).key(key(&name)).body(body).send()).unwrap();
     }
+    call(client.delete_object().bucket(&bucket).key(key(&id(5))).send()).unwrap();
+    let all = server.caller(&home, "auditor", &[]);
+    let states = [1, 4, 5].map(|day| all.json(&format!("/api/v1/existing/{}", id(day)))["state"].take());
+    assert_eq!(states, ["checked_by_server", "failed", "checked_by_server"]);
     let second = text(&facts["keys"]).lines().filter_map(|line| line.strip_prefix("key = ")).nth(1).unwrap();
     keys::ask("DisableKey", json!({ "KeyId": second.trim_matches('"') }));
     auditor.get(&format!("/existing/{}", id(2))).is(200).says("Could not be checked");
     let expected =
         [("record_changed", &id(4)), ("mac_invalid", &forged), ("row_missing", &forged), ("row_missing", &long)];
-    assert_eq!(home.findings(&[]), expected.map(|(kind, id)| format!("existing_{kind} {id}")));
+    let (markers, others): (Vec<_>, Vec<_>) = home.findings(&[]).into_iter().partition(|it| it.starts_with("delete"));
+    assert_eq!(others, expected.map(|(kind, id)| format!("existing_{kind} {id}")));
+    assert_eq!(markers, [format!("delete_marker {}", id(5))]);
 
     let summary = home.run(&["adopt", "--control", "CTL-A", "--json"]).exits(1).says("4,096 bytes").json();
     assert_eq!(figures(&summary), json!([3, 6, 0, 3]));

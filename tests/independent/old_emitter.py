@@ -113,14 +113,14 @@ class Services:
 
 
 def check(control: str, at: datetime, column: str, observed: Json) -> Json:
-    """The second check of 3 January fails."""
+    """The second check of 3 January fails. Every night has the same run id."""
     return {
         "evidence_version": "1.0",
         "evidence_id": f"ev_{at:%Y%m%d%H%M%S}00_{control.lower()}",
         "timestamp_utc": at.isoformat(),
         "control_id": control,
         "cde_id": "CDE-1",
-        "engine": {"tool": "great_expectations", "version": "0.18.22", "run_id": f"nightly-{at:%d}"},
+        "engine": {"tool": "great_expectations", "version": "0.18.22", "run_id": "nightly"},
         "input_state": {"dataset_fqn": f"marts.of_{control.lower()}", "snapshot_at": f"{at:%Y-%m-%d}T05:59:00Z"},
         "rule": {"rule_id": "expect_column_values_to_be_between", "thresholds": {"column": column, "min": 0, "max": None}},
         "result": "fail" if (at.day, column) == (3, "tip") else "pass",

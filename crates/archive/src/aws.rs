@@ -8,8 +8,8 @@ use std::{
 
 pub use aws_config::SdkConfig;
 use aws_config::{
-    BehaviorVersion, profile::ProfileFileCredentialsProvider, provider_config::ProviderConfig, retry::RetryConfig,
-    timeout::TimeoutConfig,
+    BehaviorVersion, Region, profile::ProfileFileCredentialsProvider, provider_config::ProviderConfig,
+    retry::RetryConfig, timeout::TimeoutConfig,
 };
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
 use tokio::runtime::Runtime;
@@ -47,6 +47,12 @@ pub fn config_of(profile: &str) -> io::Result<SdkConfig> {
     let settings = ProviderConfig::without_region().with_region(ours.region().cloned()).with_http_client(client);
     let credentials = ProfileFileCredentialsProvider::builder().configure(&settings).profile_name(profile).build();
     wait(async { loader().credentials_provider(credentials).load().await })
+}
+
+/// As [`config`], in another region if one is named.
+pub fn config_in(region: Option<&str>) -> io::Result<SdkConfig> {
+    let config = config()?;
+    Ok(region.map_or_else(|| config.clone(), |name| config.to_builder().region(Region::new(name.to_owned())).build()))
 }
 
 /// Our transport, retries and time limits. A caller with its own endpoint and credentials adds them to this.

@@ -128,7 +128,8 @@ fn plan(existing: &Existing, control: &ControlId, registry: &Registry, run: &[&G
         is_registered: registry.definitions.contains_key(control),
         reasons: Vec::new(),
         identity: identity(run.iter().map(|it| it.evidence_id.as_str())),
-        outcomes: canonical::digest(&BTreeSet::from_iter(records.iter().map(|it| (&it.rule.key, it.result)))),
+        // Where an old execution ended is our guess, so its parts must not read as a run sealed with other results.
+        outcomes: run.first().map(|it| it.execution).unwrap_or_default(),
         records,
         rules: RuleSet { rules },
         attachments: Vec::new(),

@@ -16,7 +16,11 @@ use tickmark_evidence::{
     verdict::{Doubt, require},
 };
 
-use crate::{store::Reader, verify::Kind};
+use crate::{
+    Error,
+    store::{Reader, Shadowed},
+    verify::Kind,
+};
 
 pub struct Existing {
     pub store: Arc<dyn Reader>,
@@ -38,10 +42,34 @@ pub struct Contents {
     pub record: Record,
 }
 
+fn unread(error: Error) -> (Kind, Doubt) {
+    (Kind::ExistingRecordChanged, Doubt::Unchecked(error.to_string()))
+}
+
 impl Existing {
     /// Checks the object that a row names.
     pub fn examine(&self, row: &ExistingRow) -> Examined {
-        self.examine_at(&row.s3_key, &row.evidence_id, Some(&row.evidence_sha256))
+        let Examined { contents, signer } = self.examine_at(&row.s3_key, &row.evidence_id, Some(&row.evidence_sha256));
+        let signer = signer.and_then(|signer| {
+            let shadowed = self.store.shadowed_among(&[&row.s3_key]).transpose().map_err(unread)?;
+            for (shadowed, contents) in shadowed.iter().flatten().zip(&contents) {
+                self.check_versions(shadowed, contents.sha256)?;
+            }
+            Ok(signer)
+        });
+        Examined { contents, signer }
+    }
+
+    /// Two checks of one instant share an id and a key, so the version put over a record may be the one that failed.
+    fn check_versions(&self, shadowed: &Shadowed, sha256: Digest) -> Result<(), (Kind, Doubt)> {
+        for version in &shadowed.newer {
+            let bytes = self.store.get(&shadowed.key, Some(version)).map_err(unread)?;
+            if bytes.is_some_and(|bytes| Digest::of(bytes) != sha256) {
+                let why = format!("its newer version {version} holds other bytes");
+                return Err((Kind::ExistingRecordChanged, Doubt::Failed(why)));
+            }
+        }
+        Ok(())
     }
 
     fn examine_at(&self, key: &str, id: &str, indexed: Option<&str>) -> Examined {
@@ -52,9 +80,7 @@ impl Existing {
                 let doubt = Doubt::Failed("the index lists it, but its object is gone".into());
                 return Examined { contents: None, signer: Err((Kind::ExistingRecordMissing, doubt)) };
             }
-            Err(error) => {
-                return Examined { contents: None, signer: Err(changed(Doubt::Unchecked(error.to_string()))) };
-            }
+            Err(error) => return Examined { contents: None, signer: Err(unread(error)) },
         };
         let sha256 = Digest::of(&bytes);
         let digest = indexed.map_or(Ok(()), |indexed| {

@@ -16,6 +16,7 @@ use tickmark_evidence::{
 use super::{Examined, Existing, ExistingQuery, ExistingRow};
 use crate::{
     Result, keys,
+    store::Shadowed,
     verify::{Finding, Kind, Report},
 };
 
@@ -71,7 +72,7 @@ impl Existing {
         progress: &(dyn Fn(u64) + Sync),
         then: &mut dyn FnMut(&ControlId, Surveyed) -> Result<()>,
     ) -> Result<()> {
-        let newer: HashMap<_, _> = self.store.shadowed("")?.into_iter().map(|it| (it.key, it.newer)).collect();
+        let shadowed: HashMap<_, _> = self.store.shadowed("")?.into_iter().map(|it| (it.key.clone(), it)).collect();
         for (control, mut candidates) in self.candidates()? {
             if only.is_some_and(|only| Some(only) != control.as_ref()) {
                 continue;
@@ -80,33 +81,41 @@ impl Existing {
             candidates.retain(|it| window == Window::ALL || it.times().any(|time| window.holds(time)));
             let check = |candidate| {
                 progress(1);
-                self.check(candidate, &newer)
+                self.check(candidate, &shadowed)
             };
             let key = self.keys.first().map_or("", |key| &key.name);
             let outcomes = keys::at_once(key, || candidates.par_iter().map(check).collect());
+            for Candidate { id, key, .. } in &candidates {
+                if let Some(it) = shadowed.get(key).filter(|it| !it.delete_markers.is_empty()) {
+                    let detail = format!("a delete marker was put on {key} ({})", it.delete_markers.join(", "));
+                    report.findings.push(Finding::new(Kind::DeleteMarker, id, detail));
+                }
+            }
             let surveyed = judge(&candidates, outcomes, report);
             control.map_or(Ok(()), |control| then(&control, surveyed))?;
         }
         Ok(())
     }
 
-    /// By the control that the id names. The index is read first, so a record written meanwhile is not "gone".
+    /// By the control that the id names. The index is read last, so a record written meanwhile has its row.
     fn candidates(&self) -> Result<BTreeMap<Option<ControlId>, Vec<Candidate>>> {
-        let rows = self.index.rows(&ExistingQuery::default())?;
         let is_shared = !self.store.folders(layout::LOGS)?.is_empty();
         // In a bucket that also holds our archive, our records are those whose ids end in a hash, at spare keys too.
         let is_ours = |id: &str| {
             let id = id.rsplit_once('.').filter(|(_, attempt)| attempt.len() == 1).map_or(id, |(id, _)| id);
             is_shared && without_hash(id) != id
         };
-        let indexed: HashSet<_> = rows.iter().map(|row| row.s3_key.as_str()).collect();
         let mut candidates = Vec::new();
         self.store.list("", &mut |key| {
             let name = key.rsplit('/').next().and_then(|name| name.strip_suffix(".json"));
-            let id = name.filter(|name| name.starts_with("ev_") && !indexed.contains(key));
+            let id = name.filter(|name| name.starts_with("ev_") && !is_ours(name));
             candidates.extend(id.map(|id| Candidate { id: id.into(), key: key.into(), row: None }));
             ControlFlow::Continue(())
         })?;
+        let rows = self.index.rows(&ExistingQuery::default())?;
+        // By key and id, or a row with an edited id would take its record away from its control.
+        let indexed: HashSet<_> = rows.iter().map(|row| (&*row.s3_key, row.evidence_id.to_ascii_lowercase())).collect();
+        candidates.retain(|it| !indexed.contains(&(&*it.key, it.id.to_ascii_lowercase())));
         let of_row =
             |row: ExistingRow| Candidate { id: row.evidence_id.clone(), key: row.s3_key.clone(), row: Some(row) };
         let mut by_control = BTreeMap::<_, Vec<_>>::new();
@@ -118,18 +127,7 @@ impl Existing {
         Ok(by_control)
     }
 
-    /// Two checks of one instant share an id and a key, so the version put over a record may be the one that failed.
-    fn check_versions(&self, key: &str, sha256: Digest, newer: &[String]) -> Result<(), Doubt> {
-        for version in newer {
-            let bytes = self.store.get(key, Some(version)).map_err(|error| Doubt::Unchecked(error.to_string()))?;
-            if bytes.is_some_and(|bytes| Digest::of(bytes) != sha256) {
-                return Err(Doubt::Failed(format!("its newer version {version} holds other bytes")));
-            }
-        }
-        Ok(())
-    }
-
-    fn check(&self, Candidate { id, key, row }: &Candidate, newer: &HashMap<String, Vec<String>>) -> Outcome {
+    fn check(&self, Candidate { id, key, row }: &Candidate, shadowed: &HashMap<String, Shadowed>) -> Outcome {
         let Examined { contents, signer } = self.examine_at(key, id, row.as_ref().map(|row| &*row.evidence_sha256));
         let record = contents.as_ref().map(|it| &it.record);
         let (time, differences) =
@@ -137,8 +135,7 @@ impl Existing {
         let genuine = signer.and_then(|signer| {
             let unread = || (Kind::ExistingRecordChanged, Doubt::Unchecked("it could not be read".into()));
             let super::Contents { sha256, record, .. } = contents.ok_or_else(unread)?;
-            let newer = newer.get(key).map_or(&[][..], Vec::as_slice);
-            self.check_versions(key, sha256, newer).map_err(|doubt| (Kind::ExistingRecordChanged, doubt))?;
+            shadowed.get(key).map_or(Ok(()), |it| self.check_versions(it, sha256))?;
             Ok(Genuine {
                 execution: canonical::digest(&(&record.engine.tool, &record.engine.environment, &record.engine.run_id)),
                 check: canonical::digest(&(&record.rule.key, &record.rule.thresholds)),
@@ -154,15 +151,20 @@ impl Existing {
 }
 
 fn judge(candidates: &[Candidate], outcomes: Vec<Outcome>, report: &mut Report) -> Surveyed {
-    let (mut surveyed, mut by_id) = (Surveyed::default(), HashMap::<_, Vec<Genuine>>::new());
-    report.existing_records += candidates.len() as u64;
+    let (mut surveyed, mut by_id) = (Surveyed::default(), HashMap::<&String, Vec<Genuine>>::new());
     for (candidate, Outcome { genuine, time, differences }) in candidates.iter().zip(outcomes) {
         let (id, key) = (&candidate.id, &candidate.key);
+        // Rows come first. In a shared bucket with other keys than ours, an adoption leaves such a copy of each record.
+        let is_copy = |it: &Genuine| by_id.get(id).into_iter().flatten().any(|first| first.sha256 == it.sha256);
+        if candidate.row.is_none() && genuine.as_ref().is_ok_and(is_copy) {
+            continue;
+        }
+        report.existing_records += 1;
         if candidate.row.is_none() {
             report.findings.push(Finding::new(
                 Kind::ExistingRowMissing,
                 id,
-                format!("no row of the index names {key}"),
+                format!("no row of the index has this id and the key {key}"),
             ));
         }
         match genuine {
