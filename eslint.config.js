@@ -1,7 +1,7 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-const SHARED = ["atob", "btoa", "crypto", "DecompressionStream", "TextDecoder", "TextEncoder"];
+const SHARED = ["atob", "Blob", "btoa", "crypto", "DecompressionStream", "Response", "TextDecoder", "TextEncoder"];
 const MARKUP_SINKS = ["innerHTML", "outerHTML", "insertAdjacentHTML"];
 
 export default [

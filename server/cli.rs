@@ -85,6 +85,9 @@ pub enum Command {
     /// Give a job's output its Audit Envelope, or check one
     #[command(subcommand)]
     Envelope(envelope::EnvelopeCommand),
+    /// Check an export of row changes, or make a key that masks them
+    #[command(subcommand)]
+    Cdc(cdc::Cdc),
     /// Check the whole archive and list every finding
     Verify(verify::Verify),
     /// Seal an explanation of a finding; the finding stays listed
@@ -144,6 +147,7 @@ impl Command {
             Self::Bundle(command) => command.run(global),
             Self::HashInput(command) => command.run(global),
             Self::Envelope(command) => command.run(global),
+            Self::Cdc(command) => command.run(global),
             Self::Verify(command) => command.run(global),
             Self::Explain(command) => command.run(global),
             Self::Restore(command) => command.run(global),

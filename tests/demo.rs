@@ -40,12 +40,15 @@ fn the_demo_verifies_and_tells_its_story() {
     assert!(direct["own_requests"] != 0 && !direct["visitors"].to_string().contains("tickmark-portal"), "{direct}");
     assert!(direct["visitors"].to_string().contains("data-engineer"), "{direct}");
 
-    let logs = ["001-001", "002-001", "003-002", "003-003", "004-001", "005-001", "006-001", "007-001", "009-001"]
-        .map(|id| entries(&home, &format!("control/ctl-cde-swr-{id}")));
+    let logs =
+        ["001-001", "002-001", "003-002", "003-003", "004-001", "005-001", "006-001", "007-001", "008-001", "009-001"]
+            .map(|id| entries(&home, &format!("control/ctl-cde-swr-{id}")));
     let [trips, payments, earnings, parity, ..] = &logs;
     let runs: Vec<_> = logs.iter().flat_map(|log| bodies(log, "run")).collect();
     assert_eq!(built["runs"], runs.len(), "every run is under a registered control");
-    assert_eq!([distinct(&runs, "/engine"), distinct(&runs, "/result"), distinct(&runs, "/environment")], [6, 3, 2]);
+    assert_eq!([distinct(&runs, "/engine"), distinct(&runs, "/result"), distinct(&runs, "/environment")], [7, 3, 2]);
+    let batches: Vec<_> = bodies(&logs[8], "run").iter().map(|run| text(&run["result"])).collect();
+    assert_eq!(batches, ["pass", "pass", "fail"], "one break in the row changes");
     assert!(bodies(trips, "run").iter().any(|run| run["counts"]["warn"] == 1));
     assert_eq!(distinct(&bodies(payments, "definition"), "/owner"), 2);
     assert_eq!(distinct(&bodies(payments, "run"), "/engine_version"), 2);

@@ -33,6 +33,7 @@ mod remote;
 mod retention;
 mod routes;
 mod routing;
+mod row_changes;
 mod s3;
 mod samples;
 mod sampling;

@@ -9,11 +9,14 @@ use crate::{
     plain_text,
 };
 
+/// The tab that only a control which takes row changes has.
+pub(crate) const ROW_CHANGES: &str = "Row changes";
 /// Each with its path beneath the control's.
 const TABS: &[(&str, &str)] = &[
     ("Population", "/population"),
     ("Samples", "/samples"),
     ("Runs", ""),
+    (ROW_CHANGES, "/row-changes"),
     ("Follow-ups", "/follow-ups"),
     ("Changes", "/changes"),
     ("Pack", "/pack"),
@@ -46,6 +49,8 @@ impl ControlHeading {
             let address = Address::of(format!("/controls/{id}{path}")).with("period", period.period);
             view! { <a href=address.with("freeze", period.address.get("freeze")).href() aria-current=(*name == current).then_some("page")>{*name}</a> }
         };
+        let has_rows = current == ROW_CHANGES || definition.as_ref().is_some_and(|it| it.row_changes.is_some());
+        let tabs = TABS.iter().filter(|(name, _)| has_rows || *name != ROW_CHANGES).map(tab).collect_view();
         let unregistered =
             "Its runs are sealed, but it has no owner and no schedule, so nothing can show a missed run.";
         view! {
@@ -58,7 +63,7 @@ impl ControlHeading {
                 {period.form()}
             </div>
             {definition.as_ref().map(summary)}
-            <nav class="tabs" aria-label="This control">{TABS.iter().map(tab).collect_view()}</nav>
+            <nav class="tabs" aria-label="This control">{tabs}</nav>
             {damage.as_deref().map(damage_notice)}
             {(definition.is_none() && damage.is_none()).then(|| notice("info", "This control is unregistered.", text(unregistered)))}
             {period.limit()}

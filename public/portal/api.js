@@ -15,13 +15,11 @@ const REFUSALS = {
 };
 
 /**
- * @param {string} path
- * @param {Record<string, string>} query Empty values are left out.
- * @returns {Promise<unknown>}
+ * An answer with the status 200.
+ * @param {string} address
  */
-export async function fetchJson(path, query) {
-  const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value !== "")));
-  const response = await fetch(search ? `${path}?${search}` : path, {
+async function fetchAnswer(address) {
+  const response = await fetch(address, {
     headers: { accept: "application/json" },
     cache: "no-store",
     redirect: "error",
@@ -29,16 +27,33 @@ export async function fetchJson(path, query) {
   }).catch(() => {
     throw new Doubt("unchecked", "the server could not be reached; check your connection and reload the page");
   });
+  if (response.status === 200) return response;
   const body = await response.json().catch(() => undefined);
   if (response.status === 409 && typeof body?.title === "string") {
     throw new Doubt("failed", `the server itself found the archive damaged: ${body.detail ?? body.title}`);
   }
-  if (response.status !== 200) {
-    const reason = `the server answered with error ${response.status}; reload the page in a moment`;
-    throw new Doubt("unchecked", REFUSALS[response.status] ?? reason);
-  }
-  if (body === undefined) throw new Doubt("unchecked", "the server's reply broke off or is no proof; reload the page");
-  return body;
+  const reason = `the server answered with error ${response.status}; reload the page in a moment`;
+  throw new Doubt("unchecked", REFUSALS[response.status] ?? reason);
+}
+
+/** @returns {never} */
+function brokeOff() {
+  throw new Doubt("unchecked", "the server's reply broke off or is no proof; reload the page");
+}
+
+/**
+ * @param {string} path
+ * @param {Record<string, string>} query Empty values are left out.
+ * @returns {Promise<unknown>}
+ */
+export async function fetchJson(path, query) {
+  const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value !== "")));
+  return (await fetchAnswer(search ? `${path}?${search}` : path)).json().catch(brokeOff);
+}
+
+/** @param {string} path */
+export async function fetchBytes(path) {
+  return new Uint8Array(await (await fetchAnswer(path)).arrayBuffer().catch(brokeOff));
 }
 
 /**

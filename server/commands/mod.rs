@@ -4,6 +4,7 @@ pub mod access;
 pub mod adopt;
 pub mod bundle;
 pub mod catalog;
+pub mod cdc;
 pub mod changes;
 pub mod checkpoint;
 pub mod controls;

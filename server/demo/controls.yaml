@@ -78,6 +78,18 @@ controls:
     effective_from: $FIRST_DAY
     regulations: [SOX 404]
     requires: [tariff_release]
+  - control_id: CTL-CDE-SWR-008-001
+    cde_id: CDE-SWR-008
+    title: Every change to a driver's bonus is on the trail
+    owner: noor.haddad@swiftride.example
+    frequency: per event
+    time_zone: UTC
+    effective_from: $FIRST_DAY
+    regulations: [SOX 404, GDPR]
+    match: dataset=PAY.DRIVER_BONUSES
+    change_key: bonus_id
+    clear_columns: [bonus_id, amount, currency, status]
+    change_headers: user=changed_by
   - control_id: CTL-CDE-SWR-009-001
     cde_id: CDE-SWR-009
     title: Each automated payout hold can be traced to its source data

@@ -34,6 +34,8 @@ pub struct History {
     pub controls: usize,
     pub runs: Vec<(Run, SealedRun)>,
     pub pipeline: Vec<SealedRun>,
+    /// The runs that are batches of row changes.
+    pub batches: Vec<SealedRun>,
 }
 
 fn noon(day: Date) -> Result<Time> {
@@ -63,6 +65,7 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
     let (progress, mut sealed) = (terminal::progress(Some(runs.len() as u64), "runs"), BTreeMap::new());
     let (night, mut pipeline) = (pipeline::night(calendar)?, Vec::<SealedRun>::new());
     let mut since = Time::MIN;
+    let mut batches = Vec::<SealedRun>::new();
     for (end, change) in ends {
         ensure!(!stop.load(Ordering::Relaxed), "stopped before the demo was ready");
         let registry = Registry::load(&emitter.vault, &[])?;
@@ -81,11 +84,19 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
             answer.seal(&emitter, calendar)?;
         }
         catch_up(end, None)?;
+        super::row_changes::seal(&emitter, &registry, calendar, end.plus(-LAG), &mut batches)?;
         if pipeline.is_empty() && night < end {
             pipeline = pipeline::seal(folder, &emitter, &registry, night)?;
         }
-        let records_by =
-            |time| sealed.values().chain(&pipeline).filter(|it| it.time < time).map(|it| it.counts.total()).sum();
+        let records_by = |time| {
+            sealed
+                .values()
+                .chain(&pipeline)
+                .chain(&batches)
+                .filter(|it| it.time < time)
+                .map(|it| it.counts.total())
+                .sum()
+        };
         super::health::seal(&home, &emitter, (std::mem::replace(&mut since, end), end), calendar.now, records_by)?;
         match change {
             Some(Change::Owner(source, owner)) => {
@@ -110,6 +121,7 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
         home,
         pipeline,
         controls: definitions.len(),
+        batches,
         runs: runs.into_iter().zip(sealed.into_values()).collect(),
     })
 }

@@ -7,6 +7,7 @@ mod engines;
 mod health;
 mod history;
 mod pipeline;
+mod row_changes;
 mod sample;
 mod sign_offs;
 mod story;
@@ -84,12 +85,13 @@ impl Demo {
         direct::import(&history.home.emitter(), &calendar)?;
         sample::draw(&history.home, &calendar)?;
         let tampered = if self.tamper { tamper::tamper(&history, calendar.audited)? } else { Vec::new() };
-        let (home, runs) = (history.home, history.runs.len() + history.pipeline.len());
+        let (home, runs) = (history.home, history.runs.len() + history.pipeline.len() + history.batches.len());
         let records: usize = history
             .runs
             .into_iter()
             .map(|(_, run)| run)
             .chain(history.pipeline)
+            .chain(history.batches)
             .map(|run| run.evidence_ids.len())
             .sum();
         let report = json!({

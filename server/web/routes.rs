@@ -74,6 +74,7 @@ const PAGES: &[Route] = &[
     get("/controls/{control}/follow-ups", Read(READERS, pages::follow_ups::show)),
     post("/controls/{control}/follow-ups", Write(&[Owner], pages::follow_ups::answer)).taking(UPLOAD_BYTES),
     get("/controls/{control}/changes", Read(READERS, pages::changes::page)),
+    get("/controls/{control}/row-changes", Read(READERS, pages::row_changes::page)),
     get("/controls/{control}/pack", Read(READERS, pages::packs::page)),
     get("/controls/{control}/pack.xlsx", Read(READERS, pages::packs::workbook)),
     get("/controls/{control}/pack.csv", Read(READERS, pages::packs::csv)),
@@ -120,6 +121,8 @@ pub const API: &[Route] = &[
         .about("Seal an engine's output: 201 if a run is new, else 200", api::emit::PARAMETERS, "Receipt"),
     post("/api/v1/lineage", Write(SENDERS, api::emit::lineage)).taking(tickmark_engines::limits::MAX_EVENTS_BYTES)
         .about("Take OpenLineage events: 201 if a run is new, else 200", api::emit::PARAMETERS, "Receipt"),
+    get("/api/v1/row-changes", Write(SENDERS, api::row_changes::claims))
+        .about("The controls in your scope that take row changes, with their keys and clear columns", &[], "RowChangeSettings"),
     get("/api/v1/catalog", Read(PEOPLE, api::evidence::catalog))
         .about("The catalog's checkpoint, leaves, settings and keys", &["catalog_sizes"], "Catalog"),
     get("/api/v1/engagements", Read(&[Admin], pages::engagements::list)).about("Every engagement, with its state", &[], "Engagements"),

@@ -85,6 +85,8 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/api/v1/openapi.json", ALL),
     ("POST", "/api/v1/runs", "emitter admin"),
     ("POST", "/api/v1/lineage", "emitter admin"),
+    ("GET", "/api/v1/row-changes", "emitter admin"),
+    ("GET", "/controls/{control}/row-changes", READERS),
     ("GET", "/api/v1/catalog", PEOPLE),
     ("GET", "/api/v1/controls", READERS),
     ("GET", "/api/v1/controls/{control}", READERS),

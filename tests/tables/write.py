@@ -1,4 +1,4 @@
-"""Writes this folder's Parquet files with pyarrow. They hold the table of types.csv."""
+"""Writes this folder's Parquet files with pyarrow: the table of types.csv, and a Change Table with one break."""
 
 from datetime import date, time
 from decimal import Decimal
@@ -30,3 +30,12 @@ pq.write_table(table, folder / "types.parquet", store_schema=False)
 old = {"use_deprecated_int96_timestamps": True, "store_decimal_as_integer": True, "use_dictionary": False}
 nested = table.append_column("legs", pa.array([[1, 2], [], None]))
 pq.write_table(nested, folder / "old.parquet", row_group_size=2, compression="zstd", store_schema=False, **old)
+
+changes = pa.table({
+    "header__change_seq": [f"2026091506000000{number:019}" for number in (1, 2, 2)],
+    "header__change_oper": ["I", "B", "U"],
+    "header__timestamp": pa.array([1789452000000000] * 3, pa.timestamp("us")),
+    "id": pa.array([9007199254740993] * 3, pa.int64()),
+    "amount": pa.array([Decimal("38.00"), Decimal("380.00"), Decimal("1.00")], pa.decimal128(9, 2)),
+})
+pq.write_table(changes, folder / "FARES__ct.parquet", store_schema=False)

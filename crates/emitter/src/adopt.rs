@@ -124,6 +124,7 @@ fn plan(existing: &Existing, control: &ControlId, registry: &Registry, run: &[&G
     let cdes = Vec::from_iter(records.iter().map(|it| &it.cde_id).collect::<BTreeSet<_>>());
     Ok(PlannedRun {
         regulations: registry.regulations(control, &cdes, span(run).0),
+        placed: Vec::new(),
         control: control.clone(),
         is_registered: registry.definitions.contains_key(control),
         reasons: Vec::new(),

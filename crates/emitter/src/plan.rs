@@ -6,9 +6,10 @@ use tickmark_engines::{Check, Execution, Output, RowValues};
 use tickmark_evidence::{
     ControlId, Digest, Time,
     record::{CheckResult, Record, assign_ids},
-    run::{Counts, RuleSet, identity, is_production},
+    run::{Attachment, Counts, RuleSet, identity, is_production},
     time::MINUTE,
 };
+use tickmark_tables::changes::ENGINE;
 
 use crate::{
     Attached, EmitOptions, Error, Registry, Result, Why,
@@ -52,6 +53,8 @@ pub struct PlannedRun {
     pub(crate) regulations: BTreeSet<String>,
     /// Each with its role.
     pub(crate) attachments: Vec<(&'static str, Attached)>,
+    /// Attachments that are stored already, as they are too large to hold.
+    pub(crate) placed: Vec<Attachment>,
     pub(crate) original_sha256: Option<Digest>,
     pub(crate) removed: Vec<String>,
     pub(crate) notes: Vec<String>,
@@ -92,8 +95,6 @@ impl Submission<'_> {
     }
 
     fn plan_cleaned(&self, registry: &Registry, now: Time) -> Result<Plan> {
-        let mut plan = Plan { runs: Vec::new(), warnings: registry.warnings.iter().cloned().collect() };
-        plan.warnings.extend(self.output.iter().flat_map(|output| output.notes.clone()));
         let crash;
         // Events that hold no run must not swallow the sender's word of a crash.
         let executions = match self.output.filter(|it| !it.executions.is_empty() || self.options.error.is_none()) {
@@ -103,6 +104,18 @@ impl Submission<'_> {
                 &crash
             }
         };
+        // Auditors take a batch's checks as the emitter's own.
+        if executions.iter().any(|it| it.engine == ENGINE && (it.batch.is_some() || !it.checks.is_empty())) {
+            return refuse(format!(
+                "the engine {ENGINE} is kept for row changes; emit the export, or use another name"
+            ));
+        }
+        self.plan_of(executions, registry, now)
+    }
+
+    pub(crate) fn plan_of(&self, executions: &[Execution], registry: &Registry, now: Time) -> Result<Plan> {
+        let mut plan = Plan { runs: Vec::new(), warnings: registry.warnings.iter().cloned().collect() };
+        plan.warnings.extend(self.output.iter().flat_map(|output| output.notes.clone()));
         let completed: Vec<_> = executions.iter().map(|given| complete(given, self.options)).collect();
         self.check_datasets(&completed)?;
         for (position, (given, execution)) in executions.iter().zip(completed).enumerate() {
@@ -208,6 +221,7 @@ impl Submission<'_> {
             outcomes,
             rules: rule_set(own_checks()),
             attachments: part.chain(self.attached.iter().map(|file| ("attached", file.clone()))).collect(),
+            placed: Vec::new(),
             original_sha256: self.options.original_sha256.or(self.output.map(|output| output.original_sha256)),
             removed: BTreeSet::from_iter(removed.into_iter().chain(self.options.removed.clone())).into_iter().collect(),
             notes: execution.notes.clone(),

@@ -20,8 +20,8 @@ use crate::{Emitter, PlannedRun, SealedRun};
 const SPARE_KEYS: u32 = 8;
 
 /// A run whose objects are durable, and which only lacks its entry.
-struct Stored {
-    run: Run,
+pub(crate) struct Stored {
+    pub run: Run,
     manifest: Manifest,
 }
 
@@ -107,7 +107,12 @@ impl Emitter {
     }
 
     /// A crash in here leaves objects that no entry names, and a retry adopts them.
-    fn store_until(&self, catalog: &Catalog, runs: &[&PlannedRun], retention_expires: Time) -> Result<Vec<Stored>> {
+    pub(crate) fn store_until(
+        &self,
+        catalog: &Catalog,
+        runs: &[&PlannedRun],
+        retention_expires: Time,
+    ) -> Result<Vec<Stored>> {
         let key_id = &catalog.keys().records;
         let sign = |message| self.vault.keys.mac(key_id, message).map(|mac| Signature::new(key_id, mac));
         let texts = |run: &&PlannedRun| {
@@ -151,7 +156,7 @@ impl Emitter {
 
     /// Creates or adopts each object. Where a key holds something else (damage, or a crash's leftover under a key
     /// that has since been rotated), a spare key keeps the new run whole.
-    fn place_until(&self, objects: &[(String, &[u8])], until: Time) -> Result<Vec<ObjectRef>> {
+    pub(crate) fn place_until(&self, objects: &[(String, &[u8])], until: Time) -> Result<Vec<ObjectRef>> {
         let mut placed = HashMap::new();
         let mut waiting: Vec<_> =
             objects.iter().map(|(key, bytes)| (key, *bytes)).collect::<BTreeMap<_, _>>().into_iter().collect();
@@ -210,6 +215,7 @@ fn manifest(run: &PlannedRun, placed: &mut impl Iterator<Item = ObjectRef>) -> M
                 size: file.bytes.len() as u64,
                 object,
             })
+            .chain(run.placed.iter().cloned())
             .collect(),
         original_sha256: run.original_sha256,
         removed: run.removed.clone(),

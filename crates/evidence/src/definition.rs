@@ -1,6 +1,6 @@
 //! A control's definition: what the registry says of it, as sealed in its log.
 
-use std::{fmt, str::FromStr};
+use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use jiff::{civil::Date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,19 @@ pub struct Definition {
     pub requires: Vec<Requirement>,
     /// The opt-in to sealing row values, and reports that cannot be cleaned of them.
     pub keep_row_values: bool,
+    /// Set if the control takes batches of row changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub row_changes: Option<RowChanges>,
+}
+
+/// Columns are named alone, or as `TABLE.COLUMN`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RowChanges {
+    pub key: Vec<String>,
+    /// Globs. Every other column is masked.
+    pub clear: Vec<String>,
+    /// How an export names its header columns, where that is not as usual.
+    pub headers: BTreeMap<String, String>,
 }
 
 pub const DEFAULT_FOLLOW_UP_DAYS: u16 = 5;

@@ -3,6 +3,7 @@
 //! Another spelling of the same table gives the same result. What has two readings is refused, with the cause.
 
 pub mod access;
+pub mod changes;
 pub mod date;
 pub mod delimited;
 pub mod envelope;

@@ -1,6 +1,6 @@
 //! The items that an auditor's own tool chose: a column of item ids, or of the times at which slots start.
 
-mod moment;
+pub(crate) mod moment;
 
 use std::collections::HashMap;
 

@@ -5,7 +5,10 @@ use std::{collections::BTreeSet, fs, path::Path};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use tickmark_engines::Output;
-use tickmark_tables::envelope::{check, has_envelope};
+use tickmark_tables::{
+    changes::{first_columns, is_export},
+    envelope::{check, has_envelope},
+};
 
 use super::files::Input;
 use crate::commands::envelope::{as_output, output_named, unsealed};
@@ -38,8 +41,11 @@ pub fn among(inputs: Vec<Input>) -> Vec<Input> {
 
 /// Results that were edited after their envelope was filled are refused with it.
 fn is_also_results(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|file| file.len() <= RESULTS_BYTES)
-        && matches!(Input::Named(path.into()).read(None), Ok(Some(_)))
+    let is_results = || {
+        fs::metadata(path).is_ok_and(|file| file.len() <= RESULTS_BYTES)
+            && matches!(Input::Named(path.into()).read(None), Ok(Some(_)))
+    };
+    (first_columns(path).is_some_and(|columns| is_export(&columns, &Default::default())) || is_results())
         && check(path).is_ok_and(|checked| checked.edits.is_empty())
 }
 

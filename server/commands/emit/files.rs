@@ -80,6 +80,7 @@ impl Input {
         match tickmark_engines::read(&bytes, manifest.or(beside.as_deref())) {
             Err(ReadError::NotResults(_)) if matches!(self, Self::Found(_)) => Ok(None),
             Err(_) if is_stray => Ok(None),
+            Err(_) if let Some(why) = super::row_changes::unknown_shape(path) => Err(why).context(self.to_string()),
             output => output.map(Some).with_context(|| self.to_string()),
         }
     }

@@ -16,7 +16,7 @@ const BATCH_RECORDS: usize = 10_000;
 const BATCH_BYTES: usize = 64 << 20;
 
 pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summary) -> Result<()> {
-    let (emitter, mut controls) = (&home.emitter(), BTreeSet::new());
+    let (emitter, mut controls) = (&home.emitter(), BTreeSet::from_iter(summary.sealed_controls()));
     let registry = Registry::load(&emitter.vault, &[])?;
     let mut batch = Vec::new();
     for inputs in inputs.chunks(READ_AT_ONCE) {

@@ -4,6 +4,7 @@ mod envelopes;
 pub mod files;
 mod local;
 mod remote;
+mod row_changes;
 mod summary;
 
 use std::path::PathBuf;
@@ -50,6 +51,8 @@ pub struct Emit {
     context: RunContext,
     #[command(flatten)]
     tables: InputTables,
+    #[command(flatten)]
+    masks: row_changes::MaskKeys,
     #[command(flatten)]
     remote: remote::Remote,
 }
@@ -105,6 +108,7 @@ struct Extras {
     options: EmitOptions,
     attached: Vec<Attached>,
     manifest: Option<Vec<u8>>,
+    masks: row_changes::MaskKeys,
     dry_run: bool,
 }
 
@@ -122,7 +126,11 @@ impl Emit {
         let mut summary = Summary::new(global.json, self.dry_run, inputs.len());
         match &self.remote.server {
             Some(server) => self.remote.send(server, &inputs, extras, &mut summary)?,
-            None => local::seal(&global.open()?, &inputs, &extras, &mut summary)?,
+            None => {
+                let home = global.open()?;
+                let others = row_changes::seal(&home.emitter(), &global.folder(), inputs, &extras, &mut summary);
+                local::seal(&home, &others, &extras, &mut summary)?;
+            }
         }
         summary.finish(global, !self.paths.is_empty())
     }
@@ -167,6 +175,7 @@ impl Emit {
             options,
             attached: self.attach.iter().map(attach).collect::<Result<_>>()?,
             manifest: self.manifest.as_deref().map(read_file).transpose()?,
+            masks: self.masks.clone(),
             dry_run: self.dry_run,
         })
     }

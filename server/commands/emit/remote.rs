@@ -14,7 +14,7 @@ use tickmark_emitter::{Attached, Receipt, Registry, Submission};
 use tickmark_engines::RowValues;
 use tickmark_evidence::Digest;
 
-use super::{Extras, Summary, files::Input};
+use super::{Extras, Summary, files::Input, row_changes::ForServer};
 use crate::home::write_durably;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -86,8 +86,18 @@ impl Remote {
         if let Some(spool) = &spool {
             send_waiting(&mut client, spool, inputs.is_empty(), summary)?;
         }
+        let exports = ForServer { server, token: token.trim(), spool: spool.as_deref(), claims: Default::default() };
         for input in inputs {
             summary.step();
+            if let Some(batches) = exports.batches(input, &extras, summary) {
+                let (options, batches) = batches.map_err(|error| summary.refuse(input, &error)).unwrap_or_default();
+                for batch in &batches {
+                    let mut parts = vec![("options", "options.json", &options[..]), ("file", "the batch", &batch[..])];
+                    parts.extend(extras.attached.iter().map(|file| ("attach", file.name.as_str(), &file.bytes[..])));
+                    send_new(&mut client, spool.as_deref(), input, &multipart(&parts), summary);
+                }
+                continue;
+            }
             match self.body(input, &extras, summary) {
                 Ok(None) => {}
                 Ok(Some(body)) => send_new(&mut client, spool.as_deref(), input, &body, summary),
@@ -190,7 +200,8 @@ fn send_waiting(client: &mut Client, spool: &Path, is_all: bool, summary: &mut S
     let items = fs::read_dir(spool).with_context(|| format!("cannot read the spool {}", spool.display()))?;
     let mut paths: Vec<_> =
         items.flatten().map(|item| item.path()).filter(|it| it.extension().is_some_and(|it| it == ENDING)).collect();
-    paths.sort();
+    // Batches of row changes must arrive in order, and a name tells only the second.
+    paths.sort_by_cached_key(|path| (fs::metadata(path).and_then(|it| it.modified()).ok(), path.clone()));
     for path in paths {
         // Another sender may have taken it meanwhile.
         let Ok(body) = fs::read(&path) else { continue };

@@ -117,6 +117,11 @@ impl Summary {
         self.errors.push(Refusal { file: file.to_string(), message: format!("{error:#}") });
     }
 
+    /// The controls that have had a run so far.
+    pub fn sealed_controls(&self) -> impl Iterator<Item = ControlId> {
+        self.totals.keys().filter(|_| !self.dry_run).cloned()
+    }
+
     pub fn has_sealed(&self) -> bool {
         self.new_runs > 0
     }

@@ -98,7 +98,16 @@ fn seal_as(call: &Call, emitter: &Desk, read: Reader) -> Result<Reply> {
         Some((name, _)) => Problem { detail: format!("{name}: {}", problem.detail), ..problem },
         None => problem,
     };
-    let output = sent.file.map(|(_, bytes)| read(bytes, sent.manifest)).transpose().map_err(|error| {
+    let is_batch = sent.file.is_some_and(|(_, bytes)| tickmark_tables::changes::sent::is_sent(bytes));
+    let read = sent.file.filter(|_| !is_batch).map(|(_, bytes)| read(bytes, sent.manifest)).transpose();
+    if let Some(file) = sent.file.filter(|_| is_batch || read.is_err()) {
+        let (options, attached) = (&sent.options, sent.attached.as_slice());
+        let submission = Submission { output: None, options, attached, sent_by: Some(&sender.subject) };
+        if let Some(reply) = super::row_changes::seal(call, emitter, file, &submission, sent.dry_run)? {
+            return Ok(reply);
+        }
+    }
+    let output = read.map_err(|error| {
         let is_large = matches!(error, ReadError::TooLarge(..));
         named(Problem::new(
             if is_large { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::UNPROCESSABLE_ENTITY },

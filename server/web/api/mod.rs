@@ -7,6 +7,7 @@ pub mod evidence;
 pub mod follow_ups;
 pub mod openapi;
 pub mod population;
+pub mod row_changes;
 pub mod samples;
 
 use serde_json::json;

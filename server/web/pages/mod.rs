@@ -13,6 +13,7 @@ pub mod lineage;
 pub mod packs;
 pub mod population;
 pub mod report;
+pub mod row_changes;
 pub mod samples;
 pub mod sign_in;
 pub mod sign_on;

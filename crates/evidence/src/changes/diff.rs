@@ -198,6 +198,7 @@ fn described(definition: &Definition) -> Vec<(Kind, &'static str, String)> {
         match_rules,
         requires,
         keep_row_values,
+        row_changes,
     } = definition;
     fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
         let items: Vec<_> = items.into_iter().map(|it| it.to_string()).collect();
@@ -222,6 +223,13 @@ fn described(definition: &Definition) -> Vec<(Kind, &'static str, String)> {
         (Kind::Definition, "Checks matched", list(match_rules.iter().map(canonical::to_string))),
         (Kind::Definition, "Required in each slot", list(requires)),
         (Kind::Definition, "Row values kept", yes(keep_row_values)),
+        (Kind::Definition, "Key of row changes", list(row_changes.iter().flat_map(|it| &it.key))),
+        (Kind::Definition, "Columns kept in the clear", list(row_changes.iter().flat_map(|it| &it.clear))),
+        (
+            Kind::Definition,
+            "Headers of row changes",
+            list(row_changes.iter().map(|it| canonical::to_string(&it.headers))),
+        ),
     ]
 }
 

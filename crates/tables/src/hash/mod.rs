@@ -2,7 +2,7 @@
 //!
 //! `docs/reperform.md` specifies the recipe. Records name it for years, so a change to it needs a new name.
 
-mod sort;
+pub(crate) mod sort;
 
 use std::{collections::BTreeSet, path::Path};
 

@@ -24,10 +24,13 @@ pub enum Column {
     ExemptDates,
     FollowUpWarnings,
     KeepRowValues,
+    ChangeKey,
+    ClearColumns,
+    ChangeHeaders,
 }
 
 /// Each column with its name, and with other words for it that must not be passed over as unknown.
-const COLUMNS: [(Column, &str, &[&str]); 17] = [
+const COLUMNS: [(Column, &str, &[&str]); 20] = [
     (Column::ControlId, "control_id", &[]),
     (Column::CdeId, "cde_id", &[]),
     (Column::Title, "title", &[]),
@@ -49,6 +52,9 @@ const COLUMNS: [(Column, &str, &[&str]); 17] = [
     (Column::ExemptDates, "exempt_dates", &["exempt", "exemptions", "exemptdays", "holidays"]),
     (Column::FollowUpWarnings, "follow_up_warnings", &["followupwarn"]),
     (Column::KeepRowValues, "keep_row_values", &["keeprows", "rowvalues"]),
+    (Column::ChangeKey, "change_key", &[]),
+    (Column::ClearColumns, "clear_columns", &[]),
+    (Column::ChangeHeaders, "change_headers", &[]),
 ];
 
 /// No longer name is a column's, so long cells need not be compared.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::civil::Date;
 use tickmark_evidence::{
     ControlId,
-    definition::{Definition, Frequency, MatchRule},
+    definition::{Definition, Frequency, MatchRule, RowChanges},
 };
 
 use super::{
@@ -15,6 +15,7 @@ use super::{
     rules, values,
 };
 use crate::{
+    changes::header_setting,
     date::Spelled,
     shown,
     tree::{Node, Value},
@@ -93,6 +94,7 @@ impl Entry {
         let exempt_dates = fields.exempt_dates();
         let follow_up_warnings = fields.single(Column::FollowUpWarnings, values::yes_or_no).unwrap_or(false);
         let keep_row_values = fields.single(Column::KeepRowValues, values::yes_or_no).unwrap_or(false);
+        let row_changes = fields.row_changes();
         Some(Definition {
             control_id: control_id?,
             cde_id: cde_id?,
@@ -112,6 +114,7 @@ impl Entry {
             match_rules,
             requires,
             keep_row_values,
+            row_changes,
         })
     }
 }
@@ -159,6 +162,27 @@ impl Fields<'_> {
             self.report.warn(self.entry.about(Column::Match, &remark));
         }
         read
+    }
+
+    fn row_changes(&mut self) -> Option<RowChanges> {
+        let [key, clear] =
+            [Column::ChangeKey, Column::ClearColumns].map(|it| self.list(it, values::split_names, values::words));
+        let settings = match self.entry.value(Column::ChangeHeaders) {
+            Some(Value::Map(members)) => {
+                let read =
+                    |(name, node): &(String, Node)| header_setting(&format!("{name}={}", values::single(&node.value)?));
+                members.iter().filter_map(|member| self.checked(Column::ChangeHeaders, read(member))).collect()
+            }
+            _ => self.list(Column::ChangeHeaders, values::split_names, header_setting),
+        };
+        let place = &self.entry.place;
+        match (key.is_empty(), clear.is_empty()) {
+            (true, true) if settings.is_empty() => return None,
+            (true, _) => self.report.error(format!("{place}, change_key: there is no value; name the key columns")),
+            (_, true) => self.report.warn(format!("{place}, clear_columns: there is none, so every column is masked")),
+            _ => {}
+        }
+        Some(RowChanges { key, clear, headers: settings.into_iter().collect() })
     }
 
     fn owner(&mut self) -> Option<String> {

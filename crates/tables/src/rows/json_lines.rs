@@ -10,7 +10,7 @@ use super::{Row, Rows, chars::Chars};
 use crate::{delimited::MAX_COLUMNS, shown};
 
 /// In their order, and with repeats, which a map would hide.
-struct Members(Vec<(String, Box<RawValue>)>);
+pub(crate) struct Members(pub Vec<(String, Box<RawValue>)>);
 
 impl<'de> Deserialize<'de> for Members {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

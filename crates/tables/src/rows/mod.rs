@@ -4,7 +4,7 @@
 
 mod chars;
 mod csv;
-mod json_lines;
+pub(crate) mod json_lines;
 mod parquet;
 mod source;
 mod typed;
@@ -47,6 +47,11 @@ pub struct Table {
 /// The spelling under which names are compared: warehouses change their case, and people pad them.
 pub fn folded(name: &str) -> String {
     name.trim_matches(' ').to_ascii_lowercase()
+}
+
+/// The SHA-256 of a file of any size.
+pub fn file_digest(path: &Path) -> Result<tickmark_evidence::Digest, Invalid> {
+    Source::open(path)?.digest()
 }
 
 impl Table {

@@ -36,6 +36,7 @@ fn clean() -> Vec<Definition> {
         match_rules: vec![],
         requires: vec![],
         keep_row_values: false,
+        row_changes: None,
     };
     let payments = Definition {
         control_id: "CTL-PAY-001".parse().unwrap(),
