@@ -64,13 +64,9 @@ fn a_controls_objects_never_name_another_control() {
         }
     }
     let name = "assert_net_equals_gross_minus_commission";
-    assert_eq!(
-        controls
-            .iter()
-            .filter(|id| home.stored_text(&format!("_attachments/{}", id.to_lowercase())).contains(name))
-            .count(),
-        1
-    );
+    let shows = |id: &&str| home.stored_text(&format!("_attachments/{}", id.to_lowercase())).contains(name);
+    // One of dbt-ol's events has this test as an assertion that names no control.
+    assert_eq!(Vec::from_iter(controls.iter().copied().filter(shows)), ["CTL-CDE-SWR-003-003", "UNASSIGNED"]);
 }
 
 #[test]
