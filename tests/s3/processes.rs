@@ -65,10 +65,14 @@ fn the_requests_of_a_run_and_of_a_page_do_not_grow_with_the_log() {
     let counts = |n: usize| {
         proxy.take_requests();
         let run = home.emit(&plain("CTL-1", &hour(n), &["pass"]), &[]);
-        let (of_run, page) =
-            (proxy.take_requests().len(), format!("/records/{}", text(&run["runs"][0]["evidence_ids"][0])));
-        let of_page = [(); 2].map(|()| (server.with_token(&token).get(&page).is(200), proxy.take_requests().len()).1);
-        (of_run, of_page[1])
+        // The clock decides whether a reused object's lock is extended, and when the portal checkpoints its trail.
+        let is_timed = |it: &super::proxy::Request| {
+            it.target.contains("_trail") || it.method == "PUT" && it.target.contains("retention")
+        };
+        let of_run = proxy.take_requests().iter().filter(|it| !is_timed(it)).count();
+        let page = format!("/records/{}", text(&run["runs"][0]["evidence_ids"][0]));
+        let of_page = [(); 3].map(|()| (server.with_token(&token).get(&page).is(200), proxy.take_requests().len()).1);
+        (of_run, of_page[1].min(of_page[2]))
     };
     let grow = |hours: std::ops::Range<usize>| {
         hours

@@ -60,7 +60,7 @@ fn the_portal_reads_objects_from_the_replica_and_calls_none_missing() {
     let token = pair.home.token("auditor", &[]);
     let server = Server::start(&pair.home, &["--only", "portal"]);
     let (auditor, path) = (server.with_token(&token), format!("/api/v1/evidence/{id}"));
-    let (bytes, proof) = (auditor.get(&path).is(200).bytes, auditor.json(&format!("{path}/proof")));
+    let (bytes, mut proof) = (auditor.get(&path).is(200).bytes, auditor.json(&format!("{path}/proof")));
     assert!(pair.to_replica.take_requests().is_empty());
 
     pair.replicate(|key| !key.contains("/ev_"));
@@ -69,7 +69,10 @@ fn the_portal_reads_objects_from_the_replica_and_calls_none_missing() {
     let lacking = auditor.json(&format!("{path}/proof"));
     assert!(text(&lacking["records"]["0"]["unavailable"]).contains("the replica has no copy"), "{lacking}");
     pair.replicate(|_| true);
-    assert_eq!((auditor.get(&path).is(200).bytes, auditor.json(&format!("{path}/proof"))), (bytes, proof));
+    let mut copied = auditor.json(&format!("{path}/proof"));
+    // Only the bucket can tell its locks.
+    assert_eq!([&proof["lock"].take()["state"], &copied["lock"].take()["state"]], ["locked", "unchecked"]);
+    assert_eq!((auditor.get(&path).is(200).bytes, copied), (bytes, proof));
 
     // The replica knows nothing of this revocation, so it must not say who may enter.
     pair.fail(|_| false);
