@@ -6,7 +6,8 @@ import { start } from "./support/company.js";
 import { Visitor, expect, test } from "./support/fixtures.js";
 
 test("the demo verifies, and started again with --tamper, both changes are caught", async ({ company, page }) => {
-  test.slow();
+  // It builds the demo twice, and proves every control.
+  test.setTimeout(900_000);
   const begin = (name, ...flags) => start("demo", "--home", join(company.folder, name), ...flags);
   const targets = (links) => page.locator(links).evaluateAll((all) => all.map((it) => it.getAttribute("href")));
   const hrefs = (part) => targets(`main a[href*="${part}"]`);
@@ -29,8 +30,8 @@ test("the demo verifies, and started again with --tamper, both changes are caugh
     await pin();
     for (const control of controls) {
       await visitor.sees(control, "verified", /complete as sealed by/);
-      // The pipeline ran on one night of an earlier quarter. Its runs are proven below.
-      if (control.includes("SWR-009")) continue;
+      // The row changes and the pipeline are of an earlier quarter.
+      if (/SWR-00[89]/.test(control)) continue;
       await visitor.sees((await hrefs("/runs/")).at(-1), "verified");
       await visitor.sees((await hrefs("/records/"))[0], "verified");
     }

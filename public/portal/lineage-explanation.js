@@ -50,6 +50,9 @@ function summary({ graph: { records, nodes }, steps, loose }) {
       ? `${quoted(focus.dataset, "This output")} was produced by the automated job ${quoted(focus.name)}, at ${utc(focus.time)}.`
       : `This record is the check ${quoted(focus.name)}, of ${utc(focus.time)}. The steps are those that made the data which it checked.`,
     `This page shows ${count(steps.length, "step")}, the earliest first.`,
+    ...steps.map((at, position) =>
+      records[at].result === "pass" ? "" : `The job of step ${position + 1} did not complete, so what it made may be partial.`,
+    ),
     names("source") && `The data came from ${names("source")}, for which no earlier step was found.`,
     names("break") && `The chain is broken at ${names("break")}: what was read is not what an earlier job had made under that name.`,
     steps.some((at) => nodes[at].unshown > 0) ? "This account is incomplete: some inputs were not followed further back." : "",

@@ -115,10 +115,12 @@ export class Selection {
     const added = [];
     for (const change of changes) {
       const [id, matches] = [changeId(this.control, change), this.matches(change)];
-      const earlier = change.op === "before" ? true : this.#seen.get(id);
+      // Without a change_seq, two batches may give one id to changes of different rows.
+      const name = id + JSON.stringify(change.key);
+      const earlier = change.op === "before" ? true : this.#seen.get(name);
       if (earlier === undefined) this.total++;
       if (!earlier && matches) this.matching++;
-      if (!earlier) this.#seen.set(id, matches);
+      if (!earlier) this.#seen.set(name, matches);
       const isOtherVersion = !seed && this.findings.get(id)?.some((it) => it.kind === "repeat_differs");
       // A row's whole history is kept whatever the other filters say, as its state follows from all of it.
       if (this.key ? this.isOfRow(change) && (earlier === undefined || isOtherVersion) : matches && (!earlier || isOtherVersion)) added.push(change);

@@ -67,3 +67,12 @@ fn anomalo_keeps_no_rows_and_passes_only_on_a_clear_success() {
     assert!(records.iter().map(outcome).eq(["check_error", "check_error", "check_error", "skipped"]));
     assert!(!home.stored_text("").contains("Zofia"));
 }
+
+#[test]
+fn an_assertion_that_the_ending_does_not_repeat_gets_a_warning() {
+    let event = |kind: &str, name: &str| event(kind, json!([{ "assertion": name, "success": kind == "COMPLETE" }]));
+    let home = Home::new();
+    let file =
+        home.write("events.jsonl", format!("{}\n{}\n", event("RUNNING", "unique"), event("COMPLETE", "not_null")));
+    home.ok(&["emit", &file, "--control", "CTL-1"]).says("others were not sealed");
+}

@@ -287,3 +287,14 @@ fn an_index_without_these_columns_works_and_gains_them() {
     assert_eq!(home.findings(&[]), [""; 0]);
     assert_eq!(partial.query_map([], |_| Ok(())).unwrap().count(), names.len());
 }
+
+#[test]
+fn the_explanation_says_that_a_job_failed() {
+    let home = Home::new();
+    let crashed = crate::support::sample("openlineage/python-1.56.0/job_crashed.jsonl");
+    let records = home.records_of(&home.json(&["emit", &crashed, "--control", "CTL-1"]));
+    let envelope = records.iter().find(|it| it["rule"]["rule_id"] == "audit_envelope").unwrap();
+    let server = Server::start(&home, &[]);
+    let page = format!("/records/{}/explanation", text(&envelope["evidence_id"]));
+    server.caller(&home, "auditor", &[]).get(&page).is(200).says("The job of step 1 did not complete");
+}

@@ -156,3 +156,35 @@ fn a_target_table_is_known_by_its_controls_settings() {
     let stored = all_text(home.path("archive"));
     assert!(stored.contains(r#""user":"dba""#) && !stored.contains("Secret"));
 }
+
+#[test]
+fn a_partial_update_does_not_hide_an_earlier_state() {
+    let home = registered();
+    emit(&home, "1 I 1,38,a");
+    let rows = ["B", "U"].map(|op| format!("{},{op},2026-09-15 06:02:00,1,a\n", seq(2))).concat();
+    home.ok(&["emit", &home.write("FARES__ct.csv", format!("{}\n{rows}", HEADER.replace(",amount", "")))]);
+    assert_eq!(emit(&home, "3 B 1,380,a; 3 U 1,381,a"), "pass pass fail");
+}
+
+#[test]
+fn a_load_that_contradicts_the_trail_is_no_pass() {
+    let home = registered();
+    assert_eq!(emit(&home, "1 I 1,38,a; 2 REFRESH 1,38,a; 3 B 1,38,a; 3 U 1,39,a"), "pass pass pass");
+    assert_eq!(emit(&home, "4 REFRESH 1,390,a; 5 B 1,390,a; 5 U 1,391,a"), "pass pass exception");
+}
+
+#[test]
+fn no_control_takes_another_tables_export() {
+    let home = Home::new();
+    for (control, table) in [("CTL-A", "PAY.FARES"), ("CTL-B", "TARGET"), ("CTL-C", "OTHER")] {
+        let (rule, headers) = (format!("dataset={table}"), format!("table={table}"));
+        home.register(
+            control,
+            json!({ "match": rule, "change_key": "id", "clear_columns": "*", "change_headers": headers }),
+        );
+    }
+    let rows = fs::read(export(&home, "first", "1 I 1,38,a")).unwrap();
+    assert_eq!(each(&home.json(&["emit", "first/FARES__ct.csv"])["runs"], "control_id"), ["CTL-A"]);
+    home.run(&["emit", &home.write("HR.FARES__ct.csv", &rows)]).exits(2).says("no control takes");
+    home.run(&["emit", &home.write("nameless.csv", &rows)]).exits(2).says("say which with --dataset");
+}

@@ -3,6 +3,7 @@
 use leptos::prelude::*;
 use tickmark_evidence::{
     lineage::{Activity, Edge, Graph, Kind, Relation},
+    record::CheckResult,
     run::Counts,
 };
 
@@ -66,6 +67,12 @@ impl Account<'_> {
             )
         }];
         said.push(format!("This page shows {}, the earliest first.", count(self.steps.len() as u64, "step")));
+        for at in self.steps.iter().filter(|at| records[**at].result != CheckResult::Pass) {
+            said.push(format!(
+                "The job of step {} did not complete, so what it made may be partial.",
+                self.number(*at)
+            ));
+        }
         said.extend(
             self.names(Kind::Source).map(|it| format!("The data came from {it}, for which no earlier step was found.")),
         );

@@ -31,10 +31,11 @@ pub fn seal(
         receipt = emitter.seal_changes(bytes, submission, &registry, dry_run)?;
     } else {
         let no_room = |cause: std::io::Error| Problem::unavailable("the server has no room for the file", cause);
-        // The name may say which table it is of.
+        // The name may say which table it is of, and the random part before it must not read as a schema.
         let ending: String =
             name.chars().filter(|c| c.is_ascii_alphanumeric() || "._-$".contains(*c)).take(200).collect();
-        let mut file = tempfile::Builder::new().suffix(&format!(".{ending}")).tempfile().map_err(no_room)?;
+        let mut file =
+            tempfile::Builder::new().prefix("_").suffix(&format!(".{ending}")).tempfile().map_err(no_room)?;
         file.write_all(bytes).map_err(no_room)?;
         let (claims, columns) =
             (registry.claims(emitter.vault.clock.now()), first_columns(file.path()).unwrap_or_default());

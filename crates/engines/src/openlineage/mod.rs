@@ -110,10 +110,15 @@ impl Format for OpenLineage {
                 |why| ReadError::Broken(format!("event {number}: {why}; send events as the client wrote them"));
             check_shape(event).map_err(refuse)?;
         }
-        let has_assertions = |event: &&Value| !is_ours(event) && !assertions::of(event).is_empty();
-        let ended: BTreeSet<_> = events.iter().filter(|it| is_terminal(it)).filter(has_assertions).map(named).collect();
+        let asserted = |terminal: bool| {
+            let mut keys = BTreeSet::new();
+            for event in events.iter().filter(|it| !is_ours(it) && is_terminal(it) == terminal) {
+                keys.extend(assertions::of(event).iter().map(|it| (named(event), it.check(false).key)));
+            }
+            keys
+        };
         let mut notes = Vec::new();
-        if events.iter().filter(has_assertions).any(|event| !ended.contains(&named(event))) {
+        if !asserted(false).is_subset(&asserted(true)) {
             notes.push("assertions count only on a COMPLETE, FAIL or ABORT event, and others were not sealed".into());
         }
         if events.iter().any(is_ours) {

@@ -1,12 +1,12 @@
 //! Holding a batch against the batches before it. Of those, only the chunks that change one of its rows are read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tickmark_evidence::Invalid;
 
 use super::{
     Batch, Change, Finding, Kind, Op, Report, SORT_BYTES, Tally,
-    change::{gzipped_lines, row_digest, short},
+    change::{cell, gzipped_lines, row_digest, short},
     each_line, from_json, push_line, read_keys,
     replay::Replay,
     to_json,
@@ -18,13 +18,28 @@ pub struct Checking<'a> {
     replay: Replay,
     /// The short digests of the batch's rows, sorted; made when history is first asked about.
     rows: Vec<u64>,
-    /// For each of them, the highest `seq` below the batch's own that history has shown.
+    /// For each of them, the highest `seq` below the batch's own at which history has shown all that is needed.
     found: Vec<u128>,
+    /// For each table, the columns of the batch's before-images; made when a chunk is first recalled.
+    compared: Option<Columns>,
     /// For each table, the highest `seq` that was sealed, where that is not below the batch's lowest.
     sealed_until: BTreeMap<String, String>,
     /// Sealed changes within the batch's span, by `seq`.
     overlap: Sorter,
     pub doubt: Option<String>,
+}
+
+type Columns = BTreeMap<String, BTreeSet<String>>;
+
+fn compared_in(batch: &Batch) -> Result<Columns, Invalid> {
+    let mut columns = Columns::new();
+    for chunk in batch.chunks() {
+        each_change(&chunk?, |change| {
+            columns.entry(change.table).or_default().extend(change.before.unwrap_or_default().into_keys());
+            Ok(())
+        })?;
+    }
+    Ok(columns)
 }
 
 fn number(seq: &str) -> u128 {
@@ -47,8 +62,17 @@ fn each_change(chunk: &[u8], mut take: impl FnMut(Change) -> Result<(), Invalid>
 
 impl<'a> Checking<'a> {
     pub fn new(batch: &'a Batch) -> Self {
-        let (rows, found, sealed_until) = Default::default();
-        Self { batch, replay: Replay::new(), rows, found, sealed_until, overlap: Sorter::new(SORT_BYTES), doubt: None }
+        let (rows, found, compared, sealed_until) = Default::default();
+        Self {
+            batch,
+            replay: Replay::new(),
+            rows,
+            found,
+            compared,
+            sealed_until,
+            overlap: Sorter::new(SORT_BYTES),
+            doubt: None,
+        }
     }
 
     /// Whether a batch that ends at `last` could still matter. Ask about batches in falling order of their ends.
@@ -91,6 +115,9 @@ impl<'a> Checking<'a> {
     pub fn recall(&mut self, entry: u64, last: &str, chunk: &[u8]) -> Result<(), Invalid> {
         let (batch, last, origin) = (self.batch, number(last), format!("{entry:020}"));
         let first = number(batch.span().unwrap_or_default().0);
+        if self.compared.is_none() {
+            self.compared = Some(compared_in(batch)?);
+        }
         each_change(chunk, |change| {
             let Some(own) = batch.report.tables.get(&change.table) else { return Ok(()) };
             let seq = Some(change.seq.as_str());
@@ -98,10 +125,14 @@ impl<'a> Checking<'a> {
                 push_line(&mut self.overlap, &[&change.seq, &change.table, &origin, &to_json(&change)])?;
             }
             let seq = number(&change.seq);
+            // A source may log only the columns that an update changed. The others' values then lie further back.
+            let gives = |name: &String| change.before.iter().chain(&change.after).any(|it| cell(it, name).is_some());
+            let mut needed = self.compared.iter().filter_map(|it| it.get(&change.table)).flatten();
+            let is_enough = change.op != Op::Update || needed.all(gives);
             let (rows, found) = (&self.rows, &mut self.found);
             self.replay.add(change, Some(&origin), |row| {
                 let open = rows.binary_search(&row).ok().filter(|at| found[*at] < last);
-                if let Some(at) = open.filter(|_| seq < first) {
+                if let Some(at) = open.filter(|_| is_enough && seq < first) {
                     found[at] = found[at].max(seq);
                 }
                 open.is_some()
@@ -110,7 +141,7 @@ impl<'a> Checking<'a> {
     }
 
     pub fn finish(self) -> Result<Report, Invalid> {
-        let Self { batch, mut replay, sealed_until, mut overlap, doubt, rows, found } = self;
+        let Self { batch, mut replay, sealed_until, mut overlap, doubt, rows, found, .. } = self;
         drop((rows, found));
         let mut report = batch.report.clone();
         report.doubt = doubt;

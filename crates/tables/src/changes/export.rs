@@ -13,6 +13,7 @@ use tickmark_evidence::{Invalid, Time, definition::zone_named};
 use super::{
     Cell, Change, Headers, Op,
     change::{Image, SEQ_DIGITS},
+    settings::names_table,
     shape::{Shape, TELLING},
 };
 use crate::{
@@ -50,12 +51,16 @@ pub(super) fn stem(path: &Path) -> String {
     name.split('.').find(|part| !part.is_empty()).unwrap_or("table").to_ascii_uppercase()
 }
 
-/// From `ORDERS__ct.csv` or `SHOP.ORDERS__ct/0001.csv`.
+/// From `ORDERS__ct.csv` or `SHOP.ORDERS__ct/0001.csv`. A schema is spelt like its table; `monday.ORDERS__ct` has none.
 fn name_in(path: &Path, suffix: &str) -> Option<String> {
     path.iter().rev().take(3).find_map(|part| {
-        let part = part.to_string_lossy().to_ascii_uppercase();
-        let name = part.rsplit_once(&suffix.to_ascii_uppercase())?.0.rsplit('.').next()?;
-        (!name.is_empty()).then(|| name.to_owned())
+        let part = part.to_string_lossy();
+        let mut names = part[..part.to_ascii_uppercase().rfind(&suffix.to_ascii_uppercase())?].rsplit('.');
+        let name = names.next().filter(|name| !name.is_empty())?;
+        let has_capital = |text: &str| text.contains(char::is_uppercase);
+        let schema =
+            names.next().filter(|it| it.starts_with(char::is_alphabetic) && has_capital(it) == has_capital(name));
+        Some(schema.map_or_else(|| name.into(), |schema| format!("{schema}.{name}")).to_ascii_uppercase())
     })
 }
 
@@ -130,7 +135,9 @@ impl Export {
         let shape = Shape::of(&table.columns, headers)?;
         let zone = headers.get("time_zone").map_or(Ok(TimeZone::UTC), |name| zone_named(name))?;
         let suffix = headers.get("suffix").map_or(USUAL_SUFFIX, String::as_str);
-        let name = headers.get("table").map(|name| name.to_ascii_uppercase()).or_else(|| name_in(path, suffix));
+        let (set, own) = (headers.get("table").map(|name| name.to_ascii_uppercase()), name_in(path, suffix));
+        // Or a control's setting would claim every other control's files.
+        let name = set.filter(|set| own.as_ref().is_none_or(|own| names_table(set, own))).or(own);
         Ok(Self { table, shape, zone, name })
     }
 

@@ -111,7 +111,7 @@ impl Replay {
     }
 }
 
-fn judge(Step(table, key, op, before, _): &Step, seq: &str, state: &State, is_blind: bool, report: &mut Report) {
+fn judge(Step(table, key, op, before, after): &Step, seq: &str, state: &State, is_blind: bool, report: &mut Report) {
     let finding = |kind| Finding::new(kind, table, seq, key);
     match (before, state) {
         // Without a `seq`, a row that is exported twice cannot be told from one that is inserted twice.
@@ -119,8 +119,14 @@ fn judge(Step(table, key, op, before, _): &Step, seq: &str, state: &State, is_bl
             report.add(finding(Kind::Vanished));
         }
         (Some(_), State::Absent) if report.has_seq => report.add(finding(Kind::Appeared)),
+        (Some(_), State::Absent) => report.tally(table).unexplained += 1,
+        (None, State::Present(last)) if matches!(op, Op::Insert | Op::Load) => {
+            let differs =
+                |(name, it): (&String, &Cell)| cell(last, name).is_some_and(|was| it.equals(was) != Some(true));
+            report.tally(table).unexplained += u64::from(after.iter().flatten().any(differs));
+        }
         (None, _) => {}
-        (Some(_), State::Unknown | State::Absent) => report.tally(table).first_seen += 1,
+        (Some(_), State::Unknown) => report.tally(table).first_seen += 1,
         (Some(before), State::Present(last)) => {
             let mut shared = 0;
             for (column, value, recorded) in before.iter().filter_map(|(name, it)| Some((name, it, cell(last, name)?)))

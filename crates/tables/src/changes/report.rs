@@ -86,6 +86,8 @@ pub struct Tally {
     pub key_only_deletes: u64,
     /// Values that are masked on one side only.
     pub not_comparable: u64,
+    /// Contradictions that a full load, or a gap in the export, may account for.
+    pub unexplained: u64,
 }
 
 impl Tally {
@@ -158,6 +160,7 @@ impl Report {
                 (it.without_before_image, "updates without a before-image"),
                 (it.without_update, "before-images without their update"),
                 (it.not_comparable, "values that are masked in one batch and clear in another"),
+                (it.unexplained, "rows that were loaded, inserted or changed against their last recorded state"),
                 (if it.compared == 0 { it.first_seen } else { 0 }, "before-images, all of rows with no recorded state"),
             ];
             let gap = gaps.iter().find(|(n, _)| *n > 0).map(|(n, what)| format!("{what}: {n}")).or(unread.clone());

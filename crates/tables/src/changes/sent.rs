@@ -144,6 +144,10 @@ pub fn split(path: &Path, claims: &[Claim], sending: &Sending) -> Result<(Vec<Fi
             })?);
         }
         taken.extend(routes.iter().filter(|(_, takers)| !takers.is_empty()).map(|(table, _)| table.clone()));
+        if !is_audit && taken.iter().filter_map(|it| it.rsplit('.').next()).collect::<BTreeSet<_>>().len() > 1 {
+            let names = taken.iter().map(|table| shown(table)).collect::<Vec<_>>().join(" and ");
+            return Err(Invalid(format!("it could be the export of {names}; say which with --dataset or --control")));
+        }
         seen.extend(routes.into_keys());
         files.extend(writers.into_values().map(Writer::finish).collect::<Result<Vec<_>, _>>().map_err(no_room)?);
     }
