@@ -8,7 +8,7 @@ import { Company, sample } from "../support/company.js";
 const company = new Company();
 after(() => company.close());
 
-const isResult = (name) => /\/.*\.json$/.test(name) && !/(manifest|http_exchange)\.json$/.test(name);
+const isResult = (name) => /\/.*\.json$/.test(name) && !/(manifest|http_exchange|expected)\.json$/.test(name);
 const files = readdirSync(sample(""), { recursive: true }).filter(isResult).map(sample);
 company.emit(...files, "--control", "CTL-1", "--at", "2026-09-15T06:00:00Z");
 const records = company.stored("/ev_").map((path) => JSON.parse(readFileSync(path, "utf8")));
@@ -21,10 +21,12 @@ const stateOf = (...members) => told(...members).state;
 
 test("no real engine's verdict differs, and each that has its figures agrees", () => {
   assert.deepEqual(records.filter((record) => recompute(record).state === "differs"), []);
-  assert.deepEqual(new Set(agreeing.map((it) => it.engine.tool)), new Set(["great_expectations", "soda", "dbt"]));
+  // OpenLineage and Anomalo do not say how their figures decide.
+  const engines = new Set(["great_expectations", "soda", "dbt"]);
+  assert.deepEqual(new Set(agreeing.map((it) => it.engine.tool)), engines);
   const lacksFigures = ({ result, rule, observed_values: observed, denominator }) =>
     result === "exception" || !("value" in observed) || observed.exact === false || denominator === 0 || rule.rule_id === "unit_test";
-  assert.deepEqual(records.filter((it) => !agreeing.includes(it) && !lacksFigures(it)), []);
+  assert.deepEqual(records.filter((it) => engines.has(it.engine.tool) && !agreeing.includes(it) && !lacksFigures(it)), []);
   assert.ok(agreeing.length > 150, `${agreeing.length}`);
 });
 
