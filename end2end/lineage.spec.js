@@ -64,10 +64,12 @@ test("a gold output that is dropped on the page leads back to its source file", 
   const reached = new URL(page.url()).searchParams.get("hash");
 
   // The file that the auditor holds is that source: by the keyboard, its hash is the same.
+  // Listening takes Chromium a moment, and a chooser that opens before then is never heard of.
+  const chooser = page.waitForEvent("filechooser");
   await auditor.open("/lineage");
-  await page.getByLabel("Drop a file").focus();
-  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), page.keyboard.press("Space")]);
-  await chooser.setFiles(source.path);
+  await expect(page.getByLabel("Drop a file")).toBeEnabled();
+  await page.getByLabel("Drop a file").press("Space");
+  await (await chooser).setFiles(source.path);
   await page.waitForURL((url) => url.searchParams.get("hash") === reached);
   await expect(page.getByRole("link", { name: "ingest" })).toBeVisible();
   await auditor.isAccessible();
