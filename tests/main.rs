@@ -27,6 +27,7 @@ mod lambda;
 mod monitoring;
 mod openlineage;
 mod population;
+mod properties;
 mod readme;
 mod reference;
 mod remote;
