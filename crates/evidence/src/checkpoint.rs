@@ -12,9 +12,10 @@ use std::{fmt, str::FromStr};
 
 use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
 use p256::{
-    ecdsa::{Signature, VerifyingKey, signature::Verifier},
+    ecdsa::VerifyingKey,
     pkcs8::{DecodePublicKey, EncodePublicKey},
 };
+use ring::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
 
 use crate::{Digest, Invalid, canonical::MAX_SAFE_INTEGER, merkle::Head};
 
@@ -49,7 +50,8 @@ impl PublicKey {
 
     #[must_use]
     pub fn verify(&self, message: &[u8], der_signature: &[u8]) -> bool {
-        Signature::from_der(der_signature).is_ok_and(|signature| self.key.verify(message, &signature).is_ok())
+        let key = UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, self.key.to_sec1_point(false));
+        key.verify(message, der_signature).is_ok()
     }
 
     fn invalid() -> Invalid {

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use sha2::{Digest as _, Sha256};
+use ring::digest::{Context, SHA256};
 
 use crate::Invalid;
 
@@ -11,14 +11,26 @@ pub struct Digest(pub [u8; 32]);
 
 impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Self(Sha256::digest(bytes).into())
+        Self::of_parts(&[bytes.as_ref()])
     }
 
     /// The digest of the parts joined with nothing between them.
     pub fn of_parts(parts: &[&[u8]]) -> Self {
-        let mut hasher = Sha256::new();
+        Self::finish(Context::new(&SHA256), parts)
+    }
+
+    /// The digests of `start` followed by each of the `ends`. The start is hashed once.
+    pub(crate) fn of_each<const N: usize>(start: &[u8], ends: [&[u8]; N]) -> [Self; N] {
+        let mut hasher = Context::new(&SHA256);
+        hasher.update(start);
+        ends.map(|end| Self::finish(hasher.clone(), &[end]))
+    }
+
+    fn finish(mut hasher: Context, parts: &[&[u8]]) -> Self {
         parts.iter().for_each(|part| hasher.update(part));
-        Self(hasher.finalize().into())
+        let mut digest = Self::default();
+        digest.0.copy_from_slice(hasher.finish().as_ref());
+        digest
     }
 
     /// The first 16 hex digits: enough to tell things apart, too few to prove anything.

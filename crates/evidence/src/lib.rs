@@ -37,6 +37,8 @@ pub mod statistics;
 pub mod time;
 pub mod verdict;
 
+use std::{fmt, marker::PhantomData, str::FromStr};
+
 pub use digest::Digest;
 pub use ids::{CdeId, ControlId};
 pub use layout::LogName;
@@ -59,8 +61,30 @@ macro_rules! serde_as_text {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                <String as serde::Deserialize>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+                $crate::parse_text(deserializer)
             }
         }
     };
+}
+
+/// Parses a string where it lies, with no copy of it.
+#[doc(hidden)]
+pub fn parse_text<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: serde::Deserializer<'de>,
+    T: FromStr<Err: fmt::Display>,
+{
+    struct Text<T>(PhantomData<T>);
+    impl<T: FromStr<Err: fmt::Display>> serde::de::Visitor<'_> for Text<T> {
+        type Value = T;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a string")
+        }
+
+        fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<T, E> {
+            text.parse().map_err(E::custom)
+        }
+    }
+    deserializer.deserialize_str(Text(PhantomData))
 }

@@ -136,8 +136,15 @@ pub struct Signature {
 }
 
 impl Signature {
+    const ALGORITHM: &str = "HMAC-SHA256";
+    const MESSAGE: &str = "jcs-sha256";
+
     pub fn new(key_id: &str, value: Digest) -> Self {
-        Self { algorithm: "HMAC-SHA256".into(), key_id: key_id.into(), message: "jcs-sha256".into(), value }
+        Self { algorithm: Self::ALGORITHM.into(), key_id: key_id.into(), message: Self::MESSAGE.into(), value }
+    }
+
+    fn is_ours(&self) -> bool {
+        self.algorithm == Self::ALGORITHM && self.message == Self::MESSAGE
     }
 }
 
@@ -171,7 +178,41 @@ pub fn signed_message(stored: &[u8]) -> Option<(Signature, Digest)> {
     let start = (raw.as_ptr() as usize).checked_sub(stored.as_ptr() as usize)?;
     let before = stored.get(..start)?.strip_suffix(br#","signature":"#)?;
     let message = Digest::of_parts(&[before, stored.get(start + raw.len()..)?]);
-    (signature == Signature::new(&signature.key_id, signature.value)).then_some((signature, message))
+    signature.is_ours().then_some((signature, message))
+}
+
+/// A record's stored bytes, hashed in one pass for the manifest and for the MAC.
+pub struct Hashed<'a> {
+    pub bytes: &'a [u8],
+    pub sha256: Digest,
+    /// Known if they end as [`Record::sign`] ends them.
+    message: Option<Digest>,
+}
+
+impl<'a> Hashed<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        let Some((start, end)) = signature_in(bytes) else {
+            return Self { bytes, sha256: Digest::of(bytes), message: None };
+        };
+        let [sha256, message] = Digest::of_each(&bytes[..start], [&bytes[start..], &bytes[end..]]);
+        Self { bytes, sha256, message: Some(message) }
+    }
+
+    /// As [`signed_message`], with no second parse. `record` is what these bytes were read as.
+    pub fn signed_message(&self, record: &Record) -> Option<(Signature, Digest)> {
+        let Some(message) = self.message else { return signed_message(self.bytes) };
+        record.signature.clone().filter(Signature::is_ours).map(|signature| (signature, message))
+    }
+}
+
+/// Where the member `signature` lies, with the comma before it, given that the bytes are a JSON object.
+///
+/// No string can hold a bare quote, and one closing brace after the member leaves it no depth but the top.
+fn signature_in(bytes: &[u8]) -> Option<(usize, usize)> {
+    let start = (0..bytes.len()).rfind(|at| bytes[*at] == b',' && bytes[*at..].starts_with(br#","signature":{"#))?;
+    let end = start + bytes[start..].iter().position(|byte| *byte == b'}')? + 1;
+    let rest = bytes[end..].strip_prefix(br#","timestamp_utc":"#)?.strip_suffix(b"}")?;
+    (!rest.contains(&b'}')).then_some((start, end))
 }
 
 /// Gives each record of one run its id. `attached` are the digests of the files that the sender attached.
@@ -179,7 +220,7 @@ pub fn signed_message(stored: &[u8]) -> Option<(Signature, Digest)> {
 /// The hash covers the whole run, so a record belongs to one run only, and a retry repeats every id.
 pub fn assign_ids(records: &mut [Record], attached: &[Digest]) {
     let contents: Vec<_> = records.iter().map(canonical::digest).collect();
-    let run = canonical::digest(&(contents, attached));
+    let run = canonical::digest(&(contents, attached)).to_string();
     for (position, record) in records.iter_mut().enumerate() {
         let time = record.timestamp_utc.timestamp().strftime("%Y%m%d%H%M%S00");
         let hash = Digest::of(format!("{run}\n{position}"));
@@ -199,4 +240,28 @@ pub fn parse_id(evidence_id: &str) -> Option<(ControlId, Time)> {
     let (time, rest) = without_hash(evidence_id).strip_prefix("ev_")?.split_once('_')?;
     let time = jiff::civil::DateTime::strptime("%Y%m%d%H%M%S", time.get(..14)?).ok()?;
     Some((rest.parse().ok()?, jiff::tz::Offset::UTC.to_timestamp(time).ok()?.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_pass_finds_the_message_that_a_parse_finds() {
+        let signature = canonical::to_string(&Signature::new("key-1", Digest::of("mac")));
+        let odd_key = canonical::to_string(&Signature::new(r#"},"timestamp_utc":"#, Digest::of("mac")));
+        let member = format!(r#","signature":{signature},"timestamp_utc":"x""#);
+        let quoted = Value::from(member.as_str());
+        for (text, is_found) in [
+            (format!(r#"{{"a":1{member},"zero_rows":false}}"#), true),
+            (format!(r#"{{"a":{{"b":1{member}}}{member}}}"#), true),
+            (format!(r#"{{"a":1{member},"z":{quoted}}}"#), false),
+            (format!(r#"{{"a":1{member},"z":{{"b":1{member}}}}}"#), false),
+            (format!(r#"{{"a":1{member},"z":[{{"b":1{member}}}]}}"#), false),
+            (format!(r#"{{"a":1,"signature":{odd_key},"timestamp_utc":"x"}}"#), false),
+        ] {
+            let (hashed, (_, message)) = (Hashed::new(text.as_bytes()), signed_message(text.as_bytes()).unwrap());
+            assert_eq!((hashed.sha256, hashed.message), (Digest::of(&text), is_found.then_some(message)), "{text}");
+        }
+    }
 }

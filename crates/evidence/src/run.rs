@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use crate::{
     ControlId, Digest, Time,
     entry::{Body, Sealed},
     existing::{ExistingRecord, RUN_SPAN},
-    record::{CheckResult, Record},
+    record::{CheckResult, Hashed, Record},
     verdict::{Doubt, require},
 };
 
@@ -141,8 +141,7 @@ impl Run {
     /// The manifest, if these are its bytes and it says of the run what the entry says.
     pub fn open_manifest(&self, bytes: &[u8]) -> Result<Manifest, Doubt> {
         require(Digest::of(bytes) == self.manifest.sha256, || "the manifest is not the one that was sealed".into())?;
-        let manifest: Manifest =
-            serde_json::from_slice(bytes).map_err(|_| Doubt::Failed("the manifest is malformed".into()))?;
+        let manifest: Manifest = from_json(bytes).ok_or_else(|| Doubt::Failed("the manifest is malformed".into()))?;
         let counts = Counts::of(manifest.records.iter().map(|it| (it.result, it.warning)));
         let agrees = identity(manifest.records.iter().map(|it| it.evidence_id.as_str())) == self.identity
             && (counts, counts.result()) == (self.counts, self.result);
@@ -152,13 +151,17 @@ impl Run {
 
     /// The record, if these are its bytes and it says what the manifest and the entry say.
     pub fn open_record(&self, listed: &ListedRecord, bytes: &[u8]) -> Result<Record, Doubt> {
-        let found = Digest::of(bytes);
+        self.open_hashed(listed, &Hashed::new(bytes))
+    }
+
+    pub fn open_hashed(&self, listed: &ListedRecord, hashed: &Hashed) -> Result<Record, Doubt> {
+        let Hashed { bytes, sha256: found, .. } = *hashed;
         require(found == listed.object.sha256, || {
             format!("its SHA-256 is {found}, but {} was sealed", listed.object.sha256)
         })?;
         let (record, span) = match self.adopted {
             true => (ExistingRecord::read(bytes).ok().map(|it| it.record), RUN_SPAN),
-            false => (serde_json::from_slice(bytes).ok(), 0),
+            false => (from_json(bytes), 0),
         };
         let record: Record = record.ok_or_else(|| Doubt::Failed("it is malformed".into()))?;
         let agrees = (&record.evidence_id, record.result, record.is_warning())
@@ -176,6 +179,11 @@ impl Run {
     }
 }
 
+/// Checking the encoding once is faster than string by string.
+fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    serde_json::from_str(str::from_utf8(bytes).ok()?).ok()
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub records: Vec<ListedRecord>,
@@ -190,12 +198,30 @@ pub struct Manifest {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(from = "FlatRecord")]
 pub struct ListedRecord {
     pub evidence_id: String,
     pub result: CheckResult,
     pub warning: bool,
     #[serde(flatten)]
     pub object: ObjectRef,
+}
+
+/// Reading through `flatten` buffers every member first.
+#[derive(Deserialize)]
+struct FlatRecord {
+    evidence_id: String,
+    result: CheckResult,
+    warning: bool,
+    key: String,
+    sha256: Digest,
+    version: Option<String>,
+}
+
+impl From<FlatRecord> for ListedRecord {
+    fn from(FlatRecord { evidence_id, result, warning, key, sha256, version }: FlatRecord) -> Self {
+        Self { evidence_id, result, warning, object: ObjectRef { key, sha256, version } }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

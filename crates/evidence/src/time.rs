@@ -83,9 +83,12 @@ impl FromStr for Time {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
+        // Each digit is the highest that its place may hold: a leap second would be a second spelling.
+        const FORM: &[u8] = b"9999-19-39T29:59:59Z";
+        let fits = |(byte, form): (u8, &u8)| byte == *form || (form.is_ascii_digit() && (b'0'..*form).contains(&byte));
         Self::from_user(text)
             .ok()
-            .filter(|time| time.to_string() == text)
+            .filter(|_| text.len() == FORM.len() && text.bytes().zip(FORM).all(fits))
             .ok_or_else(|| Invalid(format!("{text:?} is not a time of the form 2026-09-15T06:00:00Z")))
     }
 }
@@ -146,7 +149,12 @@ mod tests {
     fn sealed_times_have_one_spelling() {
         assert_eq!(Time::from_user("2026-09-15T08:00:00.9+02:00").unwrap().to_string(), "2026-09-15T06:00:00Z");
         assert_eq!(Time::MAX.to_string(), "8999-12-31T23:59:59Z");
-        assert!("2026-09-15T08:00:00+02:00".parse::<Time>().is_err());
+        assert_eq!("8999-12-31T23:59:59Z".parse(), Ok(Time::MAX));
+        for end in
+            ["T08:00:00+02:00", "T23:59:60Z", "t08:00:00Z", " 08:00:00Z", "T08:00:00z", "T08:00:00.0Z", "T08:00Z"]
+        {
+            assert!(format!("2026-09-15{end}").parse::<Time>().is_err(), "{end}");
+        }
         assert!(Time::from_user("2026-09-15T08:00:00").is_err());
     }
 

@@ -14,7 +14,7 @@ use crate::{
     run::is_production,
 };
 
-const ENVELOPE_RULE: &str = "audit_envelope";
+pub const ENVELOPE_RULE: &str = "audit_envelope";
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Input {
