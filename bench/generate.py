@@ -80,8 +80,8 @@ def runs(controls: list[Control], start: datetime, hours: int) -> Iterator[tuple
     """Each run's file name and text, oldest first."""
     chance = random.Random(start.isoformat())
     for hour in range(hours):
-        at = start + timedelta(hours=hour, minutes=2)
-        for control in (it for it in controls if hour % it.hours_apart == 0):
+        for place, control in enumerate(it for it in controls if hour % it.hours_apart == 0):
+            at = start + timedelta(hours=hour, minutes=2, seconds=place)
             nulls = chance.randint(1, 9) if chance.random() < FAILING_RUNS else 0
             yield f"{at:%Y-%m-%d/%H}-{control.id}.json", result(control, at, nulls)
 
