@@ -22,6 +22,10 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// Reading and writing records is mostly small allocations, and the system's allocator takes a third of the time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The exit status.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Status {

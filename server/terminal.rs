@@ -1,6 +1,11 @@
 //! Writing to a terminal. Users' text cannot move the cursor, and a closed pipe is no crash.
 
-use std::io::Write;
+use std::{
+    io::Write,
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::Duration,
+};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -40,6 +45,28 @@ pub fn progress(total: Option<u64>, unit: &str) -> ProgressBar {
         .map_or_else(ProgressBar::no_length, ProgressBar::new)
         .with_style(style.unwrap_or(ProgressStyle::default_bar()));
     // The clock keeps running while a batch is written.
-    bar.enable_steady_tick(std::time::Duration::from_millis(250));
+    bar.enable_steady_tick(Duration::from_millis(250));
     bar
+}
+
+/// Shows `work`'s progress: as a bar on a terminal, and elsewhere as a line `every` so often, for a job's log.
+pub fn with_progress<T>(
+    total: Option<u64>,
+    unit: &str,
+    every: Duration,
+    work: impl FnOnce(&(dyn Fn(u64) + Sync)) -> T,
+) -> T {
+    let (bar, (working, done)) = (&progress(total, unit), mpsc::channel::<()>());
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            while bar.is_hidden() && done.recv_timeout(every) == Err(RecvTimeoutError::Timeout) {
+                let of = total.map_or_else(String::new, |total| format!(" of {}", tickmark_app::number(total)));
+                tracing::info!("{}{of} {unit}", tickmark_app::number(bar.position()));
+            }
+        });
+        let outcome = work(&|more| bar.inc(more));
+        drop(working);
+        bar.finish_and_clear();
+        outcome
+    })
 }

@@ -1,6 +1,11 @@
 //! Damage, and what `verify`, `explain` and `reindex` make of it.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    path::PathBuf,
+    process::{Command, Stdio},
+};
 
 use serde_json::{Value, json};
 
@@ -176,6 +181,82 @@ fn a_control_or_a_period_limits_what_is_read() {
     assert_eq!(it.home.json(&["verify", "--period", "2026-03"])["records"], 2);
     assert_eq!(it.home.findings(&["--control", "CTL-1", "--period", "2026-01"]), [it.finding("record_missing", 1)]);
     it.home.run(&["verify", "--control", "CTL-9"]).exits(2).says("no control CTL-9");
+}
+
+#[test]
+fn the_parts_together_find_what_the_whole_finds_and_each_thing_once() {
+    let it = Sealed::new();
+    (3..9).for_each(|n| drop(it.home.emit(&plain(&format!("CTL-{n}"), TIME, &["pass"]), &[])));
+    it.home.token("auditor", &[]);
+    let parts = || ["1/3", "2/3", "3/3"].map(|part| it.home.run(&["verify", "--json", "--part", part]).json());
+    assert!(parts().iter().all(|part| part["records"] != 0 && part["findings"] == json!([])));
+    it.home.ok(&["verify", "--part", "2/3"]).says("only part 2 of 3 was checked");
+
+    DAMAGE.iter().for_each(|damage| drop(damage(&it)));
+    edit(&it.home.objects("_logs/grants/entries")[0], "auditor", "auditer");
+    for (id, control) in [("a", "CTL-NONE"), ("b", "no id"), ("c", "ctl-2")] {
+        let sql = "INSERT INTO evidence_index (evidence_id, control_id, entry_index) VALUES (?, ?, 0)";
+        it.home.index().execute(sql, [id, control]).unwrap();
+    }
+    (1..9).for_each(|n| drop(it.home.write(&format!("archive/_manifests/ctl-{n}/2026-01/left.json"), "{}")));
+    it.home.write("archive/stray/left.json", "{}");
+    let (whole, parts) = (it.home.run(&["verify", "--json"]).json(), parts());
+    let mut found: Vec<_> = parts.iter().flat_map(|part| each(&part["findings"], "id")).collect();
+    let mut expected = each(&whole["findings"], "id");
+    found.sort_unstable();
+    expected.sort_unstable();
+    // Four objects were named by the lost entry alone.
+    assert_eq!((expected.len(), &whole["leftovers"], found), (15, &json!(9 + 4), expected));
+    for count in ["records", "runs", "leftovers"] {
+        assert_eq!(whole[count], parts.iter().map(|part| part[count].as_u64().unwrap()).sum::<u64>(), "{count}");
+    }
+    for part in ["0/3", "4/3", "1/0", "2"] {
+        it.home.run(&["verify", "--part", part]).exits(2).says("is not a part");
+    }
+    it.home.run(&["verify", "--part", "1/2", "--seal"]).exits(2).says("cannot be used with");
+}
+
+#[test]
+fn no_cell_of_the_index_can_be_changed_unnoticed() {
+    let home = Home::new();
+    let run = home.emit(&plain("CTL-1", TIME, &["pass", "fail"]), &[]);
+    let [a, b] = [0, 1].map(|n| text(&run["runs"][0]["evidence_ids"][n]));
+    let index = home.index();
+    let columns = index.prepare("SELECT * FROM evidence_index").unwrap().column_names().collect::<Vec<_>>().join(" ");
+    index.execute("CREATE TABLE kept AS SELECT * FROM evidence_index", []).unwrap();
+    let after = |change: &str| {
+        index.execute_batch(&format!("UPDATE evidence_index SET {change}")).unwrap();
+        let found = home.findings(&[]);
+        index.execute_batch("DELETE FROM evidence_index; INSERT INTO evidence_index SELECT * FROM kept").unwrap();
+        found
+    };
+    for column in columns.split(' ').skip(1) {
+        let found = after(&format!("{column} = coalesce({column} || '1', '') WHERE evidence_id = '{b}'"));
+        assert_eq!(found, [format!("index_row_changed {b}")], "{column}");
+    }
+    // The run still has one pass and one failure.
+    let mut swapped = [a, b].map(|id| format!("index_row_changed {id}"));
+    swapped.sort();
+    assert_eq!(after("result = iif(result = 'pass', 'fail', 'pass')"), swapped);
+    for rowid in [i64::MIN, 0, i64::MAX] {
+        index.execute("INSERT INTO evidence_index (rowid, evidence_id) VALUES (?, 'x')", [rowid]).unwrap();
+        assert_eq!(after("result = result"), ["index_row_added x"]);
+    }
+    home.ok(&["verify"]);
+}
+
+#[test]
+fn a_jobs_log_is_told_of_the_progress() {
+    let it = Sealed::new();
+    // A pipe in a record's place holds the check until the line has come.
+    let (record, bytes) = (it.record(0), fs::read(it.record(0)).unwrap());
+    fs::remove_file(&record).unwrap();
+    Ran::of(Command::new("mkfifo").arg(&record)).exits(0);
+    let mut verify = it.home.command(&["verify", "--control", "CTL-1", "--progress-every", "1"]);
+    let mut verify = verify.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let line = BufReader::new(verify.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    fs::write(record, bytes).unwrap();
+    assert!(verify.wait().unwrap().success() && line.ends_with(" of 5 log entries checked"), "{line}");
 }
 
 #[test]

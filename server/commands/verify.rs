@@ -1,5 +1,11 @@
 //! `verify`, `explain` and `reindex`.
 
+use std::{
+    num::NonZeroU64,
+    sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
+};
+
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
@@ -7,7 +13,7 @@ use tickmark_app::{count, number};
 use tickmark_archive::{
     Clock, Error,
     store::s3::Fallback,
-    verify::{Kind, Options, Report},
+    verify::{Kind, Options, Part, Report},
 };
 use tickmark_evidence::{ControlId, LogName, catalog::Explanation, period::Period};
 
@@ -22,7 +28,7 @@ pub struct Verify {
     #[arg(long)]
     accept_explained: bool,
     /// Seal the outcome in the catalog, for the committee's report, and for the health page
-    #[arg(long, conflicts_with_all = ["control", "period"])]
+    #[arg(long, conflicts_with_all = ["control", "part", "period"])]
     seal: bool,
 }
 
@@ -31,26 +37,37 @@ struct Extent {
     /// Check only this control, and the catalog
     #[arg(long, value_name = "ID")]
     control: Option<ControlId>,
+    /// Check only one share of the controls, so that N machines check them all
+    #[arg(long, value_name = "K/N", conflicts_with = "control")]
+    part: Option<Part>,
     /// Check only this period's records; logs are always checked whole
     #[arg(long)]
     period: Option<Period>,
     /// A file with a checkpoint kept elsewhere, which the archive must extend; may be repeated
     #[arg(long, value_name = "CHECKPOINT")]
     against: Vec<String>,
+    /// Where standard error is no terminal, write a line of progress this often
+    #[arg(long, value_name = "SECONDS", default_value = "60")]
+    progress_every: NonZeroU64,
 }
 
 impl Extent {
     fn verify(&self, home: &Home) -> Result<Report> {
         let against = self.against.iter().map(|given| read_checkpoint(given)).collect::<Result<_>>()?;
-        let options = Options { control: self.control.clone(), period: self.period, against };
-        let bar = terminal::progress(None, "records checked");
+        let options = Options { control: self.control.clone(), part: self.part, period: self.period, against };
         let (archive, existing) = (home.archive_with(Fallback::ObjectsAndListings), home.existing()?);
-        let mut report = archive.verify(&*home.index, &options, &|records| bar.inc(records));
-        if let (Ok(report), Some(existing)) = (&mut report, &existing) {
-            archive.verify_existing(existing, &options, report, &|records| bar.inc(records));
+        let every = Duration::from_secs(self.progress_every.get());
+        // Whatever keeps the entries from being counted, the check itself reports.
+        let entries = archive.entries_to_verify(&options).ok();
+        let mut report = terminal::with_progress(entries, "log entries checked", every, |progress| {
+            archive.verify(&*home.index, &options, progress)
+        })?;
+        if let Some(existing) = &existing {
+            terminal::with_progress(None, "records of the existing archive checked", every, |progress| {
+                archive.verify_existing(existing, &options, &mut report, progress);
+            });
         }
-        bar.finish_and_clear();
-        Ok(report?)
+        Ok(report)
     }
 }
 
@@ -107,8 +124,9 @@ impl Verify {
             count(report.runs, "run"),
             count(report.logs, "log")
         );
-        let Extent { control, period, against } = &self.extent;
-        let only = [control.as_ref().map(ToString::to_string), period.map(|it| it.to_string())];
+        let Extent { control, part, period, against, .. } = &self.extent;
+        let only =
+            [control.as_ref().map(ToString::to_string), part.map(|it| it.to_string()), period.map(|it| it.to_string())];
         let only = only.into_iter().flatten().collect::<Vec<_>>().join(" in ");
         let extent = if only.is_empty() { extent } else { format!("{extent} (only {only} was checked)") };
         let explained = report.findings.iter().filter(|finding| finding.explanation.is_some()).count();
@@ -228,7 +246,7 @@ pub fn reindex(global: &Global) -> Result<Status> {
         }
     }
     home.index.reset()?;
-    let (bar, mut records) = (terminal::progress(Some(controls.len() as u64), "controls"), 0_u64);
+    let (bar, records) = (terminal::progress(Some(controls.len() as u64), "controls"), AtomicU64::new(0));
     for control in bar.wrap_iter(controls.iter()) {
         damaged += match archive.signed(&LogName::Control(control.clone())) {
             Ok(view) => {
@@ -239,7 +257,8 @@ pub fn reindex(global: &Global) -> Result<Status> {
         };
     }
     bar.finish_and_clear();
-    home.index.scan(&mut |_| records += 1)?;
+    home.index.scan(Default::default(), &|_| _ = records.fetch_add(1, Ordering::Relaxed))?;
+    let records = records.into_inner();
     global.report(&json!({ "records": records, "controls": controls.len(), "damaged": damaged }), || {
         say!("Indexed {} of {}.", count(records, "record"), count(controls.len() as u64, "control"));
         if damaged > 0 {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tickmark_archive::{
     Error, Result,
-    index::{Index, Query, Row},
+    index::{Cells, Index, Query, Row, Selection},
 };
 use tickmark_evidence::{ControlId, time::Window};
 
@@ -36,7 +36,7 @@ impl Index for NoIndex {
         absent()
     }
 
-    fn scan(&self, _: &mut dyn FnMut(&str)) -> Result<()> {
+    fn scan(&self, _: Selection, _: &(dyn Fn(&Cells) + Sync)) -> Result<()> {
         absent()
     }
 

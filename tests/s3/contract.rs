@@ -26,6 +26,7 @@ macro_rules! on_every_store {
 on_every_store!(
     objects_come_back_as_they_were_put,
     a_taken_key_keeps_its_bytes,
+    of_racing_batches_for_a_new_folder_each_key_has_one_winner,
     listings_ascend_and_stop_when_told,
     creating_in_order_stops_at_a_taken_key,
     of_racing_writers_one_wins
@@ -60,6 +61,23 @@ fn a_taken_key_keeps_its_bytes(store: &dyn Store) {
     assert_eq!(other.other_bytes.unwrap(), b"one");
     assert_eq!(store.get("a/key", None).unwrap().unwrap(), b"one");
     assert!(store.shadowed("").unwrap().is_empty());
+}
+
+fn of_racing_batches_for_a_new_folder_each_key_has_one_winner(store: &dyn Store) {
+    let keys: Vec<_> = (0..40).map(|n| format!("a/day/{n:02}")).collect();
+    let put = |n: u8| {
+        let bytes = [n];
+        let objects = keys[n as usize * 10..][..20].iter().map(|key| Object { key, bytes: &bytes });
+        store.create(&objects.collect::<Vec<_>>(), far_off()).unwrap()
+    };
+    let created = thread::scope(|scope| [0, 1, 2].map(|n| scope.spawn(move || put(n))).map(|it| it.join().unwrap()));
+    let reader: &dyn Reader = store;
+    let held = reader.get_keys(&keys).unwrap();
+    for (n, created) in created.into_iter().enumerate() {
+        let told: Vec<_> = created.into_iter().map(|it| it.other_bytes.or(Some(vec![n as u8]))).collect();
+        assert_eq!(told, held[n * 10..][..20]);
+    }
+    assert_eq!(reader.keys("").unwrap(), keys);
 }
 
 fn listings_ascend_and_stop_when_told(store: &dyn Store) {

@@ -63,9 +63,9 @@ fn fill(index: &dyn Index, control: &str, count: usize) {
 }
 
 fn all_ids(index: &dyn Index) -> Vec<String> {
-    let mut ids = Vec::new();
-    index.scan(&mut |id| ids.push(id.into())).unwrap();
-    ids
+    let ids = std::sync::Mutex::new(Vec::new());
+    index.scan(Default::default(), &|cells| ids.lock().unwrap().push(cells[0].clone().unwrap().into())).unwrap();
+    ids.into_inner().unwrap()
 }
 
 fn rows_come_back_as_given(index: &dyn Index) {

@@ -15,7 +15,7 @@ use tickmark_evidence::{
     layout,
     merkle::Head,
     proof::Found,
-    record::signed_message,
+    record::{Signature, signed_message},
     run::ObjectRef,
     verdict::{Doubt, require},
 };
@@ -256,8 +256,12 @@ impl Archive {
     }
 
     pub fn check_record_mac(&self, catalog: &Catalog, stored: &[u8]) -> Result<(), Doubt> {
+        self.check_signature(catalog, signed_message(stored))
+    }
+
+    pub(crate) fn check_signature(&self, catalog: &Catalog, signed: Option<(Signature, Digest)>) -> Result<(), Doubt> {
         let (signature, message) =
-            signed_message(stored).ok_or_else(|| Doubt::Failed("its signature is missing or malformed".into()))?;
+            signed.ok_or_else(|| Doubt::Failed("its signature is missing or malformed".into()))?;
         self.check_mac(catalog, Some(&Mac { key_id: signature.key_id, value: signature.value }), message).map(drop)
     }
 }

@@ -1,9 +1,14 @@
 //! `emit` into a home.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    sync::mpsc::{self, SyncSender},
+    thread,
+};
 
 use anyhow::{Context, Result};
-use rayon::prelude::*;
+use rayon::{ThreadPoolBuilder, prelude::*};
+use tickmark_archive::Clock;
 use tickmark_emitter::{Emitter, Plan, Receipt, Registry, Submission};
 
 use super::{Extras, Summary, files::Input};
@@ -12,36 +17,40 @@ use crate::{commands::sinks, home::Home};
 /// Files read at once, on all cores.
 const READ_AT_ONCE: usize = 32;
 /// A batch shares its syncs and checkpoints. These bound the memory that it takes.
-const BATCH_RECORDS: usize = 10_000;
+const BATCH_RECORDS: usize = 30_000;
 const BATCH_BYTES: usize = 64 << 20;
+/// More than most machines have cores, so that some controls are written while others wait for their syncs.
+const WRITERS: usize = 12;
+
+/// Files, each with what it would seal.
+type Read<'a> = Vec<(&'a Input, Result<Option<Plan>>)>;
 
 pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summary) -> Result<()> {
     let (emitter, mut controls) = (&home.emitter(), BTreeSet::from_iter(summary.sealed_controls()));
     let registry = Registry::load(&emitter.vault, &[])?;
-    let mut batch = Vec::new();
-    for inputs in inputs.chunks(READ_AT_ONCE) {
-        let now = emitter.vault.clock.now();
-        let plans: Vec<_> = inputs.par_iter().map(|input| plan(input, extras, &registry, now)).collect();
-        for (input, plan) in inputs.iter().zip(plans) {
-            summary.step();
-            match plan {
-                Ok(None) => summary.pass_over(input),
-                Ok(Some(plan)) if extras.dry_run => summary.add(Receipt::dry_run(&plan)),
-                Ok(Some(plan)) => {
-                    controls.extend(plan.runs.iter().map(|run| run.control.clone()));
-                    batch.push((input, plan));
+    // The next batch is read while this one waits for the disk.
+    let (readers, writers) =
+        (ThreadPoolBuilder::new().build()?, ThreadPoolBuilder::new().num_threads(WRITERS).build()?);
+    let (sender, batches) = mpsc::sync_channel(0);
+    thread::scope(|scope| {
+        scope.spawn(|| readers.install(|| read_batches(inputs, extras, &registry, &emitter.vault.clock, sender)));
+        for read in batches {
+            let mut batch = Vec::new();
+            for (input, plan) in read {
+                summary.step();
+                match plan {
+                    Ok(None) => summary.pass_over(input),
+                    Ok(Some(plan)) if extras.dry_run => summary.add(Receipt::dry_run(&plan)),
+                    Ok(Some(plan)) => {
+                        controls.extend(plan.runs.iter().map(|run| run.control.clone()));
+                        batch.push((input, plan));
+                    }
+                    Err(error) => summary.refuse(input, &error),
                 }
-                Err(error) => summary.refuse(input, &error),
             }
+            writers.install(|| flush(emitter, batch, summary));
         }
-        let runs = || batch.iter().flat_map(|(_, plan)| &plan.runs);
-        if runs().map(|run| run.records().len()).sum::<usize>() >= BATCH_RECORDS
-            || runs().map(|run| run.attached_bytes()).sum::<usize>() >= BATCH_BYTES
-        {
-            flush(emitter, std::mem::take(&mut batch), summary);
-        }
-    }
-    flush(emitter, batch, summary);
+    });
     crate::commands::keys::warn_if_overdue(&emitter.vault);
     // A home that no server runs on gets its daily heads here.
     if summary.has_sealed()
@@ -53,6 +62,31 @@ pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summar
         sinks::try_briefly(home, controls.into_iter().collect());
     }
     Ok(())
+}
+
+fn read_batches<'a>(
+    inputs: &'a [Input],
+    extras: &Extras,
+    registry: &Registry,
+    clock: &Clock,
+    to: SyncSender<Read<'a>>,
+) {
+    let (mut batch, mut records, mut bytes) = (Vec::new(), 0, 0);
+    for inputs in inputs.chunks(READ_AT_ONCE) {
+        let now = clock.now();
+        let read: Read = inputs.par_iter().map(|input| (input, plan(input, extras, registry, now))).collect();
+        for run in read.iter().filter_map(|(_, plan)| plan.as_ref().ok()?.as_ref()).flat_map(|plan| &plan.runs) {
+            (records, bytes) = (records + run.records().len(), bytes + run.attached_bytes());
+        }
+        batch.extend(read);
+        if records >= BATCH_RECORDS || bytes >= BATCH_BYTES {
+            (records, bytes) = (0, 0);
+            if to.send(std::mem::take(&mut batch)).is_err() {
+                return;
+            }
+        }
+    }
+    let _ = to.send(batch);
 }
 
 fn plan(input: &Input, extras: &Extras, registry: &Registry, now: tickmark_evidence::Time) -> Result<Option<Plan>> {

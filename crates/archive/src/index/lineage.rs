@@ -3,7 +3,13 @@
 
 use rayon::prelude::*;
 use serde_json::Value;
-use tickmark_evidence::{LogName, lineage::Activity, record::Record, run::Run, time::Window};
+use tickmark_evidence::{
+    LogName,
+    lineage::{Activity, ENVELOPE_RULE},
+    record::Record,
+    run::Run,
+    time::Window,
+};
 
 use super::{Index, Row};
 use crate::{Archive, Error, Result};
@@ -88,21 +94,19 @@ impl super::Query {
 }
 
 impl Row {
-    /// A row with these columns alone.
-    pub(super) fn of_lineage(record: &Record) -> Self {
-        let it = Activity::of(record);
-        Self {
-            input_hashes: it.is_job.then(|| Value::from_iter(it.inputs.iter().map(|it| it.hash.as_str())).to_string()),
-            job_id: it.is_job.then_some(it.name),
-            input_hash: it.input_hash,
-            output_hash: it.output_hash,
-            file_hash: it.file_hash,
-            envelope_run_id: it.run_id,
-            envelope_time: it.envelope_time,
-            prompt_version: it.prompt_version,
-            parent_invocation: it.parent_invocation,
-            ..Self::default()
-        }
+    pub(super) fn take_lineage(&mut self, record: Option<&Record>) {
+        let input = record.map(|record| &record.input_state);
+        let job = record.filter(|record| record.rule.rule_id == ENVELOPE_RULE).map(Activity::of);
+        let job = job.as_ref();
+        self.input_hash = job.map_or_else(|| input?.input_hash.clone(), |job| job.input_hash.clone());
+        self.file_hash = job.map_or_else(|| input?.file_hash.clone(), |job| job.file_hash.clone());
+        self.input_hashes = job.map(|job| Value::from_iter(job.inputs.iter().map(|it| it.hash.as_str())).to_string());
+        self.job_id = job.map(|job| job.name.clone());
+        self.output_hash = job.and_then(|job| job.output_hash.clone());
+        self.envelope_run_id = job.and_then(|job| job.run_id.clone());
+        self.envelope_time = job.and_then(|job| job.envelope_time.clone());
+        self.prompt_version = job.and_then(|job| job.prompt_version.clone());
+        self.parent_invocation = job.and_then(|job| job.parent_invocation.clone());
     }
 }
 

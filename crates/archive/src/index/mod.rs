@@ -4,12 +4,13 @@ mod lineage;
 mod row;
 pub mod snowflake;
 mod sqlite;
+mod sqlite_scan;
 
 use std::{collections::HashMap, sync::Arc};
 
 pub use lineage::{Field, LINEAGE_COLUMNS};
 use rayon::prelude::*;
-pub use row::Row;
+pub use row::{Cells, Column, Row};
 pub use snowflake::{Snowflake, SnowflakeSettings};
 pub use sqlite::Sqlite;
 use tickmark_evidence::{
@@ -26,30 +27,55 @@ use crate::{Archive, Result, Snapshot};
 impl Row {
     /// Without `record`, which may be damaged, the row holds what the log and the manifest say.
     pub fn new(index: u64, run: &Run, listed: &ListedRecord, record: Option<&Record>) -> Self {
-        let signature = record.and_then(|record| record.signature.as_ref());
+        let mut row = Self::of_run(index, run);
+        row.take_record(run, listed, record);
+        row
+    }
+
+    /// The columns that all of a run's rows share.
+    pub(crate) fn of_run(index: u64, run: &Run) -> Self {
         Self {
-            evidence_id: listed.evidence_id.clone(),
             control_id: run.control_id.to_string(),
-            cde_id: listed.object.key.split('/').next().unwrap_or_default().to_ascii_uppercase(),
             timestamp_utc: run.time.to_string(),
-            s3_key: listed.object.key.clone(),
-            evidence_sha256: listed.object.sha256.to_string(),
             retention_expires: run.retention_expires.to_string(),
-            signed_by: signature.map_or(&run.key_id, |signature| &signature.key_id).clone(),
-            result: listed.result.to_string(),
             slot_time: run.slot_time().to_string(),
             entry_index: index,
             engine: run.engine.clone(),
             source: run.source.clone(),
             run_id: run.run_id.clone(),
-            dataset_fqn: record.and_then(|record| record.input_state.dataset_fqn.clone()),
-            column_name: record.and_then(|record| record.rule.column.clone()),
-            rule_id: record.map(|record| record.rule.rule_id.clone()),
-            check_name: record.map(|record| record.rule.name.clone()),
-            severity: record.and_then(|record| record.rule.severity.clone()),
-            ..record.map(Self::of_lineage).unwrap_or_default()
+            ..Self::default()
         }
     }
+
+    /// Sets every other column. It reuses the row's memory, so that one row can stand for each record in turn.
+    pub(crate) fn take_record(&mut self, run: &Run, listed: &ListedRecord, record: Option<&Record>) {
+        let set = |cell: &mut Option<String>, value: Option<&String>| match value {
+            Some(value) => cell.get_or_insert_default().clone_from(value),
+            None => *cell = None,
+        };
+        let signature = record.and_then(|record| record.signature.as_ref());
+        self.evidence_id.clone_from(&listed.evidence_id);
+        listed.object.key.split('/').next().unwrap_or_default().clone_into(&mut self.cde_id);
+        self.cde_id.make_ascii_uppercase();
+        self.s3_key.clone_from(&listed.object.key);
+        self.evidence_sha256 = listed.object.sha256.to_string();
+        self.signed_by.clone_from(signature.map_or(&run.key_id, |signature| &signature.key_id));
+        listed.result.as_str().clone_into(&mut self.result);
+        set(&mut self.dataset_fqn, record.and_then(|record| record.input_state.dataset_fqn.as_ref()));
+        set(&mut self.column_name, record.and_then(|record| record.rule.column.as_ref()));
+        set(&mut self.rule_id, record.map(|record| &record.rule.rule_id));
+        set(&mut self.check_name, record.map(|record| &record.rule.name));
+        set(&mut self.severity, record.and_then(|record| record.rule.severity.as_ref()));
+        self.take_lineage(record);
+    }
+}
+
+/// The rows that a scan visits: all, by default.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Selection<'a> {
+    pub control: Option<&'a ControlId>,
+    /// Of slot times.
+    pub window: Option<Window>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -97,8 +123,8 @@ pub trait Index: Send + Sync {
     /// How many rows each entry of the control has, for slot times within `window`.
     fn counts(&self, control: &ControlId, window: Window) -> Result<HashMap<u64, u64>>;
 
-    /// Visits every row's evidence id.
-    fn scan(&self, visit: &mut dyn FnMut(&str)) -> Result<()>;
+    /// Visits each selected row, in any order, and maybe on several threads.
+    fn scan(&self, selection: Selection, visit: &(dyn Fn(&Cells) + Sync)) -> Result<()>;
 
     /// Whether it lacks the [`LINEAGE_COLUMNS`]. They then read as null, and cannot be searched.
     fn is_outdated(&self) -> Result<bool> {

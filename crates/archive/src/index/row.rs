@@ -12,6 +12,9 @@ pub(super) enum Kind {
     Number,
 }
 
+/// A row's values as text, in the columns' order.
+pub type Cells<'a> = [Option<Cow<'a, str>>; COLUMNS.len()];
+
 trait Cell {
     fn from_text(text: Option<String>) -> Self;
     fn text(&self) -> Option<Cow<'_, str>>;
@@ -58,13 +61,18 @@ macro_rules! columns {
 
         pub(super) const COLUMNS: &[(&str, Kind)] = &[$((stringify!($name), Kind::$kind)),*];
 
+        /// A column's place among a row's [`Cells`].
+        #[expect(non_camel_case_types, reason = "named as the columns are")]
+        pub enum Column {
+            $($name,)*
+        }
+
         impl Row {
-            /// In the order of `COLUMNS`.
-            pub(super) fn cells(&self) -> Vec<Option<Cow<'_, str>>> {
-                vec![$(self.$name.text()),*]
+            pub(crate) fn cells(&self) -> Cells<'_> {
+                [$(self.$name.text()),*]
             }
 
-            pub(super) fn from_cells(mut cells: impl Iterator<Item = Option<String>>) -> Self {
+            pub(crate) fn from_cells(mut cells: impl Iterator<Item = Option<String>>) -> Self {
                 Self { $($name: Cell::from_text(cells.next().flatten()),)* }
             }
         }

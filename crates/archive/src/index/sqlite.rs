@@ -1,6 +1,6 @@
 //! The embedded index.
 
-use std::{collections::HashMap, fs, path::PathBuf, time::Duration};
+use std::{borrow::Cow, collections::HashMap, fs, path::PathBuf, time::Duration};
 
 use rusqlite::{
     Connection, OpenFlags, OptionalExtension, ToSql, TransactionBehavior, named_params, params, params_from_iter,
@@ -9,7 +9,7 @@ use rusqlite::{
 use tickmark_evidence::{ControlId, time::Window};
 
 use super::{
-    Field, Index, LINEAGE_COLUMNS, Query, Row,
+    Cells, Field, Index, LINEAGE_COLUMNS, Query, Row, Selection,
     lineage::as_item,
     row::{COLUMNS, each_column, names},
 };
@@ -59,12 +59,14 @@ impl Sqlite {
     }
 }
 
-fn text(row: &rusqlite::Row, column: usize) -> Option<String> {
+pub(super) fn text<'a>(row: &'a rusqlite::Row, column: usize) -> Option<Cow<'a, str>> {
     match row.get_ref(column).ok()? {
         ValueRef::Null => None,
-        ValueRef::Integer(number) => Some(number.to_string()),
-        ValueRef::Real(number) => Some(number.to_string()),
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(String::from_utf8_lossy(bytes).into_owned()),
+        ValueRef::Integer(number) => Some(number.to_string().into()),
+        ValueRef::Real(number) => Some(number.to_string().into()),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+            Some(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from))
+        }
     }
 }
 
@@ -73,7 +75,7 @@ fn number(row: &rusqlite::Row, column: usize) -> u64 {
 }
 
 fn to_row(row: &rusqlite::Row) -> rusqlite::Result<Row> {
-    Ok(Row::from_cells((0..).map(|column| text(row, column))))
+    Ok(Row::from_cells((0..).map(|column| text(row, column).map(String::from))))
 }
 
 fn is_outdated(connection: &Connection) -> Result<bool> {
@@ -82,7 +84,7 @@ fn is_outdated(connection: &Connection) -> Result<bool> {
 }
 
 /// The columns to select.
-fn selection(connection: &Connection) -> Result<String> {
+pub(super) fn selection(connection: &Connection) -> Result<String> {
     let absent: &[&str] = if is_outdated(connection)? { &LINEAGE_COLUMNS } else { &[] };
     Ok(each_column(", ", |name, _| if absent.contains(&name) { "NULL" } else { name }.into()))
 }
@@ -210,14 +212,8 @@ impl Index for Sqlite {
         Ok(select.query_map(values, |row| Ok((number(row, 0), number(row, 1))))?.collect::<Result<_, _>>()?)
     }
 
-    fn scan(&self, visit: &mut dyn FnMut(&str)) -> Result<()> {
-        let connection = self.read()?;
-        let mut select = connection.prepare("SELECT evidence_id FROM evidence_index")?;
-        let mut rows = select.query([])?;
-        while let Some(row) = rows.next()? {
-            visit(&text(row, 0).unwrap_or_default());
-        }
-        Ok(())
+    fn scan(&self, selection: Selection, visit: &(dyn Fn(&Cells) + Sync)) -> Result<()> {
+        super::sqlite_scan::scan(&|| self.read(), selection, visit)
     }
 
     fn is_outdated(&self) -> Result<bool> {

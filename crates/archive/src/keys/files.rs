@@ -1,11 +1,11 @@
 //! The embedded keyring: one file of 32 secret bytes, in hex, for each key.
 
 use std::{
-    collections::HashMap,
+    collections::BTreeMap,
     fs::{self, File},
     io::{self, Write},
     path::PathBuf,
-    sync::{PoisonError, RwLock},
+    sync::{Arc, PoisonError, RwLock},
 };
 
 use hmac::{Hmac, KeyInit, Mac};
@@ -18,7 +18,20 @@ use crate::{Error, Result, random};
 
 pub struct KeyFiles {
     folder: PathBuf,
-    secrets: RwLock<HashMap<String, Digest>>,
+    secrets: RwLock<BTreeMap<String, Arc<Secret>>>,
+}
+
+struct Secret {
+    bytes: Digest,
+    /// Keying costs as much as a MAC does.
+    keyed: Hmac<Sha256>,
+}
+
+impl Secret {
+    fn new(bytes: Digest) -> Result<Arc<Self>> {
+        let keyed = Hmac::new_from_slice(&bytes.0).map_err(|cause| Error::Key(cause.to_string()))?;
+        Ok(Arc::new(Self { bytes, keyed }))
+    }
 }
 
 impl KeyFiles {
@@ -29,7 +42,7 @@ impl KeyFiles {
     /// Stands in for a MAC key with a secret derived from it: every process gets the same, for one request to KMS.
     pub fn derived(keys: &dyn Keyring, key_id: &str) -> Result<Self> {
         let secret = keys.mac(key_id, Digest::of("tickmark derived key 1\n"))?;
-        Ok(Self { folder: PathBuf::new(), secrets: RwLock::new([(key_id.into(), secret)].into()) })
+        Ok(Self { folder: PathBuf::new(), secrets: RwLock::new([(key_id.into(), Secret::new(secret)?)].into()) })
     }
 
     fn path(&self, key_id: &str) -> Result<PathBuf> {
@@ -39,16 +52,17 @@ impl KeyFiles {
         Ok(self.folder.join(format!("{key_id}.key")))
     }
 
-    fn secret(&self, key_id: &str) -> Result<Digest> {
+    fn secret(&self, key_id: &str) -> Result<Arc<Secret>> {
         if let Some(secret) = self.secrets.read().unwrap_or_else(PoisonError::into_inner).get(key_id) {
-            return Ok(*secret);
+            return Ok(secret.clone());
         }
         let text = fs::read_to_string(self.path(key_id)?).map_err(|cause| cause.to_string());
         let secret = text.and_then(|text| text.trim().parse().map_err(|_| "it is not 64 hex digits".into()));
         let secret = secret.map_err(|cause| {
             Error::Key(format!("the key file {key_id}.key cannot be read ({cause}); restore it from your backup"))
         })?;
-        self.secrets.write().unwrap_or_else(PoisonError::into_inner).insert(key_id.into(), secret);
+        let secret = Secret::new(secret)?;
+        self.secrets.write().unwrap_or_else(PoisonError::into_inner).insert(key_id.into(), secret.clone());
         Ok(secret)
     }
 
@@ -69,12 +83,11 @@ impl KeyFiles {
     }
 
     fn hmac(&self, key_id: &str, message: Digest) -> Result<Hmac<Sha256>> {
-        let hmac = Hmac::<Sha256>::new_from_slice(&self.secret(key_id)?.0);
-        Ok(hmac.map_err(|cause| Error::Key(format!("key {key_id}: {cause}")))?.chain_update(message.0))
+        Ok(self.secret(key_id)?.keyed.clone().chain_update(message.0))
     }
 
     fn signing_key(&self, key_id: &str) -> Result<ecdsa::SigningKey> {
-        ecdsa::SigningKey::from_slice(&self.secret(key_id)?.0)
+        ecdsa::SigningKey::from_slice(&self.secret(key_id)?.bytes.0)
             .map_err(|_| Error::Key(format!("the key file {key_id}.key holds no P-256 key")))
     }
 }

@@ -44,7 +44,8 @@ pub fn at_once<T: Send>(key_id: &str, work: impl FnOnce() -> T + Send) -> T {
 
 /// As [`at_once`], for hours of work, behind which no run and no page must queue.
 pub fn apart<T: Send>(key_id: &str, work: impl FnOnce() -> T + Send) -> T {
-    within(is_in_kms(key_id).then(waiters).flatten().as_ref(), work)
+    let own = if is_in_kms(key_id) { waiters() } else { ThreadPoolBuilder::new().build().ok() };
+    within(own.as_ref(), work)
 }
 
 /// Applies `work`, which uses this key, to each item: to all at once if the key is in KMS.

@@ -1,34 +1,48 @@
 //! The embedded store: a folder with the same keys as a bucket.
 //!
-//! An object is written to a temporary file, made durable, hard-linked to its name, and its directory synced. A link
-//! never replaces a file, and a crash leaves at most a temporary one.
+//! An object is written to a temporary file, made durable, hard-linked to its name, and its directory synced. Many
+//! objects of a new directory are moved with it. Neither replaces a file, and a crash leaves at most temporary ones.
 
 use std::{
     collections::BTreeSet,
     fs::{self, File},
-    io::{self, ErrorKind},
+    io::{self, ErrorKind, Read},
     ops::ControlFlow,
+    os::fd::OwnedFd,
     path::{Path, PathBuf},
     thread,
 };
 
 use rayon::prelude::*;
+use rustix::fs::{CWD, Mode, OFlags, RenameFlags};
 use tempfile::TempDir;
 use tickmark_evidence::Time;
 
-use super::{Created, Object, Reader, Store};
+use super::{Created, Object, Reader, Store, Want};
 use crate::{Error, Result};
 
 const STAGING: &str = ".staging";
 /// From this many files on, one sync of the file system beats a sync of each. Below it, that would make a single run
 /// wait for every other program's writes.
-const SHARED_SYNC_FROM: usize = 1000;
+const SHARED_SYNC_FROM: usize = 200;
+const MOVED_FROM: usize = 16;
 /// Syncs wait on the disk, not on a core, and the file system commits concurrent ones together.
 const SYNC_THREADS: usize = 16;
+/// Fewer reads than this are not worth handing to another core.
+const READS_IN_TURN: usize = 128;
+const DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 
 #[derive(Debug)]
 pub struct Folder {
     root: PathBuf,
+}
+
+/// Objects of one folder, which are durable but not yet under their keys.
+struct Staged<'a> {
+    objects: &'a [Object<'a>],
+    files: Vec<PathBuf>,
+    /// It holds these files under their keys' names, and nothing else.
+    folder: Option<PathBuf>,
 }
 
 fn at(key: &str) -> impl Fn(io::Error) -> Error {
@@ -39,14 +53,36 @@ fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::IsADirectory)
 }
 
+/// Keys come from stored objects too, which someone may have edited.
+fn is_inside(key: &str) -> bool {
+    !(key.starts_with(['/', '.']) || key.contains('\\') || key.contains("/."))
+}
+
+/// A key's folder, with its slash, and its name.
+fn split(key: &str) -> (&str, &str) {
+    key.split_at(key.rfind('/').map_or(0, |slash| slash + 1))
+}
+
+/// A file that fits `buffer` is read without asking for its size.
+fn read_in(directory: &OwnedFd, name: &str, buffer: &mut [u8]) -> io::Result<Vec<u8>> {
+    let mut file = File::from(rustix::fs::openat(directory, name, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?);
+    let size = file.read(buffer)?;
+    let mut bytes = buffer[..size].to_vec();
+    let more = file.read(buffer)?;
+    if more > 0 {
+        bytes.extend_from_slice(&buffer[..more]);
+        file.read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
+}
+
 impl Folder {
     pub fn new(root: impl Into<PathBuf>) -> Self {
         Self { root: root.into() }
     }
 
-    /// Keys come from stored objects too, which someone may have edited.
     fn path(&self, key: &str) -> io::Result<PathBuf> {
-        if key.starts_with('/') || key.contains('\\') || key.split('/').any(|part| part.starts_with('.')) {
+        if !is_inside(key) {
             return Err(io::Error::new(ErrorKind::InvalidInput, "the key leaves the archive"));
         }
         Ok(self.root.join(key))
@@ -61,7 +97,7 @@ impl Folder {
         let mut names = Vec::new();
         for item in items {
             let item = item?;
-            let name = item.file_name().to_string_lossy().into_owned();
+            let name = item.file_name().into_string().unwrap_or_else(|name| name.to_string_lossy().into_owned());
             if !name.starts_with('.') {
                 names.push(if item.file_type()?.is_dir() { name + "/" } else { name });
             }
@@ -71,8 +107,10 @@ impl Folder {
     }
 
     fn walk(&self, prefix: &str, visit: &mut dyn FnMut(&str) -> ControlFlow<()>) -> Result<ControlFlow<()>> {
+        let mut key = String::from(prefix);
         for name in self.names(prefix).map_err(at(prefix))? {
-            let key = format!("{prefix}{name}");
+            key.truncate(prefix.len());
+            key.push_str(&name);
             if (if name.ends_with('/') { self.walk(&key, visit)? } else { visit(&key) }).is_break() {
                 return Ok(ControlFlow::Break(()));
             }
@@ -80,15 +118,70 @@ impl Folder {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn stage(&self, objects: &[Object]) -> io::Result<(TempDir, Vec<PathBuf>)> {
+    /// Walking a path costs more than reading a record, so neighbours are opened from their directory.
+    fn read_in_turn(&self, wanted: &[Want]) -> Vec<Result<Option<Vec<u8>>>> {
+        let (mut read, mut buffer) = (Vec::with_capacity(wanted.len()), [0; 8192]);
+        for neighbours in wanted.chunk_by(|a, b| split(a.key).0 == split(b.key).0) {
+            let open = || rustix::fs::open(self.path(split(neighbours[0].key).0).ok()?, DIRECTORY, Mode::empty()).ok();
+            let directory = (neighbours.len() > 1).then(open).flatten();
+            read.extend(neighbours.iter().map(|want| {
+                let name = Some(split(want.key).1).filter(|name| is_inside(name));
+                let bytes = directory.as_ref().zip(name).and_then(|(it, name)| read_in(it, name, &mut buffer).ok());
+                // Whatever is wrong, `get` knows what it means.
+                bytes.map_or_else(|| self.get(want.key, None), |bytes| Ok(Some(bytes)))
+            }));
+        }
+        read
+    }
+
+    fn stage(&self) -> io::Result<TempDir> {
         let staging = self.root.join(STAGING);
         // Never `create_dir_all`: a mount that went away must not turn into a new, empty archive.
         fs::create_dir(&staging).or_else(|error| if staging.is_dir() { Ok(()) } else { Err(error) })?;
-        let folder = tempfile::tempdir_in(staging)?;
-        let files: Vec<_> = (0..objects.len()).map(|n| folder.path().join(n.to_string())).collect();
-        files.par_iter().zip(objects).try_for_each(|(file, object)| fs::write(file, object.bytes))?;
-        self.sync(&files)?;
-        Ok((folder, files))
+        tempfile::tempdir_in(staging)
+    }
+
+    /// Writes the objects under `staging`, durably.
+    fn write<'a>(&self, staging: &Path, objects: &'a [Object<'a>]) -> io::Result<Vec<Staged<'a>>> {
+        let write = |(n, objects): (usize, &'a [Object<'a>])| {
+            // Few objects get no folder of their own, which would cost more than it saves.
+            let is_many = objects.len() >= MOVED_FROM && objects.is_sorted_by(|a, b| a.key < b.key);
+            let folder = is_many.then(|| staging.join(n.to_string()));
+            folder.iter().try_for_each(fs::create_dir)?;
+            let mut files = Vec::new();
+            for (at, Object { key, bytes }) in objects.iter().enumerate() {
+                self.path(key)?;
+                let file =
+                    folder.as_ref().map_or_else(|| staging.join(format!("{n}-{at}")), |it| it.join(split(key).1));
+                fs::write(&file, bytes)?;
+                files.push(file);
+            }
+            Ok(Staged { objects, files, folder })
+        };
+        let neighbours: Vec<_> = objects.chunk_by(|a, b| split(a.key).0 == split(b.key).0).collect();
+        let staged: Vec<_> = neighbours.into_par_iter().enumerate().map(write).collect::<io::Result<_>>()?;
+        self.sync(&staged.iter().flat_map(|it| it.files.iter().chain(&it.folder)).collect::<Vec<_>>())?;
+        Ok(staged)
+    }
+
+    /// Whether the objects' folder did not exist, and now holds them all: half the work of linking each.
+    fn move_whole(&self, staged: &Staged) -> bool {
+        let (Some(folder), Ok(target)) = (&staged.folder, self.path(split(staged.objects[0].key).0)) else {
+            return false;
+        };
+        target.parent().is_some_and(|parent| fs::create_dir_all(parent).is_ok())
+            && rustix::fs::renameat_with(CWD, folder, CWD, &target, RenameFlags::NOREPLACE).is_ok()
+    }
+
+    fn place(&self, staged: &Staged) -> Vec<Result<Created>> {
+        if self.move_whole(staged) {
+            return staged.objects.iter().map(|_| Ok(Created::default())).collect();
+        }
+        let place = |file: &Path, object: &Object| {
+            let held = if self.link(file, object.key)? { None } else { Some(fs::read(self.path(object.key)?)?) };
+            Ok(Created { version: None, other_bytes: held.filter(|held| held != object.bytes) })
+        };
+        staged.files.iter().zip(staged.objects).map(|(file, it)| place(file, it).map_err(at(it.key))).collect()
     }
 
     /// Whether the key was free.
@@ -112,12 +205,12 @@ impl Folder {
         self.sync(&folders.into_iter().map(|folder| self.root.join(folder)).collect::<Vec<_>>())
     }
 
-    fn sync(&self, paths: &[PathBuf]) -> io::Result<()> {
+    fn sync<P: AsRef<Path> + Sync>(&self, paths: &[P]) -> io::Result<()> {
         #[cfg(target_os = "linux")]
         if paths.len() >= SHARED_SYNC_FROM {
             return Ok(rustix::fs::syncfs(File::open(&self.root)?)?);
         }
-        let sync_each = |paths: &[PathBuf]| paths.iter().try_for_each(|path| File::open(path)?.sync_all());
+        let sync_each = |paths: &[P]| paths.iter().try_for_each(|path| File::open(path)?.sync_all());
         if paths.len() < 2 {
             return sync_each(paths);
         }
@@ -137,6 +230,13 @@ impl Reader for Folder {
         }
     }
 
+    fn get_many(&self, wanted: &[Want]) -> Vec<Result<Option<Vec<u8>>>> {
+        if wanted.len() <= READS_IN_TURN {
+            return self.read_in_turn(wanted);
+        }
+        wanted.par_chunks(READS_IN_TURN).flat_map_iter(|wanted| self.read_in_turn(wanted)).collect()
+    }
+
     fn list(&self, prefix: &str, visit: &mut dyn FnMut(&str) -> ControlFlow<()>) -> Result<()> {
         self.walk(prefix, visit).map(drop)
     }
@@ -150,22 +250,22 @@ impl Reader for Folder {
 impl Store for Folder {
     fn create(&self, objects: &[Object], _retain_until: Time) -> Result<Vec<Created>> {
         let Some(first) = objects.first() else { return Ok(Vec::new()) };
-        let (_staging, files) = self.stage(objects).map_err(at(first.key))?;
-        let place = |(file, object): (&PathBuf, &Object)| {
-            let held = if self.link(file, object.key)? { None } else { Some(fs::read(self.path(object.key)?)?) };
-            Ok(Created { version: None, other_bytes: held.filter(|held| held != object.bytes) })
-        };
-        let created = files.par_iter().zip(objects).map(|pair| place(pair).map_err(at(pair.1.key)));
-        let created = created.collect::<Result<_>>()?;
+        let staging = self.stage().map_err(at(first.key))?;
+        let staged = self.write(staging.path(), objects).map_err(at(first.key))?;
+        let created = staged.par_iter().flat_map_iter(|staged| self.place(staged)).collect::<Result<_>>()?;
         self.sync_folders(objects).map_err(at(first.key))?;
         Ok(created)
     }
 
     fn create_in_order(&self, objects: &[Object], _retain_until: Time) -> Result<usize> {
         let Some(first) = objects.first() else { return Ok(0) };
-        let (_staging, files) = self.stage(objects).map_err(at(first.key))?;
+        let staging = self.stage().map_err(at(first.key))?;
+        let staged = self.write(staging.path(), objects).map_err(at(first.key))?;
         let mut made = 0;
-        while made < objects.len() && self.link(&files[made], objects[made].key).map_err(at(objects[made].key))? {
+        for (file, object) in staged.iter().flat_map(|it| &it.files).zip(objects) {
+            if !self.link(file, object.key).map_err(at(object.key))? {
+                break;
+            }
             made += 1;
         }
         self.sync_folders(objects).map_err(at(first.key))?;

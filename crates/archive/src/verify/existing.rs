@@ -20,6 +20,9 @@ impl Archive {
         report: &mut Report,
         progress: &(dyn Fn(u64) + Sync),
     ) {
+        if options.part.is_some_and(|part| !part.takes(None)) {
+            return;
+        }
         let window = |control: &ControlId| {
             let Some(period) = options.period else { return Ok(Window::ALL) };
             match self

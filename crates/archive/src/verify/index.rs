@@ -1,13 +1,24 @@
 //! Compares the index with the logs.
 
-use std::{collections::BTreeMap, sync::atomic::Ordering, thread, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Mutex, atomic::Ordering},
+    thread,
+    time::Duration,
+};
 
-use tickmark_evidence::{ControlId, LogName, Time};
+use tickmark_evidence::{
+    ControlId, LogName, Time,
+    entry::Sealed,
+    record::Record,
+    run::{ListedRecord, Run},
+    time::Window,
+};
 
 use super::{Checked, Finding, Kind, Name, Report, Verifier};
 use crate::{
     Error, Result,
-    index::{LINEAGE_COLUMNS, Row},
+    index::{Cells, Column, LINEAGE_COLUMNS, Row, Selection},
     locked,
 };
 
@@ -31,8 +42,43 @@ impl Verifier<'_> {
         locked(&self.report).add_index_error(&error);
     }
 
+    /// The rows that these logs may account for.
+    pub(super) fn selection(&self, logs: &BTreeSet<LogName>) -> Result<Selection<'_>> {
+        let controls = logs.iter().filter(|log| self.options.period.is_some() && matches!(log, LogName::Control(_)));
+        let windows = controls.map(|log| self.window(log)).collect::<Result<Vec<_>>>()?;
+        let window = windows.into_iter().reduce(|a, b| Window { start: a.start.min(b.start), end: a.end.max(b.end) });
+        Ok(Selection { control: self.options.control.as_ref(), window })
+    }
+
+    fn scan(&self, selection: Selection, visit: &(dyn Fn(&Cells) + Sync)) {
+        let is_ours = |row: &Cells| {
+            let control = || row[Column::control_id as usize].as_ref()?.parse().ok();
+            self.options.part.is_none_or(|part| part.takes(control().as_ref()))
+        };
+        let Some(index) = self.index else { return };
+        let scanned = index.scan(selection, &|row| is_ours(row).then(|| visit(row)).unwrap_or_default());
+        scanned.unwrap_or_else(|error| self.unreadable(error));
+    }
+
+    pub(super) fn tally_index(&self, selection: Selection) {
+        self.scan(selection, &|row| self.tally.add(row));
+    }
+
+    /// Whether the index has exactly these records' rows for the run. If not, [`Self::check_rows`] must say how.
+    pub(super) fn settle_rows(&self, run: &Sealed<Run>, records: &[(&ListedRecord, Option<Record>)]) -> bool {
+        let (mut row, mut sum) = (Row::of_run(run.index, &run.body), 0_u64);
+        for (listed, record) in records {
+            row.take_record(&run.body, listed, record.as_ref());
+            sum = sum.wrapping_add(self.tally.value_of(&row.cells()));
+        }
+        self.tally.settle(&row.cells(), sum)
+    }
+
     /// Each expected row comes with whether its record could be read.
     pub(super) fn check_rows(&self, expected: &[(Row, bool)], cursor: u64) {
+        if expected.is_empty() {
+            return;
+        }
         let ids: Vec<_> = expected.iter().map(|(row, _)| row.evidence_id.as_str()).collect();
         // Asked first: an upgrade between the two would leave nulls to be taken for changes.
         let is_outdated = self.index.is_some_and(|index| index.is_outdated().unwrap_or(false));
@@ -98,33 +144,31 @@ impl Verifier<'_> {
     }
 
     /// Finds the rows that no entry accounts for.
-    pub(super) fn check_index_surplus(&self, checked: &BTreeMap<ControlId, Checked>) -> Result<()> {
-        let Some(index) = self.index else { return Ok(()) };
-        let mut unknown = Vec::new();
-        let scanned =
-            index.scan(&mut |id| unknown.extend((!self.is_named(Name::EvidenceId(id))).then(|| id.to_owned())));
-        for ids in unknown.chunks(10_000) {
-            let rows = index.variants(&ids.iter().map(String::as_str).collect::<Vec<_>>());
-            for (id, mut rows) in ids.iter().zip(rows.map_err(|error| self.unreadable(error)).unwrap_or_default()) {
-                // A row without an id cannot be fetched by it.
-                rows.resize(rows.len().max(1), Row::default());
-                for row in &rows {
-                    if self.is_surplus(row, checked)? {
-                        self.find(Kind::IndexRowAdded, id, "the index has this record, but no log does");
-                    }
-                }
-            }
+    pub(super) fn check_index_surplus(
+        &self,
+        selection: Selection,
+        checked: &BTreeMap<ControlId, Checked>,
+    ) -> Result<()> {
+        if self.tally.is_settled() {
+            return Ok(());
         }
-        scanned.unwrap_or_else(|error| self.unreadable(error));
-        Ok(())
+        let failure = Mutex::new(None);
+        self.scan(selection, &|cells| {
+            let id = cells[Column::evidence_id as usize].as_deref().unwrap_or_default();
+            if !self.tally.is_open(cells) || self.is_named(Name::EvidenceId(id)) || locked(&failure).is_some() {
+                return;
+            }
+            match self.is_surplus(&Row::from_cells(cells.iter().map(|it| it.clone().map(String::from))), checked) {
+                Ok(true) => self.find(Kind::IndexRowAdded, id, "the index has this row, but no log does"),
+                Ok(false) => {}
+                Err(error) => *locked(&failure) = Some(error),
+            }
+        });
+        locked(&failure).take().map_or(Ok(()), Err)
     }
 
     fn is_surplus(&self, row: &Row, checked: &BTreeMap<ControlId, Checked>) -> Result<bool> {
-        let control = row.control_id.parse::<ControlId>().ok();
-        if self.options.control.as_ref().is_some_and(|chosen| Some(chosen) != control.as_ref()) {
-            return Ok(false);
-        }
-        let Some(control) = control else { return Ok(true) };
+        let Ok(control) = row.control_id.parse::<ControlId>() else { return Ok(true) };
         let checked = checked.get(&control);
         if let Some(Checked { window, unreadable, .. }) = checked
             && (row.slot_time.parse::<Time>().is_ok_and(|time| !window.holds(time))

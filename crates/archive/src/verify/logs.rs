@@ -15,7 +15,7 @@ use super::{Claims, Kind, Verifier, locked};
 use crate::{Clock, Error, Log, Result, Snapshot, log::Tip, store::KEYS_AT_ONCE};
 
 /// Is handed each tile's entries in turn: `None` for one that is not known to be the sealed one.
-pub(super) type Visit<'a> = &'a mut dyn FnMut(Vec<(u64, Option<Entry>)>) -> Result<()>;
+pub(super) type Visit<'a> = &'a mut (dyn FnMut(Vec<(u64, Option<Entry>)>) -> Result<()> + Send);
 
 /// The tree as far as it has been rebuilt.
 struct Walk<'a> {
@@ -45,11 +45,15 @@ impl Verifier<'_> {
         let sealed = newest.and_then(|tip| Snapshot::from_hints(log.clone(), tip.checkpoint.head, tip.hints));
         let size = (covered..).find(|index| stored.binary_search(index).is_err()).unwrap_or(covered);
         let mut walk = Walk::new(name, claims);
+        let mut entries = Vec::new();
         for tile in 0..size.div_ceil(TILE) {
-            let mut entries = self.check_tile(&log, sealed.as_ref(), tile, size, &mut walk)?;
+            // A tile is checked on one core, so the one before it is visited meanwhile.
+            let (next, visited) =
+                rayon::join(|| self.check_tile(&log, sealed.as_ref(), tile, size, &mut walk), || visit(entries));
+            entries = visited.and(next)?;
             entries.retain(|(index, _)| *index < covered);
-            visit(entries)?;
         }
+        visit(entries)?;
         if size > covered {
             self.note(format!(
                 "{name}: no checkpoint covers its entries from {covered} on yet; `tickmark checkpoint` signs them"
@@ -63,7 +67,7 @@ impl Verifier<'_> {
 
     /// Says whether there is anything to check.
     fn check_length(&self, name: &LogName, claims: &Claims, size: u64, is_absent: bool) -> bool {
-        let longest = claims.last_key_value().and_then(|(size, roots)| Some((*size, roots.values().next()?)));
+        let longest = claims.last_key_value().map(|((size, _), by)| (*size, by));
         match longest {
             Some((seen, by)) if is_absent => {
                 self.find(Kind::LogMissing, name, format!("it is gone, but {by} saw {seen} entries"))
@@ -103,11 +107,7 @@ impl Verifier<'_> {
         }
         let mut newest = None;
         for (key, head) in keys.iter().zip(heads).filter_map(|(key, head)| Some((key, head?))) {
-            claims
-                .entry(head.size)
-                .or_default()
-                .entry(head.root)
-                .or_insert_with(|| format!("its checkpoint of size {}", head.size));
+            claims.entry((head.size, head.root)).or_insert_with(|| format!("its checkpoint of size {}", head.size));
             if newest.is_none() {
                 newest = log.read::<Tip>(key)?;
                 // Older checkpoints under a retired key are fine where a valid one extends them.
@@ -134,8 +134,11 @@ impl Verifier<'_> {
         walk: &mut Walk,
     ) -> Result<Vec<(u64, Option<Entry>)>> {
         let sealed = sealed.filter(|sealed| sealed.tiles().contains(&tile));
-        let hashes = sealed.map(|sealed| sealed.leaf_hashes(tile)).transpose()?.flatten().unwrap_or_default();
         let copies = sealed.map(|sealed| sealed.whole_tile(tile)).transpose()?.flatten().unwrap_or_default();
+        let hashes = match sealed.filter(|_| copies.is_empty()) {
+            Some(sealed) => sealed.leaf_hashes(tile)?.unwrap_or_default(),
+            None => copies.iter().map(Entry::hash).collect(),
+        };
         let is_full = sealed.is_some_and(|sealed| tile < sealed.size() / TILE);
         let mut copies_agree = copies.len() as u64 == TILE;
         let mut entries = Vec::new();
@@ -216,9 +219,12 @@ impl Verifier<'_> {
     fn advance(&self, walk: &mut Walk, hash: Option<Digest>) {
         walk.is_whole &= hash.is_some();
         walk.tree.push(hash.unwrap_or_default());
-        let Some(roots) = walk.claims.get(&walk.tree.size()).filter(|_| walk.is_whole) else { return };
-        let Head { size, root } = walk.tree.head();
-        for (_, by) in roots.iter().filter(|(claimed, _)| **claimed != root) {
+        let size = walk.tree.size();
+        for ((_, claimed), by) in walk.claims.range((size, Digest::default())..(size + 1, Digest::default())) {
+            let root = walk.tree.head().root;
+            if !walk.is_whole || *claimed == root {
+                continue;
+            }
             if walk.agrees || by == super::GIVEN {
                 self.find(
                     Kind::HistoryRewritten,

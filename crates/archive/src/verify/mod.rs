@@ -4,20 +4,24 @@ mod direct;
 mod existing;
 mod index;
 mod logs;
+mod part;
 mod report;
 mod runs;
 mod sealed;
 mod sign_offs;
 mod stamps;
+mod tally;
 mod versions;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     hash::{BuildHasher, RandomState},
     ops::ControlFlow,
-    sync::{Mutex, PoisonError, atomic::AtomicU32},
+    sync::{Mutex, OnceLock, PoisonError, atomic::AtomicU32},
 };
 
+pub use part::Part;
+use rayon::prelude::*;
 pub use report::{Explained, Finding, Kind, Report, Unchecked};
 pub use sealed::{Listed, Verification};
 use tickmark_evidence::{
@@ -32,20 +36,38 @@ use tickmark_evidence::{
     verdict::Doubt,
 };
 
+use self::tally::Tally;
 use crate::{Archive, Error, Result, index::Index, locked};
 
 #[derive(Debug, Default)]
 pub struct Options {
     pub control: Option<ControlId>,
+    pub part: Option<Part>,
     pub period: Option<Period>,
     /// Checkpoints kept elsewhere, which the archive must extend.
     pub against: Vec<Checkpoint>,
 }
 
+impl Options {
+    /// Whether what is of this control, or of none, is to be checked.
+    pub fn takes(&self, control: Option<&ControlId>) -> bool {
+        self.control.as_ref().is_none_or(|chosen| Some(chosen) == control)
+            && self.part.is_none_or(|it| it.takes(control))
+    }
+
+    fn takes_log(&self, log: &LogName) -> bool {
+        self.takes(if let LogName::Control(id) = log { Some(id) } else { None })
+    }
+
+    fn takes_key(&self, key: &str) -> bool {
+        self.part.is_none_or(|part| part.takes(layout::control_of(key).as_ref()))
+    }
+}
+
 const GIVEN: &str = "the checkpoint that you gave";
 
-/// What someone has signed of a log, and who.
-type Claims = BTreeMap<u64, BTreeMap<Digest, String>>;
+/// The sizes and roots that someone has signed of a log, and who.
+type Claims = BTreeMap<(u64, Digest), String>;
 
 struct Verifier<'a> {
     archive: &'a Archive,
@@ -55,8 +77,12 @@ struct Verifier<'a> {
     options: &'a Options,
     progress: &'a (dyn Fn(u64) + Sync),
     report: Mutex<Report>,
-    /// Keyed hashes of every key and evidence id that an entry names: 8 bytes each, and not forgeable.
+    tally: Tally,
+    /// Keyed hashes of every key that an entry names, and of every evidence id whose rows were looked up: 8 bytes
+    /// each, and not forgeable.
     named: Mutex<Vec<u64>>,
+    /// The same, sorted, once all logs are checked.
+    all_named: OnceLock<Vec<u64>>,
     /// Those of the keys that have expired. They name nothing any more, so a lifecycle rule's marker there is no finding.
     lapsed: Mutex<BTreeSet<u64>>,
     /// For an entry of a control's log, the last heads that ended just before it.
@@ -81,7 +107,13 @@ struct Checked {
 }
 
 impl Archive {
-    /// `progress` is told of each further number of records checked.
+    /// How many entries the chosen controls' logs have now.
+    pub fn entries_to_verify(&self, options: &Options) -> Result<u64> {
+        let controls = self.controls(&*self.catalog()?)?.into_par_iter().filter(|id| options.takes(Some(id)));
+        controls.map(|id| self.log(LogName::Control(id)).newest_size()).sum()
+    }
+
+    /// `progress` is told of each further number of those entries that it is done with, and of 0 as it begins.
     pub fn verify(&self, index: &dyn Index, options: &Options, progress: &(dyn Fn(u64) + Sync)) -> Result<Report> {
         let generation = || match self.catalog() {
             Err(Error::Damaged(_)) => Ok(None),
@@ -128,7 +160,9 @@ impl Archive {
             options,
             progress,
             report: Mutex::new(report),
+            tally: Tally::default(),
             named: Mutex::default(),
+            all_named: OnceLock::new(),
             lapsed: Mutex::default(),
             lacking: Mutex::default(),
             hasher: RandomState::new(),
@@ -136,6 +170,7 @@ impl Archive {
         };
         crate::keys::apart(&verifier.catalog.keys().records, || verifier.run())?;
         let mut report = verifier.report.into_inner().unwrap_or_else(PoisonError::into_inner);
+        report.notes.sort();
         report.finish(&verifier.catalog.explanations);
         Ok(report)
     }
@@ -159,40 +194,48 @@ impl Archive {
 
 impl Verifier<'_> {
     fn run(&self) -> Result<()> {
+        (self.progress)(0);
         let mut claims = self.claims()?;
         self.check_stamps(claims.entry(LogName::Catalog).or_default())?;
         let mut logs = self.archive.logs(&self.catalog)?;
         logs.extend(claims.keys().cloned().chain([LogName::Catalog]));
-        let mut checked = BTreeMap::new();
-        for log in logs {
-            let chosen = self.options.control.as_ref().is_none_or(|id| log == LogName::Control(id.clone()));
-            let is_compared = self.options.against.iter().any(|it| it.origin == self.catalog.origin(&log));
-            let claims = claims.remove(&log).unwrap_or_default();
-            match &log {
-                _ if !chosen && !is_compared && log != LogName::Catalog => continue,
-                LogName::Control(id) if chosen => drop(checked.insert(id.clone(), self.check_control(id, claims)?)),
-                LogName::Direct => self.check_direct(claims)?,
-                LogName::Trail(_) => self.check_trail(&log, claims)?,
-                _ => drop(self.check_log(&log, claims, &mut |_| Ok(()))?),
-            }
-        }
-        let lapsed = std::mem::take(&mut *locked(&self.lapsed));
-        locked(&self.named).retain(|name| !lapsed.contains(name));
-        locked(&self.named).sort_unstable();
+        let is_compared = |log: &LogName| self.options.against.iter().any(|it| it.origin == self.catalog.origin(log));
+        logs.retain(|log| self.options.takes_log(log) || is_compared(log) || *log == LogName::Catalog);
+        let selection = self.selection(&logs)?;
+        self.tally_index(selection);
+        // A bridge gives a thread one log at a time, which bounds the memory.
+        let logs = logs.into_iter().map(|log| (claims.remove(&log).unwrap_or_default(), log)).par_bridge();
+        let checked = logs.filter_map(|(claims, log)| self.check(log, claims).transpose()).collect::<Result<_>>()?;
+
+        let (lapsed, mut named) = (locked(&self.lapsed).clone(), std::mem::take(&mut *locked(&self.named)));
+        named.retain(|name| !lapsed.contains(name));
+        named.par_sort_unstable();
+        self.all_named.get_or_init(|| named);
         self.check_versions()?;
-        self.check_index_surplus(&checked)?;
+        self.check_index_surplus(selection, &checked)?;
         if self.options.control.is_none() && self.options.period.is_none() {
             self.count_leftovers()?;
         }
         Ok(())
     }
 
+    fn check(&self, log: LogName, claims: Claims) -> Result<Option<(ControlId, Checked)>> {
+        match &log {
+            LogName::Control(id) if self.options.takes(Some(id)) => {
+                return Ok(Some((id.clone(), self.check_control(id, claims)?)));
+            }
+            LogName::Direct => self.check_direct(claims)?,
+            LogName::Trail(_) => self.check_trail(&log, claims)?,
+            _ => drop(self.check_log(&log, claims, &mut |_| Ok(()))?),
+        }
+        Ok(None)
+    }
+
     /// Every head that the catalog has pinned, and those that the caller brought.
     fn claims(&self) -> Result<BTreeMap<LogName, Claims>> {
         let mut claims = BTreeMap::<LogName, Claims>::new();
         let mut claim = |log: &LogName, head: Head, by: &str| {
-            let roots = claims.entry(log.clone()).or_default().entry(head.size).or_default();
-            roots.entry(head.root).or_insert_with(|| by.into());
+            claims.entry(log.clone()).or_default().entry((head.size, head.root)).or_insert_with(|| by.into());
         };
         for checkpoint in &self.options.against {
             let log = self.catalog.log_of(&checkpoint.origin);
@@ -225,21 +268,20 @@ impl Verifier<'_> {
     }
 
     fn count_leftovers(&self) -> Result<()> {
-        let mut report = locked(&self.report);
-        let prefixes = self.archive.store.folders("")?.into_iter().map(|folder| folder + "/");
-        for prefix in prefixes.filter(|prefix| ![layout::LOGS, layout::TRAIL, layout::HEADS].contains(&&**prefix)) {
+        let prefixes = self.archive.store.folders("")?.into_par_iter().map(|folder| folder + "/");
+        let prefixes = prefixes.filter(|prefix| ![layout::LOGS, layout::TRAIL, layout::HEADS].contains(&&**prefix));
+        prefixes.try_for_each(|prefix| {
             self.archive.store.list(&prefix, &mut |key| {
-                if !self.is_named(Name::Key(key)) {
-                    report.add_leftover(key);
+                if !self.is_named(Name::Key(key)) && self.options.takes_key(key) {
+                    locked(&self.report).add_leftover(key);
                 }
                 ControlFlow::Continue(())
-            })?;
-        }
-        Ok(())
+            })
+        })
     }
 
     fn is_named(&self, name: Name) -> bool {
-        locked(&self.named).binary_search(&self.hasher.hash_one(name)).is_ok()
+        self.all_named.get().is_some_and(|named| named.binary_search(&self.hasher.hash_one(name)).is_ok())
     }
 
     fn find(&self, kind: Kind, subject: impl ToString, detail: impl ToString) {

@@ -131,9 +131,8 @@ impl Report {
 
     pub(super) fn add_leftover(&mut self, key: &str) {
         self.leftovers += 1;
-        if self.leftover_keys.len() < LEFTOVERS_SHOWN {
-            self.leftover_keys.push(key.into());
-        }
+        self.leftover_keys.insert(self.leftover_keys.partition_point(|it| it.as_str() < key), key.into());
+        self.leftover_keys.truncate(LEFTOVERS_SHOWN);
     }
 
     pub fn finish(&mut self, explanations: &[Sealed<Explanation>]) {

@@ -13,7 +13,8 @@ use tickmark_evidence::{
     delegation::Delegation,
     entry::{Body, Entry, Sealed},
     follow_up::FollowUp,
-    run::{ObjectRef, Run},
+    record::{Hashed, Record, signed_message},
+    run::{ListedRecord, ObjectRef, Run},
     sign_off::SignOff,
     time::Window,
     verdict::{Doubt, require},
@@ -22,8 +23,8 @@ use tickmark_evidence::{
 use super::{Checked, Claims, Kind, Name, Verifier, locked};
 use crate::{Error, Result, index::Row, keys::map_at_once, retention::Holds};
 
-/// Runs that share one visit to the index.
-const RUNS_AT_ONCE: usize = 16;
+/// Runs that one core takes at a time, and that share a visit to the index if they need one.
+const RUNS_AT_ONCE: usize = 8;
 
 impl Verifier<'_> {
     pub(super) fn check_control(&self, id: &ControlId, claims: Claims) -> Result<Checked> {
@@ -33,7 +34,7 @@ impl Verifier<'_> {
         let (mut unreadable, mut identities, mut outcomes) = (BTreeSet::new(), HashMap::new(), HashMap::new());
         let (attachments, holds) = (Mutex::default(), self.archive.holds_on(id)?);
         let size = self.check_log(&name, claims, &mut |entries| {
-            let mut runs = Vec::new();
+            let (mut runs, count) = (Vec::new(), entries.len());
             for (index, entry) in entries {
                 let opened = entry.map(|entry| open_entry(id, index, &entry));
                 match opened.map(|it| {
@@ -65,8 +66,9 @@ impl Verifier<'_> {
                     ));
                 }
             }
-            let lost =
-                runs.par_chunks(RUNS_AT_ONCE).flat_map_iter(|runs| self.check_runs(runs, cursor, &holds, &attachments));
+            (self.progress)((count - runs.len()) as u64);
+            let shares = runs.par_chunks(RUNS_AT_ONCE).with_max_len(1);
+            let lost = shares.flat_map_iter(|runs| self.check_runs(runs, cursor, &holds, &attachments));
             unreadable.extend(lost.collect::<Vec<_>>());
             Ok(())
         })?;
@@ -74,7 +76,7 @@ impl Verifier<'_> {
         Ok(Checked { size, window, unreadable })
     }
 
-    fn window(&self, log: &LogName) -> Result<Window> {
+    pub(super) fn window(&self, log: &LogName) -> Result<Window> {
         let Some(period) = self.options.period else { return Ok(Window::ALL) };
         let schedule =
             self.archive.log(log.clone()).snapshot().and_then(|it| it.map(|(_, log)| log.schedule()).transpose());
@@ -126,26 +128,15 @@ impl Verifier<'_> {
                     self.open(object, &object.key, (Kind::AttachmentMissing, Kind::AttachmentChanged), |_| Ok(()));
                 }
             }
-            let names =
-                manifest.records.iter().flat_map(|it| [Name::EvidenceId(&it.evidence_id), Name::Key(&it.object.key)]);
-            named.extend(names.map(|name| self.hasher.hash_one(name)));
+            named.extend(manifest.records.iter().map(|it| self.hasher.hash_one(Name::Key(&it.object.key))));
             let kept: Vec<_> = manifest.records.iter().filter(|it| !has_lapsed(&it.object)).collect();
             let stored = self.archive.get_all(kept.iter().map(|it| &it.object));
             let stored: Vec<_> = kept.iter().copied().zip(stored).collect();
-            rows.extend(map_at_once(&run.key_id, &stored, |(listed, stored)| {
-                let id = &listed.evidence_id;
-                let record =
-                    self.judge(&listed.object, stored, id, (Kind::RecordMissing, Kind::RecordChanged), |bytes| {
-                        // An adopted record's MAC is another emitter's, and was checked before its entry was sealed.
-                        if !run.adopted
-                            && let Err(doubt) = self.archive.check_record_mac(&self.catalog, bytes)
-                        {
-                            self.doubt(Kind::RecordMacInvalid, id, doubt);
-                        }
-                        run.open_record(listed, bytes)
-                    });
-                (Row::new(*index, run, listed, record.as_ref()), record.is_some())
-            }));
+            let read = map_at_once(&run.key_id, &stored, |(listed, it)| (*listed, self.check_record(run, listed, it)));
+            if !self.settle_rows(sealed, &read) {
+                named.extend(manifest.records.iter().map(|it| self.hasher.hash_one(Name::EvidenceId(&it.evidence_id))));
+                rows.extend(read.iter().map(|(listed, it)| (Row::new(*index, run, listed, it.as_ref()), it.is_some())));
+            }
             let warm = stored.iter().filter(|(_, stored)| !matches!(stored, Err(Error::Archived(_))));
             records += if run.control_id.is_built_in() { 0 } else { warm.count() as u64 };
         }
@@ -156,8 +147,33 @@ impl Verifier<'_> {
         let built_in = runs.iter().filter(|run| run.body.control_id.is_built_in()).count();
         report.runs += (runs.len() - built_in) as u64;
         report.health_runs += built_in as u64;
-        (self.progress)(records);
+        drop(report);
+        (self.progress)(runs.len() as u64);
         lost
+    }
+
+    fn check_record(&self, run: &Run, listed: &ListedRecord, stored: &Result<Option<Vec<u8>>>) -> Option<Record> {
+        let id = &listed.evidence_id;
+        let check_mac = |signed| {
+            // An adopted record's MAC is another emitter's, and was checked before its entry was sealed.
+            if !run.adopted
+                && let Err(doubt) = self.archive.check_signature(&self.catalog, signed)
+            {
+                self.doubt(Kind::RecordMacInvalid, id, doubt);
+            }
+        };
+        if let Ok(Some(bytes)) = stored
+            && let hashed = Hashed::new(bytes)
+            && let Ok(record) = run.open_hashed(listed, &hashed)
+        {
+            check_mac(hashed.signed_message(&record));
+            return Some(record);
+        }
+        // Something is wrong, and the longer way says what.
+        self.judge(&listed.object, stored, id, (Kind::RecordMissing, Kind::RecordChanged), |bytes| {
+            check_mac(signed_message(bytes));
+            run.open_record(listed, bytes)
+        })
     }
 
     /// Counts an expired run's object, if it is gone.

@@ -16,11 +16,7 @@ impl Verifier<'_> {
         let stamps = stamps.inspect_err(|error| self.find(Kind::StampInvalid, "catalog", error)).unwrap_or_default();
         for Sealed { index, sealed_at, body: stamp } in stamps.iter().filter(|it| it.index < self.catalog.head.size) {
             let (head, kinds) = (stamp.checkpoint.head, (Kind::StampMissing, Kind::StampInvalid));
-            claims
-                .entry(head.size)
-                .or_default()
-                .entry(head.root)
-                .or_insert_with(|| format!("the stamp in entry {index}"));
+            claims.entry((head.size, head.root)).or_insert_with(|| format!("the stamp in entry {index}"));
             let check = |token: &[u8]| self.archive.check_token(&self.catalog, stamp, token);
             let Some(stamped) = self.open(&stamp.token, &stamp.token.key, kinds, check) else { continue };
             if (stamped.time.second() - sealed_at.second()).abs() > HOUR {

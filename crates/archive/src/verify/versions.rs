@@ -12,7 +12,7 @@ impl Verifier<'_> {
         let is_of_a_log = |key: &str| [layout::LOGS, layout::TRAIL, layout::HEADS].iter().any(|it| key.starts_with(it));
         for prefix in self.prefixes()? {
             for Shadowed { key, newer, delete_markers } in self.archive.store.shadowed(&prefix)? {
-                if !is_of_a_log(&key) && !self.is_named(Name::Key(&key)) {
+                if !(is_of_a_log(&key) && self.options.takes_key(&key) || self.is_named(Name::Key(&key))) {
                     continue;
                 }
                 // The ids make each further one a new finding.

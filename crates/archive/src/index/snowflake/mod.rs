@@ -20,7 +20,7 @@ pub use ddl::Ddl;
 pub use settings::{Identifier, SnowflakeSettings};
 use tickmark_evidence::{ControlId, time::Window};
 
-use super::{Index, Query, Row};
+use super::{Index, Query, Row, Selection};
 use crate::{Error, Result};
 
 /// Snowflake advises statements of under 1 MB, bound values included.
@@ -45,7 +45,7 @@ impl Snowflake {
     }
 
     fn rows(&self, rest: &str, values: &[impl AsRef<str>]) -> Result<Vec<Row>> {
-        let found = self.reader().query(&format!("{} {rest}", sql::select()), &bound(values))?;
+        let found = self.reader().query(&format!("SELECT {} {rest}", sql::whole_rows()), &bound(values))?;
         Ok(found.into_iter().map(sql::to_row).collect())
     }
 
@@ -131,9 +131,17 @@ impl Index for Snowflake {
         Ok(found.iter().map(|cells| (number(cells, 0), number(cells, 1))).collect())
     }
 
-    fn scan(&self, visit: &mut dyn FnMut(&str)) -> Result<()> {
-        let mut visit = |cells: Cells| visit(cells.first().and_then(Option::as_deref).unwrap_or_default());
-        self.reader().each_row("SELECT DISTINCT evidence_id FROM evidence_index", &[], &mut visit)
+    fn scan(&self, Selection { control, window }: Selection, visit: &(dyn Fn(&super::Cells) + Sync)) -> Result<()> {
+        let (mut statement, mut values) = (format!("SELECT DISTINCT {} WHERE TRUE", sql::whole_rows()), Vec::new());
+        if let Some(control) = control {
+            statement += " AND control_id = ?";
+            values.push(control.to_string());
+        }
+        if let Some(window) = window {
+            statement += &format!(" AND {}", sql::IN_WINDOW);
+            values.extend([sql::ntz(window.start), sql::ntz(window.end)]);
+        }
+        self.reader().each_row(&statement, &bound(&values), &mut |cells| visit(&sql::to_row(cells).cells()))
     }
 
     /// Empties the tables and does not drop them, which would lose their grants.

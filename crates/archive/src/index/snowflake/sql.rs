@@ -31,12 +31,13 @@ pub fn marks(count: usize) -> String {
     vec!["?"; count].join(", ")
 }
 
-pub fn select() -> String {
+/// What follows `SELECT`.
+pub fn whole_rows() -> String {
     let columns = each_column(", ", |name, kind| match kind {
         Kind::Time => format!("TO_VARCHAR({name}, 'YYYY-MM-DD HH24:MI:SS.FF6')"),
         _ => name.into(),
     });
-    format!("SELECT {columns} FROM evidence_index")
+    format!("{columns} FROM evidence_index")
 }
 
 /// A fraction of a second stays, for `verify` to see.
