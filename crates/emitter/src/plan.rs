@@ -120,7 +120,9 @@ impl Submission<'_> {
         self.check_datasets(&completed)?;
         for (position, (given, execution)) in executions.iter().zip(completed).enumerate() {
             let time = self.time_of(&execution, now, &mut plan.warnings)?;
-            let routes = registry.route(&execution, time, self.options.control.as_ref(), &mut plan.warnings);
+            // By the slot, or a late run for a control's last day would find that the control has ended.
+            let due = self.options.scheduled_for.unwrap_or(time);
+            let routes = registry.route(&execution, due, self.options.control.as_ref(), &mut plan.warnings);
             let outcomes = outcomes(given);
             for (control, checks) in routes {
                 if control.is_built_in() && !registry.definitions.contains_key(&control) {
