@@ -1,16 +1,42 @@
 //! What a release sealed must open in every later one. Never rebuild a fixture: add one for each new format.
 //!
-//! `1.zip` is a fictional company's home, with keys that guard nothing else, and a bundle that was drawn from it.
+//! Each is a fictional company's home, with keys that guard nothing else, and bundles that were drawn from it.
 
-use std::fs::File;
+use std::{collections::BTreeSet, fs, io::Cursor, process::Command};
 
-use crate::support::{Home, each};
+use tickmark_evidence::Digest;
+
+use crate::{
+    format::independently,
+    support::{Home, Ran, each, items, read_json, text},
+};
+
+const FIRST: (&str, &str) = ("1.zip", "8b7e2e17d512c3d142d909c7f6762dbf87f5681d10170edcebf34badb1ae7647");
+const EVERY_KIND: (&str, &str) =
+    ("1-every-kind.zip", "28e308e95e5dcb9e7e103e5d4e11403a68cff6fd6043c03e9fa2e7fd12d5b381");
+
+fn unpack((name, digest): (&str, &str)) -> Home {
+    let (home, bytes) =
+        (Home::empty(), fs::read(format!("{}/tests/formats/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap());
+    assert_eq!(Digest::of(&bytes).to_string(), digest, "{name} is frozen: mend the code, and never the fixture");
+    zip::ZipArchive::new(Cursor::new(bytes)).unwrap().extract(home.path("")).unwrap();
+    home
+}
+
+/// Has the browser's verifier and the command find a bundle intact, and its sign-offs in these states.
+#[track_caller]
+fn both_verify(home: &Home, bundle: &[&str], sign_offs: &[&str]) {
+    let flags = [bundle, &["--key", "key.pem", "--against", "kept"]].concat();
+    let twin = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bundle/twin.js");
+    let theirs = Ran::of(Command::new("node").arg(twin).args(&flags).current_dir(home.path(""))).exits(0).json();
+    for report in [theirs, home.json(&[&["bundle", "verify"], &flags[..]].concat())] {
+        assert_eq!(each(&report["sign_offs"], "state"), sign_offs);
+    }
+}
 
 #[test]
 fn a_home_and_a_bundle_of_format_1_open_whole() {
-    let home = Home::empty();
-    let fixture = File::open(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1.zip")).unwrap();
-    zip::ZipArchive::new(fixture).unwrap().extract(home.path("")).unwrap();
+    let home = unpack(FIRST);
     assert_eq!(home.json(&["verify", "--against", "kept"])["records"], 23);
     let population = home.json(&["population", "--control", "CTL-1", "--period", "2026-Q3", "--checkpoint", "kept"]);
     assert_eq!(each(&population["items"], "status"), ["pass", "fail", "missed", "pass"]);
@@ -19,7 +45,41 @@ fn a_home_and_a_bundle_of_format_1_open_whole() {
     home.ok(&["access", "report", "--period", "2026-Q4", "--checkpoint", "kept", "--json"]).says("owner@example.org");
     home.ok(&["bundle", "verify", "bundle.zip", "--key", "key.pem", "--against", "kept"])
         .says("Effective with exceptions (current)");
+    both_verify(&home, &["bundle.zip"], &["weaker"]);
 
     home.ok(&["emit", "--error", "out of memory", "--source", "ledger", "--control", "CTL-1"]);
     assert_eq!(home.json(&["verify", "--against", "kept"])["records"], 24);
+}
+
+#[test]
+fn every_kind_of_object_and_entry_of_format_1_verifies() {
+    let home = unpack(EVERY_KIND);
+    let mut kinds = BTreeSet::new();
+    let logs = home.objects("_logs").into_iter().filter(|path| path.parent().unwrap().ends_with("entries"));
+    let trails = home.objects("_trail").into_iter().flat_map(|batch| items(&read_json(batch)["entries"]).to_vec());
+    for entry in logs.map(read_json).chain(trails) {
+        kinds
+            .insert(text(&serde_json::from_str::<serde_json::Value>(text(&entry["leaf"])).unwrap()["kind"]).to_owned());
+    }
+    let all = "access access_import approval binding credential definition delegation engagement explanation follow_up \
+               heads hold horizon keys log redemption revocation run settings sign_off sign_out stamp unbinding \
+               verification withdrawal";
+    assert_eq!(Vec::from_iter(kinds).join(" "), all);
+    let keys = format!("{:?}", home.objects(""));
+    for part in ["/tiles/", "/stamps/", "_trail/draws-", "_heads/", "_direct/items/", ".1.json"] {
+        assert!(keys.contains(part), "{part}");
+    }
+
+    home.ok(&["reindex"]);
+    home.ok(&["verify", "--against", "kept"]).says("checked 1 time stamp").says("Intact: 23 records, 11 runs");
+    independently(&home).exits(0).says("Intact: 23 records");
+    // Adopted runs, the four outcomes of a slot, and a batch of row changes with a break.
+    for (control, statuses) in
+        [("CTL-A", "pass pass fail pass pass pass"), ("CTL-1", "pass fail exception missed"), ("CTL-R", "fail")]
+    {
+        let population = home.json(&["population", "--control", control, "--period", "2026", "--checkpoint", "kept"]);
+        assert_eq!(each(&population["items"], "status").join(" "), statuses);
+    }
+    both_verify(&home, &["bundle.zip", "--provider-key", "jwks.json"], &["weaker", "verified"]);
+    both_verify(&home, &["adopted.zip"], &[]);
 }
