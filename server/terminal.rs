@@ -2,6 +2,7 @@
 
 use std::{
     io::Write,
+    path::Path,
     sync::mpsc::{self, RecvTimeoutError},
     thread,
     time::Duration,
@@ -69,4 +70,11 @@ pub fn with_progress<T>(
         bar.finish_and_clear();
         outcome
     })
+}
+
+/// For pasting into a shell.
+pub fn quoted(path: &Path) -> String {
+    let text = path.display().to_string();
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

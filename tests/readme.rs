@@ -42,8 +42,32 @@ fn its_commands_seal_dbt_results_and_serve_them() {
         served += 1;
     }
     assert_eq!(served, 2);
-    assert!(said.contains("CTL-DBT-001") && said.contains("/sign-in/tml_"), "{said}");
+    assert!(said.contains("Sealed ") && !said.contains("unregistered") && said.contains("/sign-in/tml_"), "{said}");
     assert!(commands().nth(1).unwrap().starts_with("scripts/test "));
+}
+
+/// Whether a heading of the page has this anchor.
+fn has_part(page: &Path, anchor: &str) -> bool {
+    let text = std::fs::read_to_string(page).unwrap().to_lowercase();
+    let mut headings = text.lines().filter_map(|line| line.strip_prefix('#')?.split_once(' '));
+    headings
+        .any(|(_, it)| it.replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "") == anchor)
+}
+
+/// The binary lists a table's settings when it refuses an unknown one.
+#[test]
+fn the_manual_names_every_setting() {
+    let (home, manual) = (Home::empty(), include_str!("../docs/configuration.md"));
+    let tables = "archive snowflake [oidc] sinks sinks.openlineage sinks.kafka sinks.kafka.sasl sinks.slack \
+                  sinks.pagerduty health doctor stamps access existing [existing.keys]";
+    for header in tables.split(' ').map(|table| format!("[{table}]")).chain([String::new()]) {
+        home.write("tickmark.toml", format!("{header}\nunheard_of = 1"));
+        let refusal = home.run(&["verify"]).exits(2).says("unknown field `unheard_of`, expected").stderr;
+        for name in refusal.split_once(", expected").unwrap().1.split('`').skip(1).step_by(2) {
+            let spellings = [format!("`{name}`"), format!(".{name}`"), format!("`{name}."), format!("{name}]")];
+            assert!(spellings.iter().any(|it| manual.contains(it)), "{header} {name}");
+        }
+    }
 }
 
 #[test]
@@ -52,8 +76,11 @@ fn every_link_of_the_manual_leads_to_a_file() {
     let pages = files_in(root.join("docs")).into_iter().filter(|path| path.extension().is_some_and(|it| it == "md"));
     for page in pages.chain([root.join("README.md")]) {
         let text = std::fs::read_to_string(&page).unwrap();
-        for target in text.split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap()) {
-            assert!(target.starts_with("http") || page.with_file_name(target).exists(), "{}: {target}", page.display());
+        let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.starts_with("http")) {
+            let (file, part) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            assert!(target.exists() && (part.is_empty() || has_part(&target, part)), "{}: {link}", page.display());
         }
     }
 }

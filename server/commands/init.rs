@@ -7,7 +7,7 @@ use tickmark_archive::{Clock, random};
 use tickmark_evidence::{LogName, catalog::Settings, period::FiscalCalendar, retention::Policy};
 
 use super::{init_bucket::BucketArgs, keys::FirstKeyFlags, retention_settings};
-use crate::{Status, cli::Global, home::Home};
+use crate::{Status, cli::Global, home::Home, terminal};
 
 /// SOX asks for seven.
 pub const RETENTION_YEARS: u8 = 7;
@@ -122,7 +122,8 @@ impl Init {
                     say!("A folder is tamper-evident, not tamper-proof: whoever holds the disk and the keys");
                     say!("can rewrite it, and only a checkpoint kept elsewhere (`tickmark checkpoint`) shows that.");
                 }
-                say!("Next: tickmark emit FILE");
+                let named = global.home.as_ref().map(|_| format!(" --home {}", terminal::quoted(&home.folder)));
+                say!("Next: tickmark emit FILE{}", named.unwrap_or_default());
             },
         )
     }

@@ -120,7 +120,8 @@ impl Restore {
             needs.gather(&archive, control, period, None)?;
         }
         if let Some(id) = &self.sample {
-            let drawn = archive.samples()?.drawn.into_iter().find(|it| it.id == *id);
+            // Its page shows the id in capitals.
+            let drawn = archive.samples()?.drawn.into_iter().find(|it| it.id.eq_ignore_ascii_case(id));
             let sample = drawn.with_context(|| format!("the trail has no sample {id:?}; check the id"))?.sample;
             for draw in &sample.draws {
                 needs.gather(&archive, &sample.control_id, draw.period, Some(draw))?;

@@ -18,7 +18,7 @@ mod visits;
 use std::{
     io::ErrorKind,
     net::{Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs},
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -39,6 +39,7 @@ use crate::{
     Status,
     cli::{Cli, Global},
     home::DEFAULT_LISTEN,
+    terminal::quoted,
     web,
 };
 
@@ -195,11 +196,4 @@ fn watch_for_stop(end: mpsc::Sender<Result<()>>) -> Result<Arc<AtomicBool>> {
         end.send(Ok(()))
     });
     Ok(stop)
-}
-
-/// For pasting into a shell.
-fn quoted(path: &Path) -> String {
-    let text = path.display().to_string();
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
-    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -55,7 +55,7 @@ fn an_archived_record_is_never_missing_and_a_sample_is_restored_alone() {
     assert!(text(&admin.json(&format!("/api/v1{run}/proof"))["records"]["0"]["unavailable"]).contains(ARCHIVED));
 
     home.ok(&["restore", "--sample", id]).says("2 restores started").says("up to 48 h");
-    restore_until_ready(&home, &["--sample", id]);
+    restore_until_ready(&home, &["--sample", &id.to_uppercase()]);
     paths.iter().chain([&run]).for_each(|path| drop(admin.get(path).is(200)));
     home.ok(&bundle);
     assert_eq!(home.json(&["verify"])["archived"], 4);

@@ -13,7 +13,7 @@ use tickmark_evidence::{
 
 use crate::{
     Address, Page, PeriodChoice, count, number,
-    parts::{badge, empty, figure, link, notice, table, tag, text, two_lines},
+    parts::{badge, empty, figure, link, notice, table, tag, text, two_lines, unbroken},
 };
 
 /// What a population holds that needs a look, the gravest first.
@@ -93,7 +93,10 @@ impl ControlRow {
         let (name, owner) = match &self.definition {
             None => (link(&href, self.id.as_str()), tag(unknown)),
             Some(it) => (
-                two_lines(link(&href, &it.title), format!("{} · {}", it.control_id, it.cde_id)),
+                {
+                    let [control, cde] = [format!("{} ·", it.control_id), it.cde_id.to_string()].map(unbroken);
+                    view! { {link(&href, &it.title)}<small>{control}" "{cde}</small> }.into_any()
+                },
                 two_lines(text(&it.owner), it.frequency.to_string()),
             ),
         };
