@@ -129,6 +129,8 @@ pub enum Command {
     /// Create one-time sign-in links
     #[command(subcommand)]
     Link(credentials::Link),
+    /// Print a script that completes these commands in a shell
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -164,6 +166,7 @@ impl Command {
             Self::Access(command) => command.run(global),
             Self::Token(command) => command.run(global),
             Self::Link(command) => command.run(global),
+            Self::Completions(command) => Ok(command.run()),
         }
     }
 }

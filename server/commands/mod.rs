@@ -7,6 +7,7 @@ pub mod catalog;
 pub mod cdc;
 pub mod changes;
 pub mod checkpoint;
+pub mod completions;
 pub mod controls;
 pub mod credentials;
 pub mod emit;

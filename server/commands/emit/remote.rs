@@ -34,6 +34,9 @@ pub struct Remote {
     /// How often to try again before leaving a submission in the spool
     #[arg(long, default_value_t = 3, value_name = "N")]
     retries: u32,
+    /// Exit with 2, not 0, if a submission is left waiting in the spool
+    #[arg(long)]
+    fail_if_spooled: bool,
     /// Send row values and reports; the server seals them only for controls that opt in
     #[arg(long, requires = "server")]
     keep_row_values: bool,
@@ -105,10 +108,11 @@ impl Remote {
             }
         }
         if let Some((why, spool)) = client.down.zip(spool).filter(|_| summary.spooled > 0) {
-            summary.warn(format!(
+            let waiting = format!(
                 "{server} is not taking runs ({why}); they wait in {} for the next `emit --server`",
                 spool.display()
-            ));
+            );
+            if self.fail_if_spooled { summary.refuse("", &anyhow!(waiting)) } else { summary.warn(waiting) }
         }
         Ok(())
     }
