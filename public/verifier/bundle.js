@@ -7,7 +7,7 @@ import { readSample, selectItems } from "./draw.js";
 import { someLeaves } from "./entry.js";
 import { logOf } from "./history.js";
 import { itemDeviation } from "./item.js";
-import { isPrefixOf, leafHash, sameHead } from "./merkle.js";
+import { isPrefixOf, leafHashes, sameHead } from "./merkle.js";
 import { Packs } from "./pack.js";
 import { readPeriod } from "./period.js";
 import { checkPopulation, readFreeze } from "./population.js";
@@ -86,7 +86,7 @@ async function demandExtends(log, proof, held) {
     throw new Doubt("unchecked", `it is of another log; give one of the catalog, or of ${log.name}`);
   }
   const leaves = () => someLeaves(proof.log, "the proof's log").leaves;
-  const hashes = name === "catalog" ? catalog.hashes : await Promise.all(leaves().map((leaf) => leafHash(leaf ?? "")));
+  const hashes = name === "catalog" ? catalog.hashes : await leafHashes(leaves().map((leaf) => leaf ?? ""));
   if (held.head.size > hashes.length) {
     throw new Doubt("unchecked", "it is later than the bundle, which so cannot show that they agree; download the bundle again, or give an earlier one");
   }

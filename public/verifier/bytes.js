@@ -4,28 +4,59 @@ import { Doubt, demand } from "./verdict.js";
 
 /** @typedef {Uint8Array<ArrayBuffer>} Bytes */
 
+export const DIGEST_BYTES = 32;
+/** Digests that are asked for before any is awaited. */
+const AT_ONCE = 1024;
+
 const UTF8_ENCODER = new TextEncoder();
 const HEX_PAIRS = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
 
+/**
+ * The encoder would replace half a surrogate pair, and so give two texts one digest.
+ * @param {string} text
+ */
+function validText(text) {
+  demand(!/\p{Surrogate}/u.test(text), "it is not valid text");
+  return text;
+}
+
 /** @param {string} text */
 export function utf8(text) {
-  // The encoder would replace half a surrogate pair, and so give two texts one digest.
-  demand(!/\p{Surrogate}/u.test(text), "it is not valid text");
-  return UTF8_ENCODER.encode(text);
+  return UTF8_ENCODER.encode(validText(text));
+}
+
+/**
+ * Says how many bytes it wrote.
+ * @param {string} text
+ * @param {Bytes} room Three bytes for each of the text's units are always enough.
+ */
+export function utf8Into(text, room) {
+  const { read, written } = UTF8_ENCODER.encodeInto(validText(text), room);
+  if (read !== text.length) throw new RangeError("no room for the text");
+  return written;
 }
 
 /** @param {Bytes} bytes */
 export function toHex(bytes) {
   let hex = "";
-  for (const byte of bytes) hex += HEX_PAIRS[byte];
+  for (let at = 0; at < bytes.length; at++) hex += HEX_PAIRS[bytes[at]];
   return hex;
+}
+
+/**
+ * @param {string} hex
+ * @param {number} at
+ */
+function digitAt(hex, at) {
+  const code = hex.charCodeAt(at);
+  return code < 0x61 ? code - 0x30 : code - 0x61 + 10;
 }
 
 /** @param {string} hex */
 export function fromHex(hex) {
-  demand(/^([0-9a-f]{2})*$/.test(hex), "a digest is malformed");
+  demand(hex.length % 2 === 0 && !/[^0-9a-f]/.test(hex), "a digest is malformed");
   const bytes = new Uint8Array(hex.length / 2);
-  for (let at = 0; at < bytes.length; at++) bytes[at] = parseInt(hex.slice(2 * at, 2 * at + 2), 16);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = 16 * digitAt(hex, 2 * at) + digitAt(hex, 2 * at + 1);
   return bytes;
 }
 
@@ -62,4 +93,18 @@ export async function sha256(...parts) {
     at += chunk.length;
   }
   return toHex(new Uint8Array(await webCrypto().digest("SHA-256", joined)));
+}
+
+/**
+ * The digests of many messages, end to end. WebCrypto copies a message when it is asked, so all can share one buffer.
+ * @param {number} count
+ * @param {(index: number) => Bytes} message
+ */
+export async function sha256OfEach(count, message) {
+  const [subtle, digests] = [webCrypto(), new Uint8Array(count * DIGEST_BYTES)];
+  for (let first = 0; first < count; first += AT_ONCE) {
+    const asked = Array.from({ length: Math.min(AT_ONCE, count - first) }, (_, n) => subtle.digest("SHA-256", message(first + n)));
+    (await Promise.all(asked)).forEach((digest, n) => digests.set(new Uint8Array(digest), (first + n) * DIGEST_BYTES));
+  }
+  return digests;
 }

@@ -77,7 +77,7 @@ async function takeEntry(catalog, index, leaf, opening) {
     if (old) {
       const unsigned = "the change of keys is not signed by both the old and the new key";
       demand(rotation !== null, unsigned);
-      const before = await rootOf(catalog.hashes.slice(0, index));
+      const before = await rootOf(catalog.hashes, index);
       const lines = ["tickmark rotation 1", catalog.archive, index, before, keys.logs.text, rotation.heads.root];
       const statement = `${lines.join("\n")}\n`;
       demand(await verifySignature(old.logs, statement, fromBase64(rotation.old_signature)), unsigned);

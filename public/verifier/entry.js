@@ -5,8 +5,8 @@
 // Both arrive as strings, so the verifier hashes what it was given and never serializes anything.
 
 import { fromHex, sha256 } from "./bytes.js";
-import { leafHash, rootOf, sameHead } from "./merkle.js";
-import { aCount, aDigest, aText, aTime, byNumber, listOf, objectOf, optional, orNull, readJson } from "./shape.js";
+import { leafHashes, rootOf, sameHead } from "./merkle.js";
+import { aCount, aDigest, aText, aTime, anyObject, byNumber, listOf, objectOf, optional, orNull, readJson } from "./shape.js";
 import { Doubt, demand } from "./verdict.js";
 
 const FORMAT = 1;
@@ -49,10 +49,11 @@ export const someLeaves = objectOf({ leaves: listOf(orNull(aText)), opened: byNu
  * @param {string} text
  */
 export function readLeaf(text) {
-  const { v } = readJson(text, objectOf({ v: aCount }), "its leaf");
+  const leaf = readJson(text, anyObject, "its leaf");
+  const v = aCount(leaf.v, "its leaf.v");
   if (v > FORMAT) throw new Doubt("unchecked", `it is of format ${v}; use a newer release`);
   demand(v === FORMAT, "its leaf is malformed");
-  return readJson(text, aLeaf, "its leaf");
+  return aLeaf(leaf, "its leaf");
 }
 
 /**
@@ -79,7 +80,7 @@ export async function openEntry(kind, leaf, opening) {
  */
 export async function verifyLeaves({ leaves }, head) {
   demand(leaves.every((leaf) => leaf !== null), `entry ${leaves.indexOf(null)} is missing`);
-  const hashes = await Promise.all(leaves.map((leaf) => leafHash(leaf)));
+  const hashes = await leafHashes(leaves);
   const rebuilt = { size: hashes.length, root: await rootOf(hashes) };
   demand(sameHead(rebuilt, head), "its entries do not add up to its checkpoint");
   return { texts: leaves, hashes };

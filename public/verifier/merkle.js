@@ -3,11 +3,16 @@
 // Proofs are checked by walking down from the root, as the RFC defines them. JavaScript's bit operators stop at
 // 32 bits, so none is used on a size.
 
-import { fromHex, sha256 } from "./bytes.js";
+import { DIGEST_BYTES, fromHex, sha256, sha256OfEach, toHex, utf8Into } from "./bytes.js";
+import { demand } from "./verdict.js";
 
 /** @typedef {{size: number, root: string}} Head A tree's size and root. */
+/** @typedef {import("./bytes.js").Bytes} Bytes */
 
-/** @param {...(string | import("./bytes.js").Bytes)} leaf */
+/** @type {WeakMap<readonly string[], Bytes[]>} */
+const LEVELS = new WeakMap();
+
+/** @param {...(string | Bytes)} leaf */
 export function leafHash(...leaf) {
   return sha256(Uint8Array.of(0), ...leaf);
 }
@@ -31,14 +36,58 @@ function leftSize(size) {
 }
 
 /**
- * @param {string[]} hashes The hashes of all leaves.
- * @returns {Promise<string>}
+ * @param {Bytes} digests
+ * @param {number} index
  */
-export async function rootOf(hashes) {
-  if (hashes.length <= 1) return hashes[0] ?? sha256();
-  const split = leftSize(hashes.length);
-  const [left, right] = await Promise.all([rootOf(hashes.slice(0, split)), rootOf(hashes.slice(split))]);
-  return nodeHash(left, right);
+function hexAt(digests, index) {
+  return toHex(digests.subarray(index * DIGEST_BYTES, (index + 1) * DIGEST_BYTES));
+}
+
+/**
+ * The roots of all whole subtrees: for each height from the leaves up, their digests end to end.
+ * @param {Bytes} hashes
+ */
+async function levelsOver(hashes) {
+  const [levels, node, pair] = [[hashes], new Uint8Array(1 + 2 * DIGEST_BYTES), 2 * DIGEST_BYTES];
+  node[0] = 1;
+  while (levels[levels.length - 1].length >= pair) {
+    const below = levels[levels.length - 1];
+    const nodeAt = (/** @type {number} */ index) => {
+      node.set(below.subarray(index * pair, (index + 1) * pair), 1);
+      return node;
+    };
+    levels.push(await sha256OfEach(Math.floor(below.length / pair), nodeAt));
+  }
+  return levels;
+}
+
+/**
+ * The hashes of all leaves. The list is frozen and its tree is kept, so any earlier root then takes only a few hashes.
+ * @param {string[]} leaves
+ */
+export async function leafHashes(leaves) {
+  const message = new Uint8Array(1 + 3 * leaves.reduce((most, leaf) => Math.max(most, leaf.length), 0));
+  const text = message.subarray(1);
+  const digests = await sha256OfEach(leaves.length, (index) => message.subarray(0, 1 + utf8Into(leaves[index], text)));
+  const hashes = leaves.map((_, index) => hexAt(digests, index));
+  LEVELS.set(Object.freeze(hashes), await levelsOver(digests));
+  return hashes;
+}
+
+/**
+ * The root over the first `size` of the leaves with these hashes.
+ * @param {string[]} hashes
+ */
+export async function rootOf(hashes, size = hashes.length) {
+  const levels = LEVELS.get(hashes);
+  demand(size <= hashes.length && wellFormed([size], levels ? [] : hashes), "a digest is malformed");
+  let [root, count] = [/** @type {string | null} */ (null), size];
+  // The tree is one whole subtree for each binary 1 of its size, and the lowest lies furthest right.
+  for (const level of levels ?? (await levelsOver(fromHex(hashes.slice(0, size).join(""))))) {
+    if (count % 2 === 1) root = root === null ? hexAt(level, count - 1) : await nodeHash(hexAt(level, count - 1), root);
+    count = Math.floor(count / 2);
+  }
+  return root ?? sha256();
 }
 
 /**
@@ -47,7 +96,7 @@ export async function rootOf(hashes) {
  * @param {string[]} hashes
  */
 export async function isPrefixOf(head, hashes) {
-  return head.size <= hashes.length && (await rootOf(hashes.slice(0, head.size))) === head.root;
+  return head.size <= hashes.length && (await rootOf(hashes, head.size)) === head.root;
 }
 
 /**

@@ -15,7 +15,7 @@ import { Doubt, demand } from "./verdict.js";
  */
 function shapeOf(fits) {
   return (value, where) => {
-    demand(fits(value), `${where} is ${value === undefined ? "missing" : "malformed"}`);
+    if (fits(value) !== true) throw new Doubt("failed", `${where} is ${value === undefined ? "missing" : "malformed"}`);
     return /** @type {T} */ (value);
   };
 }
@@ -50,8 +50,9 @@ export const anId = matching(/^[A-Z0-9]([A-Z0-9._-]{0,98}[A-Z0-9])?$/);
 export const aTime = shapeOf(
   (value) =>
     typeof value === "string" &&
-    /^(19[7-9]|[2-8]\d\d)\d-.{14}Z$/.test(value) &&
-    new Date(value).toJSON() === value.replace("Z", ".000Z"),
+    /^(19[7-9]|[2-8]\d\d)\d-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])T([01]\d|2[0-3]):[0-5]\d:[0-5]\dZ$/.test(value) &&
+    // Asking Date is slow, and every month has 28 days.
+    (value.slice(8, 10) <= "28" || new Date(value).toJSON() === value.replace("Z", ".000Z")),
 );
 
 /** @type {<const T extends string>(...choices: T[]) => Shape<T>} */
@@ -115,6 +116,7 @@ export function readJson(text, shape, where) {
   }
   /** @type {(json: string) => number} */
   const colons = (json) => json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, "").split(":").length;
-  demand(colons(text) === colons(JSON.stringify(value)), `${where} names a member twice`);
+  const again = JSON.stringify(value);
+  demand(again === text || colons(text) === colons(again), `${where} names a member twice`);
   return shape(value, where);
 }

@@ -5,7 +5,7 @@ import { lastPin, signerOf, verifyCatalog } from "./catalog.js";
 import { aCheckpoint } from "./checkpoint.js";
 import { anOpening, openEntry, readLeaf, someLeaves, verifyLeaves } from "./entry.js";
 import { verifyHeadOpening } from "./heads.js";
-import { isPrefixOf, leafHash, sameHead } from "./merkle.js";
+import { isPrefixOf, leafHashes, sameHead } from "./merkle.js";
 import { readPeriod } from "./period.js";
 import { aCount, aDigest, aFlag, aText, aTime, anId, anyObject, byNumber, listOf, matching, objectOf, orNull } from "./shape.js";
 import { dateOfDay } from "./time.js";
@@ -110,7 +110,7 @@ async function verifyEarlierTrails(proof, catalog, index) {
   const trails = new Map(proof.trails.map((it) => [it.log, it]));
   for (const then of earlier) {
     const now = trails.get(then.log);
-    const holds = !!now && (sameHead(then, now) || (await isPrefixOf(then, await Promise.all(now.leaves.map((it) => leafHash(it))))));
+    const holds = !!now && (sameHead(then, now) || (await isPrefixOf(then, await leafHashes(now.leaves))));
     demand(holds, `${then.log} no longer starts with the ${then.size} events that it had at a checkpoint which this browser holds`);
   }
 }
