@@ -1,0 +1,53 @@
+"""What the portal's benchmarks share: a running `serve`, and an auditor's way in."""
+
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
+
+from measure import Home
+
+PERIOD = "2025-Q1"
+#: Of every control, for that quarter.
+AUDITOR = ("--subject", "auditor@example.org", "--role", "auditor", "--period", PERIOD)
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    pid: int
+    token: str
+
+    def fetch(self, path: str, body: bytes | None = None) -> bytes:
+        request = Request(self.url + path, body, {"Authorization": f"Bearer {self.token}"})
+        with build_opener(ProxyHandler({})).open(request) as answer:
+            return answer.read()
+
+    def peak_mb(self) -> float:
+        return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0]) * 1024 / 1e6
+
+
+def new_token(home: Home) -> str:
+    return home.run("token", "create", *AUDITOR, "--expires", "1h").output.strip()
+
+
+@contextmanager
+def served(home: Home) -> Iterator[Server]:
+    """`serve` on a free loopback port."""
+    token = new_token(home)
+    command = [home.binary, "serve", "--listen", "127.0.0.1:0", "--home", home.path]
+    with tempfile.TemporaryFile("w+") as log:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as child:
+            try:
+                address = re.search(r"http://\S+", child.stdout.readline())
+                if not address:
+                    log.seek(0)
+                    sys.exit(f"serve did not start:\n{log.read()}")
+                yield Server(address[0], child.pid, token)
+            finally:
+                child.terminate()
