@@ -40,6 +40,7 @@ mod row_changes;
 mod s3;
 mod samples;
 mod sampling;
+mod search;
 mod sign_off;
 mod sinks;
 mod snowflake;

@@ -21,6 +21,8 @@ pub trait Page {
 }
 
 pub struct Frame {
+    /// The address of the folder of scripts and styles.
+    pub assets: &'static str,
     pub company: Option<String>,
     /// The archive's name, which starts every origin.
     pub archive: Option<String>,
@@ -94,20 +96,23 @@ impl Frame {
     pub fn render<P: Page>(self, page: P) -> String {
         let title = format!("{} · Tickmark", page.title());
         let scripts = P::SCRIPT.into_iter().chain((self.is_demo && self.viewer.is_none()).then_some("demo"));
+        let assets = self.assets;
         let scripts =
-            scripts.map(|name| view! { <script type="module" src=format!("/assets/portal/{name}.js")></script> });
+            scripts.map(|name| view! { <script type="module" src=format!("{assets}/portal/{name}.js")></script> });
         self.around(title, P::SECTION, scripts.collect_view().into_any(), page.view())
     }
 
     fn around(self, title: String, section: &'static str, scripts: AnyView, content: AnyView) -> String {
+        let [icon, logo, stylesheet] =
+            ["icon.svg", "icon.svg", "tickmark.css"].map(|name| format!("{}/{name}", self.assets));
         let html = view! {
             <html lang="en">
                 <head>
                     <meta charset="utf-8"/>
                     <meta name="viewport" content="width=device-width, initial-scale=1"/>
                     <title>{title}</title>
-                    <link rel="icon" href="/assets/icon.svg"/>
-                    <link rel="stylesheet" href="/assets/tickmark.css"/>
+                    <link rel="icon" href=icon/>
+                    <link rel="stylesheet" href=stylesheet/>
                     {scripts}
                 </head>
                 <body>
@@ -116,7 +121,7 @@ impl Frame {
                         {self.is_demo.then(|| view! { <p class="ribbon">"Demo. The company, its people and its data are fictional."</p> })}
                         {self.is_governance.then(|| view! { <p class="ribbon governance"><strong>"GOVERNANCE mode."</strong>" "{GOVERNANCE}</p> })}
                         <div class="bar">
-                            <a class="brand" href="/"><img src="/assets/icon.svg" alt="" width="22" height="22"/>"Tickmark"</a>
+                            <a class="brand" href="/"><img src=logo alt="" width="22" height="22"/>"Tickmark"</a>
                             {self.company.map(|name| view! { <span class="company">{name}</span> })}
                             {self.viewer.as_ref().map(|viewer| bar(viewer, self.can_switch, self.has_existing, section))}
                         </div>

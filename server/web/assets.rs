@@ -1,5 +1,9 @@
 //! The embedded scripts and styles, and the schema of our OpenLineage facet.
 
+use std::sync::LazyLock;
+
+use tickmark_evidence::Digest;
+
 use super::{Portal, Problem, Reply, Request, Result};
 
 include!(concat!(env!("OUT_DIR"), "/assets.rs"));
@@ -9,8 +13,27 @@ pub fn stylesheet() -> String {
     STYLE.iter().map(|(_, text)| *text).collect()
 }
 
+/// Where pages look for them. It names their digest, so a browser may keep them, and fetches another release's afresh.
+pub fn folder() -> &'static str {
+    static FOLDER: LazyLock<String> = LazyLock::new(|| {
+        let parts: Vec<_> =
+            PUBLIC.iter().chain(STYLE).flat_map(|(name, text)| [name.as_bytes(), text.as_bytes()]).collect();
+        format!("/assets/{}", Digest::of_parts(&parts).short())
+    });
+    &FOLDER
+}
+
 pub fn get(_: &Portal, request: &Request) -> Result<Reply> {
-    let name = request.part("path");
+    let path = request.part("path");
+    match path.split_once('/').filter(|(digest, _)| digest.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+        Some((digest, name)) if folder().strip_prefix("/assets/") == Some(digest) => Ok(file(name)?.kept()),
+        // During an upgrade, the page may have come from another release.
+        Some((_, name)) => file(name),
+        None => file(path),
+    }
+}
+
+fn file(name: &str) -> Result<Reply> {
     if name == "tickmark.css" {
         return Ok(Reply::new("text/css; charset=utf-8", stylesheet()));
     }

@@ -17,7 +17,7 @@ use tickmark_evidence::{
     time::{DAY, Window},
 };
 
-use super::{Call, Control, Problem, Result};
+use super::{Call, Control, Problem, Result, scope::Searchable};
 
 const PAGE: u64 = 50;
 const MAX_PAGE: u64 = 1000;
@@ -49,14 +49,13 @@ impl Control<'_> {
         if index >= log.size() || leaf.is_some_and(|leaf| !leaf.is::<Run>() || !leaf.concerns(self.allowed)) {
             return Err(Problem::not_found());
         }
-        Ok(log.body(index)?)
+        Ok(self.outlines.body(log, index)?)
     }
 
     /// The other runs of this execution that were sealed with other results.
     pub fn conflicts(&self, run: &Run) -> Result<Vec<u64>> {
         let near = Window { start: run.slot_time().plus(-DAY), end: run.slot_time().plus(DAY) };
-        let runs = self.view.log.concerning::<Run>(near.shared_with(self.allowed))?.bodies;
-        Ok(runs.iter().filter(|other| other.body.conflicts_with(run)).map(|other| other.index).collect())
+        Ok(self.outlines.conflicts(&self.view.log, run, near.shared_with(self.allowed))?)
     }
 }
 
@@ -71,28 +70,34 @@ impl<'a> Call<'a> {
         Ok((control, run))
     }
 
-    /// The run that holds the record which the path names. The index only says where to look first.
-    pub fn run_of_named_record(&self) -> Result<(Control<'a>, Sealed<Run>)> {
+    /// The run that holds the record which the path names, with its manifest. Outlines and the index only say where to
+    /// look first.
+    pub fn run_of_named_record(&self) -> Result<(Control<'a>, Sealed<Run>, Manifest)> {
         let id = self.request.part("id");
         let (control, time) = parse_id(id).ok_or_else(Problem::not_found)?;
         let control = self.control(control)?;
         let mut damage = None;
-        let mut holds_it = |run: &Sealed<Run>| {
+        let mut holds_it = |run: Sealed<Run>| {
             // Another emitter's id need not name its run's very second.
             let is_near = run.body.adopted && (run.body.time.second() - time.second()).abs() < DAY + RUN_SPAN;
             let manifest = (run.body.time == time || is_near)
-                .then(|| self.manifest(run).map_err(|problem| damage = Some(problem)));
-            manifest.is_some_and(|it| it.is_ok_and(|it| it.records.iter().any(|listed| listed.evidence_id == id)))
+                .then(|| self.manifest(&run).map_err(|problem| damage = Some(problem)))?
+                .ok()?;
+            manifest.records.iter().any(|listed| listed.evidence_id == id).then_some((run, manifest))
         };
-        let hint = self.index().get(&[id]).ok().and_then(|rows| rows.into_iter().next()?);
-        if let Some(run) = hint.and_then(|row| control.run(row.entry_index).ok()).filter(&mut holds_it) {
-            return Ok((control, run));
+        let instant = Window { start: time, end: time.plus(1) };
+        // Where many runs share the instant, the index is quicker than their manifests.
+        let known = Some(control.outlines.known_runs(&control.view.log, instant)).filter(|runs| runs.len() == 1);
+        let indexed = || Some(self.index().get(&[id]).ok()?.into_iter().next()??.entry_index);
+        let mut hints = known.into_iter().flatten().chain(std::iter::once_with(indexed).flatten());
+        if let Some((run, manifest)) = hints.find_map(|index| holds_it(control.run(index).ok()?)) {
+            return Ok((control, run, manifest));
         }
         let mut log_damage = control.damage.clone();
-        for window in [Window { start: time, end: time.plus(1) }, Window { start: Time::MIN, end: time.plus(DAY) }] {
+        for window in [instant, Window { start: Time::MIN, end: time.plus(DAY) }] {
             let listing = control.view.log.concerning::<Run>(window.shared_with(control.allowed))?;
-            if let Some(run) = listing.bodies.into_iter().find(&mut holds_it) {
-                return Ok((control, run));
+            if let Some((run, manifest)) = listing.bodies.into_iter().find_map(&mut holds_it) {
+                return Ok((control, run, manifest));
             }
             log_damage = log_damage.or(listing.damage);
         }
@@ -119,7 +124,7 @@ impl<'a> Call<'a> {
             index: run.index,
             leaf: entry.leaf,
             opening: entry.opening,
-            inclusion: log.inclusion_proof(run.index)?,
+            inclusion: control.outlines.inclusion_proof(log, run.index)?,
             server_doubt: (!run.body.adopted).then(|| self.mac_doubt(control, expiry, &objects)).flatten(),
             objects,
         })
@@ -153,18 +158,29 @@ impl<'a> Call<'a> {
         Ok(Page::cut(runs, self.limit()?, |run| format!("{}~{}", run.body.slot_time(), run.index)))
     }
 
-    pub fn search(&self) -> Result<Page<Row>> {
-        let controls: Vec<_> = self.controls()?.into_iter().filter_map(|(_, control)| control.ok()).collect();
-        self.page_of_rows(&self.query(&controls)?)
+    /// The controls in scope, and what the address asks of them.
+    pub fn search(&self) -> Result<(Vec<ControlId>, Result<Page<Row>>)> {
+        let catalog = self.portal.archive.catalog()?;
+        let controls = self.searchable(&catalog)?;
+        let query = self.query_within(|period| {
+            let days = period.map(|period| period.days(catalog.settings().fiscal));
+            let window =
+                |it: &Searchable| days.map_or(Window::ALL, |days| it.schedule.window(days)).shared_with(it.allowed);
+            controls.iter().filter_map(|(id, it)| Some((id.clone(), window(it.as_ref()?)))).collect()
+        });
+        Ok((controls.into_keys().collect(), query.and_then(|query| self.page_of_rows(&query))))
     }
 
     /// What the address asks of these controls, with room for one row past the page.
     pub fn query(&self, controls: &[Control]) -> Result<Query> {
+        self.query_within(|period| controls.iter().map(|it| (it.id.clone(), it.window(period))).collect())
+    }
+
+    fn query_within(&self, windows: impl FnOnce(Option<Period>) -> Vec<(ControlId, Window)>) -> Result<Query> {
         let (request, limit) = (self.request, self.limit()?);
         let (only, period) = (request.param_as::<ControlId>("control")?, request.param_as("period")?);
-        let controls = controls.iter().filter(|control| only.as_ref().is_none_or(|id| *id == control.id));
         Ok(Query {
-            within: controls.map(|control| (control.id.clone(), control.window(period))).collect(),
+            within: windows(period).into_iter().filter(|(id, _)| only.as_ref().is_none_or(|only| only == id)).collect(),
             cde: request.param("cde").map(str::to_ascii_uppercase),
             dataset: request.param("dataset").map(String::from),
             result: self.result_filter()?,

@@ -6,6 +6,7 @@ mod caller;
 mod drawing;
 mod follow_ups;
 mod gate;
+mod known;
 mod lineage;
 mod locks;
 mod lookup;
@@ -59,6 +60,8 @@ pub struct Persona {
 /// All that a page can reach. Nothing here can write evidence.
 pub struct Portal {
     archive: Archive,
+    outlines: tickmark_archive::Outlines,
+    known: known::KnownControls,
     index: scope::PortalIndex,
     existing: Option<tickmark_archive::existing::Existing>,
     /// `None` on a folder.
@@ -107,6 +110,8 @@ impl Server {
         let credentials = demo.iter().flat_map(|demo| &demo.personas).map(sign_in).collect::<Result<_, _>>()?;
         let portal = Portal {
             archive: home.archive(),
+            outlines: Default::default(),
+            known: Default::default(),
             index: home.index.clone().into(),
             existing: home.existing()?,
             locks: home.bucket.clone().map(|bucket| bucket as _),

@@ -9,20 +9,19 @@ use tickmark_evidence::access::Credential;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
-const ALWAYS: [(&str, &str); 6] = [
+const ALWAYS: [(&str, &str); 5] = [
     ("content-security-policy", POLICY),
     ("x-content-type-options", "nosniff"),
     ("referrer-policy", "same-origin"),
     ("cross-origin-resource-policy", "same-origin"),
     ("cross-origin-opener-policy", "same-origin"),
-    // A cached page would be read without a trace in the trail.
-    ("cache-control", "no-store"),
 ];
 
 pub struct Reply {
     pub status: StatusCode,
     headers: Vec<(&'static str, String)>,
     body: Body,
+    caching: &'static str,
     /// Whom this answer signs in.
     pub signs_in: Option<Credential>,
 }
@@ -30,7 +29,8 @@ pub struct Reply {
 impl Reply {
     pub fn new(content_type: &str, body: impl Into<Body>) -> Self {
         let headers = vec![("content-type", content_type.into())];
-        Self { status: StatusCode::OK, headers, body: body.into(), signs_in: None }
+        // A cached page would be read without a trace in the trail.
+        Self { status: StatusCode::OK, headers, body: body.into(), caching: "no-store", signs_in: None }
     }
 
     pub fn html(page: String) -> Self {
@@ -61,6 +61,11 @@ impl Reply {
         Self { status, ..self }
     }
 
+    /// For what is no evidence, and never changes at its address.
+    pub fn kept(self) -> Self {
+        Self { caching: "public, max-age=31536000, immutable", ..self }
+    }
+
     pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
         self.headers.push((name, value.into()));
         self
@@ -73,8 +78,8 @@ impl Reply {
     pub fn into_response(self) -> Response {
         let mut response = Response::new(self.body);
         *response.status_mut() = self.status;
-        for (name, value) in ALWAYS.into_iter().chain(self.headers.iter().map(|(name, value)| (*name, value.as_str())))
-        {
+        let own = self.headers.iter().map(|(name, value)| (*name, value.as_str()));
+        for (name, value) in ALWAYS.into_iter().chain([("cache-control", self.caching)]).chain(own) {
             if let Ok(value) = HeaderValue::from_str(value) {
                 response.headers_mut().append(HeaderName::from_static(name), value);
             }

@@ -1,14 +1,18 @@
-//! What a caller may see. Handlers reach evidence through [`Call::control`], [`Call::controls`] and
-//! [`Call::times_of`] alone.
+//! What a caller may see. Handlers reach evidence through [`Call::control`], [`Call::controls`],
+//! [`Call::searchable`] and [`Call::times_of`] alone.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
 
 use jiff::{civil::Date, tz::TimeZone};
 use rayon::prelude::*;
-use tickmark_archive::{LogView, index::Index, locked};
+use tickmark_archive::{LogView, Outlines, index::Index, locked};
 use tickmark_evidence::{
     ControlId, LogName, Time,
     access::Role,
+    catalog::Catalog,
     delegation::{Delegation, Standing},
     entry::Sealed,
     period::Period,
@@ -16,7 +20,7 @@ use tickmark_evidence::{
     time::{DAY, Window},
 };
 
-use super::{Caller, Portal, Problem, Request, Result, routes::READERS};
+use super::{Caller, Portal, Problem, Request, Result, known::Known, routes::READERS};
 
 /// A signed-in request that its role may make.
 pub struct Call<'a> {
@@ -46,6 +50,7 @@ pub struct Noted {
 pub struct Control<'a> {
     pub id: ControlId,
     pub view: LogView<'a>,
+    pub outlines: &'a Outlines,
     /// Empty if it is unregistered, or its definitions are damaged.
     pub schedule: Schedule,
     /// The slot times that the caller may see.
@@ -54,6 +59,13 @@ pub struct Control<'a> {
     pub damage: Option<String>,
     pub delegations: Vec<Sealed<Delegation>>,
     pub now: Time,
+}
+
+/// As much of a control as a search needs.
+pub struct Searchable {
+    pub schedule: Arc<Schedule>,
+    /// The slot times that the caller may see.
+    pub allowed: Window,
 }
 
 impl<'a> Call<'a> {
@@ -114,16 +126,19 @@ impl<'a> Call<'a> {
         if !is_shared && !self.is_granted(&id) {
             return Err(Problem::not_found());
         }
+        let known = self.portal.known.get(&id);
         let view = match archive.view(&LogName::Control(id.clone())).map_err(Problem::from) {
             Err(problem) if must_own && problem.is_damage() => None,
             view => view?,
         };
         let view = view.ok_or_else(Problem::not_found)?;
-        let (schedule, damage) = match view.log.schedule() {
+        let known = known.filter(|known| known.is_of(&view));
+        let (schedule, damage) = match self.portal.outlines.schedule(&view.log) {
+            Ok(schedule) if known.is_some() => (Some(schedule), None),
             Ok(schedule) => (Some(schedule), archive.check_view(&view).err()),
             Err(error) => (None, Some(error)),
         };
-        let (delegations, damage) = match view.log.delegations() {
+        let (delegations, damage) = match self.portal.outlines.delegations(&view.log) {
             Ok(delegations) => (delegations, damage),
             Err(error) => (Vec::new(), damage.or(Some(error))),
         };
@@ -135,12 +150,27 @@ impl<'a> Call<'a> {
         // Without its definitions the control's time zone is unknown, so the edges are left out.
         let margin = if schedule.is_none() { DAY } else { 0 };
         let (schedule, now) = (schedule.unwrap_or_default(), self.portal.clock.now());
-        let mut control = Control { id, view, schedule, allowed: Window::ALL, damage, delegations, now };
+        let known = damage
+            .is_none()
+            .then(|| known.unwrap_or_else(|| Arc::new(Known::new(&view, schedule.clone(), delegations.clone()))));
+        self.portal.known.set(&id, known.clone());
+        let mut control = Control {
+            id,
+            view,
+            outlines: &self.portal.outlines,
+            schedule,
+            allowed: Window::ALL,
+            damage,
+            delegations,
+            now,
+        };
         if must_own && control.standing_of(self.caller).is_none() {
             return Err(Problem::not_found());
         }
         if let Some(period) = grant.period.filter(|_| !is_shared) {
-            let Window { start, end } = control.schedule.reach(control.schedule.window(period.days(grant.fiscal)));
+            let (days, schedule) = (period.days(grant.fiscal), &control.schedule);
+            let Window { start, end } =
+                known.map_or_else(|| schedule.reach(schedule.window(days)), |it| it.reach(days));
             control.allowed = Window { start: start.plus(margin), end: end.plus(-margin) };
         }
         Ok(control)
@@ -149,12 +179,43 @@ impl<'a> Call<'a> {
     /// Every control in scope, but for the built-in ones. One whose log is lost comes with its problem.
     pub fn controls(&self) -> Result<Vec<(ControlId, Result<Control<'a>>)>> {
         let archive = &self.portal.archive;
-        let all: Vec<_> = archive
-            .controls(&*archive.catalog()?)?
-            .into_par_iter()
-            .filter(|id| !id.is_built_in())
-            .map(|id| (id.clone(), self.control(id)))
-            .collect();
+        self.visible(archive.controls(&*archive.catalog()?)?.into_iter().filter(|id| !id.is_built_in()).collect())
+    }
+
+    /// The same controls, without reading those whose logs have not grown. `None` for one whose log is lost.
+    pub fn searchable(&self, catalog: &Catalog) -> Result<BTreeMap<ControlId, Option<Searchable>>> {
+        let (grant, now) = (&self.caller.credential, self.portal.clock.now());
+        let (mut known, mut unread) = (Vec::new(), Vec::new());
+        for id in self.portal.archive.controls(catalog)? {
+            match self.portal.known.get(&id) {
+                _ if id.is_built_in() || !self.is_granted(&id) => {}
+                Some(it) => known.push((id, it)),
+                None => unread.push(id),
+            }
+        }
+        let sizes: Vec<_> =
+            known.iter().map(|(id, it)| (LogName::Control(id.clone()), it.checkpoint.head.size)).collect();
+        let mut found = BTreeMap::new();
+        for ((id, it), has_grown) in known.into_iter().zip(self.portal.archive.have_grown(&sizes)?) {
+            // Ownership is a grant, so memory may deny it, but only the log can confirm it.
+            if has_grown
+                || self.must_own() && Standing::of(&grant.subject, &it.schedule, &it.delegations, now).is_some()
+            {
+                unread.push(id);
+            } else if !self.must_own() {
+                let allowed = grant.period.map_or(Window::ALL, |period| it.reach(period.days(grant.fiscal)));
+                found.insert(id, Some(Searchable { schedule: it.schedule.clone(), allowed }));
+            }
+        }
+        for (id, control) in self.visible(unread)? {
+            found
+                .insert(id, control.ok().map(|it| Searchable { schedule: Arc::new(it.schedule), allowed: it.allowed }));
+        }
+        Ok(found)
+    }
+
+    fn visible(&self, ids: Vec<ControlId>) -> Result<Vec<(ControlId, Result<Control<'a>>)>> {
+        let all: Vec<_> = ids.into_par_iter().map(|id| (id.clone(), self.control(id))).collect();
         let mut visible = Vec::new();
         for (id, control) in all {
             match control {

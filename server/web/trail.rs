@@ -2,7 +2,7 @@
 
 use std::{
     sync::mpsc::{self, Sender},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use serde_json::Value;
@@ -14,7 +14,7 @@ use tickmark_evidence::access::Access;
 
 use super::{Problem, Result};
 
-/// The least time between two objects, which bounds their cost.
+/// The least time from the start of one object to the next, which bounds their cost.
 const PAUSE: Duration = Duration::from_millis(20);
 
 struct Waiting {
@@ -31,9 +31,10 @@ impl Trail {
         std::thread::spawn(move || {
             while let Ok(first) = receiver.recv() {
                 let batch: Vec<_> = [first].into_iter().chain(receiver.try_iter()).collect();
+                let began = Instant::now();
                 let outcome = write(&archive, &mut writer, &batch).map_err(|error| error.to_string());
                 batch.iter().for_each(|waiting| drop(waiting.done.send(outcome.clone())));
-                std::thread::sleep(PAUSE);
+                std::thread::sleep(PAUSE.saturating_sub(began.elapsed()));
             }
         });
         Self(sender)

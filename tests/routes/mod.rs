@@ -7,6 +7,7 @@ mod engagements;
 mod evidence;
 mod follow_ups;
 mod lineage;
+mod memory;
 mod report;
 mod runs;
 mod samples;

@@ -6,13 +6,13 @@ use super::controls::describe_run;
 use crate::web::{Call, Problem, Reply, Result};
 
 pub fn search(call: &Call) -> Result<Reply> {
-    let page = call.search()?;
+    let page = call.search()?.1?;
     Reply::json(&json!({ "items": page.items, "next_cursor": page.next_cursor }))
 }
 
 pub fn record(call: &Call) -> Result<Reply> {
-    let (_, run) = call.run_of_named_record()?;
-    let listed = call.manifest(&run)?.records.into_iter().find(|it| it.evidence_id == call.request.part("id"));
+    let (_, run, manifest) = call.run_of_named_record()?;
+    let listed = manifest.records.into_iter().find(|it| it.evidence_id == call.request.part("id"));
     Ok(Reply::new(
         "application/json",
         call.portal.archive.get_of_run(&run, &listed.ok_or_else(Problem::not_found)?.object)?,
@@ -20,7 +20,7 @@ pub fn record(call: &Call) -> Result<Reply> {
 }
 
 pub fn record_proof(call: &Call) -> Result<Reply> {
-    let (control, run) = call.run_of_named_record()?;
+    let (control, run, _) = call.run_of_named_record()?;
     Reply::json(&call.with_storage(&control, &run, call.proof(&control, &run, Some(call.request.part("id")))?))
 }
 

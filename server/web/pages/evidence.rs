@@ -77,8 +77,7 @@ pub fn run(call: &Call) -> Result<Reply> {
 }
 
 pub fn record(call: &Call) -> Result<Reply> {
-    let page = call.run_of_named_record().and_then(|(control, run)| {
-        let manifest = call.manifest(&run)?;
+    let page = call.run_of_named_record().and_then(|(control, run, manifest)| {
         let listed = manifest.records.iter().find(|it| it.evidence_id == call.request.part("id"));
         let listed = listed.ok_or_else(Problem::not_found)?;
         let record = open_record(call, &run, listed, call.portal.archive.get(&listed.object)?)?;

@@ -23,7 +23,7 @@ const MAKERS: usize = 5;
 fn gather(call: &Call, explains: bool) -> Result<LineagePage> {
     let usual = if explains { EXPLANATION_SIZE } else { GRAPH_SIZE };
     let size = call.request.number("size")?.unwrap_or(usual).clamp(1, MAX_SIZE);
-    let (control, run) = call.run_of_named_record()?;
+    let (control, run, _) = call.run_of_named_record()?;
     let focus = call.activity(&run, call.request.part("id"))?;
     let finder = Finder::new(call)?;
     let Walk { records, is_cut, .. } = Walk::around(&finder, focus, size as usize, !explains)?;

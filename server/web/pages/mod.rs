@@ -36,10 +36,10 @@ pub fn render(portal: &Portal, caller: Option<&Caller>, page: impl Page) -> Repl
         company: catalog.as_ref().map(|catalog| catalog.settings().company.clone()),
         archive: catalog.map(|catalog| catalog.archive().into()),
         viewer: caller.map(|caller| caller.credential.clone()),
-        can_switch: caller
-            .and_then(Caller::person)
-            .zip(portal.archive.grants().ok())
-            .is_some_and(|(it, grants)| it.capacities(&grants, portal.clock.now()).len() > 1),
+        can_switch: caller.and_then(Caller::person).is_some_and(|it| {
+            portal.archive.grants().is_ok_and(|grants| it.capacities(&grants, portal.clock.now()).len() > 1)
+        }),
+        assets: super::assets::folder(),
         has_existing: portal.existing.is_some(),
         is_demo: portal.demo.is_some(),
     };
@@ -68,9 +68,9 @@ pub fn trust(call: &Call) -> Result<Reply> {
 }
 
 pub fn search(call: &Call) -> Result<Reply> {
-    let controls = call.controls()?.into_iter().map(|(id, _)| id).collect();
+    let (controls, found) = call.search()?;
     let mut page = SearchPage { address: call.address(), controls, hits: Vec::new(), next_cursor: None, refusal: None };
-    let found = match call.search() {
+    let found = match found {
         Ok(found) => found,
         Err(problem) => {
             page.refusal = Some(problem.detail);

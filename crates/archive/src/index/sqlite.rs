@@ -1,16 +1,17 @@
 //! The embedded index.
 
+mod readers;
+mod search;
+
 use std::{borrow::Cow, collections::HashMap, fs, path::PathBuf, time::Duration};
 
 use rusqlite::{
-    Connection, OpenFlags, OptionalExtension, ToSql, TransactionBehavior, named_params, params, params_from_iter,
-    types::ValueRef,
+    Connection, OpenFlags, OptionalExtension, TransactionBehavior, params, params_from_iter, types::ValueRef,
 };
 use tickmark_evidence::{ControlId, time::Window};
 
 use super::{
-    Cells, Field, Index, LINEAGE_COLUMNS, Query, Row, Selection,
-    lineage::as_item,
+    Cells, Index, LINEAGE_COLUMNS, Query, Row, Selection,
     row::{COLUMNS, each_column, names},
 };
 use crate::{Error, Result};
@@ -19,10 +20,11 @@ const SCHEMA: &str = include_str!("sqlite.sql");
 /// Longer than another process's largest write, one tile's rows.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Opens the file for each call, so that it can be deleted and rebuilt beside a running server.
+/// Holds the file open only while it is in use, so that it can be deleted and rebuilt beside a running server.
 #[derive(Debug)]
 pub struct Sqlite {
     path: PathBuf,
+    readers: readers::Readers,
 }
 
 impl From<rusqlite::Error> for Error {
@@ -33,7 +35,7 @@ impl From<rusqlite::Error> for Error {
 
 impl Sqlite {
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into() }
+        Self { path: path.into(), readers: readers::Readers::default() }
     }
 
     fn connect(&self, flags: OpenFlags) -> Result<Connection> {
@@ -89,35 +91,6 @@ pub(super) fn selection(connection: &Connection) -> Result<String> {
     Ok(each_column(", ", |name, _| if absent.contains(&name) { "NULL" } else { name }.into()))
 }
 
-/// The condition that a field has one of the values, each of which it adds to `bound` under a name.
-fn matching(field: Field, values: &[String], bound: &mut Vec<(String, String)>) -> String {
-    let mut bind = |value: String| {
-        let name = format!(":v{}", bound.len());
-        bound.push((name.clone(), value));
-        name
-    };
-    let marks = values.iter().map(|value| bind(value.clone())).collect::<Vec<_>>().join(", ");
-    if !is_fetched_by_id(field, values) {
-        return format!("{} IN ({marks})", field.columns().concat());
-    }
-    let among = |column: &str, condition: String| {
-        format!(
-            "SELECT rowid FROM evidence_index INDEXED BY evidence_by_{column} WHERE control_id = :control AND {condition}"
-        )
-    };
-    let mut selects: Vec<_> = field.columns().iter().map(|it| among(it, format!("{it} IN ({marks})"))).collect();
-    for value in values.iter().filter(|_| field.takes_inputs()) {
-        let several = r#"input_hashes IS NOT '["' || input_hash || '"]' AND input_hashes IS NOT NULL"#;
-        selects.push(among("input_hashes", format!("{several} AND instr(input_hashes, {})", bind(as_item(value)))));
-    }
-    format!("rowid IN ({})", selects.join(" UNION ALL "))
-}
-
-/// No one b-tree holds these matches in order, and SQLite would sooner walk a whole control than sort a few rows.
-fn is_fetched_by_id(field: Field, values: &[String]) -> bool {
-    matches!((field, values.len()), (Field::Input | Field::Output | Field::Hash, _) | (Field::Run | Field::Parent, 2..))
-}
-
 impl Index for Sqlite {
     fn cursor(&self, control: &ControlId) -> Result<u64> {
         if !self.path.exists() {
@@ -146,52 +119,7 @@ impl Index for Sqlite {
     }
 
     fn search(&self, query: &Query) -> Result<Vec<Row>> {
-        let connection = self.read()?;
-        if query.matching.iter().any(|(_, values)| values.is_empty()) {
-            return Ok(Vec::new());
-        }
-        let mut bound = Vec::new();
-        let conditions = query.matching.iter().map(|(field, values)| matching(*field, values, &mut bound));
-        let conditions = conditions.chain(query.kind_condition().map(String::from));
-        let conditions = conditions.map(|it| format!(" AND {it}")).collect::<Vec<_>>().concat();
-        if !conditions.is_empty() && is_outdated(&connection)? {
-            return Err(Error::Index("it has no columns for lineage yet; `tickmark reindex` adds them".into()));
-        }
-        let by_id = query.matching.iter().any(|(field, values)| is_fetched_by_id(*field, values));
-        let way = if by_id { "NOT INDEXED" } else { "" };
-        // One walk down each control's own b-tree, so that the last page costs what the first does.
-        let mut select = connection.prepare(&format!(
-            "SELECT {} FROM evidence_index {way}
-             WHERE control_id = :control AND slot_time >= :start AND (slot_time, evidence_id) < (:before, :before_id)
-               AND (:cde IS NULL OR cde_id = upper(:cde))
-               AND (:dataset IS NULL OR instr(lower(dataset_fqn), lower(:dataset)))
-               AND (:result IS NULL OR result = :result)
-               AND (:id IS NULL OR evidence_id = lower(:id) OR run_id = :id){conditions}
-             ORDER BY slot_time DESC, evidence_id DESC LIMIT :limit",
-            selection(&connection)?
-        ))?;
-        let mut rows = Vec::new();
-        for (control, window) in &query.within {
-            let end = (window.end.to_string(), String::new());
-            let before = query.after.as_ref().map_or(&end, |after| after.min(&end));
-            let values = named_params! {
-                ":control": control.as_str(),
-                ":start": window.start.to_string(),
-                ":before": before.0,
-                ":before_id": before.1,
-                ":cde": query.cde,
-                ":dataset": query.dataset,
-                ":result": query.result.map(|result| result.as_str()),
-                ":id": query.id,
-                ":limit": query.limit as i64,
-            };
-            let more = bound.iter().map(|(name, value)| (name.as_str(), value as &dyn ToSql));
-            let values: Vec<_> = values.iter().copied().chain(more).collect();
-            rows.extend(select.query_map(values.as_slice(), to_row)?.collect::<Result<Vec<_>, _>>()?);
-        }
-        rows.sort_by(|a, b| (&b.slot_time, &b.evidence_id).cmp(&(&a.slot_time, &a.evidence_id)));
-        rows.truncate(query.limit);
-        Ok(rows)
+        self.readers.with(&self.path, || self.read(), |searcher| searcher.search(query))
     }
 
     fn get(&self, evidence_ids: &[&str]) -> Result<Vec<Option<Row>>> {
@@ -205,11 +133,15 @@ impl Index for Sqlite {
     fn counts(&self, control: &ControlId, window: Window) -> Result<HashMap<u64, u64>> {
         let connection = self.read()?;
         let mut select = connection.prepare(
-            "SELECT entry_index, count(*) FROM evidence_index
-             WHERE control_id = ? AND slot_time >= ? AND slot_time < ? GROUP BY entry_index",
+            "SELECT entry_index FROM evidence_index WHERE control_id = ? AND slot_time >= ? AND slot_time < ?",
         )?;
         let values = [control.to_string(), window.start.to_string(), window.end.to_string()];
-        Ok(select.query_map(values, |row| Ok((number(row, 0), number(row, 1))))?.collect::<Result<_, _>>()?)
+        // GROUP BY would sort every row first.
+        let mut counts = HashMap::new();
+        for entry in select.query_map(values, |row| Ok(number(row, 0)))? {
+            *counts.entry(entry?).or_default() += 1;
+        }
+        Ok(counts)
     }
 
     fn scan(&self, selection: Selection, visit: &(dyn Fn(&Cells) + Sync)) -> Result<()> {
