@@ -15,6 +15,7 @@ from measure import Home
 PERIOD = "2025-Q1"
 #: Of every control, for that quarter.
 AUDITOR = ("--subject", "auditor@example.org", "--role", "auditor", "--period", PERIOD)
+UNLIMITED = "\n[limits]\nrequests_per_minute = 0\n"
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,10 @@ def new_token(home: Home) -> str:
 
 @contextmanager
 def served(home: Home) -> Iterator[Server]:
-    """`serve` on a free loopback port."""
+    """`serve` on a free loopback port. One token stands for many people, so its rate has no limit."""
+    settings = home.path / "tickmark.toml"
+    if UNLIMITED not in settings.read_text():
+        settings.write_text(settings.read_text() + UNLIMITED)
     token = new_token(home)
     command = [home.binary, "serve", "--listen", "127.0.0.1:0", "--home", home.path]
     with tempfile.TemporaryFile("w+") as log:

@@ -52,6 +52,8 @@ pub struct Config {
     #[serde(default)]
     pub health: crate::health::Config,
     #[serde(default)]
+    pub limits: crate::web::Limits,
+    #[serde(default)]
     pub oidc: Vec<Provider>,
     #[serde(default)]
     pub access: tickmark_tables::access::Watch,

@@ -25,6 +25,7 @@ mod history;
 mod input;
 mod keys;
 mod lambda;
+mod limits;
 mod monitoring;
 mod openlineage;
 mod population;

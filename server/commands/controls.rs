@@ -19,7 +19,7 @@ use tickmark_evidence::{
 };
 use tickmark_tables::registry::{self, Suggestion};
 
-use super::{emit, read_file};
+use super::{emit, read_at_most};
 use crate::{Status, cli::Global, terminal};
 
 #[derive(Subcommand)]
@@ -55,7 +55,8 @@ impl Controls {
 fn import(global: &Global, file: &Path, dry_run: bool) -> Result<Status> {
     let emitter = global.open()?.emitter();
     let quarter_start = emitter.vault.catalog()?.settings().fiscal.start_month;
-    let read = registry::read(&file.to_string_lossy(), &read_file(file)?, quarter_start)?;
+    let read =
+        registry::read(&file.to_string_lossy(), &read_at_most(file, registry::MAX_FILE_BYTES as u64)?, quarter_start)?;
     read.warnings.iter().for_each(|warning| complain!("warning: {warning}"));
     let before = Registry::load(&emitter.vault, &[])?.definitions;
     let mut outcomes = Vec::new();

@@ -35,26 +35,43 @@ use tickmark_evidence::checkpoint::Checkpoint;
 /// Above any engine's file and any attachment that users bring.
 pub const MAX_FILE_BYTES: u64 = 1 << 30;
 
+/// Far above a key, a checkpoint or a provider's set of keys.
+const MAX_TEXT_BYTES: u64 = 1 << 20;
+
 /// A file's bytes; `-` is standard input.
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {
+    read_at_most(path, MAX_FILE_BYTES)
+}
+
+pub fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let cannot = || format!("cannot read {}", path.display());
-    let too_large = || format!("{} is larger than 1 GiB, the most that Tickmark reads at once", path.display());
+    let too_large = || {
+        format!(
+            "{} is larger than the limit of {} MiB; check that it is the right file, or split it",
+            path.display(),
+            limit >> 20
+        )
+    };
+    let mut bytes = Vec::new();
     let source: Box<dyn Read> = if path == Path::new("-") {
         Box::new(std::io::stdin())
     } else {
         let file = File::open(path).with_context(cannot)?;
-        ensure!(file.metadata().with_context(cannot)?.len() <= MAX_FILE_BYTES, too_large());
+        let length = file.metadata().with_context(cannot)?.len();
+        ensure!(length <= limit, too_large());
+        bytes.try_reserve_exact(length as usize).with_context(cannot)?;
         Box::new(file)
     };
-    let mut bytes = Vec::new();
-    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(cannot)?;
-    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, too_large());
+    source.take(limit + 1).read_to_end(&mut bytes).with_context(cannot)?;
+    ensure!(bytes.len() as u64 <= limit, too_large());
     Ok(bytes)
 }
 
 /// A small text file, in whatever encoding a shell's redirection gave it.
 pub fn read_text(path: &Path) -> Result<String> {
-    Ok(tickmark_tables::text::decode(&read_file(path)?).with_context(|| path.display().to_string())?.text)
+    Ok(tickmark_tables::text::decode(&read_at_most(path, MAX_TEXT_BYTES)?)
+        .with_context(|| path.display().to_string())?
+        .text)
 }
 
 /// A checkpoint from a file, as `checkpoint` prints it with or without `--json`, or given as the text itself.

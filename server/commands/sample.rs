@@ -19,7 +19,7 @@ use tickmark_tables::list::{self, Zone};
 use super::{
     bundle,
     population::{PopulationArgs, print_items, summarize},
-    read_file,
+    read_at_most,
 };
 use crate::{Status, bundle::Export, cli::Global};
 
@@ -142,7 +142,8 @@ impl DrawArgs {
         let objective = Objective { confidence: self.confidence, tolerable: self.tolerable, expected: self.expected };
         let listed = match (&self.list, method) {
             (Some(path), Method::List) => {
-                list::read(&read_file(path)?, population, self.list_zone).with_context(|| path.display().to_string())?
+                let bytes = read_at_most(path, list::MAX_FILE_BYTES as u64)?;
+                list::read(&bytes, population, self.list_zone).with_context(|| path.display().to_string())?
             }
             (None, Method::List) => bail!("name the file that holds the list with --list"),
             (Some(_), _) => bail!("a list decides the items itself; leave out --list or --method"),

@@ -45,7 +45,7 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
 async fn enter(server: Arc<Server>, route: &'static Route, request: axum::extract::Request) -> Response {
     // The demo's terminal is for its links.
     let timed = Timed::start(request.method(), route.path, server.portal.demo.is_none());
-    let (mut head, body) = request.into_parts();
+    let (mut head, mut body) = request.into_parts();
     let parts = RawPathParams::from_request_parts(&mut head, &()).await.ok();
     let parts = parts.iter().flatten().map(|(name, value)| (name.into(), value.into())).collect();
     let request = Request::new(head, parts);
@@ -57,10 +57,18 @@ async fn enter(server: Arc<Server>, route: &'static Route, request: axum::extrac
         })
         .await?;
         // Nobody's upload is held in memory before they are let in.
+        let mut share = None;
         if admitted.is_ok() && route.is_post() {
-            admitted = request.read_body(body, route.body_limit).await;
+            admitted = request.read_body(&mut body, route, &server.room).await.map(|it| share = Some(it));
         }
-        blocking(move || server.answer(route, &request, caller.as_ref(), admitted)).await
+        if caller.as_ref().is_some_and(|it| it.is_live) && admitted.as_ref().is_err_and(|it| it.retry_after.is_some()) {
+            request.discard_body(body, route).await;
+        }
+        blocking(move || {
+            let _share = share;
+            server.answer(route, &request, caller.as_ref(), admitted)
+        })
+        .await
     };
     let reply = reply.await.unwrap_or_else(|problem| problem.document());
     timed.answered(reply.status);
@@ -73,6 +81,10 @@ impl Server {
             Ok(caller) => caller.flatten(),
             Err(problem) => return (None, Err(problem)),
         };
+        let is_counted = !routes::PROBES.contains(&route.path);
+        if is_counted && let Err(problem) = self.rates.admit(request, caller.as_ref()) {
+            return (caller, Err(problem));
+        }
         let admitted = match (route.roles(), caller.as_ref().filter(|it| it.is_live)) {
             _ if request.method == Method::POST && request.is_cross_site(self.portal.public_url.as_deref()) => {
                 Err(Problem::forbidden("this form was sent from another site; open the portal and send it from there"))
@@ -104,15 +116,26 @@ impl Server {
         };
         if admitted.is_ok() && route.writes() && self.desk.is_none() {
             // The emitter writes the trail's event.
-            return relay(self.emitter_url.as_deref(), request).unwrap_or_else(refuse);
+            return relay(self.emitter_url.as_deref(), self.rates.address_header.as_deref(), request)
+                .unwrap_or_else(refuse);
         }
         let call = live.map(|caller| Call::new(&self.portal, request, caller));
         let renew = |reply| match live.and_then(|caller| caller.session.as_ref()) {
             Some(session) => self.portal.sessions.renew(session, self.portal.clock.now(), reply),
             None => Ok(reply),
         };
-        let reply =
-            admitted.and_then(|()| self.handle(route, request, call.as_ref())).and_then(renew).unwrap_or_else(refuse);
+        let count_failure = |problem: Problem| {
+            let is_failure = match problem.status {
+                StatusCode::UNAUTHORIZED => caller.is_none() && request.header("authorization").is_some(),
+                status => status == StatusCode::FORBIDDEN && route.roles().is_none(),
+            };
+            if is_failure { self.rates.failed(request, problem) } else { problem }
+        };
+        let reply = admitted.and_then(|()| self.handle(route, request, call.as_ref())).and_then(renew);
+        let reply = reply.map_err(count_failure).unwrap_or_else(refuse);
+        if reply.status == StatusCode::TOO_MANY_REQUESTS && !caller.is_some_and(|it| self.rates.is_worth_noting(it)) {
+            return reply;
+        }
         let Some(credential) = reply.signs_in.as_ref().or(caller.map(|it| &it.credential)) else { return reply };
         let noted = call.map(Call::into_noted).unwrap_or_default();
         self.record(route, request, credential, reply.status, noted).map_or_else(refuse, |()| reply)

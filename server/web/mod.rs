@@ -2,6 +2,7 @@
 
 mod api;
 pub mod assets;
+mod body;
 mod caller;
 mod drawing;
 mod follow_ups;
@@ -15,6 +16,7 @@ mod packs;
 mod pages;
 mod population;
 mod problem;
+mod rate;
 mod relay;
 mod reply;
 mod request;
@@ -32,6 +34,7 @@ use caller::Caller;
 pub use gate::router;
 pub use problem::Problem;
 use problem::Result;
+pub use rate::Limits;
 use reply::Reply;
 use request::Request;
 use scope::{Call, Control};
@@ -99,6 +102,8 @@ pub struct Server {
     /// `None` in a process that serves only the portal; it relays forms to `emitter_url`.
     desk: Option<Desk>,
     emitter_url: Option<String>,
+    rates: rate::Rates,
+    room: Arc<body::Room>,
 }
 
 impl Server {
@@ -125,6 +130,11 @@ impl Server {
         };
         portal.archive.catalog()?;
         home.config.oidc.iter().try_for_each(Provider::check)?;
+        let is_header = |name: &String| name.parse::<axum::http::HeaderName>().is_ok();
+        anyhow::ensure!(
+            home.config.limits.address_header.iter().all(is_header),
+            "address_header in tickmark.toml is no header's name; write it like X-Forwarded-For"
+        );
         let is_lost = only.is_some() && !portal.issuers.is_empty() && portal.public_url.is_none();
         anyhow::ensure!(!is_lost, "with --only, single sign-on needs public_url in tickmark.toml");
         let writer = TrailWriter::new(home.store.clone(), home.keys.clone(), "portal");
@@ -135,6 +145,8 @@ impl Server {
             desk: (only != Some(Part::Portal))
                 .then(|| Desk { emitter: home.emitter(), providers: home.config.oidc.clone() }),
             emitter_url: home.config.emitter_url.clone(),
+            rates: rate::Rates::new(&home.config.limits),
+            room: body::Room::new(home.config.limits.uploads_mib),
         })
     }
 

@@ -13,11 +13,13 @@ pub struct Problem {
     pub status: StatusCode,
     /// The cause and the next step.
     pub detail: String,
+    /// In seconds.
+    pub retry_after: Option<u64>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
-        Self { status, detail: detail.into() }
+        Self { status, detail: detail.into(), retry_after: None }
     }
 
     /// Also the answer for all that lies outside the caller's scope.
@@ -34,6 +36,11 @@ impl Problem {
 
     pub fn forbidden(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::FORBIDDEN, detail)
+    }
+
+    pub fn busy(why: impl std::fmt::Display, seconds: u64) -> Self {
+        let detail = format!("{why}; try again in {seconds} s");
+        Self { retry_after: Some(seconds), ..Self::new(StatusCode::TOO_MANY_REQUESTS, detail) }
     }
 
     pub fn damaged(detail: impl std::fmt::Display) -> Self {
@@ -64,14 +71,22 @@ impl Problem {
             404 => "Not found",
             409 => "The archive is damaged",
             410 => "Expired",
+            413 => "Too large",
+            429 => "Too many requests",
             500.. => "Not available now",
             _ => "That cannot be done",
         }
     }
 
+    /// Gives a page or a document that tells of it its status and headers.
+    pub fn mark(&self, reply: Reply) -> Reply {
+        let reply = reply.status(self.status);
+        self.retry_after.into_iter().fold(reply, |reply, seconds| reply.header("retry-after", seconds.to_string()))
+    }
+
     pub fn document(&self) -> Reply {
         let document = json!({ "type": "about:blank", "title": self.title(), "status": self.status.as_u16(), "detail": self.detail });
-        let reply = Reply::new("application/problem+json", document.to_string()).status(self.status);
+        let reply = self.mark(Reply::new("application/problem+json", document.to_string()));
         if self.status == StatusCode::UNAUTHORIZED { reply.header("www-authenticate", "Bearer") } else { reply }
     }
 }
@@ -114,6 +129,7 @@ impl From<tickmark_emitter::Error> for Problem {
         use tickmark_emitter::Error;
         match error {
             Error::Archive(error) => error.into(),
+            Error::Read(tickmark_engines::ReadError::TooLarge(why)) => Self::new(StatusCode::PAYLOAD_TOO_LARGE, why),
             Error::OutOfScope(_) | Error::NotAllowed(_) => Self::forbidden(error.to_string()),
             _ => Self::new(StatusCode::UNPROCESSABLE_ENTITY, error.to_string()),
         }

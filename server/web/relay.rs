@@ -8,7 +8,7 @@ use super::{Problem, Reply, Request, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-pub fn relay(emitter_url: Option<&str>, request: &Request) -> Result<Reply> {
+pub fn relay(emitter_url: Option<&str>, address_header: Option<&str>, request: &Request) -> Result<Reply> {
     let down = |cause: &dyn std::fmt::Display| Problem::unavailable("the emitter does not answer", cause);
     let url =
         emitter_url.ok_or_else(|| down(&"set emitter_url in tickmark.toml, as this process serves only the portal"))?;
@@ -17,7 +17,7 @@ pub fn relay(emitter_url: Option<&str>, request: &Request) -> Result<Reply> {
         url.trim_end_matches('/'),
         request.address()
     ));
-    for name in ["authorization", "content-type", "cookie"] {
+    for name in ["authorization", "content-type", "cookie"].into_iter().chain(address_header) {
         relayed = request.headers.get_all(name).iter().fold(relayed, |relayed, value| relayed.header(name, value));
     }
     let relayed = relayed.body(&request.body[..]).map_err(|cause| down(&cause))?;
@@ -26,8 +26,9 @@ pub fn relay(emitter_url: Option<&str>, request: &Request) -> Result<Reply> {
     let (status, body) = tickmark_archive::http::answer(Ok(response)).map_err(|cause| down(&cause))?;
     let text = |name| headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
     let reply = Reply::new(text("content-type").next().unwrap_or("text/plain"), body);
-    let kept =
-        ["location", "refresh", "set-cookie"].into_iter().flat_map(|name| text(name).map(move |value| (name, value)));
+    let kept = ["location", "refresh", "retry-after", "set-cookie"]
+        .into_iter()
+        .flat_map(|name| text(name).map(move |value| (name, value)));
     let reply = kept.fold(reply, |reply, (name, value)| reply.header(name, value));
     Ok(reply.status(StatusCode::from_u16(status).map_err(|cause| down(&cause))?))
 }

@@ -3,9 +3,8 @@
 use std::str::FromStr;
 
 use axum::{
-    body::{Body, Bytes},
-    extract::{FromRequest, Multipart},
-    http::{HeaderMap, Method, StatusCode, Uri},
+    body::Bytes,
+    http::{HeaderMap, Method, Uri},
 };
 use tickmark_evidence::Invalid;
 
@@ -45,36 +44,6 @@ impl Request {
             body: Bytes::new(),
             uploads: Vec::new(),
         }
-    }
-
-    pub async fn read_body(&mut self, body: Body, limit: usize) -> Result<()> {
-        let too_large = || {
-            let detail =
-                format!("the body is cut short or larger than {} KiB, the most that this route takes", limit >> 10);
-            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
-        };
-        if self.header("content-length").and_then(|n| n.parse::<usize>().ok()).is_some_and(|n| n > limit) {
-            return Err(too_large());
-        }
-        self.body = axum::body::to_bytes(body, limit).await.map_err(|_| too_large())?;
-        if self.header("content-type").is_some_and(|kind| kind.starts_with("multipart/form-data")) {
-            self.uploads =
-                self.split().await.map_err(|why| Problem::bad(format!("the multipart body is broken: {why}")))?;
-        }
-        Ok(())
-    }
-
-    async fn split(&self) -> Result<Vec<Upload>, String> {
-        let mut request = axum::extract::Request::new(Body::from(self.body.clone()));
-        *request.headers_mut() = self.headers.clone();
-        axum::extract::DefaultBodyLimit::disable().apply(&mut request);
-        let mut multipart = Multipart::from_request(request, &()).await.map_err(|why| why.body_text())?;
-        let mut uploads = Vec::new();
-        while let Some(field) = multipart.next_field().await.map_err(|why| why.body_text())? {
-            let (name, file_name) = (field.name().unwrap_or_default().into(), field.file_name().map(String::from));
-            uploads.push(Upload { field: name, file_name, bytes: field.bytes().await.map_err(|why| why.body_text())? });
-        }
-        Ok(uploads)
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

@@ -14,11 +14,10 @@ const TRAIL_READERS: &[Role] = &[Auditor, Committee, Admin];
 const SENDERS: &[Role] = &[Role::Emitter, Admin];
 pub const PROBES: &[&str] = &["/healthz", "/readyz", "/metrics"];
 /// Far above any form that has no upload.
-const FORM_BYTES: usize = 64 << 10;
+pub const FORM_BYTES: usize = 64 << 10;
 /// Hundreds of packs, each with the signer's own words.
 const SIGNING_BYTES: usize = 1 << 20;
-/// Far above a workbook that lists a sample.
-const LIST_BYTES: usize = 8 << 20;
+const LIST_BYTES: usize = tickmark_tables::list::MAX_FILE_BYTES;
 /// Far above the largest attachment, so that a form with too large a file comes back with what was typed.
 const UPLOAD_BYTES: usize = 64 << 20;
 
@@ -238,10 +237,14 @@ impl Route {
         matches!(self.handler, OpenWrite(_) | Write(..))
     }
 
+    pub fn takes_results(&self) -> bool {
+        ["/api/v1/runs", "/api/v1/lineage"].contains(&self.path)
+    }
+
     pub fn is_served_by(&self, only: Option<Part>) -> bool {
         match only {
             None => true,
-            Some(Part::Portal) => !["/api/v1/runs", "/api/v1/lineage"].contains(&self.path),
+            Some(Part::Portal) => !self.takes_results(),
             Some(Part::Emitter) => self.writes() || PROBES.contains(&self.path) || self.path == "/api/v1/openapi.json",
         }
     }

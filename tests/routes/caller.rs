@@ -4,7 +4,7 @@
 
 use std::{
     io::{BufRead, BufReader},
-    process::{Child, Stdio},
+    process::{Child, Command, Stdio},
 };
 
 use serde_json::Value;
@@ -20,7 +20,10 @@ pub struct Server {
 
 impl Server {
     pub fn start(home: &Home, flags: &[&str]) -> Self {
-        let mut command = home.command(&[&["serve", "--listen", "127.0.0.1:0"], flags].concat());
+        Self::of(home.command(&[&["serve", "--listen", "127.0.0.1:0"], flags].concat()))
+    }
+
+    pub fn of(mut command: Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         Self { child, url: line.strip_prefix("Listening on ").unwrap().into() }

@@ -1,4 +1,4 @@
-"""Writes this folder's Parquet files with pyarrow: the table of types.csv, and a Change Table with one break."""
+"""Writes this folder's Parquet files with pyarrow: the table of types.csv, a Change Table with one break, and a bomb."""
 
 from datetime import date, time
 from decimal import Decimal
@@ -39,3 +39,5 @@ changes = pa.table({
     "amount": pa.array([Decimal("38.00"), Decimal("380.00"), Decimal("1.00")], pa.decimal128(9, 2)),
 })
 pq.write_table(changes, folder / "FARES__ct.parquet", store_schema=False)
+
+pq.write_table(pa.table({"id": ["0" * (257 << 20)]}), folder / "bomb.parquet", compression="zstd", write_statistics=False)

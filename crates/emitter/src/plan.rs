@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use tickmark_engines::{Check, Execution, Output, RowValues};
+use tickmark_engines::{Check, Execution, Output, RowValues, limits};
 use tickmark_evidence::{
     ControlId, Digest, Time,
     record::{CheckResult, Record, assign_ids},
     run::{Attachment, Counts, RuleSet, identity, is_production},
     time::MINUTE,
 };
-use tickmark_tables::changes::ENGINE;
+use tickmark_tables::{changes::ENGINE, registry::MAX_CONTROLS};
 
 use crate::{
     Attached, EmitOptions, Error, Registry, Result, Why,
     options::names_dataset,
-    records::{RunContext, complete, outcomes, rule_set, run_exception},
+    records::{RunContext, complete, outcomes, rule_set, run_exception, shared_bytes},
     refuse,
     routing::UNKNOWN_ENGINE,
 };
@@ -23,6 +23,8 @@ use crate::{
 const CLOCK_SKEW: i64 = 5 * MINUTE;
 /// 1990. An earlier time is a zero that stood for "unknown".
 const EARLIEST_SECOND: i64 = 631_152_000;
+/// Each run holds its own copy of what was attached, and of what its engine's output shares among checks.
+const MAX_ATTACHED_BYTES: usize = 2 << 30;
 
 pub struct Submission<'a> {
     /// `None` for a crash that left no file.
@@ -116,6 +118,9 @@ impl Submission<'_> {
     pub(crate) fn plan_of(&self, executions: &[Execution], registry: &Registry, now: Time) -> Result<Plan> {
         let mut plan = Plan { runs: Vec::new(), warnings: registry.warnings.iter().cloned().collect() };
         plan.warnings.extend(self.output.iter().flat_map(|output| output.notes.clone()));
+        let copies = |it: &Execution| 1 + it.checks.len() + it.named_controls.len();
+        limits::check_bytes(executions.iter().map(|it| copies(it) * shared_bytes(it, self.options)).sum())?;
+        let (attached, mut held) = (self.attached.iter().map(|file| file.bytes.len()).sum::<usize>(), 0);
         let completed: Vec<_> = executions.iter().map(|given| complete(given, self.options)).collect();
         self.check_datasets(&completed)?;
         for (position, (given, execution)) in executions.iter().zip(completed).enumerate() {
@@ -123,6 +128,10 @@ impl Submission<'_> {
             // By the slot, or a late run for a control's last day would find that the control has ended.
             let due = self.options.scheduled_for.unwrap_or(time);
             let routes = registry.route(&execution, due, self.options.control.as_ref(), &mut plan.warnings);
+            if routes.len() > MAX_CONTROLS {
+                return refuse(format!("it names more than the limit of {MAX_CONTROLS} controls; split the run"));
+            }
+            check_held(held + routes.len() * attached)?;
             let outcomes = outcomes(given);
             for (control, checks) in routes {
                 if control.is_built_in() && !registry.definitions.contains_key(&control) {
@@ -145,7 +154,10 @@ impl Submission<'_> {
                     .filter(|cde| !cde.is_unassigned());
                 let cde = self.options.cde.as_ref().or(cde);
                 let context = RunContext { execution: &execution, options: self.options, control: &control, cde, time };
-                plan.runs.push(self.run(registry, &context, position, &checks, outcomes));
+                let run = self.run(registry, &context, position, &checks, outcomes);
+                held += run.attached_bytes();
+                check_held(held)?;
+                plan.runs.push(run);
             }
             plan.warnings.extend(execution.notes);
         }
@@ -281,6 +293,16 @@ impl Submission<'_> {
             _ => Ok(()),
         }
     }
+}
+
+fn check_held(bytes: usize) -> Result<()> {
+    if bytes > MAX_ATTACHED_BYTES {
+        return refuse(format!(
+            "its runs, each with its own copy, would attach more than the limit of {} GiB; attach less, or split the run",
+            MAX_ATTACHED_BYTES >> 30
+        ));
+    }
+    Ok(())
 }
 
 pub fn unregistered_warning(control: &ControlId) -> String {

@@ -41,6 +41,18 @@ pub(crate) fn complete(execution: &Execution, options: &EmitOptions) -> Executio
     }
 }
 
+/// The most that [`complete`] and [`RunContext::record`] copy into each of an execution's records.
+pub(crate) fn shared_bytes(it: &Execution, options: &EmitOptions) -> usize {
+    let EmitOptions { source, run_id, engine_version, rule_version, runner, git_sha, environment, dataset, .. } =
+        options;
+    let given = [source, run_id, engine_version, rule_version, runner, git_sha, environment, dataset];
+    let own = [&it.engine_version, &it.source_version, &it.batch, &it.runner, &it.git_sha, &it.environment];
+    let texts = given.into_iter().chain(own).flatten().chain([&it.engine, &it.source, &it.run_id]);
+    let snapshot = options.snapshots.iter().map(|it| it.value.len()).max();
+    let input = options.inputs.iter().map(|it| canonical::to_string(&it.value).len()).max();
+    texts.map(String::len).chain(snapshot).chain(input).sum()
+}
+
 /// A file with no id and no time may repeat an earlier run's to the byte, and only `--at` then tells the two apart.
 fn run_id(execution: &Execution, options: &EmitOptions) -> String {
     match options.at.filter(|_| execution.run_id_is_derived && execution.started_at.is_none()) {

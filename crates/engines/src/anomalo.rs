@@ -6,6 +6,7 @@ use crate::{
     Check, Execution, Outcome, ReadError,
     clean::Cleaned,
     format::{Choice, Format},
+    limits::Tally,
     message, secrets,
     value::Lenient,
 };
@@ -65,7 +66,7 @@ impl Format for Anomalo {
             source: file["table_id"].label().map_or_else(|| "anomalo".into(), |id| format!("table {id}")),
             run_id: file["run_checks_job_id"].label().unwrap_or_default(),
             started_at: runs.iter().filter_map(|run| run["created"].time().or(run["completed_at"].time())).min(),
-            checks: runs.iter().map(check).collect(),
+            checks: Tally::default().all(runs.iter().map(check))?,
             ..Execution::default()
         }])
     }

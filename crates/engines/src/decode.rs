@@ -1,6 +1,9 @@
 //! From bytes to text: gzip, byte order marks and UTF-16.
 
-use std::{borrow::Cow, io::Read};
+use std::{
+    borrow::Cow,
+    io::{self, Read},
+};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use flate2::read::MultiGzDecoder;
@@ -11,6 +14,9 @@ const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// dbt names the kind of its file in the first member; this allows for any indentation.
 const START_BYTES: usize = 4096;
+
+/// What unpacks to more is measured before it is kept, so that refusing a bomb takes no memory.
+const UNMEASURED_BYTES: u64 = 8 << 20;
 
 /// The first few thousand characters, as far as they can be read.
 pub fn start(bytes: &[u8]) -> String {
@@ -26,21 +32,37 @@ pub fn start(bytes: &[u8]) -> String {
 
 /// The whole text of a file that starts like JSON.
 pub fn text(bytes: &[u8], limit: usize) -> Result<Cow<'_, str>, ReadError> {
-    json::check_start(&start(bytes))?;
-    if bytes.len() > limit {
-        return Err(too_large("it is", limit));
-    }
+    check_outside(&start(bytes), bytes.len() as u64, limit)?;
     if !bytes.starts_with(&GZIP_MAGIC) {
         return characters(bytes);
     }
-    let mut inflated = Vec::new();
-    MultiGzDecoder::new(bytes).take(limit as u64 + 1).read_to_end(&mut inflated).map_err(|error| {
+    let inflated = inflate(bytes, limit).map_err(|error| {
         ReadError::Broken(format!("its gzip data is cut short or damaged ({error}); copy or compress it again"))
     })?;
-    if inflated.len() > limit {
-        return Err(too_large("decompressed, it is", limit));
-    }
+    let inflated = inflated.ok_or_else(|| too_large("decompressed, it is", limit))?;
+    let is_plain = encoding(&inflated) == UTF_8 && Encoding::for_bom(&inflated).is_none();
+    let inflated = match String::from_utf8(inflated) {
+        Ok(text) if is_plain => return Ok(text.into()),
+        other => other.map_or_else(|error| error.into_bytes(), String::into_bytes),
+    };
     Ok(characters(&inflated)?.into_owned().into())
+}
+
+pub fn check_outside(start: &str, length: u64, limit: usize) -> Result<(), ReadError> {
+    json::check_start(start)?;
+    if length > limit as u64 { Err(too_large("it is", limit)) } else { Ok(()) }
+}
+
+/// `None` past the limit.
+fn inflate(bytes: &[u8], limit: usize) -> io::Result<Option<Vec<u8>>> {
+    let (mut reader, mut inflated) = (MultiGzDecoder::new(bytes).take(limit as u64 + 1), Vec::new());
+    reader.by_ref().take(UNMEASURED_BYTES).read_to_end(&mut inflated)?;
+    let length = inflated.len() + io::copy(&mut reader, &mut io::sink())? as usize;
+    if (inflated.len() + 1..=limit).contains(&length) {
+        inflated = vec![0; length];
+        MultiGzDecoder::new(bytes).read_exact(&mut inflated)?;
+    }
+    Ok((length <= limit).then_some(inflated))
 }
 
 fn too_large(subject: &str, limit: usize) -> ReadError {

@@ -6,7 +6,11 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use tickmark_evidence::canonical::MAX_SAFE_INTEGER;
 
-use crate::{ReadError, format, limits::MAX_DEPTH, openlineage};
+use crate::{
+    ReadError, format,
+    limits::{MAX_DEPTH, TreeSize},
+    openlineage,
+};
 
 /// Sets aside logs, SQL and binary files, though they may start with `[2026-…]` or `{{ config`.
 pub fn check_start(start: &str) -> Result<(), ReadError> {
@@ -26,7 +30,7 @@ pub fn check_start(start: &str) -> Result<(), ReadError> {
 /// Parses one value, or lines of OpenLineage events as a list. `is_results` tells results with something after them
 /// from a log of JSON lines.
 pub fn parse(text: &str, is_results: impl Fn(&Value) -> bool) -> Result<Value, ReadError> {
-    let text = standard(text)?;
+    let text = standard(text, MAX_DEPTH, &mut TreeSize::default())?;
     let mut values = serde_json::Deserializer::from_str(&text).into_iter::<Strict>();
     let Some(first) = values.next() else {
         return Err(ReadError::Broken("it is empty; check that the engine finished writing it".into()));
@@ -59,7 +63,9 @@ pub fn to_bytes(mut value: Value) -> Vec<u8> {
 }
 
 /// Quotes the numbers that standard JSON or a double cannot hold, mends lone surrogates, and limits nesting.
-pub fn standard(text: &str) -> Result<Cow<'_, str>, ReadError> {
+///
+/// What lies within the first `levels` will become a tree, and is added to `size`, which must stay within its limits.
+pub fn standard<'a>(text: &'a str, levels: usize, size: &mut TreeSize) -> Result<Cow<'a, str>, ReadError> {
     let bytes = text.as_bytes();
     let (mut mended, mut copied) = (String::new(), 0);
     let mut replace = |range: Range<usize>, with: &str| {
@@ -86,7 +92,14 @@ pub fn standard(text: &str) -> Result<Cow<'_, str>, ReadError> {
                     "it nests deeper than the limit of {MAX_DEPTH} levels; flatten the checks' metadata"
                 )));
             }
-            b'{' | b'[' => depth += 1,
+            b'{' | b'[' | b',' => {
+                depth += usize::from(byte != b',');
+                if depth <= levels {
+                    size.values += 1;
+                    size.objects += usize::from(byte == b'{');
+                    size.check()?;
+                }
+            }
             b'}' | b']' => depth = depth.saturating_sub(1),
             b'-' | b'0'..=b'9' | b'I' | b'N' => {
                 length = bytes[at..].iter().take_while(|b| b.is_ascii_alphanumeric() || b"+-.".contains(b)).count();

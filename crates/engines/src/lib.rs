@@ -42,11 +42,18 @@ use tickmark_evidence::{Digest, canonical};
 
 /// Reads one file of any engine. `manifest` is dbt's `manifest.json`, and is ignored for other engines.
 pub fn read(bytes: &[u8], manifest: Option<&[u8]>) -> Result<Output, ReadError> {
+    check_start(bytes, bytes.len() as u64)?;
+    read_parsed(bytes, parse(bytes, limits::MAX_FILE_BYTES)?, manifest)
+}
+
+/// Refuses what [`read`] would, as far as a file's first bytes and its length show, so that the rest need not be read.
+pub fn check_start(start: &[u8], length: u64) -> Result<(), ReadError> {
+    let start = decode::start(start);
     // Before any limit applies: a manifest may be far larger than a result.
-    if let Some(artifact) = dbt::artifact_at_start(&decode::start(bytes)).filter(|kind| !dbt::holds_results(kind)) {
+    if let Some(artifact) = dbt::artifact_at_start(&start).filter(|kind| !dbt::holds_results(kind)) {
         return Err(dbt::not_results(&artifact));
     }
-    read_parsed(bytes, parse(bytes, limits::MAX_FILE_BYTES)?, manifest)
+    decode::check_outside(&start, length, limits::MAX_FILE_BYTES)
 }
 
 /// Reads what an OpenLineage client posts, and nothing else.
@@ -72,7 +79,6 @@ fn read_parsed(bytes: &[u8], mut file: serde_json::Value, manifest: Option<&[u8]
 
     let cleaned = documents.under(RowValues::Remove);
     let mut executions = format.executions(cleaned)?;
-    limits::check_count(executions.iter().map(|execution| execution.checks.len()).sum())?;
     let mut derived = None;
     for execution in executions.iter_mut().filter(|execution| execution.run_id.is_empty()) {
         execution.run_id = derived.get_or_insert_with(|| canonical::digest(&cleaned.file).short()).clone();
@@ -84,7 +90,17 @@ fn read_parsed(bytes: &[u8], mut file: serde_json::Value, manifest: Option<&[u8]
 
 /// A sender's account of a crash, often a log's last lines, without secrets and without what it quotes.
 pub fn clean_message(text: &str) -> String {
-    message::without_quoted(&secrets::mask_message(&without_credentials(&message::without_escapes(text))))
+    /// One step can uncover what another looks for, and a server, which cleans again, must find nothing left.
+    const MAX_PASSES: usize = 8;
+    let mut text = message::without_escapes(text);
+    for _ in 0..MAX_PASSES {
+        let cleaned = message::without_quoted(&secrets::mask_message(&without_credentials(&text)));
+        if cleaned == text {
+            return cleaned;
+        }
+        text = cleaned;
+    }
+    clean::REMOVED.into()
 }
 
 /// Whether this is a file of dbt's results, which the `manifest.json` beside it completes.

@@ -1,6 +1,8 @@
-//! What one file may ask of the reader.
+//! What one file may ask of the reader. `docs/limits.md` states them.
 
-use crate::ReadError;
+use serde_json::{Map, Value};
+
+use crate::{Check, ReadError};
 
 pub(crate) const MIB: usize = 1 << 20;
 
@@ -19,11 +21,112 @@ pub const MAX_DEPTH: usize = 64;
 /// Each check becomes a signed record that cannot be erased. The largest dbt projects have some 20,000 tests.
 pub const MAX_CHECKS: usize = 100_000;
 
+/// Two bytes of JSON become 32 in a tree, and eight become 640 as an object, so size alone bounds no memory.
+/// These hold [`MAX_CHECKS`] of dbt's, in about a gigabyte.
+pub const MAX_VALUES: usize = 8_000_000;
+pub const MAX_OBJECTS: usize = 1_000_000;
+
+/// What a file says once, such as a dataset's name, each of its checks may repeat.
+pub const MAX_CHECKS_BYTES: usize = 512 * MIB;
+const VALUE_BYTES: usize = 32;
+const OBJECT_BYTES: usize = 640;
+
+/// Of one checkpoint, and of one event. The work grows with their square.
+pub const MAX_VALIDATIONS: usize = 10_000;
+pub const MAX_ASSERTIONS: usize = 10_000;
+
+/// How much of a JSON text becomes a tree.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct TreeSize {
+    pub values: usize,
+    pub objects: usize,
+}
+
+impl TreeSize {
+    pub fn check(self) -> Result<(), ReadError> {
+        if self.values > MAX_VALUES || self.objects > MAX_OBJECTS {
+            return Err(ReadError::TooLarge(format!(
+                "it holds more than the limit of {MAX_VALUES} JSON values or {MAX_OBJECTS} objects; \
+                 have the engine write fewer failed rows, or split the run"
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// Counts a file's checks as they are made, so that too many are refused before they fill the memory.
+#[derive(Default)]
+pub(crate) struct Tally {
+    checks: usize,
+    bytes: usize,
+}
+
+impl Tally {
+    pub fn all(&mut self, checks: impl IntoIterator<Item = Check>) -> Result<Vec<Check>, ReadError> {
+        let checks = checks.into_iter().map(|check| self.add(weight(&check)).map(|()| check));
+        let checks = checks.collect::<Result<Vec<_>, _>>()?;
+        // An execution without a check is sealed with one that says so.
+        if checks.is_empty() {
+            self.add(0)?;
+        }
+        Ok(checks)
+    }
+
+    fn add(&mut self, bytes: usize) -> Result<(), ReadError> {
+        (self.checks, self.bytes) = (self.checks + 1, self.bytes + bytes);
+        check_count(self.checks)?;
+        check_bytes(self.bytes)
+    }
+}
+
 pub(crate) fn check_count(checks: usize) -> Result<(), ReadError> {
     if checks > MAX_CHECKS {
         return Err(ReadError::TooLarge(format!(
-            "it holds {checks} checks, and the limit is {MAX_CHECKS}; split the checks into several runs"
+            "it holds more than the limit of {MAX_CHECKS} checks; split the checks into several runs"
         )));
     }
     Ok(())
+}
+
+/// Refuses checks that take this many bytes in all.
+pub fn check_bytes(bytes: usize) -> Result<(), ReadError> {
+    if bytes > MAX_CHECKS_BYTES {
+        return Err(ReadError::TooLarge(format!(
+            "its checks, each with the names and thresholds that they share, take more than the limit of {} MiB; \
+             shorten those, or split the run",
+            MAX_CHECKS_BYTES / MIB
+        )));
+    }
+    Ok(())
+}
+
+fn weight(it: &Check) -> usize {
+    let optional = [
+        &it.rule_version,
+        &it.severity,
+        &it.dataset,
+        &it.qualified_dataset,
+        &it.column,
+        &it.control_id,
+        &it.cde_id,
+        &it.message,
+        &it.snapshot,
+        &it.input_hash,
+    ];
+    let texts = [&it.key, &it.name, &it.rule_id].into_iter().chain(&it.tags).chain(optional.into_iter().flatten());
+    let objects = it.thresholds.iter().chain([&it.observed]);
+    texts.map(|text| VALUE_BYTES + text.len()).chain(objects.map(object_weight)).sum()
+}
+
+fn object_weight(members: &Map<String, Value>) -> usize {
+    OBJECT_BYTES + members.iter().map(|(name, value)| name.len() + value_weight(value)).sum::<usize>()
+}
+
+fn value_weight(value: &Value) -> usize {
+    match value {
+        Value::String(text) => VALUE_BYTES + text.len(),
+        Value::Array(items) => VALUE_BYTES + items.iter().map(value_weight).sum::<usize>(),
+        Value::Object(members) => object_weight(members),
+        _ => VALUE_BYTES,
+    }
 }

@@ -10,7 +10,7 @@ use crate::{
     Check, Execution, Outcome, ReadError,
     clean::Cleaned,
     format::{Choice, Format},
-    message, secrets,
+    limits, message, secrets,
     value::Lenient,
 };
 
@@ -98,6 +98,7 @@ impl Format for Plain {
     }
 
     fn executions(&self, cleaned: &Cleaned) -> Result<Vec<Execution>, ReadError> {
+        limits::check_count(cleaned.file["checks"].items().len())?;
         let refuse = |cause| ReadError::Broken(format!("{cause}; see the plain form in docs/engines.md"));
         Ok(vec![execution(&cleaned.file).map_err(refuse)?])
     }

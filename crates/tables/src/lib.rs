@@ -8,6 +8,7 @@ pub mod date;
 pub mod delimited;
 pub mod envelope;
 mod grid;
+mod gzip;
 pub mod hash;
 pub mod list;
 pub mod registry;

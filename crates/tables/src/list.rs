@@ -19,6 +19,10 @@ use crate::{
 const TITLES: [&str; 2] = ["start", "item"];
 /// As in `July 31, 2026`. A title such as `Sample Q3 2026` has fewer.
 const DIGITS_OF_A_DATE: usize = 6;
+/// Far above a workbook that lists a sample.
+pub const MAX_FILE_BYTES: usize = 8 << 20;
+/// Two columns for each item of the largest sample that can be planned.
+const MAX_CELLS: usize = 200_000;
 
 /// The ids of the listed items, in the list's order. `zone` is that of times which do not say theirs.
 pub fn read(bytes: &[u8], population: &Population, zone: Option<Zone>) -> Result<Vec<String>, Invalid> {
@@ -84,7 +88,7 @@ fn rows(bytes: &[u8]) -> Result<Vec<Row>, Invalid> {
                 shown(&one.name),
                 shown(&other.name)
             ))),
-            (sheet, _) => Ok(sheet.ok_or_else(empty)?.rows),
+            (sheet, _) => within_limit(sheet.ok_or_else(empty)?.rows.into_iter().map(Ok)),
         };
     }
     let text = text::decode(bytes)?.text;
@@ -95,7 +99,21 @@ fn rows(bytes: &[u8]) -> Result<Vec<Row>, Invalid> {
         fields.iter().filter(whole).count()
     };
     let (separator, text) = declared_separator(&text).unwrap_or_else(|| (detect_separator(&text, score), &text));
-    Records::new(text.chars(), separator).map(|record| Ok(Row::from(record?))).collect()
+    within_limit(Records::new(text.chars(), separator).map(|record| Ok(Row::from(record?))))
+}
+
+/// The rows that are not empty.
+fn within_limit(rows: impl Iterator<Item = Result<Row, Invalid>>) -> Result<Vec<Row>, Invalid> {
+    let (mut kept, mut cells) = (Vec::new(), 0);
+    for row in rows {
+        let row = row?;
+        cells += row.cells.len();
+        if cells > MAX_CELLS {
+            return Err(Invalid(format!("the list has more than the limit of {MAX_CELLS} cells; keep only the items")));
+        }
+        kept.extend((!row.cells.is_empty()).then_some(row));
+    }
+    Ok(kept)
 }
 
 /// The cells of the one column that holds the items, each with its row.

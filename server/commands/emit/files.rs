@@ -2,18 +2,22 @@
 
 use std::{
     fmt,
+    fs::File,
+    io::Read,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
-use tickmark_engines::{Output, ReadError};
+use tickmark_engines::{Output, ReadError, limits};
 use tickmark_evidence::LogName;
 use walkdir::WalkDir;
 
-use crate::commands::read_file;
+use crate::commands::{read_at_most, read_file};
 
 /// What dbt's manifest is called, beside its results.
 pub const MANIFEST_NAMES: [&str; 2] = ["manifest.json", "manifest.json.gz"];
+/// A longer file is first judged by this much of it.
+const START_BYTES: u64 = 1 << 20;
 
 #[derive(Debug)]
 pub enum Input {
@@ -71,19 +75,34 @@ impl Input {
         let (Self::Named(path) | Self::Found(path)) = self else { return Ok(None) };
         // A broken file that is not even called JSON is some other tool's, not a result cut short.
         let is_stray = matches!(self, Self::Found(_)) && !path.file_name().is_some_and(is_called_json);
-        let bytes = match read_file(path) {
-            Err(_) if is_stray => return Ok(None),
-            bytes => bytes?,
+        let output = match refusal_by_start(path) {
+            Some(refusal) => Err(refusal),
+            None => match read_at_most(path, limits::MAX_FILE_BYTES as u64) {
+                Err(_) if is_stray => return Ok(None),
+                bytes => {
+                    let bytes = bytes?;
+                    let is_wanted = manifest.is_none() && tickmark_engines::wants_manifest(&bytes);
+                    let beside = is_wanted.then(|| manifest_beside(path)).flatten();
+                    let beside = beside.as_deref().map(read_file).transpose()?;
+                    tickmark_engines::read(&bytes, manifest.or(beside.as_deref()))
+                }
+            },
         };
-        let beside = (manifest.is_none() && tickmark_engines::wants_manifest(&bytes)).then(|| manifest_beside(path));
-        let beside = beside.flatten().as_deref().map(read_file).transpose()?;
-        match tickmark_engines::read(&bytes, manifest.or(beside.as_deref())) {
+        match output {
             Err(ReadError::NotResults(_)) if matches!(self, Self::Found(_)) => Ok(None),
             Err(_) if is_stray => Ok(None),
             Err(_) if let Some(why) = super::row_changes::unknown_shape(path) => Err(why).context(self.to_string()),
             output => output.map(Some).with_context(|| self.to_string()),
         }
     }
+}
+
+/// So that a manifest, a table or too large a file is not read whole only to be refused.
+fn refusal_by_start(path: &Path) -> Option<ReadError> {
+    let (length, mut start) =
+        (path.metadata().ok().filter(|it| it.is_file() && it.len() > START_BYTES)?.len(), Vec::new());
+    File::open(path).ok()?.take(START_BYTES).read_to_end(&mut start).ok()?;
+    tickmark_engines::check_start(&start, length).err()
 }
 
 pub fn is_called_json(name: &std::ffi::OsStr) -> bool {

@@ -15,11 +15,13 @@ use tickmark_engines::RowValues;
 use tickmark_evidence::Digest;
 
 use super::{Extras, Summary, files::Input, row_changes::ForServer};
-use crate::home::write_durably;
+use crate::{commands::MAX_FILE_BYTES, home::write_durably};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const TIMEOUT: Duration = Duration::from_secs(120);
+/// How long one request waits in all for a server that limits its rate.
+const PATIENCE_SECONDS: u64 = 300;
 const ENDING: &str = "submission";
 
 #[derive(Args)]
@@ -182,6 +184,11 @@ fn multipart(parts: &[(&str, &str, &[u8])]) -> Vec<u8> {
 }
 
 fn send_new(client: &mut Client, spool: Option<&Path>, input: &Input, body: &[u8], summary: &mut Summary) {
+    // The server would hang up on it, which looks like an outage.
+    if body.len() as u64 > MAX_FILE_BYTES {
+        let why = anyhow!("{input}: it is larger than the limit of 1 GiB for a request; attach less, or split it");
+        return summary.refuse(input, &why);
+    }
     let name = format!("{}-{}.{ENDING}", Clock::default().now().second(), Digest::of(body).short());
     let path = spool.map(|spool| spool.join(name)).filter(|path| write_durably(path, body).is_ok());
     match (client.post(body), &path) {
@@ -230,6 +237,24 @@ fn send_waiting(client: &mut Client, spool: &Path, is_all: bool, summary: &mut S
     Ok(())
 }
 
+/// Sends again for as long as the server answers 429 and says when to come back. That is no outage.
+pub(super) fn patiently(
+    send: impl Fn() -> Result<ureq::http::Response<ureq::Body>, ureq::Error>,
+) -> Result<(u16, Vec<u8>), ureq::Error> {
+    let mut left = PATIENCE_SECONDS;
+    loop {
+        let response = send()?;
+        let asked = response.headers().get("retry-after").and_then(|it| it.to_str().ok()?.parse::<u64>().ok());
+        match asked.map(|seconds| seconds.max(1)).filter(|seconds| response.status() == 429 && *seconds <= left) {
+            Some(seconds) => {
+                thread::sleep(Duration::from_secs(seconds));
+                left -= seconds;
+            }
+            None => return http::answer(Ok(response)),
+        }
+    }
+}
+
 struct Client<'a> {
     agent: ureq::Agent,
     url: String,
@@ -261,10 +286,12 @@ impl Client<'_> {
 
     fn post_once(&mut self, body: &[u8]) -> Answer {
         let boundary = String::from_utf8_lossy(body.get(2..66).unwrap_or_default());
-        let request = (self.agent.post(&self.url))
-            .header("authorization", format!("Bearer {}", self.token))
-            .content_type(format!("multipart/form-data; boundary={boundary}"));
-        let answer = http::answer(request.send(body));
+        let answer = patiently(|| {
+            (self.agent.post(&self.url))
+                .header("authorization", format!("Bearer {}", self.token))
+                .content_type(format!("multipart/form-data; boundary={boundary}"))
+                .send(body)
+        });
         self.is_unreachable = matches!(answer, Err(_) | Ok((408 | 429 | 502 | 504, _)));
         match answer {
             Err(error) => Answer::Down(error.to_string()),

@@ -159,8 +159,10 @@ pub(super) struct ForServer<'a> {
 
 impl ForServer<'_> {
     fn ask(&self) -> Result<Vec<Claim>, String> {
-        let request = http::agent(CLAIMS_TIMEOUT).get(format!("{}/api/v1/row-changes", self.server));
-        let answer = http::answer(request.header("authorization", format!("Bearer {}", self.token)).call());
+        let answer = super::remote::patiently(|| {
+            let request = http::agent(CLAIMS_TIMEOUT).get(format!("{}/api/v1/row-changes", self.server));
+            request.header("authorization", format!("Bearer {}", self.token)).call()
+        });
         let kept = self.spool.map(|spool| spool.join(CLAIMS_FILE));
         let read = |bytes: &[u8]| serde_json::from_slice::<Vec<Claim>>(bytes).ok();
         let why = match answer {

@@ -12,6 +12,9 @@ pub const PARAMETERS: &[&str] = &[
     "rule_version", "dataset", "snapshot", "snapshot_at", "input_hash", "error", "dry_run",
 ];
 
+/// Of the options, and of each flag that is sent as a part. A crash's account is the longest.
+const MAX_OPTION_BYTES: usize = 1 << 20;
+
 #[derive(Default)]
 struct Sent<'a> {
     /// With its name.
@@ -22,11 +25,18 @@ struct Sent<'a> {
     dry_run: bool,
 }
 
+fn option(bytes: &[u8]) -> Result<&[u8]> {
+    let detail = "a flag is larger than the limit of 1 MiB; shorten it, and send files with a file name";
+    (bytes.len() <= MAX_OPTION_BYTES)
+        .then_some(bytes)
+        .ok_or_else(|| Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail))
+}
+
 impl<'a> Sent<'a> {
     fn read(request: &'a Request) -> Result<Self> {
         let mut sent = Self::default();
         if let Some(upload) = request.uploads.iter().find(|upload| upload.field == "options") {
-            sent.options = serde_json::from_slice(&upload.bytes)
+            sent.options = serde_json::from_slice(option(&upload.bytes)?)
                 .map_err(|why| Problem::bad(format!("the options are not valid: {why}")))?;
         }
         for upload in &request.uploads {
@@ -45,7 +55,7 @@ impl<'a> Sent<'a> {
                         ));
                     }
                 }
-                (field, None) => sent.set(field, &String::from_utf8_lossy(&upload.bytes))?,
+                (field, None) => sent.set(field, &String::from_utf8_lossy(option(&upload.bytes)?))?,
             }
         }
         request.query.iter().try_for_each(|(name, value)| sent.set(name, value))?;

@@ -84,7 +84,7 @@ fn find(call: &Call) -> Result<LineageSearchPage> {
 pub fn search(call: &Call) -> Result<Reply> {
     match find(call) {
         Ok(page) => call.render(page),
-        Err(Problem { status, detail }) => {
+        Err(Problem { status, detail, .. }) => {
             let page = LineageSearchPage { address: call.address(), refusal: Some(detail), ..Default::default() };
             Ok(call.render(page)?.status(status))
         }

@@ -58,8 +58,7 @@ impl Call<'_> {
 }
 
 pub fn problem(portal: &Portal, caller: Option<&Caller>, problem: &Problem) -> Reply {
-    render(portal, caller, ProblemPage { title: problem.title(), detail: problem.detail.clone() })
-        .status(problem.status)
+    problem.mark(render(portal, caller, ProblemPage { title: problem.title(), detail: problem.detail.clone() }))
 }
 
 pub fn trust(call: &Call) -> Result<Reply> {

@@ -78,7 +78,7 @@ pub fn draw(call: &Call) -> Result<Reply> {
             }
             page(call, &control, &fields, |form| form.is_seed_reused = true)
         }
-        Err(Problem { status: StatusCode::BAD_REQUEST, detail }) => {
+        Err(Problem { status: StatusCode::BAD_REQUEST, detail, .. }) => {
             page(call, &control, &fields, |form| form.refusal = Some(detail))
         }
         Err(problem) => Err(problem),

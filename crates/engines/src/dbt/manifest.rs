@@ -1,12 +1,16 @@
 //! The few nodes of `manifest.json` that a file of results refers to.
 
-use std::collections::HashMap;
+use std::{cell::Cell, collections::HashMap};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json, value::RawValue};
 
 use super::{id, is_check, is_freshness, kind_in};
-use crate::{ReadError, decode, json, limits::MAX_MANIFEST_BYTES, value::Lenient};
+use crate::{
+    ReadError, decode, json,
+    limits::{MAX_DEPTH, MAX_MANIFEST_BYTES, TreeSize},
+    value::Lenient,
+};
 
 const METADATA: [&str; 6] =
     ["adapter_type", "dbt_schema_version", "dbt_version", "generated_at", "invocation_id", "project_name"];
@@ -41,20 +45,43 @@ const RULE: [&str; 20] = [
 /// Nodes stay unparsed text until one is wanted.
 #[derive(Deserialize)]
 struct Manifest<'a> {
-    #[serde(default)]
-    metadata: Value,
+    #[serde(borrow, default)]
+    metadata: Option<&'a RawValue>,
     #[serde(borrow, default)]
     nodes: HashMap<String, &'a RawValue>,
     #[serde(borrow, default)]
     sources: HashMap<String, &'a RawValue>,
     #[serde(borrow, default)]
     unit_tests: HashMap<String, &'a RawValue>,
+    /// All that has been parsed.
+    #[serde(skip)]
+    size: Cell<TreeSize>,
 }
 
 impl Manifest<'_> {
     fn node(&self, id: &str) -> Option<Value> {
         let raw = [&self.nodes, &self.sources, &self.unit_tests].into_iter().find_map(|section| section.get(id))?;
-        serde_json::from_str(raw.get()).ok()
+        self.members(raw, |name| LOCATION.contains(&name) || RULE.contains(&name))
+    }
+
+    /// Parses the wanted members of an object. Once the tree is too large, which the caller checks, it gives nothing.
+    fn members(&self, raw: &RawValue, is_wanted: impl Fn(&str) -> bool) -> Option<Value> {
+        let fits = |text: &str, levels| {
+            let mut size = self.size.get();
+            let fits = size.check().is_ok() && json::standard(text, levels, &mut size).is_ok();
+            self.size.set(size);
+            fits.then_some(())
+        };
+        // The list of its members must fit too, but is not kept.
+        let before = self.size.get();
+        fits(Some(raw.get()).filter(|text| text.starts_with('{'))?, 1)?;
+        self.size.set(before);
+        let members: HashMap<String, &RawValue> = serde_json::from_str(raw.get()).ok()?;
+        let parse = |(name, raw): (String, &RawValue)| {
+            fits(raw.get(), MAX_DEPTH)?;
+            Some((name, serde_json::from_str::<Value>(raw.get()).ok()?))
+        };
+        members.into_iter().filter(|(name, _)| is_wanted(name)).map(parse).collect()
     }
 }
 
@@ -71,9 +98,12 @@ pub fn slim(file: &Value, bytes: &[u8]) -> Result<Value, ReadError> {
 
 fn read(file: &Value, bytes: &[u8]) -> Result<Value, ReadError> {
     let text = decode::text(bytes, MAX_MANIFEST_BYTES)?;
-    let text = json::standard(&text)?;
+    // Two levels: the sections, and the ids of their nodes.
+    let text = json::standard(&text, 2, &mut TreeSize::default())?;
     let manifest: Manifest = serde_json::from_str(&text).map_err(|error| json::malformed(&error))?;
-    if manifest.metadata["dbt_schema_version"].as_str().and_then(kind_in).is_none_or(|kind| kind != "manifest") {
+    let metadata = manifest.metadata.and_then(|raw| manifest.members(raw, |name| METADATA.contains(&name)));
+    let metadata = metadata.unwrap_or_default();
+    if metadata["dbt_schema_version"].as_str().and_then(kind_in).is_none_or(|kind| kind != "manifest") {
         return Err(ReadError::NotResults(String::new()));
     }
     let mut ids: Vec<_> = file["results"].items().iter().filter(|result| is_check(result)).map(id).collect();
@@ -83,7 +113,10 @@ fn read(file: &Value, bytes: &[u8]) -> Result<Value, ReadError> {
             |source: Value| ["warn_after", "error_after"].iter().any(|r| source["freshness"][r]["count"].is_number());
         ids.extend(manifest.sources.keys().map(String::as_str).filter(|id| manifest.node(id).is_some_and(has_rule)));
     }
-    let mut slim = assemble(&manifest.metadata, &ids, |id| manifest.node(id));
+    ids.sort_unstable();
+    ids.dedup();
+    let mut slim = assemble(&metadata, &ids, |id| manifest.node(id));
+    manifest.size.get().check()?;
     slim.sort_all_objects();
     Ok(slim)
 }

@@ -15,6 +15,7 @@ use crate::{
     clean::Cleaned,
     format::{Choice, Format},
     json,
+    limits::{Tally, TreeSize},
     value::Lenient,
 };
 
@@ -44,13 +45,17 @@ pub fn artifact_at_start(start: &str) -> Option<String> {
 pub fn artifact_anywhere(text: &str) -> Option<String> {
     #[derive(Deserialize)]
     struct Head {
-        metadata: Value,
+        metadata: Metadata,
+    }
+    #[derive(Deserialize)]
+    struct Metadata {
+        dbt_schema_version: String,
     }
     if !text.contains("dbt_schema_version") {
         return None;
     }
-    let head: Head = serde_json::from_str(&json::standard(text).ok()?).ok()?;
-    kind_in(head.metadata["dbt_schema_version"].as_str()?)
+    let head: Head = serde_json::from_str(&json::standard(text, 0, &mut TreeSize::default()).ok()?).ok()?;
+    kind_in(&head.metadata.dbt_schema_version)
 }
 
 /// `manifest` from `https://schemas.getdbt.com/dbt/manifest/v12.json`.
@@ -110,8 +115,8 @@ impl Format for Dbt {
             )));
         }
         let nodes = manifest.as_ref().unwrap_or(&Value::Null);
-        let checks: Vec<_> =
-            results.iter().filter(|r| is_check(r)).map(|r| check::read(r, nodes, &file["args"])).collect();
+        let checks = results.iter().filter(|r| is_check(r)).map(|r| check::read(r, nodes, &file["args"]));
+        let checks = Tally::default().all(checks)?;
         let metadata = &file["metadata"];
         let command = if is_freshness(file) { Some("source freshness".into()) } else { command };
         let mut execution = Execution {

@@ -9,6 +9,7 @@ use crate::{
     Check, Execution, Outcome, ReadError,
     clean::Cleaned,
     format::{Choice, Format},
+    limits::{MAX_VALIDATIONS, Tally},
     value::{Lenient, join},
 };
 
@@ -95,8 +96,13 @@ impl Format for Gx {
 
     fn executions(&self, Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
         let pointers = validations(file);
-        let found = pointers.iter().filter_map(|pointer| file.pointer(pointer));
-        let mut executions = found.map(execution).collect::<Result<Vec<_>, _>>()?;
+        if pointers.len() > MAX_VALIDATIONS {
+            return Err(ReadError::TooLarge(format!(
+                "it holds more than the limit of {MAX_VALIDATIONS} validations; write each to a file of its own"
+            )));
+        }
+        let (found, mut tally) = (pointers.iter().filter_map(|pointer| file.pointer(pointer)), Tally::default());
+        let mut executions = found.map(|it| execution(it, &mut tally)).collect::<Result<Vec<_>, _>>()?;
         if executions.is_empty() {
             let source = file["checkpoint_config"]["name"].text().unwrap_or_else(|| "checkpoint".into());
             executions.push(run(&file["run_id"], source));
@@ -143,7 +149,7 @@ fn run(run_id: &Value, source: String) -> Execution {
     }
 }
 
-fn execution(validation: &Value) -> Result<Execution, ReadError> {
+fn execution(validation: &Value, tally: &mut Tally) -> Result<Execution, ReadError> {
     let Some(results) = validation[list_name(validation)].as_array() else {
         return Err(ReadError::Broken(
             "a Great Expectations validation in it has no list of results; write each with to_json_dict()".into(),
@@ -153,7 +159,7 @@ fn execution(validation: &Value) -> Result<Execution, ReadError> {
     let batch_id = results.iter().find_map(|result| config(result)["kwargs"]["batch_id"].text());
     let shared = shared(meta, batch_id.as_deref());
     let parameters = validation.get("suite_parameters").unwrap_or(&validation["evaluation_parameters"]);
-    let checks: Vec<_> = results.iter().map(|result| check::read(result, parameters, &shared)).collect();
+    let checks = tally.all(results.iter().map(|result| check::read(result, parameters, &shared)))?;
 
     let suite = validation["suite_name"].text().or_else(|| meta["expectation_suite_name"].text());
     let run = run(&meta["run_id"], suite.or(shared.dataset).unwrap_or_else(|| "unnamed suite".into()));

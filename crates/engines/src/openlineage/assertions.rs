@@ -37,6 +37,12 @@ pub fn check_shape(event: &Value) -> Result<(), String> {
     (are_lists && (tests.is_null() || is_list(tests))).then_some(()).ok_or("its assertions are not a list".into())
 }
 
+/// With repeats. An empty list counts as one.
+pub fn count(event: &Value) -> usize {
+    let lists = datasets(event).flat_map(facets).map(|facet| facet["assertions"].items().len().max(1));
+    lists.sum::<usize>() + event["run"]["facets"]["test"]["tests"].items().len()
+}
+
 pub fn of(event: &Value) -> Vec<Assertion<'_>> {
     let mut found = Vec::<Assertion>::new();
     for dataset in datasets(event) {

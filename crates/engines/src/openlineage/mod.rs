@@ -14,6 +14,7 @@ use crate::{
     clean::Cleaned,
     envelope,
     format::{Choice, Format},
+    limits::{MAX_ASSERTIONS, Tally, check_bytes},
     value::Lenient,
 };
 
@@ -109,16 +110,26 @@ impl Format for OpenLineage {
             let refuse =
                 |why| ReadError::Broken(format!("event {number}: {why}; send events as the client wrote them"));
             check_shape(event).map_err(refuse)?;
+            if assertions::count(event) > MAX_ASSERTIONS {
+                return Err(ReadError::TooLarge(format!(
+                    "event {number} holds more than the limit of {MAX_ASSERTIONS} assertions; split the job's checks"
+                )));
+            }
         }
         let asserted = |terminal: bool| {
-            let mut keys = BTreeSet::new();
+            let (mut keys, mut bytes) = (BTreeSet::new(), 0);
             for event in events.iter().filter(|it| !is_ours(it) && is_terminal(it) == terminal) {
-                keys.extend(assertions::of(event).iter().map(|it| (named(event), it.check(false).key)));
+                for assertion in assertions::of(event) {
+                    let (names, key) = (named(event), assertion.check(false).key);
+                    bytes += names.iter().flatten().chain([&key]).map(String::len).sum::<usize>();
+                    check_bytes(bytes)?;
+                    keys.insert((names, key));
+                }
             }
-            keys
+            Ok::<_, ReadError>(keys)
         };
         let mut notes = Vec::new();
-        if !asserted(false).is_subset(&asserted(true)) {
+        if !asserted(false)?.is_subset(&asserted(true)?) {
             notes.push("assertions count only on a COMPLETE, FAIL or ABORT event, and others were not sealed".into());
         }
         if events.iter().any(is_ours) {
@@ -140,7 +151,8 @@ impl Format for OpenLineage {
     }
 
     fn executions(&self, Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
-        Ok(file.items().iter().map(execution).collect())
+        let mut tally = Tally::default();
+        file.items().iter().map(|event| execution(event, &mut tally)).collect()
     }
 
     fn part(&self, Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<(&'static str, Value)> {
@@ -185,25 +197,28 @@ fn error(event: &Value) -> Option<String> {
     })
 }
 
-fn execution(event: &Value) -> Execution {
+fn execution(event: &Value, tally: &mut Tally) -> Result<Execution, ReadError> {
     let (facets, is_aborted) = (&event["run"]["facets"], event_type(event) == "ABORT");
-    let mut checks: Vec<_> = assertions::of(event).iter().map(|it| it.check(is_aborted)).collect();
-    let [job, run] = if checks.is_empty() && !has_failed(event) { named_by_envelope(event) } else { named(event) };
-    checks.extend(envelope_check(event));
+    let asserted = assertions::of(event);
+    let [job, run] = if asserted.is_empty() && !has_failed(event) { named_by_envelope(event) } else { named(event) };
     let label = |tag: &Value| match tag["value"].label().filter(|value| value != "true") {
         Some(value) => Some(format!("{}:{value}", tag["key"].text()?)),
         None => tag["key"].text(),
     };
-    for check in &mut checks {
-        check.control_id = check.control_id.take().or_else(|| tag(event, "control_id"));
-        check.cde_id = check.cde_id.take().or_else(|| tag(event, "cde_id"));
-        check.rule_version = check.rule_version.take().or_else(|| tag(event, "rule_version"));
-        check.tags =
-            tags(event).filter(|it| !assertions::IDS.iter().any(|id| it["key"] == *id)).filter_map(label).collect();
-    }
+    let [control_id, cde_id, rule_version] = assertions::IDS.map(|key| tag(event, key));
+    let labels: Vec<_> =
+        tags(event).filter(|it| !assertions::IDS.iter().any(|id| it["key"] == *id)).filter_map(label).collect();
+    let tagged = |check: Check| Check {
+        control_id: check.control_id.or_else(|| control_id.clone()),
+        cde_id: check.cde_id.or_else(|| cde_id.clone()),
+        rule_version: check.rule_version.or_else(|| rule_version.clone()),
+        tags: labels.clone(),
+        ..check
+    };
+    let checks = tally.all(asserted.iter().map(|it| it.check(is_aborted)).chain(envelope_check(event)).map(tagged))?;
     let (engine, code) = (&facets["processing_engine"], &event["job"]["facets"]["sourceCodeLocation"]);
     let is_local = event["eventTime"].time().is_none();
-    Execution {
+    Ok(Execution {
         engine: ENGINE.into(),
         engine_version: crate::value::join([engine["name"].text(), engine["version"].text()], " "),
         source: job.unwrap_or_default(),
@@ -213,9 +228,9 @@ fn execution(event: &Value) -> Execution {
         git_sha: code["version"].text().filter(|_| code["type"] == "git"),
         environment: tag(event, "environment"),
         error: error(event),
-        named_controls: tag(event, "control_id").into_iter().collect(),
+        named_controls: control_id.into_iter().collect(),
         notes: Vec::from_iter(is_local.then(|| "The event's time has no offset, and was read as UTC.".to_owned())),
         checks,
         ..Execution::default()
-    }
+    })
 }

@@ -12,6 +12,7 @@ use crate::{
     Check, Execution, Outcome, ReadError,
     clean::Cleaned,
     format::{Choice, Format},
+    limits::Tally,
     message,
     value::Lenient,
 };
@@ -79,7 +80,7 @@ impl Format for Soda {
             return Err(ReadError::Broken("its Soda checks are not a list; use the file as Soda wrote it".into()));
         }
         let reader = check::Reader::new(file);
-        let checks: Vec<_> = entries(file).map(|entry| reader.read(entry)).collect();
+        let checks = Tally::default().all(entries(file).map(|entry| reader.read(entry)))?;
         let (started_at, ended_at) = (file["scanStartTimestamp"].time(), file["scanEndTimestamp"].time());
         let logged_version = || file["logs"].items().iter().find_map(version_in).map(str::to_owned);
         // Every unnamed scan has the same name, and one that broke names no table: only the data source is stable.

@@ -111,4 +111,23 @@ fn limits_hold() {
     }
     let many = json!({"definitionName": "d", "hasErrors": false, "checks": vec![0; limits::MAX_CHECKS + 1]});
     assert!(matches!(try_read(&many), Err(ReadError::TooLarge(_))));
+
+    let validations = vec![json!({"success": true, "results": [], "statistics": {}, "meta": {}}); 10_001];
+    let mut checkpoint = sample_json("great_expectations/1.17.1/checkpoint.describe.json");
+    checkpoint["validation_results"] = validations.into();
+    assert!(matches!(try_read(&checkpoint), Err(ReadError::TooLarge(why)) if why.contains("validations")));
+}
+
+#[test]
+fn what_checks_share_counts_for_each() {
+    let check = crate::Check { dataset: Some("d".repeat(limits::MIB)), ..Default::default() };
+    let mut tally = limits::Tally::default();
+    let taken = (0..600).take_while(|_| tally.all([check.clone()]).is_ok()).count();
+    assert_eq!(taken, 511);
+}
+
+#[test]
+fn a_large_gzip_reads_as_its_text() {
+    let text = format!("{{\"é\": \"{}\"}}", "0123456789".repeat(limits::MIB));
+    assert!(decode::text(&gzip(text.as_bytes()), text.len()).unwrap() == text);
 }

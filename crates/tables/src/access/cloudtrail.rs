@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use tickmark_evidence::{Invalid, Time};
 
-use super::{AccessLog, Request, Watch, url_decoded};
+use super::{AccessLog, Request, Watch, check_size, url_decoded};
 
 const REFUSALS: [&str; 7] = [
     "AccessDenied",
@@ -41,7 +41,8 @@ pub(super) fn read(text: &str, watch: &Watch, log: &mut AccessLog) -> Result<boo
         has_records = true;
         for record in document.records.unwrap_or_else(|| vec![raw]) {
             let number = log.file.records + 1;
-            let taken = serde_json::from_str(record.get()).map_err(|why| why.to_string());
+            let taken = check_size(record.get())
+                .and_then(|()| serde_json::from_str(record.get()).map_err(|why| why.to_string()));
             taken.and_then(|it| take(&it, watch, log)).map_err(|why| {
                 Invalid(format!("line {}, record {number}: {why}; give the file as it was delivered", line_of(record)))
             })?;

@@ -27,6 +27,8 @@ use crate::{
 
 /// AWS delivers files of some megabytes, and they are read whole.
 const MAX_AWS_BYTES: u64 = 256 << 20;
+/// Of one record or line of those. CloudTrail cuts an event at 1 MB.
+const MAX_RECORD_BYTES: usize = 2 << 20;
 /// An export is streamed, so this bounds only the time.
 const MAX_EXPORT_BYTES: u64 = 4 << 30;
 
@@ -111,6 +113,11 @@ fn event_id(parts: &[&str]) -> String {
     hex::encode(&Digest::of(parts.join("\n")).0[..16])
 }
 
+fn check_size(record: &str) -> Result<(), String> {
+    let too_large = || format!("it is larger than the limit of {} MiB", MAX_RECORD_BYTES >> 20);
+    (record.len() <= MAX_RECORD_BYTES).then_some(()).ok_or_else(too_large)
+}
+
 fn url_decoded(text: &str) -> String {
     percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
@@ -138,6 +145,8 @@ pub fn read(path: &Path, watch: &Watch) -> Result<Option<AccessLog>, Invalid> {
         unpack(&source, MAX_EXPORT_BYTES, &mut io::sink())?;
         return snowflake::read(path, watch, &mut log).map(|()| Some(log));
     }
+    // Measured first, so that refusing a bomb takes no memory.
+    unpack(&source, MAX_AWS_BYTES, &mut io::sink())?;
     let mut bytes = Vec::new();
     unpack(&source, MAX_AWS_BYTES, &mut bytes)?;
     let text = text::decode(&bytes)?.text;

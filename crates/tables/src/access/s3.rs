@@ -9,7 +9,7 @@
 use jiff::Timestamp;
 use tickmark_evidence::Invalid;
 
-use super::{AccessLog, Request, Watch, url_decoded};
+use super::{AccessLog, Request, Watch, check_size, url_decoded};
 use crate::shown;
 
 /// From the error code to the agent, which the oldest form of the log ends with.
@@ -36,6 +36,7 @@ fn given(field: &str) -> Option<&str> {
 
 fn take(line: &str, watch: &Watch, log: &mut AccessLog) -> Result<(), String> {
     let cut = || "it is cut short, or is no line of an S3 server access log".to_owned();
+    check_size(line)?;
     let fields: Vec<_> = line.split_ascii_whitespace().collect();
     let [_, bucket, time, zone, address, who, id, action, key, ref rest @ ..] = fields[..] else { return Err(cut()) };
     let time = format!("{time} {zone}");

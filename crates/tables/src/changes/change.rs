@@ -5,16 +5,17 @@ use std::{
     io::{BufRead, BufReader, Read},
 };
 
-use flate2::read::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
 use tickmark_evidence::{Digest, Invalid};
 
 use super::to_json;
-use crate::{rows::unreadable, shown};
+use crate::{delimited::MAX_COLUMNS, gzip::Unpacking, rows::unreadable, shown};
 
 pub const SEQ_DIGITS: usize = 35;
 /// Above two images of the longest row that a table may have.
 const MAX_LINE_BYTES: u64 = 256 << 20;
+/// Above two images and two keys of the widest table, all masked. Each value takes far more memory than its text.
+const MAX_LINE_VALUES: usize = 10 * MAX_COLUMNS;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -148,13 +149,29 @@ pub fn short(digest: Digest) -> u64 {
     u64::from_be_bytes(std::array::from_fn(|at| digest.0[at]))
 }
 
+fn has_too_many_values(json: &str) -> bool {
+    let (mut in_string, mut is_escaped) = (false, false);
+    let starts_value = |byte: &u8| {
+        in_string ^= *byte == b'"' && !is_escaped;
+        is_escaped = !is_escaped && *byte == b'\\';
+        !in_string && matches!(byte, b',' | b'[' | b'{')
+    };
+    json.bytes().filter(starts_value).nth(MAX_LINE_VALUES).is_some()
+}
+
 /// The lines of a gzipped text.
 pub fn gzipped_lines(from: impl Read) -> impl Iterator<Item = Result<String, Invalid>> {
-    let mut reader = BufReader::new(MultiGzDecoder::new(from));
+    let mut reader = BufReader::new(Unpacking::new(from));
     std::iter::from_fn(move || {
         let mut line = String::new();
         match reader.by_ref().take(MAX_LINE_BYTES).read_line(&mut line) {
             Ok(0) => None,
+            Ok(length) if length as u64 == MAX_LINE_BYTES || length > MAX_LINE_VALUES && has_too_many_values(&line) => {
+                Some(Err(Invalid(format!(
+                    "a change is past the limit of {} MiB or {MAX_LINE_VALUES} values; export fewer columns",
+                    MAX_LINE_BYTES >> 20
+                ))))
+            }
             Ok(_) => Some(Ok(line)),
             Err(cause) => Some(Err(unreadable(cause))),
         }

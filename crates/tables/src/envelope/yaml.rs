@@ -1,7 +1,7 @@
 //! Finds the `audit` block of a YAML document, or of Markdown's front matter, by its lines.
 
 use std::{
-    io::{self, BufRead},
+    io::{self, BufRead, Read},
     ops::Range,
 };
 
@@ -11,6 +11,25 @@ use super::{Member, Outline, pass_bom};
 
 const NO_MAP: &str = "its YAML is not a map with its keys at the start of their lines";
 pub(super) const OWN_MEMBER: &str = "it has an `audit` member of its own";
+const LINE_START_BYTES: usize = 4096;
+
+/// Passes a line and gives its length. It keeps all that the scan asks of one: its start, and the next visible byte.
+fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<u64> {
+    let mut next = |to: &mut Vec<u8>| {
+        to.clear();
+        reader.by_ref().take(LINE_START_BYTES as u64).read_until(b'\n', to).map(|length| length as u64)
+    };
+    let (mut length, mut piece) = (next(line)?, Vec::new());
+    let mut goes_on = !line.ends_with(b"\n");
+    while goes_on {
+        length += next(&mut piece)?;
+        goes_on = piece.last().is_some_and(|byte| *byte != b'\n');
+        if line.len() == LINE_START_BYTES {
+            line.extend(piece.trim_ascii_start().first());
+        }
+    }
+    Ok(length)
+}
 
 fn is_marker(line: &[u8]) -> bool {
     (line.starts_with(b"---") || line.starts_with(b"...")) && line.get(3).is_none_or(u8::is_ascii_whitespace)
@@ -63,7 +82,7 @@ pub(super) fn outline(reader: &mut impl BufRead, is_markdown: bool) -> io::Resul
     let start = pass_bom(reader)?;
     let (mut scan, mut line, mut at) = (Scan::default(), Vec::new(), start);
     if is_markdown {
-        at += reader.read_until(b'\n', &mut line)? as u64;
+        at += read_line(reader, &mut line)?;
         match line.trim_ascii_end() {
             b"---" => {}
             b"+++" => return Ok(Outline::NoRoom("its front matter is TOML")),
@@ -72,8 +91,7 @@ pub(super) fn outline(reader: &mut impl BufRead, is_markdown: bool) -> io::Resul
     }
     let inside = at;
     loop {
-        line.clear();
-        let end = at + reader.read_until(b'\n', &mut line)? as u64;
+        let end = at + read_line(reader, &mut line)?;
         if is_markdown && line.is_empty() {
             return Ok(Outline::NoFrontMatter(start));
         }

@@ -20,6 +20,10 @@ use super::{Row, Rows, Source, typed};
 use crate::shown;
 
 const BATCH_ROWS: usize = 256;
+/// Of one column in one group of rows, as the file states it. A page of it is unpacked whole.
+const MAX_CHUNK_BYTES: i64 = 256 << 20;
+/// A chunk may be larger if it unpacks to no more than this many times its size.
+const MAX_RATIO: i64 = 200;
 const JULIAN_DAY_OF_1970: i128 = 2_440_588;
 
 type Cells = Vec<Option<String>>;
@@ -128,6 +132,12 @@ impl Batches {
                 return Ok(None);
             }
             let group = self.file.get_row_group(self.next_group)?;
+            let chunks = self.leaves.iter().map(|leaf| group.metadata().column(*leaf));
+            let mut sizes = chunks.map(|it| (it.uncompressed_size(), it.compressed_size().saturating_mul(MAX_RATIO)));
+            if sizes.any(|(size, most)| size > MAX_CHUNK_BYTES.max(most)) {
+                let mib = MAX_CHUNK_BYTES >> 20;
+                return Err(fault(format!("a column unpacks to over {mib} MiB and {MAX_RATIO} times its size")));
+            }
             self.readers = self.leaves.iter().map(|leaf| group.get_column_reader(*leaf)).collect::<Result<_, _>>()?;
             (self.rows_left, self.next_group) = (group.metadata().num_rows(), self.next_group + 1);
         }

@@ -6,9 +6,10 @@ use std::{
     path::Path,
 };
 
-use flate2::read::MultiGzDecoder;
 use sha2::{Digest as _, Sha256};
 use tickmark_evidence::{Digest, Invalid};
+
+use crate::gzip::Unpacking;
 
 pub(super) const CHUNK_BYTES: usize = 64 << 10;
 
@@ -75,7 +76,7 @@ impl Source {
     /// Its contents, without gzip.
     pub(crate) fn reader(&self) -> Result<Box<dyn Read>, Invalid> {
         let file = self.rewound()?;
-        Ok(if self.is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
+        Ok(if self.is_gzip { Box::new(Unpacking::new(file)) } else { Box::new(file) })
     }
 
     pub(crate) fn start(&self) -> Result<Vec<u8>, Invalid> {

@@ -1,0 +1,143 @@
+//! Reading a request's body within its route's limit, and within the memory that all requests share.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use axum::{
+    body::{Body, Bytes},
+    extract::{DefaultBodyLimit, FromRequest, Multipart},
+    http::StatusCode,
+};
+use futures_util::StreamExt;
+
+use super::{
+    Problem, Request, Result,
+    request::Upload,
+    routes::{FORM_BYTES, Route},
+};
+
+/// A gigabyte at 15 Mbit/s.
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+/// A results file, its manifest, its flags and its attachments are far fewer.
+const MAX_PARTS: usize = 1000;
+/// As many as the items of the largest sample. Each takes far more memory than its text.
+const MAX_FIELDS: usize = 100_000;
+/// About as long as a large upload takes to seal.
+const BUSY_SECONDS: u64 = 5;
+
+/// The bytes that the bodies of all requests under way may take.
+pub struct Room {
+    size: usize,
+    taken: AtomicUsize,
+}
+
+/// One body's part of the room, until it is dropped.
+pub struct Share {
+    room: Arc<Room>,
+    bytes: usize,
+}
+
+impl Room {
+    pub fn new(mib: u32) -> Arc<Self> {
+        Arc::new(Self { size: if mib == 0 { usize::MAX } else { (mib as usize) << 20 }, taken: AtomicUsize::new(0) })
+    }
+}
+
+impl Share {
+    /// A small body always fits, so that large ones cannot keep anyone from signing in.
+    fn grow_to(&mut self, bytes: usize, limit: usize) -> Result<()> {
+        let limit = limit.min(self.room.size);
+        if bytes > limit {
+            let most = if limit < 1 << 20 { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
+            return Err(too_large(format!("the body is larger than {most}, the most that this route takes")));
+        }
+        if bytes > self.bytes.max(FORM_BYTES) {
+            let fits = |taken: usize| Some(taken - self.bytes + bytes).filter(|sum| *sum <= self.room.size);
+            let busy = |_| Problem::busy("the server is taking other large uploads", BUSY_SECONDS);
+            self.room.taken.try_update(Relaxed, Relaxed, fits).map_err(busy)?;
+            self.bytes = bytes;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.room.taken.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+fn too_large(detail: String) -> Problem {
+    Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
+}
+
+impl Request {
+    /// The share must live as long as the request does.
+    pub async fn read_body(&mut self, body: &mut Body, route: &Route, room: &Arc<Room>) -> Result<Share> {
+        let mut share = Share { room: room.clone(), bytes: 0 };
+        let declared = self.header("content-length").and_then(|n| n.parse().ok()).unwrap_or(0);
+        share.grow_to(declared, route.body_limit)?;
+        let (mut chunks, mut bytes) = (std::mem::take(body).into_data_stream(), Vec::new());
+        bytes.try_reserve_exact(declared).map_err(|cause| Problem::unavailable("the server has no room", cause))?;
+        let read = async {
+            while let Some(chunk) = chunks.next().await {
+                let chunk = chunk.map_err(|_| Problem::bad("the body is cut short; send it again"))?;
+                share.grow_to(bytes.len() + chunk.len(), route.body_limit)?;
+                bytes.extend_from_slice(&chunk);
+            }
+            Ok::<_, Problem>(())
+        };
+        let late = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took over 10 minutes; send it again");
+        tokio::time::timeout(TIME_LIMIT, read).await.map_err(late)??;
+        self.body = bytes.into();
+        if self.header("content-type").is_some_and(|kind| kind.starts_with("multipart/form-data")) {
+            self.uploads = self.split().await?;
+        } else if !route.takes_results() && self.body.iter().filter(|it| b"&,{".contains(it)).nth(MAX_FIELDS).is_some()
+        {
+            return Err(too_large(format!("the body has more than the limit of {MAX_FIELDS} fields; send fewer")));
+        }
+        Ok(share)
+    }
+
+    async fn split(&self) -> Result<Vec<Upload>> {
+        let broken = |why: String| Problem::bad(format!("the multipart body is broken: {why}"));
+        let mut request = axum::extract::Request::new(Body::from(self.body.clone()));
+        *request.headers_mut() = self.headers.clone();
+        DefaultBodyLimit::disable().apply(&mut request);
+        let mut multipart = Multipart::from_request(request, &()).await.map_err(|why| broken(why.body_text()))?;
+        let mut uploads = Vec::new();
+        while let Some(mut field) = multipart.next_field().await.map_err(|why| broken(why.body_text()))? {
+            if uploads.len() == MAX_PARTS {
+                return Err(too_large(format!("the body has more than the limit of {MAX_PARTS} parts; send fewer")));
+            }
+            let (name, file_name) = (field.name().unwrap_or_default().into(), field.file_name().map(String::from));
+            // A part comes as one chunk, which `Field::bytes` would copy once more.
+            let mut chunks = Vec::new();
+            while let Some(chunk) = field.chunk().await.map_err(|why| broken(why.body_text()))? {
+                chunks.push(chunk);
+            }
+            let bytes = <[Bytes; 1]>::try_from(chunks).map_or_else(|all| all.concat().into(), |[only]| only);
+            uploads.push(Upload { field: name, file_name, bytes });
+        }
+        Ok(uploads)
+    }
+
+    /// Reads a body to its end and keeps none of it: a client that is still sending would never see its refusal.
+    pub async fn discard_body(&self, body: Body, route: &Route) {
+        let (mut chunks, mut left) = (body.into_data_stream(), route.body_limit);
+        let discard = async {
+            while let Some(rest) = chunks.next().await.and_then(|chunk| left.checked_sub(chunk.ok()?.len())) {
+                left = rest;
+            }
+        };
+        // Such a client waits for the answer before it sends.
+        if self.header("expect").is_none() {
+            let _ = tokio::time::timeout(TIME_LIMIT, discard).await;
+        }
+    }
+}
