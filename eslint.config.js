@@ -5,7 +5,7 @@ const SHARED = ["atob", "Blob", "btoa", "crypto", "DecompressionStream", "Respon
 const MARKUP_SINKS = ["innerHTML", "outerHTML", "insertAdjacentHTML"];
 
 export default [
-  { ignores: ["target/", ".tools/", "end2end/test-results/"] },
+  { ignores: ["target/", "fuzz/target/", ".tools/", "end2end/test-results/"] },
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-eval": "error", "no-shadow": "error", "no-var": "error", "prefer-const": "error" } },
   {

@@ -70,10 +70,11 @@ pub fn without_quoted(text: &str) -> String {
             (quoted || word.contains(")=(")) && !(*at > 0 && is_name(words[at - 1], word))
         };
         if let Some(first) = (0..words.len()).find(opens) {
-            // To the last mark, since a cell may hold marks of its own; to the end if none closes.
+            // To the last mark, since a cell may hold marks of its own; to the end if something stays open.
             let closes =
                 |at: &usize| words[*at].trim_end_matches(['.', ',', ':', ';', ')', ']', '}']).ends_with(QUOTES);
-            let last = (first..words.len()).rfind(closes).unwrap_or(words.len() - 1);
+            let last =
+                (first..words.len()).rfind(|at| closes(at) || opens(at)).filter(closes).unwrap_or(words.len() - 1);
             words.splice(first..=last, [REMOVED]);
         }
         words.join(" ")

@@ -123,12 +123,20 @@ fn split(mut event: Value) -> Vec<Value> {
     vec![event, alone]
 }
 
+/// The same before and after the rest of the cleaning, so that a server orders events as their sender did.
+fn digest_as_sent(event: &Value) -> tickmark_evidence::Digest {
+    let mut sent = Cleaned { file: vec![event.clone()].into(), manifest: None, removed: Removed::default() };
+    crate::secrets::remove(&mut sent.file, "", &mut sent.removed);
+    rows(&mut sent);
+    canonical::digest(&sent.file)
+}
+
 /// Leaves one event for each execution, in an order that does not depend on the file's.
 pub fn secrets(Cleaned { file, removed, .. }: &mut Cleaned) {
     let Some(events) = file.as_array_mut() else { return };
     events.iter_mut().for_each(|event| clean_event(event, removed));
     *events = events.drain(..).flat_map(split).collect();
-    events.sort_by_cached_key(|event| (time(event), named(event), canonical::digest(event)));
+    events.sort_by_cached_key(|event| (time(event), named(event), digest_as_sent(event), canonical::digest(event)));
     let mut seen = HashSet::new();
     events.retain(|event| seen.insert(canonical::digest(&event.omit(&["eventTime"]))));
 }

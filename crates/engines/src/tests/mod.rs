@@ -1,6 +1,7 @@
 //! Tests through the public functions, on real output where there is some.
 
 mod dbt;
+mod found;
 mod gx;
 mod input;
 mod messages;

@@ -1,0 +1,18 @@
+//! A bundle's ZIP. Its reader is part of the binary, so its source is included, with the constants that it needs.
+
+#[allow(dead_code)]
+#[path = "../../server/bundle/unzip.rs"]
+mod unzip;
+
+const CONTENTS: &str = "bundle.json";
+const MAX_TEXT_BYTES: u64 = 500 << 20;
+
+pub fn zip(bytes: &[u8]) {
+    let Ok(mut files) = unzip::Files::open(&crate::saved("zip", bytes)) else { return };
+    for path in files.unread().clone() {
+        assert!(!path.split('/').any(|part| part == ".."));
+        if let Ok(Some(bytes)) = files.read(&path) {
+            assert_eq!(files.size(&path), Some(bytes.len() as u64));
+        }
+    }
+}
