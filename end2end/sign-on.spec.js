@@ -2,6 +2,7 @@
 
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 
 import { start } from "./support/company.js";
 import { Visitor } from "./support/fixtures.js";
@@ -116,6 +117,25 @@ test("a new key is followed; an altered or replayed token, and another browser's
   staff.close();
   expect((await visitor.open("/sign-on/0")).status()).toBe(503);
   expect((await visitor.open("/engagements")).status()).toBe(200);
+});
+
+test("a provider that is down or throttles signs nobody in and ends no session, and a slow one is waited for", async ({ company, staff, visitor }) => {
+  const down = (response) => response.destroy();
+  const throttle = (response) => response.writeHead(429, { "content-type": "application/json" }).end('{"error":"temporarily_unavailable"}');
+  for (const fault of [down, throttle]) {
+    staff.intercept = (request, response) => request.url === "/token" && fault(response);
+    await staff.signIn(visitor, "admin");
+    await expect(main(visitor)).toContainText(/the sign-in provider does not answer; try again/i);
+    expect((await visitor.open("/engagements")).status()).toBe(401);
+  }
+  staff.intercept = (request) => request.url === "/token" && setTimeout(1000, false);
+  await staff.signIn(visitor, "admin");
+  for (const fault of [down, throttle]) {
+    staff.intercept = (_, response) => fault(response);
+    expect((await visitor.open("/sign-on/0")).status()).toBe(503);
+    expect((await visitor.open("/engagements")).status()).toBe(200);
+  }
+  expect(company.json("verify").findings).toEqual([]);
 });
 
 test("an auditor acts under one engagement at a time, on any replica, through a portal that runs alone", async ({ company, firm, visitor }) => {

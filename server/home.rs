@@ -207,6 +207,7 @@ fn store(folder: &Path, bucket: Option<Arc<S3>>) -> Arc<dyn Store> {
 fn open_index(folder: &Path, config: &mut Config) -> Arc<dyn Index> {
     let Some(settings) = &mut config.snowflake else { return Arc::new(Sqlite::new(folder.join("index.db"))) };
     settings.private_key_file = settings.private_key_file.take().map(|file| folder.join(file));
+    settings.hang_note = Some(folder.join("snowflake-hangs"));
     Arc::new(Snowflake::new(settings))
 }
 

@@ -1,6 +1,12 @@
 //! The log on standard error: lines for people, or one JSON object a line.
 
-use std::sync::OnceLock;
+use std::{
+    io::{self, Write},
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use clap::ValueEnum;
 use tracing::Level;
@@ -13,11 +19,12 @@ pub enum LogFormat {
 }
 
 static FORMAT: OnceLock<LogFormat> = OnceLock::new();
+static IS_CLOSED: AtomicBool = AtomicBool::new(false);
 
 pub fn start(format: LogFormat) {
     // Below a warning, libraries describe their requests and credentials.
     let ours = Targets::new().with_default(Level::WARN).with_target("tickmark", Level::INFO);
-    let lines = fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let lines = fmt::layer().with_writer(writer).with_target(false).log_internal_errors(false);
     let lines = match FORMAT.get_or_init(|| format) {
         LogFormat::Text => lines.boxed(),
         LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
@@ -25,10 +32,19 @@ pub fn start(format: LogFormat) {
     tracing_subscriber::registry().with(lines).with(ours).init();
 }
 
+fn writer() -> Box<dyn Write> {
+    if IS_CLOSED.load(Ordering::Relaxed) { Box::new(io::sink()) } else { Box::new(io::stderr()) }
+}
+
+/// Logs nothing more, for a process that is taking the home away from its own background work.
+pub fn close() {
+    IS_CLOSED.store(true, Ordering::Relaxed);
+}
+
 /// A command's own warning or error, which must not break a stream of JSON.
 pub fn complain(text: &str) {
     match text.strip_prefix("error: ") {
-        _ if FORMAT.get() != Some(&LogFormat::Json) => crate::terminal::line(&mut std::io::stderr(), text),
+        _ if FORMAT.get() != Some(&LogFormat::Json) => crate::terminal::line(&mut io::stderr(), text),
         Some(error) => tracing::error!("{error}"),
         None => tracing::warn!("{}", text.trim_start_matches("warning: ")),
     }

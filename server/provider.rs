@@ -106,6 +106,10 @@ fn fetch(request: HttpRequest) -> Result<HttpResponse, ureq::Error> {
     let agent = tickmark_archive::http::agent(TIMEOUT);
     let sent = if request.body().is_empty() { agent.run(request.map(drop)) } else { agent.run(request) };
     let (head, mut body) = sent?.into_parts();
+    // Such an answer may look like OAuth's refusal, but says nothing about the person.
+    if head.status == 429 || head.status.is_server_error() {
+        return Err(ureq::Error::StatusCode(head.status.as_u16()));
+    }
     Ok(HttpResponse::from_parts(head, body.read_to_vec()?))
 }
 

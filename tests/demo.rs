@@ -124,8 +124,9 @@ fn both_tamperings_are_found() {
 fn it_serves_from_a_folder_of_its_own_and_removes_it() {
     let (real, scratch) = (Home::new(), Home::empty());
     let before = files_in(real.path(""));
-    let demo =
-        Serving::start(real.command(&["demo"]).env("TICKMARK_HOME", real.path("")).env("TMPDIR", scratch.path("")));
+    let (log, mut command) = (Home::empty(), real.command(&["demo"]));
+    command.stderr(fs::File::create(log.path("stderr")).unwrap());
+    let demo = Serving::start(command.env("TICKMARK_HOME", real.path("")).env("TMPDIR", scratch.path("")));
     let page = demo.get("/sign-in", None);
     assert!(page.contains("Maya Brandt (fictional)"), "{page}");
 
@@ -133,6 +134,9 @@ fn it_serves_from_a_folder_of_its_own_and_removes_it() {
     assert_eq!(folders(), 1);
     assert!(demo.stop().success());
     assert_eq!((folders(), files_in(real.path(""))), (0, before));
+    // Its first verification is still under way when the home goes.
+    let said = fs::read_to_string(log.path("stderr")).unwrap();
+    assert!(said.lines().last().unwrap().starts_with("Removing") && !said.contains("WARN"), "{said}");
 }
 
 #[test]

@@ -132,7 +132,8 @@ fn no_object_can_be_changed_or_emptied_unnoticed() {
     let Sealed { home, .. } = Sealed::new();
     home.token("auditor", &[]);
     home.ok(&["keys", "rotate"]);
-    for path in home.objects("") {
+    // A turn is no evidence, and only whether it exists counts.
+    for path in home.objects("").into_iter().filter(|it| !it.starts_with(home.path("archive/_logs/turns"))) {
         let bytes = fs::read(&path).unwrap();
         let mut changed = bytes.clone();
         let digit = (bytes.len() / 2..).find(|at| bytes[*at].is_ascii_alphanumeric()).unwrap();
@@ -316,9 +317,11 @@ fn reindex_needs_only_the_archive() {
 #[test]
 fn a_broken_index_fails_no_run() {
     let home = Home::new();
-    fs::write(home.path("index.db"), "not a database, but long enough to look like the start of one").unwrap();
+    fs::remove_file(home.path("index.db")).unwrap();
+    fs::create_dir(home.path("index.db")).unwrap();
     let file = home.write("result.json", plain("CTL-1", TIME, &["fail"]).to_string());
     home.ok(&["emit", &file]).says("Sealed 1 run").says("not yet searchable");
+    fs::remove_dir(home.path("index.db")).unwrap();
     assert_eq!(home.json(&["reindex"])["records"], 1);
 }
 

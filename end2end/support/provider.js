@@ -20,6 +20,8 @@ export class IdentityProvider {
   signIns = 0;
   /** For faults: changes the JSON of the token endpoint's answer. */
   forgeTokens = (answer) => answer;
+  /** For faults: sees each request first, and says whether it has dealt with it. */
+  intercept = () => false;
   #server = createServer((request, response) => this.#answer(request, response));
   #provider;
 
@@ -62,6 +64,7 @@ export class IdentityProvider {
   }
 
   async #answer(request, response) {
+    if (await this.intercept(request, response)) return;
     if (!request.url.startsWith("/interaction/")) return this.#provider.callback()(request, response);
     if (request.method === "GET") return response.setHeader("content-type", "text/html").end(FORM);
     const accountId = new URLSearchParams(await text(request)).get("account");

@@ -168,6 +168,7 @@ impl Temporary {
 impl Drop for Temporary {
     fn drop(&mut self) {
         complain!("Removing {}…", self.0.path().display());
+        crate::logs::close();
         // Out of the way first, or the server's upkeep makes the index anew while the rest is being removed.
         let _ = std::fs::rename(self.0.path().join(Self::HOME), self.0.path().join("removed"));
         let files: Vec<_> = walkdir::WalkDir::new(self.0.path()).into_iter().flatten().collect();

@@ -84,7 +84,13 @@ fn run_if_due(home: &Home, vault: &Vault, control: BuiltIn) -> Result<()> {
     };
     let run = match (control, &home.bucket) {
         (BuiltIn::Integrity, _) => match vault.verify(&*home.index, &Options::default(), &|_| ()) {
-            Ok(report) => return seal_verification(home, &report, began),
+            Ok(report) => {
+                seal_verification(home, &report, began)?;
+                if report.findings.iter().any(|it| it.kind.is_of_the_index()) {
+                    vault.rebuild_if_broken(&*home.index)?;
+                }
+                return Ok(());
+            }
             Err(error) => broke(error),
         },
         (BuiltIn::Posture, _) => outcomes::of_doctor(&crate::doctor::checks(home), began),

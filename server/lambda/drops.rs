@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use tickmark_archive::inbox::{Dropped, Inbox};
-use tickmark_emitter::{EmitOptions, Emitter, Receipt, Registry, Submission};
+use tickmark_emitter::{EmitOptions, Emitter, Receipt, Submission};
 use tickmark_engines::{ReadError, limits};
 
 use crate::commands::emit::files::{MANIFEST_NAMES, is_called_json};
@@ -71,7 +71,7 @@ fn seal_one(emitter: &Emitter, bucket: &str, key: &str, record: &Value) -> Resul
     let principal = record["userIdentity"]["principalId"].as_str().unwrap_or("someone");
     let (options, sent_by) = (options(folder, &file)?, format!("{principal} through s3://{bucket}"));
     let submission = Submission { output: Some(&output), options: &options, attached: &[], sent_by: Some(&sent_by) };
-    let plan = submission.plan(&Registry::load(&emitter.vault, &[])?, emitter.vault.clock.now())?;
+    let plan = submission.plan(&emitter.registry(&[])?, emitter.vault.clock.now())?;
     match Receipt::of(&plan, emitter.seal(&plan.runs.iter().collect::<Vec<_>>()).into_iter()) {
         (_, Some(cause)) => bail!("not every run could be sealed: {cause}"),
         (receipt, None) => Ok(Some(receipt)),

@@ -17,7 +17,7 @@ use tickmark_evidence::{
     time::{DAY, Window},
 };
 
-use super::{Call, Control, Problem, Result, scope::Searchable};
+use super::{Call, Control, Problem, Result, indexing::entries_of, scope::Searchable};
 
 const PAGE: u64 = 50;
 const MAX_PAGE: u64 = 1000;
@@ -168,12 +168,21 @@ impl<'a> Call<'a> {
                 |it: &Searchable| days.map_or(Window::ALL, |days| it.schedule.window(days)).shared_with(it.allowed);
             controls.iter().filter_map(|(id, it)| Some((id.clone(), window(it.as_ref()?)))).collect()
         });
-        Ok((controls.into_keys().collect(), query.and_then(|query| self.page_of_rows(&query))))
+        let page = query.and_then(|query| {
+            let entries =
+                query.within.iter().filter_map(|(id, _)| Some((id.clone(), controls.get(id)?.as_ref()?.entries)));
+            let query = Query { entries: entries.collect(), ..query };
+            self.await_remote_index(&query.entries)?;
+            self.page_of_rows(&query)
+        });
+        Ok((controls.into_keys().collect(), page))
     }
 
     /// What the address asks of these controls, with room for one row past the page.
     pub fn query(&self, controls: &[Control]) -> Result<Query> {
-        self.query_within(|period| controls.iter().map(|it| (it.id.clone(), it.window(period))).collect())
+        let query =
+            self.query_within(|period| controls.iter().map(|it| (it.id.clone(), it.window(period))).collect())?;
+        Ok(Query { entries: entries_of(controls), ..query })
     }
 
     fn query_within(&self, windows: impl FnOnce(Option<Period>) -> Vec<(ControlId, Window)>) -> Result<Query> {
@@ -181,6 +190,7 @@ impl<'a> Call<'a> {
         let (only, period) = (request.param_as::<ControlId>("control")?, request.param_as("period")?);
         Ok(Query {
             within: windows(period).into_iter().filter(|(id, _)| only.as_ref().is_none_or(|only| only == id)).collect(),
+            entries: Vec::new(),
             cde: request.param("cde").map(str::to_ascii_uppercase),
             dataset: request.param("dataset").map(String::from),
             result: self.result_filter()?,
@@ -193,7 +203,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn page_of_rows(&self, query: &Query) -> Result<Page<Row>> {
-        let mut rows = self.index().search(query)?;
+        let mut rows = self.search_index(query)?;
         // A row that was moved to another control in the index still names its own in its id.
         rows.retain(|row| parse_id(&row.evidence_id).is_some_and(|(control, _)| control.as_str() == row.control_id));
         Ok(Page::cut(rows, query.limit - 1, |row| format!("{}~{}", row.slot_time, row.evidence_id)))

@@ -7,6 +7,7 @@ mod caller;
 mod drawing;
 mod follow_ups;
 mod gate;
+mod indexing;
 mod known;
 mod lineage;
 mod locks;
@@ -45,7 +46,7 @@ use tickmark_evidence::access::{Credential, CredentialKind};
 
 use crate::{commands::serve::Part, home::Home, provider::Provider};
 
-/// How often the emitter seals heads that are due, and brings the index up to the logs.
+/// How often the emitter finishes a rotation, brings the index up to the logs, and seals heads that are due.
 const UPKEEP: Duration = Duration::from_secs(300);
 
 pub struct Demo {
@@ -66,6 +67,7 @@ pub struct Portal {
     outlines: tickmark_archive::Outlines,
     known: known::KnownControls,
     index: scope::PortalIndex,
+    indexer: indexing::Indexer,
     existing: Option<tickmark_archive::existing::Existing>,
     /// `None` on a folder.
     locks: Option<Arc<dyn tickmark_archive::retention::Locks>>,
@@ -118,6 +120,7 @@ impl Server {
             outlines: Default::default(),
             known: Default::default(),
             index: home.index.clone().into(),
+            indexer: indexing::Indexer::start(home, only == Some(Part::Portal)),
             existing: home.existing()?,
             locks: home.bucket.clone().map(|bucket| bucket as _),
             clock: Clock::default(),
@@ -168,8 +171,9 @@ impl Server {
 }
 
 pub fn keep_up(emitter: &Emitter) -> tickmark_archive::Result<()> {
-    for control in emitter.vault.controls(&*emitter.vault.catalog()?)? {
-        emitter.follow(&control, Default::default());
+    emitter.vault.finish_rotation()?;
+    if let Err(error) = emitter.vault.catch_up(&*emitter.index) {
+        tracing::warn!("not all that is sealed is searchable yet: {error}");
     }
     emitter.vault.seal_heads_if_due()
 }

@@ -116,9 +116,9 @@ impl From<tickmark_archive::Error> for Problem {
             tickmark_archive::Error::Expired(_) => {
                 Self::new(StatusCode::GONE, format!("evidence that this needs is gone, as {error}; that is no finding"))
             }
-            tickmark_archive::Error::Index(_) | tickmark_archive::Error::Snowflake(_) => {
-                Self::unavailable("the search index does not answer", error)
-            }
+            tickmark_archive::Error::Index(_)
+            | tickmark_archive::Error::IndexBroken(_)
+            | tickmark_archive::Error::Snowflake(_) => Self::unavailable("the search index does not answer", error),
             _ => Self::unavailable("the archive does not answer", error),
         }
     }

@@ -66,6 +66,8 @@ pub struct Searchable {
     pub schedule: Arc<Schedule>,
     /// The slot times that the caller may see.
     pub allowed: Window,
+    /// How many entries the index must have taken in.
+    pub entries: u64,
 }
 
 impl<'a> Call<'a> {
@@ -204,12 +206,21 @@ impl<'a> Call<'a> {
                 unread.push(id);
             } else if !self.must_own() {
                 let allowed = grant.period.map_or(Window::ALL, |period| it.reach(period.days(grant.fiscal)));
-                found.insert(id, Some(Searchable { schedule: it.schedule.clone(), allowed }));
+                found.insert(
+                    id,
+                    Some(Searchable { schedule: it.schedule.clone(), allowed, entries: it.checkpoint.head.size }),
+                );
             }
         }
         for (id, control) in self.visible(unread)? {
-            found
-                .insert(id, control.ok().map(|it| Searchable { schedule: Arc::new(it.schedule), allowed: it.allowed }));
+            found.insert(
+                id,
+                control.ok().map(|it| Searchable {
+                    entries: it.entries_to_index(),
+                    schedule: Arc::new(it.schedule),
+                    allowed: it.allowed,
+                }),
+            );
         }
         Ok(found)
     }

@@ -30,6 +30,8 @@ const SESSION: &str = "session";
 /// A browser keeps 4,096 bytes of a cookie, and common proxies take 8 KiB for all of a request's.
 const PIECES: usize = 2;
 const PIECE_BYTES: usize = 3500;
+/// How far two portals' clocks may differ.
+const CLOCK_SKEW: i64 = 5 * MINUTE;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Session {
@@ -201,7 +203,9 @@ impl Sessions {
     }
 
     pub fn is_current(&self, session: &Session, now: Time) -> bool {
-        now < self.ends(session) && now <= session.seen.plus(self.idle)
+        // Or a clock that steps back would lengthen every session by as much.
+        let is_from_the_future = now.plus(CLOCK_SKEW) < session.seen;
+        now < self.ends(session) && now <= session.seen.plus(self.idle) && !is_from_the_future
     }
 
     /// Gives the browser the session, and sends it on.

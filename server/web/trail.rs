@@ -10,7 +10,7 @@ use tickmark_archive::{
     Archive, Clock,
     trail::{self, TrailWriter},
 };
-use tickmark_evidence::access::Access;
+use tickmark_evidence::{Time, access::Access};
 
 use super::{Problem, Result};
 
@@ -29,10 +29,13 @@ impl Trail {
     pub fn start(archive: Archive, mut writer: TrailWriter) -> Self {
         let (sender, receiver) = mpsc::channel::<Waiting>();
         std::thread::spawn(move || {
+            let mut now = Time::MIN;
             while let Ok(first) = receiver.recv() {
                 let batch: Vec<_> = [first].into_iter().chain(receiver.try_iter()).collect();
                 let began = Instant::now();
-                let outcome = write(&archive, &mut writer, &batch).map_err(|error| error.to_string());
+                // As in every log, the time of sealing never goes back. Each event keeps what the clock said.
+                now = now.max(Clock::default().now());
+                let outcome = write(&archive, &mut writer, &batch, now).map_err(|error| error.to_string());
                 batch.iter().for_each(|waiting| drop(waiting.done.send(outcome.clone())));
                 std::thread::sleep(PAUSE.saturating_sub(began.elapsed()));
             }
@@ -52,8 +55,8 @@ impl Trail {
     }
 }
 
-fn write(archive: &Archive, writer: &mut TrailWriter, batch: &[Waiting]) -> tickmark_archive::Result<()> {
-    let (now, catalog) = (Clock::default().now(), archive.catalog()?);
+fn write(archive: &Archive, writer: &mut TrailWriter, batch: &[Waiting], now: Time) -> tickmark_archive::Result<()> {
+    let catalog = archive.catalog()?;
     let entries = batch.iter().map(|it| trail::entry(&catalog, it.access.clone(), &it.item, now));
     writer.append(&catalog, now, entries.collect::<tickmark_archive::Result<_>>()?)
 }

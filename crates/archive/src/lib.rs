@@ -20,6 +20,7 @@ mod population;
 pub mod posture;
 mod prove;
 pub mod retention;
+mod rotation;
 pub mod samples;
 mod sign_offs;
 pub mod stamp;
@@ -56,6 +57,11 @@ pub enum Error {
     Key(String),
     #[error("the index failed: {0}; `tickmark reindex` rebuilds it from the archive")]
     Index(String),
+    /// Its file is no sound database, so nothing is lost by replacing it.
+    #[error(
+        "the index is corrupt: {0}; `serve` or `emit` rebuilds it when it meets that, and `tickmark reindex` at once"
+    )]
+    IndexBroken(String),
     /// Snowflake gave no answer, or refused. That says nothing about what the index holds.
     #[error("Snowflake {0}")]
     Snowflake(String),

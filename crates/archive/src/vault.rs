@@ -147,7 +147,7 @@ impl Vault {
     }
 
     /// A rotation that crashed after its commit has retired the keys, though no checkpoint says so yet.
-    fn settle_catalog(&self) -> Result<()> {
+    pub(crate) fn settle_catalog(&self) -> Result<()> {
         if self.store.get(&LogName::Catalog.entry_key(self.catalog()?.head.size), None)?.is_some() {
             unless_damaged(self.append(&LogName::Catalog, |_| Ok(Vec::new())))?;
         }
@@ -171,6 +171,7 @@ impl Vault {
 
     /// Pins every log's head, and gives the catalog's checkpoint, which then pins the whole archive.
     pub fn seal_heads(&self) -> Result<Checkpoint> {
+        self.finish_rotation()?;
         // An entry that a crash left without its checkpoint would look dated back once these heads lacked it.
         for control in self.controls(&*self.catalog()?)?.into_iter().map(LogName::Control) {
             if self.log(control.clone()).has_waiting_entry()? {
@@ -207,7 +208,9 @@ impl Vault {
     }
 
     fn store_heads(&self) -> Result<Heads> {
-        let (at, catalog) = (self.clock.now(), self.catalog()?);
+        let (now, catalog) = (self.clock.now(), self.catalog()?);
+        // No entry is dated before the last heads, so heads that followed a clock back would let entries follow it too.
+        let at = catalog.last_heads().map_or(now, |last| now.max(last.at));
         let mut heads: BTreeMap<_, _> = catalog.logs.iter().map(|it| (it.log.clone(), it.head)).collect();
         for (index, _) in catalog.pins.iter().rev() {
             if let Some(last) = unless_damaged(self.heads(&catalog, *index))? {
@@ -283,11 +286,11 @@ impl Vault {
             Ok(vec![entry])
         })?;
         // What the old key signed between the pinning and the commit needs the new key's signature.
-        self.settle_all()?;
+        self.settle_rotation(&*self.catalog()?)?;
         Ok(new)
     }
 
-    fn settle_all(&self) -> Result<()> {
+    pub(crate) fn settle_all(&self) -> Result<()> {
         let logs = self.logs(&*self.catalog()?)?.into_iter().filter(|log| !matches!(log, LogName::Trail(_)));
         for log in [LogName::Catalog].into_iter().chain(logs) {
             unless_damaged(self.append(&log, |_| Ok(Vec::new())))?;

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use tickmark_evidence::{
     LogName, Time, canonical,
-    catalog::{Catalog, KeyStatus},
+    catalog::Catalog,
     checkpoint::Checkpoint,
     entry::{Body, Entry, Mac},
     merkle::{self, TILE},
-    time::MINUTE,
     verdict::Doubt,
 };
 
@@ -19,9 +18,6 @@ use crate::{
     random,
     store::Object,
 };
-
-/// How long after a rotation a writer still adopts what another, caught in mid-run, made with the retired keys.
-const ROTATION_OVERLAP: i64 = 10 * MINUTE;
 
 pub struct LogWriter<'a> {
     vault: &'a Vault,
@@ -49,8 +45,10 @@ impl<'a> LogWriter<'a> {
         if let Some(Tip { checkpoint, hints, mac }) = tip {
             match vault.check_signer(&writer.catalog, &name, &checkpoint) {
                 Ok(()) => writer.covered = Some(checkpoint.clone()),
-                Err(_) if writer.catalog.signer_of(&name, &checkpoint).is_ok_and(|key| writer.may_adopt(key)) => {}
-                Err(error) => return Err(error),
+                Err(error) => match writer.catalog.signer_of(&name, &checkpoint) {
+                    Ok(key) if vault.may_adopt(&writer.catalog, key)? => {}
+                    _ => return Err(error),
+                },
             }
             // Forged spans would hide a run from the search for repeats, so hints count only with their MAC.
             let vouched = vault.check_mac(&writer.catalog, mac.as_ref(), Tip::mac_message(&checkpoint, &hints)).is_ok();
@@ -67,13 +65,6 @@ impl<'a> LogWriter<'a> {
 
     fn name(&self) -> &LogName {
         &self.snapshot.log.name
-    }
-
-    fn may_adopt(&self, key: KeyStatus) -> bool {
-        match key {
-            KeyStatus::Current => true,
-            KeyStatus::Retired { at, .. } => self.vault.clock.now() <= at.plus(ROTATION_OVERLAP),
-        }
     }
 
     pub(crate) fn catch_up(&mut self) -> Result<()> {
@@ -97,7 +88,9 @@ impl<'a> LogWriter<'a> {
         entry.checked_leaf()?;
         let message = entry.mac_message(&self.catalog.origin(self.name()), self.snapshot.head());
         let key = self.vault.check_mac(&self.catalog, entry.mac.as_ref(), message)?;
-        if self.may_adopt(key) { Ok(entry) } else { Err(Doubt::Failed("a retired key made it".into())) }
+        let may_adopt =
+            self.vault.may_adopt(&self.catalog, key).map_err(|error| Doubt::Unchecked(error.to_string()))?;
+        if may_adopt { Ok(entry) } else { Err(Doubt::Failed("a retired key made it".into())) }
     }
 
     pub fn entry(&self, body: &impl Body) -> Result<Entry> {

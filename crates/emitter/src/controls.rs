@@ -110,6 +110,17 @@ impl Imported {
 }
 
 impl Emitter {
+    /// The registry to seal under. A log that a rotation overtook reads as damaged until the new key has signed it,
+    /// and its runs would be sealed without their definition.
+    pub fn registry(&self, scope: &[ControlId]) -> Result<Registry> {
+        let registry = Registry::load(&self.vault, scope)?;
+        if registry.warnings.is_empty() {
+            return Ok(registry);
+        }
+        self.vault.finish_rotation()?;
+        Registry::load(&self.vault, scope)
+    }
+
     /// Seals a definition, unless it is the control's latest already.
     pub fn define(&self, definition: &Definition) -> Result<Imported> {
         let mut outcome = Imported::Unchanged;

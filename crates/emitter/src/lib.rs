@@ -29,7 +29,7 @@ pub use follow_ups::Answer;
 pub use grants::Grant;
 pub use health::HealthRun;
 pub use options::{Attached, EmitOptions, ForDataset, InputHash};
-pub use plan::{Plan, PlannedRun, Submission, unregistered_warning};
+pub use plan::{IN_THE_FUTURE, Plan, PlannedRun, Submission, unregistered_warning};
 pub use receipt::{Receipt, RoutedCheck, SealedRun};
 pub use routing::Why;
 pub use sign_offs::Draft;

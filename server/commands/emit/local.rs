@@ -27,7 +27,7 @@ type Read<'a> = Vec<(&'a Input, Result<Option<Plan>>)>;
 
 pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summary) -> Result<()> {
     let (emitter, mut controls) = (&home.emitter(), BTreeSet::from_iter(summary.sealed_controls()));
-    let registry = Registry::load(&emitter.vault, &[])?;
+    let registry = emitter.registry(&[])?;
     // The next batch is read while this one waits for the disk.
     let (readers, writers) =
         (ThreadPoolBuilder::new().build()?, ThreadPoolBuilder::new().num_threads(WRITERS).build()?);
@@ -57,6 +57,14 @@ pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summar
         && let Err(error) = emitter.vault.seal_heads_if_due()
     {
         complain!("warning: the runs are sealed, but the daily heads are not: {error}");
+    }
+    // Its index too. In a bucket, a look at every log costs too much for one run.
+    if !controls.is_empty()
+        && home.bucket.is_none()
+        && home.index.file().is_some()
+        && let Err(error) = emitter.vault.catch_up(&*home.index)
+    {
+        complain!("warning: not all that is sealed is searchable yet: {error}");
     }
     if !controls.is_empty() {
         sinks::try_briefly(home, controls.into_iter().collect());

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use tickmark_archive::{Clock, http};
-use tickmark_emitter::{Attached, Receipt, Registry, Submission};
+use tickmark_emitter::{Attached, IN_THE_FUTURE, Receipt, Registry, Submission};
 use tickmark_engines::RowValues;
 use tickmark_evidence::Digest;
 
@@ -48,7 +48,7 @@ enum Answer {
     Sealed(Receipt),
     /// The server will never take it.
     Rejected(String),
-    /// It may take it with another token, or at the right address.
+    /// It may take it with another token, at the right address, or once its clock is right.
     Denied(String),
     Down(String),
 }
@@ -300,6 +300,10 @@ impl Client<'_> {
                 Ok(receipt) if !receipt.runs.is_empty() => Answer::Sealed(receipt),
                 _ => Answer::Denied("the answer is not Tickmark's; check --server".into()),
             },
+            // By our own clock it is not, so it waits until the two agree.
+            Ok((422, body)) if http::problem(422, &body).contains(IN_THE_FUTURE) => {
+                Answer::Denied(http::problem(422, &body))
+            }
             Ok((status @ (400 | 413 | 415 | 422), body)) => Answer::Rejected(http::problem(status, &body)),
             Ok((status @ (408 | 429 | 500..), body)) => Answer::Down(http::problem(status, &body)),
             Ok((401, _)) => {

@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use tickmark_archive::http;
-use tickmark_emitter::{EmitOptions, Emitter, Receipt, Registry, Submission};
+use tickmark_emitter::{EmitOptions, Emitter, Receipt, Submission};
 use tickmark_evidence::{ControlId, Invalid};
 use tickmark_tables::{
     changes::{
@@ -115,7 +115,7 @@ pub(super) fn seal(
 ) -> Vec<Input> {
     let loaded = OnceCell::new();
     let load = || {
-        let registry = Registry::load(&emitter.vault, &[]).map_err(|error| error.to_string())?;
+        let registry = emitter.registry(&[]).map_err(|error| error.to_string())?;
         Ok::<_, String>((registry.claims(emitter.vault.clock.now()), registry))
     };
     let mut others = Vec::new();

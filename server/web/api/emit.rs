@@ -1,7 +1,7 @@
 //! `POST /api/v1/runs` and `POST /api/v1/lineage`.
 
 use axum::http::StatusCode;
-use tickmark_emitter::{Attached, EmitOptions, Receipt, Registry, Submission};
+use tickmark_emitter::{Attached, EmitOptions, Receipt, Submission};
 use tickmark_engines::{Output, ReadError};
 
 use crate::web::{Call, Desk, Problem, Reply, Request, Result, metrics};
@@ -134,7 +134,7 @@ fn seal_as(call: &Call, emitter: &Desk, read: Reader) -> Result<Reply> {
         attached: &sent.attached,
         sent_by: Some(&sender.subject),
     };
-    let registry = Registry::load(&emitter.vault, &sender.controls).inspect_err(|_| metrics::SEAL_FAILURES.add(1))?;
+    let registry = emitter.registry(&sender.controls).inspect_err(|_| metrics::SEAL_FAILURES.add(1))?;
     let plan = submission.plan(&registry, emitter.vault.clock.now()).map_err(|error| named(error.into()))?;
     if sent.dry_run {
         return Reply::json(&Receipt::dry_run(&plan));

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use axum::http::StatusCode;
-use tickmark_emitter::{EmitOptions, Receipt, Registry, Submission};
+use tickmark_emitter::{EmitOptions, Receipt, Submission};
 use tickmark_evidence::Digest;
 use tickmark_tables::changes::{
     SOURCE, first_columns, is_export,
@@ -13,7 +13,7 @@ use tickmark_tables::changes::{
 use crate::web::{Call, Desk, Problem, Reply, Result, metrics};
 
 pub fn claims(call: &Call, emitter: &Desk) -> Result<Reply> {
-    let registry = Registry::load(&emitter.vault, &call.caller.credential.controls)?;
+    let registry = emitter.registry(&call.caller.credential.controls)?;
     Reply::json(&registry.claims(emitter.vault.clock.now()))
 }
 
@@ -25,7 +25,7 @@ pub fn seal(
     submission: &Submission,
     dry_run: bool,
 ) -> Result<Option<Reply>> {
-    let registry = Registry::load(&emitter.vault, &call.caller.credential.controls)?;
+    let registry = emitter.registry(&call.caller.credential.controls)?;
     let mut receipt = Receipt::default();
     if is_sent(bytes) {
         receipt = emitter.seal_changes(bytes, submission, &registry, dry_run)?;

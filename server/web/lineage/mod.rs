@@ -73,6 +73,7 @@ impl<'a> Finder<'a> {
                 Err(problem) => damage = Some(problem.detail),
             }
         }
+        call.await_remote_index(&super::indexing::entries_of(&controls))?;
         Ok(Self { call, controls, unreadable: Mutex::default(), damage })
     }
 

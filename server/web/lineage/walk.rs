@@ -50,6 +50,7 @@ impl<'a> Walk<'a> {
         let within = |it: &Control| (it.id.clone(), it.allowed.shared_with(until));
         Query {
             within: self.finder.controls.iter().map(within).collect(),
+            entries: crate::web::indexing::entries_of(&self.finder.controls),
             matching: vec![(field, values.into())],
             envelopes: Some(true),
             limit: CANDIDATES,
@@ -81,7 +82,7 @@ impl<'a> Walk<'a> {
         let ends = [Some(to.time.plus(1)), (field != Field::OutputName).then_some(Window::ALL.end)];
         for end in ends.into_iter().flatten() {
             let query = self.query(field, values, end);
-            let rows = self.finder.call.index().search(&query)?;
+            let rows = self.finder.call.search_index(&query)?;
             for row in rows.iter().filter(|row| row.evidence_id != to.evidence_id) {
                 if let Some(found) = self.finder.open(row, &query)?.filter(&fits) {
                     return Ok(Nearest::Found(Box::new(found)));
@@ -149,7 +150,7 @@ impl<'a> Walk<'a> {
     fn take(&mut self, query: Query, room: &mut usize) -> Result<Vec<usize>> {
         let query = Query { limit: self.records.len() + *room + CANDIDATES, ..query };
         let mut added = Vec::new();
-        for row in self.finder.call.index().search(&query)? {
+        for row in self.finder.call.search_index(&query)? {
             if self.place_of(&row.evidence_id).is_some() {
                 continue;
             }

@@ -67,7 +67,8 @@ fn find(call: &Call) -> Result<LineageSearchPage> {
     // Apart, as thousands of later readers would push the maker off the first page.
     let made = |hashes| {
         let within = finder.controls.iter().map(|it| (it.id.clone(), it.allowed)).collect();
-        open(&Query { within, matching: vec![(Field::Output, hashes)], limit: MAKERS + 1, ..Query::default() })
+        let entries = crate::web::indexing::entries_of(&finder.controls);
+        open(&Query { within, entries, matching: vec![(Field::Output, hashes)], limit: MAKERS + 1, ..Query::default() })
     };
     let makers = hashes.map(made).transpose()?.map(|(makers, next)| (makers, next.is_some()));
     let (hits, next_cursor) = open(&query)?;

@@ -1,6 +1,7 @@
 //! The index: one row for each record, for discovery only. It follows the logs, and nothing that is proven rests on it.
 
 mod lineage;
+mod repair;
 mod row;
 pub mod snowflake;
 mod sqlite;
@@ -82,6 +83,8 @@ pub struct Selection<'a> {
 pub struct Query {
     /// The controls to search, each within a window of slot times.
     pub within: Vec<(ControlId, Window)>,
+    /// The entries that the index must have taken in. A file checks that in the same read, and fails if it has not.
+    pub entries: Vec<(ControlId, u64)>,
     pub cde: Option<String>,
     /// Part of the dataset's name, in any case.
     pub dataset: Option<String>,
@@ -100,6 +103,11 @@ pub struct Query {
 pub trait Index: Send + Sync {
     /// How many of the control's entries it has taken in.
     fn cursor(&self, control: &ControlId) -> Result<u64>;
+
+    /// The same for each, in order.
+    fn cursors(&self, controls: &[ControlId]) -> Result<Vec<u64>> {
+        controls.iter().map(|control| self.cursor(control)).collect()
+    }
 
     /// Adds the rows that it lacks, then moves the cursor forward to `to` if it has reached `from`.
     fn add(&self, control: &ControlId, rows: &[Row], from: u64, to: u64) -> Result<()>;
@@ -146,10 +154,8 @@ pub trait Index: Send + Sync {
 }
 
 impl Archive {
-    /// Brings the index up to `log`. `known` holds rows that the caller already has, by entry index.
-    ///
-    /// Returns how many entries and records were too damaged to index in full.
-    pub fn follow(
+    /// [`Archive::follow`], on the index as it is.
+    fn take_in(
         &self,
         index: &dyn Index,
         control: &ControlId,

@@ -27,12 +27,6 @@ pub struct Sqlite {
     readers: readers::Readers,
 }
 
-impl From<rusqlite::Error> for Error {
-    fn from(error: rusqlite::Error) -> Self {
-        Self::Index(error.to_string())
-    }
-}
-
 impl Sqlite {
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into(), readers: readers::Readers::default() }
@@ -85,6 +79,12 @@ fn is_outdated(connection: &Connection) -> Result<bool> {
     Ok(connection.query_row(sql, [], |row| row.get(0))?)
 }
 
+fn cursors(connection: &Connection) -> Result<HashMap<String, u64>> {
+    let mut select = connection.prepare_cached("SELECT control_id, entries FROM index_cursor")?;
+    let all = select.query_map([], |row| Ok((text(row, 0).unwrap_or_default().into_owned(), number(row, 1))))?;
+    Ok(all.collect::<Result<_, _>>()?)
+}
+
 /// The columns to select.
 pub(super) fn selection(connection: &Connection) -> Result<String> {
     let absent: &[&str] = if is_outdated(connection)? { &LINEAGE_COLUMNS } else { &[] };
@@ -98,6 +98,11 @@ impl Index for Sqlite {
         }
         let sql = "SELECT entries FROM index_cursor WHERE control_id = ?";
         Ok(self.read()?.query_row(sql, [control.as_str()], |row| Ok(number(row, 0))).optional()?.unwrap_or(0))
+    }
+
+    fn cursors(&self, controls: &[ControlId]) -> Result<Vec<u64>> {
+        let all = if self.path.exists() { cursors(&self.read()?)? } else { HashMap::new() };
+        Ok(controls.iter().map(|control| all.get(control.as_str()).copied().unwrap_or(0)).collect())
     }
 
     fn add(&self, control: &ControlId, rows: &[Row], from: u64, to: u64) -> Result<()> {

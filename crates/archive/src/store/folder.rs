@@ -138,6 +138,7 @@ impl Folder {
         let staging = self.root.join(STAGING);
         // Never `create_dir_all`: a mount that went away must not turn into a new, empty archive.
         fs::create_dir(&staging).or_else(|error| if staging.is_dir() { Ok(()) } else { Err(error) })?;
+        super::sweep::sweep(&staging);
         tempfile::tempdir_in(staging)
     }
 

@@ -2,6 +2,7 @@
 
 mod folder;
 pub mod s3;
+mod sweep;
 
 use std::ops::ControlFlow;
 

@@ -83,7 +83,8 @@ impl Sinks {
 impl Pass<'_> {
     fn run(&mut self, sink: &mut Sink) -> Result<(), Stop> {
         if let Some((until, why)) = self.cursor.at.resting.take()
-            && self.now < until
+            // Further off than any rest, it was set before the clock stepped back.
+            && (self.now.plus(1)..=self.now.plus(LONGEST_REST_SECONDS.cast_signed() + 1)).contains(&until)
             && !matches!(self.pace, Pace::Patient)
         {
             return Err(Stop::Sink(why));

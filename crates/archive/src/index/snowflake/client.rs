@@ -90,6 +90,11 @@ impl Client {
         Self { timeout: self.timeout.min(timeout), ..self.clone() }
     }
 
+    /// Whether a statement has just waited in vain.
+    pub fn is_resting(&self) -> bool {
+        locked(&self.shared.timed_out).is_some_and(|at| at.elapsed() < REST)
+    }
+
     /// All the rows of a statement. Each binding is text or NULL, and takes the place of a `?`.
     pub fn query(&self, sql: &str, bindings: &[Option<&str>]) -> Result<Vec<Cells>> {
         let mut rows = Vec::new();
@@ -99,7 +104,7 @@ impl Client {
 
     /// The same, holding one partition at a time.
     pub fn each_row(&self, sql: &str, bindings: &[Option<&str>], visit: &mut dyn FnMut(Cells)) -> Result<()> {
-        if locked(&self.shared.timed_out).is_some_and(|at| at.elapsed() < REST) {
+        if self.is_resting() {
             return Err(Error::Snowflake("did not answer in time a moment ago; try again shortly".into()));
         }
         let deadline = Instant::now() + self.timeout;

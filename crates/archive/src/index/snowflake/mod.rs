@@ -11,6 +11,7 @@ mod token;
 
 use std::{
     collections::{HashMap, HashSet},
+    fs,
     sync::Arc,
     time::Duration,
 };
@@ -30,6 +31,10 @@ const PLAIN_BATCH_BYTES: usize = 96 << 10;
 const IDS_AT_ONCE: usize = 1000;
 /// Each sealing asks for the cursor first. This lets a warehouse wake, and is all that one which hangs holds up.
 const CURSOR_TIMEOUT: Duration = Duration::from_secs(15);
+/// Once a process on this home has waited that long in vain, others wait only this long, until it answers again.
+const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
+/// Then one waits in full again, for a warehouse that is only slow to wake.
+const SHORT_FOR: Duration = Duration::from_hours(1);
 
 pub struct Snowflake {
     client: Client,
@@ -67,8 +72,25 @@ fn number(cells: &Cells, column: usize) -> u64 {
 impl Index for Snowflake {
     fn cursor(&self, control: &ControlId) -> Result<u64> {
         let statement = "SELECT COALESCE(MAX(entries), 0) FROM index_cursor WHERE control_id = ?";
-        let found = self.client.within(CURSOR_TIMEOUT).query(statement, &[Some(control.as_str())])?;
-        Ok(found.first().map_or(0, |cells| number(cells, 0)))
+        let note = self.client.settings().hang_note.as_ref();
+        let noted = note.and_then(|note| fs::metadata(note).ok()?.modified().ok()?.elapsed().ok());
+        let has_hung = noted.is_some_and(|age| age < SHORT_FOR);
+        let client = self.client.within(if has_hung { SHORT_TIMEOUT } else { CURSOR_TIMEOUT });
+        let found = client.query(statement, &[Some(control.as_str())]);
+        // In a home that cannot be written, each process waits in full.
+        let _ = match (note, &found) {
+            (Some(note), Ok(_)) => fs::remove_file(note),
+            (Some(note), Err(_)) if client.is_resting() && !has_hung => fs::write(note, "\n"),
+            _ => Ok(()),
+        };
+        Ok(found?.first().map_or(0, |cells| number(cells, 0)))
+    }
+
+    fn cursors(&self, controls: &[ControlId]) -> Result<Vec<u64>> {
+        let statement = "SELECT control_id, MAX(entries) FROM index_cursor GROUP BY control_id";
+        let found = self.client.within(CURSOR_TIMEOUT).query(statement, &[])?;
+        let all: HashMap<_, _> = found.iter().filter_map(|it| Some((it.first()?.as_deref()?, number(it, 1)))).collect();
+        Ok(controls.iter().map(|control| all.get(control.as_str()).copied().unwrap_or(0)).collect())
     }
 
     fn add(&self, control: &ControlId, rows: &[Row], from: u64, to: u64) -> Result<()> {

@@ -34,6 +34,9 @@ pub struct SnowflakeSettings {
     /// For one statement, with its retries.
     #[serde(default = "minute")]
     pub timeout_seconds: u32,
+    /// No setting: the file by which one process tells the next that Snowflake hangs.
+    #[serde(skip)]
+    pub hang_note: Option<PathBuf>,
 }
 
 fn yes() -> bool {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use rusqlite::{Connection, OptionalExtension, ToSql, config::DbConfig};
 use tickmark_evidence::{ControlId, record::CheckResult, time::Window};
 
-use super::{is_outdated, selection, text, to_row};
+use super::{cursors, is_outdated, selection, text, to_row};
 use crate::{
     Error, Result,
     index::{Field, Query, Row, lineage::as_item},
@@ -26,6 +26,7 @@ pub struct Searcher {
     is_outdated: bool,
     indexes: Vec<String>,
     select_row: String,
+    cursors: HashMap<String, u64>,
     subjects: HashMap<ControlId, Vec<String>>,
 }
 
@@ -227,6 +228,7 @@ impl Searcher {
             is_outdated: false,
             indexes: Vec::new(),
             select_row: String::new(),
+            cursors: HashMap::new(),
             subjects: HashMap::new(),
         })
     }
@@ -239,8 +241,12 @@ impl Searcher {
             self.select_row = format!("SELECT {} FROM evidence_index WHERE rowid = ?", selection(&connection)?);
             let mut names = connection.prepare_cached("SELECT name FROM pragma_index_list('evidence_index')")?;
             self.indexes = names.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+            self.cursors = cursors(&connection)?;
             self.subjects.clear();
             self.version = Some(version);
+        }
+        if query.entries.iter().any(|(control, size)| self.cursors.get(control.as_str()).unwrap_or(&0) < size) {
+            return Err(Error::Index("it is behind the logs".into()));
         }
         if query.matching.iter().any(|(_, values)| values.is_empty()) {
             return Ok(Vec::new());

@@ -1,0 +1,134 @@
+//! Keeping the index whole with no command: catching up with the logs, and replacing a file that is lost or corrupt.
+//!
+//! A row that was edited leaves a sound database. It is never replaced here, as `verify` must be able to report it.
+
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io::ErrorKind,
+    path::Path,
+};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+use tickmark_evidence::{ControlId, LogName};
+
+use super::{Index, Row};
+use crate::{Archive, Error, Result, Snapshot};
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        let why = error.to_string();
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::IndexBroken(why),
+            _ if why.starts_with("no such table") => Self::IndexBroken(why),
+            _ => Self::Index(why),
+        }
+    }
+}
+
+enum State {
+    Sound,
+    LacksTables,
+    Unusable,
+}
+
+/// Reads the whole file.
+fn state_of(file: &Path) -> Result<State> {
+    let check = || -> Result<_> {
+        let connection = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        if !connection.table_exists(None, "evidence_index")? || !connection.table_exists(None, "index_cursor")? {
+            return Ok(State::LacksTables);
+        }
+        let verdict: String = connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+        Ok(if verdict == "ok" { State::Sound } else { State::Unusable })
+    };
+    match file.exists().then(check) {
+        None | Some(Err(Error::IndexBroken(_))) => Ok(State::Unusable),
+        Some(state) => state,
+    }
+}
+
+/// Leaves an empty index in place of a file that is missing or broken.
+fn empty_if_broken(index: &dyn Index) -> Result<()> {
+    let Some(file) = index.file() else { return Ok(()) };
+    // So that of all who met the damage, none deletes what the first has begun to rebuild.
+    let turn = File::open(file.with_file_name("."));
+    let _ = turn.as_ref().map(File::lock);
+    match state_of(file)? {
+        State::Sound => return Ok(()),
+        State::LacksTables => {}
+        State::Unusable => {
+            for suffix in ["-wal", "-shm", ""] {
+                let mut path = file.as_os_str().to_owned();
+                path.push(suffix);
+                if let Some(cause) = fs::remove_file(path).err().filter(|it| it.kind() != ErrorKind::NotFound) {
+                    return Err(Error::Index(format!("cannot delete its file: {cause}")));
+                }
+            }
+        }
+    }
+    index.reset()?;
+    tracing::warn!("the search index was missing or corrupt, and is being rebuilt from the archive");
+    Ok(())
+}
+
+/// Does `work`, and again on an empty index if this one proves broken.
+fn mending<T>(index: &dyn Index, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+    if index.file().is_some_and(|file| !file.exists()) {
+        empty_if_broken(index)?;
+    }
+    match work() {
+        Err(Error::IndexBroken(_)) => empty_if_broken(index).and_then(|()| work()),
+        outcome => outcome,
+    }
+}
+
+impl Archive {
+    /// Brings the index up to `log`. `known` holds rows that the caller already has, by entry index.
+    ///
+    /// Returns how many entries and records were too damaged to index in full.
+    pub fn follow(
+        &self,
+        index: &dyn Index,
+        control: &ControlId,
+        log: &Snapshot,
+        mut known: HashMap<u64, Vec<Row>>,
+    ) -> Result<u64> {
+        mending(index, || self.take_in(index, control, log, std::mem::take(&mut known)))
+    }
+
+    /// Brings the index up to every control's log.
+    pub fn catch_up(&self, index: &dyn Index) -> Result<()> {
+        let controls = Vec::from_iter(self.controls(&*self.catalog()?)?);
+        // A file that proved broken half-way has lost the controls before.
+        if self.catch_up_on(index, &controls)? {
+            self.catch_up_on(index, &controls)?;
+        }
+        Ok(())
+    }
+
+    /// Says whether any of these was behind. One that fails does not stop the others.
+    pub fn catch_up_on(&self, index: &dyn Index, controls: &[ControlId]) -> Result<bool> {
+        let cursors = mending(index, || {
+            if index.is_outdated()? {
+                self.upgrade(index)?;
+            }
+            index.cursors(controls)
+        })?;
+        let follow = |(control, cursor): (&ControlId, u64)| {
+            let log = self.log(LogName::Control(control.clone()));
+            if log.newest_size()? <= cursor {
+                return Ok(false);
+            }
+            log.snapshot()?.map_or(Ok(0), |(_, log)| self.follow(index, control, &log, HashMap::new())).map(|_| true)
+        };
+        let outcomes: Vec<Result<bool>> = controls.iter().zip(cursors).map(follow).collect();
+        outcomes.into_iter().try_fold(false, |any, was_behind| Ok(was_behind? || any))
+    }
+
+    /// As [`Archive::catch_up`], for a reader who met damage that adding rows may never touch.
+    pub fn rebuild_if_broken(&self, index: &dyn Index) -> Result<()> {
+        empty_if_broken(index)?;
+        self.catch_up(index)
+    }
+}
