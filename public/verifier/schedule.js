@@ -61,7 +61,7 @@ export class Term {
     // Short intervals follow elapsed time, so a repeated hour has slots; long ones follow the wall clock.
     if (step !== null && step <= 60) for (let edge = start; edge < end; edge += step * 60) starts.push(edge);
     if (step !== null && step > 60) for (let minutes = 0; minutes < 1440; minutes += step) starts.push(at(day, minutes));
-    const edges = [...new Set(starts)].filter((edge) => edge < end).sort((a, b) => a - b);
+    const edges = [...new Set(starts)].filter((edge) => start <= edge && edge < end).sort((a, b) => a - b);
     return edges.map((edge, n) => ({ start: edge, end: edges[n + 1] ?? end }));
   }
 

@@ -134,6 +134,37 @@ fn no_time_is_in_two_slots_and_no_slot_in_two_periods() {
 }
 
 #[test]
+fn a_definition_without_days_off_leaves_no_gap() {
+    for (day, mut definitions) in cases(200, history()) {
+        definitions.truncate(1);
+        let body = &mut definitions[0].body;
+        body.exempt_dates.clear();
+        let reach = match body.frequency {
+            Frequency::Weekdays => continue,
+            Frequency::Minutes(_) => 3.days(),
+            _ => 100.days(),
+        };
+        let all = slots(&Schedule::new(definitions.clone()).unwrap(), day - reach, day + reach);
+        assert!(all.windows(2).all(|pair| pair[0].end == pair[1].start), "{definitions:?}");
+    }
+}
+
+/// Samoa left out 30 December 2011.
+#[test]
+fn a_day_that_is_skipped_doubles_no_slot() {
+    let [first, last] = [29, 31].map(|day| jiff::civil::date(2011, 12, day));
+    let (frequency, time_zone) = (Frequency::Minutes(720), "Pacific/Apia".into());
+    let body = Definition { frequency, time_zone, offset_minutes: 0, ..definition(first) };
+    let starts = |body| {
+        let schedule = Schedule::new(vec![Sealed { index: 0, sealed_at: Time::MIN, body }]).unwrap();
+        Vec::from_iter(slots(&schedule, first, last).iter().map(|it| it.start.to_string()[8..16].to_owned()))
+    };
+    assert_eq!(starts(body.clone()), ["29T10:00", "29T22:00", "30T10:00", "30T22:00"]);
+    let late = Definition { frequency: Frequency::Minutes(1080), offset_minutes: 480, ..body };
+    assert_eq!(starts(late), ["29T12:00", "29T18:00", "30T12:00", "30T18:00"]);
+}
+
+#[test]
 fn a_later_definition_neither_erases_nor_adds_a_slot_that_has_started() {
     for (day, definitions) in cases(300, history()).into_iter().filter(|(_, all)| all.len() > 1) {
         let (later, earlier) = definitions.split_last().unwrap();

@@ -81,7 +81,8 @@ impl Term {
             Frequency::Minutes(n) => (0..DAY / MINUTE).step_by(n.into()).map(|minutes| at(date, minutes)).collect(),
             _ => vec![start],
         };
-        edges.retain(|edge| *edge < end);
+        // Where clocks skip more than an interval, the next day's slots would else be counted from this one too.
+        edges.retain(|edge| (start..end).contains(edge));
         edges.push(end);
         edges.sort();
         edges.dedup();
