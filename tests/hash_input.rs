@@ -144,10 +144,7 @@ fn what_cannot_be_read_one_way_only_is_refused() {
     let packed = gzip(TABLE);
     let cases: [(&[u8], &str); _] = [
         (b"", "it is empty"),
-        (
-            b"id,net\n1,2\n",
-            "there is no column \"trip_id\"; its first row, which must be the header, has \"id\", \"net\"",
-        ),
+        (b"id,net\n1,2\n", "there is no column \"trip_id\"; the row taken for its header has \"id\", \"net\""),
         (b"trip_id,net,NET\n1,2,3\n", "two columns are named"),
         (b",trip_id\n0,1\n", "column 1 has no name"),
         (b"trip_id,net\n1,2\n3\n", "row 3 has 1 cell"),

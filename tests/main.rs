@@ -41,6 +41,7 @@ mod row_changes;
 mod s3;
 mod samples;
 mod sampling;
+mod saved;
 mod search;
 mod sign_off;
 mod sinks;

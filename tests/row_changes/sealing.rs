@@ -188,3 +188,37 @@ fn no_control_takes_another_tables_export() {
     home.run(&["emit", &home.write("HR.FARES__ct.csv", &rows)]).exits(2).says("no control takes");
     home.run(&["emit", &home.write("nameless.csv", &rows)]).exits(2).says("say which with --dataset");
 }
+
+#[test]
+fn a_table_under_another_name_does_not_start_anew_and_pass() {
+    let home = registered();
+    let emit_as = |name: &str, rows: &str| {
+        let report = home.json(&["emit", &home.write(name, fs::read(export(&home, "rows", rows)).unwrap())]);
+        (results(&home, &report), json!([report["warnings"], home.records_of(&report)[2]["exception"]]).to_string())
+    };
+    assert_eq!(emit_as("PAY.FARES__ct.csv", "1 I 1,38,a").0, "pass pass pass");
+    assert_eq!(emit_as("pay.fares__CT.csv", "2 B 1,380,a; 2 U 1,39,a").0, "pass pass fail");
+    let (results, said) = emit_as("pay.FARES__ct.csv", "3 I 2,5,b; 4 D 2,5,b; 5 D 1,390,a");
+    assert_eq!(results, "exception exception exception");
+    assert!(said.contains("not taken for the schema") && said.contains("the trail also has PAY.FARES"), "{said}");
+    assert_eq!(emit_as("FARES__ct.csv", "6 I 3,5,c").0, "pass pass pass");
+    assert_eq!(emit_as("PAY.FARES__ct.csv", "7 I 4,5,d").0, "exception exception exception");
+    assert_eq!(emit_as("HR.FARES__ct.csv", "8 I 1,5,e; 9 D 1,5,e").0, "exception exception exception");
+    assert_eq!(emit_as("HR.FARES__ct.csv", "10 I 1,5,e").0, "pass pass pass");
+}
+
+#[test]
+fn a_table_without_its_schema_goes_to_no_two_tables_controls() {
+    let home = Home::new();
+    for (control, rule) in [("CTL-A", "dataset=PAY.FARES"), ("CTL-B", "dataset=HR.FARES"), ("CTL-C", "dataset=*.FARES")]
+    {
+        home.register(control, json!({ "match": rule, "change_key": "id", "clear_columns": "*" }));
+    }
+    let file = export(&home, "a", "1 I 1,38,a");
+    home.run(&["emit", &file]).exits(2).says("the export of \"HR.FARES\" and of \"PAY.FARES\"");
+    let audit =
+        format!("change_seq,operation,table_name,change_record\n{},INSERT,FARES,\"{{\"\"id\"\":1}}\"\n", seq(1));
+    home.run(&["emit", &home.write("audit.csv", audit)]).exits(2).says("export its schema_name");
+    assert_eq!(home.records().len(), 0);
+    assert_eq!(each(&home.json(&["emit", &file, "--dataset", "pay.fares"])["runs"], "control_id"), ["CTL-A", "CTL-C"]);
+}

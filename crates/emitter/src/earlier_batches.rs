@@ -116,7 +116,10 @@ impl<'a> Earlier<'a> {
 
     fn recall(&self, checking: &mut Checking, run: &Sealed<Run>, last: &str, is_near: bool) -> Result<()> {
         let manifest = self.manifest(run)?;
-        let overlaps = is_near && checking.meets(&self.summary(&manifest)?.tables);
+        let is_wanted = is_near || checking.has_unmet_tables();
+        let tables = if is_wanted { self.summary(&manifest)?.tables } else { Default::default() };
+        checking.note_names(&tables);
+        let overlaps = is_near && checking.meets(&tables);
         let chunks = manifest.attachments.iter().filter(|it| it.role == ROLE && it.name.starts_with(CHUNK_PREFIX));
         let chunks: Vec<_> = chunks.zip(read_keys(&self.file(&manifest, KEYS)?)).collect();
         // Newest first, so that nothing older than a lost chunk has been taken.

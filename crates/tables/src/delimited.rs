@@ -7,7 +7,7 @@ use std::{cmp::Reverse, iter::Peekable};
 
 use tickmark_evidence::Invalid;
 
-const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
+pub(crate) const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 /// How far down a header may be; titles and export notes take a few rows.
 pub const MAX_HEADER_ROW: usize = 100;
 /// Excel's own limit.

@@ -23,6 +23,17 @@ impl Cell {
     }
 }
 
+/// What Excel shows, and saves into CSV, for a formula that failed or a column that is too narrow: `#REF!`,
+/// `#BEZUG!`, `#NOM?`, `#####`.
+pub fn is_formula_error(text: &str) -> bool {
+    text.trim().strip_prefix('#').is_some_and(|rest| {
+        let word = rest.strip_suffix(['!', '?']).filter(|word| !word.is_empty());
+        ["N/A", "NV", "N/D", "N/B"].contains(&rest)
+            || rest.len() > 1 && rest.chars().all(|c| c == '#')
+            || word.is_some_and(|word| word.chars().all(|c| c.is_uppercase() || "/0¡¿".contains(c)))
+    })
+}
+
 #[derive(Debug)]
 pub struct Row {
     /// Counted from 1.

@@ -10,19 +10,21 @@ use moment::{Finder, Reading};
 use tickmark_evidence::{Invalid, population::Population};
 
 use crate::{
+    date,
     delimited::{Records, declared_separator, detect_separator},
-    grid::{Cell, Kind, Row, letters},
+    grid::{Cell, Kind, Row, is_formula_error, letters},
     shown, text, workbook,
 };
 
 /// Words that make a column's title that of the items, where several columns hold times.
-const TITLES: [&str; 2] = ["start", "item"];
+const TITLES: [&str; 4] = ["start", "item", "beginn", "début"];
 /// As in `July 31, 2026`. A title such as `Sample Q3 2026` has fewer.
 const DIGITS_OF_A_DATE: usize = 6;
 /// Far above a workbook that lists a sample.
 pub const MAX_FILE_BYTES: usize = 8 << 20;
 /// Two columns for each item of the largest sample that can be planned.
 const MAX_CELLS: usize = 200_000;
+const CLOCK_WORDS: [&str; 3] = ["utc", "gmt", "uhr"];
 
 /// The ids of the listed items, in the list's order. `zone` is that of times which do not say theirs.
 pub fn read(bytes: &[u8], population: &Population, zone: Option<Zone>) -> Result<Vec<String>, Invalid> {
@@ -149,19 +151,32 @@ fn listed(rows: &[Row]) -> Result<Vec<(usize, &Cell)>, Invalid> {
             )));
         }
     };
-    // Titles lie above the items. A short one that starts with a digit or holds a date's may be an item with a slip.
-    let is_title = |row: &&&Row| {
-        at(row, column).is_none_or(|cell| {
-            let text = cell.text.trim();
-            let digits = text.bytes().filter(u8::is_ascii_digit).count();
-            let is_doubtful = text.starts_with(|c: char| c.is_ascii_digit()) || digits >= DIGITS_OF_A_DATE;
-            cell.kind == Kind::Text && !is_item(text) && (!is_doubtful || text.split_whitespace().count() > 3)
-        })
-    };
+    // Titles lie above the items, down to the last that surely is one. What follows that must be an item.
+    let above = &rows[..first_of(column).unwrap_or_default()];
+    let last_title = above.iter().rposition(|row| at(row, column).is_some_and(|cell| is_title(cell, row)));
+    let is_beside = |row: &&&Row| at(row, column).is_none() && !row.cells.iter().any(|(_, cell)| is_number(cell));
+    let first = last_title.map_or_else(|| above.iter().take_while(is_beside).count(), |last| last + 1);
     let cell = |row: &&'_ Row| {
         Invalid(format!("row {} has no item in column {}; fill it in, or remove the row", row.number, letters(column)))
     };
-    rows.iter().skip_while(is_title).map(|row| Ok((row.number, at(row, column).ok_or_else(|| cell(row))?))).collect()
+    rows[first..].iter().map(|row| Ok((row.number, at(row, column).ok_or_else(|| cell(row))?))).collect()
+}
+
+fn is_number(cell: &Cell) -> bool {
+    cell.text.trim().bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Whether it cannot be an item with a slip, a formula that failed, or a gap in a numbered list.
+fn is_title(cell: &Cell, row: &Row) -> bool {
+    let text = cell.text.trim().to_lowercase();
+    let is_of_date =
+        |word: &str| date::month_named(word).or(date::weekday_named(word)).is_some() || CLOCK_WORDS.contains(&word);
+    let words = text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 2 && !is_of_date(word)).count();
+    let digits = text.bytes().filter(u8::is_ascii_digit).count();
+    let is_doubtful = text.starts_with(|c: char| c.is_ascii_digit()) || digits >= DIGITS_OF_A_DATE;
+    let is_prose = words >= 2 && text.split_whitespace().count() > 3;
+    let is_numbered = row.cells.iter().any(|(_, it)| it.text.trim() == "1");
+    cell.kind == Kind::Text && !is_formula_error(&cell.text) && !is_numbered && (!is_doubtful || is_prose)
 }
 
 fn at(row: &Row, column: usize) -> Option<&Cell> {

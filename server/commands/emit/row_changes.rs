@@ -15,7 +15,7 @@ use tickmark_emitter::{EmitOptions, Emitter, Receipt, Submission};
 use tickmark_evidence::{ControlId, Invalid};
 use tickmark_tables::{
     changes::{
-        Claim, Export, MaskKey, SOURCE, first_columns, has_header_columns, is_export,
+        Claim, Export, Headers, MaskKey, SOURCE, first_columns, has_header_columns, is_export,
         sent::{Sending, split},
     },
     rows::file_digest,
@@ -69,7 +69,14 @@ fn export_at<'a, 'c>(input: &'a Input, claims: impl FnOnce() -> &'c [Claim]) -> 
     let (Input::Named(path) | Input::Found(path)) = input else { return None };
     let columns = path.is_file().then(|| first_columns(path))??;
     let is_table = ending_of(path).is_some() && !columns.iter().any(|it| it == "producer" || it == "eventType");
-    let is_mapped = || claims().iter().any(|claim| is_export(&columns, &claim.settings.headers));
+    // Below a title, only a control's settings find a target table's header.
+    let is_titled = |headers: &Headers| {
+        headers.contains_key("operation")
+            && matches!(ending_of(path), Some(".csv" | ".tsv"))
+            && Export::open(path, headers).is_ok()
+    };
+    let is_mapped =
+        || claims().iter().map(|it| &it.settings.headers).any(|it| is_export(&columns, it) || is_titled(it));
     (is_export(&columns, &Default::default()) || is_table && (has_header_columns(&columns) || is_mapped()))
         .then_some(path.as_path())
 }

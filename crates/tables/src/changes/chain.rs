@@ -7,7 +7,9 @@ use tickmark_evidence::Invalid;
 use super::{
     Batch, Change, Finding, Kind, Op, Report, SORT_BYTES, Tally,
     change::{cell, gzipped_lines, row_digest, short},
-    each_line, from_json, push_line, read_keys,
+    each_line, from_json,
+    names::may_be_one,
+    push_line, read_keys,
     replay::Replay,
     to_json,
 };
@@ -26,6 +28,9 @@ pub struct Checking<'a> {
     sealed_until: BTreeMap<String, String>,
     /// Sealed changes within the batch's span, by `seq`.
     overlap: Sorter,
+    /// The batch's tables that history has not yet shown, under this name or a like one.
+    unmet: BTreeSet<&'a str>,
+    other_names: BTreeMap<String, String>,
     pub doubt: Option<String>,
 }
 
@@ -40,6 +45,15 @@ fn compared_in(batch: &Batch) -> Result<Columns, Invalid> {
         })?;
     }
     Ok(columns)
+}
+
+fn changed(tables: &BTreeMap<String, Tally>) -> impl Iterator<Item = &str> {
+    tables.iter().filter(|(_, it)| it.first_seq.is_some()).map(|(name, _)| name.as_str())
+}
+
+/// Another of `tables` that may be this one.
+fn other_name(table: &str, tables: &BTreeMap<String, Tally>) -> Option<(String, String)> {
+    changed(tables).find(|other| may_be_one(table, other)).map(|other| (table.into(), other.into()))
 }
 
 fn number(seq: &str) -> u128 {
@@ -63,8 +77,11 @@ fn each_change(chunk: &[u8], mut take: impl FnMut(Change) -> Result<(), Invalid>
 impl<'a> Checking<'a> {
     pub fn new(batch: &'a Batch) -> Self {
         let (rows, found, compared, sealed_until) = Default::default();
+        let tables = &batch.report.tables;
         Self {
             batch,
+            unmet: changed(tables).collect(),
+            other_names: changed(tables).filter_map(|table| other_name(table, tables)).collect(),
             replay: Replay::new(),
             rows,
             found,
@@ -89,6 +106,21 @@ impl<'a> Checking<'a> {
 
     fn open_row(&self, row: u64, last: u128) -> Option<usize> {
         self.rows.binary_search(&row).ok().filter(|at| self.found[*at] < last)
+    }
+
+    /// Whether [`Self::note_names`] still needs the tables of earlier batches.
+    pub fn has_unmet_tables(&self) -> bool {
+        !self.unmet.is_empty()
+    }
+
+    /// A table that was last sealed as `PAY.ORDERS` and now comes as `ORDERS` would else start anew, and pass.
+    pub fn note_names(&mut self, tables: &BTreeMap<String, Tally>) {
+        self.unmet.retain(|table| {
+            let other = other_name(table, tables);
+            let is_met = other.is_some() || tables.get(*table).is_some_and(|it| it.first_seq.is_some());
+            self.other_names.extend(other);
+            !is_met
+        });
     }
 
     /// Takes note of a batch that does not end before this one starts, and says whether they share part of a table.
@@ -141,10 +173,10 @@ impl<'a> Checking<'a> {
     }
 
     pub fn finish(self) -> Result<Report, Invalid> {
-        let Self { batch, mut replay, sealed_until, mut overlap, doubt, rows, found, .. } = self;
+        let Self { batch, mut replay, sealed_until, mut overlap, doubt, rows, found, other_names, .. } = self;
         drop((rows, found));
         let mut report = batch.report.clone();
-        report.doubt = doubt;
+        (report.doubt, report.other_names) = (doubt, other_names);
         for chunk in batch.chunks() {
             each_change(&chunk?, |change| {
                 if report.has_seq && sealed_until.get(&change.table).is_some_and(|until| change.seq <= *until) {

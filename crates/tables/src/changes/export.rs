@@ -6,25 +6,25 @@ use std::{
     path::Path,
 };
 
-use jiff::{Timestamp, civil, tz::TimeZone};
+use jiff::tz::TimeZone;
 use serde::de::IgnoredAny;
-use tickmark_evidence::{Invalid, Time, definition::zone_named};
+use tickmark_evidence::{Invalid, definition::zone_named};
 
 use super::{
     Cell, Change, Headers, Op,
     change::{Image, SEQ_DIGITS},
+    names::name_in,
     settings::names_table,
-    shape::{Shape, TELLING},
+    shape::{Shape, header_score},
+    times::Times,
 };
 use crate::{
-    list::moment::Moment,
-    rows::{Row, Source, Table, folded, json_lines::Members},
+    rows::{Respelled, Row, Source, Table, folded, json_lines::Members},
     shown,
 };
 
 const USUAL_SUFFIX: &str = "__ct";
 const MAX_FIRST_LINE_BYTES: u64 = 16 << 20;
-pub(super) const TIME_FORMAT: &str = "%Y-%m-%dT%H:%M:%S%.6fZ";
 
 pub struct Export {
     table: Table,
@@ -32,36 +32,20 @@ pub struct Export {
     zone: TimeZone,
     /// The table's name, which an Audit Table does not need.
     pub name: Option<String>,
+    /// The name that the file's gave, with what was left out of it.
+    noted_name: Option<(String, String)>,
 }
 
 /// The columns of a file that may be a table, from its start alone.
 pub fn first_columns(path: &Path) -> Option<Vec<String>> {
     let source = Source::open(path).ok()?;
     if !source.start().ok()?.trim_ascii_start().starts_with(b"{") {
-        return Table::open(path, &TELLING.map(String::from)).ok().map(|table| table.columns);
+        return Table::open_by(path, &|cells| header_score(cells, &Headers::new())).ok().map(|table| table.columns);
     }
     let mut lines = BufReader::new(source.reader().ok()?.take(MAX_FIRST_LINE_BYTES)).split(b'\n').map_while(Result::ok);
     let first = lines.find(|line| !line.trim_ascii().is_empty())?;
     let members: BTreeMap<String, IgnoredAny> = serde_json::from_str(&String::from_utf8_lossy(&first)).ok()?;
     Some(members.into_keys().collect())
-}
-
-pub(super) fn stem(path: &Path) -> String {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().replace(char::is_control, "_");
-    name.split('.').find(|part| !part.is_empty()).unwrap_or("table").to_ascii_uppercase()
-}
-
-/// From `ORDERS__ct.csv` or `SHOP.ORDERS__ct/0001.csv`. A schema is spelt like its table; `monday.ORDERS__ct` has none.
-fn name_in(path: &Path, suffix: &str) -> Option<String> {
-    path.iter().rev().take(3).find_map(|part| {
-        let part = part.to_string_lossy();
-        let mut names = part[..part.to_ascii_uppercase().rfind(&suffix.to_ascii_uppercase())?].rsplit('.');
-        let name = names.next().filter(|name| !name.is_empty())?;
-        let has_capital = |text: &str| text.contains(char::is_uppercase);
-        let schema =
-            names.next().filter(|it| it.starts_with(char::is_alphabetic) && has_capital(it) == has_capital(name));
-        Some(schema.map_or_else(|| name.into(), |schema| format!("{schema}.{name}")).to_ascii_uppercase())
-    })
 }
 
 fn operation(text: &str) -> Option<Op> {
@@ -74,18 +58,6 @@ fn operation(text: &str) -> Option<Op> {
         "REFRESH" | "LOAD" => Op::Load,
         _ => return None,
     })
-}
-
-fn moment(text: &str, zone: &TimeZone) -> Option<Timestamp> {
-    let local = || zone.to_timestamp(text.parse::<civil::DateTime>().ok()?).ok();
-    let spelled = || match Moment::parse(text)? {
-        Moment::Exact(exact) => Some(exact),
-        Moment::Civil([one, other], time, in_utc) => {
-            let day = one.xor(other).or(one.filter(|_| one == other))?;
-            if in_utc { TimeZone::UTC } else { zone.clone() }.to_timestamp(day.to_datetime(time?)).ok()
-        }
-    };
-    text.parse().ok().or_else(local).or_else(spelled).filter(|at| (0..=Time::MAX.second()).contains(&at.as_second()))
 }
 
 /// A cell of an Audit Table. Numbers and nested values stay as they are written.
@@ -120,9 +92,10 @@ struct Reading<'a> {
     shape: &'a Shape,
     columns: &'a [String],
     name: &'a str,
-    zone: &'a TimeZone,
-    /// The last time, as it was written and as it is sealed.
-    time: Option<(String, String)>,
+    times: Times,
+    /// How an Audit Table first spelled each table's name, and one that it spelled in two ways.
+    spellings: BTreeMap<String, String>,
+    respelled_table: Option<String>,
     /// The row of a before-image that waits for its update.
     waiting: Option<u64>,
     user_column: Option<String>,
@@ -130,15 +103,17 @@ struct Reading<'a> {
 
 impl Export {
     pub fn open(path: &Path, headers: &Headers) -> Result<Self, Invalid> {
-        let expected: Vec<_> = headers.values().cloned().chain(TELLING.map(String::from)).collect();
-        let table = Table::open(path, &expected)?;
-        let shape = Shape::of(&table.columns, headers)?;
+        let table = Table::open_by(path, &|cells| header_score(cells, headers))?;
+        let shape = Shape::of(&table.columns, headers)
+            .map_err(|cause| Invalid(format!("row {}: {cause}", table.header_row().unwrap_or(1))))?;
         let zone = headers.get("time_zone").map_or(Ok(TimeZone::UTC), |name| zone_named(name))?;
         let suffix = headers.get("suffix").map_or(USUAL_SUFFIX, String::as_str);
-        let (set, own) = (headers.get("table").map(|name| name.to_ascii_uppercase()), name_in(path, suffix));
+        let (set, (own, note)) =
+            (headers.get("table").map(|it| it.to_ascii_uppercase()), name_in(path, suffix).unzip());
+        let noted_name = own.clone().zip(note.flatten()).filter(|_| shape.audit.is_none() && set.is_none());
         // Or a control's setting would claim every other control's files.
         let name = set.filter(|set| own.as_ref().is_none_or(|own| names_table(set, own))).or(own);
-        Ok(Self { table, shape, zone, name })
+        Ok(Self { table, shape, zone, name, noted_name })
     }
 
     pub fn has_seq(&self) -> bool {
@@ -151,22 +126,40 @@ impl Export {
 
     /// Hands over each row in the file's order, and then gives what was assumed in reading them.
     pub fn each(&mut self, mut take: impl FnMut(Change) -> Result<(), Invalid>) -> Result<Vec<String>, Invalid> {
-        let (columns, mut notes) = (self.table.columns.clone(), Vec::from_iter(self.table.warning()));
+        let (columns, mut notes) = (self.table.columns.clone(), self.table.warnings());
+        notes.extend(self.noted_name.clone().filter(|(own, _)| self.name.as_ref() == Some(own)).map(|(_, note)| note));
+        let (is_csv, mut respelled, mut nameless) = (self.table.header_row().is_some(), Respelled::default(), None);
         let mut reading = Reading {
             shape: &self.shape,
             columns: &columns,
             name: self.name.as_deref().unwrap_or_default(),
-            zone: &self.zone,
-            time: None,
+            times: Times::new(self.zone.clone()),
+            spellings: BTreeMap::new(),
+            respelled_table: None,
             waiting: None,
             user_column: self.shape.user.map(|at| columns[at].clone()),
         };
         for row in self.table.rows(&Vec::from_iter(0..columns.len()))? {
             let row = row?;
-            if row.cells.iter().any(Option::is_some) {
-                take(reading.change(&row).map_err(|cause| Invalid(format!("row {}: {cause}", row.number)))?)?;
+            let cells = || row.cells.iter().map(|cell| cell.as_deref().unwrap_or_default().trim()).zip(&columns);
+            // Files that were joined repeat their header.
+            let is_header = cells().all(|(cell, name)| cell.trim_start_matches('\u{feff}').eq_ignore_ascii_case(name));
+            if is_header || cells().all(|(cell, _)| cell.is_empty()) {
+                continue;
             }
+            nameless = nameless.or_else(|| cells().position(|(cell, name)| name.is_empty() && !cell.is_empty()));
+            for at in self.shape.data.iter().filter(|_| is_csv) {
+                respelled.look_at(row.number, &columns[*at], row.cells[*at].as_deref());
+            }
+            take(reading.change(&row).map_err(|cause| Invalid(format!("row {}: {cause}", row.number)))?)?;
         }
+        notes.extend(nameless.map(|at| format!("column {} has no name, so its values are left out", at + 1)));
+        notes.extend(respelled.warnings("it shows as a break against other exports").chain(reading.times.notes()));
+        notes.extend(
+            reading.respelled_table.map(|name| {
+                format!("names that differ only in letter case are taken for the one table {}", shown(&name))
+            }),
+        );
         let is_guess = |name: &String| self.shape.user_names.len() > 1 && self.shape.user_names.contains(&folded(name));
         notes.extend(reading.user_column.filter(is_guess).map(|name| {
             format!(
@@ -206,7 +199,7 @@ impl Reading<'_> {
                 shown(seq)
             ));
         }
-        let time = self.time(text(shape.time), seq)?;
+        let time = self.times.read(row.number, text(shape.time), seq)?;
         let place = self.waiting.take().filter(|_| op == Op::Update).unwrap_or(row.number);
         self.waiting = (op == Op::Before).then_some(row.number);
         let seq = seq.map_or_else(
@@ -226,7 +219,11 @@ impl Reading<'_> {
                     Some((at, json)) => record(json, &columns[at]),
                     None => Ok(None),
                 };
-                (table.to_ascii_uppercase(), read(Some(audit.record))?, read(audit.before)?)
+                let upper = table.to_ascii_uppercase();
+                if *self.spellings.entry(upper.clone()).or_insert_with(|| table.clone()) != table {
+                    self.respelled_table = Some(upper.clone());
+                }
+                (upper, read(Some(audit.record))?, read(audit.before)?)
             }
         };
         // In an Audit Table, a column that was added for the user is part of the record.
@@ -250,19 +247,5 @@ impl Reading<'_> {
         let transaction = text(shape.transaction).map(String::from);
         let row = Some(row.number);
         Ok(Change { after, before, key: Vec::new(), old_key: None, op, row, seq, table, time, transaction, user })
-    }
-
-    /// A `change_seq` starts with the time, to the hundredth of a second.
-    fn time(&mut self, given: Option<&str>, seq: Option<&str>) -> Result<String, String> {
-        let from_seq = seq.filter(|seq| given.is_none() && seq.len() == SEQ_DIGITS);
-        let from_seq = from_seq.map(|seq| format!("{}T{}.{}", &seq[..8], &seq[8..14], &seq[14..16]));
-        let text = given.or(from_seq.as_deref()).ok_or("the change has no time; export its timestamp")?;
-        if let Some((_, sealed)) = self.time.as_ref().filter(|(last, _)| last == text) {
-            return Ok(sealed.clone());
-        }
-        let at = moment(text, self.zone).ok_or_else(|| {
-            format!("the time {} is none, or has two readings; write it like 2026-09-15 06:00:00.000000", shown(text))
-        })?;
-        Ok(self.time.insert((text.into(), at.strftime(TIME_FORMAT).to_string())).1.clone())
     }
 }

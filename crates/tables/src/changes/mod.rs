@@ -8,11 +8,13 @@ mod chain;
 mod change;
 mod export;
 mod mask;
+mod names;
 mod replay;
 mod report;
 pub mod sent;
 mod settings;
 mod shape;
+mod times;
 
 use std::path::Path;
 
@@ -39,7 +41,7 @@ const SORT_BYTES: usize = 16 << 20;
 pub fn check_file(path: &Path, settings: &RowChanges, only: Option<&str>) -> Result<(Report, Vec<String>), Invalid> {
     let mut export = Export::open(path, &settings.headers)?;
     if export.name.is_none() {
-        export.name = Some(only.map_or_else(|| export::stem(path), str::to_ascii_uppercase));
+        export.name = Some(only.map_or_else(|| names::stem(path), str::to_ascii_uppercase));
     }
     let mut sorting = Sorting::new(settings, export.has_seq());
     let notes = export.each(|mut change| {

@@ -109,6 +109,8 @@ pub struct Report {
     pub tables: BTreeMap<String, Tally>,
     /// Why some earlier batch could not be read.
     pub doubt: Option<String>,
+    /// For a table, another name under which it may have changes that it was not held against.
+    pub(super) other_names: BTreeMap<String, String>,
     listed: BTreeSet<(bool, Finding)>,
     pub unlisted: u64,
 }
@@ -126,7 +128,14 @@ pub struct Verdict {
 
 impl Report {
     pub(super) fn new(has_seq: bool) -> Self {
-        Self { has_seq, tables: BTreeMap::new(), doubt: None, listed: BTreeSet::new(), unlisted: 0 }
+        Self {
+            has_seq,
+            tables: BTreeMap::new(),
+            doubt: None,
+            other_names: BTreeMap::new(),
+            listed: BTreeSet::new(),
+            unlisted: 0,
+        }
     }
 
     pub(super) fn tally(&mut self, table: &str) -> &mut Tally {
@@ -153,9 +162,13 @@ impl Report {
     }
 
     pub fn verdicts(&self) -> Vec<Verdict> {
-        let unread = self.doubt.as_ref().map(|why| format!("an earlier batch could not be read: {why}"));
-        let no_seq = (!self.has_seq).then(|| "the export has no change_seq".to_owned()).or(unread.clone());
         let of_table = |(table, it): (&String, &Tally)| {
+            let split = self.other_names.get(table).map(|other| {
+                format!("the trail also has {other}, which may be the same table; keep to one name for a table")
+            });
+            let unread = self.doubt.as_ref().map(|why| format!("an earlier batch could not be read: {why}"));
+            let unread = unread.or(split.clone());
+            let no_seq = (!self.has_seq).then(|| "the export has no change_seq".to_owned()).or(unread.clone());
             let gaps = [
                 (it.without_before_image, "updates without a before-image"),
                 (it.without_update, "before-images without their update"),
@@ -163,7 +176,7 @@ impl Report {
                 (it.unexplained, "rows that were loaded, inserted or changed against their last recorded state"),
                 (if it.compared == 0 { it.first_seen } else { 0 }, "before-images, all of rows with no recorded state"),
             ];
-            let gap = gaps.iter().find(|(n, _)| *n > 0).map(|(n, what)| format!("{what}: {n}")).or(unread.clone());
+            let gap = split.or(gaps.iter().find(|(n, _)| *n > 0).map(|(n, what)| format!("{what}: {n}"))).or(unread);
             [
                 ("change_order", "Changes are in the order of change_seq", it.out_of_order + it.late, no_seq.clone()),
                 ("change_repeats", "No change is repeated with other content", it.repeats_that_differ, no_seq.clone()),

@@ -10,15 +10,18 @@ use std::{
 use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tickmark_evidence::{ControlId, Invalid, definition::RowChanges};
+use tickmark_evidence::{
+    ControlId, Invalid,
+    definition::{RowChanges, glob_matches},
+};
 
 use super::{
     Batch, Cell, Change, Claim, Export, MaskKey, Op, Sorting,
     change::{SEQ_DIGITS, gzipped_lines},
-    export::TIME_FORMAT,
     from_json,
     mask::MASK_BYTES,
     settings::{Clearance, key_of},
+    times::TIME_FORMAT,
     to_json,
 };
 use crate::{rows::no_room, shown};
@@ -107,7 +110,7 @@ pub fn split(path: &Path, claims: &[Claim], sending: &Sending) -> Result<(Vec<Fi
         by_headers.entry(&claim.settings.headers).or_default().push(claim);
     }
     let (mut files, mut warnings, mut first_fault) = (Vec::new(), BTreeSet::new(), None);
-    let (mut seen, mut taken) = (BTreeSet::new(), BTreeSet::new());
+    let (mut seen, mut taken, mut meanings) = (BTreeSet::new(), BTreeSet::new(), BTreeMap::<_, BTreeSet<_>>::new());
     for (headers, claims) in by_headers {
         let mut export = match Export::open(path, headers).and_then(|export| named(export, sending.table)) {
             Ok(export) => export,
@@ -144,13 +147,15 @@ pub fn split(path: &Path, claims: &[Claim], sending: &Sending) -> Result<(Vec<Fi
             })?);
         }
         taken.extend(routes.iter().filter(|(_, takers)| !takers.is_empty()).map(|(table, _)| table.clone()));
-        if !is_audit && taken.iter().filter_map(|it| it.rsplit('.').next()).collect::<BTreeSet<_>>().len() > 1 {
-            let names = taken.iter().map(|table| shown(table)).collect::<Vec<_>>().join(" and ");
-            return Err(Invalid(format!("it could be the export of {names}; say which with --dataset or --control")));
+        for (table, takers) in routes.iter().filter(|_| sending.control.is_none()) {
+            // All of a file that is no Audit Table is of one table, whatever each control calls it.
+            let meant = meanings.entry(is_audit.then(|| table.clone())).or_default();
+            meant.extend(takers.iter().flat_map(|at| claims[*at].full_names(table)));
         }
         seen.extend(routes.into_keys());
         files.extend(writers.into_values().map(Writer::finish).collect::<Result<Vec<_>, _>>().map_err(no_room)?);
     }
+    meanings.iter().try_for_each(|(table, names)| refuse_rivals(table.is_some(), names))?;
     let left = seen.difference(&taken).map(|table| shown(table)).collect::<Vec<_>>().join(", ");
     let advice = "register a control with change_key, clear_columns and a match rule such as dataset=TABLE";
     if files.is_empty() {
@@ -170,6 +175,18 @@ pub fn split(path: &Path, claims: &[Claim], sending: &Sending) -> Result<(Vec<Fi
         (!left.is_empty()).then(|| format!("the changes of {left} are NOT sealed, as no control takes them; {advice}")),
     );
     Ok((files, warnings))
+}
+
+/// Or one table's rows would be sealed for good under another's control, and shown to its readers.
+fn refuse_rivals(is_audit: bool, names: &BTreeSet<String>) -> Result<(), Invalid> {
+    let covers = |glob: &str, name: &str| glob_matches(glob, name) || glob_matches(&format!("*.{glob}"), name);
+    let mut pairs = names.iter().flat_map(|one| names.iter().map(move |other| (one, other)));
+    let Some((one, other)) = pairs.find(|(one, other)| !covers(one, other) && !covers(other, one)) else {
+        return Ok(());
+    };
+    let advice =
+        if is_audit { "export its schema_name, or give --control" } else { "say which with --dataset or --control" };
+    Err(Invalid(format!("it could be the export of {} and of {}; {advice}", shown(one), shown(other))))
 }
 
 fn named(mut export: Export, table: Option<&str>) -> Result<Export, Invalid> {

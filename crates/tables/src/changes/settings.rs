@@ -88,6 +88,14 @@ pub struct Claim {
 }
 
 impl Claim {
+    /// What it takes a table for: one that comes without a schema, for each that its rules name with one.
+    pub(super) fn full_names(&self, table: &str) -> Vec<String> {
+        let globs = self.rules.iter().filter_map(|rule| rule.dataset.as_deref());
+        let fuller =
+            globs.filter(|glob| !table.contains('.') && !glob_matches(glob, table) && names_table(glob, table));
+        fuller.map(str::to_ascii_uppercase).chain([table.to_owned()]).collect()
+    }
+
     pub fn matches(&self, source: &str, table: &str) -> bool {
         let fits = |glob: &Option<String>, text| glob.as_ref().is_none_or(|glob| glob_matches(glob, text));
         self.rules.iter().any(|rule| {

@@ -11,7 +11,10 @@ const VARIABLE_PREFIX: &str = "ar_h_";
 /// Replicate has no user column of its own.
 const USUAL_USERS: [&str; 3] = ["ar_h_user", "changed_by", "change_user"];
 /// Names that only an export of row changes has, after any prefix.
-pub(super) const TELLING: [&str; 3] = ["change_seq", "change_oper", "change_record"];
+const TELLING: [&str; 3] = ["change_seq", "change_oper", "change_record"];
+
+/// The operation, the time and the key.
+const MIN_COLUMNS: usize = 3;
 
 pub(super) struct Audit {
     pub schema: Option<usize>,
@@ -39,6 +42,15 @@ pub fn has_header_columns(columns: &[String]) -> bool {
     columns.iter().any(|name| TELLING.iter().any(|it| folded(name).ends_with(it)))
 }
 
+/// How many of a row's cells name headers. A title may name one by chance, but has fewer cells than any export.
+pub(super) fn header_score(cells: &[String], headers: &Headers) -> usize {
+    let mapped = ["operation", "time", "seq"].map(|setting| headers.get(setting).map(|name| folded(name)));
+    let is_header =
+        |name: &String| TELLING.iter().any(|it| name.ends_with(it)) || mapped.iter().flatten().any(|it| it == name);
+    let names: Vec<_> = cells.iter().map(|cell| folded(cell)).filter(|name| !name.is_empty()).collect();
+    if names.len() < MIN_COLUMNS { 0 } else { names.into_iter().filter(is_header).count() }
+}
+
 pub fn is_export(columns: &[String], headers: &Headers) -> bool {
     Shape::of(columns, headers).is_ok()
 }
@@ -47,7 +59,7 @@ impl Shape {
     pub(super) fn of(columns: &[String], headers: &Headers) -> Result<Self, Invalid> {
         let names: Vec<_> = columns.iter().map(|name| folded(name)).collect();
         if let Some(at) = (0..names.len()).find(|at| !names[*at].is_empty() && names[..*at].contains(&names[*at])) {
-            return Err(Invalid(format!("row 1: two columns are named {}; rename one", shown(&columns[at]))));
+            return Err(Invalid(format!("two columns are named {}; rename one", shown(&columns[at]))));
         }
         let find = |name: &str| names.iter().position(|it| it == name);
         let audit = find("table_name").zip(find("change_record")).map(|(table, record)| Audit {
@@ -65,7 +77,7 @@ impl Shape {
         let listed = || columns.iter().take(40).map(|name| shown(name)).collect::<Vec<_>>().join(", ");
         if audit.is_none() && find("bu_change_record").or(find("change_record")).is_some() {
             return Err(Invalid(format!(
-                "row 1: an Audit Table needs the columns table_name and change_record, and this has {}",
+                "an Audit Table needs the columns table_name and change_record, and this has {}",
                 listed()
             )));
         }
@@ -74,7 +86,7 @@ impl Shape {
             None => Ok(usual(name)),
             Some(mapped) if mapped == "none" => Ok(None),
             Some(mapped) => find(&mapped).map(Some).ok_or_else(|| {
-                Invalid(format!("row 1: there is no column {} for the {setting}; it has {}", shown(&mapped), listed()))
+                Invalid(format!("there is no column {} for the {setting}; it has {}", shown(&mapped), listed()))
             }),
         };
         let letter = usual("change_oper").filter(|_| !headers.contains_key("operation"));
@@ -82,9 +94,9 @@ impl Shape {
         let (seq, time) = (header("seq", "change_seq")?, header("time", "timestamp")?);
         if operations.is_empty() || seq.or(time).is_none() {
             return Err(Invalid(format!(
-                "row 1: this is no Audit Table and no Change Table, as no column gives the {}; for a target table, \
-                 name its headers with the settings operation=COLUMN and time=COLUMN. The first row, which must be \
-                 the header, has {}",
+                "this is no Audit Table and no Change Table, as no column gives the {}; for a target table, \
+                 name its headers with the settings operation=COLUMN and time=COLUMN. The row taken for its header \
+                 has {}",
                 if operations.is_empty() { "operation" } else { "change_seq or the time" },
                 listed()
             )));

@@ -2,6 +2,7 @@
 //!
 //! `docs/reperform.md` specifies the recipe. Records name it for years, so a change to it needs a new name.
 
+mod doubts;
 pub(crate) mod sort;
 
 use std::{collections::BTreeSet, path::Path};
@@ -9,6 +10,7 @@ use std::{collections::BTreeSet, path::Path};
 use sha2::{Digest as _, Sha256};
 use tickmark_evidence::{Digest, Invalid, record::Recipe};
 
+use self::doubts::Doubts;
 use crate::{
     delimited::Records,
     rows::{Table, folded, no_room},
@@ -79,8 +81,13 @@ pub fn hash_table(path: &Path, key: &[String], columns: &[String]) -> Result<Has
     // A separator at the end of each line makes a column without a name, which is left out if it is empty.
     let nameless: Vec<_> =
         (0..table.columns.len()).filter(|at| columns.is_empty() && table.columns[*at].is_empty()).collect();
+    let (mut doubts, is_csv) = (Doubts::new(&names, &key), table.header_row().is_some());
     for row in table.rows(&[&places[..], &nameless].concat())? {
-        let cells = row?.cells;
+        let row = row?;
+        if is_csv {
+            doubts.look_at(&row);
+        }
+        let cells = row.cells;
         if let Some((at, _)) = nameless.iter().zip(&cells[places.len()..]).find(|(_, cell)| cell.is_some()) {
             return Err(Invalid(format!("column {} has no name; name it, or list the columns to hash", at + 1)));
         }
@@ -115,8 +122,8 @@ pub fn hash_table(path: &Path, key: &[String], columns: &[String]) -> Result<Has
     }
 
     let repeats = format!("the key is not unique: {repeated_keys} of {rows} rows repeat one; every row is hashed");
-    let warnings =
-        [table.warning(), (repeated_keys > 0).then_some(repeats), (rows == 0).then(|| "it has no rows".into())];
-    let (hash, warnings) = (Digest(hasher.finalize().into()), warnings.into_iter().flatten().collect());
-    Ok(Hashed { hash, recipe, file_hash, rows, repeated_keys, warnings })
+    let mut warnings = [table.warnings(), doubts.warnings()].concat();
+    warnings.extend((repeated_keys > 0).then_some(repeats));
+    warnings.extend((rows == 0).then(|| "it has no rows".into()));
+    Ok(Hashed { hash: Digest(hasher.finalize().into()), recipe, file_hash, rows, repeated_keys, warnings })
 }

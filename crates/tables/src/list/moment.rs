@@ -58,11 +58,12 @@ pub enum Moment {
 impl Moment {
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ").to_uppercase();
-        if let Ok(exact) = text.parse() {
+        // Warehouses put a space before the offset.
+        if let Ok(exact) = text.replace(" +", "+").replace(" -", "-").parse() {
             return Some(Self::Exact(exact));
         }
         let in_utc = ["UTC", "GMT", "Z"].iter().find_map(|name| text.strip_suffix(name));
-        let text = in_utc.unwrap_or(&text).trim();
+        let text = in_utc.unwrap_or(&text).trim_end_matches(" UHR").trim();
         let (day, time) = match text.find(':') {
             Some(colon) => {
                 let (day, time) = text.split_at(text[..colon].rfind([' ', 'T'])?);
@@ -75,17 +76,24 @@ impl Moment {
     }
 }
 
+/// Whether its date has a year of four digits. `26-09-15` is in 2026 or in 2015.
+pub fn has_full_year(text: &str) -> bool {
+    let day = text.split(':').next().unwrap_or_default();
+    day.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() >= 4)
+}
+
 fn time_of_day(text: &str) -> Option<civil::Time> {
     let half = [("AM", 0), ("PM", 12)].iter().find_map(|(name, hours)| Some((text.strip_suffix(name)?.trim(), *hours)));
     let (hour, rest) = half.map_or(text, |(text, _)| text).split_once(':')?;
     let hour = hour.parse::<u8>().ok().filter(|hour| half.is_none() || (1..=12).contains(hour))?;
     let hour = half.map_or(hour, |(_, hours)| hour % 12 + hours);
+    let rest = rest.replace(',', ".");
     // The parser would drop an offset without a word.
     rest.bytes().all(|c| c.is_ascii_digit() || b":.".contains(&c)).then(|| format!("{hour:02}:{rest}").parse().ok())?
 }
 
 fn dates(text: &str) -> [Option<Date>; 2] {
-    let parts: Vec<_> = text.split(['/', '-', '.']).map(str::trim).collect();
+    let parts: Vec<_> = text.split(['/', '-', '.', ' ']).filter(|part| !part.is_empty()).collect();
     let [first, second, year] = parts[..] else { return [date::parse(text).ok().map(|it| it.date); 2] };
     let year = if first.len() <= 2 && year.len() == 2 { format!("20{year}") } else { year.into() };
     let read = |text: String| date::parse(&text).ok().map(|it| it.date);
@@ -118,26 +126,30 @@ impl<'a> Finder<'a> {
             return Ok(id);
         }
         let absent = || format!("is no item of {control_id} in {period}; correct it, or take it off the list");
-        let (exact, day) = match Moment::parse(&cell.text) {
-            None if super::is_id(&cell.text) => return Err(absent()),
-            None => return Err("is neither an item id nor a time; write a slot's start like 2026-07-31 06:00".into()),
-            Some(Moment::Exact(exact)) => (exact, None),
-            Some(Moment::Civil(dates, time, in_utc)) => {
-                let date = dates[usize::from(reading.day_first)].ok_or_else(absent)?;
-                let civil = date.to_datetime(time.unwrap_or(civil::Time::midnight()));
-                let zone = match reading.zone {
-                    Zone::Control if !in_utc => {
-                        schedule.zone_at(TimeZone::UTC.to_timestamp(civil).map_err(|_| absent())?.into())
-                    }
-                    _ => TimeZone::UTC,
-                };
-                let changed = |_| "is repeated or skipped as the clocks change; give the item's id".to_owned();
-                (
-                    zone.to_ambiguous_timestamp(civil).unambiguous().map_err(changed)?,
-                    time.is_none().then_some((date, zone)),
-                )
-            }
-        };
+        let (exact, day) =
+            match Moment::parse(&cell.text) {
+                None if super::is_id(&cell.text) => return Err(absent()),
+                None => return Err(
+                    "is neither an item id nor a time; write a slot's start like 2026-07-31 06:00, or remove the row"
+                        .into(),
+                ),
+                Some(Moment::Exact(exact)) => (exact, None),
+                Some(Moment::Civil(dates, time, in_utc)) => {
+                    let date = dates[usize::from(reading.day_first)].ok_or_else(absent)?;
+                    let civil = date.to_datetime(time.unwrap_or(civil::Time::midnight()));
+                    let zone = match reading.zone {
+                        Zone::Control if !in_utc => {
+                            schedule.zone_at(TimeZone::UTC.to_timestamp(civil).map_err(|_| absent())?.into())
+                        }
+                        _ => TimeZone::UTC,
+                    };
+                    let changed = |_| "is repeated or skipped as the clocks change; give the item's id".to_owned();
+                    (
+                        zone.to_ambiguous_timestamp(civil).unambiguous().map_err(changed)?,
+                        time.is_none().then_some((date, zone)),
+                    )
+                }
+            };
         let start = Time::from(exact);
         let mut found: Vec<_> = self.starting(start, start.plus(1)).iter().collect();
         // A spreadsheet that adds hours to a time ends a hair short of the hour.

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     delimited::{self, MAX_HEADER_ROW, Records},
-    grid::{Cell, Kind, Row, letters},
+    grid::{Cell, Kind, Row, is_formula_error, letters},
     shown,
     tree::{Node, Value},
     workbook::Sheet,
@@ -24,9 +24,6 @@ use crate::{
 
 /// A title or a note may hold one column's name by chance.
 const MIN_KNOWN_COLUMNS: usize = 2;
-/// What Excel shows, and saves into CSV, for a formula that failed.
-const FORMULA_ERRORS: [&str; 10] =
-    ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#DATA!"];
 
 fn records(text: &str) -> Records<std::str::Chars<'_>> {
     let score = |fields: &[String]| known(fields.iter().map(String::as_str)).len();
@@ -176,7 +173,7 @@ fn field(cell: &Cell, column: Column, place: &str, report: &mut Report) -> Field
     let whole = text.len() <= 15 && text.bytes().all(|byte| byte.is_ascii_digit());
     let fault = match cell.kind {
         Kind::Uncomputed => "is a formula that was not computed, or points at an empty cell; type the value",
-        _ if FORMULA_ERRORS.contains(&text) => "is a formula's error; mend the formula, or type the value",
+        _ if is_formula_error(text) => "is a formula's error; mend the formula, or type the value",
         Kind::Number if is_id && whole => {
             report.warn(format!("{about} is stored as a number, so it has no leading zeros; format it as text"));
             ""

@@ -177,8 +177,8 @@ pub fn date(text: &str) -> Result<Spelled, String> {
 
 pub fn yes_or_no(text: &str) -> Result<bool, String> {
     match text.to_lowercase().as_str() {
-        "true" | "yes" | "y" | "on" | "1" => Ok(true),
-        "false" | "no" | "n" | "off" | "0" => Ok(false),
+        "true" | "yes" | "y" | "on" | "1" | "wahr" | "ja" | "vrai" | "oui" => Ok(true),
+        "false" | "no" | "n" | "off" | "0" | "falsch" | "nein" | "faux" | "non" => Ok(false),
         _ => Err("is neither yes nor no; write yes, no, true or false".into()),
     }
 }

@@ -6,11 +6,13 @@ mod chars;
 mod csv;
 pub(crate) mod json_lines;
 mod parquet;
+mod respelled;
 mod source;
 mod typed;
 
 use std::path::Path;
 
+pub(crate) use respelled::Respelled;
 pub use source::Source;
 pub(crate) use source::{no_room, unreadable};
 use tickmark_evidence::Invalid;
@@ -30,6 +32,9 @@ pub struct Row {
 
 /// Ends after its first error.
 pub type Rows<'a> = Box<dyn Iterator<Item = Result<Row, Invalid>> + 'a>;
+
+/// How much a row's cells look like the header; 0 if not at all.
+type Score<'a> = &'a dyn Fn(&[String]) -> usize;
 
 enum Format {
     Csv(csv::Layout),
@@ -55,8 +60,13 @@ pub fn file_digest(path: &Path) -> Result<tickmark_evidence::Digest, Invalid> {
 }
 
 impl Table {
-    /// `-` is standard input. `expected` are names that the header holds, by which a CSV's separator is found.
+    /// `-` is standard input. `expected` are names that the header holds, by which it is found in a CSV.
     pub fn open(path: &Path, expected: &[String]) -> Result<Self, Invalid> {
+        let expected: Vec<_> = expected.iter().map(|name| folded(name)).collect();
+        Self::open_by(path, &|cells| cells.iter().filter(|cell| expected.contains(&folded(cell))).count())
+    }
+
+    pub(crate) fn open_by(path: &Path, score: Score) -> Result<Self, Invalid> {
         let source = Source::open(path)?;
         let start = source.start()?;
         let (columns, format) = if start.starts_with(b"PAR1") && start.get(4).is_none_or(|it| *it < b' ') {
@@ -73,7 +83,7 @@ impl Table {
                 (Some('['), Some('{' | ']')) => {
                     return Err(Invalid("this is one JSON array; write one object on each line: jq -c '.[]'".into()));
                 }
-                _ => csv::header(&source, text, &start, expected).map(|(names, it)| (names, Format::Csv(it)))?,
+                _ => csv::header(&source, text, &start, score).map(|(names, it)| (names, Format::Csv(it)))?,
             }
         };
         Ok(Self { source, columns, format })
@@ -88,7 +98,7 @@ impl Table {
             (None, _) => {
                 let names: Vec<_> = self.columns.iter().take(MAX_LISTED_COLUMNS).map(|it| shown(it)).collect();
                 let whose = match self.format {
-                    Format::Csv(_) => "its first row, which must be the header, has",
+                    Format::Csv(_) => "the row taken for its header has",
                     _ => "it has",
                 };
                 Err(Invalid(format!("there is no column {}; {whose} {}", shown(name), names.join(", "))))
@@ -96,12 +106,18 @@ impl Table {
         }
     }
 
-    /// Set where the encoding is a guess.
-    pub fn warning(&self) -> Option<String> {
+    /// What was assumed: an encoding, or that rows are titles.
+    pub fn warnings(&self) -> Vec<String> {
         match &self.format {
-            Format::Csv(csv::Layout { text, .. }) | Format::JsonLines(text) => text.warning(),
-            Format::Parquet => None,
+            Format::Csv(layout) => layout.text.warning().into_iter().chain(layout.warning()).collect(),
+            Format::JsonLines(text) => Vec::from_iter(text.warning()),
+            Format::Parquet => Vec::new(),
         }
+    }
+
+    /// `None` unless it is a CSV file, the one format that spreadsheets save.
+    pub(crate) fn header_row(&self) -> Option<usize> {
+        if let Format::Csv(layout) = &self.format { Some(layout.header_row) } else { None }
     }
 
     /// The rows in the file's order, with the cells at these places of [`Table::columns`].
