@@ -12,6 +12,8 @@ use clap::ValueEnum;
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
+use crate::terminal::{Escaping, indented};
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum LogFormat {
     Text,
@@ -20,6 +22,20 @@ pub enum LogFormat {
 
 static FORMAT: OnceLock<LogFormat> = OnceLock::new();
 static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+
+/// Takes one whole event in each write. What a message quotes cannot pass for the next event.
+struct Event;
+
+impl Write for Event {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Escaping(io::stderr().lock()).write_all(indented(&String::from_utf8_lossy(bytes)).as_bytes())?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
 
 pub fn start(format: LogFormat) {
     // Below a warning, libraries describe their requests and credentials.
@@ -33,7 +49,7 @@ pub fn start(format: LogFormat) {
 }
 
 fn writer() -> Box<dyn Write> {
-    if IS_CLOSED.load(Ordering::Relaxed) { Box::new(io::sink()) } else { Box::new(io::stderr()) }
+    if IS_CLOSED.load(Ordering::Relaxed) { Box::new(io::sink()) } else { Box::new(Event) }
 }
 
 /// Logs nothing more, for a process that is taking the home away from its own background work.

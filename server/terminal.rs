@@ -1,4 +1,4 @@
-//! Writing to a terminal. Users' text cannot move the cursor, and a closed pipe is no crash.
+//! Writing to a terminal. Users' text cannot move the cursor or pass for a line of ours, and a closed pipe is no crash.
 
 use std::{
     io::Write,
@@ -10,12 +10,49 @@ use std::{
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+macro_rules! filled {
+    ($template:literal $($argument:tt)*) => { $crate::terminal::kept_within($template, format!($template $($argument)*)) };
+}
+
 macro_rules! say {
-    ($($argument:tt)*) => { $crate::terminal::line(&mut std::io::stdout(), &format!($($argument)*)) };
+    ($($argument:tt)*) => { $crate::terminal::line(&mut std::io::stdout(), &filled!($($argument)*)) };
 }
 
 macro_rules! complain {
-    ($($argument:tt)*) => { $crate::logs::complain(&format!($($argument)*)) };
+    ($($argument:tt)*) => { $crate::logs::complain(&filled!($($argument)*)) };
+}
+
+/// Indents the lines that values brought into a template. A value that is printed alone is a document, and stays.
+pub fn kept_within(template: &str, text: String) -> String {
+    let is_alone = template.starts_with('{') && template.find('}') == Some(template.len() - 1);
+    if is_alone || text.matches('\n').count() == template.matches('\n').count() { text } else { indented(&text) }
+}
+
+/// Every line but the first starts with a space.
+pub fn indented(text: &str) -> String {
+    let indent = |(at, line): (usize, &str)| match at == 0 || line.starts_with("  ") || line == "\n" {
+        true => line.into(),
+        false => format!("  {line}"),
+    };
+    text.split_inclusive('\n').enumerate().map(indent).collect()
+}
+
+/// Writes each unsafe character as JSON's escape for it, so that JSON keeps its value. Each write is whole text.
+pub struct Escaping<W>(pub W);
+
+impl<W: Write> Write for Escaping<W> {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        let (text, mut done) = (String::from_utf8_lossy(bytes), 0);
+        for (at, c) in text.char_indices().filter(|(_, c)| tickmark_app::is_unsafe(*c)) {
+            write!(self.0, "{}\\u{:04x}", &text[done..at], u32::from(c))?;
+            done = at + c.len_utf8();
+        }
+        self.0.write_all(&text.as_bytes()[done..]).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.0.flush()
+    }
 }
 
 pub fn line(to: &mut dyn Write, text: &str) {
@@ -23,7 +60,7 @@ pub fn line(to: &mut dyn Write, text: &str) {
 }
 
 pub fn json(value: &impl serde::Serialize) {
-    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+    let mut out = Escaping(std::io::BufWriter::new(std::io::stdout().lock()));
     let _ = serde_json::to_writer_pretty(&mut out, value).map(|()| writeln!(out));
 }
 

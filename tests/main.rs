@@ -22,6 +22,7 @@ mod format;
 mod formats;
 mod hash_input;
 mod history;
+mod hostile;
 mod input;
 mod keys;
 mod lambda;

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use tickmark_evidence::access::{Credential, Role};
 
-use crate::text::utc;
+use crate::text::{plain_page, utc};
 
 /// What a reader must know of an archive in that mode.
 pub const GOVERNANCE: &str =
@@ -135,6 +135,6 @@ impl Frame {
             </html>
         };
         // Leptos leaves markers for hydration. In text and attributes `<` is escaped, so these are all its own.
-        format!("<!DOCTYPE html>{}", html.to_html().replace("<!>", ""))
+        plain_page(format!("<!DOCTYPE html>{}", html.to_html().replace("<!>", "")))
     }
 }

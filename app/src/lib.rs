@@ -26,4 +26,4 @@ pub use pages::*;
 pub use parts::PeriodChoice;
 pub use sizes::SizeRow;
 pub use stamp::StampNote;
-pub use text::{count, number, plain_text, tally};
+pub use text::{count, is_unsafe, number, plain_text, tally};

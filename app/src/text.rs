@@ -2,16 +2,31 @@
 
 use tickmark_evidence::{Time, run::Counts};
 
-/// Shows, as `\u{…}`, each character that could move a cursor or reorder the text around it.
+/// Whether it could move a cursor or reorder the text around it.
+pub fn is_unsafe(c: char) -> bool {
+    c.is_control() && !matches!(c, '\n' | '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Shows each unsafe character as `\u{…}`.
 pub fn plain_text(text: &str) -> String {
-    let is_unsafe = |c: char| {
-        c.is_control() && !matches!(c, '\n' | '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     let mut plain = String::with_capacity(text.len());
     for c in text.chars() {
         if is_unsafe(c) { plain.extend(c.escape_unicode()) } else { plain.push(c) }
     }
     plain
+}
+
+/// The same for all the text of a page. Attributes and text areas stay, as a form must send back what was typed.
+pub(crate) fn plain_page(html: String) -> String {
+    if !html.contains(is_unsafe) {
+        return html;
+    }
+    // Outside our own markup `<` is escaped, and so is `>` in attributes.
+    let plain = |part: &str| match part.split_once('>') {
+        Some((tag, text)) if !tag.starts_with("textarea") => format!("{tag}>{}", plain_text(text)),
+        _ => part.into(),
+    };
+    html.split_inclusive('<').map(plain).collect()
 }
 
 /// `2,208`.

@@ -1,5 +1,7 @@
 // Building the page from nodes, never from markup, so that users' text stays text.
 
+import { plainText } from "./text.js";
+
 /** @typedef {Node | string | null | false} Child */
 
 /**
@@ -11,7 +13,7 @@
 export function element(tag, attributes = {}, ...children) {
   const made = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) if (value !== null) made.setAttribute(name, value);
-  for (const child of children) if (child) made.append(child);
+  for (const child of children) if (child) made.append(typeof child === "string" ? plainText(child) : child);
   return made;
 }
 

@@ -1,6 +1,6 @@
 //! The HTTP server, called as each role calls it.
 
-mod access;
+pub mod access;
 pub mod caller;
 mod changes;
 mod engagements;

@@ -39,7 +39,8 @@ fn a_failed_run_alerts_once_and_its_text_stays_text() {
     with_pagerduty(&mut home, &pager);
     let mut failed = run("CTL-A", 0, &["fail"; 30]);
     for n in 0..30 {
-        failed["checks"][n]["name"] = format!("<!channel> {n} {}", "&é".repeat(90)).into();
+        failed["checks"][n]["name"] =
+            format!("<!channel> <https://example.org|here>\u{202e}\u{2028}\n{n} {}", "&é".repeat(90)).into();
     }
     home.emit(&run("CTL-A", 1, &["pass"]), &[]);
     home.emit(&run("CTL-A", 2, &["fail"]), &["--env", "staging"]);
@@ -58,6 +59,8 @@ fn a_failed_run_alerts_once_and_its_text_stays_text() {
         details.contains("&lt;!channel&gt;") && details.contains("and 22 more") && details.len() <= 3000,
         "{details}"
     );
+    assert!(details.contains("&lt;https://example.org|here&gt;   0"), "{details}");
+    assert!(!format!("{page}{message}").contains(['\u{202e}', '\u{2028}']));
     assert!(!message.to_string().contains("<!") && message.to_string().contains("/controls/CTL-A/runs/"));
     home.ok(&["sinks", "deliver"]).says("slack: sent 0").says("pagerduty: sent 0");
 }

@@ -138,5 +138,6 @@ fn print(report: &Report) {
     let direct =
         direct.map(|it| [it.who.clone(), it.target.clone(), number(it.reads), number(it.writes), number(it.refused)]);
     section(["DIRECT ACCESS BY", "WHERE", "READS", "WRITES", "REFUSED"], direct);
-    say!("\nThe checkpoint for the minutes:\n\n{}", report.checkpoint.to_string().trim_end());
+    say!("\nThe checkpoint for the minutes:\n");
+    say!("{}", report.checkpoint.to_string().trim_end());
 }

@@ -39,7 +39,9 @@ pub fn listing(items: impl IntoIterator<Item = String>, total: u64) -> Vec<Strin
 /// One line of at most `limit` bytes, cut between characters and never within an escape.
 fn line(text: &str, limit: usize, escape: fn(char) -> String) -> String {
     let mut line = String::new();
-    for piece in text.chars().map(|c| escape(if c.is_control() { ' ' } else { c })) {
+    // Line separators, and the marks that reorder the text around them.
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    for piece in text.chars().map(|c| escape(if is_unsafe(c) { ' ' } else { c })) {
         if line.len() + piece.len() + '…'.len_utf8() > limit {
             return line + "…";
         }
