@@ -11,13 +11,13 @@ import sqlite3
 import sys
 import tempfile
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
 
 import generate
 import measure
-from serving import Server, new_token, served
+from serving import Server, served
 
 CLIENTS = 50
 PAGE = 50
@@ -79,8 +79,6 @@ def p99s(home: measure.Home, seconds: int, only: str) -> dict[str, float]:
         for name, load in loads(home).items():
             if only not in name:
                 continue
-            # The clients share a token, and all loads together would pass its rate limit.
-            server = replace(server, token=new_token(home))
             for path in (load.paths[0], load.paths[-1]):
                 if load.words not in server.fetch(path).decode():
                     sys.exit(f"{path} does not hold {load.words}")
@@ -98,7 +96,7 @@ def p99s(home: measure.Home, seconds: int, only: str) -> dict[str, float]:
 if __name__ == "__main__":
     parser = measure.arguments(__doc__)
     parser.add_argument("--hours", type=int, nargs="+", default=[221, generate.QUARTER_HOURS], help="of each home")
-    parser.add_argument("--seconds", type=int, default=5, help="of each load; 10 at most, or the rate limit ends it")
+    parser.add_argument("--seconds", type=int, default=5, help="of each load")
     parser.add_argument("--only", default="", help="the loads whose names hold these words")
     args = parser.parse_args()
     results = []

@@ -33,17 +33,13 @@ class Server:
         return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0]) * 1024 / 1e6
 
 
-def new_token(home: Home) -> str:
-    return home.run("token", "create", *AUDITOR, "--expires", "1h").output.strip()
-
-
 @contextmanager
 def served(home: Home) -> Iterator[Server]:
     """`serve` on a free loopback port. One token stands for many people, so its rate has no limit."""
     settings = home.path / "tickmark.toml"
     if UNLIMITED not in settings.read_text():
         settings.write_text(settings.read_text() + UNLIMITED)
-    token = new_token(home)
+    token = home.run("token", "create", *AUDITOR, "--expires", "1h").output.strip()
     command = [home.binary, "serve", "--listen", "127.0.0.1:0", "--home", home.path]
     with tempfile.TemporaryFile("w+") as log:
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as child:
