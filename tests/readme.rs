@@ -59,7 +59,7 @@ fn has_part(page: &Path, anchor: &str) -> bool {
 fn the_manual_names_every_setting() {
     let (home, manual) = (Home::empty(), include_str!("../docs/configuration.md"));
     let tables = "archive snowflake [oidc] sinks sinks.openlineage sinks.kafka sinks.kafka.sasl sinks.slack \
-                  sinks.pagerduty health doctor stamps access existing [existing.keys]";
+                  sinks.pagerduty limits health doctor stamps access existing [existing.keys]";
     for header in tables.split(' ').map(|table| format!("[{table}]")).chain([String::new()]) {
         home.write("tickmark.toml", format!("{header}\nunheard_of = 1"));
         let refusal = home.run(&["verify"]).exits(2).says("unknown field `unheard_of`, expected").stderr;
