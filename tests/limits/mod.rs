@@ -19,6 +19,8 @@ fn capped(home: &Home, mib: usize, args: &[&str]) -> Command {
     shell.current_dir(home.path("")).env_clear().envs(plain.get_envs().filter_map(|(name, it)| Some((name, it?))));
     // Each thread's stack counts, however many cores there are.
     shell.env("RAYON_NUM_THREADS", "2").env("TOKIO_WORKER_THREADS", "2");
+    // So would what the allocator reserves and never uses.
+    shell.env("MIMALLOC_ARENA_RESERVE", "0");
     shell
 }
 
