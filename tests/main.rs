@@ -29,6 +29,7 @@ mod lambda;
 mod limits;
 mod monitoring;
 mod openlineage;
+mod overtaken;
 mod population;
 mod properties;
 mod readme;

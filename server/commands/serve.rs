@@ -47,7 +47,9 @@ impl Serve {
         std::thread::spawn(move || {
             loop {
                 std::thread::sleep(Duration::from_hours(24));
-                warn_if_overdue(&archive);
+                if archive.catalog().is_ok() {
+                    warn_if_overdue(&archive);
+                }
             }
         });
         if self.only != Some(Part::Portal) {

@@ -29,7 +29,8 @@ on_every_store!(
     of_racing_batches_for_a_new_folder_each_key_has_one_winner,
     listings_ascend_and_stop_when_told,
     creating_in_order_stops_at_a_taken_key,
-    of_racing_writers_one_wins
+    of_racing_writers_one_wins,
+    racing_writers_of_a_named_object_agree_on_its_version
 );
 
 fn objects_come_back_as_they_were_put(store: &dyn Store) {
@@ -116,5 +117,14 @@ fn of_racing_writers_one_wins(store: &dyn Store) {
             writers.into_iter().filter_map(|writer| writer.join().unwrap()).collect()
         });
         assert_eq!(store.get(key, None).unwrap().unwrap(), winners);
+    }
+}
+
+fn racing_writers_of_a_named_object_agree_on_its_version(store: &dyn Store) {
+    for key in ["_attachments/0", "_attachments/1", "records/2"] {
+        let create = || store.create_named(&[Object { key, bytes: b"same" }], far_off()).unwrap().remove(0);
+        let created = thread::scope(|scope| [(); 6].map(|()| scope.spawn(create)).map(|it| it.join().unwrap()));
+        assert!(created.iter().all(|it| it.version == created[0].version && it.other_bytes.is_none()), "{created:?}");
+        assert_eq!(store.get(key, created[0].version.as_deref()).unwrap().unwrap(), b"same");
     }
 }

@@ -8,6 +8,7 @@ mod init;
 mod processes;
 pub mod proxy;
 mod replica;
+mod requests;
 mod restore;
 mod versions;
 
@@ -73,6 +74,14 @@ pub fn home_behind(endpoint: &str) -> (Home, String, proxy::Proxy) {
 
 pub fn keys(endpoint: &str, bucket: &str) -> Vec<String> {
     <dyn Reader>::keys(&store(endpoint, bucket), "").unwrap()
+}
+
+fn put_over(bucket: &str, key: &str, text: &str) {
+    call(client(minio()).put_object().bucket(bucket).key(key).body(text.as_bytes().to_vec().into()).send()).unwrap();
+}
+
+fn hide(bucket: &str, key: &str) {
+    call(client(minio()).delete_object().bucket(bucket).key(key).send()).unwrap();
 }
 
 /// A date for locks.

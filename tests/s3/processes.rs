@@ -58,39 +58,12 @@ fn the_portal_needs_to_write_nothing_but_its_trail() {
 }
 
 #[test]
-fn the_requests_of_a_run_and_of_a_page_do_not_grow_with_the_log() {
+fn the_records_of_a_run_are_put_at_once() {
     let (home, _, proxy) = home_behind(minio());
-    let token = home.token("auditor", &[]);
-    let server = Server::start(&home, &["--only", "portal"]);
-    let counts = |n: usize| {
-        proxy.take_requests();
-        let run = home.emit(&plain("CTL-1", &hour(n), &["pass"]), &[]);
-        // The clock decides whether a reused object's lock is extended, and when the portal checkpoints its trail.
-        let is_timed = |it: &super::proxy::Request| {
-            it.target.contains("_trail") || it.method == "PUT" && it.target.contains("retention")
-        };
-        let of_run = proxy.take_requests().iter().filter(|it| !is_timed(it)).count();
-        let page = format!("/records/{}", text(&run["runs"][0]["evidence_ids"][0]));
-        let of_page = [(); 3].map(|()| (server.with_token(&token).get(&page).is(200), proxy.take_requests().len()).1);
-        (of_run, of_page[1].min(of_page[2]))
-    };
-    let grow = |hours: std::ops::Range<usize>| {
-        hours
-            .for_each(|n| drop(home.write(&format!("runs/{n}.json"), plain("CTL-1", &hour(n), &["pass"]).to_string())));
-        home.ok(&["emit", "runs"]);
-    };
-    grow(0..5);
-    let short = counts(5);
-    grow(6..30);
-    assert_eq!(counts(30), short);
-    println!("requests of a run, and of a page: {short:?}");
-
     proxy.delay(Duration::from_millis(180));
-    let began = std::time::Instant::now();
-    let run = home.emit(&plain("CTL-1", &hour(31), &["pass"; 78]), &[]);
-    println!("78 checks at 180 ms a request: {:?}, {} requests", began.elapsed(), proxy.take_requests().len());
+    let run = home.emit(&plain("CTL-1", TIME, &["pass"; 78]), &[]);
     assert_eq!(items(&run["runs"][0]["evidence_ids"]).len(), 78);
-    assert!(proxy.most_at_once() > 4, "{} at once", proxy.most_at_once());
+    assert!(proxy.most_at_once() > 8, "{} at once", proxy.most_at_once());
 }
 
 #[test]

@@ -148,8 +148,9 @@ fn relay(mut client: TcpStream, server: &str, state: &Mutex<State>) -> io::Resul
         _ => {}
     }
     let (mut server, mut answer) = (TcpStream::connect(server)?, Vec::new());
-    server.write_all(&[head.as_bytes(), b"Connection: close\r\n\r\n", &body].concat())?;
-    server.read_to_end(&mut answer)?;
+    // MinIO refuses a put without reading its body, and so resets the connection after its answer.
+    let _ = server.write_all(&[head.as_bytes(), b"Connection: close\r\n\r\n", &body].concat());
+    let _ = server.read_to_end(&mut answer);
     match action {
         Action::LoseAnswer => return Ok(()),
         Action::Stall => return client.read_to_end(&mut Vec::new()).map(drop),

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tickmark_archive::store::{Object, Reader, Store};
 
-use super::{bucket, call, client, create, far_off, home, keys, store};
+use super::{bucket, create, far_off, hide, home, keys, store};
 use crate::{
     routes::caller::Server,
     services::minio,
@@ -11,11 +11,7 @@ use crate::{
 };
 
 fn put_over(bucket: &str, key: &str) {
-    call(client(minio()).put_object().bucket(bucket).key(key).body(b"{}".to_vec().into()).send()).unwrap();
-}
-
-fn hide(bucket: &str, key: &str) {
-    call(client(minio()).delete_object().bucket(bucket).key(key).send()).unwrap();
+    super::put_over(bucket, key, "{}");
 }
 
 #[test]
@@ -37,6 +33,16 @@ fn the_oldest_version_is_the_object() {
         // Over a delete marker, the conditional put itself succeeds.
         assert_eq!(store.create_in_order(&[Object { key, bytes: b"second" }], far_off()).unwrap(), 0);
         assert_eq!(create(&store, key, "first").unwrap().version, version);
+        for bytes in [b"first", b"other"] {
+            let objects = [Object { key, bytes }];
+            hide(&bucket, key);
+            let named = store.create_named(&objects, far_off()).unwrap().remove(0);
+            hide(&bucket, key);
+            for created in [named, store.create_then(&objects, far_off(), &|| ()).unwrap().remove(0)] {
+                assert_eq!(created.version, version);
+                assert_eq!(created.other_bytes, (bytes != b"first").then(|| b"first".to_vec()));
+            }
+        }
     }
     let read = <dyn Reader>::get_keys(&store, &all.map(String::from)).unwrap();
     assert_eq!(read, [Some(b"first".to_vec()), Some(b"first".to_vec())]);

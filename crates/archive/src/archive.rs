@@ -1,7 +1,7 @@
 //! The read-only view of an archive.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap},
     ops::Deref,
     sync::{Arc, Mutex},
 };
@@ -24,8 +24,9 @@ use crate::{
     Error, Grants, Log, Result, Snapshot,
     keys::MacChecker,
     locked,
+    log::Proven,
     stamp::Authority,
-    store::{Reader, ReplicaUse, Shadowed, Want},
+    store::{Listed, Reader, ReplicaUse, Shadowed, Want},
 };
 
 /// The verified catalog at its newest checkpoint.
@@ -59,6 +60,9 @@ pub struct Archive {
     catalog: Mutex<Option<Arc<CatalogView>>>,
     /// The heads last used, by their root.
     heads: Mutex<Option<(Digest, Arc<HeadsTree>)>>,
+    proven: Proven,
+    /// Where each log's newest checkpoint lay when its schedule was read: the guess of the writer that comes next.
+    pub(crate) last_seen: Mutex<HashMap<LogName, Listed>>,
     pub(crate) grants: Mutex<Option<Arc<Grants>>>,
     /// Who stamps the catalog's checkpoints.
     pub authority: Option<Authority>,
@@ -72,6 +76,8 @@ impl Archive {
             fingerprint,
             catalog: Mutex::default(),
             heads: Mutex::default(),
+            proven: Mutex::default(),
+            last_seen: Mutex::default(),
             grants: Mutex::default(),
             authority: None,
         }
@@ -82,22 +88,30 @@ impl Archive {
     }
 
     pub fn log(&self, name: LogName) -> Log<'_> {
-        Log { store: &*self.store, name }
+        Log { store: &*self.store, proven: &self.proven, name }
     }
 
     /// Costs one listing unless the catalog has grown.
     pub fn catalog(&self) -> Result<Arc<CatalogView>> {
-        let gone = || Error::Damaged("the archive has no catalog".into());
-        let log = self.log(LogName::Catalog);
-        let key = log.newest_key()?.ok_or_else(gone)?;
-        if let Some(view) = locked(&self.catalog).as_ref().filter(|view| view.key == key) {
+        self.catalog_at(self.newest_catalog()?)
+    }
+
+    /// The catalog as it was last read, which costs nothing.
+    pub fn known_catalog(&self) -> Result<Arc<CatalogView>> {
+        let known = locked(&self.catalog).clone();
+        known.map_or_else(|| self.catalog(), Ok)
+    }
+
+    pub(crate) fn newest_catalog(&self) -> Result<Listed> {
+        self.log(LogName::Catalog).newest()?.ok_or_else(|| Error::Damaged("the archive has no catalog".into()))
+    }
+
+    pub(crate) fn catalog_at(&self, listed: Listed) -> Result<Arc<CatalogView>> {
+        if let Some(view) = locked(&self.catalog).as_ref().filter(|view| view.key == listed.key) {
             return Ok(view.clone());
         }
-        let (checkpoint, snapshot) = log.snapshot()?.ok_or_else(gone)?;
-        let mut entries = Vec::new();
-        for tile in snapshot.tiles() {
-            entries.extend(snapshot.tile(tile)?.into_iter().map(|(.., entry)| entry));
-        }
+        let (checkpoint, snapshot) = self.log(LogName::Catalog).snapshot_at(&listed)?;
+        let (entries, key) = (snapshot.entries()?, listed.key);
         let catalog = Catalog::verify(entries.iter().map(Entry::opened), &checkpoint)?;
         self.check_first_key(&catalog)?;
         Ok(locked(&self.catalog).insert(Arc::new(CatalogView { checkpoint, entries, catalog, key })).clone())
@@ -123,12 +137,18 @@ impl Archive {
     }
 
     pub fn controls(&self, catalog: &Catalog) -> Result<BTreeSet<ControlId>> {
-        let stored = self.store.folders(&format!("{}control/", layout::LOGS))?;
-        let listed = catalog.logs.iter().filter_map(|created| match &created.log {
+        Ok(self.stored_controls()?.into_iter().chain(Self::listed_controls(catalog)).collect())
+    }
+
+    pub(crate) fn stored_controls(&self) -> Result<Vec<ControlId>> {
+        Ok(self.store.folders(&format!("{}control/", layout::LOGS))?.iter().filter_map(|id| id.parse().ok()).collect())
+    }
+
+    pub(crate) fn listed_controls(catalog: &Catalog) -> impl Iterator<Item = ControlId> {
+        catalog.logs.iter().filter_map(|created| match &created.log {
             LogName::Control(id) => Some(id.clone()),
             _ => None,
-        });
-        Ok(stored.iter().filter_map(|id| id.parse().ok()).chain(listed).collect())
+        })
     }
 
     /// A log at its newest checkpoint, unchecked, with a catalog that is of the same moment. `None` if it has none.
@@ -172,17 +192,20 @@ impl Archive {
 
     pub(crate) fn check_length(&self, catalog: &Catalog, log: &LogName, size: u64) -> Result<()> {
         let created = catalog.logs.iter().find(|created| created.log == *log).map(|created| created.head);
-        let pinned = match catalog.last_pin(catalog.head.size).map(|index| self.pinned(catalog, log, index)) {
-            // Lost heads are a finding, but no reason to stop sealing and reading every log.
-            None | Some(Err(Error::Damaged(_))) => None,
-            Some(pinned) => pinned?,
-        };
-        match pinned.or(created) {
+        match self.last_pinned(catalog, log)?.or(created) {
             Some(head) if size < head.size => Err(Error::Damaged(format!(
                 "the log {log} has {size} entries, but the catalog has seen {}; restore it from your backup",
                 head.size
             ))),
             _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn last_pinned(&self, catalog: &Catalog, log: &LogName) -> Result<Option<Head>> {
+        match catalog.last_pin(catalog.head.size).map(|index| self.pinned(catalog, log, index)) {
+            // Lost heads are a finding, but no reason to stop sealing and reading every log.
+            None | Some(Err(Error::Damaged(_))) => Ok(None),
+            Some(pinned) => pinned,
         }
     }
 

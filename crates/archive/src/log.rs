@@ -2,10 +2,11 @@
 
 use std::{
     cell::Cell,
-    ops::{ControlFlow, Range},
+    collections::HashMap,
+    ops::Range,
+    sync::{Arc, Mutex},
 };
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tickmark_evidence::{
     Digest, LogName, Time, canonical,
@@ -18,7 +19,10 @@ use tickmark_evidence::{
     time::Window,
 };
 
-use crate::{Error, Result, store::Reader};
+use crate::{
+    Error, Result, locked, overlap,
+    store::{Listed, Reader},
+};
 
 /// What lies beside a checkpoint, so that nobody need read the whole log. All of it follows from the entries.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -33,6 +37,12 @@ pub(crate) struct Hints {
     pub sealed_at: Option<Time>,
 }
 
+impl Hints {
+    pub fn mac_message(&self, origin: &str, Head { size, root }: Head) -> Digest {
+        Digest::of(format!("tickmark hints 1\n{origin}\n{size}\n{root}\n{}\n", canonical::digest(self)))
+    }
+}
+
 /// A checkpoint as it is stored.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Tip {
@@ -44,8 +54,7 @@ pub(crate) struct Tip {
 
 impl Tip {
     pub fn mac_message(checkpoint: &Checkpoint, hints: &Hints) -> Digest {
-        let Head { size, root } = checkpoint.head;
-        Digest::of(format!("tickmark hints 1\n{}\n{size}\n{root}\n{}\n", checkpoint.origin, canonical::digest(hints)))
+        hints.mac_message(&checkpoint.origin, checkpoint.head)
     }
 }
 
@@ -54,9 +63,13 @@ pub(crate) struct Tile {
     pub entries: Vec<Entry>,
 }
 
+/// Definitions and delegations, by their tile's root and their index. To prove one takes reading its whole tile.
+pub(crate) type Proven = Mutex<HashMap<(Digest, u64), Entry>>;
+
 #[derive(Clone)]
 pub struct Log<'a> {
     pub(crate) store: &'a dyn Reader,
+    pub(crate) proven: &'a Proven,
     pub name: LogName,
 }
 
@@ -66,18 +79,23 @@ impl<'a> Log<'a> {
         Ok(self.store.get(key, None)?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
     }
 
+    /// See [`Reader::peek`].
+    fn peek<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        Ok(self.store.peek(key)?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    }
+
     /// As [`Log::read`] for each, all at once.
     pub(crate) fn read_all<T: DeserializeOwned>(&self, keys: &[String]) -> Result<Vec<Option<T>>> {
         Ok(self.store.get_keys(keys)?.into_iter().map(|bytes| serde_json::from_slice(&bytes?).ok()).collect())
     }
 
+    /// Where its newest checkpoint lies.
+    pub(crate) fn newest(&self) -> Result<Option<Listed>> {
+        self.store.first(&self.name.checkpoints_prefix(), &|key| self.name.checkpoint_size(key).is_some())
+    }
+
     pub(crate) fn newest_key(&self) -> Result<Option<String>> {
-        let mut newest = None;
-        self.store.list(&self.name.checkpoints_prefix(), &mut |key| {
-            newest = self.name.checkpoint_size(key).map(|_| key.to_owned());
-            if newest.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })?;
-        Ok(newest)
+        Ok(self.newest()?.map(|newest| newest.key))
     }
 
     /// The size of its newest checkpoint, going by the key alone.
@@ -91,8 +109,12 @@ impl<'a> Log<'a> {
     }
 
     pub(crate) fn tip(&self) -> Result<Option<Tip>> {
-        let Some(key) = self.newest_key()? else { return Ok(None) };
-        self.read(&key)?.map(Some).ok_or_else(|| Error::Damaged(format!("the checkpoint {key} is malformed")))
+        self.newest()?.map(|newest| self.tip_at(&newest)).transpose()
+    }
+
+    pub(crate) fn tip_at(&self, listed: &Listed) -> Result<Tip> {
+        let tip = self.store.get_listed(listed)?.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        tip.ok_or_else(|| Error::Damaged(format!("the checkpoint {} is malformed", listed.key)))
     }
 
     /// The checkpoint that was signed at exactly this size, if one was.
@@ -107,12 +129,16 @@ impl<'a> Log<'a> {
 
     /// The log at its newest checkpoint, whose signature is not checked here. `None` if it has none.
     pub fn snapshot(self) -> Result<Option<(Checkpoint, Snapshot<'a>)>> {
-        let Some(tip) = self.tip()? else { return Ok(None) };
+        self.newest()?.map(|newest| self.snapshot_at(&newest)).transpose()
+    }
+
+    pub(crate) fn snapshot_at(self, listed: &Listed) -> Result<(Checkpoint, Snapshot<'a>)> {
+        let tip = self.tip_at(listed)?;
         let snapshot = match Snapshot::from_hints(self.clone(), tip.checkpoint.head, tip.hints) {
             Some(snapshot) => snapshot,
             None => self.rebuild(tip.checkpoint.head)?,
         };
-        Ok(Some((tip.checkpoint, snapshot)))
+        Ok((tip.checkpoint, snapshot))
     }
 
     pub(crate) fn rebuild(self, head: Head) -> Result<Snapshot<'a>> {
@@ -149,6 +175,8 @@ pub struct Snapshot<'a> {
     definitions: Vec<u64>,
     delegations: Vec<u64>,
     sealed_at: Option<Time>,
+    /// The full tiles that [`Snapshot::concerning`] fetched over the network, as a population needs each three times.
+    fetched: Arc<Mutex<HashMap<u64, Vec<Entry>>>>,
 }
 
 impl<'a> Snapshot<'a> {
@@ -160,6 +188,7 @@ impl<'a> Snapshot<'a> {
             definitions: Vec::new(),
             delegations: Vec::new(),
             sealed_at: None,
+            fetched: Arc::default(),
         }
     }
 
@@ -167,7 +196,7 @@ impl<'a> Snapshot<'a> {
         let Hints { tiles, tail, spans, definitions, delegations, sealed_at } = hints;
         let tree = Tree::from_parts(&tiles, &tail);
         let fits = tree.head() == head && spans.len() as u64 == head.size.div_ceil(TILE);
-        fits.then_some(Self { log, tree, spans, definitions, delegations, sealed_at })
+        fits.then_some(Self { log, tree, spans, definitions, delegations, sealed_at, fetched: Arc::default() })
     }
 
     pub(crate) fn hints(&self) -> Hints {
@@ -229,7 +258,34 @@ impl<'a> Snapshot<'a> {
     pub(crate) fn whole_tile(&self, tile: u64) -> Result<Option<Vec<Entry>>> {
         let Some(root) = self.tree.tiles().get(tile as usize) else { return Ok(None) };
         let entries = self.log.read::<Tile>(&self.log.name.tile_key(tile))?.map(|tile| tile.entries);
-        Ok(entries.filter(|entries| merkle::root_of(&entries.iter().map(Entry::hash).collect::<Vec<_>>()) == *root))
+        Ok(entries.filter(|entries| root_of(entries) == *root))
+    }
+
+    /// As [`Snapshot::whole_tile`], but any copy will do that is the sealed one throughout.
+    fn any_whole_tile(&self, tile: u64) -> Result<Option<Vec<Entry>>> {
+        let Some(root) = self.tree.tiles().get(tile as usize) else { return Ok(None) };
+        if let Some(entries) = locked(&self.fetched).get(&tile) {
+            return Ok(Some(entries.clone()));
+        }
+        match self.log.peek(&self.log.name.tile_key(tile))? {
+            Some(Tile { entries }) if root_of(&entries) == *root && entries.iter().all(is_whole) => Ok(Some(entries)),
+            _ => self.whole_tile(tile),
+        }
+    }
+
+    /// Applies `read` to each of `tiles`, in as few round trips as may be.
+    pub fn each_tile<T: Send>(
+        &self,
+        tiles: impl IntoIterator<Item = u64>,
+        read: impl Fn(u64) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        overlap::each(self.log.store.is_remote(), &Vec::from_iter(tiles), |tile| read(*tile))
+    }
+
+    /// Every entry, each one whole and in the tree, or else an error.
+    pub(crate) fn entries(&self) -> Result<Vec<Entry>> {
+        let tiles = self.each_tile(self.tiles(), |tile| self.tile(tile))?;
+        Ok(tiles.into_iter().flatten().map(|(.., entry)| entry).collect())
     }
 
     pub(crate) fn entry_files(&self, tile: u64) -> Result<Vec<Option<Entry>>> {
@@ -239,7 +295,7 @@ impl<'a> Snapshot<'a> {
 
     /// A tile's entries as they are stored, damaged or not; `None` for each that is lost.
     pub fn stored_tile(&self, tile: u64) -> Result<Vec<Option<Entry>>> {
-        match self.whole_tile(tile)? {
+        match self.any_whole_tile(tile)? {
             Some(entries) => Ok(entries.into_iter().map(Some).collect()),
             None => self.entry_files(tile),
         }
@@ -270,9 +326,12 @@ impl<'a> Snapshot<'a> {
             let entry = entry.ok_or_else(|| Error::Damaged(format!("{} is missing", self.subject(index))))?;
             Ok((index, entry.checked_leaf().map_err(|doubt| doubt.about(self.subject(index)))?, entry))
         };
-        let entries: Vec<_> = (tile * TILE..).zip(self.stored_tile(tile)?).map(check).collect::<Result<_>>()?;
+        if let Some(entries) = self.any_whole_tile(tile)? {
+            return (tile * TILE..).zip(entries.into_iter().map(Some)).map(check).collect();
+        }
+        let entries: Vec<_> = (tile * TILE..).zip(self.entry_files(tile)?).map(check).collect::<Result<_>>()?;
         let root = self.tree.tiles().get(tile as usize).copied().unwrap_or_else(|| merkle::root_of(self.tree.tail()));
-        if merkle::root_of(&entries.iter().map(|(.., entry)| entry.hash()).collect::<Vec<_>>()) != root {
+        if root_of(entries.iter().map(|(.., entry)| entry)) != root {
             return Err(Error::Damaged(format!("an entry from {} on was changed", self.subject(tile * TILE))));
         }
         Ok(entries)
@@ -289,6 +348,10 @@ impl<'a> Snapshot<'a> {
                 }
                 Err(error) => return Err(error),
             };
+            if damaged.is_none() && entries.len() as u64 == TILE && self.log.store.is_remote() {
+                let copies = || entries.iter().map(|(.., entry)| entry.clone()).collect();
+                locked(&self.fetched).entry(tile).or_insert_with(copies);
+            }
             let mut bodies = Vec::new();
             for (index, leaf, entry) in entries.iter().filter(|(_, leaf, _)| leaf.is::<B>() && leaf.concerns(window)) {
                 match entry.opening.open(leaf) {
@@ -298,8 +361,8 @@ impl<'a> Snapshot<'a> {
             }
             Ok((bodies, damaged))
         };
-        let tiles: Vec<_> = self.tiles_concerning(window).collect();
-        let (bodies, damaged): (Vec<_>, Vec<_>) = tiles.into_par_iter().map(read).collect::<Result<_>>()?;
+        let (bodies, damaged): (Vec<_>, Vec<_>) =
+            self.each_tile(self.tiles_concerning(window), read)?.into_iter().unzip();
         Ok(Listing { bodies: bodies.into_iter().flatten().collect(), damage: damaged.into_iter().flatten().next() })
     }
 
@@ -311,18 +374,40 @@ impl<'a> Snapshot<'a> {
         Ok(entry.open(index).map_err(|doubt| doubt.about(self.subject(index)))?)
     }
 
+    /// As [`Snapshot::body`], with one request at most, for the few entries that every reader needs.
+    fn standing_body<B: Body>(&self, index: u64) -> Result<Sealed<B>> {
+        let (tile, at) = (index / TILE, (index % TILE) as usize);
+        let entry = match self.tree.tiles().get(tile as usize) {
+            Some(root) => {
+                let mut entry = locked(self.log.proven).get(&(*root, index)).cloned();
+                if entry.is_none() {
+                    entry = self.any_whole_tile(tile)?.and_then(|it| it.into_iter().nth(at)).filter(is_whole);
+                    locked(self.log.proven).extend(entry.clone().map(|entry| ((*root, index), entry)));
+                }
+                entry
+            }
+            None => (self.log.peek::<Entry>(&self.log.name.entry_key(index))?)
+                .filter(|entry| index < self.size() && self.tree.tail().get(at) == Some(&entry.hash())),
+        };
+        entry.and_then(|entry| entry.open(index).ok()).map_or_else(|| self.body(index), Ok)
+    }
+
+    fn standing_bodies<B: Body + Send>(&self, indexes: &[u64]) -> Result<Vec<Sealed<B>>> {
+        overlap::each(self.log.store.is_remote(), indexes, |index| self.standing_body(*index))
+    }
+
     pub fn schedule(&self) -> Result<Schedule> {
         self.schedule_at(self.size())
     }
 
     /// From the definitions below `size`.
     pub fn schedule_at(&self, size: u64) -> Result<Schedule> {
-        let definitions = self.definitions.iter().filter(|index| **index < size).map(|index| self.body(*index));
-        Ok(Schedule::new(definitions.collect::<Result<_>>()?)?)
+        let definitions = self.definitions.iter().copied().filter(|index| *index < size);
+        Ok(Schedule::new(self.standing_bodies(&Vec::from_iter(definitions))?)?)
     }
 
     pub fn delegations(&self) -> Result<Vec<Sealed<Delegation>>> {
-        self.delegations.iter().map(|index| self.body(*index)).collect()
+        self.standing_bodies(&self.delegations)
     }
 
     /// `None`, here and below, only if the log is damaged. An outage is an error.
@@ -343,6 +428,14 @@ impl<'a> Snapshot<'a> {
     pub fn asking_extends<T>(&self, check: impl FnOnce(&dyn Fn(Head) -> bool) -> T) -> Result<T> {
         unless_it_fails(|old| self.extends(old), check)
     }
+}
+
+pub(crate) fn root_of<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Digest {
+    merkle::root_of(&entries.into_iter().map(Entry::hash).collect::<Vec<_>>())
+}
+
+fn is_whole(entry: &Entry) -> bool {
+    entry.checked_leaf().is_ok()
 }
 
 /// Lends `read` to `work` as if it could not fail, and discards the outcome if it did.

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
 use tickmark_evidence::{
     ControlId, Invalid, LogName, Time,
     checkpoint::Checkpoint,
@@ -194,7 +193,7 @@ impl Archive {
             };
             Ok(view.log.stored_tile(tile)?.into_iter().map(|entry| entry.map(split)).collect::<Vec<_>>())
         };
-        let tiles = view.log.tiles().collect::<Vec<_>>().into_par_iter().map(read).collect::<Result<Vec<_>>>()?;
+        let tiles = view.log.each_tile(view.log.tiles(), read)?;
         let (mut log, mut rules) = (Leaves::default(), BTreeMap::new());
         for (index, entry) in (0..).zip(tiles.into_iter().flatten()) {
             let (leaf, opening, rule_set) =

@@ -28,8 +28,7 @@ impl Vault {
 
     /// Signs anew what the last rotation overtook, while that is allowed.
     pub fn finish_rotation(&self) -> Result<()> {
-        self.settle_catalog()?;
-        let catalog = self.catalog()?;
+        let catalog = self.settled_catalog()?;
         match catalog.key_history() {
             [_, .., last] if self.may_adopt(&catalog, KeyStatus::Retired { at: last.sealed_at, by: last.index })? => {
                 self.settle_rotation(&catalog)

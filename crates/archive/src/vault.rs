@@ -20,9 +20,9 @@ use tickmark_evidence::{
 };
 
 use crate::{
-    Archive, Clock, Error, LogWriter, Result, Snapshot,
+    Archive, CatalogView, Clock, Error, LogWriter, Result, Snapshot,
     keys::{Keyring, Named},
-    locked, random,
+    locked, overlap, random,
     stamp::Authority,
     store::{Object, Store},
     writer,
@@ -106,7 +106,7 @@ impl Vault {
         if writer::commit(&vault, &catalog, &mut log, &mut entries)? < entries.len() {
             return Err(Error::Damaged("this store already holds an archive".into()));
         }
-        writer::sign(&vault, &catalog, &log)?;
+        writer::sign(&vault, &catalog, &log, &|| ())?;
         Ok(vault)
     }
 
@@ -122,11 +122,17 @@ impl Vault {
     pub fn append<E: From<Error>>(
         &self,
         name: &LogName,
-        mut plan: impl FnMut(&LogWriter) -> Result<Vec<Entry>, E>,
+        plan: impl FnMut(&LogWriter) -> Result<Vec<Entry>, E>,
     ) -> Result<Option<Checkpoint>, E> {
-        if *name != LogName::Catalog {
-            self.settle_catalog()?;
-        }
+        Ok(self.appended(name, plan)?.0)
+    }
+
+    /// As [`Vault::append`], and gives the log at that checkpoint too.
+    pub fn appended<E: From<Error>>(
+        &self,
+        name: &LogName,
+        mut plan: impl FnMut(&LogWriter) -> Result<Vec<Entry>, E>,
+    ) -> Result<(Option<Checkpoint>, Snapshot<'_>), E> {
         let mut writer = LogWriter::open(self, name.clone())?;
         loop {
             let mut entries = plan(&writer)?;
@@ -143,15 +149,21 @@ impl Vault {
         if let Some(checkpoint) = checkpoint.as_ref().filter(|_| *name != LogName::Catalog) {
             self.register(&writer.catalog, name, checkpoint.head)?;
         }
-        Ok(checkpoint)
+        Ok((checkpoint, writer.snapshot))
     }
 
     /// A rotation that crashed after its commit has retired the keys, though no checkpoint says so yet.
-    pub(crate) fn settle_catalog(&self) -> Result<()> {
-        if self.store.get(&LogName::Catalog.entry_key(self.catalog()?.head.size), None)?.is_some() {
-            unless_damaged(self.append(&LogName::Catalog, |_| Ok(Vec::new())))?;
+    pub(crate) fn settled_catalog(&self) -> Result<Arc<CatalogView>> {
+        let next = |size| self.store.get(&LogName::Catalog.entry_key(size), None);
+        let known = self.known_catalog()?.head.size;
+        let (catalog, after_known) = overlap::both(self.store.is_remote(), || self.catalog(), || next(known));
+        let catalog = catalog?;
+        let waiting = if catalog.head.size == known { after_known? } else { next(catalog.head.size)? };
+        if waiting.is_none() {
+            return Ok(catalog);
         }
-        Ok(())
+        unless_damaged(self.append(&LogName::Catalog, |_| Ok(Vec::new())))?;
+        self.catalog()
     }
 
     pub fn append_one(&self, name: &LogName, body: &impl Body) -> Result<Option<Checkpoint>> {
@@ -173,10 +185,10 @@ impl Vault {
     pub fn seal_heads(&self) -> Result<Checkpoint> {
         self.finish_rotation()?;
         // An entry that a crash left without its checkpoint would look dated back once these heads lacked it.
-        for control in self.controls(&*self.catalog()?)?.into_iter().map(LogName::Control) {
-            if self.log(control.clone()).has_waiting_entry()? {
-                unless_damaged(self.append(&control, |_| Ok(Vec::new())))?;
-            }
+        let logs: Vec<_> = self.controls(&*self.catalog()?)?.into_iter().map(LogName::Control).collect();
+        let waiting = overlap::each(self.store.is_remote(), &logs, |log| self.log(log.clone()).has_waiting_entry())?;
+        for (log, _) in logs.iter().zip(waiting).filter(|(_, is_waiting)| *is_waiting) {
+            unless_damaged(self.append(log, |_| Ok(Vec::new())))?;
         }
         let heads = self.store_heads()?;
         let checkpoint =
@@ -189,9 +201,11 @@ impl Vault {
 
     /// Seals the heads unless that was done within a day.
     pub fn seal_heads_if_due(&self) -> Result<()> {
-        let catalog = self.catalog()?;
-        let since = catalog.last_heads().map_or(catalog.key_history()[0].sealed_at, |heads| heads.at);
-        if since.plus(DAY) <= self.clock.now() { self.seal_heads().map(drop) } else { Ok(()) }
+        let is_due = |catalog: Arc<CatalogView>| {
+            let since = catalog.last_heads().map_or(catalog.key_history()[0].sealed_at, |heads| heads.at);
+            since.plus(DAY) <= self.clock.now()
+        };
+        if is_due(self.known_catalog()?) && is_due(self.catalog()?) { self.seal_heads().map(drop) } else { Ok(()) }
     }
 
     /// As [`Vault::seal_heads`], for readers. Those who ask too often get the catalog as it is.
@@ -218,10 +232,12 @@ impl Vault {
                 break;
             }
         }
-        let mut damaged_trails = 0;
-        for log in self.logs(&catalog)? {
+        let (logs, mut damaged_trails) = (Vec::from_iter(self.logs(&catalog)?), 0);
+        let read = |log: &LogName| unless_damaged(self.head_after(&catalog, log, heads.get(log).copied()));
+        let read = overlap::each(self.store.is_remote(), &logs, read)?;
+        for (log, head) in logs.into_iter().zip(read) {
             // A log that is damaged, cut or rewritten keeps its old head, or pinning would launder it.
-            match unless_damaged(self.head_after(&catalog, &log, heads.get(&log).copied()))? {
+            match head {
                 Some(head) => heads.extend(head.map(|head| (log, head))),
                 None => damaged_trails += u64::from(matches!(log, LogName::Trail(_))),
             }
@@ -276,10 +292,8 @@ impl Vault {
             new.rotation = Some(Rotation { heads, old_signature: sign(&old.logs)?, new_signature: sign(&new.logs)? });
             let entry = writer.entry(&new)?;
             // An invalid rotation would close the catalog for good, so it is read back before it is committed.
-            let tiles = writer.snapshot.tiles().map(|tile| writer.snapshot.tile(tile)).collect::<Result<Vec<_>>>()?;
-            let (entries, expected) =
-                (tiles.iter().flatten().map(|(.., entry)| entry), catalog.key_history().len() + 1);
-            Catalog::read(entries.chain([&entry]).map(Entry::opened))
+            let (entries, expected) = (writer.snapshot.entries()?, catalog.key_history().len() + 1);
+            Catalog::read(entries.iter().chain([&entry]).map(Entry::opened))
                 // Or this one would revive what the other has retired.
                 .and_then(|read| require(read.key_history().len() == expected, || "the keys have changed".into()))
                 .map_err(|why| Error::Key(format!("no key was rotated; another rotation may be running ({why})")))?;

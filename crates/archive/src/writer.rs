@@ -1,22 +1,23 @@
 //! Appending to one log. Running and recovering are one path: a writer first adopts whatever others have committed.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tickmark_evidence::{
     LogName, Time, canonical,
     catalog::Catalog,
     checkpoint::Checkpoint,
     entry::{Body, Entry, Mac},
-    merkle::{self, TILE},
+    merkle::TILE,
     verdict::Doubt,
 };
 
 use crate::{
-    CatalogView, Error, Result, Snapshot, Vault,
-    keys::map_at_once,
-    log::{Tile, Tip},
-    random,
-    store::Object,
+    CatalogView, Error, Log, Result, Snapshot, Vault,
+    keys::{is_in_kms, map_at_once},
+    locked,
+    log::{Tile, Tip, root_of},
+    overlap, random,
+    store::{Listed, Object},
 };
 
 pub struct LogWriter<'a> {
@@ -32,15 +33,45 @@ pub struct LogWriter<'a> {
     now: Time,
 }
 
+/// What a writer starts from.
+struct Start {
+    tip: Option<Tip>,
+    /// Read after the tip was stored, so that it has every key that the tip may have used.
+    catalog: Arc<CatalogView>,
+    /// An index at which there was no entry.
+    free: Option<u64>,
+}
+
+impl Start {
+    /// One round trip if the log's newest checkpoint is still where it was last seen, and else two.
+    fn read(vault: &Vault, log: &Log) -> Result<Self> {
+        let guess = locked(&vault.last_seen).remove(&log.name);
+        let Some(guess) = guess else { return Self::at(vault, log, log.newest()?.as_ref()) };
+        let (newest, start) =
+            overlap::both(vault.store.is_remote(), || log.newest(), || Self::at(vault, log, Some(&guess)));
+        match newest? {
+            Some(newest) if newest == guess => start,
+            newest => Self::at(vault, log, newest.as_ref()),
+        }
+    }
+
+    fn at(vault: &Vault, log: &Log, newest: Option<&Listed>) -> Result<Self> {
+        let (waits, size) =
+            (vault.store.is_remote(), newest.and_then(|it| log.name.checkpoint_size(&it.key)).unwrap_or(0));
+        let tip = || newest.map(|newest| log.tip_at(newest)).transpose();
+        let next = || vault.store.get(&log.name.entry_key(size), None);
+        let catalog = || if log.name == LogName::Catalog { vault.catalog() } else { vault.settled_catalog() };
+        let (catalog, (tip, next)) = overlap::both(waits, catalog, || overlap::both(waits, tip, next));
+        Ok(Self { catalog: catalog?, tip: tip?, free: next?.is_none().then_some(size) })
+    }
+}
+
 impl<'a> LogWriter<'a> {
     pub(crate) fn open(vault: &'a Vault, name: LogName) -> Result<Self> {
         let log = vault.log(name.clone());
-        // The catalog is read before the log for its heads, and after it for the keys that the log may have used.
-        let earlier = vault.catalog()?;
-        crate::store::check_mode(&*vault.store, earlier.settings())?;
-        let tip = log.tip()?;
-        let (catalog, now) = (vault.catalog()?, vault.clock.now());
-        let snapshot = Snapshot::empty(log.clone());
+        let Start { tip, catalog, free } = Start::read(vault, &log)?;
+        crate::store::check_mode(&*vault.store, catalog.settings())?;
+        let (pinning, snapshot, now) = (catalog.clone(), Snapshot::empty(log.clone()), vault.clock.now());
         let mut writer = Self { vault, catalog, snapshot, covered: None, tiles_stored: 0, adopted: None, now };
         if let Some(Tip { checkpoint, hints, mac }) = tip {
             match vault.check_signer(&writer.catalog, &name, &checkpoint) {
@@ -58,8 +89,12 @@ impl<'a> LogWriter<'a> {
             };
             writer.tiles_stored = checkpoint.head.size / TILE;
         }
-        writer.catch_up()?;
-        vault.check_length(&earlier, &name, writer.snapshot.size())?;
+        // The log was not read after the catalog, so it is cut short only if a further look finds no more.
+        let size = writer.snapshot.size();
+        if free != Some(size) || vault.check_length(&pinning, &name, size).is_err() {
+            writer.catch_up()?;
+            vault.check_length(&pinning, &name, writer.snapshot.size())?;
+        }
         Ok(writer)
     }
 
@@ -130,14 +165,14 @@ impl<'a> LogWriter<'a> {
             self.store_tiles(retain_until)?;
             if *self.name() == LogName::Catalog {
                 // The catalog's own last entries may have changed the key that must sign it.
-                let tiles = self.snapshot.tiles().map(|tile| self.snapshot.tile(tile)).collect::<Result<Vec<_>>>()?;
-                let catalog = Catalog::read(tiles.iter().flatten().map(|(.., entry)| entry.opened()))?;
-                self.covered = Some(sign(self.vault, &catalog, &self.snapshot)?);
+                let catalog = Catalog::read(self.snapshot.entries()?.iter().map(Entry::opened))?;
+                self.covered = Some(sign(self.vault, &catalog, &self.snapshot, &|| ())?);
                 break;
             }
-            let checkpoint = sign(self.vault, &self.catalog, &self.snapshot)?;
+            let (vault, later) = (self.vault, OnceLock::new());
+            let checkpoint = sign(vault, &self.catalog, &self.snapshot, &|| drop(later.set(vault.catalog())))?;
             // A rotation that landed meanwhile has not pinned this checkpoint, so the new key must sign it too.
-            let used = std::mem::replace(&mut self.catalog, self.vault.catalog()?);
+            let used = std::mem::replace(&mut self.catalog, later.into_inner().unwrap_or_else(|| vault.catalog())?);
             self.covered = (used.keys().logs == self.catalog.keys().logs).then_some(checkpoint);
         }
         Ok(self.covered.clone())
@@ -147,7 +182,7 @@ impl<'a> LogWriter<'a> {
         for (tile, root) in (0..).zip(self.snapshot.tree.tiles()).skip(self.tiles_stored as usize) {
             let entries = self.snapshot.entry_files(tile)?.into_iter().collect::<Option<Vec<_>>>().unwrap_or_default();
             // A tile only speeds reading, so damage to an old entry must not stop new ones from being sealed.
-            if merkle::root_of(&entries.iter().map(Entry::hash).collect::<Vec<_>>()) == *root {
+            if root_of(&entries) == *root {
                 let (key, text) = (self.name().tile_key(tile), canonical::to_string(&Tile { entries }));
                 self.vault.store.create(&[Object { key: &key, bytes: text.as_bytes() }], retain_until)?;
             }
@@ -180,13 +215,19 @@ pub(crate) fn commit(vault: &Vault, catalog: &Catalog, log: &mut Snapshot, entri
 }
 
 /// Signs only what is committed, so no two checkpoints disagree. Racing writers sign the same tree, and one put wins.
-pub(crate) fn sign(vault: &Vault, catalog: &Catalog, log: &Snapshot) -> Result<Checkpoint> {
+/// `then` is called once one has.
+pub(crate) fn sign(vault: &Vault, catalog: &Catalog, log: &Snapshot, then: &(dyn Fn() + Sync)) -> Result<Checkpoint> {
     let (name, keys, hints) = (&log.log.name, catalog.keys(), log.hints());
-    let checkpoint = crate::vault::sign_head(&*vault.keys, catalog, &keys.logs, name, log.head())?;
-    let value = vault.keys.mac(&keys.records, Tip::mac_message(&checkpoint, &hints))?;
+    let (checkpoint, value) = overlap::both(
+        is_in_kms(&keys.records),
+        || crate::vault::sign_head(&*vault.keys, catalog, &keys.logs, name, log.head()),
+        || vault.keys.mac(&keys.records, hints.mac_message(&catalog.origin(name), log.head())),
+    );
+    let (checkpoint, value) = (checkpoint?, value?);
     let tip = Tip { checkpoint, hints, mac: Some(Mac { key_id: keys.records.clone(), value }) };
     let (key, text) = (name.checkpoint_key(log.size(), catalog.key_history().len()), canonical::to_string(&tip));
-    let created = vault.store.create(&[Object { key: &key, bytes: text.as_bytes() }], vault.retain_until(catalog))?;
+    let created =
+        vault.store.create_then(&[Object { key: &key, bytes: text.as_bytes() }], vault.retain_until(catalog), then)?;
     match created.into_iter().next().and_then(|created| created.other_bytes) {
         None => Ok(tip.checkpoint),
         Some(bytes) => (serde_json::from_slice::<Tip>(&bytes).ok().map(|theirs| theirs.checkpoint))

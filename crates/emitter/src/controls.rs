@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rayon::prelude::*;
 use serde::Serialize;
 use tickmark_archive::Archive;
 use tickmark_evidence::{
@@ -25,25 +24,18 @@ impl Registry {
     /// Holds every control, so that a check of one outside `scope` is refused, and not sealed as matching nothing.
     pub fn load(archive: &Archive, scope: &[ControlId]) -> Result<Self> {
         let mut registry = Self { scope: scope.into(), ..Self::default() };
-        let mut controls = archive.controls(&*archive.catalog()?)?;
-        controls.retain(|id| !id.is_built_in());
-        let read =
-            |id: &ControlId| archive.signed(&LogName::Control(id.clone()))?.map(|it| it.log.schedule()).transpose();
-        for (id, schedule) in controls.par_iter().map(|id| (id, read(id))).collect::<Vec<_>>() {
+        for (id, schedule) in archive.schedules()? {
             match schedule {
                 Ok(schedule) => {
-                    registry
-                        .definitions
-                        .extend(schedule.as_ref().and_then(Schedule::latest).map(|it| (id.clone(), it.clone())));
-                    registry.schedules.extend(schedule.map(|it| (id.clone(), it)));
+                    registry.definitions.extend(schedule.latest().map(|it| (id.clone(), it.clone())));
+                    registry.schedules.insert(id, schedule);
                 }
                 // One damaged log must not stop every other control's runs from being sealed.
-                Err(tickmark_archive::Error::Damaged(why)) => {
+                Err(why) => {
                     registry
                         .warnings
-                        .extend(registry.allows(id).then(|| format!("the definition of {id} was not used: {why}")));
+                        .extend(registry.allows(&id).then(|| format!("the definition of {id} was not used: {why}")));
                 }
-                Err(error) => return Err(error.into()),
             }
         }
         Ok(registry)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rayon::prelude::*;
-use tickmark_archive::{Error, LogWriter, Result, index::Row, keys, store::Object};
+use tickmark_archive::{Error, LogWriter, Result, Snapshot, index::Row, keys, store::Object};
 use tickmark_evidence::{
     ControlId, Digest, LogName, Time, canonical,
     catalog::Catalog,
@@ -44,7 +44,7 @@ impl Emitter {
         // By leaf hash, which tells our own commits from another writer's commits of the same runs.
         let mut ours = BTreeSet::new();
         let mut logged = HashMap::<Digest, (Sealed<Run>, bool)>::new();
-        self.vault.append(&LogName::Control(control.clone()), |writer| -> Result<_> {
+        let (_, log) = self.vault.appended(&LogName::Control(control.clone()), |writer| -> Result<_> {
             logged = logged_near(writer, planned, &ours)?;
             let mut seen = BTreeSet::new();
             let due: Vec<_> =
@@ -78,17 +78,19 @@ impl Emitter {
             SealedRun { new: fresh.is_some(), entry: Some(*index), conflict, ..SealedRun::from(*run) }
         });
         let sealed = sealed.collect();
-        self.follow(control, rows);
+        self.follow_to(control, Ok(Some(log)), rows);
         Ok(sealed)
     }
 
     /// The index follows when it can. Its failure never fails a run, and `verify` reports it.
     pub fn follow(&self, control: &ControlId, rows: HashMap<u64, Vec<Row>>) {
-        let followed = self
-            .vault
-            .log(LogName::Control(control.clone()))
-            .snapshot()
-            .and_then(|log| log.map_or(Ok(0), |(_, log)| self.vault.follow(&*self.index, control, &log, rows)));
+        let log = self.vault.log(LogName::Control(control.clone())).snapshot();
+        self.follow_to(control, log.map(|log| log.map(|(_, log)| log)), rows);
+    }
+
+    fn follow_to(&self, control: &ControlId, log: Result<Option<Snapshot>>, rows: HashMap<u64, Vec<Row>>) {
+        let followed =
+            log.and_then(|log| log.map_or(Ok(0), |log| self.vault.follow(&*self.index, control, &log, rows)));
         if let Err(error) = followed {
             tracing::warn!("{control} is sealed, but not yet searchable: {error}");
         }
@@ -163,7 +165,7 @@ impl Emitter {
         for attempt in 0..=SPARE_KEYS {
             let keys: Vec<_> = waiting.iter().map(|(key, _)| layout::spare_key(key, attempt)).collect();
             let puts: Vec<_> = keys.iter().zip(&waiting).map(|(key, (_, bytes))| Object { key, bytes }).collect();
-            let created = self.vault.store.create(&puts, until)?;
+            let created = self.vault.store.create_named(&puts, until)?;
             for ((key, created), (wanted, bytes)) in keys.iter().zip(created).zip(std::mem::take(&mut waiting)) {
                 if created.other_bytes.is_none() {
                     placed.insert(

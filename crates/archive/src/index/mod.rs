@@ -194,8 +194,8 @@ impl Archive {
         let manifest = bytes.as_ref().and_then(|bytes| run.open_manifest(bytes).ok());
         let Some(manifest) = manifest else { return Ok((Vec::new(), is_damage(&bytes))) };
         let (mut rows, mut damaged) = (Vec::new(), 0);
-        for listed in &manifest.records {
-            let bytes = self.get(&listed.object)?;
+        for (listed, bytes) in manifest.records.iter().zip(self.get_all(manifest.records.iter().map(|it| &it.object))) {
+            let bytes = bytes?;
             let record = bytes.as_ref().and_then(|bytes| run.open_record(listed, bytes).ok());
             damaged += if record.is_none() { is_damage(&bytes) } else { 0 };
             rows.push(Row::new(at, &run, listed, record.as_ref()));

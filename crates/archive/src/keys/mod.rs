@@ -16,8 +16,8 @@ use tickmark_evidence::{Digest, catalog::SigningKey};
 
 use crate::Result;
 
-/// At 180 ms for each, some 350 requests a second: far below KMS's quotas.
-const REQUESTS_AT_ONCE: usize = 64;
+/// A large run's records share one round trip. At 180 ms for each, some 530 requests a second: far below KMS's quotas.
+const REQUESTS_AT_ONCE: usize = 96;
 
 pub fn is_in_kms(key_id: &str) -> bool {
     key_id.starts_with("arn:")

@@ -35,6 +35,32 @@ pub trait Reader: Send + Sync {
         self.get_many(&[want]).pop().unwrap_or_else(|| self.get(want.key, want.version))
     }
 
+    /// The first key under `prefix` that `picks` accepts.
+    fn first(&self, prefix: &str, picks: &dyn Fn(&str) -> bool) -> Result<Option<Listed>> {
+        let mut first = None;
+        self.list(prefix, &mut |key| {
+            first = picks(key).then(|| Listed { key: key.into(), version: None });
+            if first.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        Ok(first)
+    }
+
+    /// As [`Reader::get`]. The listing has shown that it exists, so its bytes may come from memory.
+    fn get_listed(&self, listed: &Listed) -> Result<Option<Vec<u8>>> {
+        self.get(&listed.key, listed.version.as_deref())
+    }
+
+    /// Any version at `key`, if the store can give one for less than the oldest. For a caller that knows the digest,
+    /// and goes on to [`Reader::get`] unless it fits. `None` says nothing.
+    fn peek(&self, _key: &str) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
+    /// Whether a call waits for the network, so that it pays to make many at once.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     /// The SHA-256 that the store itself verified when the version was put, if it keeps one.
     fn checksum(&self, _key: &str, _version: &str) -> Result<Option<Digest>> {
         Ok(None)
@@ -59,6 +85,13 @@ pub trait Reader: Send + Sync {
     fn warning(&self, _now: Time) -> Option<String> {
         None
     }
+}
+
+/// A key, and its oldest version if the listing told it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Listed {
+    pub key: String,
+    pub version: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -96,6 +129,17 @@ pub struct ReplicaUse {
 pub trait Store: Reader {
     /// Creates each object unless its key is taken, and keeps it until `retain_until` at least.
     fn create(&self, objects: &[Object], retain_until: Time) -> Result<Vec<Created>>;
+
+    /// As [`Store::create`], for objects that are only ever read by the version that this gives. That version is the
+    /// oldest, unless someone both put and deleted the key during the call.
+    fn create_named(&self, objects: &[Object], retain_until: Time) -> Result<Vec<Created>> {
+        self.create(objects, retain_until)
+    }
+
+    /// As [`Store::create`], and calls `then` as soon as every key is taken, which may be before it is known by whom.
+    fn create_then(&self, objects: &[Object], retain_until: Time, then: &(dyn Fn() + Sync)) -> Result<Vec<Created>> {
+        self.create(objects, retain_until).inspect(|_| then())
+    }
 
     /// Creates the objects one after another, stops at the first key that is taken, and says how many it made.
     /// A key that holds the very same bytes may count as made.

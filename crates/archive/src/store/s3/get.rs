@@ -1,17 +1,36 @@
 //! Reading one object.
 
+use aws_sdk_s3::types::ObjectLockMode;
+use tickmark_evidence::{Time, retention::LockMode};
+
 use super::{
     S3, failed,
     fault::{code, storage},
 };
-use crate::{Error, Result};
+use crate::{Error, Result, retention::Lock};
 
 /// The SDK repeats a request that fails, but not one whose body breaks off.
 const BODY_ATTEMPTS: u32 = 3;
 
+/// One version of an object.
+pub(super) struct Downloaded {
+    pub version: Option<String>,
+    pub bytes: Vec<u8>,
+    /// `None` says nothing: S3 leaves the lock out for a caller that may not read it.
+    pub lock: Option<Lock>,
+}
+
 impl S3 {
     pub(crate) async fn get_version(&self, key: &str, version: &str) -> Result<Option<Vec<u8>>> {
-        Ok(self.download(key, Some(version)).await?.map(|(_, bytes)| bytes))
+        Ok(self.download(key, Some(version)).await?.map(|it| it.bytes))
+    }
+
+    /// `None` too if it is hidden or in cold storage.
+    pub(super) async fn get_newest(self, key: String) -> Result<Option<Downloaded>> {
+        match self.download(&key, None).await {
+            Err(Error::Archived(_)) => Ok(None),
+            newest => newest,
+        }
     }
 
     /// The newest version is nearly always the only one, so it is fetched while the listing finds out.
@@ -19,12 +38,12 @@ impl S3 {
         let (history, newest) = tokio::join!(self.history_of(key), self.download(key, None));
         let Some(oldest) = history?.versions.into_iter().next() else { return Ok(None) };
         match newest {
-            Ok(Some((version, bytes))) if version.as_ref() == Some(&oldest.id) => Ok(Some(bytes)),
+            Ok(Some(newest)) if newest.version.as_ref() == Some(&oldest.id) => Ok(Some(newest.bytes)),
             _ => self.get_version(key, &oldest.id).await,
         }
     }
 
-    async fn download(&self, key: &str, version: Option<&str>) -> Result<Option<(Option<String>, Vec<u8>)>> {
+    pub(super) async fn download(&self, key: &str, version: Option<&str>) -> Result<Option<Downloaded>> {
         let request = self.client.get_object().bucket(&self.bucket).key(key).set_version_id(version.map(String::from));
         let mut why = String::new();
         for _ in 0..BODY_ATTEMPTS {
@@ -35,8 +54,12 @@ impl S3 {
                 Err(error) if code(&error) == "InvalidObjectState" => return Err(Error::Archived(key.into())),
                 Err(error) => return Err(failed(key, &error)),
             };
+            let lock = answer.object_lock_mode.zip(answer.object_lock_retain_until_date).map(|(mode, until)| {
+                let mode = if mode == ObjectLockMode::Compliance { LockMode::Compliance } else { LockMode::Governance };
+                Lock::Set { mode, until: Time::from_second(until.secs()) }
+            });
             match answer.body.collect().await {
-                Ok(body) => return Ok(Some((answer.version_id, body.to_vec()))),
+                Ok(body) => return Ok(Some(Downloaded { version: answer.version_id, bytes: body.to_vec(), lock })),
                 Err(cause) => why = std::error::Error::source(&cause).unwrap_or(&cause).to_string(),
             }
         }

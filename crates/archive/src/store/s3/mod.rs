@@ -31,11 +31,12 @@ use tickmark_evidence::{Digest, Invalid, Time, retention::LockMode};
 use tokio::sync::Semaphore;
 pub use versions::{History, Version};
 
-use super::{Created, Object, Reader, Shadowed, Store, Want};
-use crate::{Error, Result, aws};
+use super::{Created, Listed, Object, Reader, Shadowed, Store, Want};
+use crate::{Error, Result, aws, overlap};
 
-/// Requests that one call has under way: enough for a large run's records to share one round trip.
-const IN_FLIGHT: usize = 96;
+/// Requests that one call has under way: enough for a large run's records, or half a tile, to share one round trip.
+/// Each takes a file descriptor, of which a process may have few.
+const IN_FLIGHT: usize = 128;
 
 /// Clones share their connections.
 #[derive(Debug, Clone)]
@@ -172,6 +173,28 @@ impl Reader for S3 {
         }
     }
 
+    fn first(&self, prefix: &str, picks: &dyn Fn(&str) -> bool) -> Result<Option<Listed>> {
+        let mut first = None;
+        self.histories(prefix, &mut |History { key, versions, .. }| {
+            first = versions.into_iter().next().filter(|_| picks(&key)).map(|it| Listed { key, version: Some(it.id) });
+            if first.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        Ok(first)
+    }
+
+    fn get_listed(&self, listed: &Listed) -> Result<Option<Vec<u8>>> {
+        let Listed { key, version: Some(version) } = listed.clone() else { return self.get(&listed.key, None) };
+        run(&listed.key, self.clone().get_unless_seen(key, version, None))
+    }
+
+    fn peek(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        Ok(run(key, self.clone().get_newest(key.into()))?.map(|it| it.bytes))
+    }
+
+    fn is_remote(&self) -> bool {
+        true
+    }
+
     fn checksum(&self, key: &str, version: &str) -> Result<Option<Digest>> {
         let (s3, owned, version) = (self.clone(), key.to_owned(), version.to_owned());
         run(key, async move { s3.checksum_of(&owned, &version).await })
@@ -204,7 +227,21 @@ impl Store for S3 {
 
     fn create(&self, objects: &[Object], retain_until: Time) -> Result<Vec<Created>> {
         let Some(first) = objects.first() else { return Ok(Vec::new()) };
-        run(first.key, self.clone().create_all(objects.iter().map(put::Put::from).collect(), retain_until))
+        let (s3, puts) = (self.clone(), put::Put::all(objects));
+        run(first.key, async move { s3.confirm(s3.put_all(puts, retain_until).await?, retain_until).await })
+    }
+
+    fn create_named(&self, objects: &[Object], retain_until: Time) -> Result<Vec<Created>> {
+        let Some(first) = objects.first() else { return Ok(Vec::new()) };
+        run(first.key, self.clone().create_beside_listing(put::Put::all(objects), retain_until))
+    }
+
+    fn create_then(&self, objects: &[Object], retain_until: Time, then: &(dyn Fn() + Sync)) -> Result<Vec<Created>> {
+        let key = objects.first().map_or(self.name(), |it| it.key);
+        let (s3, puts) = (self.clone(), put::Put::all(objects));
+        let made = run(key, async move { s3.put_all(puts, retain_until).await })?;
+        let s3 = self.clone();
+        overlap::both(true, || run(key, async move { s3.confirm(made, retain_until).await }), then).0
     }
 
     fn create_in_order(&self, objects: &[Object], retain_until: Time) -> Result<usize> {

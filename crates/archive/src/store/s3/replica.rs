@@ -187,6 +187,17 @@ impl Reader for Failover {
         self.listing(|s3| s3.folders(prefix))
     }
 
+    fn peek(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        if self.recent_failure().is_some() || self.replica_use().is_some_and(|used| used.listed) {
+            return Ok(None);
+        }
+        Ok(self.bucket.peek(key).map_err(|error| self.note_failure(&error)).unwrap_or_default())
+    }
+
+    fn is_remote(&self) -> bool {
+        true
+    }
+
     fn checksum(&self, key: &str, version: &str) -> Result<Option<Digest>> {
         self.bucket.checksum(key, version)
     }
