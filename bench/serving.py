@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
 from measure import Home
 
-PERIOD = "2025-Q1"
+#: The 92 days that the generator fills.
+PERIOD = "2025-01-01..2025-04-02"
 #: Of every control, for that quarter.
 AUDITOR = ("--subject", "auditor@example.org", "--role", "auditor", "--period", PERIOD)
 UNLIMITED = "\n[limits]\nrequests_per_minute = 0\n"
@@ -26,8 +28,11 @@ class Server:
 
     def fetch(self, path: str, body: bytes | None = None) -> bytes:
         request = Request(self.url + path, body, {"Authorization": f"Bearer {self.token}"})
-        with build_opener(ProxyHandler({})).open(request) as answer:
-            return answer.read()
+        try:
+            with build_opener(ProxyHandler({})).open(request) as answer:
+                return answer.read()
+        except HTTPError as refusal:
+            sys.exit(f"{path} was answered with {refusal.code}:\n{refusal.read().decode()[-2000:]}")
 
     def peak_mb(self) -> float:
         return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0]) * 1024 / 1e6
