@@ -14,13 +14,14 @@ function timeTheVerdict() {
       const panel = document.querySelector('#verification[data-state]:not([data-state="pending"])');
       if (!panel) return;
       const proof = performance.getEntriesByType("resource").find((it) => it.name.includes("/proof"));
-      resolve({
+      const times = {
         heading: panel.querySelector("h2").textContent,
         page: performance.getEntriesByType("navigation")[0].responseEnd,
         scripts: proof?.startTime,
         proof: proof?.responseEnd,
         verdict: performance.now(),
-      });
+      };
+      requestAnimationFrame(() => setTimeout(() => resolve({ ...times, drawn: performance.now() })));
     }).observe(document, { subtree: true, attributeFilter: ["data-state"] });
   });
 }

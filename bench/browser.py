@@ -35,13 +35,14 @@ def prove(home: measure.Home, server: Server) -> None:
         print(
             f"  visit {number}: {it['heading'].split(', complete')[0]} proven in {it['verdict'] / 1000:.2f} s"
             f" (page {it['page']:.0f} ms, scripts {it['scripts'] - it['page']:.0f},"
-            f" proof {it['proof'] - it['scripts']:.0f}, checks {it['verdict'] - it['proof']:.0f})"
+            f" proof {it['proof'] - it['scripts']:.0f}, checks {it['verdict'] - it['proof']:.0f});"
+            f" drawn after {it['drawn'] / 1000:.2f} s"
         )
 
 
 def bundle(server: Server) -> None:
     # A new seed, so that the files are not those of an earlier run.
-    fields = f"period={PERIOD}&size={SAMPLE}&seed=benchmark-{time.time_ns()}"
+    fields = json.dumps({"period": PERIOD, "size": SAMPLE, "seed": f"benchmark-{time.time_ns()}"})
     sample = json.loads(server.fetch(f"/api/v1/controls/{CONTROL}/samples", fields.encode()))
     start = time.perf_counter()
     zipped = server.fetch(f"/api/v1/samples/{sample['id']}/bundle")

@@ -40,7 +40,7 @@ function kindOf(item) {
 function shape(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
-  made.append(...children);
+  made.append(...children.filter((child) => child !== ""));
   return made;
 }
 

@@ -23,6 +23,7 @@ export function replaceParts(parts, step) {
     const served = only(proven.id);
     if (!served) return [`its part “${proven.id}” is missing or doubled`];
     served.replaceWith(proven);
+    if (served.isEqualNode(proven)) return [];
     const [theirs, ours] = [factsOf(served), factsOf(proven)];
     const at = [...theirs, null].findIndex((fact, index) => fact !== (ours[index] ?? null));
     if (at < 0) return [];

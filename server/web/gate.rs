@@ -23,6 +23,7 @@ use super::{
     relay::relay,
     routes::{self, Handler, Route},
     scope::Noted,
+    trail::Receipt,
 };
 
 pub fn router(server: &Arc<Server>) -> Router {
@@ -50,12 +51,13 @@ async fn enter(server: Arc<Server>, route: &'static Route, request: axum::extrac
     let parts = parts.iter().flatten().map(|(name, value)| (name.into(), value.into())).collect();
     let request = Request::new(head, parts);
     let reply = async {
-        let gate = server.clone();
+        let (turn, gate) = (server.lanes.turn(route).await, server.clone());
         let (mut request, (caller, mut admitted)) = blocking(move || {
             let admission = gate.admit(route, &request);
             (request, admission)
         })
         .await?;
+        let turn = turn.filter(|_| admitted.is_ok());
         // Nobody's upload is held in memory before they are let in.
         let mut share = None;
         if admitted.is_ok() && route.is_post() {
@@ -64,11 +66,18 @@ async fn enter(server: Arc<Server>, route: &'static Route, request: axum::extrac
         if caller.as_ref().is_some_and(|it| it.is_live) && admitted.as_ref().is_err_and(|it| it.retry_after.is_some()) {
             request.discard_body(body, route).await;
         }
-        blocking(move || {
-            let _share = share;
-            server.answer(route, &request, caller.as_ref(), admitted)
+        let gate = server.clone();
+        let (reply, receipt, request, caller, _share) = blocking(move || {
+            let (reply, receipt) = gate.answer(route, &request, caller.as_ref(), admitted);
+            // A turn is not spent on waiting. Other work may have sealed something, and so outlasts a caller who leaves.
+            (reply, if turn.is_some() { receipt } else { receipt.map(Receipt::settled) }, request, caller, share)
         })
-        .await
+        .await?;
+        let Some(receipt) = receipt else { return Ok(reply) };
+        match receipt.outcome().await {
+            Ok(()) => Ok(reply),
+            Err(problem) => blocking(move || server.refuse(&request, caller.as_ref(), problem)).await,
+        }
     };
     let reply = reply.await.unwrap_or_else(|problem| problem.document());
     timed.answered(reply.status);
@@ -107,17 +116,28 @@ impl Server {
         (caller, admitted)
     }
 
-    fn answer(&self, route: &Route, request: &Request, caller: Option<&Caller>, admitted: Result<()>) -> Reply {
-        let live = caller.filter(|caller| caller.is_live);
-        let refuse = |problem: Problem| match problem.status {
+    fn refuse(&self, request: &Request, caller: Option<&Caller>, problem: Problem) -> Reply {
+        match problem.status {
             _ if request.is_api() => problem.document(),
             StatusCode::UNAUTHORIZED => pages::sign_in::needed(&self.portal, request, caller.is_some()),
-            _ => pages::problem(&self.portal, live, &problem),
-        };
+            _ => pages::problem(&self.portal, caller.filter(|caller| caller.is_live), &problem),
+        }
+    }
+
+    /// The reply may leave only once its receipt, if it has one, says that the event is durable.
+    fn answer(
+        &self,
+        route: &Route,
+        request: &Request,
+        caller: Option<&Caller>,
+        admitted: Result<()>,
+    ) -> (Reply, Option<Receipt>) {
+        let live = caller.filter(|caller| caller.is_live);
+        let refuse = |problem: Problem| self.refuse(request, caller, problem);
         if admitted.is_ok() && route.writes() && self.desk.is_none() {
             // The emitter writes the trail's event.
-            return relay(self.emitter_url.as_deref(), self.rates.address_header.as_deref(), request)
-                .unwrap_or_else(refuse);
+            let relayed = relay(self.emitter_url.as_deref(), self.rates.address_header.as_deref(), request);
+            return (relayed.unwrap_or_else(refuse), None);
         }
         let call = live.map(|caller| Call::new(&self.portal, request, caller));
         let renew = |reply| match live.and_then(|caller| caller.session.as_ref()) {
@@ -134,11 +154,14 @@ impl Server {
         let reply = admitted.and_then(|()| self.handle(route, request, call.as_ref())).and_then(renew);
         let reply = reply.map_err(count_failure).unwrap_or_else(refuse);
         if reply.status == StatusCode::TOO_MANY_REQUESTS && !caller.is_some_and(|it| self.rates.is_worth_noting(it)) {
-            return reply;
+            return (reply, None);
         }
-        let Some(credential) = reply.signs_in.as_ref().or(caller.map(|it| &it.credential)) else { return reply };
+        let Some(credential) = reply.signs_in.as_ref().or(caller.map(|it| &it.credential)) else {
+            return (reply, None);
+        };
         let noted = call.map(Call::into_noted).unwrap_or_default();
-        self.record(route, request, credential, reply.status, noted).map_or_else(refuse, |()| reply)
+        let receipt = self.record(route, request, credential, reply.status, noted);
+        (reply, Some(receipt))
     }
 
     fn handle(&self, route: &Route, request: &Request, call: Option<&Call>) -> Result<Reply> {
@@ -158,7 +181,7 @@ impl Server {
         credential: &Credential,
         status: StatusCode,
         noted: Noted,
-    ) -> Result<()> {
+    ) -> Receipt {
         let named = request.part("control").parse().ok().or_else(|| Some(parse_id(request.part("id"))?.0));
         let access = Access {
             at: self.portal.clock.now(),

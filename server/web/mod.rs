@@ -9,6 +9,7 @@ mod follow_ups;
 mod gate;
 mod indexing;
 mod known;
+mod lanes;
 mod lineage;
 mod locks;
 mod lookup;
@@ -105,6 +106,7 @@ pub struct Server {
     desk: Option<Desk>,
     emitter_url: Option<String>,
     rates: rate::Rates,
+    lanes: lanes::Lanes,
     room: Arc<body::Room>,
 }
 
@@ -148,6 +150,7 @@ impl Server {
             desk: (only != Some(Part::Portal))
                 .then(|| Desk { emitter: home.emitter(), providers: home.config.oidc.clone() }),
             emitter_url: home.config.emitter_url.clone(),
+            lanes: lanes::Lanes::new(home),
             rates: rate::Rates::new(&home.config.limits),
             room: body::Room::new(home.config.limits.uploads_mib),
         })

@@ -11,6 +11,7 @@ use tickmark_archive::{
     trail::{self, TrailWriter},
 };
 use tickmark_evidence::{Time, access::Access};
+use tokio::sync::oneshot;
 
 use super::{Problem, Result};
 
@@ -20,7 +21,7 @@ const PAUSE: Duration = Duration::from_millis(20);
 struct Waiting {
     access: Access,
     item: Value,
-    done: Sender<Result<(), String>>,
+    done: oneshot::Sender<Result<(), String>>,
 }
 
 pub struct Trail(Sender<Waiting>);
@@ -36,23 +37,50 @@ impl Trail {
                 // As in every log, the time of sealing never goes back. Each event keeps what the clock said.
                 now = now.max(Clock::default().now());
                 let outcome = write(&archive, &mut writer, &batch, now).map_err(|error| error.to_string());
-                batch.iter().for_each(|waiting| drop(waiting.done.send(outcome.clone())));
+                batch.into_iter().for_each(|waiting| drop(waiting.done.send(outcome.clone())));
                 std::thread::sleep(PAUSE.saturating_sub(began.elapsed()));
             }
         });
         Self(sender)
     }
 
-    /// The event is durable when this returns. Its `item` is set to the salted digest of `item`.
-    pub fn record(&self, access: Access, item: &Value) -> Result<()> {
-        let (done, outcome) = mpsc::channel();
+    /// The event's `item` is set to the salted digest of `item`.
+    pub fn record(&self, access: Access, item: &Value) -> Receipt {
+        let (done, outcome) = oneshot::channel();
         let _ = self.0.send(Waiting { access, item: item.clone(), done });
-        let outcome = outcome.recv().unwrap_or_else(|stopped| Err(stopped.to_string()));
-        outcome.map_err(|cause| {
-            super::metrics::TRAIL_FAILURES.add(1);
-            Problem::unavailable("this access cannot be written to the trail, so nothing is shown", cause)
-        })
+        Receipt::Awaited(outcome)
     }
+}
+
+/// Whether an event has become durable.
+#[must_use]
+pub enum Receipt {
+    Awaited(oneshot::Receiver<Result<(), String>>),
+    Given(Result<()>),
+}
+
+impl Receipt {
+    /// Waits on this thread.
+    pub fn settled(self) -> Self {
+        match self {
+            Self::Awaited(outcome) => Self::Given(judge(outcome.blocking_recv())),
+            given => given,
+        }
+    }
+
+    pub async fn outcome(self) -> Result<()> {
+        match self {
+            Self::Awaited(outcome) => judge(outcome.await),
+            Self::Given(outcome) => outcome,
+        }
+    }
+}
+
+fn judge(outcome: Result<Result<(), String>, oneshot::error::RecvError>) -> Result<()> {
+    outcome.unwrap_or_else(|stopped| Err(stopped.to_string())).map_err(|cause| {
+        super::metrics::TRAIL_FAILURES.add(1);
+        Problem::unavailable("this access cannot be written to the trail, so nothing is shown", cause)
+    })
 }
 
 fn write(archive: &Archive, writer: &mut TrailWriter, batch: &[Waiting], now: Time) -> tickmark_archive::Result<()> {

@@ -1,10 +1,13 @@
 //! What a server remembers from one request to the next never outlives the truth.
 
-use std::fs;
+use std::{fs, thread};
 
 use serde_json::json;
 
-use super::{Sealed, caller::Server};
+use super::{
+    Sealed,
+    caller::{Server, trail},
+};
 use crate::support::{Home, edit, hour, plain, text};
 
 #[test]
@@ -94,5 +97,24 @@ fn browsers_keep_only_this_releases_scripts() {
     assert!(caching(script).contains("immutable"));
     for other in ["/assets/portal/evidence.js", "/assets/0123456789abcdef/portal/evidence.js"] {
         assert_eq!(caching(other), "no-store");
+    }
+}
+
+#[test]
+fn a_crowd_that_takes_turns_is_in_the_trail_before_it_is_answered() {
+    let Sealed { home, a_july, .. } = Sealed::new();
+    let server = Server::start(&home, &["--only", "portal"]);
+    let (auditor, record) = (server.caller(&home, "auditor", &[]), format!("/records/{a_july}"));
+    thread::scope(|scope| {
+        for path in [record.as_str(), "/search"].repeat(30) {
+            let (auditor, id) = (&auditor, &a_july);
+            scope.spawn(move || drop(auditor.get(path).is(200).says(id)));
+        }
+    });
+    assert_eq!(trail(&home).len(), 60);
+    fs::remove_dir_all(home.path("archive/_trail")).unwrap();
+    home.write("archive/_trail", "no folder");
+    for path in [record.as_str(), "/search"] {
+        auditor.get(path).is(503).says("cannot be written to the trail").hides(&a_july);
     }
 }
