@@ -82,8 +82,8 @@ def p99s(home: measure.Home, seconds: int, only: str) -> dict[str, float]:
             for path in (load.paths[0], load.paths[-1]):
                 if load.words not in server.fetch(path).decode():
                     sys.exit(f"{path} does not hold {load.words}")
-            # Not counted: it warms the caches.
-            wrk(server, load, max(1, seconds // 2))
+            # Not counted: it warms the caches, and the first load finds them all cold.
+            wrk(server, load, max(1, seconds // 2) if found else 2 * seconds)
             it = wrk(server, load, seconds)
             print(f"  {name:26} p50 {it['p50']:5.0f} ms, p99 {it['p99']:5.0f} ms, {it['rate']:5.0f} a second", flush=True)
             found[name] = it["p99"]
