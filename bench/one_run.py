@@ -85,7 +85,6 @@ def aged(binary: Path, work: Path, hours: int, catalog: int) -> Home:
         home.run("checkpoint")
         lengthen_catalog(home.path, catalog)
         home.run("checkpoint")
-        shutil.rmtree(folder / "input")
         (folder / "filled").touch()
     return home
 
