@@ -39,6 +39,7 @@ def main() -> None:
     parser.add_argument("--baseline", type=Path, help="without it, only sha256sum is compared")
     parser.add_argument("--hours", type=int, default=221, help="of a large company: 22, 221 or 2208")
     parser.add_argument("--runs", type=int, help="in its place, this many runs of the baseline's own one control")
+    parser.add_argument("--singly", action="store_true", help="emit run by run, so that each has its own checkpoint")
     args = parser.parse_args()
     if args.runs and not args.baseline:
         parser.error("--runs needs --baseline")
@@ -53,7 +54,8 @@ def main() -> None:
         flat(args.work / "input/runs", source)
 
     os.sync()
-    print("emit:", emit := home.run("emit", source), flush=True)
+    one_by_one = ("sh", "-ec", 'for run in "$1"/*; do "$0" emit "$run" --home "$2"; done', args.binary, source, home.path)
+    print("emit:", emit := timed(*one_by_one) if args.singly else home.run("emit", source), flush=True)
     print("verify:", verify := warm(lambda: home.run("verify")), verify.output.splitlines()[-2], flush=True)
     hashing = sha256sum(home.path / "archive", args.work / "files")
     print(f"sha256sum: {hashing.seconds:.2f} s; verify takes {verify.seconds / hashing.seconds:.2f} times as long")

@@ -35,15 +35,13 @@ impl Digest {
 
     /// The first 16 hex digits: enough to tell things apart, too few to prove anything.
     pub fn short(&self) -> String {
-        hex::encode(&self.0[..8])
+        self.to_string()[..16].into()
     }
 }
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = [0; 64];
-        hex::encode_to_slice(self.0, &mut text).map_err(|_| fmt::Error)?;
-        f.write_str(str::from_utf8(&text).map_err(|_| fmt::Error)?)
+        f.write_str(base16ct::lower::encode_str(&self.0, &mut [0; 64]).map_err(|_| fmt::Error)?)
     }
 }
 
@@ -58,7 +56,7 @@ impl FromStr for Digest {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let mut bytes = [0; 32];
-        if text.bytes().any(|byte| byte.is_ascii_uppercase()) || hex::decode_to_slice(text, &mut bytes).is_err() {
+        if text.len() != 64 || base16ct::lower::decode(text, &mut bytes).is_err() {
             return Err(Invalid(format!("{text:?} is not a SHA-256 digest; it needs 64 lower-case hex digits")));
         }
         Ok(Self(bytes))
@@ -66,3 +64,17 @@ impl FromStr for Digest {
 }
 
 crate::serde_as_text!(Digest);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_digest_has_one_spelling() {
+        let text = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+        assert_eq!((Digest::of("abc").to_string(), text.parse()), (text.into(), Ok(Digest::of("abc"))));
+        for other in [text.to_uppercase(), text[2..].into(), format!("{text}00"), text.replace('f', "g")] {
+            assert!(other.parse::<Digest>().is_err(), "{other}");
+        }
+    }
+}

@@ -16,7 +16,9 @@ use crate::{commands::sinks, home::Home};
 
 /// Files read at once, on all cores.
 const READ_AT_ONCE: usize = 32;
-/// A batch shares its syncs and checkpoints. These bound the memory that it takes.
+/// A control's runs in a batch share their syncs and a checkpoint, so a batch of many controls is larger.
+const RECORDS_OF_A_CONTROL: usize = 8_000;
+/// These bound the memory that a batch takes.
 const BATCH_RECORDS: usize = 30_000;
 const BATCH_BYTES: usize = 64 << 20;
 /// More than most machines have cores, so that some controls are written while others wait for their syncs.
@@ -79,16 +81,17 @@ fn read_batches<'a>(
     clock: &Clock,
     to: SyncSender<Read<'a>>,
 ) {
-    let (mut batch, mut records, mut bytes) = (Vec::new(), 0, 0);
+    let (mut batch, mut controls, mut records, mut bytes) = (Vec::new(), BTreeSet::new(), 0, 0);
     for inputs in inputs.chunks(READ_AT_ONCE) {
         let now = clock.now();
         let read: Read = inputs.par_iter().map(|input| (input, plan(input, extras, registry, now))).collect();
         for run in read.iter().filter_map(|(_, plan)| plan.as_ref().ok()?.as_ref()).flat_map(|plan| &plan.runs) {
             (records, bytes) = (records + run.records().len(), bytes + run.attached_bytes());
+            controls.insert(run.control.clone());
         }
         batch.extend(read);
-        if records >= BATCH_RECORDS || bytes >= BATCH_BYTES {
-            (records, bytes) = (0, 0);
+        if records >= BATCH_RECORDS.min(RECORDS_OF_A_CONTROL * controls.len().max(1)) || bytes >= BATCH_BYTES {
+            (controls, records, bytes) = (BTreeSet::new(), 0, 0);
             if to.send(std::mem::take(&mut batch)).is_err() {
                 return;
             }
