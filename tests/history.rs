@@ -115,7 +115,15 @@ fn a_retired_key_cannot_extend_a_log() {
         || home.emitter(None, clock.clone()).vault.append(&log, |_| Ok::<_, tickmark_archive::Error>(Vec::new()));
     assert!(extend().unwrap_err().to_string().contains("retired key"));
     fs::remove_file(&home.objects("_logs/control/ctl-1/checkpoints")[0]).unwrap();
-    assert!(extend().unwrap_err().to_string().contains("retired key"));
+    assert!(extend().unwrap_err().to_string().contains("tickmark checkpoint --adopt-retired control/ctl-1"));
+
+    // Only a person can open it again.
+    assert_eq!(home.emitter(None, clock.clone()).vault.adopt_retired(&log).unwrap().unwrap().head.size, 2);
+    extend().unwrap();
+    home.ok(&["checkpoint", "--adopt-retired", "control/ctl-1"]).says("all 2 entries of control/ctl-1");
+    home.run(&["checkpoint", "--adopt-retired", "control/ctl-9"]).exits(2).says("no log control/ctl-9");
+    seal(&home, 1, "pass");
+    assert_eq!(home.json(&["verify"])["runs"], 2);
 }
 
 #[test]

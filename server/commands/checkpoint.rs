@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
-use tickmark_evidence::merkle::Head;
+use tickmark_evidence::{LogName, merkle::Head};
 
 use crate::{Status, cli::Global, home::write_durably};
 
@@ -14,11 +14,23 @@ pub struct Checkpoint {
     /// Save the authority's RFC 3161 stamp here, and fail if there is none
     #[arg(long, value_name = "FILE.tsr")]
     stamp: Option<PathBuf>,
+    /// First sign what a retired key left at the end of this log, such as control/ctl-1; never after a leak
+    #[arg(long, value_name = "LOG")]
+    adopt_retired: Option<LogName>,
 }
 
 impl Checkpoint {
     pub fn run(&self, global: &Global) -> Result<Status> {
-        let vault = global.open()?.emitter().vault;
+        let home = global.open()?;
+        if let Some(log) = &self.adopt_retired {
+            let signed = home.emitter().vault.adopt_retired(log)?;
+            let size = signed
+                .with_context(|| format!("the archive has no log {log}; `tickmark verify` names the log"))?
+                .head
+                .size;
+            complain!("The current key now vouches for all {size} entries of {log}.");
+        }
+        let vault = home.emitter().vault;
         let checkpoint = vault.seal_heads()?;
         let (catalog, head) = (vault.catalog()?, checkpoint.head);
         let stamp = catalog.stamp_of(head)?;

@@ -38,7 +38,8 @@ impl Claim {
         let flip = |digest: &mut Digest| digest.0[dice % 32] ^= 1 << (dice / 32 % 8);
         let (length, place) = (self.proof.len(), dice % self.proof.len().max(1));
         // Each with the number of hashes that it needs.
-        let alterations: [(usize, &dyn Fn(&mut Self)); _] = [
+        type Alteration<'a, T> = (usize, &'a dyn Fn(&mut T));
+        let alterations: [Alteration<Self>; _] = [
             (0, &|it| flip(&mut it.hash)),
             (0, &|it| flip(&mut it.head.root)),
             (0, &|it| it.proof.insert(dice % (length + 1), it.hash)),

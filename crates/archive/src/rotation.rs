@@ -2,7 +2,9 @@
 //! and that log is valid again only once the new key has signed it.
 
 use tickmark_evidence::{
+    LogName,
     catalog::{Catalog, KeyStatus},
+    checkpoint::Checkpoint,
     layout,
     time::MINUTE,
 };
@@ -23,7 +25,16 @@ impl Vault {
     pub(crate) fn may_adopt(&self, catalog: &Catalog, key: KeyStatus) -> Result<bool> {
         let KeyStatus::Retired { at, by } = key else { return Ok(true) };
         let is_unfinished = || self.store.get(&finished_key(by), None).map(|mark| mark.is_none());
-        Ok(self.clock.now() <= at.plus(OVERLAP) || catalog.next_pin(by).is_none() && is_unfinished()?)
+        Ok(self.adopts_retired
+            || self.clock.now() <= at.plus(OVERLAP)
+            || catalog.next_pin(by).is_none() && is_unfinished()?)
+    }
+
+    /// Signs whatever retired keys left at the end of this log, on a person's word that no key was leaked.
+    pub fn adopt_retired(mut self, log: &LogName) -> Result<Option<Checkpoint>> {
+        self.settled_catalog()?;
+        self.adopts_retired = true;
+        self.append(log, |_| Ok(Vec::new()))
     }
 
     /// Signs anew what the last rotation overtook, while that is allowed.

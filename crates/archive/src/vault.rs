@@ -44,6 +44,8 @@ pub struct Vault {
     pub store: Arc<dyn Store>,
     pub keys: Arc<dyn Keyring>,
     pub clock: Clock,
+    /// A person has vouched for what retired keys left in the log that it writes.
+    pub(crate) adopts_retired: bool,
 }
 
 impl Deref for Vault {
@@ -72,7 +74,13 @@ pub(crate) fn sign_head(
 
 impl Vault {
     pub fn new(store: Arc<dyn Store>, keys: Arc<dyn Keyring>, clock: Clock, fingerprint: Digest) -> Self {
-        Self { archive: Archive::new(store.clone(), keys.clone(), fingerprint), store, keys, clock }
+        Self {
+            archive: Archive::new(store.clone(), keys.clone(), fingerprint),
+            store,
+            keys,
+            clock,
+            adopts_retired: false,
+        }
     }
 
     pub fn stamped_by(self, authority: Option<Authority>) -> Self {

@@ -78,6 +78,9 @@ impl<'a> LogWriter<'a> {
                 Ok(()) => writer.covered = Some(checkpoint.clone()),
                 Err(error) => match writer.catalog.signer_of(&name, &checkpoint) {
                     Ok(key) if vault.may_adopt(&writer.catalog, key)? => {}
+                    Ok(_) if let Error::Damaged(why) = &error => {
+                        return Err(Error::Damaged(why.clone() + &writer.remedy()));
+                    }
                     _ => return Err(error),
                 },
             }
@@ -100,6 +103,11 @@ impl<'a> LogWriter<'a> {
 
     fn name(&self) -> &LogName {
         &self.snapshot.log.name
+    }
+
+    fn remedy(&self) -> String {
+        let command = format!("tickmark checkpoint --adopt-retired {}", self.name());
+        format!("; if an emitter crashed during a rotation, and no key has leaked, run `{command}`")
     }
 
     pub(crate) fn catch_up(&mut self) -> Result<()> {
@@ -125,7 +133,7 @@ impl<'a> LogWriter<'a> {
         let key = self.vault.check_mac(&self.catalog, entry.mac.as_ref(), message)?;
         let may_adopt =
             self.vault.may_adopt(&self.catalog, key).map_err(|error| Doubt::Unchecked(error.to_string()))?;
-        if may_adopt { Ok(entry) } else { Err(Doubt::Failed("a retired key made it".into())) }
+        if may_adopt { Ok(entry) } else { Err(Doubt::Failed(format!("a retired key made it{}", self.remedy()))) }
     }
 
     pub fn entry(&self, body: &impl Body) -> Result<Entry> {

@@ -56,7 +56,11 @@ impl Verifier<'_> {
             self.options.part.is_none_or(|part| part.takes(control().as_ref()))
         };
         let Some(index) = self.index else { return };
-        let scanned = index.scan(selection, &|row| is_ours(row).then(|| visit(row)).unwrap_or_default());
+        let scanned = index.scan(selection, &|row| {
+            if is_ours(row) {
+                visit(row);
+            }
+        });
         scanned.unwrap_or_else(|error| self.unreadable(error));
     }
 
