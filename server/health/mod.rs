@@ -23,11 +23,13 @@ pub struct Config {
     pub owner: String,
     /// How long `serve` waits before its first checks.
     pub start_after: Length,
+    /// Whether `serve` reads the whole archive each day, which a large bucket makes dear.
+    pub daily_verify: bool,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { owner: "nobody@tickmark.invalid".into(), start_after: Length(5 * MINUTE) }
+        Self { owner: "nobody@tickmark.invalid".into(), start_after: Length(5 * MINUTE), daily_verify: true }
     }
 }
 

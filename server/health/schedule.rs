@@ -28,7 +28,8 @@ const ATTEMPTS: usize = 3;
 pub fn watch(home: Home, start_after: Duration) {
     let home = Arc::new(home);
     let locks = home.bucket.as_ref().map(|_| vec![BuiltIn::SomeLocks, BuiltIn::AllLocks]);
-    for controls in [vec![BuiltIn::Integrity], vec![BuiltIn::Posture]].into_iter().chain(locks) {
+    let integrity = home.config.health.daily_verify.then(|| vec![BuiltIn::Integrity]);
+    for controls in [integrity, Some(vec![BuiltIn::Posture]), locks].into_iter().flatten() {
         let home = home.clone();
         thread::spawn(move || {
             let vault = home.emitter().vault;

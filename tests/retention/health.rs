@@ -96,6 +96,17 @@ fn one_of_several_emitters_makes_each_check() {
 }
 
 #[test]
+fn the_daily_verification_alone_can_be_switched_off() {
+    let home = Home::new();
+    home.configure("[health]\nstart_after = \"0s\"\ndaily_verify = false");
+    let _server = Server::start(&home, &["--only", "emitter"]);
+    eventually(|| !runs_of(&home, "TICKMARK-POSTURE").is_empty());
+    // A check takes its turn first of all.
+    assert!(!home.path("archive/_logs/turns/tickmark-integrity").exists());
+    assert!(home.path("archive/_logs/turns/tickmark-posture").exists());
+}
+
+#[test]
 fn a_turn_passes_on_once_its_lease_is_over() {
     let (home, clock) = (Home::new(), Clock::default());
     let (vault, start) = (home.emitter(None, clock.clone()).vault, clock.now());
