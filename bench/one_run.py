@@ -6,7 +6,7 @@ seven-year home's catalog has 5,000 entries, most of them copies of one `heads` 
 SQLite and up to date.
 
 Each home is timed on its folder, and then on MinIO behind a delay. Every run is a new process, and so cold. MinIO gets
-only the objects that are read: each log's tiles, unfinished tile and newest checkpoint, the heads and the rule sets.
+only the objects that are read: each log's tiles, starts, unfinished tile and newest checkpoint, the heads and the rule sets.
 
 Needs boto3 and MinIO: after `scripts/test install`, run it with .tools/services/bin/python.
 """
@@ -93,7 +93,7 @@ def files_read(archive: Path) -> Iterator[Path]:
     for log in (checkpoints.parent for checkpoints in (archive / "_logs").rglob("checkpoints")):
         tiles, entries = sorted(log.glob("tiles/*")), sorted(log.glob("entries/*"))
         tail = entries[len(tiles) * TILE :]
-        yield from [*tiles, *tail, min(log.glob("checkpoints/*/*"))]
+        yield from [*tiles, *log.glob("starts/*"), *tail, min(log.glob("checkpoints/*/*"))]
         sealed = [it for tile in tiles for it in json.loads(tile.read_text())["entries"]]
         bodies = (json.loads(it["body"]) for it in sealed + [json.loads(file.read_text()) for file in tail])
         yield from {archive / body["rules"]["key"] for body in bodies if "manifest" in body}
@@ -155,7 +155,7 @@ def count_requests(home: Home, proxy: slow_bucket.Proxy, scratch: Path, period: 
 
 if __name__ == "__main__":
     parser = arguments(__doc__)
-    parser.add_argument("--hours", type=int, default=61_000, help="runs in the long log")
+    parser.add_argument("--hours", type=int, default=61_368, help="runs in the long log")
     parser.add_argument("--catalog", type=int, default=5_000, help="entries in its home's catalog; 0 adds none")
     parser.add_argument("--rounds", type=int, default=5, help="timed runs on MinIO; the folder gets three times as many")
     args = parser.parse_args()

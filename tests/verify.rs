@@ -326,6 +326,21 @@ fn a_broken_index_fails_no_run() {
 }
 
 #[test]
+fn a_changed_start_of_a_tile_is_found_and_a_missing_one_is_none() {
+    let home = Home::new();
+    for hours in [0..63, 63..65, 65..66] {
+        hours.for_each(|n| drop(home.write(&format!("old/{n}.json"), plain("CTL-1", &hour(n), &["pass"]).to_string())));
+        home.ok(&["emit", "old"]);
+    }
+    let [start] = &home.objects("_logs/control/ctl-1/starts")[..] else { panic!("not one start") };
+    home.ok(&["verify"]);
+    edit(start, "parity", "parody");
+    assert_eq!(home.findings(&[]), ["tile_damaged _logs/control/ctl-1/starts/000000000064.json"]);
+    fs::remove_file(start).unwrap();
+    home.ok(&["verify"]);
+}
+
+#[test]
 fn a_log_of_several_tiles_verifies_and_finds_its_repeats() {
     let home = Home::new();
     (0..530)

@@ -54,6 +54,8 @@ def validate_parts(entry):
 archive = Path(sys.argv[1])
 for path in archive.parent.glob("*.zip"):
     validate("bundle", ZipFile(path).read("bundle.json"))
+for path in archive.glob("_logs/**/starts/*"):
+    validate("tile", path.read_bytes())
 for name, pattern in {
     "entry": "_logs/**/entries/*",
     "tile": "_logs/**/tiles/*",

@@ -294,6 +294,10 @@ class Archive:
             with checking(f"{log} tile {tile}"):
                 copies = json.loads(self.read(f"_logs/{log}/tiles/{tile:09}.json"))["entries"]
                 require(copies == entries[tile * 256 :][:256], "it differs from its entries")
+        for key in self.list(f"_logs/{log}/starts/{'[0-9]' * 12}.json"):
+            with checking(key):
+                end, copies = int(Path(key).stem), json.loads(self.read(key))["entries"]
+                require(end > size or copies == entries[end - end % 256 : end], "it differs from its entries")
         with checking(log):
             later = [int(Path(key).stem) for key in self.list(f"_logs/{log}/entries/{'[0-9]' * 12}.json")]
             later = [index for index in later if index >= size]

@@ -39,9 +39,13 @@ fn proof_of(page: &str) -> String {
 /// An hourly control with this many full tiles and five more entries. It is sealed on a folder, which is quick, and
 /// the bucket gets what a run, a page and a population read.
 fn in_a_bucket(tiles: usize) -> (Home, String, Proxy) {
+    with_more_entries(tiles, 5)
+}
+
+fn with_more_entries(tiles: usize, more: usize) -> (Home, String, Proxy) {
     let (mut home, bucket, proxy) = (Home::new(), bucket(minio()), Proxy::start(minio()));
     home.register("CTL-1", json!({ "frequency": "hourly" }));
-    grow(&home, 0..tiles * 256 + 4);
+    grow(&home, 0..tiles * 256 + more - 1);
     let (root, entries) = (home.path("archive"), home.objects(&format!("{LOG}/entries")));
     let run: serde_json::Value = serde_json::from_str(text(&read_json(entries.last().unwrap())["body"])).unwrap();
     let mut files = [home.objects("_logs"), home.objects("_heads")].concat();
@@ -85,6 +89,21 @@ fn a_longer_log_costs_a_population_one_request_a_tile_and_a_run_or_a_page_none()
     assert_eq!(run, [83, 16, 12]);
     assert!(puts == 0 && listings + gets < 40, "{listings} listings and {gets} gets");
     assert!(pages.iter().all(|page| page.iter().sum::<usize>() < 60), "{pages:?}");
+}
+
+#[test]
+fn an_unfinished_tile_is_read_from_its_start_if_that_is_the_sealed_one() {
+    let (home, bucket, proxy) = with_more_entries(0, 128 + 5);
+    let (key, before) = (format!("{LOG}/starts/000000000128.json"), home.json(&POPULATION));
+    let gets = || count(&proxy, || assert_eq!(home.json(&POPULATION), before))[2];
+    assert!(gets() < 30);
+    let text = String::from_utf8(store(minio(), &bucket).get(&key, None).unwrap().unwrap()).unwrap();
+    let mut copies: serde_json::Value = serde_json::from_str(&text).unwrap();
+    copies["entries"].as_array_mut().unwrap().pop();
+    for other in [text.replace("ledger", "other"), text.replace("sealed_at", "sealed_on"), copies.to_string()] {
+        put_over(&bucket, &key, &other);
+        assert!(gets() > 128);
+    }
 }
 
 #[test]

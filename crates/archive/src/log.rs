@@ -24,6 +24,9 @@ use crate::{
     store::{Listed, Reader},
 };
 
+/// An unfinished tile's start is copied each time it has grown by this many entries, which bounds a reader's requests.
+const START: u64 = 64;
+
 /// What lies beside a checkpoint, so that nobody need read the whole log. All of it follows from the entries.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Hints {
@@ -289,15 +292,42 @@ impl<'a> Snapshot<'a> {
     }
 
     pub(crate) fn entry_files(&self, tile: u64) -> Result<Vec<Option<Entry>>> {
-        let indexes = tile * TILE..self.size().min((tile + 1) * TILE);
+        self.entries_at(tile * TILE..self.size().min((tile + 1) * TILE))
+    }
+
+    pub(crate) fn entries_at(&self, indexes: Range<u64>) -> Result<Vec<Option<Entry>>> {
         self.log.read_all(&indexes.map(|index| self.log.name.entry_key(index)).collect::<Vec<_>>())
+    }
+
+    /// The entries that the unfinished tile's newest start holds, if it is long enough to have one.
+    pub(crate) fn start(&self) -> Option<Range<u64>> {
+        Some(self.size() / TILE * TILE..self.size() / START * START).filter(|start| !start.is_empty())
+    }
+
+    /// Whether these are the sealed entries of [`Snapshot::start`], throughout.
+    pub(crate) fn is_start(&self, entries: &[Entry]) -> bool {
+        let sealed = self.tree.tail().iter().copied().take(self.start().map_or(0, Iterator::count));
+        entries.iter().map(Entry::hash).eq(sealed) && entries.iter().all(is_whole)
+    }
+
+    /// As [`Snapshot::entry_files`], in fewer requests where a start is stored.
+    fn loose_entries(&self, tile: u64) -> Result<Vec<Option<Entry>>> {
+        let start = self.start().filter(|start| start.start == tile * TILE && self.log.store.is_remote());
+        let Some(Range { end, .. }) = start else { return self.entry_files(tile) };
+        let (copies, rest) =
+            overlap::both(true, || self.log.peek(&self.log.name.start_key(end)), || self.entries_at(end..self.size()));
+        let first = match copies? {
+            Some(Tile { entries }) if self.is_start(&entries) => entries.into_iter().map(Some).collect(),
+            _ => self.entries_at(tile * TILE..end)?,
+        };
+        Ok([first, rest?].concat())
     }
 
     /// A tile's entries as they are stored, damaged or not; `None` for each that is lost.
     pub fn stored_tile(&self, tile: u64) -> Result<Vec<Option<Entry>>> {
         match self.any_whole_tile(tile)? {
             Some(entries) => Ok(entries.into_iter().map(Some).collect()),
-            None => self.entry_files(tile),
+            None => self.loose_entries(tile),
         }
     }
 
@@ -329,7 +359,7 @@ impl<'a> Snapshot<'a> {
         if let Some(entries) = self.any_whole_tile(tile)? {
             return (tile * TILE..).zip(entries.into_iter().map(Some)).map(check).collect();
         }
-        let entries: Vec<_> = (tile * TILE..).zip(self.entry_files(tile)?).map(check).collect::<Result<_>>()?;
+        let entries: Vec<_> = (tile * TILE..).zip(self.loose_entries(tile)?).map(check).collect::<Result<_>>()?;
         let root = self.tree.tiles().get(tile as usize).copied().unwrap_or_else(|| merkle::root_of(self.tree.tail()));
         if root_of(entries.iter().map(|(.., entry)| entry)) != root {
             return Err(Error::Damaged(format!("an entry from {} on was changed", self.subject(tile * TILE))));

@@ -27,7 +27,8 @@ pub struct LogWriter<'a> {
     pub snapshot: Snapshot<'a>,
     /// The newest checkpoint, if it needs no new signature.
     covered: Option<Checkpoint>,
-    tiles_stored: u64,
+    /// The size up to which tiles and starts are stored.
+    copied: u64,
     /// Another writer's last entry, which that writer may not have made durable.
     adopted: Option<(String, Vec<u8>)>,
     now: Time,
@@ -72,7 +73,7 @@ impl<'a> LogWriter<'a> {
         let Start { tip, catalog, free } = Start::read(vault, &log)?;
         crate::store::check_mode(&*vault.store, catalog.settings())?;
         let (pinning, snapshot, now) = (catalog.clone(), Snapshot::empty(log.clone()), vault.clock.now());
-        let mut writer = Self { vault, catalog, snapshot, covered: None, tiles_stored: 0, adopted: None, now };
+        let mut writer = Self { vault, catalog, snapshot, covered: None, copied: 0, adopted: None, now };
         if let Some(Tip { checkpoint, hints, mac }) = tip {
             match vault.check_signer(&writer.catalog, &name, &checkpoint) {
                 Ok(()) => writer.covered = Some(checkpoint.clone()),
@@ -90,7 +91,7 @@ impl<'a> LogWriter<'a> {
                 Some(snapshot) => snapshot,
                 None => log.rebuild(checkpoint.head)?,
             };
-            writer.tiles_stored = checkpoint.head.size / TILE;
+            writer.copied = checkpoint.head.size;
         }
         // The log was not read after the catalog, so it is cut short only if a further look finds no more.
         let size = writer.snapshot.size();
@@ -187,15 +188,24 @@ impl<'a> LogWriter<'a> {
     }
 
     fn store_tiles(&mut self, retain_until: Time) -> Result<()> {
-        for (tile, root) in (0..).zip(self.snapshot.tree.tiles()).skip(self.tiles_stored as usize) {
+        let store = |key: String, entries| {
+            let text = canonical::to_string(&Tile { entries });
+            self.vault.store.create(&[Object { key: &key, bytes: text.as_bytes() }], retain_until)
+        };
+        for (tile, root) in (0..).zip(self.snapshot.tree.tiles()).skip((self.copied / TILE) as usize) {
             let entries = self.snapshot.entry_files(tile)?.into_iter().collect::<Option<Vec<_>>>().unwrap_or_default();
             // A tile only speeds reading, so damage to an old entry must not stop new ones from being sealed.
             if root_of(&entries) == *root {
-                let (key, text) = (self.name().tile_key(tile), canonical::to_string(&Tile { entries }));
-                self.vault.store.create(&[Object { key: &key, bytes: text.as_bytes() }], retain_until)?;
+                store(self.name().tile_key(tile), entries)?;
             }
         }
-        self.tiles_stored = self.snapshot.size() / TILE;
+        if let Some(start) = self.snapshot.start().filter(|start| start.end > self.copied) {
+            let entries: Vec<_> = self.snapshot.entries_at(start.clone())?.into_iter().flatten().collect();
+            if self.snapshot.is_start(&entries) {
+                store(self.name().start_key(start.end), entries)?;
+            }
+        }
+        self.copied = self.snapshot.size();
         Ok(())
     }
 }

@@ -69,6 +69,15 @@ impl LogName {
         format!("{LOGS}{self}/tiles/{tile:09}.json")
     }
 
+    pub fn starts_prefix(&self) -> String {
+        format!("{LOGS}{self}/starts/")
+    }
+
+    /// Of the copy of the unfinished tile that the log had at this size.
+    pub fn start_key(&self, size: u64) -> String {
+        format!("{}{size:012}.json", self.starts_prefix())
+    }
+
     pub fn checkpoints_prefix(&self) -> String {
         match self {
             Self::Trail(id) => format!("{TRAIL}{id}/"),

@@ -20,6 +20,8 @@ const READ_AT_ONCE: usize = 32;
 const RECORDS_OF_A_CONTROL: usize = 8_000;
 /// These bound the memory that a batch takes.
 const BATCH_RECORDS: usize = 30_000;
+/// A run of one check takes as much as this many records of a long one.
+const RUN_AS_RECORDS: usize = 4;
 const BATCH_BYTES: usize = 64 << 20;
 /// More than most machines have cores, so that some controls are written while others wait for their syncs.
 const WRITERS: usize = 12;
@@ -86,7 +88,7 @@ fn read_batches<'a>(
         let now = clock.now();
         let read: Read = inputs.par_iter().map(|input| (input, plan(input, extras, registry, now))).collect();
         for run in read.iter().filter_map(|(_, plan)| plan.as_ref().ok()?.as_ref()).flat_map(|plan| &plan.runs) {
-            (records, bytes) = (records + run.records().len(), bytes + run.attached_bytes());
+            (records, bytes) = (records + run.records().len().max(RUN_AS_RECORDS), bytes + run.attached_bytes());
             controls.insert(run.control.clone());
         }
         batch.extend(read);

@@ -12,7 +12,11 @@ use tickmark_evidence::{
 };
 
 use super::{Claims, Kind, Verifier, locked};
-use crate::{Clock, Error, Log, Result, Snapshot, log::Tip, store::KEYS_AT_ONCE};
+use crate::{
+    Clock, Error, Log, Result, Snapshot,
+    log::{Tile, Tip},
+    store::KEYS_AT_ONCE,
+};
 
 /// Is handed each tile's entries in turn: `None` for one that is not known to be the sealed one.
 pub(super) type Visit<'a> = &'a mut (dyn FnMut(Vec<(u64, Option<Entry>)>) -> Result<()> + Send);
@@ -35,9 +39,7 @@ impl Verifier<'_> {
         let log = self.archive.log(name.clone());
         let newest = self.check_checkpoints(&log, &mut claims)?;
         let covered = newest.as_ref().map_or(0, |tip| tip.checkpoint.head.size);
-        let stored: Vec<u64> = (self.archive.store.keys(&name.entries_prefix())?.iter())
-            .filter_map(|key| key.strip_prefix(&name.entries_prefix())?.strip_suffix(".json")?.parse().ok())
-            .collect();
+        let (starts, stored) = (self.numbers(&name.starts_prefix())?, self.numbers(&name.entries_prefix())?);
         if !self.check_length(name, &claims, covered, stored.is_empty() && newest.is_none()) {
             return Ok(0);
         }
@@ -51,6 +53,9 @@ impl Verifier<'_> {
             let (next, visited) =
                 rayon::join(|| self.check_tile(&log, sealed.as_ref(), tile, size, &mut walk), || visit(entries));
             entries = visited.and(next)?;
+            for end in starts.iter().filter(|end| **end / TILE == tile) {
+                self.check_start(&log, *end, &entries)?;
+            }
             entries.retain(|(index, _)| *index < covered);
         }
         visit(entries)?;
@@ -63,6 +68,22 @@ impl Verifier<'_> {
             self.find(Kind::EntryUnexpected, name.entry_key(*index), format!("the log ends at entry {size}"));
         }
         Ok(covered)
+    }
+
+    /// Those that the objects under `prefix` are named by.
+    fn numbers(&self, prefix: &str) -> Result<Vec<u64>> {
+        let keys = self.archive.store.keys(prefix)?;
+        Ok(keys.iter().filter_map(|key| key.strip_prefix(prefix)?.strip_suffix(".json")?.parse().ok()).collect())
+    }
+
+    fn check_start(&self, log: &Log, end: u64, entries: &[(u64, Option<Entry>)]) -> Result<()> {
+        let key = log.name.start_key(end);
+        let copies = log.read::<Tile>(&key)?.map(|it| it.entries).filter(|it| it.len() as u64 == end % TILE);
+        let agrees = |(copy, (_, entry)): (&Entry, &(u64, Option<Entry>))| entry.as_ref().is_none_or(|it| it == copy);
+        if !copies.is_some_and(|copies| copies.iter().zip(entries).all(agrees)) {
+            self.find(Kind::TileDamaged, key, "it differs from its entries");
+        }
+        Ok(())
     }
 
     /// Says whether there is anything to check.
