@@ -30,7 +30,12 @@ CREATE TABLE IF NOT EXISTS evidence_index (
   prompt_version    TEXT,
   parent_invocation TEXT
 );
-CREATE INDEX IF NOT EXISTS evidence_by_slot ON evidence_index (control_id, slot_time, evidence_id);
+CREATE INDEX IF NOT EXISTS evidence_by_slot ON evidence_index (control_id, slot_time, evidence_id, entry_index);
+CREATE INDEX IF NOT EXISTS evidence_by_run ON evidence_index (run_id, control_id, slot_time, evidence_id);
+CREATE INDEX IF NOT EXISTS evidence_by_subject
+  ON evidence_index (control_id, cde_id || ' ' || ifnull(dataset_fqn, ''), slot_time, evidence_id);
+CREATE INDEX IF NOT EXISTS evidence_not_passed ON evidence_index (result, control_id, slot_time, evidence_id)
+  WHERE result <> 'pass';
 CREATE INDEX IF NOT EXISTS evidence_by_input_hash ON evidence_index (input_hash, control_id)
   WHERE input_hash IS NOT NULL;
 CREATE INDEX IF NOT EXISTS evidence_by_output_hash ON evidence_index (output_hash, control_id)
