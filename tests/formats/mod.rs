@@ -14,6 +14,7 @@ use crate::{
 const FIRST: (&str, &str) = ("1.zip", "8b7e2e17d512c3d142d909c7f6762dbf87f5681d10170edcebf34badb1ae7647");
 const EVERY_KIND: (&str, &str) =
     ("1-every-kind.zip", "28e308e95e5dcb9e7e103e5d4e11403a68cff6fd6043c03e9fa2e7fd12d5b381");
+const STARTS: (&str, &str) = ("1-starts.zip", "ea48d86dca6fd9bb64ba45fc3ee8ba1a98804540d049c5da7dfa2718a992a914");
 
 fn unpack((name, digest): (&str, &str)) -> Home {
     let (home, bytes) =
@@ -49,6 +50,14 @@ fn a_home_and_a_bundle_of_format_1_open_whole() {
 
     home.ok(&["emit", "--error", "out of memory", "--source", "ledger", "--control", "CTL-1"]);
     assert_eq!(home.json(&["verify", "--against", "kept"])["records"], 24);
+}
+
+#[test]
+fn the_start_of_a_tile_of_format_1_verifies() {
+    let home = unpack(STARTS);
+    assert_eq!(home.objects("_logs/control/ctl-1/starts").len(), 1);
+    home.ok(&["verify", "--against", "kept"]).says("Intact: 65 records");
+    independently(&home).exits(0).says("Intact: 65 records");
 }
 
 #[test]
