@@ -235,6 +235,8 @@ fn no_cell_of_the_index_can_be_changed_unnoticed() {
         let found = after(&format!("{column} = coalesce({column} || '1', '') WHERE evidence_id = '{b}'"));
         assert_eq!(found, [format!("index_row_changed {b}")], "{column}");
     }
+    let found = after(&format!("evidence_id = CAST(evidence_id AS BLOB) WHERE evidence_id = '{b}'"));
+    assert!(found.contains(&format!("index_row_missing {b}")), "{found:?}");
     // The run still has one pass and one failure.
     let mut swapped = [a, b].map(|id| format!("index_row_changed {id}"));
     swapped.sort();
@@ -334,6 +336,11 @@ fn a_changed_start_of_a_tile_is_found_and_a_missing_one_is_none() {
     }
     let [start] = &home.objects("_logs/control/ctl-1/starts")[..] else { panic!("not one start") };
     home.ok(&["verify"]);
+    let cut = home.copy();
+    let log = |folder: &str| cut.objects(&format!("_logs/control/ctl-1/{folder}"));
+    log("entries")[63..].iter().chain(&log("checkpoints")[..2]).for_each(|path| fs::remove_file(path).unwrap());
+    cut.run(&["reindex"]).exits(1);
+    assert_eq!(cut.findings(&[]), ["log_cut_short control/ctl-1"]);
     edit(start, "parity", "parody");
     assert_eq!(home.findings(&[]), ["tile_damaged _logs/control/ctl-1/starts/000000000064.json"]);
     fs::remove_file(start).unwrap();

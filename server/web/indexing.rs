@@ -101,6 +101,8 @@ impl Call<'_> {
                 (Need::Behind(controls), _) if controls.is_empty() => return Ok(()),
                 (Need::Behind(controls), None) => {
                     tracing::warn!("a search was refused, as the index is behind the log of {}", controls[0]);
+                    // A log may have been lost since it was remembered, and then no index would ever catch up.
+                    controls.iter().for_each(|id| self.portal.known.set(id, None));
                 }
                 _ => {}
             }

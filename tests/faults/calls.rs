@@ -24,7 +24,7 @@ use tickmark_evidence::{
     ControlId, Digest, Time,
     access::{Access, Role},
     catalog::SigningKey,
-    time::{HOUR, Window},
+    time::Window,
 };
 
 use super::{Oracle, run};
@@ -306,8 +306,6 @@ fn overtaken(home: &Home, oracle: &Oracle) {
 fn a_rotation_that_overtakes_a_run_survives_any_failing_call() {
     fail_each_call(&home_with_a_run(), overtaken, |case| {
         let _ = case.faulty.vault.rotate(&[Purpose::Records, Purpose::Logs]);
-        // Long after a finished rotation lets writers adopt what a retired key made.
-        case.sound.vault.clock.set(Clock::default().now().plus(HOUR));
         case.retry(&[1, 2], 3);
         assert!(case.home.records().iter().all(|it| it["cde_id"] == "CDE-1"), "a definition was not used");
     });

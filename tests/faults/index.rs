@@ -62,6 +62,33 @@ fn first_result(auditor: &Caller) -> usize {
     eventually(look)
 }
 
+fn cut_off_the_last_run(home: &Home) {
+    fs::remove_file(home.objects("_logs/control/ctl-1/entries").last().unwrap()).unwrap();
+    fs::remove_file(&home.objects("_logs/control/ctl-1/checkpoints")[0]).unwrap();
+}
+
+#[test]
+fn a_rebuild_keeps_the_witness_of_a_cut_log() {
+    let (home, oracle) = sealed();
+    oracle.send(&home, "CTL-1", RUNS).exits(0);
+    cut_off_the_last_run(&home);
+    scramble_the_root(&home);
+    oracle.send(&home, "CTL-2", RUNS + 1).exits(0).says("being rebuilt").says("whose log now has fewer");
+    assert_eq!(home.findings(&[]), ["log_cut_short control/ctl-1"]);
+}
+
+#[test]
+fn a_running_portal_does_not_wait_for_ever_for_entries_that_are_lost() {
+    let (home, oracle) = sealed();
+    oracle.send(&home, "CTL-1", RUNS).exits(0);
+    let server = Server::start(&home, &["--only", "portal"]);
+    let auditor = server.caller(&home, "auditor", &[]);
+    let before = first_result(&auditor);
+    cut_off_the_last_run(&home);
+    home.run(&["reindex"]).exits(1);
+    assert!(first_result(&auditor) < before);
+}
+
 #[test]
 fn the_next_emit_rebuilds_it_for_every_control() {
     let (home, oracle) = sealed();

@@ -294,14 +294,16 @@ class Archive:
             with checking(f"{log} tile {tile}"):
                 copies = json.loads(self.read(f"_logs/{log}/tiles/{tile:09}.json"))["entries"]
                 require(copies == entries[tile * 256 :][:256], "it differs from its entries")
-        for key in self.list(f"_logs/{log}/starts/{'[0-9]' * 12}.json"):
+        starts = {int(Path(key).stem): key for key in self.list(f"_logs/{log}/starts/{'[0-9]' * 12}.json")}
+        for end, key in starts.items():
             with checking(key):
-                end, copies = int(Path(key).stem), json.loads(self.read(key))["entries"]
+                copies = json.loads(self.read(key))["entries"]
                 require(end > size or copies == entries[end - end % 256 : end], "it differs from its entries")
         with checking(log):
             later = [int(Path(key).stem) for key in self.list(f"_logs/{log}/entries/{'[0-9]' * 12}.json")]
             later = [index for index in later if index >= size]
             require(later == list(range(size, size + len(later))), "an entry lies past a gap")
+            require(all(end <= size + len(later) for end in starts), "a start holds entries that the log has lost")
 
     def has_expired(self, run, sealed_at, reference):
         now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -308,7 +308,7 @@ impl Vault {
             Ok(vec![entry])
         })?;
         // What the old key signed between the pinning and the commit needs the new key's signature.
-        self.settle_rotation(&*self.catalog()?)?;
+        self.settle_all()?;
         Ok(new)
     }
 

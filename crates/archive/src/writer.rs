@@ -78,7 +78,7 @@ impl<'a> LogWriter<'a> {
             match vault.check_signer(&writer.catalog, &name, &checkpoint) {
                 Ok(()) => writer.covered = Some(checkpoint.clone()),
                 Err(error) => match writer.catalog.signer_of(&name, &checkpoint) {
-                    Ok(key) if vault.may_adopt(&writer.catalog, key)? => {}
+                    Ok(key) if vault.may_adopt(key) => {}
                     Ok(_) if let Error::Damaged(why) = &error => {
                         return Err(Error::Damaged(why.clone() + &writer.remedy()));
                     }
@@ -132,9 +132,11 @@ impl<'a> LogWriter<'a> {
         entry.checked_leaf()?;
         let message = entry.mac_message(&self.catalog.origin(self.name()), self.snapshot.head());
         let key = self.vault.check_mac(&self.catalog, entry.mac.as_ref(), message)?;
-        let may_adopt =
-            self.vault.may_adopt(&self.catalog, key).map_err(|error| Doubt::Unchecked(error.to_string()))?;
-        if may_adopt { Ok(entry) } else { Err(Doubt::Failed(format!("a retired key made it{}", self.remedy()))) }
+        if self.vault.may_adopt(key) {
+            Ok(entry)
+        } else {
+            Err(Doubt::Failed(format!("a retired key made it{}", self.remedy())))
+        }
     }
 
     pub fn entry(&self, body: &impl Body) -> Result<Entry> {

@@ -48,12 +48,25 @@ fn state_of(file: &Path) -> Result<State> {
     }
 }
 
-/// Leaves an empty index in place of a file that is missing or broken.
-fn empty_if_broken(index: &dyn Index) -> Result<()> {
+/// The controls of which the index has seen more than their logs now hold, as far as its cursors still read.
+fn ahead_of_logs(archive: &Archive, index: &dyn Index) -> Result<Vec<(ControlId, u64)>> {
+    let controls = Vec::from_iter(archive.controls(&*archive.catalog()?)?);
+    let (cursors, mut ahead) = (index.cursors(&controls).unwrap_or_default(), Vec::new());
+    for (control, seen) in controls.into_iter().zip(cursors) {
+        if seen > 0 && archive.log(LogName::Control(control.clone())).newest_size()? < seen {
+            ahead.push((control, seen));
+        }
+    }
+    Ok(ahead)
+}
+
+/// Leaves an empty index in place of a file that is missing or broken. What witnesses that a log was cut is kept.
+fn empty_if_broken(archive: &Archive, index: &dyn Index) -> Result<()> {
     let Some(file) = index.file() else { return Ok(()) };
     // So that of all who met the damage, none deletes what the first has begun to rebuild.
     let turn = File::open(file.with_file_name("."));
     let _ = turn.as_ref().map(File::lock);
+    let ahead = ahead_of_logs(archive, index)?;
     match state_of(file)? {
         State::Sound => return Ok(()),
         State::LacksTables => {}
@@ -69,16 +82,23 @@ fn empty_if_broken(index: &dyn Index) -> Result<()> {
     }
     index.reset()?;
     tracing::warn!("the search index was missing or corrupt, and is being rebuilt from the archive");
+    for (control, seen) in ahead {
+        tracing::warn!("the old index saw {seen} entries of {control}, whose log now has fewer; run `tickmark verify`");
+        let log = archive.log(LogName::Control(control.clone())).snapshot();
+        let taken =
+            log.and_then(|log| log.map_or(Ok(0), |(_, log)| archive.take_in(index, &control, &log, HashMap::new())));
+        index.add(&control, &[], 0, seen).and(taken)?;
+    }
     Ok(())
 }
 
 /// Does `work`, and again on an empty index if this one proves broken.
-fn mending<T>(index: &dyn Index, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+fn mending<T>(archive: &Archive, index: &dyn Index, mut work: impl FnMut() -> Result<T>) -> Result<T> {
     if index.file().is_some_and(|file| !file.exists()) {
-        empty_if_broken(index)?;
+        empty_if_broken(archive, index)?;
     }
     match work() {
-        Err(Error::IndexBroken(_)) => empty_if_broken(index).and_then(|()| work()),
+        Err(Error::IndexBroken(_)) => empty_if_broken(archive, index).and_then(|()| work()),
         outcome => outcome,
     }
 }
@@ -94,7 +114,7 @@ impl Archive {
         log: &Snapshot,
         mut known: HashMap<u64, Vec<Row>>,
     ) -> Result<u64> {
-        mending(index, || self.take_in(index, control, log, std::mem::take(&mut known)))
+        mending(self, index, || self.take_in(index, control, log, std::mem::take(&mut known)))
     }
 
     /// Brings the index up to every control's log.
@@ -109,7 +129,7 @@ impl Archive {
 
     /// Says whether any of these was behind. One that fails does not stop the others.
     pub fn catch_up_on(&self, index: &dyn Index, controls: &[ControlId]) -> Result<bool> {
-        let cursors = mending(index, || {
+        let cursors = mending(self, index, || {
             if index.is_outdated()? {
                 self.upgrade(index)?;
             }
@@ -128,7 +148,7 @@ impl Archive {
 
     /// As [`Archive::catch_up`], for a reader who met damage that adding rows may never touch.
     pub fn rebuild_if_broken(&self, index: &dyn Index) -> Result<()> {
-        empty_if_broken(index)?;
+        empty_if_broken(self, index)?;
         self.catch_up(index)
     }
 }

@@ -60,9 +60,9 @@ pub(super) fn text<'a>(row: &'a rusqlite::Row, column: usize) -> Option<Cow<'a, 
         ValueRef::Null => None,
         ValueRef::Integer(number) => Some(number.to_string().into()),
         ValueRef::Real(number) => Some(number.to_string().into()),
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
-            Some(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from))
-        }
+        // No search for the same text would find it.
+        ValueRef::Blob(bytes) => Some(format!("x'{}'", hex::encode(bytes)).into()),
+        ValueRef::Text(bytes) => Some(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from)),
     }
 }
 

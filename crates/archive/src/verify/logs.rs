@@ -46,6 +46,14 @@ impl Verifier<'_> {
         // The hints lead to the signed root or are not used, so they tell which of the entries changed.
         let sealed = newest.and_then(|tip| Snapshot::from_hints(log.clone(), tip.checkpoint.head, tip.hints));
         let size = (covered..).find(|index| stored.binary_search(index).is_err()).unwrap_or(covered);
+        // A start is stored after its entries, and was listed before them.
+        if let Some(end) = starts.last().filter(|end| size < **end) {
+            self.find(
+                Kind::LogCutShort,
+                name,
+                format!("it has {size} entries, but {} saw {end}", name.start_key(*end)),
+            );
+        }
         let mut walk = Walk::new(name, claims);
         let mut entries = Vec::new();
         for tile in 0..size.div_ceil(TILE) {
