@@ -143,8 +143,9 @@ export function calendarPart(population) {
     day = firstOfMonth(year, month + 1);
   }
   const zones = terms.map((term) => term.zone.name).filter((name, at, all) => name !== all[at - 1]);
+  // The server writes no sign as a space, and equal nodes spare the comparison of thousands of cells.
   const legend = KINDS.map(([name, sign, words]) =>
-    element("li", {}, element("span", { class: name, "aria-hidden": "true" }, sign), words),
+    element("li", {}, element("span", { class: name, "aria-hidden": "true" }, sign || " "), words),
   );
   return [
     element(
