@@ -1,12 +1,13 @@
 //! The items that an auditor's own tool chose: a column of item ids, or of the times at which slots start.
 
+mod headings;
 pub(crate) mod moment;
 
 use std::collections::HashMap;
 
 pub(crate) use moment::Moment;
 pub use moment::Zone;
-use moment::{Finder, Reading};
+use moment::{Finder, Reading, day_first};
 use tickmark_evidence::{Invalid, population::Population};
 
 use crate::{
@@ -29,35 +30,41 @@ const CLOCK_WORDS: [&str; 3] = ["utc", "gmt", "uhr"];
 /// The ids of the listed items, in the list's order. `zone` is that of times which do not say theirs.
 pub fn read(bytes: &[u8], population: &Population, zone: Option<Zone>) -> Result<Vec<String>, Invalid> {
     let rows = rows(bytes)?;
-    let (cells, finder) = (listed(&rows)?, Finder::new(population));
-    let attempt = |reading: Reading| {
+    let rows = headings::below(&rows);
+    let (column, cells) = listed(rows)?;
+    let (finder, days_first) = (Finder::new(population, &cells), day_first(&cells)?);
+    // A list has one zone throughout, so the population often tells which.
+    let zones = [Zone::Utc, Zone::Control].into_iter().filter(|it| zone.is_none_or(|given| given == *it));
+    let find_all = |zone| cells.iter().map(|(_, cell)| finder.find(cell, Reading { zone, days_first })).collect();
+    let readings: Vec<Vec<_>> = zones.map(find_all).collect();
+    let whole = |found: &Vec<Result<&str, String>>| {
         let mut rows_of = HashMap::new();
-        let mut find = |row: usize, cell: &Cell| {
-            let id = finder.find(cell, reading)?;
-            match rows_of.insert(id, row) {
-                Some(first) => Err(format!("is the same item as in row {first}; list each item once")),
-                None => Ok(id.to_owned()),
+        let take = |((row, cell), id): (&(usize, &Cell), &Result<&str, String>)| {
+            let refuse = |why: &str| (*row, refusal(*row, cell, why));
+            let id = id.as_ref().map_err(|why| refuse(why))?.to_string();
+            match rows_of.insert(id.clone(), *row) {
+                Some(first) => Err(refuse(&format!("is the same item as in row {first}; list each item once"))),
+                None => Ok(id),
             }
         };
-        let refuse = |row, cell: &Cell, why| (row, Invalid(format!("row {row}: {} {why}", shown(cell.text.trim()))));
-        cells.iter().map(|(row, cell)| find(*row, cell).map_err(|why| refuse(*row, cell, why))).collect()
+        cells.iter().zip(found).map(take).collect::<Result<Vec<_>, _>>()
     };
-    // A list has one reading throughout, so the population often tells which.
-    let attempts: Vec<(_, Result<Vec<_>, _>)> = Reading::all(zone).map(|it| (it, attempt(it))).collect();
-    let mut fitting = attempts.iter().filter_map(|(reading, ids)| Some((reading, ids.as_ref().ok()?)));
-    let Some((reading, ids)) = fitting.next() else {
-        let furthest = attempts.into_iter().rev().filter_map(|(_, it)| it.err()).max_by_key(|(row, _)| *row);
-        return Err(furthest.map_or_else(empty, |(_, why)| why));
-    };
-    match fitting.find(|(_, other)| *other != ids) {
-        None => Ok(ids.clone()),
-        Some((other, _)) if other.zone != reading.zone => Err(Invalid(
+    let furthest = |attempt: &Result<_, (usize, _)>| attempt.as_ref().map_or_else(|(row, _)| *row, |_| usize::MAX);
+    let ids = readings.iter().rev().map(whole).max_by_key(furthest).ok_or_else(empty)?.map_err(|(_, why)| why)?;
+    // One time that falls outside the period must not move all the others to another zone.
+    if readings.iter().any(|found| found.iter().zip(&ids).any(|(one, other)| one.as_ref().is_ok_and(|it| it != other)))
+    {
+        return Err(Invalid(
             "the times fit both UTC and the control's time zone; say which they are in, or list item ids".into(),
-        )),
-        Some(_) => Err(Invalid(
-            "the dates fit both with the day first and with the month first; write them like 2026-07-31 06:00".into(),
-        )),
+        ));
     }
+    column.map_or(Ok(()), |column| headings::check(rows, column))?;
+    Ok(ids)
+}
+
+/// `why` follows the cell's text in a sentence.
+fn refusal(row: usize, cell: &Cell, why: &str) -> Invalid {
+    Invalid(format!("row {row}: {} {why}", shown(cell.text.trim())))
 }
 
 fn empty() -> Invalid {
@@ -118,13 +125,16 @@ fn within_limit(rows: impl Iterator<Item = Result<Row, Invalid>>) -> Result<Vec<
     Ok(kept)
 }
 
-/// The cells of the one column that holds the items, each with its row.
-fn listed(rows: &[Row]) -> Result<Vec<(usize, &Cell)>, Invalid> {
+/// A cell that should name an item, with its row.
+type Listed<'a> = (usize, &'a Cell);
+
+/// The one column that holds the items, unless they are one row of ids; and their cells.
+fn listed(rows: &[Row]) -> Result<(Option<usize>, Vec<Listed<'_>>), Invalid> {
     let rows: Vec<_> = rows.iter().filter(|row| !row.cells.is_empty()).collect();
     if let [row] = rows[..]
         && row.cells.iter().all(|(_, cell)| is_id(&cell.text))
     {
-        return Ok(row.cells.iter().map(|(_, cell)| (row.number, cell)).collect());
+        return Ok((None, row.cells.iter().map(|(_, cell)| (row.number, cell)).collect()));
     }
     let holding = |is: fn(&str) -> bool| {
         let cells = rows.iter().flat_map(|row| &row.cells).filter(|(_, cell)| is(&cell.text));
@@ -159,7 +169,8 @@ fn listed(rows: &[Row]) -> Result<Vec<(usize, &Cell)>, Invalid> {
     let cell = |row: &&'_ Row| {
         Invalid(format!("row {} has no item in column {}; fill it in, or remove the row", row.number, letters(column)))
     };
-    rows[first..].iter().map(|row| Ok((row.number, at(row, column).ok_or_else(|| cell(row))?))).collect()
+    let cells = rows[first..].iter().map(|row| Ok((row.number, at(row, column).ok_or_else(|| cell(row))?)));
+    Ok((Some(column), cells.collect::<Result<_, Invalid>>()?))
 }
 
 fn is_number(cell: &Cell) -> bool {

@@ -13,6 +13,7 @@ use tickmark_evidence::{
     time::DAY,
 };
 
+use super::{Listed, refusal};
 use crate::{
     date,
     grid::{Cell, Kind},
@@ -39,13 +40,51 @@ impl FromStr for Zone {
 #[derive(Clone, Copy)]
 pub struct Reading {
     pub zone: Zone,
-    day_first: bool,
+    pub days_first: bool,
 }
 
-impl Reading {
-    pub fn all(given: Option<Zone>) -> impl Iterator<Item = Self> {
-        let zones = [Zone::Utc, Zone::Control].into_iter().filter(move |zone| given.is_none_or(|it| it == *zone));
-        zones.flat_map(|zone| [false, true].map(|day_first| Self { zone, day_first }))
+/// Whether the day comes first, by the list's own dates. The population never decides it: one date that lies outside
+/// the period would turn all the others round.
+pub fn day_first(cells: &[Listed]) -> Result<bool, Invalid> {
+    let dated = cells.iter().filter_map(|(row, cell)| match Moment::parse(&cell.text)? {
+        Moment::Civil([one, other], ..) if one != other => Some((*row, *cell, [one, other])),
+        _ => None,
+    });
+    let dated: Vec<_> = dated.collect();
+    // A spreadsheet converts the dates that it can read in its own order, and leaves the others as text.
+    let is_turnable = |cell: &Cell| match Moment::parse(&cell.text) {
+        Some(Moment::Civil([Some(date), _], ..)) => date.day() <= 12,
+        _ => false,
+    };
+    let converted: Vec<_> = cells.iter().filter(|(_, cell)| cell.kind == Kind::DateOrTime).collect();
+    let is_left_over = |cell: &Cell| {
+        let day = cell.text.trim().split(['/', '.', '-']).take(2).map(|it| it.parse::<u8>().ok());
+        cell.kind == Kind::Text
+            && matches!(day.collect::<Vec<_>>()[..], [Some(one), Some(other)] if one.max(other) > 12)
+    };
+    if let Some((row, cell)) = converted.first().filter(|_| converted.iter().all(|(_, cell)| is_turnable(cell)))
+        && let Some((text, _)) = cells.iter().find(|(_, cell)| is_left_over(cell))
+    {
+        let why = format!(
+            "became a date in the spreadsheet while row {text} stayed text, so its day and month may be swapped; \
+             write them all like 2026-07-31 06:00"
+        );
+        return Err(refusal(*row, cell, &why));
+    }
+    let only = |order: usize| dated.iter().find(|(.., dates)| dates[1 - order].is_none());
+    match (only(0), only(1), dated.first()) {
+        (Some((row, cell, _)), Some((other, ..)), _) => {
+            let why =
+                format!("has the month first, and row {other} the day first; write them all like 2026-07-31 06:00");
+            Err(refusal(*row, cell, &why))
+        }
+        (None, None, Some((row, cell, _))) => Err(refusal(
+            *row,
+            cell,
+            "can be read with the day first or with the month first, and no other row tells which; \
+             write the dates like 2026-07-31 06:00",
+        )),
+        (_, day_first, _) => Ok(day_first.is_some()),
     }
 }
 
@@ -107,11 +146,15 @@ fn dates(text: &str) -> [Option<Date>; 2] {
 pub struct Finder<'a> {
     population: &'a Population,
     by_id: HashMap<String, &'a str>,
+    /// A workbook gives a time at midnight as its day. Only its other cells show that a time was meant.
+    has_timed_cells: bool,
 }
 
 impl<'a> Finder<'a> {
-    pub fn new(population: &'a Population) -> Self {
-        Self { population, by_id: population.items.iter().map(|it| (it.id.to_lowercase(), &*it.id)).collect() }
+    pub fn new(population: &'a Population, cells: &[Listed]) -> Self {
+        let by_id = population.items.iter().map(|it| (it.id.to_lowercase(), &*it.id)).collect();
+        let has_timed_cells = cells.iter().any(|(_, cell)| cell.kind == Kind::DateOrTime && cell.text.contains(':'));
+        Self { population, by_id, has_timed_cells }
     }
 
     fn starting(&self, from: Time, before: Time) -> &'a [Item] {
@@ -135,7 +178,7 @@ impl<'a> Finder<'a> {
                 ),
                 Some(Moment::Exact(exact)) => (exact, None),
                 Some(Moment::Civil(dates, time, in_utc)) => {
-                    let date = dates[usize::from(reading.day_first)].ok_or_else(absent)?;
+                    let date = dates[usize::from(reading.days_first)].ok_or_else(absent)?;
                     let civil = date.to_datetime(time.unwrap_or(civil::Time::midnight()));
                     let zone = match reading.zone {
                         Zone::Control if !in_utc => {
@@ -156,8 +199,19 @@ impl<'a> Finder<'a> {
         if found.is_empty() && cell.kind == Kind::DateOrTime && start.second() % 60 == 59 {
             found.extend(self.starting(start.plus(1), start.plus(2)));
         }
-        if let Some((date, zone)) = day.filter(|_| found.is_empty()) {
-            found.extend(self.starting(start, start.plus(2 * DAY)).iter().filter(|it| it.start.date_in(&zone) == date));
+        let is_midnight = self.has_timed_cells && cell.kind == Kind::DateOrTime && !found.is_empty();
+        if let Some((date, zone)) = day.filter(|_| !is_midnight) {
+            let days = self.starting(start, start.plus(2 * DAY)).iter();
+            found = days.filter(|it| it.start.date_in(&zone) == date).collect();
+            // Half a day, as a day is an hour short when the clocks change.
+            let is_part_of_day = |it: &&Item| it.start < it.end && it.end <= it.start.plus(DAY / 2);
+            if found.len() > 1 || found.iter().any(is_part_of_day) {
+                return Err(
+                    "has no time of day, and fits several items; write the slot's start like 2026-07-31 06:00, \
+                            or remove the row if it is a heading"
+                        .into(),
+                );
+            }
         }
         match found[..] {
             [] => Err(absent()),
