@@ -29,7 +29,7 @@ test("every method, extended and with items replaced, selects the same items", a
     for (const [seed, size] of [["1", 3], [" zażółć 🎲 ", 7], ["it's \\n", 12]]) {
       let made = await draw({ method, seed, size });
       for (let times = 0; times < 3; times++) {
-        const item = made.items.findLast((it) => it.status !== "missed").id;
+        const item = made.items.findLast((it) => it.status === "pass").id;
         made = await agrees(await api(`samples/${made.id}/replace`, { item, reason: "Seen before" }));
       }
       await agrees(await api(`samples/${made.id}/extend`, { by: 5 }));

@@ -208,6 +208,51 @@ test("an altered record is proposed as a deviation, and no other is", async ({ a
   await auditor.isAccessible();
 });
 
+test("nothing supports relying beneath a failed verification, whatever is ticked or replaced", async ({ auditor, company, page }) => {
+  company.seal({ started_at: "2026-08-07T07:00:00Z", checks: [{ name: "a", result: "pass" }], flags: ["--attach", company.file("report.txt", "17 rows")] });
+  const whole = await draw(auditor, { seed: "whole", size: 3 }, "2026-08-05..2026-08-07");
+  await expect(page.locator("#evaluation")).toContainText("supports relying");
+  await draw(auditor, { seed: "all but one", size: 5 }, "2026-08-01..2026-08-06");
+  const [gone] = await ids(page);
+  await page.locator('[name="item"]').selectOption(gone);
+  await page.getByLabel("Reason").fill("Walkthrough");
+  await submit(auditor, "Replace the item");
+  const replaced = pathOf(page);
+  await auditor.sees(replaced, "verified");
+  expect(await ids(page)).not.toContain(gone);
+
+  const attached = company.stored().find((it) => readFileSync(it, "utf8") === "17 rows");
+  await company.offline(() => writeFileSync(attached, "0 rows"));
+  await auditor.sees(whole, "failed", /an attachment or a rule set/);
+  await rowOf(page, "08-07").getByRole("checkbox").uncheck();
+  await expect(page.locator("#evaluation")).toContainText("0 deviations in 3 items. No conclusion follows");
+  await expect(page.locator("main")).not.toContainText("relying");
+  await expect(page.locator('[name="item"]')).not.toContainText("08-07");
+
+  const record = company.stored(`month=08/day=${gone.slice(14, 16)}`, "ev_")[0];
+  await company.offline(() => writeFileSync(record, `${readFileSync(record, "utf8")} `));
+  await auditor.sees(replaced, "failed", /not what was sealed/);
+  await expect(rowOf(page, gone.slice(11, 16))).toContainText(/Replaced, and still counts.*Not authentic/);
+  await expect(page.locator("#evaluation")).toContainText("1 deviation in 6 items. No conclusion follows");
+});
+
+test("a tick belongs to its sample, and an extension starts with a copy", async ({ auditor, page }) => {
+  const box = rowOf(page, "07-22").getByRole("checkbox");
+  const first = await draw(auditor, { seed: "all but one", size: 19 });
+  await box.uncheck();
+  await draw(auditor, { method: "failures" });
+  await expect(box).toBeChecked();
+  await auditor.sees(first, "verified");
+  await page.getByLabel("Items to add").fill("1");
+  await submit(auditor, "Extend the sample");
+  await expect(box).not.toBeChecked();
+  await box.check();
+  await auditor.sees(pathOf(page), "verified");
+  await expect(box).toBeChecked();
+  await auditor.sees(first, "verified");
+  await expect(box).not.toBeChecked();
+});
+
 test("without a pinned key no row says verified", async ({ newcomer, page }) => {
   await newcomer.open(`/controls/CTL-1/samples?period=${PERIOD}`);
   await send(newcomer, { seed: "s", size: 4 });

@@ -70,7 +70,15 @@ fn planning_and_evaluating_need_no_home() {
     assert_eq!(run("evaluate --confidence 95 --size 59 --deviations 1 --json").json()["upper_limit_pct"], 7.8);
     run("evaluate --size 59 --deviations 0 --tolerable 5").says("at most 5.0%. That is within the tolerable 5%");
     run("evaluate --size 58 --deviations 0 --tolerable 5").says("does not support");
+    run("evaluate --size 82 --deviations 1 --tolerable 5 --population 365")
+        .says("of its 365 items")
+        .says("sample supports");
+    run("evaluate --size 81 --deviations 1 --tolerable 5 --population 365").says("does not support");
+    run("evaluate --size 25 --deviations 0 --basis table").says("is met, so the sample supports");
+    run("evaluate --size 25 --deviations 1 --basis table").says("does not support");
     for (line, advice) in [
+        ("evaluate --size 5 --deviations 0 --basis finite", "needs the population"),
+        ("evaluate --size 5 --deviations 0 --population 4", "give its size"),
         ("plan --tolerable 5 --expected 5", "lower the expected rate or raise the tolerable rate"),
         ("plan --tolerable 5 --expected -1", "0 or more"),
         ("plan --tolerable 0.000001", "raise the tolerable rate"),
@@ -160,4 +168,75 @@ fn a_list_is_read_as_spreadsheets_write_it() {
     hourly("2026-01-22 06:00", &["--list-zone", "control"]).exits(0).says("CTL-2/2026-01-22T05:00:00Z");
     hourly("1/2/2026 6:00", &["--list-zone", "utc"]).exits(2).says("day first");
     hourly("2026-03-29 02:00", &["--list-zone", "control"]).exits(2).says("as the clocks change");
+}
+
+#[test]
+fn a_headings_date_is_no_item() {
+    let home = company();
+    let listed = |text: &str| draw(&home, &["--list", &home.write("list", text)]);
+    let (days, ids) = ("2026-01-22\n2026-01-23", format!("{}\n{}", id("01-22"), id("01-23")));
+    for text in [
+        format!("Prepared on,2026-02-03\nPeriod:,2026-01-20,2026-02-08\nItem\n{days}"),
+        format!("Our sample\n2026-02-03\nItem id\n{ids}"),
+        "As of;2026-02-03\n\nNo;Slot\n1;2026-01-22\n2;2026-01-23".into(),
+        "3 February 2026\nDate\n2026-01-22\n2026-01-23".into(),
+        "Note,Slot\nselected by hand,2026-01-22\nselected by the tool,2026-01-23".into(),
+        "Note,Slot\nlarge,2026-01-22\n,2026-01-23".into(),
+        "Thursday,2026-01-22\nFriday,2026-01-23".into(),
+    ] {
+        assert_eq!(each(&listed(&text).exits(0).json()["items"], "id"), [id("01-22"), id("01-23")], "{text}");
+    }
+    for (text, row) in [
+        (format!("2026-02-03\n{ids}"), 1),
+        (format!("Our sample\n3 February 2026\n{days}"), 2),
+        (format!("2026-02-03\n\n{days}"), 1),
+        ("2026-02-03\n2026-01-22 00:00".into(), 1),
+        ("Prepared,2026-02-03\n1,2026-01-22\n2,2026-01-23".into(), 1),
+        ("Ann Lee,2026-02-03\n,2026-01-22\n,2026-01-23".into(), 1),
+        ("Date:,2026-02-03\nCTL-1,2026-01-22\nCTL-1,2026-01-23".into(), 1),
+        ("No,Slot\n1,2026-01-22\n2,2026-01-23\nAnn Lee,2026-02-03".into(), 4),
+        (format!("Item\n{days}\n\n2026-02-03"), 5),
+        (format!("{ids}\n2026-02-03"), 3),
+    ] {
+        listed(&text).exits(2).says(&format!("row {row}: ")).says("a heading or a footer");
+    }
+}
+
+#[test]
+fn a_list_is_not_guessed_at() {
+    let home = company();
+    home.register("CTL-2", json!({ "frequency": "hourly", "time_zone": "Europe/Warsaw" }));
+    home.ok(&["checkpoint"]);
+    let listed = |control, bytes: &[u8], flags: &[&str]| {
+        let path = home.write("list", bytes);
+        home.run(&[&["sample", "draw", "--control", control, "--period", "2026-Q1", "--list", &path], flags].concat())
+    };
+    let workbook = |cells: &[Value]| {
+        let mut workbook = rust_xlsxwriter::Workbook::new();
+        let (sheet, format) = (workbook.add_worksheet(), rust_xlsxwriter::Format::new().set_num_format("m/d/yy h:mm"));
+        sheet.write(0, 0, "Slot").unwrap();
+        for (row, cell) in (1..).zip(cells) {
+            match cell.as_f64() {
+                Some(day) => sheet.write_with_format(row, 0, day, &format).unwrap(),
+                None => sheet.write(row, 0, text(cell)).unwrap(),
+            };
+        }
+        workbook.save_to_buffer().unwrap()
+    };
+    let utc = ["--list-zone", "utc"];
+    for bare in
+        ["2026-01-22".into(), "2026-01-21 06:00\n2026-01-22\n2026-01-23 06:00".into(), workbook(&[json!(46044)])]
+    {
+        listed("CTL-2", &bare, &utc).exits(2).says("has no time of day");
+    }
+    listed("CTL-2", &workbook(&[json!(46044), json!(46044.25)]), &utc).exits(0).says("CTL-2/2026-01-22T00:00:00Z");
+
+    // With the day first, the second lies outside the quarter: a slip, which must not turn the first round.
+    listed("CTL-1", b"02/03/2026\n01/04/2026", &[]).exits(2).says("row 1").says("no other row tells which");
+    listed("CTL-1", b"01/04/2026", &[]).exits(2).says("no other row tells which");
+    listed("CTL-1", b"22/01/2026\n01/23/2026", &[]).exits(2).says("has the month first, and row 1 the day first");
+    listed("CTL-1", b"02/03/2026\n22/01/2026", &[]).exits(0).says("CTL-1/2026-03-02T");
+    listed("CTL-1", &workbook(&[json!(46056), json!("22/01/2026")]), &[]).exits(2).says("may be swapped");
+    // The same for the zone: in UTC, the second is past the quarter's end.
+    listed("CTL-2", b"2026-01-22 06:00\n2026-03-31 23:00", &[]).exits(2).says("say which they are in");
 }

@@ -140,7 +140,7 @@ fn fit_row<'a>(
     let lines = |(cell, width): (&Cell, usize)| match cell {
         Cell::Text(text) | Cell::Alert(text) => text.split('\n').map(|line| wrapped_lines(line, width)).sum(),
         // Room for a sentence that is not calculated yet.
-        Cell::Formula { shown, .. } if shown.len() > width / 2 => 4,
+        Cell::Formula { shown, .. } if shown.len() > width / 2 => 5,
         _ => 1,
     };
     match cells.map(lines).max() {
@@ -263,15 +263,16 @@ impl Book {
         Ok(sheet)
     }
 
-    /// A sheet of labelled values. Each value's cell in `named`, by its label, gets a name for formulas to use.
+    /// A sheet of labelled values. `named` has labels in the sheet's order, each with its value's name in formulas.
     pub fn facts(
         &mut self,
         name: &str,
         [title, note]: [&str; 2],
         sections: &[Section],
-        named: &[(&str, &str)],
+        named: &[(&str, String)],
     ) -> Result<(), XlsxError> {
         let (mut sheet, mut row) = (self.start(name, title, note, &[30, 92])?, 2);
+        let mut named = named.iter().peekable();
         for Section { heading, facts } in sections {
             sheet.write_string_with_format(row, 0, fitted(heading), &self.formats.header)?;
             sheet.write_blank(row, 1, &self.formats.header)?;
@@ -280,8 +281,8 @@ impl Book {
                 sheet.write_string_with_format(row, 0, *label, &self.formats.label)?;
                 self.formats.write(&mut sheet, row, 1, cell)?;
                 fit_row(&mut sheet, row, [(cell, 92)].into_iter())?;
-                if let Some((_, defined)) = named.iter().find(|(it, _)| it == label) {
-                    self.workbook.define_name(*defined, &format!("='{name}'!$B${}", row + 1))?;
+                if let Some((_, defined)) = named.next_if(|(it, _)| it == label) {
+                    self.workbook.define_name(defined, &format!("='{name}'!$B${}", row + 1))?;
                 }
             }
             row += 2;

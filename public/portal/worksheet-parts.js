@@ -71,7 +71,7 @@ export function worksheetCells(row, at, isPinned) {
   const differs = hasDifferingVerdict(row) && element("small", {}, "recomputed: differs");
   return [
     new Text(number(at + 1)),
-    element("code", {}, item.id.slice(item.id.indexOf("/") + 1)),
+    element("span", {}, element("code", {}, item.id.slice(item.id.indexOf("/") + 1)), row.isReplaced && element("small", {}, "Replaced, and still counts")),
     item.timing && item.status !== "incomplete" ? wordCell(TIMING_WORDS[item.timing]) : itemStatus(item),
     wordCell(authentic === "verified" && !isPinned ? ["Key not pinned", "unpinned"] : AUTHENTIC_WORDS[authentic]),
     element("span", {}, item.result ? status(item.result, item.warning) : wordCell(["No run"]), differs),
@@ -98,7 +98,7 @@ export function worksheetTable(header, rows) {
  */
 export function sampleParameters(sample, rows) {
   const draws = sample.draws.map((draw, at) => {
-    const own = rows.filter((row) => row.draw === at);
+    const own = rows.filter((row) => row.draw === at && !row.isReplaced);
     const { items, sealed_by, provisional } = own[0].population;
     const replaced = draw.replaced.map(({ item, reason }) => `${item}: ${reason}`);
     return pairs(`${at === 0 ? "Draw" : "Roll-forward"} for ${draw.period}`, [
@@ -160,7 +160,7 @@ export function notCounted({ unscheduled, not_production, sealed_later }) {
  */
 export function checkedDraws(sample, rows) {
   return sample.draws.map((draw, at) => {
-    const own = rows.filter((row) => row.draw === at);
+    const own = rows.filter((row) => row.draw === at && !row.isReplaced);
     const { population } = own[0];
     const all = `${number(population.items.length)} ${populationNoun(population)}${population.items.length === 1 ? "" : "s"}`;
     const complete = `complete as sealed by ${utc(population.sealed_by)}${population.provisional ? " (provisional)" : ""}`;

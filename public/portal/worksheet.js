@@ -3,11 +3,11 @@
 import { controlLog } from "../verifier/anchor.js";
 import { readSample } from "../verifier/draw.js";
 import { checkPopulation } from "../verifier/population.js";
-import { aText, byNumber, matching, objectOf, orNull } from "../verifier/shape.js";
+import { aText, byNumber, listOf, matching, objectOf, optional, orNull } from "../verifier/shape.js";
 import { Steps } from "../verifier/steps.js";
 import { checkLog } from "../verifier/trust.js";
 import { demand } from "../verifier/verdict.js";
-import { checkDraws, checkSampledRecords } from "../verifier/worksheet.js";
+import { checkDraws, checkSampledRecords, countedRows } from "../verifier/worksheet.js";
 import { fetchJson, sinceQuery } from "./api.js";
 import { element, only, textsOf } from "./dom.js";
 import { recall, remember } from "./memory.js";
@@ -21,7 +21,7 @@ import { worksheetView } from "./worksheet-view.js";
 // The address is what the reader asked for; the HTML is only what the server answered.
 const sampleId = /^\/samples\/([0-9a-f]{16})$/.exec(location.pathname)?.[1];
 
-const aSampleProof = objectOf({ sample: aText, runs: byNumber((it) => it), next_cursor: orNull(matching(/^\d{1,15}$/)) });
+const aSampleProof = objectOf({ sample: aText, runs: byNumber((it) => it), altered: optional(listOf(aText)), next_cursor: orNull(matching(/^\d{1,15}$/)) });
 
 /** @param {string} cursor */
 async function fetchSampleProof(cursor) {
@@ -111,18 +111,22 @@ function rewriteWorksheet(sample, rows, step) {
 }
 
 /**
- * Where she departs from a proposal. That outlasts an extension, and lapses if the proposal changes.
- * @type {NonNullable<import("./worksheet-view.js").WorksheetOptions["ticks"]>}
+ * Where she departs from a proposal in this sample. That lapses if the proposal changes. A sample that follows another
+ * starts with a copy of its ticks.
+ * @param {Sample} sample
+ * @returns {NonNullable<import("./worksheet-view.js").WorksheetOptions["ticks"]>}
  */
-const storedTicks = {
-  get: (row) => (row.deviation !== null) !== (localStorage.getItem(tickKey(row)) === String(row.deviation)),
-  set: (row, isTicked) =>
-    isTicked === (row.deviation !== null) ? localStorage.removeItem(tickKey(row)) : localStorage.setItem(tickKey(row), String(row.deviation)),
-};
-
-/** @param {WorksheetRow} row */
-function tickKey({ item, population }) {
-  return `tickmark.tick ${population.freeze} ${item.id}`;
+function storedTicks({ id, follows }) {
+  const [own, earlier] = [id, follows].map((it) => `tickmark.ticks ${it} `);
+  if (follows !== null && localStorage.getItem(own) === null) {
+    const inherited = Object.entries(localStorage).filter(([key]) => key.startsWith(earlier));
+    for (const [key, value] of [...inherited, [earlier, ""]]) localStorage.setItem(own + key.slice(earlier.length), value);
+  }
+  return {
+    get: ({ item, deviation }) => (deviation !== null) !== (localStorage.getItem(own + item.id) === String(deviation)),
+    set: ({ item, deviation }, isTicked) =>
+      isTicked === (deviation !== null) ? localStorage.removeItem(own + item.id) : localStorage.setItem(own + item.id, String(deviation)),
+  };
 }
 
 /**
@@ -150,13 +154,14 @@ async function verifyWorksheet(panel) {
     const sample = await readSample(proof.sample);
     demand(sample.id === id, `the server sent the parameters of another sample, ${sample.id}`);
     step.note = "yes, its id is the digest of its parameters";
-    return { sample, objectsOf: objectsFrom(proof) };
+    return { sample, objectsOf: objectsFrom(proof), altered: proof.altered ?? [] };
   });
   const rows = asked && (await checkDraws(steps, asked.sample, await provePopulations(steps, asked.sample)));
   if (asked) {
-    await steps.run("page", "Does this page show that sample?", rows, (it, step) => rewriteWorksheet(asked.sample, it, step));
-    await checkSampledRecords(steps, rows, asked.objectsOf);
+    await steps.run("page", "Does this page show that sample?", rows, (it, step) => rewriteWorksheet(asked.sample, countedRows(it), step));
+    await checkSampledRecords(steps, rows, asked.objectsOf, asked.altered);
   }
+  const none = element("p", {}, "No conclusion follows from a sample that your browser has not checked.");
   const stateOf = (/** @type {string} */ id) => steps.list.find((step) => step.id === id)?.state;
   if (asked && rows && stateOf("page") === "verified") {
     const { sample } = asked;
@@ -165,11 +170,16 @@ async function verifyWorksheet(panel) {
       record: (/** @type {string} */ id) => `/records/${encodeURIComponent(id)}`,
       attachment: (/** @type {number} */ entry) => `/api/v1/controls/${sample.control_id}/follow-ups/${entry}/attachment`,
     };
-    const view = worksheetView(sample, rows, { isPinned: stateOf("key") === "verified", links, ticks: storedTicks });
+    const view = worksheetView(sample, countedRows(rows), { isPinned: stateOf("key") === "verified", links, ticks: storedTicks(sample) });
+    const stays = new Set(rows.filter((row) => row.deviation !== null).map((row) => row.item.id));
+    for (const option of document.querySelectorAll('[name="item"] option')) if (stays.has(option.getAttribute("value") ?? "")) option.remove();
     only("sheet")?.replaceChildren(...view.sheet);
     only("evaluation")?.replaceChildren(view.evaluation);
+    // The evaluation names the rows that are in doubt. Any other doubt leaves it nothing to stand on.
+    const isInDoubt = countedRows(rows).some((row) => row.authentic === "failed" || (row.authentic !== "verified" && row.item.runs.length > 0 && !row.isReplaced));
+    if (!isInDoubt && steps.state !== "verified" && steps.state !== "unpinned") only("evaluation")?.replaceChildren(none);
   } else {
-    only("evaluation")?.replaceChildren(element("p", {}, "No conclusion follows from a sample that your browser has not checked."));
+    only("evaluation")?.replaceChildren(none);
   }
   showVerdict(panel, steps, "sample");
   if (asked && rows && (steps.state === "verified" || steps.state === "unpinned")) {

@@ -3,7 +3,7 @@
 import { controlLog, pinnedHead, verifyAnchor } from "./anchor.js";
 import { BundleObjects, Findings, checkListing, exactText } from "./bundle-files.js";
 import { lastPin, signerOf } from "./catalog.js";
-import { readSample, selectItems } from "./draw.js";
+import { readSample, selectItems, takenOutItems } from "./draw.js";
 import { someLeaves } from "./entry.js";
 import { logOf } from "./history.js";
 import { itemDeviation } from "./item.js";
@@ -192,10 +192,12 @@ export async function checkBundle(zip, brought) {
       continue;
     }
     compareListed(selected, contents.items[draw] ?? [], findings);
-    for (const item of selected) {
-      const tested = await objects.check(population, item);
+    for (const [place, item] of [...selected, ...takenOutItems(sample.draws[draw], population.items)].entries()) {
+      const isReplaced = place >= selected.length;
+      const isHeld = !isReplaced || [...files.unread].some((path) => item.runs.some((entry) => path.startsWith(`evidence/${entry}/`)));
+      const tested = isHeld ? await objects.check(population, item) : { authentic: /** @type {const} */ ("untested"), runs: [] };
       const deviation = itemDeviation(item) ?? (tested.authentic === "failed" ? "not authentic" : null);
-      report.rows.push({ draw, item, population, deviation, ...tested });
+      if (!isReplaced || deviation) report.rows.push({ draw, item, population, deviation, isReplaced, ...tested });
     }
   }
   if (report.populations.every((it) => it !== undefined)) {

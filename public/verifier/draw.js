@@ -55,6 +55,32 @@ export function isSeededDraw({ method }) {
   return method !== "failures" && method !== "list";
 }
 
+/**
+ * What sized the draw at this place. Sealed samples hold these words, so they never change.
+ * @param {Pick<Sample, "size_basis">} sample
+ * @param {number} at
+ */
+export function basisOf({ size_basis }, at) {
+  const words = size_basis.split(". For ")[at] ?? "";
+  if (words.includes("The exact binomial")) return "binomial";
+  if (words.includes("The finite-population size")) return "finite";
+  return words.includes("The table by frequency") ? "table" : "own";
+}
+
+/** @param {Pick<Sample, "size_basis">} sample */
+export function isExtendedSample({ size_basis }) {
+  return size_basis.includes("; extended by ");
+}
+
+/**
+ * The items that were taken out, in the order in which they were. One that is a deviation still counts.
+ * @param {Draw} draw
+ * @param {Item[]} items All of the population's.
+ */
+export function takenOutItems(draw, items) {
+  return draw.replaced.flatMap(({ item }) => items.find(({ id }) => id === item) ?? []);
+}
+
 /** @param {string} text */
 function isBlankText(text) {
   return /^\p{White_Space}*$/u.test(text);

@@ -1,13 +1,15 @@
 // A sample's worksheet: the draw repeated on proven populations, and every record of every sampled run checked.
 
-import { selectItems } from "./draw.js";
+import { selectItems, takenOutItems } from "./draw.js";
 import { itemDeviation } from "./item.js";
 import { recompute } from "./recompute.js";
-import { foundText, openManifest, openRecord } from "./run.js";
+import { EXPIRED, foundText, openManifest, openRecord } from "./run.js";
 import { anyObject, byNumber } from "./shape.js";
 import { Doubt, about, asDoubt, demand } from "./verdict.js";
 
 /** @typedef {import("./population.js").Population} Population */
+
+const ADMITTED = "the server says that an attachment or a rule set of this item is not what was sealed";
 
 /**
  * A run's objects as they were found: `{manifest, records}`, the records by their places in the manifest.
@@ -31,7 +33,16 @@ import { Doubt, about, asDoubt, demand } from "./verdict.js";
  * @property {"untested" | "no_run" | "verified" | "failed" | "unchecked"} authentic
  * @property {TestedRun[]} runs Empty while it is untested.
  * @property {string | null} deviation Why it is proposed as one.
+ * @property {boolean} isReplaced
  */
+
+/**
+ * A replaced item is checked like any other, and stays if it is a deviation.
+ * @param {WorksheetRow[]} rows
+ */
+export function countedRows(rows) {
+  return rows.filter((row) => !row.isReplaced || row.deviation !== null);
+}
 
 /**
  * Adds the step that repeats each draw.
@@ -52,9 +63,10 @@ export function checkDraws(steps, sample, populations) {
       const { start, end } = population.window;
       const overlaps = populations.slice(0, at).some((other) => other && other.window.start < end && start < other.window.end);
       demand(!overlaps, `${draw.period} overlaps an earlier period of the sample`);
-      for (const item of await about(`the draw for ${draw.period}`, () => selectItems(draw, population.items))) {
+      const selected = await about(`the draw for ${draw.period}`, () => selectItems(draw, population.items));
+      for (const [place, item] of [...selected, ...takenOutItems(draw, population.items)].entries()) {
         const authentic = item.runs.length > 0 ? "untested" : "no_run";
-        rows.push({ draw: at, item, population, authentic, runs: [], deviation: itemDeviation(item) });
+        rows.push({ draw: at, item, population, authentic, runs: [], deviation: itemDeviation(item), isReplaced: place >= selected.length });
       }
     }
     step.details.push(["Sample", it.id]);
@@ -90,12 +102,21 @@ async function testSampledRun(run, objectsOf) {
 }
 
 /**
+ * That is a reason to replace an item, so it leaves the sample whole.
+ * @param {WorksheetRow} row
+ */
+function isReplacedAndExpired({ isReplaced, runs }) {
+  return isReplaced && runs.every(({ doubts }) => doubts.every((it) => it.state === "unchecked" && it.message.includes(EXPIRED)));
+}
+
+/**
  * Adds the step that checks every record, and fills in each row's `runs`, `authentic` and `deviation`.
  * @param {import("./steps.js").Steps} steps
  * @param {WorksheetRow[] | undefined} rows
  * @param {ObjectsOf} objectsOf
+ * @param {string[]} [altered] Items of which the server admits that another file is altered.
  */
-export async function checkSampledRecords(steps, rows, objectsOf) {
+export async function checkSampledRecords(steps, rows, objectsOf, altered = []) {
   await steps.run("records", "Is every sampled record unchanged?", rows, async (all, step) => {
     for (const row of all.filter(({ item }) => item.runs.length > 0)) {
       const testing = row.item.runs.map((entry) => {
@@ -104,12 +125,13 @@ export async function checkSampledRecords(steps, rows, objectsOf) {
         return testSampledRun(run, objectsOf);
       });
       row.runs = await Promise.all(testing);
+      if (altered.includes(row.item.id)) row.runs[0].doubts.push(new Doubt("failed", ADMITTED));
       const states = row.runs.flatMap((run) => run.doubts.map((doubt) => doubt.state));
       row.authentic = states.includes("failed") ? "failed" : states.length > 0 ? "unchecked" : "verified";
       if (row.authentic === "failed") row.deviation = row.deviation ? `${row.deviation}, not authentic` : "not authentic";
     }
     for (const state of /** @type {const} */ (["failed", "unchecked"])) {
-      const [first, ...others] = all.filter((row) => row.authentic === state);
+      const [first, ...others] = all.filter((row) => row.authentic === state && !isReplacedAndExpired(row));
       if (!first) continue;
       const cause = first.runs.flatMap((run) => run.doubts).find((doubt) => doubt.state === state);
       const more = others.length > 0 ? ` (and ${others.length} more of the items)` : "";

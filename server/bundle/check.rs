@@ -77,10 +77,14 @@ pub fn check(
             continue;
         };
         compare(&selected, contents.items.get(n).map_or(&[], Vec::as_slice), objects.report);
-        for item in selected {
-            let authentic = objects.check(population, item)?.filter(|is_sealed| is_trusted || !is_sealed);
+        for item in selected.into_iter().chain(draw.taken_out(population)) {
+            let replaced = draw.has_replaced(item);
+            let checked = if !replaced || objects.holds(item) { objects.check(population, item)? } else { None };
+            let authentic = checked.filter(|is_sealed| is_trusted || !is_sealed);
             let deviation = item.deviation().or((authentic == Some(false)).then_some("not authentic"));
-            objects.report.items.push(Checked { item: item.clone(), authentic, deviation });
+            if !replaced || deviation.is_some() {
+                objects.report.items.push(Checked { item: item.clone(), authentic, deviation, replaced });
+            }
         }
     }
     if let Some(populations) = populations.into_iter().collect::<Option<Vec<_>>>() {

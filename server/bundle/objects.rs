@@ -45,6 +45,12 @@ impl<'a> Objects<'a> {
         Ok((!verdicts.contains(&None) && !item.runs.is_empty()).then_some(true))
     }
 
+    /// Whether the bundle has files of its runs that are yet to be checked.
+    pub fn holds(&self, item: &Item) -> bool {
+        let has = |run: &u64| self.files.unread().iter().any(|path| path.starts_with(&entry_path(*run, "")));
+        item.runs.iter().any(has)
+    }
+
     fn once(&mut self, entry: u64, check: impl FnOnce(&mut Self) -> Result<()>) -> Result<Option<bool>> {
         if !self.entries.contains_key(&entry) {
             let (findings, unchecked) = (self.report.findings.len(), self.report.unchecked.len());

@@ -67,6 +67,8 @@ pub struct Checked {
     /// Whether all its objects are as sealed; `None` if it has no run, one has expired, or the key is not known to be the company's.
     pub authentic: Option<bool>,
     pub deviation: Option<&'static str>,
+    /// It was taken out of the sample, and still counts as it is a deviation.
+    pub replaced: bool,
 }
 
 #[derive(Default, Serialize)]

@@ -13,7 +13,7 @@ use tickmark_app::{
 use tickmark_archive::{Archive, LogView};
 use tickmark_evidence::{
     Digest, Invalid, Time, canonical,
-    draw::Sample,
+    draw::{Sample, Standing},
     entry::Sealed,
     population::{Item, Population, PopulationProof},
     retention::LockMode,
@@ -36,6 +36,7 @@ pub struct Export<'a> {
     /// The slot times that the reader may see; changes are traced no further back.
     pub allowed: Window,
     pub sample: &'a Sample,
+    pub standing: Standing,
     /// One for each draw, proven at `view` and within the reader's scope.
     pub proven: Vec<(Population, PopulationProof)>,
     pub made_at: Time,
@@ -55,7 +56,7 @@ struct Writer<'a, W: Write + Seek> {
 
 /// Gives the number of sampled items whose objects are not all as sealed.
 pub fn write(export: Export, to: impl Write + Seek) -> Result<usize> {
-    let Export { archive, view, allowed, sample, proven, made_at } = export;
+    let Export { archive, view, allowed, sample, standing, proven, made_at } = export;
     let utc = jiff::tz::TimeZone::UTC.to_datetime(made_at.timestamp());
     let [month, day, hour, minute] = [utc.month(), utc.day(), utc.hour(), utc.minute()].map(i8::unsigned_abs);
     let modified = zip::DateTime::from_date_and_time(utc.year().unsigned_abs(), month, day, hour, minute, 0);
@@ -84,7 +85,7 @@ pub fn write(export: Export, to: impl Write + Seek) -> Result<usize> {
             Err(tickmark_archive::Error::Damaged(_)) => Vec::new(),
             sign_offs => sign_offs?,
         };
-        parts.push(Part { draw, population, items: draw.select(population)?, changes, sign_offs });
+        parts.push(Part { draw, population, items: archive.counted(draw, population)?, changes, sign_offs });
     }
     if parts.iter().map(|part| part.items.len()).sum::<usize>() > MAX_ROWS {
         bail!(Invalid(format!("a workpaper holds {MAX_ROWS} sampled items at most; draw fewer, or split the period")));
@@ -97,7 +98,9 @@ pub fn write(export: Export, to: impl Write + Seek) -> Result<usize> {
             );
         }
     }
-    let items = parts.iter().map(|part| part.items.iter().map(|item| item.id.clone()).collect()).collect();
+    let selected =
+        |part: &Part| part.items.iter().filter(|it| !part.draw.has_replaced(it)).map(|it| it.id.clone()).collect();
+    let items = parts.iter().map(selected).collect();
     let contents =
         Contents { tickmark_bundle: FORMAT, product: PRODUCT.into(), made_at, sample_id: sample.id(), items };
     writer.text(CONTENTS, serde_json::to_vec_pretty(&contents)?)?;
@@ -109,6 +112,7 @@ pub fn write(export: Export, to: impl Write + Seek) -> Result<usize> {
     let workpaper = Workpaper {
         expired: expired.map(|item| item.id.clone()).collect(),
         sample,
+        standing,
         parts,
         damage,
         is_governance: view.catalog.settings().retention.mode() == LockMode::Governance,

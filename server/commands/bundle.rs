@@ -117,7 +117,11 @@ fn print(report: &Report, has_checkpoint: bool) {
         for draw in &sample.draws {
             let seed = format!(", seed {:?}, size {}", draw.seed, number(draw.size));
             say!("  {}: {}{}", draw.period, draw.method.describe(), if draw.method.is_seeded() { &seed } else { "" });
-            draw.replaced.iter().for_each(|it| say!("    replaced {}: {:?}", it.item, it.reason));
+            for it in &draw.replaced {
+                let counts = report.items.iter().any(|counted| counted.item.id == it.item);
+                let standing = if counts { "It still counts, as a deviation" } else { "Its evidence was not checked" };
+                say!("    replaced {}: {:?}. {standing}.", it.item, it.reason);
+            }
         }
     }
     for it in &report.populations {

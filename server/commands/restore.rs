@@ -83,7 +83,8 @@ impl Needs {
             let Some(read) = self.unless_archived(archive.population(&view, id, period, freeze))? else {
                 return Ok(());
             };
-            let items = draw.select(&read.population)?;
+            let mut items = draw.select(&read.population)?;
+            items.extend(draw.taken_out(&read.population));
             let entries: BTreeSet<_> = items.iter().flat_map(|it| it.runs.iter().chain(&it.follow_ups)).collect();
             runs.retain(|run| entries.contains(&run.index));
             follow_ups.retain(|it| entries.contains(&it.index));

@@ -11,7 +11,7 @@ use tickmark_evidence::{
     access::Role,
     draw::{Draw, Method, Objective, Sample},
     population::Population,
-    statistics::{evaluation, upper_limit},
+    statistics::{Basis, Tested, upper_limit},
     time::Window,
 };
 use tickmark_tables::list::{self, Zone};
@@ -59,6 +59,12 @@ pub enum SampleCommand {
         /// Compare the limit with this rate, in percent
         #[arg(long, value_parser = percent)]
         tolerable: Option<f64>,
+        /// What sized the sample: binomial, finite, table or own [default: finite with --population, else binomial]
+        #[arg(long)]
+        basis: Option<Basis>,
+        /// The items that it was drawn from
+        #[arg(long, value_name = "ITEMS")]
+        population: Option<u64>,
     },
     /// Draw a sample from a frozen population, and write the draw to the trail
     Draw(Box<DrawArgs>),
@@ -125,9 +131,9 @@ impl SampleCommand {
                     }
                 })
             }
-            Self::Evaluate { confidence, size, deviations, tolerable } => {
-                let (limit, meaning) =
-                    (upper_limit(confidence, size, deviations)?, evaluation(confidence, size, deviations, tolerable)?);
+            Self::Evaluate { confidence, size, deviations, tolerable, basis, population } => {
+                let limit = upper_limit(confidence, size, deviations)?;
+                let meaning = Tested { size, deviations, basis, population }.evaluation(confidence, tolerable)?.meaning;
                 global.report(&json!({ "upper_limit_pct": limit, "meaning": meaning }), || say!("{meaning}"))
             }
             Self::Draw(ref draw) => draw.run(global),
@@ -159,8 +165,8 @@ impl DrawArgs {
         );
         let (size, size_basis) = match self.size {
             _ if !method.is_seeded() => (0, method.describe()),
-            Some(size) => (size, "The auditor's own number"),
-            None => (objective.size()?, "The exact binomial"),
+            Some(size) => (size, Basis::Own.describe()),
+            None => (objective.size()?, Basis::Binomial.describe()),
         };
         let sample = Sample {
             control_id: population.control_id.clone(),
@@ -187,14 +193,29 @@ impl DrawArgs {
         if let Some(folder) = folder.filter(|it| !it.is_dir()) {
             bail!("there is no folder {}, so nothing was drawn; make it first", folder.display());
         }
+        let mut earlier = archive.samples()?;
+        earlier.drawn.retain(|it| it.access.role == Role::Admin && it.access.is_teamed_with(&self.by, None));
+        let standing = earlier.standing(&sample);
         let mut writer = TrailWriter::new(home.store.clone(), home.keys.clone(), samples::LABEL);
         samples::keep(&mut writer, &view.catalog, samples::event(&sample, Role::Admin, COMMAND_LINE.into()), &sample)
             .context("the draw cannot be written to the trail, so it was not made")?;
+        if !standing.reused_seeds.is_empty() {
+            complain!(
+                "warning: your team had used this seed before, so the company could have known which items it picks"
+            );
+        }
         let mut status = Status::Done;
         if let Some(path) = &self.bundle {
             let (proven, made_at) = (vec![(population.clone(), proof)], sample.drawn_at);
-            let export =
-                Export { archive: &archive, view: &view, allowed: Window::ALL, sample: &sample, proven, made_at };
+            let export = Export {
+                archive: &archive,
+                view: &view,
+                allowed: Window::ALL,
+                sample: &sample,
+                standing,
+                proven,
+                made_at,
+            };
             status = bundle::save(export, path)
                 .with_context(|| format!("sample {id} is in the trail, but has no bundle"))?;
         }

@@ -7,6 +7,7 @@ use tickmark_evidence::{
     Invalid,
     draw::{Draw, Method, Objective, Sample},
     population::Population,
+    statistics::Basis,
 };
 use tickmark_tables::list;
 
@@ -87,18 +88,19 @@ impl Fields {
 
     /// With where it came from, in words.
     fn size(&self, objective: Objective, population: &Population) -> Result<(u64, String)> {
-        let basis = self.get("basis").unwrap_or(if self.get("size").is_some() { "own" } else { "binomial" });
-        Ok(match basis {
-            "binomial" => (objective.size()?, "The exact binomial".into()),
-            "finite" => (objective.finite_size(population.items.len() as u64)?, "The finite-population size".into()),
-            "own" => (self.count("size", "the sample's size")?, "The auditor's own number".into()),
-            "table" => {
+        let basis =
+            self.get_as("basis")?.unwrap_or(if self.get("size").is_some() { Basis::Own } else { Basis::Binomial });
+        let size = match basis {
+            Basis::Binomial => objective.size()?,
+            Basis::Finite => objective.finite_size(population.items.len() as u64)?,
+            Basis::Own => self.count("size", "the sample's size")?,
+            Basis::Table => {
                 let row = tickmark_app::SizeRow::of(population);
                 let size = self.get(row.field).map_or(Ok(row.size), |_| self.count(row.field, "the table's size"))?;
-                (size, format!("The table by frequency: {}", row.name.to_lowercase()))
+                return Ok((size, format!("{}: {}", basis.describe(), row.name.to_lowercase())));
             }
-            _ => return Err(Problem::bad(format!("{basis:?} is not a basis; use binomial, finite, table or own"))),
-        })
+        };
+        Ok((size, basis.describe().into()))
     }
 
     fn draw(&self, objective: Objective, population: &Population) -> Result<(Draw, String)> {
@@ -179,7 +181,7 @@ impl Call<'_> {
         let (mut sample, populations) = self.following(control, old)?;
         let by = fields.count("by", "the number of items to add")?;
         fields.named_draw(&mut sample)?.extend(by)?;
-        sample.size_basis += &format!("; extended by {by}");
+        sample.note_extension(by);
         self.signed(sample, &populations)
     }
 
@@ -190,7 +192,21 @@ impl Call<'_> {
         if let Some(draw) = sample.draws.get_mut(at) {
             draw.replace(item, fields.get("reason").unwrap_or_default());
         }
-        self.signed(sample, &populations)
+        let sample = self.signed(sample, &populations)?;
+        if let Some((population, item)) = populations.iter().find_map(|it| Some((it, it.item(item)?))) {
+            let why = match item.deviation() {
+                None => self.portal.archive.is_altered(population, item)?.then_some("not authentic"),
+                why => why,
+            };
+            if let Some(why) = why {
+                return Err(Problem::bad(format!(
+                    "{} is a proposed deviation ({why}), so it stays in the sample as a deviation; \
+                     to test more items, extend the sample",
+                    item.id
+                )));
+            }
+        }
+        Ok(sample)
     }
 
     /// The objective stays, as one workpaper has one conclusion.
@@ -201,8 +217,7 @@ impl Call<'_> {
         }
         let population = self.asked_population(control, fields)?;
         let (draw, basis) = fields.draw(old.objective, &population)?;
-        sample.size_basis += &format!(". For {}: {basis}", draw.period);
-        sample.draws.push(draw);
+        sample.roll_forward(draw, &basis);
         populations.push(population);
         self.signed(sample, &populations)
     }

@@ -5,18 +5,11 @@ use tickmark_archive::{
     samples::{self, Samples},
 };
 use tickmark_evidence::{
-    draw::Sample,
+    draw::{Sample, Standing},
     population::{Population, PopulationProof},
 };
 
 use super::{Call, Control, Problem, Result};
-
-/// How a sample stands among its team's others.
-pub struct Standing {
-    pub superseded_by: Vec<String>,
-    /// Its seeds that the team had used before, other than in the samples that it follows.
-    pub reused_seeds: Vec<String>,
-}
 
 impl Control<'_> {
     fn covers(&self, sample: &Sample) -> bool {
@@ -58,20 +51,7 @@ impl<'a> Call<'a> {
 
     /// `sample` need not be kept yet.
     pub fn standing(&self, sample: &Sample) -> Result<Standing> {
-        let (drawn, id) = (self.team_samples()?.drawn, sample.id());
-        let parent =
-            |it: &&Sample| drawn.iter().find(|old| Some(&old.id) == it.follows.as_ref()).map(|old| &old.sample);
-        let line: Vec<_> = std::iter::successors(Some(sample), parent).collect();
-        let has = |it: &Sample, seed: &String| it.draws.iter().any(|draw| draw.seed == *seed);
-        let is_reused = |seed: &&String| {
-            let first_use = drawn.iter().map(|it| &it.sample).find(|it| has(it, seed));
-            !seed.is_empty() && first_use.is_some_and(|first| !line.contains(&first))
-        };
-        let newer = drawn.iter().filter(|it| it.sample.follows.as_ref() == Some(&id));
-        Ok(Standing {
-            superseded_by: newer.map(|it| it.id.clone()).collect(),
-            reused_seeds: sample.draws.iter().map(|draw| &draw.seed).filter(is_reused).cloned().collect(),
-        })
+        Ok(self.team_samples()?.standing(sample))
     }
 
     /// One for each of its draws.

@@ -1,6 +1,7 @@
 //! Bundles: what they hold, and what `bundle verify` says of each change to one.
 
 mod export;
+mod replaced;
 mod tampering;
 mod workbook;
 mod zips;
@@ -26,6 +27,7 @@ use crate::support::{Home, Ran, items, plain, text};
 const PERIOD: &str = "2026-01-01..2026-01-06";
 /// The item that failed. Its run is entry 3, and its follow-up entry 7.
 const FAILED: &str = "CTL-1/2026-01-03T00:00:00Z";
+const TWIN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bundle/twin.js");
 const REPORT: &str = "evidence/3/attachment-2-na_ve_report.txt";
 
 /// Six days, of which the third failed and the fifth was missed; and what an auditor of them must not see.
@@ -152,6 +154,14 @@ impl Bundle {
     }
 }
 
+/// What the worksheet concludes of a bundle, and then its notes.
+fn worksheet(home: &Home, zip: &[u8], flags: &[&str]) -> String {
+    let mut twin = Command::new("node");
+    twin.args([TWIN, &home.write("tested.zip", zip), "--key"]).arg(home.path("key.pem")).args(flags);
+    let evaluation = &Ran::of(&mut twin).json()["evaluation"];
+    ["conclusions", "notes"].iter().flat_map(|it| items(&evaluation[it])).map(text).collect::<Vec<_>>().join("\n")
+}
+
 /// With the company's key, in a folder that is no home. The browser's verifier must come to the same.
 #[track_caller]
 fn verify(home: &Home, zip: &[u8], flags: &[&str]) -> Ran {
@@ -159,8 +169,7 @@ fn verify(home: &Home, zip: &[u8], flags: &[&str]) -> Ran {
     let given = [&desk.write("given.zip", zip), "--key", key.to_str().unwrap()];
     let against: Vec<_> = flags.iter().copied().filter(|flag| *flag != "--json").collect();
     let ours = desk.run(&[&["bundle", "verify", "--json"], &given[..], &against].concat());
-    let twin = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bundle/twin.js");
-    let theirs = Ran::of(Command::new("node").arg(twin).args(given).args(against)).exits(ours.status);
+    let theirs = Ran::of(Command::new("node").arg(TWIN).args(given).args(against)).exits(ours.status);
     let named = |ran: &Ran| -> Vec<_> {
         ran.json()["findings"].as_array().into_iter().flatten().map(|it| json!([it["kind"], it["subject"]])).collect()
     };

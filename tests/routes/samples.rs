@@ -50,7 +50,7 @@ fn a_sample_is_extended_replaced_and_rolled_forward() {
 
     let missed = json!({ "item": id("01-25"), "reason": "It did not run" });
     change(&auditor, &extended, "replace", missed).is(400).says("stays in the sample as a deviation");
-    let gone = *order.iter().find(|it| **it != id("01-25")).unwrap();
+    let gone = *order.iter().find(|it| ![id("01-22"), id("01-25")].contains(&it.to_string())).unwrap();
     change(&auditor, &extended, "replace", json!({ "item": gone })).is(400).says("give the reason");
     let replaced =
         change(&auditor, &extended, "replace", json!({ "item": gone, "reason": "Walkthrough" })).is(201).json();

@@ -1,6 +1,6 @@
 //! The workpaper's summary and parameters.
 
-use tickmark_evidence::population::ItemStatus;
+use tickmark_evidence::population::{FollowedUp, Item, ItemStatus};
 
 use super::{Part, Workpaper};
 use crate::{
@@ -64,19 +64,46 @@ impl Part<'_> {
             ("Up to, not including", population.window.end.into()),
             ("Method", draw.method.describe().into()),
             ("Seed", seeded(draw.seed.as_str().into())),
-            ("Size", (self.items.len() as u64).into()),
+            ("Size", (self.items.iter().filter(|it| !draw.has_replaced(it)).count() as u64).into()),
             ("Order", seeded(RANKING.into())),
             ("Freeze", draw.freeze.to_string().into()),
         ];
         facts.extend(draw.replaced.iter().map(|it| {
             let status = population.item(&it.item).map_or("unknown", |item| item.status.as_str());
-            ("Replaced", format!("{} ({status}): {}", it.item, it.reason).into())
+            let counts = if self.items.iter().any(|item| item.id == it.item) { ", and still counts" } else { "" };
+            ("Replaced", format!("{} ({status}{counts}): {}", it.item, it.reason).into())
         }));
         section(format!("Draw, {} (times in UTC)", draw.period), facts)
     }
 }
 
 impl Workpaper<'_> {
+    /// Those of the worksheet.
+    fn warnings(&self) -> impl Iterator<Item = String> {
+        let superseded = self
+            .standing
+            .superseded_by
+            .iter()
+            .map(|newer| format!("This sample is superseded by {newer}. Conclude on the workpaper of that one."));
+        let reused = self.standing.reused_seeds.iter().map(|seed| {
+            format!("Your team had used this seed before. The company could have known which items “{seed}” picks.")
+        });
+        let extended =
+            "A sample that is extended after deviations were seen gives less confidence than the limit states.";
+        let tally = |what: &str, holds: fn(&Part, &Item) -> bool| {
+            let n: usize = self.parts.iter().map(|part| part.items.iter().filter(|it| holds(part, it)).count()).sum();
+            (n > 0).then(|| format!("{what}: {}.", count(n as u64, "item")))
+        };
+        superseded.chain(reused).chain(self.sample.is_extended().then(|| extended.into())).chain(
+            [
+                tally("Replaced though a proposed deviation, so still counted", |part, it| part.draw.has_replaced(it)),
+                tally("Still had time for a follow-up at the freeze", |_, it| it.followed_up == FollowedUp::NotYetDue),
+            ]
+            .into_iter()
+            .flatten(),
+        )
+    }
+
     pub(super) fn summary(&self) -> Vec<Section> {
         // Those that govern an item, as the owner or the frequency can change in the period.
         let governing = self.parts.iter().flat_map(|Part { population, .. }| {
@@ -92,7 +119,7 @@ impl Workpaper<'_> {
         let items = self.parts.iter().flat_map(|part| &part.items);
         let proposed = items.filter(|item| self.deviation(item).is_some()).count();
         let damaged = Some(self.damage.len() as u64).filter(|n| *n > 0);
-        let facts = vec![
+        let mut facts = vec![
             ("Company", self.company.into()),
             ("Control", self.sample.control_id.as_str().into()),
             ("Title", in_turn(|it| it.title.clone())),
@@ -113,6 +140,7 @@ impl Workpaper<'_> {
                     .into(),
             ),
         ];
+        facts.extend(self.warnings().map(|it| ("Warning", Cell::Alert(it))));
         [section("Control", facts)].into_iter().chain(self.parts.iter().map(Part::summary)).collect()
     }
 

@@ -11,7 +11,7 @@ use tickmark_evidence::{
     Digest, Time,
     changes::Changes,
     checkpoint::Checkpoint,
-    draw::{Draw, Sample},
+    draw::{Draw, Sample, Standing},
     population::{Item, Population},
     sign_off::Signed,
 };
@@ -26,6 +26,7 @@ const NOT_SEALED: &str = "This is the server's account, and it is not sealed. On
 pub struct Part<'a> {
     pub draw: &'a Draw,
     pub population: &'a Population,
+    /// With the replaced ones that still count.
     pub items: Vec<&'a Item>,
     pub changes: Changes,
     /// As they stand when the workpaper is made.
@@ -34,6 +35,7 @@ pub struct Part<'a> {
 
 pub struct Workpaper<'a> {
     pub sample: &'a Sample,
+    pub standing: Standing,
     pub parts: Vec<Part<'a>>,
     /// By item id: its files that the server found not as sealed.
     pub damage: BTreeMap<String, Vec<String>>,
@@ -89,7 +91,7 @@ impl Workpaper<'_> {
         let mut book = Book::new(&self.title(), self.made_at)?;
         let mut summary = self.summary();
         summary.splice(1..1, [self.evaluation()].into_iter().chain(self.evaluation_by_period()));
-        book.facts("Summary", [&self.title(), NOT_SEALED], &summary, &evaluation::NAMES)?;
+        book.facts("Summary", [&self.title(), NOT_SEALED], &summary, &self.names())?;
 
         let note = "Every item of the period, missed ones too. population.csv lists them all, and the verifier checks that list.";
         book.table("Population", ["Population", note], tables::POPULATION, self.population_rows())?;

@@ -106,7 +106,7 @@ impl Workpaper<'_> {
         let items = self.parts.iter().flat_map(|part| part.population.items.iter().map(move |item| (part, item)));
         items.map(move |(part, item)| {
             let status = item.status.as_str();
-            let is_replaced = part.draw.replaced.iter().any(|it| it.item == item.id);
+            let is_replaced = part.draw.has_replaced(item);
             vec![
                 item.id.as_str().into(),
                 part.draw.period.to_string().into(),
@@ -126,6 +126,7 @@ impl Workpaper<'_> {
         self.sampled().zip(1_u64..).map(|((part, item), n)| {
             let damaged =
                 self.damage.get(&item.id).into_iter().flatten().map(|path| format!("{path} is not as sealed"));
+            let replaced = part.draw.has_replaced(item).then(|| "replaced, and still counts".to_owned());
             vec![
                 n.into(),
                 item.id.as_str().into(),
@@ -148,7 +149,7 @@ impl Workpaper<'_> {
                 Cell::Input,
                 Cell::Input,
                 Cell::Input,
-                joined(part.remarks(item).into_iter().chain(damaged)),
+                joined(replaced.into_iter().chain(part.remarks(item)).chain(damaged)),
                 joined(item.runs.iter().map(folder)),
                 part.draw.period.to_string().into(),
             ]

@@ -5,8 +5,10 @@ use tickmark_evidence::{
     Digest, LogName,
     access::{Access, Role},
     catalog::Catalog,
-    draw::Sample,
-    entry::Entry,
+    draw::{Draw, Sample, Standing},
+    entry::{Entry, Sealed},
+    population::{Item, Population},
+    run::Run,
 };
 
 use crate::{
@@ -30,6 +32,35 @@ pub struct Samples {
     pub drawn: Vec<Drawn>,
     /// The first reason why some may be missing.
     pub damage: Option<String>,
+}
+
+impl Samples {
+    /// Among these, which are its team's. `sample` need not be kept yet.
+    pub fn standing(&self, sample: &Sample) -> Standing {
+        let (drawn, id) = (&self.drawn, sample.id());
+        let parent =
+            |it: &&Sample| drawn.iter().find(|old| Some(&old.id) == it.follows.as_ref()).map(|old| &old.sample);
+        let line: Vec<_> = std::iter::successors(Some(sample), parent).collect();
+        let has = |it: &Sample, seed: &String| it.draws.iter().any(|draw| draw.seed == *seed);
+        let is_reused = |seed: &&String| {
+            let first_use = drawn.iter().map(|it| &it.sample).find(|it| has(it, seed));
+            !seed.is_empty() && first_use.is_some_and(|first| !line.contains(&first))
+        };
+        let newer = drawn.iter().filter(|it| it.sample.follows.as_ref() == Some(&id));
+        Standing {
+            superseded_by: newer.map(|it| it.id.clone()).collect(),
+            reused_seeds: sample.draws.iter().map(|draw| &draw.seed).filter(is_reused).cloned().collect(),
+        }
+    }
+}
+
+/// What has expired is not altered, and what cannot be read is an error.
+fn is_damage<T>(read: Result<T>) -> Result<bool> {
+    match read {
+        Ok(_) | Err(Error::Expired(_)) => Ok(false),
+        Err(Error::Damaged(_)) => Ok(true),
+        Err(error) => Err(error),
+    }
 }
 
 /// The event of drawing `sample`. Its `item` is yet to be set.
@@ -61,6 +92,50 @@ fn open(entry: &Entry) -> Option<Drawn> {
 }
 
 impl Archive {
+    /// Whether an object of the item's runs or follow-ups is not as sealed.
+    pub fn is_altered(&self, population: &Population, item: &Item) -> Result<bool> {
+        self.has_altered(population, item, true)
+    }
+
+    /// The same but for records, which a worksheet's script checks itself.
+    pub fn has_altered_file(&self, population: &Population, item: &Item) -> Result<bool> {
+        self.has_altered(population, item, false)
+    }
+
+    fn has_altered(&self, population: &Population, item: &Item, with_records: bool) -> Result<bool> {
+        let of_run = |run: &Sealed<Run>| {
+            let manifest = match self.get_of_run(run, &run.body.manifest) {
+                Ok(bytes) => run.body.open_manifest(&bytes),
+                failed => return is_damage(failed),
+            };
+            let Ok(manifest) = manifest else { return Ok(true) };
+            let records =
+                manifest.records.par_iter().filter(|_| with_records).map(|it| match self.get_of_run(run, &it.object) {
+                    Ok(bytes) => Ok(run.body.open_record(it, &bytes).is_err()),
+                    failed => is_damage(failed),
+                });
+            let files = manifest.attachments.iter().map(|it| &it.object).chain([&run.body.rules]);
+            let files = files.map(|it| is_damage(self.get_of_run(run, it)));
+            Ok(files.chain(records.collect::<Vec<_>>()).collect::<Result<Vec<_>>>()?.contains(&true))
+        };
+        let answers = population.follow_ups.iter().filter(|it| item.follow_ups.contains(&it.index));
+        let attached = answers.filter_map(|it| it.body.attachment.as_ref());
+        let all =
+            population.runs_of(&item.runs).map(of_run).chain(attached.map(|it| is_damage(self.get_sealed(&it.object))));
+        Ok(all.collect::<Result<Vec<_>>>()?.contains(&true))
+    }
+
+    /// As [`Draw::counted`], with the replaced items that are altered too.
+    pub fn counted<'p>(&self, draw: &Draw, population: &'p Population) -> Result<Vec<&'p Item>> {
+        let mut items = draw.select(population)?;
+        for item in draw.taken_out(population) {
+            if item.deviation().is_some() || self.is_altered(population, item)? {
+                items.push(item);
+            }
+        }
+        Ok(items)
+    }
+
     /// Everybody's samples. Who may see which is the caller's to decide.
     pub fn samples(&self) -> Result<Samples> {
         let (catalog, mut trails) = (self.catalog()?, self.trails()?);

@@ -78,7 +78,7 @@ pub struct Sample {
     /// The first draw, then each roll-forward. Their periods do not overlap.
     pub draws: Vec<Draw>,
     pub objective: Objective,
-    /// Where the size came from, in words.
+    /// Where each draw's size came from, in words that [`Sample::basis`] reads.
     pub size_basis: String,
     pub drawn_by: String,
     pub drawn_at: Time,
@@ -91,6 +91,13 @@ impl Sample {
     pub fn id(&self) -> String {
         crate::canonical::digest(self).short()
     }
+}
+
+/// How a sample stands among its team's others.
+pub struct Standing {
+    pub superseded_by: Vec<String>,
+    /// Its seeds that the team had used before, other than in the samples that it follows.
+    pub reused_seeds: Vec<String>,
 }
 
 pub fn rank(seed: &str, item_id: &str) -> Digest {
@@ -121,6 +128,21 @@ impl Draw {
             Method::List => self.listed(items),
             _ => self.seeded(items),
         }
+    }
+
+    /// The items that were taken out, in the order in which they were.
+    pub fn taken_out<'p>(&self, population: &'p Population) -> impl Iterator<Item = &'p Item> {
+        self.replaced.iter().filter_map(|it| population.item(&it.item))
+    }
+
+    pub fn has_replaced(&self, item: &Item) -> bool {
+        self.replaced.iter().any(|it| it.item == item.id)
+    }
+
+    /// The selection, and then each replaced item that the population shows as a deviation: it still counts.
+    pub fn counted<'p>(&self, population: &'p Population) -> Result<Vec<&'p Item>, Invalid> {
+        let deviating = self.taken_out(population).filter(|item| item.deviation().is_some());
+        Ok(self.select(population)?.into_iter().chain(deviating).collect())
     }
 
     fn listed<'p>(&self, items: &'p [Item]) -> Result<Vec<&'p Item>, Invalid> {

@@ -5,20 +5,29 @@ use crate::{
     access::{Access, Credential},
     draw::{Draw, Method, Replacement, Sample},
     population::Population,
+    statistics::Basis,
 };
 
 /// Enough for any seed or reason, which are sealed for good.
 const MAX_TEXT_CHARS: usize = 500;
 
+/// In `size_basis`, these start the words of a roll-forward and of an extension.
+const ROLLED: &str = ". For ";
+const EXTENDED: &str = "; extended by ";
+
 impl Access {
     /// Whether `other` is of the team of whoever made this access. No team spans two roles.
     pub fn is_of_team(&self, other: &Credential) -> bool {
+        self.role == other.role && self.is_teamed_with(&other.subject, other.engagement.as_ref())
+    }
+
+    /// The same, of someone in its role.
+    pub fn is_teamed_with(&self, other: &str, engagement: Option<&String>) -> bool {
         let domain = |subject: &str| Some(subject.rsplit_once('@')?.1.to_lowercase()).filter(|it| !it.is_empty());
-        self.role == other.role
-            && self.engagement == other.engagement
-            && (self.engagement.is_some()
-                || self.subject.eq_ignore_ascii_case(&other.subject)
-                || domain(&self.subject).is_some_and(|ours| Some(ours) == domain(&other.subject)))
+        self.engagement.as_ref() == engagement
+            && (engagement.is_some()
+                || self.subject.eq_ignore_ascii_case(other)
+                || domain(&self.subject).is_some_and(|ours| Some(ours) == domain(other)))
     }
 }
 
@@ -57,6 +66,26 @@ impl Draw {
 }
 
 impl Sample {
+    /// What sized the draw at this place, counted from 0.
+    pub fn basis(&self, at: usize) -> Basis {
+        let words = self.size_basis.split(ROLLED).nth(at).unwrap_or_default();
+        Basis::ALL.into_iter().find(|it| words.contains(it.describe())).unwrap_or(Basis::Own)
+    }
+
+    pub fn is_extended(&self) -> bool {
+        self.size_basis.contains(EXTENDED)
+    }
+
+    pub fn note_extension(&mut self, by: u64) {
+        self.size_basis += &format!("{EXTENDED}{by}");
+    }
+
+    /// `basis` says where the draw's size came from.
+    pub fn roll_forward(&mut self, draw: Draw, basis: &str) {
+        self.size_basis += &format!("{ROLLED}{}: {basis}", draw.period);
+        self.draws.push(draw);
+    }
+
     /// Whether it can be drawn from `populations`, one for each draw, and make one workpaper.
     pub fn check(&self, populations: &[Population]) -> Result<(), Invalid> {
         self.objective.check()?;

@@ -172,25 +172,128 @@ pub fn upper_limit(confidence: f64, size: u64, deviations: u64) -> Result<f64, I
     Ok(f64::from(enough) / 10.0)
 }
 
-/// What the upper limit means, and how it compares with the tolerable rate if there is one.
-pub fn evaluation(confidence: f64, size: u64, deviations: u64, tolerable: Option<f64>) -> Result<String, Invalid> {
-    let limit = upper_limit(confidence, size, deviations)?;
-    let plural = |n: u64| if n == 1 { "" } else { "s" };
-    let meaning = format!(
-        "With {deviations} deviation{} in {size} item{}, you can be {confidence}% confident that the population's \
-         deviation rate is at most {limit:.1}%.",
-        plural(deviations),
-        plural(size)
-    );
-    let Some(tolerable) = tolerable else { return Ok(meaning) };
-    Objective { confidence, tolerable, expected: 0.0 }.check()?;
-    // The limit is rounded up, so a tolerable rate between two of its steps is compared without it.
-    let (side, verb) = match binomial(deviations, size, tolerable / (100.0 - tolerable)) <= risk(confidence)? {
-        true if limit > tolerable => ("within, before rounding up,", "supports"),
-        true => ("within", "supports"),
-        false => ("above", "does not support"),
-    };
-    Ok(format!("{meaning} That is {side} the tolerable {tolerable}%, so the sample {verb} relying on the control."))
+/// The most of `all` items that can deviate, at this risk, by the hypergeometric distribution.
+fn finite_limit(risk: f64, size: u64, deviations: u64, all: u64) -> u64 {
+    let (mut possible, mut ruled_out) = (0, all + 1);
+    while ruled_out - possible > 1 {
+        let bad = (possible + ruled_out) / 2;
+        if hypergeometric(deviations, size, bad, all) <= risk { ruled_out = bad } else { possible = bad }
+    }
+    possible
+}
+
+/// Where a sample's size came from. It is evaluated by the same method.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Basis {
+    Binomial,
+    Finite,
+    /// It allows no deviation, and claims no confidence.
+    Table,
+    /// By the binomial, or by the population's size where only that is enough.
+    Own,
+}
+
+impl Basis {
+    pub const ALL: [Self; 4] = [Self::Binomial, Self::Finite, Self::Table, Self::Own];
+
+    /// The table has no size that allows a deviation, so a sample that was extended after one is her own number.
+    pub fn once_extended(self) -> Self {
+        if self == Self::Table { Self::Own } else { self }
+    }
+
+    /// Sealed samples hold these words, so they never change.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Binomial => "The exact binomial",
+            Self::Finite => "The finite-population size",
+            Self::Table => "The table by frequency",
+            Self::Own => "The auditor's own number",
+        }
+    }
+}
+
+impl std::str::FromStr for Basis {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let named = ["binomial", "finite", "table", "own"].into_iter().zip(Self::ALL).find(|(name, _)| *name == text);
+        let refuse = || Invalid(format!("{text:?} is not a basis; use binomial, finite, table or own"));
+        named.map(|(_, basis)| basis).ok_or_else(refuse)
+    }
+}
+
+/// A tested sample. `public/portal/worksheet-evaluation.js` has the same words for it.
+#[derive(Clone, Copy)]
+pub struct Tested {
+    pub size: u64,
+    pub deviations: u64,
+    /// Without one, it is `Finite` if the population is given and `Binomial` if not.
+    pub basis: Option<Basis>,
+    pub population: Option<u64>,
+}
+
+pub struct Evaluation {
+    pub meaning: String,
+    /// Whether the sample supports relying on the control.
+    pub is_met: bool,
+}
+
+impl Tested {
+    /// What the deviations mean, and how that compares with the tolerable rate if there is one.
+    pub fn evaluation(self, confidence: f64, tolerable: Option<f64>) -> Result<Evaluation, Invalid> {
+        let Self { size, deviations, population, .. } = self;
+        let (limit, risk) = (upper_limit(confidence, size, deviations)?, risk(confidence)?);
+        tolerable.map(|tolerable| Objective { confidence, tolerable, expected: 0.0 }.check()).transpose()?;
+        let basis = self.basis.unwrap_or(if population.is_some() { Basis::Finite } else { Basis::Binomial });
+        let refusal = match population {
+            None if basis == Basis::Finite => {
+                Some("a finite-population size needs the population; give its size".into())
+            }
+            Some(all) if !(size..=MAX_EVALUATED).contains(&all) => {
+                Some(format!("this sample's population has {size} to {MAX_EVALUATED} items, not {all}; give its size"))
+            }
+            _ => None,
+        };
+        refusal.map_or(Ok(()), |why| Err(Invalid(why)))?;
+
+        let so_many = |n: u64, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
+        let found = format!("{} in {}", so_many(deviations, "deviation"), so_many(size, "item"));
+        let rate = |part: u64, all: u64| format!("{:.1}%", (1000 * part).div_ceil(all) as f64 / 10.0);
+        let is_tolerable = |part: u64, all: u64| tolerable.is_some_and(|it| (100 * part) as f64 / all as f64 <= it);
+        let concluded = |words: String, is_met| {
+            let verb = if is_met { "supports" } else { "does not support" };
+            Ok(Evaluation { meaning: format!("{words}, so the sample {verb} relying on the control."), is_met })
+        };
+        let confident = format!(
+            "With {found}, you can be {confidence}% confident that the population's deviation rate is at most {limit:.1}%."
+        );
+        // The limit is rounded up, so a tolerable rate between two of its steps is compared without it.
+        let is_within = tolerable.is_some_and(|it| binomial(deviations, size, it / (100.0 - it)) <= risk);
+        let (meaning, is_within, aside) = match population.map(|all| (finite_limit(risk, size, deviations, all), all)) {
+            Some((_, all)) if all == size => {
+                let words =
+                    format!("Every item of the population is tested: {found} is a rate of {}.", rate(deviations, all));
+                (words, is_tolerable(deviations, all), "")
+            }
+            _ if basis == Basis::Table => {
+                let met = if deviations == 0 { "met" } else { "not met" };
+                let words = format!("With {found}, the table by frequency, which allows none, is {met}");
+                return concluded(words, deviations == 0);
+            }
+            Some((most, all))
+                if basis == Basis::Finite || basis == Basis::Own && !is_within && is_tolerable(most, all) =>
+            {
+                let finite = format!("at most {most} of its {all} items deviate ({})", rate(most, all));
+                (format!("{confident} Allowing for the population's size, {finite}."), is_tolerable(most, all), "")
+            }
+            _ => {
+                (confident, is_within, if is_within && Some(limit) > tolerable { ", before rounding up," } else { "" })
+            }
+        };
+        let Some(tolerable) = tolerable else { return Ok(Evaluation { meaning, is_met: false }) };
+        let side = if is_within { "within" } else { "above" };
+        concluded(format!("{meaning} That is {side}{aside} the tolerable {tolerable}%"), is_within)
+    }
 }
 
 #[cfg(test)]

@@ -24,6 +24,7 @@ pub fn get(call: &Call) -> Result<Reply> {
         view: &control.view,
         allowed: control.allowed,
         sample: &sample,
+        standing: call.standing(&sample)?,
         proven: call.populations_of(&control, &sample)?,
         made_at: call.portal.clock.now(),
     };

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use tickmark_evidence::{
     canonical,
     draw::{Objective, Sample},
-    statistics::{evaluation, upper_limit},
+    population::Item,
+    statistics::{Tested, upper_limit},
 };
 
 use crate::web::{Call, Control, Reply, Result, drawing::Fields};
@@ -30,9 +31,11 @@ pub fn limit(call: &Call) -> Result<Reply> {
     let Objective { confidence, tolerable, .. } = fields.objective(Objective::default())?;
     let (size, deviations) =
         (fields.count("size", "the sample's size")?, fields.count("deviations", "the number of deviations")?);
+    let tested =
+        Tested { size, deviations, basis: fields.get_as("basis")?, population: call.request.number("population")? };
     Reply::json(&json!({
         "upper_limit_pct": upper_limit(confidence, size, deviations)?,
-        "meaning": evaluation(confidence, size, deviations, fields.get("tolerable").map(|_| tolerable))?,
+        "meaning": tested.evaluation(confidence, fields.get("tolerable").map(|_| tolerable))?.meaning,
     }))
 }
 
@@ -46,7 +49,7 @@ fn describe(call: &Call, control: &Control, sample: &Sample) -> Result<Value> {
     let (populations, standing) = (call.populations_of(control, sample)?, call.standing(sample)?);
     let mut items = Vec::new();
     for (draw, (population, _)) in sample.draws.iter().zip(&populations) {
-        items.extend(draw.select(population)?);
+        items.extend(call.portal.archive.counted(draw, population)?);
     }
     Ok(json!({
         "id": sample.id(), "sample": sample, "items": items,
@@ -90,11 +93,15 @@ pub fn roll_forward(call: &Call) -> Result<Reply> {
 pub fn proof(call: &Call) -> Result<Reply> {
     let (control, sample) = call.named_sample()?;
     let (from, mut runs) = (call.request.number("cursor")?.unwrap_or_default(), BTreeMap::new());
+    let (archive, mut altered) = (&call.portal.archive, Vec::new());
     for draw in &sample.draws {
         let population = call.population(&control, draw.period, draw.freeze)?.population;
-        for item in draw.select(&population).unwrap_or_default() {
-            runs.extend(population.runs_of(&item.runs).map(|run| (run.index, run.clone())));
-        }
+        let items: Vec<_> =
+            draw.select(&population).unwrap_or_default().into_iter().chain(draw.taken_out(&population)).collect();
+        runs.extend(items.iter().flat_map(|item| population.runs_of(&item.runs)).map(|run| (run.index, run.clone())));
+        // The worksheet does not vouch for these files, so one that cannot be read takes nothing from it.
+        let is_altered = |item: &&Item| from == 0 && archive.has_altered_file(&population, item).unwrap_or(false);
+        altered.par_extend(items.into_par_iter().filter(is_altered).map(|item| item.id.clone()));
     }
     let (mut rest, mut page, mut records) = (runs.range(from..), Vec::new(), 0);
     while records < RECORDS_ON_A_PAGE
@@ -103,7 +110,6 @@ pub fn proof(call: &Call) -> Result<Reply> {
         records += run.body.counts.total();
         page.push((entry, run));
     }
-    let archive = &call.portal.archive;
     let objects = page.into_par_iter().map(|(entry, run)| {
         let mut objects = json!(archive.run_objects(&run.body, |_| true));
         if archive.is_held_past_date(run) {
@@ -113,7 +119,7 @@ pub fn proof(call: &Call) -> Result<Reply> {
     });
     let objects: BTreeMap<_, _> = objects.collect();
     Reply::json(&json!({
-        "sample": canonical::to_string(&sample), "runs": objects,
+        "sample": canonical::to_string(&sample), "runs": objects, "altered": altered,
         "next_cursor": rest.next().map(|(entry, _)| entry.to_string()),
     }))
 }

@@ -111,7 +111,7 @@ pub fn worksheet(call: &Call) -> Result<Reply> {
     let (standing, mut drawn, mut damage) = (call.standing(&sample)?, Vec::new(), None);
     for draw in &sample.draws {
         let read = call.population(&control, draw.period, draw.freeze)?;
-        let items = draw.select(&read.population).map(|items| items.into_iter().cloned().collect());
+        let items = draw.counted(&read.population).map(|items| items.into_iter().cloned().collect());
         damage = damage.or(read.damage).or(items.as_ref().err().map(ToString::to_string));
         drawn.push((read.population, items.unwrap_or_default()));
     }

@@ -1,10 +1,7 @@
 //! The forms that extend a sample, replace an item and roll forward. Each makes a new sample.
 
 use leptos::prelude::*;
-use tickmark_evidence::{
-    draw::Draw,
-    population::{Item, ItemStatus},
-};
+use tickmark_evidence::{draw::Draw, population::Item};
 
 use super::WorksheetPage;
 
@@ -28,8 +25,7 @@ impl WorksheetPage {
 
     fn replacement(&self, id: &str) -> Option<AnyView> {
         let all = self.draws().flat_map(|(draw, _, items)| items.iter().map(move |item| (draw, item)));
-        let can_go =
-            |(_, (draw, item)): &(u64, (&Draw, &Item))| draw.method.is_seeded() && item.status < ItemStatus::Incomplete;
+        let can_go = |(_, (draw, item)): &(u64, (&Draw, &Item))| draw.method.is_seeded() && item.deviation().is_none();
         let option = |(nth, (_, item)): (u64, (&Draw, &Item))| {
             let label = format!("{nth}. {}", item.id.split_once('/').unwrap_or_default().1);
             view! { <option value=item.id.clone()>{label}</option> }
@@ -39,7 +35,7 @@ impl WorksheetPage {
             view! {
                 <form class="panel" method="post" action=format!("/samples/{id}/replace")>
                     <h2>"Replace an item"</h2>
-                    <p class="muted">"Takes the next item in its place. A missed or incomplete slot stays."</p>
+                    <p class="muted">"Takes the next item in its place. A proposed deviation stays."</p>
                     <div class="fields">
                         <label>"Item"<select name="item" required><option value="">"Choose"</option>{options}</select></label>
                         <label>"Reason, which is kept in the trail"<input name="reason" required maxlength="500"/></label>

@@ -83,7 +83,7 @@ impl DrawForm {
                 <div class="bases">
                     {self.choice("basis", "binomial", ["Exact binomial", "As in the published tables. It holds for a population of any size."], figure("size", binomial))}
                     {self.choice("basis", "finite", ["Finite-population size", "The same assurance, allowing for the size of this population."], figure("finite_size", finite))}
-                    {self.choice("basis", "table", ["Table by frequency", "Common sizes for a year. Change them to your firm's."], ().into_any())}
+                    {self.choice("basis", "table", ["Table by frequency", "Common sizes for a year, which allow no deviation. Change them to your firm's."], ().into_any())}
                     <div class="fields by-frequency">{SizeRow::ALL.map(row).collect_view()}</div>
                     {self.choice("basis", "own", ["Your own number", "The evaluation says what it supports."], own.into_any())}
                 </div>

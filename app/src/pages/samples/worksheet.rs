@@ -7,12 +7,12 @@ use tickmark_evidence::{
     draw::{Draw, Method, Objective, Sample},
     period::Period,
     population::{Hashed, Item, ItemStatus, Population, Timing},
-    statistics::upper_limit,
+    statistics::{Tested, upper_limit},
 };
 
 use super::periods;
 use crate::{
-    Address, Page,
+    Address, Page, count,
     item::{item_follow_up, item_status},
     number,
     parts::{Status, badge, crumbs, damage_notice, link, notice, pairs, table, text},
@@ -34,7 +34,7 @@ const LIMITS_SHOWN: u64 = 8;
 
 pub struct WorksheetPage {
     pub sample: Sample,
-    /// For each draw, its population and the items that it selects.
+    /// For each draw, its population and the items that count.
     pub drawn: Vec<(Population, Vec<Item>)>,
     pub superseded_by: Vec<String>,
     pub reused_seeds: Vec<String>,
@@ -56,14 +56,14 @@ fn panel(title: String, rows: Vec<(&str, Option<AnyView>)>) -> AnyView {
     view! { <section class="panel"><h2>{title}</h2>{pairs(rows)}</section> }.into_any()
 }
 
-fn row((nth, item): (u64, &Item)) -> Vec<AnyView> {
+fn row((nth, (draw, item)): (u64, (&Draw, &Item))) -> Vec<AnyView> {
     let (control, rest) = item.id.split_once('/').unwrap_or_default();
     let runs =
         item.runs.iter().map(|it| view! { {link(format!("/controls/{control}/runs/{it}"), format!("Entry {it}"))}" " });
     let ran = |cell: AnyView| if item.runs.is_empty() { muted("No run") } else { cell };
     vec![
         text(number(nth)),
-        view! { {code(rest)}<small class="run-links">{runs.collect_view()}</small> }.into_any(),
+        view! { {code(rest)}{draw.has_replaced(item).then(|| view! { <small>"Replaced, and still counts"</small> })}<small class="run-links">{runs.collect_view()}</small> }.into_any(),
         match item.timing.filter(|_| item.status != ItemStatus::Incomplete) {
             None => item_status(item),
             Some(Timing::OnTime) => badge("pass", "Yes"),
@@ -104,7 +104,8 @@ impl WorksheetPage {
             ("Follows", follows.as_ref().map(code)),
         ];
         let draw = |(at, (draw, population, items)): (usize, (&Draw, &Population, &[Item]))| {
-            let [size, all] = [items.len(), population.items.len()].map(|n| number(n as u64));
+            let [size, all] = [items.iter().filter(|it| !draw.has_replaced(it)).count(), population.items.len()]
+                .map(|n| number(n as u64));
             let provisional = if population.provisional { " (provisional)" } else { "" };
             let replaced: Vec<_> = draw.replaced.iter().map(|it| format!("{}: {}", it.item, it.reason)).collect();
             let rows = vec![
@@ -120,16 +121,31 @@ impl WorksheetPage {
         view! { {panel("Sample".into(), whole)}{self.draws().enumerate().map(draw).collect_view()} }.into_any()
     }
 
-    fn limits(&self, draw: &Draw, size: u64) -> AnyView {
-        let (period, confidence) = (draw.period, self.sample.objective.confidence);
+    fn limits(&self, at: usize, (draw, population, items): (&Draw, &Population, &[Item])) -> AnyView {
+        let (period, size, Objective { confidence, tolerable, .. }) =
+            (draw.period, items.len() as u64, self.sample.objective);
+        if self.damage.is_some() {
+            return view! { <p>{format!("{period}: no conclusion follows from a damaged archive.")}</p> }.into_any();
+        }
         if !draw.method.is_seeded() {
             return view! { <p>{format!("{period}: this selection is not Tickmark's random draw, so it supports no statistical conclusion by itself.")}</p> }.into_any();
         }
         let limit = |found| Some(format!("{:.1}% with {found}", upper_limit(confidence, size, found).ok()?));
         let limits = (0..=LIMITS_SHOWN).filter_map(limit).collect::<Vec<_>>().join(", ");
+        let (basis, population) = (self.sample.basis(at), Some(population.items.len() as u64));
+        let is_met = |deviations: &u64| {
+            let basis = Some(if *deviations > 0 && self.sample.is_extended() { basis.once_extended() } else { basis });
+            Tested { size, deviations: *deviations, basis, population }
+                .evaluation(confidence, Some(tolerable))
+                .is_ok_and(|it| it.is_met)
+        };
+        let allowed = match (0..=size).take_while(is_met).last() {
+            None => "this draw is too small by itself".into(),
+            Some(most) => format!("this draw allows {}", count(most, "deviation")),
+        };
         let words = format!(
-            "{period}: by the deviations that you count in {size}, you can be {confidence}% confident that the \
-             population's deviation rate is at most {limits}."
+            "{period}: by the method that sized it, {allowed}. By the binomial and the deviations that you count in \
+             {size}, you can be {confidence}% confident that the population's deviation rate is at most {limits}."
         );
         view! { <p>{words}</p> }.into_any()
     }
@@ -205,10 +221,10 @@ impl Page for WorksheetPage {
             </section>
             <section class="panel">
                 <h2>"Evaluation"</h2>
-                <div id="evaluation">{self.draws().map(|(draw, _, items)| self.limits(draw, items.len() as u64)).collect_view()}</div>
+                <div id="evaluation">{self.draws().enumerate().map(|(at, it)| self.limits(at, it)).collect_view()}</div>
             </section>
             <h2>"Items"</h2>
-            <div id="sheet">{table("Sampled items", &COLUMNS, (1..).zip(self.draws().flat_map(|(.., items)| items)).map(row))}</div>
+            <div id="sheet">{table("Sampled items", &COLUMNS, (1..).zip(self.draws().flat_map(|(draw, _, items)| items.iter().map(move |it| (draw, it)))).map(row))}</div>
             <div id="parameters">{self.parameters()}</div>
             {(self.superseded_by.is_empty() && self.damage.is_none()).then(|| self.amendments())}
             <h2>"Repeat the draw yourself"</h2>
