@@ -88,6 +88,19 @@ test("a provider vouches only for confirmed addresses of its own domains, in a g
   expect(company.json("people", "list").people).toEqual([]);
 });
 
+test("assuming that addresses are confirmed never overrides a provider that says otherwise", async ({ company, staff, visitor }) => {
+  const settings = join(company.home, "tickmark.toml");
+  writeFileSync(settings, readFileSync(settings, "utf8").replaceAll("\n[[oidc]]\n", "$&assume_email_verified = true\n"));
+  await company.serve();
+  const { email, groups } = staff.accounts.admin;
+  for (const [claims, status] of [[{ xms_edov: false }, 401], [{ xms_edov: "0", email_verified: true }, 401], [{ xms_edov: true }, 200], [{}, 200]]) {
+    staff.accounts.admin = { email, groups, ...claims };
+    await staff.signIn(visitor, "admin");
+    if (status === 401) await expect(main(visitor)).toContainText("has not confirmed");
+    expect((await visitor.open("/")).status()).toBe(status);
+  }
+});
+
 test("a new key is followed; an altered or replayed token, and another browser's callback, sign nobody in", async ({ staff, visitor }) => {
   let earlier;
   staff.forgeTokens = (answer) => (earlier = answer);

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use openidconnect::{
     AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet, EndpointSet, HttpRequest,
@@ -15,7 +15,11 @@ use openidconnect::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tickmark_archive::random;
-use tickmark_evidence::{access::Role, engagement::Binding, id_token::ProviderKey};
+use tickmark_evidence::{
+    access::Role,
+    engagement::Binding,
+    id_token::{ProviderKey, vouches_for_address},
+};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 /// Those that WebCrypto has too. None rests on a secret that we share with the provider.
@@ -44,7 +48,7 @@ pub struct Provider {
     roles_claim: String,
     /// From that claim's values; `*` stands for everyone.
     roles: BTreeMap<String, Role>,
-    /// For a provider that sends no `email_verified`, and lets nobody choose their own address.
+    /// For a provider that does not say whether it vouches for an address, and lets nobody choose their own address.
     #[serde(default)]
     assume_email_verified: bool,
 }
@@ -191,13 +195,10 @@ impl Provider {
             .as_str()
             .context("the provider's ID token has no e-mail address; ask its operator to add the claim")?;
         let email = tickmark_emitter::email(email)?;
-        match &claims["email_verified"] {
-            flag if *flag == true || *flag == "true" => {}
-            Value::Null if self.assume_email_verified => {}
-            _ => bail!(
-                "the provider has not confirmed that {email} is yours; confirm it there, or ask the portal's operator"
-            ),
-        }
+        ensure!(
+            vouches_for_address(&claims).unwrap_or(self.assume_email_verified),
+            "the provider has not confirmed that {email} is yours; confirm it there, or ask the portal's operator"
+        );
         let domain = email.rsplit('@').next().unwrap_or_default();
         let is_ours = self.domains.iter().any(|it| it.eq_ignore_ascii_case(domain));
         ensure!(

@@ -47,7 +47,7 @@ export class IdentityProvider {
     const cookie = (name) => `${name}-${new URL(this.issuer).port}`;
     this.#provider = new Provider(this.issuer, {
       clients: [{ client_id: "portal", client_secret: "secret", redirect_uris: [this.callback] }],
-      claims: { email: ["email", "email_verified"], groups: ["groups"] },
+      claims: { email: ["email", "email_verified", "xms_edov"], groups: ["groups"] },
       conformIdTokenClaims: false,
       cookies: { keys: [randomUUID()], names: { session: cookie("session") } },
       features: { devInteractions: { enabled: false } },

@@ -13,6 +13,12 @@ const TOKEN_ALGORITHMS = new Map([
   ["ES256", { kty: "EC", name: "ECDSA", hash: "SHA-256", namedCurve: "P-256" }],
 ]);
 
+/** The claims in which providers say whether they vouch for the address: OpenID's, Entra ID's, and other spellings. */
+const VOUCHING_CLAIMS = ["email_verified", "xms_edov", "verified_email", "emailVerified"];
+
+/** @type {(flag: unknown) => boolean} */
+const isYes = (flag) => (typeof flag === "string" ? /^(true|1)$/i.test(flag) : flag === true || flag === 1);
+
 // Their members are in the order in which RFC 7638 hashes them.
 const anRsaKey = objectOf({ e: aText, kty: oneOf("RSA"), n: aText });
 const aCurveKey = objectOf({ crv: aText, kty: oneOf("EC"), x: aText, y: aText });
@@ -97,8 +103,8 @@ export async function openIdToken(token, key) {
   demand(parts.length === 3 && (await isSignedWith(key, parts)), "the ID token is not signed by the key that is sealed with it");
   const claims = tokenJson(parts[1]);
   const { iss, sub, email, nonce } = objectOf({ iss: aText, sub: aText, email: aText, nonce: aText })(claims, "the ID token");
-  const [flag, { iat, auth_time }] = [claims.email_verified ?? true, claims];
-  demand(flag === true || flag === "true", "the provider has not confirmed the e-mail address");
+  const { iat, auth_time } = claims;
+  demand(VOUCHING_CLAIMS.every((name) => isYes(claims[name] ?? true)), "the provider has not confirmed the e-mail address");
   demand(typeof iat === "number", "the ID token has no iat");
   const authTime = typeof auth_time === "number" ? Math.trunc(auth_time) : null;
   return { issuer: iss, subject: sub, email: asciiLower(email), nonce, issuedAt: Math.trunc(iat), authTime };

@@ -1,12 +1,14 @@
 // A pack's digest, and the standing of the sign-offs on it. Leaves are enough for the digest: no run is opened.
 
 import { sha256 } from "./bytes.js";
-import { DEFINITION, DELEGATION } from "./definition.js";
+import { DEFINITION, DELEGATION, FOLLOW_UP } from "./definition.js";
+import { derivePopulation } from "./derive.js";
 import { aProviderKey } from "./id-token.js";
+import { RUN } from "./run.js";
 import { Schedule } from "./schedule.js";
 import { aCount, aDigest, aText, aTime, anId, anyObject, listOf, matching, objectOf, oneOf, optional, readJson } from "./shape.js";
-import { secondOf, timeOfSecond } from "./time.js";
-import { about, demand } from "./verdict.js";
+import { secondOf, spanHolds, timeOfSecond } from "./time.js";
+import { Doubt, about, demand } from "./verdict.js";
 
 const aStatement = objectOf({
   control_id: anId,
@@ -52,10 +54,11 @@ export class Packs {
    * @param {import("./entry.js").Sealed<import("./definition.js").Delegation>[]} delegations
    * @param {import("./entry.js").Sealed<ReturnType<typeof aSignOff>>[]} signOffs
    */
-  constructor({ control_id, leaves, hashes }, definitions, delegations, signOffs) {
-    this.control = control_id;
-    this.leaves = leaves;
-    this.hashes = hashes;
+  constructor(population, definitions, delegations, signOffs) {
+    this.population = population;
+    this.control = population.control_id;
+    this.leaves = population.leaves;
+    this.hashes = population.hashes;
     this.definitions = definitions;
     this.delegations = delegations;
     this.signOffs = signOffs;
@@ -95,6 +98,24 @@ export class Packs {
     });
     const lines = entries.map((index) => `${index} ${this.hashes[index]}\n`).join("");
     return { digest: await sha256(`tickmark pack 1\n${this.control}\n${period}\n${times.start}\n${times.end}\n${lines}`), entries };
+  }
+
+  /**
+   * A quarter's items as they were signed: at the statement's freeze, which may be earlier or later than the population's.
+   * @param {Signed} signed
+   */
+  async asSigned({ statement, sealedAt }) {
+    const [{ open, reach, ruleSets }, size] = [this.population, Number(statement.freeze.split(".")[0])];
+    const [schedule, window] = [this.schedule(size), { start: secondOf(statement.window.start), end: secondOf(statement.window.end) }];
+    const ours = { start: schedule.slotAcross(window.start)?.end ?? window.start, end: schedule.reach(window).end };
+    // A definition sealed between the two freezes can have moved the end of the last slot.
+    const times = this.leaves.slice(0, size).flatMap(({ kind, from }) => (kind === RUN.name && from ? [secondOf(from)] : []));
+    if (times.some((time) => spanHolds(ours, time) && !spanHolds(reach, time))) {
+      throw new Doubt("unchecked", "its last slot has runs past this period; check a longer period");
+    }
+    const [runs, followUps] = [await open(RUN, ours, size), await open(FOLLOW_UP, window, size)];
+    const context = { control: this.control, sealedBy: sealedAt, followUps, ruleSets };
+    return { ...derivePopulation(context, schedule, window, runs, size), followUps };
   }
 
   /**

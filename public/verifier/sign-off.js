@@ -96,6 +96,21 @@ async function demandSignIn({ sealedAt, body, statement }, pinned, step) {
 
 /**
  * @param {Packs} packs
+ * @param {Signed} signed
+ * @param {import("./steps.js").Step} step
+ */
+async function demandNothingOpen(packs, signed, step) {
+  const { items, followUps, not_yet_due } = await packs.asSigned(signed);
+  const resolving = new Set(followUps.filter((it) => it.body.resolved).map((it) => it.index));
+  const open = items.find((it) => it.followed_up !== "not_needed" && !resolving.has(it.follow_ups.at(-1) ?? -1));
+  demand(open === undefined, `it was signed as plainly effective while an incident was unresolved, at ${open?.id}`);
+  demand(not_yet_due === 0, "it was signed as plainly effective while a slot still waited for a run");
+  const gaps = items.filter((it) => it.status === "missed" || it.status === "incomplete").length;
+  step.note = `yes, none was open when it was signed${gaps > 0 ? `; but it says “throughout” over missed or incomplete slots (${gaps})` : ""}`;
+}
+
+/**
+ * @param {Packs} packs
  * @param {import("./catalog.js").Catalog} catalog
  * @param {Signed} signed
  * @param {string[]} pinned The thumbprints of providers' keys, obtained another way.
@@ -111,7 +126,10 @@ export async function checkSignOff(packs, catalog, signed, pinned) {
     step.note = `yes, the sealed ${statement.for === null ? "definition names them as its owner" : "delegation covers that day"}`;
   });
   await steps.run("provider", "Did a provider authenticate the signer?", signed, (_, step) => demandSignIn(signed, pinned, step));
-  const isWeaker = signed.body.authentication.kind === "link" && steps.list.slice(0, 2).every((it) => it.state === "verified");
+  if (statement.meaning === "effective") {
+    await steps.run("meaning", "Was every incident resolved?", signed, (_, step) => demandNothingOpen(packs, signed, step));
+  }
+  const isWeaker = signed.body.authentication.kind === "link" && steps.list.every((it) => it.id === "provider" || it.state === "verified");
   return { ...signed, steps, state: isWeaker ? "weaker" : steps.state };
 }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 use tickmark_evidence::{
     catalog::Catalog,
     population::{Population, PopulationProof},
-    sign_off::{Authentication, Signed},
+    sign_off::{Authentication, Meaning, Signed, check_nothing_open},
     verdict::Doubt,
 };
 
@@ -34,31 +34,34 @@ pub fn check(
     let subject = format!("the sign-offs of {}", population.period);
     let Some((all, hashes, excerpt)) = report.note("sign_off", &subject, read()) else { return };
     for (signed, sealed) in all.into_iter().zip(&excerpt.sign_offs) {
-        let (state, detail) =
-            match (excerpt.check(sealed, catalog, |it| it.is_prefix_of(&hashes)), &signed.authentication) {
-                (Err(Doubt::Failed(why)), _) => {
-                    report.fail("sign_off", &format!("entry {}", signed.entry), &why);
-                    ("failed", why)
-                }
-                (Err(Doubt::Unchecked(why)), _) => ("unchecked", why),
-                (Ok(Some(claims)), Authentication::SignOn { key, .. }) if pinned.contains(&key.thumbprint()) => {
-                    let shown = "authenticated this person for this statement; that does not show what they saw";
-                    ("verified", format!("{} {shown}", claims.issuer))
-                }
-                (Ok(_), Authentication::SignOn { key, .. }) => {
-                    let advice = "get the provider's keys another way, and give them with --provider-key";
-                    (
-                        "unchecked",
-                        format!(
-                            "its token is signed by the key {}, which you did not give; {advice}",
-                            key.thumbprint()
-                        ),
-                    )
-                }
-                (Ok(_), Authentication::Link { .. }) => {
-                    ("weaker", "it was made with a one-time link, so only the company says who signed".into())
-                }
-            };
+        let checked = excerpt.check(sealed, catalog, |it| it.is_prefix_of(&hashes)).and_then(|claims| {
+            if signed.statement.meaning == Meaning::Effective {
+                let Signed { statement, sealed_at, .. } = &signed;
+                check_nothing_open(&excerpt.population_as_signed(statement, *sealed_at, population, &proof.log)?)?;
+            }
+            Ok(claims)
+        });
+        let (state, detail) = match (checked, &signed.authentication) {
+            (Err(Doubt::Failed(why)), _) => {
+                report.fail("sign_off", &format!("entry {}", signed.entry), &why);
+                ("failed", why)
+            }
+            (Err(Doubt::Unchecked(why)), _) => ("unchecked", why),
+            (Ok(Some(claims)), Authentication::SignOn { key, .. }) if pinned.contains(&key.thumbprint()) => {
+                let shown = "authenticated this person for this statement; that does not show what they saw";
+                ("verified", format!("{} {shown}", claims.issuer))
+            }
+            (Ok(_), Authentication::SignOn { key, .. }) => {
+                let advice = "get the provider's keys another way, and give them with --provider-key";
+                (
+                    "unchecked",
+                    format!("its token is signed by the key {}, which you did not give; {advice}", key.thumbprint()),
+                )
+            }
+            (Ok(_), Authentication::Link { .. }) => {
+                ("weaker", "it was made with a one-time link, so only the company says who signed".into())
+            }
+        };
         report.sign_offs.push(CheckedSignOff { signed, state, detail });
     }
 }

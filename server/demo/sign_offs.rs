@@ -6,7 +6,7 @@ use tickmark_emitter::{Draft, Emitter, Grant};
 use tickmark_evidence::{
     LogName,
     access::{CredentialKind, Role},
-    incident::Incident,
+    incident::{Incident, State},
     period::FiscalCalendar,
     sign_off::{Authentication, Meaning, SignOff, bar_to_effective},
     time::HOUR,
@@ -32,9 +32,13 @@ pub fn sign(emitter: &Emitter, calendar: &Calendar) -> Result<()> {
             else {
                 continue;
             };
-            let (meaning, words) = match (bar_to_effective(&population), Incident::all(&population).len()) {
+            let incidents = Incident::all(&population);
+            let (meaning, words) = match (bar_to_effective(&population), incidents.len()) {
                 (None, 0..=2) => (Meaning::Effective, ""),
                 (None, _) => (Meaning::EffectiveWithExceptions, "Each incident is resolved, but there were too many."),
+                _ if incidents.iter().all(|it| it.state == State::Resolved) => {
+                    (Meaning::EffectiveWithExceptions, "Each gap in the schedule is explained in its follow-up.")
+                }
                 _ => (Meaning::EffectiveWithExceptions, "What is still open is tracked with the data platform team."),
             };
             let subject = definition.owner.clone();

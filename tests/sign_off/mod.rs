@@ -13,6 +13,7 @@ use crate::{
 };
 
 const PACK: &str = "/controls/CTL-1/pack?period=2026-Q1";
+const FEBRUARY: &str = "2026-01-31T23:00:00Z";
 
 /// A monthly control whose February failed. Its runs are entries 1 to 3.
 fn company() -> Home {
@@ -26,6 +27,15 @@ fn company() -> Home {
 
 fn append(home: &Home, body: &impl tickmark_evidence::entry::Body) {
     home.emitter(None, Clock::default()).vault.append_one(&LogName::Control("CTL-1".parse().unwrap()), body).unwrap();
+}
+
+/// Follows up the slot that starts then.
+fn resolve(home: &Home, start: &str, resolved: bool) {
+    let follow_up = json!({
+        "control_id": "CTL-1", "from": start, "to": start, "by": "owner@example.org",
+        "cause": "A late feed", "action": "Loaded again", "resolved": resolved,
+    });
+    append(home, &serde_json::from_value::<FollowUp>(follow_up).unwrap());
 }
 
 fn delegate(home: &Home, delegate: &str, last_day: &str, ends: Option<u64>) {
@@ -68,11 +78,7 @@ fn a_sign_off_is_current_until_late_evidence_overtakes_it_and_stays_when_superse
     sign(&owner, &pack(&owner), "fine", "").is(400);
 
     let reviewed = pack(&owner);
-    let follow_up = json!({
-        "control_id": "CTL-1", "from": "2026-01-31T23:00:00Z", "to": "2026-01-31T23:00:00Z", "by": "owner@example.org",
-        "cause": "A late feed", "action": "Loaded again", "resolved": true,
-    });
-    append(&home, &serde_json::from_value::<FollowUp>(follow_up).unwrap());
+    resolve(&home, FEBRUARY, true);
     sign(&owner, &reviewed, "not_effective", "").is(422).says("changed while you were reviewing").says("A late feed");
 
     // Neither another quarter's run nor a later definition disturbs a review.
@@ -159,4 +165,24 @@ fn after_a_new_fiscal_year_a_sign_off_counts_for_its_own_days_and_not_for_its_la
         .iter()
         .map(|it| json!([it["quarter"], it["signed"].is_object()]));
     assert_eq!(json!(quarters.collect::<Vec<_>>()), json!([["2025-Q4", true], ["2026-Q1", false]]));
+}
+
+#[test]
+fn plain_effective_is_not_open_over_a_gap_even_if_it_is_explained() {
+    for (more, failure) in [(json!({}), "missed"), (json!({ "requires": [{ "source": "payroll" }] }), "incomplete")] {
+        let home = Home::new();
+        let mut definition = json!({ "frequency": "quarterly" });
+        definition.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        home.register("CTL-1", definition);
+        if failure == "incomplete" {
+            home.emit(&plain("CTL-1", "2026-01-10T06:00:00Z", &["pass"]), &[]);
+        }
+        resolve(&home, "2026-01-01T00:00:00Z", true);
+        let server = Server::start(&home, &[]);
+        let owner = server.signed_in(&home, "owner", &[]);
+        assert_eq!(each(&pack(&owner)["incidents"], "state"), ["resolved"]);
+        owner.get(PACK).is(200).says("Not open while the quarter has a missed or incomplete slot").hides("throughout");
+        sign(&owner, &pack(&owner), "effective", "").is(422).says("missed or incomplete slot");
+        sign(&owner, &pack(&owner), "effective_with_exceptions", "").is(303);
+    }
 }

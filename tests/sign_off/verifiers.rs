@@ -11,8 +11,11 @@ use tickmark_evidence::{
     sign_off::{Authentication, Meaning, SignOff, Statement, nonce},
 };
 
-use super::{append, company, delegate};
-use crate::support::{Home, Ran, each, items, plain, text};
+use super::{FEBRUARY, append, company, delegate, resolve};
+use crate::{
+    routes::caller::Server,
+    support::{Home, Ran, each, items, plain, text},
+};
 
 const OWNER: &str = "owner@example.org";
 
@@ -77,6 +80,10 @@ fn verify_bundle(home: &Home, flags: &[&str]) -> Value {
         "--bundle",
         "b.zip",
     ]);
+    verify_again(home, flags)
+}
+
+fn verify_again(home: &Home, flags: &[&str]) -> Value {
     let flags = [&["b.zip", "--key", "key.pem"], flags].concat();
     let (ours, theirs) =
         (home.run(&[&["bundle", "verify", "--json"], &flags[..]].concat()), node(home, "bundle/twin.js", &flags));
@@ -96,7 +103,7 @@ fn a_sign_off_is_verified_only_under_a_pinned_key_and_never_spoils_a_bundle() {
     home.register("CTL-1", next("2199-01-01"));
     sign_both_ways(&home);
     for (algorithm, name) in [("PS256", "deputy@example.org"), ("ES256", OWNER)] {
-        let sign_off = signed(&home, &statement(&home, name), algorithm, &json!({}));
+        let sign_off = signed(&home, &statement(&home, name), algorithm, &json!({ "xms_edov": "1" }));
         emitter.sign(&sign_off).unwrap();
         assert!(emitter.sign(&sign_off).unwrap_err().to_string().contains("signed since"), "a token is used once");
     }
@@ -142,6 +149,9 @@ fn every_verifier_fails_an_unsound_sign_off() {
         (as_delegate("ended@example.org"), none.clone(), "was not the control's delegate"),
         (none.clone(), json!({ "email": "deputy@example.org" }), "that of deputy@"),
         (none.clone(), json!({ "email_verified": false }), "not confirmed"),
+        (none.clone(), json!({ "xms_edov": false }), "not confirmed"),
+        (none.clone(), json!({ "email_verified": true, "xms_edov": "0" }), "not confirmed"),
+        (none.clone(), json!({ "verified_email": "False" }), "not confirmed"),
         (none.clone(), json!({ "nonce": Digest::of("an ordinary sign-in") }), "not made for this"),
         (none.clone(), json!({ "auth_time": 1_770_000_000 }), "not a fresh one"),
         (none.clone(), json!({ "auth_time": null }), "did not say when"),
@@ -180,4 +190,50 @@ fn every_verifier_fails_an_unsound_sign_off() {
         findings.len() == expected.len() && findings.iter().all(|it| it.starts_with("sign_off_invalid")),
         "{findings:?}"
     );
+}
+
+/// Seals "effective" on the first quarter, past the emitter's own refusal.
+fn sign_effective(home: &Home) {
+    let statement = Statement { meaning: Meaning::Effective, ..statement(home, OWNER) };
+    append(home, &signed(home, &statement, "ES256", &json!({})));
+}
+
+#[test]
+fn plain_effective_is_sound_only_if_every_incident_was_resolved_when_it_was_signed() {
+    let home = company();
+    let server = Server::start(&home, &[]);
+    let auditor = server.caller(&home, "auditor", &[]).with("content-type", "application/json");
+    let draw = json!({ "period": "2026-Q1", "seed": "t", "size": 1 }).to_string();
+    let early = auditor.post("/api/v1/controls/CTL-1/samples", draw).is(201);
+    sign_effective(&home);
+    for resolved in [false, true, false] {
+        resolve(&home, FEBRUARY, resolved);
+        sign_effective(&home);
+    }
+    resolve(&home, FEBRUARY, true);
+
+    let expect = |report: Value| {
+        assert_eq!(each(&report["sign_offs"], "state"), ["failed", "failed", "verified", "failed"]);
+        assert!(each(&report["findings"], "detail").iter().all(|it| it.contains("an incident was unresolved")));
+    };
+    expect(verify_bundle(&home, &["--provider-key", "jwks.json"]));
+    // The same from a population that was frozen before any of it.
+    home.write("b.zip", auditor.get(&format!("{}/bundle", early.header("location"))).is(200).bytes);
+    expect(verify_again(&home, &["--provider-key", "jwks.json"]));
+    home.ok(&["reindex"]);
+    assert_eq!(home.findings(&[]), [10, 4, 6].map(|entry| format!("sign_off_invalid control/ctl-1 entry {entry}")));
+}
+
+#[test]
+fn an_explained_gap_leaves_plain_effective_sound_and_a_slot_that_still_waits_does_not() {
+    for (grace, state) in [("1d", "verified"), ("366d", "failed")] {
+        let home = Home::new();
+        home.register("CTL-1", json!({ "frequency": "quarterly", "grace": grace }));
+        home.emit(&plain("CTL-1", "2026-04-10T06:00:00Z", &["pass"]), &[]);
+        resolve(&home, "2026-01-01T00:00:00Z", true);
+        sign_effective(&home);
+        assert_eq!(each(&verify_bundle(&home, &["--provider-key", "jwks.json"])["sign_offs"], "state"), [state]);
+        home.ok(&["reindex"]);
+        assert_eq!(home.findings(&[]).len(), usize::from(state == "failed"));
+    }
 }

@@ -78,9 +78,7 @@ impl Emitter {
             return refuse("the pack has been signed since you opened it; sign again only to supersede that");
         }
         if let Some(why) = bar_to_effective(&population).filter(|_| meaning == Meaning::Effective) {
-            return refuse(format!(
-                "it cannot be signed as plainly effective while {why}; sign with exceptions, or come back then"
-            ));
+            return refuse(format!("it cannot be signed as plainly effective while {why}; sign with exceptions"));
         }
         let words = draft.words.replace("\r\n", "\n").trim().to_owned();
         if meaning == Meaning::Declined && words.is_empty() {

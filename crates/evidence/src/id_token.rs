@@ -36,6 +36,18 @@ pub struct Claims {
     pub auth_time: Option<Time>,
 }
 
+/// The claims in which providers say whether they vouch for the address: OpenID's, Entra ID's, and other spellings.
+const VOUCHING_CLAIMS: [&str; 4] = ["email_verified", "xms_edov", "verified_email", "emailVerified"];
+
+/// Whether the provider vouches for the token's address; `None` if it does not say. Anything but a yes is a no.
+pub fn vouches_for_address(claims: &Value) -> Option<bool> {
+    let is_yes = |flag: &Value| match flag {
+        Value::String(text) => text.eq_ignore_ascii_case("true") || text == "1",
+        flag => *flag == true || flag.as_f64() == Some(1.0),
+    };
+    VOUCHING_CLAIMS.iter().map(|name| &claims[name]).filter(|flag| !flag.is_null()).map(is_yes).min()
+}
+
 fn json(part: &str) -> Option<Value> {
     serde_json::from_slice(&BASE64.decode(part).ok()?).ok()
 }
@@ -97,8 +109,7 @@ impl ProviderKey {
         let lacks = |name: &str| Doubt::Failed(format!("the ID token has no {name}"));
         let text = |name: &str| claims[name].as_str().map(str::to_owned).ok_or_else(|| lacks(name));
         let time = |name: &str| claims[name].as_f64().map(|seconds| Time::from_second(seconds as i64));
-        let flag = &claims["email_verified"];
-        require(flag.is_null() || *flag == true || *flag == "true", || {
+        require(vouches_for_address(&claims) != Some(false), || {
             "the provider has not confirmed the e-mail address".into()
         })?;
         Ok(Claims {

@@ -3,8 +3,9 @@
 use tickmark_evidence::{
     ControlId, LogName,
     entry::Sealed,
-    sign_off::{Authentication, SignOff},
+    sign_off::{Authentication, Meaning, SignOff, check_nothing_open},
     time::Window,
+    verdict::Doubt,
 };
 
 use super::{Kind, Verifier};
@@ -28,7 +29,11 @@ impl Verifier<'_> {
             }
             read => read?,
         };
-        match (log.asking_extends(|extends| excerpt.check(sealed, &catalog, extends))?, &sealed.body.authentication) {
+        let mut checked = log.asking_extends(|extends| excerpt.check(sealed, &catalog, extends))?;
+        if checked.is_ok() {
+            checked = self.check_meaning(id, sealed).and(checked);
+        }
+        match (checked, &sealed.body.authentication) {
             (Err(doubt), _) => self.doubt(Kind::SignOffInvalid, format!("{name} entry {}", sealed.index), doubt),
             (Ok(Some(claims)), Authentication::SignOn { key, .. }) => {
                 let (issuer, key) = (claims.issuer, key.thumbprint());
@@ -37,5 +42,24 @@ impl Verifier<'_> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn check_meaning(&self, id: &ControlId, sealed: &Sealed<SignOff>) -> Result<(), Doubt> {
+        let statement = sealed.body.open()?;
+        let signed = || {
+            let view = self.archive.view(&LogName::Control(id.clone()))?;
+            let view = view.ok_or_else(|| Error::Damaged("its log has no checkpoint".into()))?;
+            self.archive.population_by(&view, id, statement.period, statement.freeze, sealed.sealed_at)?.intact()
+        };
+        match (statement.meaning == Meaning::Effective).then(signed) {
+            None => Ok(()),
+            Some(Ok(population)) => check_nothing_open(&population),
+            // Damage is a finding of its own, and what has expired is none.
+            Some(Err(why @ (Error::Damaged(_) | Error::Expired(_)))) => {
+                self.note(format!("{id}: the sign-off in entry {} could not be checked, as {why}", sealed.index));
+                Ok(())
+            }
+            Some(Err(error)) => Err(Doubt::Unchecked(error.to_string())),
+        }
     }
 }

@@ -1,14 +1,19 @@
 //! Whether a sign-off is sound. The emitter asks before it commits one, and every verifier asks again.
 
-use super::{Excerpt, MAX_SKEW, MAX_TRIP, SignOff, SignerRole};
+use super::{Excerpt, MAX_SKEW, MAX_TRIP, Placed, SignOff, SignerRole, Statement};
 use crate::{
+    Time,
     catalog::Catalog,
     delegation::Standing,
-    entry::Sealed,
+    entry::{Body, Sealed},
+    follow_up::FollowUp,
     id_token::Claims,
     incident::{Incident, State},
     merkle::Head,
-    population::{Freeze, ItemStatus, Population},
+    population::{Basis, FollowedUp, Freeze, Item, ItemStatus, Population},
+    proof::Leaves,
+    run::Run,
+    time::Window,
     verdict::{Doubt, require},
 };
 
@@ -51,6 +56,63 @@ impl Excerpt {
         })?;
         body.check_sign_in(*sealed_at)
     }
+
+    /// The quarter as it was signed, from the proof of `shown`: a population that holds it, at any freeze.
+    pub fn population_as_signed(
+        &self,
+        statement: &Statement,
+        sealed_at: Time,
+        shown: &Population,
+        log: &Leaves,
+    ) -> Result<Population, Doubt> {
+        let (Statement { period, window, freeze, .. }, size) = (statement.clone(), statement.freeze.head.size);
+        let schedule = self.schedule(size)?;
+        let (ours, reach) = (schedule.own_times(window), shown.schedule.reach(shown.window));
+        let runs = self.of_kind::<Run>(ours, size);
+        // A definition sealed between the two freezes can have moved the end of the last slot.
+        if runs.clone().any(|it| !it.leaf.concerns(reach)) {
+            return Err(Doubt::Unchecked("its last slot has runs past this period; check a longer period".into()));
+        }
+        let basis = Basis {
+            control: self.control.clone(),
+            period,
+            freeze,
+            sealed_by: sealed_at,
+            schedule,
+            window,
+            runs: open_all(runs, log)?,
+            follow_ups: open_all(self.of_kind::<FollowUp>(window, size), log)?,
+            delegations: Vec::new(),
+            rule_sets: shown.rule_sets.clone(),
+        };
+        Population::derive(basis).map_err(|why| Doubt::Unchecked(why.0))
+    }
+
+    fn of_kind<B: Body>(&self, window: Window, size: u64) -> impl Iterator<Item = &Placed> + Clone {
+        self.leaves.iter().filter(move |it| it.index < size && it.leaf.is::<B>() && it.leaf.concerns(window))
+    }
+}
+
+fn open_all<'a, B: Body>(wanted: impl Iterator<Item = &'a Placed>, log: &Leaves) -> Result<Vec<Sealed<B>>, Doubt> {
+    let open = |Placed { index, leaf, .. }: &Placed| {
+        let opening = log.opened.get(index).ok_or_else(|| Doubt::Failed("it was withheld".into()));
+        let body = opening.and_then(|it| it.open(leaf)).map_err(|doubt| doubt.about(format!("entry {index}")))?;
+        Ok(Sealed { index: *index, sealed_at: leaf.sealed_at, body })
+    };
+    wanted.map(open).collect()
+}
+
+/// What plain "effective" needs to be sound. `signed` is the population at the statement's freeze, as sealed by the
+/// time of the sign-off.
+pub fn check_nothing_open(signed: &Population) -> Result<(), Doubt> {
+    let is_resolved =
+        |item: &Item| signed.follow_ups.iter().any(|it| item.follow_ups.last() == Some(&it.index) && it.body.resolved);
+    let why = match signed.items.iter().find(|it| it.followed_up != FollowedUp::NotNeeded && !is_resolved(it)) {
+        Some(open) => format!("an incident was unresolved, at {}", open.id),
+        None if signed.not_yet_due > 0 => "a slot still waited for a run".into(),
+        None => return Ok(()),
+    };
+    Err(Doubt::Failed(format!("it was signed as plainly effective while {why}")))
 }
 
 impl SignerRole {
@@ -59,15 +121,21 @@ impl SignerRole {
     }
 }
 
-/// Why plain "effective" cannot be signed, if it cannot.
+/// Why plain "effective" cannot be signed, if it cannot. Verifiers ask less: a resolved gap could once be signed over.
 pub fn bar_to_effective(population: &Population) -> Option<String> {
     let unresolved = Incident::all(population).iter().filter(|it| it.state != State::Resolved).count();
     // These become incidents by the mere passing of time, which no digest shows.
     let is_waiting = population.not_yet_due > 0
         || population.items.iter().any(|it| it.status == ItemStatus::Incomplete && population.sealed_by <= it.deadline);
-    match unresolved {
-        0 => is_waiting.then(|| "a slot still waits for a run".into()),
-        1 => Some("an incident is unresolved".into()),
-        n => Some(format!("{n} incidents are unresolved")),
+    // A follow-up explains a gap, but the control did not operate throughout.
+    let is_gap = |it: &&Item| it.status == ItemStatus::Missed || it.status == ItemStatus::Incomplete && !is_waiting;
+    match (population.items.iter().filter(is_gap).count(), unresolved) {
+        (0, 0) => is_waiting.then(|| "a slot still waits for a run".into()),
+        (0, 1) => Some("an incident is unresolved".into()),
+        (0, n) => Some(format!("{n} incidents are unresolved")),
+        (1, 0) => Some("the quarter has a missed or incomplete slot".into()),
+        (n, 0) => Some(format!("the quarter has {n} missed or incomplete slots")),
+        (_, 1) => Some("an incident is unresolved, and the quarter has a missed or incomplete slot".into()),
+        (_, n) => Some(format!("{n} incidents are unresolved, and the quarter has a missed or incomplete slot")),
     }
 }

@@ -8,7 +8,7 @@
 mod check;
 mod pack;
 
-pub use check::bar_to_effective;
+pub use check::{bar_to_effective, check_nothing_open};
 pub use pack::{Excerpt, Pack, Placed, Signed, Standing};
 use serde::{Deserialize, Serialize};
 
