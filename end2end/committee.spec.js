@@ -16,6 +16,20 @@ async function printedPages(page) {
   return pdf.toString("latin1").match(/\/Type\s*\/Page\b/g).length;
 }
 
+test("a quarter that was refused is not covered, for the browser as for the server", async ({ company, visitor }) => {
+  company.register("CTL-1");
+  company.register("CTL-2");
+  await visitor.signIn("auditor", "--period", "2026-Q3", "--control", "CTL-1");
+  await visitor.sees("/controls/CTL-1/population?period=2026-Q3", "unpinned");
+  expect((await visitor.open("/controls/CTL-1/population?period=2026-Q2")).status()).toBe(404);
+  await visitor.open("/search?control=CTL-2");
+  await visitor.signIn("committee");
+  await visitor.sees("/report", "unpinned");
+  const covered = visitor.page.getByRole("group", { name: "What auditors covered" });
+  await expect(covered).toContainText("2026-Q3");
+  await expect(covered).not.toContainText(/2026-Q2|CTL-2/);
+});
+
 test("the committee reads a proven report, in which a forged figure and a dropped event are caught", async ({ browser, company, staff, firm, visitor }) => {
   company.register("CTL-1");
   const run = company.seal();

@@ -10,6 +10,18 @@ const MAX_BARS = 92;
 /** @type {(event: Visit) => boolean} */
 const isDrawEvent = (it) => it.action === "draw";
 
+/**
+ * A redirect gives nothing, and the address that it leads to may be refused.
+ * @type {(event: Visit) => boolean}
+ */
+const isGiven = (it) => it.status < 300;
+
+/**
+ * A search is answered whatever control it names, in scope or not, so only these show that one was looked at.
+ * @type {(event: Visit) => boolean}
+ */
+const isCoverage = (it) => it.role === "auditor" && isGiven(it) && (isDrawEvent(it) || /\{(control|id|sample)\}/.test(it.action));
+
 /** @type {(event: Visit) => number} */
 const dayOfVisit = (it) => dayOfDate(it.at.slice(0, 10));
 
@@ -51,7 +63,7 @@ function tallyVisits(events) {
   return {
     requests: events.length - draws,
     draws,
-    opened: events.filter((it) => it.status < 400 && /\/(\{id\}|runs\/\{index\})$/.test(it.action)).length,
+    opened: events.filter((it) => isGiven(it) && /\/(\{id\}|runs\/\{index\})$/.test(it.action)).length,
     exports: events.filter(exportKind).length,
     refusals: events.filter(refusalReason).length,
   };
@@ -68,7 +80,7 @@ function visitorsOf(events) {
 
 /** @param {Visit[]} events */
 function controlsCovered(events) {
-  const groups = groupVisits(events, (it) => (it.role === "auditor" && it.status < 400 ? it.control_id : null));
+  const groups = groupVisits(events, (it) => (isCoverage(it) ? it.control_id : null));
   const covered = groups.map((own) => {
     const periods = own.filter((it) => isDrawEvent(it) || it.action.includes("/population")).flatMap((it) => it.period ?? []);
     return { control: own[0].control_id ?? "", populations: [...new Set(periods)].sort(), ...tallyVisits(own) };

@@ -29,7 +29,7 @@ impl Reading<'_> {
     pub(super) fn engagements(&self, grants: &Grants) -> Vec<EngagementRow> {
         let row = |it: &Standing| EngagementRow {
             name: it.terms.name.clone(),
-            state: it.state(self.frozen.heads.at),
+            state: it.state(self.grants_at),
             people: it.terms.people.clone(),
             controls: it.terms.controls.iter().filter(|id| self.scope.has(id)).cloned().collect(),
             period: it.terms.period,
@@ -43,7 +43,7 @@ impl Reading<'_> {
 
     /// `events` are all that the checkpoint pins, oldest first.
     pub(super) fn grants(&self, grants: &Grants, events: &[Event]) -> Vec<GrantRow> {
-        let (now, mut by_person, mut by_credential) = (self.frozen.heads.at, HashMap::new(), HashMap::new());
+        let (now, mut by_person, mut by_credential) = (self.grants_at, HashMap::new(), HashMap::new());
         for event in events.iter().map(|it| it.access).filter(|it| is_success(it)) {
             match &event.engagement {
                 Some(name) => by_person.insert((name, event.subject.to_lowercase()), event.at),

@@ -1,4 +1,5 @@
-//! Gathering the committee's report. It reads no clock, and nothing that the checkpoint does not pin.
+//! Gathering the committee's report. It reads nothing that the checkpoint does not pin, but to keep hidden what a
+//! wrong sealed time would show.
 
 mod controls;
 mod direct;
@@ -9,7 +10,7 @@ use jiff::civil::Date;
 pub use selections::describe;
 use tickmark_app::report::{Explained, Figures, FindingRow, Report, Verified};
 use tickmark_archive::{
-    Error, Result, Wanted,
+    Clock, Error, Result, Wanted,
     frozen::{Event, Frozen, TrailsProof},
 };
 use tickmark_evidence::{
@@ -49,6 +50,8 @@ pub struct Reading<'a> {
     days: (Date, Date),
     /// The period's days in UTC.
     window: Window,
+    /// When grants are judged: the checkpoint's time, unless the clock has not reached it. A sealed time ends no access.
+    grants_at: Time,
 }
 
 fn midnight(day: Date) -> Time {
@@ -74,6 +77,7 @@ impl<'a> Reading<'a> {
             scope,
             period,
             days,
+            grants_at: frozen.heads.at.min(Clock::default().now()),
             window: Window { start: midnight(days.0), end: midnight(days.1).plus(DAY) },
         }
     }
@@ -91,7 +95,7 @@ impl<'a> Reading<'a> {
     }
 
     pub fn report(&self) -> Result<Report> {
-        let Self { frozen, scope, period, days: (first_day, last_day), window } = *self;
+        let Self { frozen, scope, period, days: (first_day, last_day), window, .. } = *self;
         let (all, mut damage) = (frozen.events(), frozen.damage());
         let events: Vec<_> = all.iter().filter(|it| self.shows(it)).copied().collect();
         let access = Figures::of(&events.iter().map(|it| it.access).collect::<Vec<_>>(), first_day, window);

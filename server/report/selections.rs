@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
-use tickmark_app::report::{Read, Selection, Selections, is_success};
+use tickmark_app::report::{Read, Selection, Selections, is_given};
 use tickmark_archive::{Grants, Result, frozen::Event, samples};
 use tickmark_evidence::{
-    LogName, Time,
+    LogName,
     access::{Access, Role},
     draw::Sample,
 };
@@ -30,18 +30,25 @@ pub fn describe(event: &Event) -> Option<String> {
     Some(format!("Sample of {}: {}", sample.control_id, draws.collect::<Vec<_>>().join("; ")))
 }
 
-/// Outside an engagement a firm's auditors share their samples, so all their grants must have ended.
-fn has_ended(grants: &Grants, event: &Access, now: Time) -> bool {
-    match &event.engagement {
-        Some(name) => grants.engagement(name).is_some_and(|it| it.state(now).is_closed()),
-        None => {
-            grants.credentials.contains_key(&event.credential)
-                && !grants.credentials.values().any(|it| event.is_of_team(&it.body) && grants.is_live(&it.body, now))
+impl Reading<'_> {
+    /// Outside an engagement a firm's auditors share their samples, so all their grants must have ended. Those of
+    /// `today` count as far as they were made by the checkpoint's time: one that is dated ahead lacks some.
+    fn has_ended(&self, pinned: &Grants, today: &Grants, event: &Access) -> bool {
+        let has_live_grant = |grants: &Grants| {
+            let made = grants
+                .credentials
+                .iter()
+                .filter(|(id, it)| pinned.credentials.contains_key(*id) || it.sealed_at <= self.frozen.heads.at);
+            made.filter(|(_, it)| event.is_of_team(&it.body)).any(|(_, it)| grants.is_live(&it.body, self.grants_at))
+        };
+        match &event.engagement {
+            Some(name) => pinned.engagement(name).is_some_and(|it| it.state(self.grants_at).is_closed()),
+            None => {
+                pinned.credentials.contains_key(&event.credential) && ![pinned, today].into_iter().any(has_live_grant)
+            }
         }
     }
-}
 
-impl Reading<'_> {
     /// An address that names no control or period could name any.
     fn is_in_scope(&self, event: &Access) -> bool {
         let fiscal = self.frozen.settings().fiscal;
@@ -56,15 +63,16 @@ impl Reading<'_> {
         damage: &mut Vec<String>,
     ) -> Result<(Selections, Listed)> {
         let (mut selections, mut listed, mut ended) = (Selections::default(), Vec::new(), HashMap::new());
+        let today = noting(damage, self.frozen.archive.grants())?;
         for event in events {
             let it = event.access;
             // An owner opens what an auditor asks about, and a refused address may be another engagement's.
-            let is_selection = it.role == Role::Auditor && is_success(it);
+            let is_selection = it.role == Role::Auditor && is_given(it);
             let is_open = is_selection
                 && self.is_in_scope(it)
                 && *ended
                     .entry((&it.engagement, &it.credential))
-                    .or_insert_with(|| has_ended(grants, it, self.frozen.heads.at));
+                    .or_insert_with(|| today.as_ref().is_some_and(|today| self.has_ended(grants, today, it)));
             let item = is_open.then(|| describe(event)).flatten();
             match (&item, event.item) {
                 (Some(_), Some(item)) if it.action == samples::ACTION => {

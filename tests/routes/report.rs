@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tickmark_archive::Clock;
 use tickmark_evidence::{
     Digest, LogName,
+    catalog::Heads,
     sign_off::{Authentication, SignOff, Statement},
 };
 
@@ -224,4 +225,48 @@ fn a_sign_off_shows_as_it_stood_at_the_checkpoint() {
     let report = |more: &[&str]| home.ok(&[&["access", "report", "--period", quarter], more].concat());
     report(&[]).says("2026-Q3: Effective with exceptions, overtaken (by link)").says("2026-Q3: Not signed");
     report(&["--checkpoint", &minutes]).says("2026-Q3: Effective with exceptions (by link)");
+}
+
+#[test]
+fn what_was_refused_after_a_redirect_is_not_covered() {
+    let Sealed { home, .. } = Sealed::new();
+    engage(&home);
+    let server = Server::start(&home, &[]);
+    let auditor = server.caller(&home, "auditor", &["--engagement", "Audit"]);
+    for (quarter, status) in [("2026-Q2", 404), ("2026-Q3", 200)] {
+        let sent_on = auditor.get(&format!("/controls/CTL-A/population?period={quarter}")).is(303);
+        auditor.get(sent_on.header("location")).is(status);
+    }
+    auditor.get("/search?control=CTL-B").is(200);
+    home.ok(&["engagement", "revoke", "Audit", "--by", "admin@example.org"]);
+    let report = report(&server.caller(&home, "committee", &[]));
+    assert_eq!(each(&report["access"]["covered"], "control_id"), ["CTL-A"]);
+    assert_eq!(report["access"]["covered"][0]["populations"], json!(["2026-Q3"]));
+    assert!(!report["selections"].to_string().contains("2026-Q2"), "a refused address is never shown");
+}
+
+#[test]
+fn heads_that_are_dated_ahead_end_nobodys_privacy() {
+    for flags in [["--engagement", "Audit"], ["--control", "CTL-A"]] {
+        let Sealed { home, a_july, .. } = Sealed::new();
+        let now = Clock::default().now();
+        let last_day = &now.plus(30 * 86_400).to_string()[..10];
+        let terms = ["--person", "auditor@example.org", "--control", "CTL-A", "--period", "2026-Q3", "--to", last_day];
+        home.ok(&[&["engagement", "create", "Audit", "--by", "admin@example.org"][..], &terms].concat());
+        let server = Server::start(&home, &[]);
+        let (auditor, committee) = (audit(&home, &server, &a_july, &flags), server.caller(&home, "committee", &[]));
+
+        // The heads that a machine sealed while its clock was two years ahead.
+        let vault = home.emitter(None, Clock::default()).vault;
+        vault.seal_heads().unwrap();
+        let ahead = Heads { at: now.plus(731 * 86_400), ..vault.catalog().unwrap().last_heads().unwrap() };
+        let checkpoint = vault.append_one(&LogName::Catalog, &ahead).unwrap().unwrap();
+        let query = format!("?period={}&checkpoint={}.{}", period(), checkpoint.head.size, checkpoint.head.root);
+        auditor.get(&format!("/records/{a_july}")).is(200);
+        for form in forms(&committee, &query) {
+            assert!(!form.contains("1-2-3-secret") && !form.contains(&a_july), "{form}");
+        }
+        let report = committee.json(&format!("/api/v1/access{query}"));
+        assert_eq!(json!([report["engagements"][0]["state"], report["selections"]["hidden"]]), json!(["open", 4]));
+    }
 }

@@ -76,8 +76,20 @@ pub struct Repeated {
     pub last: Time,
 }
 
+/// The caller was let in, if only to be sent on.
 pub fn is_success(event: &Access) -> bool {
     event.status < 400
+}
+
+/// The caller got what the event names. A redirect gives nothing, and the address that it leads to may be refused.
+pub fn is_given(event: &Access) -> bool {
+    event.status < 300
+}
+
+/// A search is answered whatever control it names, in scope or not, so only these show that one was looked at.
+fn is_coverage(event: &Access) -> bool {
+    let names_it = is_draw(event) || ["{control}", "{id}", "{sample}"].iter().any(|part| event.action.contains(part));
+    event.role == Role::Auditor && is_given(event) && names_it
 }
 
 /// It is written beside the request that made the draw, so it is no request itself.
@@ -86,7 +98,7 @@ fn is_draw(event: &Access) -> bool {
 }
 
 fn is_opening(event: &Access) -> bool {
-    is_success(event) && ["/{id}", "/runs/{index}"].iter().any(|end| event.action.ends_with(end))
+    is_given(event) && ["/{id}", "/runs/{index}"].iter().any(|end| event.action.ends_with(end))
 }
 
 pub(super) fn export_kind(event: &Access) -> Option<&'static str> {
@@ -157,7 +169,7 @@ fn visitors(events: &[&Access]) -> Vec<Visitor> {
 }
 
 fn covered(events: &[&Access]) -> Vec<Covered> {
-    let groups = grouped(events, |it| it.control_id.as_ref().filter(|_| it.role == Role::Auditor && is_success(it)));
+    let groups = grouped(events, |it| it.control_id.as_ref().filter(|_| is_coverage(it)));
     let row = |(id, events): (&ControlId, Vec<&Access>)| {
         let period = |it: &Access| it.period.filter(|_| is_draw(it) || it.action.contains("/population"));
         let periods = grouped(&events, |it| Some(period(it)?.to_string()));

@@ -9,7 +9,7 @@ mod sheets;
 
 use std::collections::BTreeMap;
 
-pub use figures::{Figures, is_success};
+pub use figures::{Figures, is_given, is_success};
 use jiff::civil::Date;
 pub use page::ReportPage;
 use serde::Serialize;
