@@ -38,6 +38,29 @@ test("runs from before and after a rotation verify under the first key", async (
   for (const run of [before, idle, between, company.seal()]) await auditor.sees(run.page, "verified", /handed over/);
 });
 
+test("any log key of the chain can be pinned, and no trail key", async ({ company, newcomer, page }) => {
+  const run = company.seal();
+  for (let n = 0; n < 2; n++) company.run("keys", "rotate");
+  await newcomer.signIn();
+  const { catalog } = await (await page.request.get(`${company.url}/api/v1/catalog`)).json();
+  const [, middle, current] = Object.values(catalog.opened).map((it) => JSON.parse(it.body)).filter((it) => it.logs);
+  for (const [key, state] of [[current.logs, "verified"], [middle.logs, "verified"], [current.trail, "failed"]]) {
+    await newcomer.pin(`-----BEGIN PUBLIC KEY-----\n${key.public_key}\n-----END PUBLIC KEY-----`);
+    await expect(page.locator("#pinned .outcome")).toHaveAttribute("data-state", state);
+    await newcomer.sees(run.page, state);
+  }
+});
+
+test("a page from before an upgrade asks to be reloaded, and raises no alarm", async ({ company, auditor, page }) => {
+  const run = company.seal();
+  const older = (html) => html.replaceAll(/\/assets\/\w+\//g, "/assets/0123456789abcdef/").replace("Did the data pass?", "Outcome");
+  await auditor.forge(company.url + run.page, older);
+  await auditor.sees(run.page, "unchecked", /upgraded after this page was made/);
+  await page.unrouteAll();
+  await page.getByRole("button", { name: "Reload the page" }).click();
+  await expect(auditor.panel).toHaveAttribute("data-state", "verified");
+});
+
 test("an older checkpoint, replayed, fails", async ({ company, auditor }) => {
   const run = company.seal();
   const older = await proofOf(auditor, run);

@@ -34,7 +34,7 @@ const KEYS = {
  * @property {string[]} hashes Of all its leaves.
  * @property {string} archive The start of every log's origin.
  * @property {({index: number} & ReturnType<typeof SETTINGS.shape>)[]} settings
- * @property {{index: number, logs: CatalogKey, trail: CatalogKey}[]} keys Auditors pin `keys[0].logs`.
+ * @property {{index: number, logs: CatalogKey, trail: CatalogKey}[]} keys
  * @property {Map<number, ReturnType<typeof HEADS.shape> | null>} pins Entries that pin heads; `null` where not opened.
  */
 
@@ -88,6 +88,16 @@ async function takeEntry(catalog, index, leaf, opening) {
   } else if (leaf.kind === HEADS.name) {
     catalog.pins.set(index, opening ? await openEntry(HEADS, leaf, opening) : null);
   }
+}
+
+/**
+ * Whether the key with this fingerprint vouches for the catalog. Any of its log keys does: at its rotation it signed
+ * the root of all before, and it signed the next rotation or the checkpoint. A trail key signed neither.
+ * @param {Catalog} catalog
+ * @param {string} fingerprint
+ */
+export function isUnderKey(catalog, fingerprint) {
+  return catalog.keys.some((it) => it.logs.fingerprint === fingerprint);
 }
 
 /**

@@ -1,6 +1,7 @@
 // The steps that every proof starts with: from the key that the reader trusts to one log's checkpoint.
 
 import { verifyAnchor } from "./anchor.js";
+import { isUnderKey } from "./catalog.js";
 import { verifyHeld } from "./history.js";
 import { anyObject } from "./shape.js";
 import { demand } from "./verdict.js";
@@ -9,17 +10,17 @@ import { demand } from "./verdict.js";
  * What the reader brings. It must be read before the proof is asked for, or a newer checkpoint from another tab
  * would make an honest reply look old.
  * @typedef {object} Trust
- * @property {string | null} pin The first key's fingerprint, obtained another way.
+ * @property {string | null} pin A log key's fingerprint, obtained another way.
  * @property {import("./history.js").Held[]} held
  */
 
 /**
- * Whether the reader pinned this catalog's first key. Fails if they pinned another.
+ * Whether the reader pinned one of this catalog's log keys. Fails if they pinned another.
  * @param {import("./catalog.js").Catalog} catalog
  * @param {string | null} pin
  */
 export function verifyPin(catalog, pin) {
-  demand(pin === null || pin === catalog.keys[0].logs.fingerprint, "the archive's key is not the one that you pinned");
+  demand(pin === null || isUnderKey(catalog, pin), "the archive's key is not the one that you pinned");
   return pin !== null;
 }
 
@@ -52,7 +53,7 @@ export async function checkKeyAndHistory(steps, anchored) {
     step.details.push(["Archive's first key", catalog.keys[0].logs.fingerprint]);
     if (trust.pin) step.details.push(["Key that you pinned", trust.pin]);
     if (verifyPin(catalog, trust.pin)) {
-      step.note = `yes, it is the key that you pinned${catalog.keys.length > 1 ? ", or one that it handed over to" : ""}`;
+      step.note = `yes, it is the key that you pinned${catalog.keys.length > 1 ? ", or one that it took over from or handed over to" : ""}`;
     } else {
       step.state = "unpinned";
       step.note = "so far you have only this portal's word for that";

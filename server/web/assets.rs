@@ -8,6 +8,8 @@ use super::{Portal, Problem, Reply, Request, Result};
 
 include!(concat!(env!("OUT_DIR"), "/assets.rs"));
 
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+
 /// Every file of `style/`, in the order of their names.
 pub fn stylesheet() -> String {
     STYLE.iter().map(|(_, text)| *text).collect()
@@ -27,7 +29,10 @@ pub fn get(_: &Portal, request: &Request) -> Result<Reply> {
     let path = request.part("path");
     match path.split_once('/').filter(|(digest, _)| digest.bytes().all(|byte| byte.is_ascii_hexdigit())) {
         Some((digest, name)) if folder().strip_prefix("/assets/") == Some(digest) => Ok(file(name)?.kept()),
-        // During an upgrade, the page may have come from another release.
+        // The page came from another release. Our script would word it otherwise, and take the difference for forgery.
+        Some((_, name)) if name.ends_with(".js") => {
+            Ok(Reply::new(SCRIPT, format!("import \"{}/portal/outdated.js\";\n", folder())))
+        }
         Some((_, name)) => file(name),
         None => file(path),
     }
@@ -41,7 +46,7 @@ fn file(name: &str) -> Result<Reply> {
     let kind = match name.rsplit('.').next() {
         Some("svg") => "image/svg+xml",
         Some("json") => "application/schema+json",
-        _ => "text/javascript; charset=utf-8",
+        _ => SCRIPT,
     };
     Ok(Reply::new(kind, *text))
 }

@@ -98,6 +98,7 @@ fn browsers_keep_only_this_releases_scripts() {
     for other in ["/assets/portal/evidence.js", "/assets/0123456789abcdef/portal/evidence.js"] {
         assert_eq!(caching(other), "no-store");
     }
+    server.stranger().get("/assets/0123456789abcdef/portal/evidence.js").says("outdated.js").hides("checkRun");
 }
 
 #[test]
