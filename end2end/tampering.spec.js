@@ -41,6 +41,23 @@ for (const [name, damage] of Object.entries(DAMAGE)) {
   });
 }
 
+test("an altered attachment fails its run", async ({ company, auditor }) => {
+  const run = company.seal({ flags: ["--attach", company.file("note.txt", "checked by hand")] });
+  await auditor.sees(run.page, "verified", /That is no pass\. The data failed\./);
+  edit(company.stored("_attachments").find((it) => readFileSync(it, "utf8") === "checked by hand"), "hand", "nobody");
+  await auditor.sees(run.page, "failed", /attachment note\.txt is missing or is not what was sealed/);
+  await auditor.sees(run.records[0], "verified");
+});
+
+test("a failure sealed after the freeze shows in its slot's row", async ({ company, auditor, page }) => {
+  company.register("CTL-1", { frequency: "daily" });
+  company.seal({ checks: [{ name: "All is well", result: "pass" }] });
+  await auditor.sees("/controls/CTL-1/population?period=2026-07-01", "verified");
+  company.seal();
+  await auditor.sees(page.url().slice(company.url.length), "verified");
+  await expect(page.locator("#items tbody tr")).toContainText("Fail sealed after the freeze");
+});
+
 test("an explained finding still fails, even if the server keeps quiet about it", async ({ company, auditor }) => {
   const run = company.seal();
   edit(recordFile(company, run, 0), ...PASS);

@@ -29,6 +29,8 @@ pub struct Facts {
     pub kind: String,
     pub title: String,
     pub line: String,
+    /// The result, and a sentence on it for the top of the page.
+    outcome: Option<(Status, String)>,
     sections: Vec<(&'static str, Body)>,
 }
 
@@ -160,6 +162,7 @@ pub fn of_run(sealed: &Sealed<Run>, manifest: &Manifest, records: &[Option<Recor
         kind: "Run".into(),
         title: run.source.clone(),
         line: format!("{} · {}", run.control_id, utc(run.time)),
+        outcome: Some((Status::of_run(run.counts), format!("Checks: {}.", tally(run.counts)))),
         sections,
     }
 }
@@ -185,6 +188,11 @@ fn reperformance(sealed: &Sealed<Run>, manifest: &Manifest, input: &InputState) 
         ("It must print", command(None).and(input.input_hash.as_ref()).map(code)),
     ]);
     Some((REPERFORM, body))
+}
+
+fn outcome_of(record: &Record) -> (Status, String) {
+    let words = if record.is_warning() { "This check only warns." } else { "The figures are below." };
+    (Status::of_check(record.result, record.is_warning()), words.into())
 }
 
 /// What a record says of its check, wherever it is kept.
@@ -232,7 +240,7 @@ fn check_sections(record: &Record) -> Vec<(&'static str, Body)> {
 pub(crate) fn of_existing(seen: &crate::Seen) -> Facts {
     let (kind, line) = ("Existing record".into(), format!("{} · {}", seen.control_id, utc(seen.time)));
     let Some((record, sha256, _)) = &seen.contents else {
-        return Facts { kind, title: seen.evidence_id.clone(), line, sections: Vec::new() };
+        return Facts { kind, title: seen.evidence_id.clone(), line, outcome: None, sections: Vec::new() };
     };
     let (by, id) = (&record.engine, &record.evidence_id);
     let origin = pairs([
@@ -246,7 +254,7 @@ pub(crate) fn of_existing(seen: &crate::Seen) -> Facts {
         ("Signed by", seen.signer.as_ref().ok().map(code)),
     ]);
     let sections = check_sections(record).into_iter().chain([("Origin", origin)]).collect();
-    Facts { kind, title: record.rule.name.clone(), line, sections }
+    Facts { kind, title: record.rule.name.clone(), line, outcome: Some(outcome_of(record)), sections }
 }
 
 pub fn of_record(sealed: &Sealed<Run>, manifest: &Manifest, listed: &ListedRecord, record: &Record) -> Facts {
@@ -288,6 +296,7 @@ pub fn of_record(sealed: &Sealed<Run>, manifest: &Manifest, listed: &ListedRecor
         kind: "Record".into(),
         title: rule.name.clone(),
         line: format!("{} · {}", record.control_id, utc(record.timestamp_utc)),
+        outcome: Some(outcome_of(record)),
         sections,
     }
 }
@@ -313,7 +322,26 @@ impl Facts {
 
     pub fn unreadable(kind: &str) -> Self {
         let title = format!("This {} is not as it was sealed", kind.to_lowercase());
-        Self { kind: kind.into(), title, line: "Its contents are not shown.".into(), sections: Vec::new() }
+        Self {
+            kind: kind.into(),
+            title,
+            line: "Its contents are not shown.".into(),
+            outcome: None,
+            sections: Vec::new(),
+        }
+    }
+
+    /// Comes before the verdict, whose green would otherwise be read as a pass.
+    fn alert(&self) -> Option<AnyView> {
+        let (status, checks) = self.outcome.as_ref()?;
+        let (tone, title) = match status {
+            Status::Pass => return None,
+            Status::Fail => ("bad", "The data failed."),
+            Status::Warn => ("warn", "The data failed."),
+            Status::Exception => ("warn", "A check gave no result."),
+        };
+        let rest = format!("{checks} The verdict below says only whether this evidence is authentic.");
+        Some(parts::notice(tone, title, parts::text(rest)))
     }
 
     pub(crate) fn subject(&self) -> AnyView {
@@ -322,6 +350,7 @@ impl Facts {
                 <p class="kicker">{self.kind.clone()}</p>
                 <h1>{plain_text(&self.title)}</h1>
                 <p class="muted">{self.line.clone()}</p>
+                {self.alert()}
             </div>
         }
         .into_any()

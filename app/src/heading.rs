@@ -24,8 +24,10 @@ const TABS: &[(&str, &str)] = &[
 
 pub struct ControlHeading {
     pub id: ControlId,
-    /// The latest; `None` if it is unregistered.
+    /// The period's; `None` if it is unregistered.
     pub definition: Option<Definition>,
+    /// Whether another held in a part of the period, or holds today.
+    pub has_others: bool,
     pub damage: Option<String>,
     pub period: PeriodChoice,
 }
@@ -43,7 +45,7 @@ fn summary(definition: &Definition) -> AnyView {
 
 impl ControlHeading {
     pub(crate) fn view(&self, current: &'static str) -> AnyView {
-        let Self { id, definition, damage, period } = self;
+        let Self { id, definition, has_others, damage, period } = self;
         let href = |path: String| Address::of(path).with("period", period.period).href();
         let tab = |(name, path): &(&'static str, &str)| {
             let address = Address::of(format!("/controls/{id}{path}")).with("period", period.period);
@@ -63,6 +65,7 @@ impl ControlHeading {
                 {period.form()}
             </div>
             {definition.as_ref().map(summary)}
+            {has_others.then(|| view! { <p class="muted">"This is the last definition that held in the period. The control was defined otherwise earlier in it, or has been since."</p> })}
             <nav class="tabs" aria-label="This control">{tabs}</nav>
             {damage.as_deref().map(damage_notice)}
             {(definition.is_none() && damage.is_none()).then(|| notice("info", "This control is unregistered.", text(unregistered)))}

@@ -1,12 +1,15 @@
 //! An item of a population, as people read it. `public/portal/item.js` mirrors it.
 
+use std::cmp::Reverse;
+
 use leptos::prelude::*;
 use tickmark_evidence::{
     population::{FollowedUp, Item, ItemStatus, Population, Timing},
     record::CheckResult,
+    run::Run,
 };
 
-use crate::parts::{badge, tag};
+use crate::parts::{Status, badge, link, tag};
 
 /// The class and the word of its status.
 pub fn status_of(item: &Item) -> (&'static str, &'static str) {
@@ -23,6 +26,16 @@ pub fn status_of(item: &Item) -> (&'static str, &'static str) {
 pub fn item_status(item: &Item) -> AnyView {
     let (class, word) = status_of(item);
     badge(class, word)
+}
+
+/// The worst result sealed for its slot after the freeze, unless that is a pass. Its frozen status would hide it.
+pub fn result_since(population: &Population, item: &Item) -> Option<AnyView> {
+    let fills = |run: &Run| run.is_production() && (item.start..item.end).contains(&run.slot_time());
+    let later = population.runs_of(&population.sealed_later).filter(|it| fills(&it.body));
+    let worst = later.filter(|it| it.body.result != CheckResult::Pass).min_by_key(|it| Reverse(it.body.result))?;
+    let href = format!("/controls/{}/runs/{}", population.control_id, worst.index);
+    let status = Status::of_run(worst.body.counts).view();
+    Some(view! { <small>{status}" "{link(href, "sealed after the freeze")}</small> }.into_any())
 }
 
 /// What its status does not say.

@@ -1,14 +1,14 @@
 // The pages of a run and of a record: proves what the address names, and rewrites the page from the proven bytes.
 
 import { controlLog } from "../verifier/anchor.js";
-import { adoptionCaveat, checkRun, controlOf, reportLock, reportServerCheck, reportVersions } from "../verifier/proof.js";
+import { adoptionCaveat, checkRun, controlOf, reportAttachments, reportLock, reportServerCheck, reportVersions } from "../verifier/proof.js";
 import { recompute } from "../verifier/recompute.js";
 import { Steps } from "../verifier/steps.js";
 import { checkLog } from "../verifier/trust.js";
 import { Doubt } from "../verifier/verdict.js";
 import { fetchJson, proofPath, sinceQuery } from "./api.js";
 import { element, only } from "./dom.js";
-import { recordPage, runPage } from "./facts.js";
+import { dataAlert, recordPage, runPage } from "./facts.js";
 import { recall, remember } from "./memory.js";
 import { showPending, showVerdict } from "./panel.js";
 import { replaceParts } from "./rewrite.js";
@@ -70,6 +70,7 @@ async function verifyPage(panel) {
     rewrite(isRun ? runPage(it) : recordPage(it), step),
   );
   if (proven && !isRun) showRecomputed(proven.records[0].record);
+  if (isRun) await reportAttachments(steps, proven && anchored?.proof);
   await reportServerCheck(steps, proven && anchored?.proof, proven?.run.adopted ?? false);
   await reportVersions(steps, proven && anchored?.proof);
   await reportLock(steps, proven && anchored?.proof);
@@ -81,7 +82,8 @@ async function verifyPage(panel) {
       await steps.run("memory", "Is today's checkpoint remembered?", error, () => Promise.reject(error));
     }
   }
-  showVerdict(panel, steps, isRun ? "run" : "record");
+  const result = isRun ? proven?.run.result : proven?.records[0].record.result;
+  showVerdict(panel, steps, isRun ? "run" : "record", result && result !== "pass" ? `That is no pass. ${dataAlert(result)}` : undefined);
   if (proven?.run.adopted) {
     const title = element("strong", {}, "Adopted from an existing archive.");
     panel.querySelector("p")?.after(element("p", {}, title, ` ${adoptionCaveat(proven.sealedAt)}`));

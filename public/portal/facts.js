@@ -2,6 +2,7 @@
 // a page whose text differs from this fails.
 
 import { isWarning } from "../verifier/run.js";
+import { element } from "./dom.js";
 import { code, figure, given, heading, link, pairs, status, table, text } from "./parts.js";
 import { RECIPE, TIME_TRAVEL, hashCommand, snowflakeCommands } from "./reperform.js";
 import { asStored, sortedMembers, tally, utc } from "./text.js";
@@ -35,6 +36,22 @@ function environment({ environment: name }) {
 /** @type {(proven: Pick<ProvenRun, "run" | "index" | "manifest">, position: number) => Cell} */
 const download = ({ run, index, manifest }, position) =>
   link(`/api/v1/controls/${run.control_id}/runs/${index}/attachments/${position}`, manifest.attachments[position].name);
+
+/** @type {(result: "fail" | "exception") => string} */
+export const dataAlert = (result) => (result === "fail" ? "The data failed." : "A check gave no result.");
+
+/**
+ * Comes before the verdict, whose green would otherwise be read as a pass.
+ * @param {Run["result"]} result
+ * @param {boolean} isOnlyWarning
+ * @param {string} checks
+ */
+function alertOf(result, isOnlyWarning, checks) {
+  if (result === "pass") return [];
+  const tone = result === "fail" && !isOnlyWarning ? "bad" : "warn";
+  const rest = ` ${checks} The verdict below says only whether this evidence is authentic.`;
+  return [element("div", { class: `notice ${tone}` }, element("strong", {}, dataAlert(result)), rest)];
+}
 
 /** @param {ProvenRun} proven */
 export function runPage({ index, sealedAt, run, manifest, records }) {
@@ -77,7 +94,8 @@ export function runPage({ index, sealedAt, run, manifest, records }) {
     table("Records", ["Result", "Check", "Dataset", "Column", "#Numerator", "#Denominator"], rows),
     table("Attachments", ["File", "Origin", "#Bytes", "SHA-256"], attachments),
   ];
-  return { subject: heading("Run", run.source, `${run.control_id} · ${utc(run.time)}`), facts };
+  const alert = alertOf(run.result, run.counts.fail === 0 && run.counts.exception === 0, `Checks: ${tally(run.counts)}.`);
+  return { subject: [...heading("Run", run.source, `${run.control_id} · ${utc(run.time)}`), ...alert], facts };
 }
 
 /**
@@ -155,5 +173,6 @@ export function recordPage({ index, sealedAt, run, manifest, records: [{ positio
     ]),
     ...reperformance({ run, index, manifest }, input),
   ];
-  return { subject: heading("Record", rule.name, `${record.control_id} · ${utc(record.timestamp_utc)}`), facts };
+  const alert = alertOf(record.result, isWarning(record), isWarning(record) ? "This check only warns." : "The figures are below.");
+  return { subject: [...heading("Record", rule.name, `${record.control_id} · ${utc(record.timestamp_utc)}`), ...alert], facts };
 }

@@ -1,6 +1,9 @@
 // An item of a population, as people read it. It mirrors app/src/item.rs.
 
+import { isProductionRun } from "../verifier/derive.js";
+import { slotTime } from "../verifier/run.js";
 import { element } from "./dom.js";
+import { link, status as runStatus } from "./parts.js";
 import { plainText } from "./text.js";
 
 /** @typedef {import("../verifier/item.js").Item} Item */
@@ -36,6 +39,22 @@ export function statusOf({ status, warning }) {
 export function itemStatus(item) {
   const [name, word] = statusOf(item);
   return element("span", { class: `status ${name}` }, word);
+}
+
+/**
+ * The worst result sealed for its slot after the freeze, unless that is a pass. Its frozen status would hide it.
+ * @param {import("../verifier/population.js").Population} population
+ * @param {Item} item
+ * @param {boolean} isLinked Whether there is a portal to link to.
+ */
+export function resultSince({ control_id, runs, sealed_later }, { start, end }, isLinked = true) {
+  const later = sealed_later.flatMap((entry) => runs.get(entry) ?? []);
+  const filling = later.filter(({ body }) => isProductionRun(body) && start <= slotTime(body) && slotTime(body) < end);
+  const worst = filling.find((it) => it.body.result === "fail") ?? filling.find((it) => it.body.result === "exception");
+  if (!worst) return null;
+  const [{ result, counts }, words] = [worst.body, "sealed after the freeze"];
+  const badge = runStatus(result, counts.fail === 0 && counts.exception === 0);
+  return element("small", {}, badge, " ", isLinked ? link(`/controls/${control_id}/runs/${worst.index}`, words) : words);
 }
 
 /**

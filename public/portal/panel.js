@@ -57,13 +57,13 @@ export function stepItem(step) {
  * What the verdict means, and what to do about it.
  * @param {import("../verifier/steps.js").Steps} steps
  * @param {string} noun
+ * @param {string} apart
  * @returns {import("./dom.js").Child[]}
  */
-function meaning({ state, list }, noun) {
+function meaning({ state, list }, noun, apart) {
   const cause = list.find((step) => step.state === state && step.reached && !step.aside);
   const reason = cause ? sentence(cause.note) : "";
   const trust = (/** @type {string} */ words) => element("a", { href: "/trust" }, words);
-  const apart = "Whether the data passed is a separate question, answered below.";
   if (state === "verified") return [`This ${noun} is authentic: it is exactly what the company sealed. ${apart}`];
   if (state === "unpinned") {
     const rest = ` to rule out that the portal made up a key of its own. ${apart}`;
@@ -86,7 +86,9 @@ function meaning({ state, list }, noun) {
  */
 function findingBeside({ list }) {
   const words = " The server reports a finding in the archive's storage, below; ask the company to explain it.";
-  return list.some((step) => step.aside && step.state === "failed") && element("strong", {}, words);
+  if (list.some((step) => step.aside && step.state === "failed")) return element("strong", {}, words);
+  const isUnread = list.some((step) => step.id === "attachments" && step.reached && step.state === "unchecked");
+  return isUnread && element("strong", {}, " Its attachments could not be checked, and this verdict does not cover them.");
 }
 
 /** @param {Element} panel */
@@ -100,14 +102,15 @@ export function showPending(panel) {
  * @param {Element} panel
  * @param {import("../verifier/steps.js").Steps} steps
  * @param {string} noun What was checked: "run" or "record".
+ * @param {string} apart What is said of the data beside a good verdict.
  */
-export function showVerdict(panel, steps, noun) {
+export function showVerdict(panel, steps, noun, apart = "Whether the data passed is a separate question, answered below.") {
   const glyph = element("span", { class: "glyph", "aria-hidden": "true" }, GLYPHS[steps.state]);
   const hasExpired = steps.state === "unchecked" && steps.list.some((step) => step.note.includes(EXPIRED));
   panel.replaceChildren(
     glyph,
     element("h2", { id: "verdict" }, hasExpired ? "Expired: it can no longer be checked" : HEADINGS[steps.state]),
-    element("p", {}, ...meaning(steps, noun), findingBeside(steps)),
+    element("p", {}, ...meaning(steps, noun, apart), findingBeside(steps)),
     element("ol", { class: "steps" }, ...steps.list.map(stepItem)),
   );
   panel.setAttribute("data-state", steps.state);

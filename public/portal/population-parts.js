@@ -5,7 +5,7 @@ import { isLateItem } from "../verifier/item.js";
 import { slotTime } from "../verifier/run.js";
 import { dayOfDate, spanHolds } from "../verifier/time.js";
 import { element } from "./dom.js";
-import { itemFollowUp, itemMarks, itemStatus } from "./item.js";
+import { itemFollowUp, itemMarks, itemStatus, resultSince } from "./item.js";
 import { link, status, table, text } from "./parts.js";
 import { ROWS, counted, listHref, localStart, runHref, unfrozenHref } from "./population-links.js";
 import { number, utc } from "./text.js";
@@ -58,7 +58,7 @@ function itemRow(population, at) {
     element("span", { id: `item-${at + 1}` }, number(at + 1)),
     text(localStart(population, item)),
     text(utc(item.start)),
-    together(itemStatus(item), " ", itemMarks(item)),
+    together(itemStatus(item), " ", itemMarks(item), resultSince(population, item)),
     together(...runs),
     together(itemFollowUp(item), answer ? element("small", {}, text(answer.body.cause)) : null),
   ];

@@ -94,8 +94,7 @@ export async function checkRun(steps, anchored, subject) {
     const worst = doubts.find((doubt) => doubt.state === "failed") ?? doubts[0];
     const others = doubts.length > 1 ? ` (and ${doubts.length - 1} more in doubt)` : "";
     if (worst) throw new Doubt(worst.state, worst.message + others, worst.details);
-    const aside = "index" in subject ? "; attachments are checked by the server on download" : "";
-    step.note = `yes, not one character differs from what was sealed${aside}`;
+    step.note = "yes, not one character differs from what was sealed";
     return { ...proven, records: await Promise.all(opened) };
   });
 }
@@ -116,6 +115,23 @@ export async function reportServerCheck(steps, proof, isAdopted = false) {
       : "yes, says the server; no step above relies on its word";
   });
   steps.list[steps.list.length - 1].by = "server";
+}
+
+/**
+ * Adds what the server says of a run's attachments. Fetching them would put exports that nobody made in the trail.
+ * @param {import("./steps.js").Steps} steps
+ * @param {Record<string, unknown> | undefined} proof
+ */
+export async function reportAttachments(steps, proof) {
+  await steps.run("attachments", "Are its attachments unchanged?", proof, ({ attachment_doubt }, step) => {
+    if (attachment_doubt === undefined) throw new Doubt("unchecked", "the server did not say; reload the page");
+    const doubt = aServerDoubt(attachment_doubt, "the proof's attachment_doubt");
+    if (doubt) throw new Doubt(doubt.state, doubt.reason);
+    step.note = "yes, says the server; to be sure of one, compare its SHA-256 with the sealed one below";
+  });
+  const step = steps.list[steps.list.length - 1];
+  // Large files go to cold storage long before records do.
+  Object.assign(step, { by: "server", aside: step.state === "unchecked" });
 }
 
 /**

@@ -119,6 +119,7 @@ impl Planned {
             compensating_control,
             attachment,
             corrects: incident.follow_ups.last().filter(|_| deed == Corrects).map(|it| it.index),
+            seen: None,
         })?;
         Ok(())
     }

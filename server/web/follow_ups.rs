@@ -7,7 +7,7 @@ use tickmark_evidence::{Time, incident::Incident, period::Period, population::Po
 
 use super::{Call, Control, Desk, Problem, Result};
 
-const FIELDS: [&str; 10] = [
+const FIELDS: [&str; 11] = [
     "from",
     "to",
     "failure",
@@ -17,6 +17,7 @@ const FIELDS: [&str; 10] = [
     "compensating_control",
     "resolved",
     "corrects",
+    "seen",
     "attachment",
 ];
 
@@ -86,7 +87,10 @@ impl Call<'_> {
                 Problem::bad(format!("{name:?} is missing; copy from, to and failure from the incident"))
             })
         };
-        let not_an_entry = |_| Problem::bad("corrects is the entry of an earlier follow-up; give its number");
+        let entry = |name| {
+            let refuse = |_| Problem::bad(format!("{name} is the entry of an earlier follow-up; give its number"));
+            given(name).map(|it| it.parse()).transpose().map_err(refuse)
+        };
         Ok(desk.follow_up(&Answer {
             control: control.id.clone(),
             from: Time::from_user(&named("from")?)?,
@@ -103,7 +107,8 @@ impl Call<'_> {
                 .get("resolved")
                 .parse()
                 .map_err(|_| Problem::bad("say whether it is resolved: true or false"))?,
-            corrects: given("corrects").map(|it| it.parse()).transpose().map_err(not_an_entry)?,
+            corrects: entry("corrects")?,
+            seen: entry("seen")?,
         })?)
     }
 }

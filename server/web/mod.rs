@@ -1,5 +1,6 @@
 //! The HTTP server: the portal, which reads, and the emitter's routes, which write.
 
+mod altered;
 mod api;
 pub mod assets;
 mod body;
@@ -67,6 +68,7 @@ pub struct Portal {
     archive: Archive,
     outlines: tickmark_archive::Outlines,
     known: known::KnownControls,
+    suspects: altered::Suspects,
     index: scope::PortalIndex,
     indexer: indexing::Indexer,
     existing: Option<tickmark_archive::existing::Existing>,
@@ -121,6 +123,7 @@ impl Server {
             archive: home.archive(),
             outlines: Default::default(),
             known: Default::default(),
+            suspects: Default::default(),
             index: home.index.clone().into(),
             indexer: indexing::Indexer::start(home, only == Some(Part::Portal)),
             existing: home.existing()?,

@@ -47,18 +47,19 @@ impl Call<'_> {
     pub fn awaiting(&self) -> Result<Vec<Awaiting>> {
         let (mut all, now) = (Vec::new(), self.portal.clock.now());
         for control in self.controls()?.into_iter().filter_map(|(_, control)| control.ok()) {
-            let Some(definition) = control.schedule.in_force(now).filter(|_| control.damage.is_none()) else {
+            if control.damage.is_some() {
                 continue;
-            };
+            }
             let (view, fiscal) = (&control.view, control.view.catalog.settings().fiscal);
             let before = |it: &Period| Some(fiscal.quarter_of(it.days(fiscal).0.saturating_sub(1.day())));
             let present = fiscal.quarter_of(now.date_in(&control.schedule.zone_at(now)));
             for period in std::iter::successors(before(&present), before).take(QUARTERS_BACK) {
                 let window = control.schedule.window(period.days(fiscal));
                 let is_theirs = control.standing_of(self.caller).is_some() && control.allowed.covers(window);
-                if !is_theirs || !control.schedule.applies_in(window) {
+                let definition = control.schedule.of_period(window, now);
+                let Some(definition) = definition.filter(|_| is_theirs && control.schedule.applies_in(window)) else {
                     continue;
-                }
+                };
                 let last = match self.portal.archive.sign_offs(view, &control.id, period, view.freeze()) {
                     Err(tickmark_archive::Error::Damaged(_)) => continue,
                     signed => signed?.pop(),

@@ -263,3 +263,29 @@ fn the_report_dates_an_incident_from_its_start_and_names_todays_owner() {
         json!(["owner@example.org", "2026-01-01T00:00:00Z"])
     );
 }
+
+#[test]
+fn a_stale_form_changes_no_incidents_state() {
+    let home = company();
+    let server = Server::start(&home, &[]);
+    let owner = server.caller(&home, "owner", &[]);
+    let incident = incidents(&owner)[0].take();
+    let form = format!("{PAGE}&incident=CTL-A/2026-07-01T00:00:00Z");
+    let send = |more: Value| send_form(&owner, &form, &answer(&incident, more), ("", b""));
+    let state = || incidents(&owner)[0]["state"].take();
+    owner.get(&form).is(200).says(r#"name="seen" value="0""#);
+    send(json!({ "resolved": false, "seen": 0 })).is(303);
+    send(json!({ "action": "Mended", "seen": 4 })).is(303);
+
+    let still_open = json!({ "resolved": false, "action": "Still looking" });
+    owner.post(API, answer(&incident, still_open).to_string()).is(422).says("has resolved this incident already");
+    send(json!({ "resolved": false, "seen": 0 })).is(422).says("to reopen it, correct");
+    let stale = send(json!({ "resolved": false, "corrects": 4, "cause": "A typo", "seen": 4 })).is(422);
+    stale.says("since you opened the form").says("Mended").says("A typo</textarea>").says(r#"name="seen" value="5""#);
+    assert_eq!(state(), "resolved");
+
+    // Nor does one close what was reopened on purpose.
+    send(json!({ "resolved": false, "corrects": 5, "seen": 5 })).is(303);
+    send(json!({ "seen": 4 })).is(422).says("since you opened the form");
+    assert_eq!(state(), "answered");
+}

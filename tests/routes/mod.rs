@@ -3,6 +3,7 @@
 pub mod access;
 pub mod caller;
 mod changes;
+mod conclusions;
 mod engagements;
 mod evidence;
 mod follow_ups;

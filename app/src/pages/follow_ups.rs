@@ -37,12 +37,17 @@ impl AnswerForm {
                 .with("compensating_control", it.compensating_control.as_deref().unwrap_or_default())
                 .with("resolved", incident.state == State::Resolved);
         }
-        Self { typed, refusal: None }
+        Self { typed, refusal: None }.shown_with(incident)
+    }
+
+    /// Notes which follow-ups stand above the form, so that it is refused if another is sealed meanwhile.
+    pub fn shown_with(self, incident: &Incident) -> Self {
+        Self { typed: self.typed.with("seen", incident.follow_ups.last().map_or(0, |it| it.index)), ..self }
     }
 
     fn view(&self, page: &Address, back: &Address, standing: Option<&Standing>) -> AnyView {
         let typed = &self.typed;
-        let hidden = ["from", "to", "failure", "corrects"]
+        let hidden = ["from", "to", "failure", "corrects", "seen"]
             .map(|name| view! { <input type="hidden" name=name value=typed.get(name).to_owned()/> });
         let area = |label: &'static str, name: &'static str, is_required: bool| {
             // Leptos writes the text of a textarea as it is.

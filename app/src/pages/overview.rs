@@ -21,7 +21,7 @@ use crate::{
 struct Attention {
     missed: u64,
     incomplete: u64,
-    /// Failures and exceptions with no timely follow-up.
+    /// Items with no timely follow-up, gaps too.
     unanswered: u64,
     conflicts: u64,
     late: u64,
@@ -43,7 +43,7 @@ impl PopulationSummary {
         let attention = Attention {
             missed: population.count(ItemStatus::Missed),
             incomplete: population.count(ItemStatus::Incomplete),
-            unanswered: with(&|it| has_failed(it) && matches!(it.followed_up, FollowedUp::Late | FollowedUp::Overdue)),
+            unanswered: with(&|it| matches!(it.followed_up, FollowedUp::Late | FollowedUp::Overdue)),
             conflicts: population.conflicts.len() as u64,
             late: with(&Item::is_late),
             unscheduled: population.unscheduled.len() as u64,
@@ -61,6 +61,8 @@ pub struct ControlRow {
     /// Or why there is none to show.
     pub population: Result<PopulationSummary, String>,
     pub damage: Option<String>,
+    /// What is known of an altered or missing object, and the page that shows it.
+    pub altered: Option<(String, String)>,
 }
 
 impl ControlRow {
@@ -79,6 +81,9 @@ impl ControlRow {
             (it.unscheduled, "warn", "Unscheduled runs"),
         ];
         match (&self.population, concerns.iter().find(|(n, ..)| *n > 0)) {
+            _ if let Some((what, href)) = &self.altered => {
+                view! { {badge("fail", "Archive damaged")}<small>{link(href, what)}</small> }.into_any()
+            }
             _ if self.damage.is_some() => badge("fail", "Archive damaged"),
             (Err(why), _) => view! { <small>{text(why)}</small> }.into_any(),
             (_, Some((_, class, words))) => badge(class, words),
@@ -131,7 +136,7 @@ impl Page for OverviewPage {
     }
 
     fn view(mut self) -> AnyView {
-        self.rows.sort_by_key(|row| Reverse((row.damage.is_some(), row.attention())));
+        self.rows.sort_by_key(|row| Reverse((row.damage.is_some() || row.altered.is_some(), row.attention())));
         let header = [
             "Control",
             "Needs attention",
@@ -163,7 +168,8 @@ impl Page for OverviewPage {
                 table("Controls", &header, self.rows.iter().map(|row| row.cells(self.period.period)))
             }}
             <p class="muted">
-                "An item is a slot, or a run of a per-event control. Failed counts exceptions too; unanswered are those with no timely follow-up. "
+                "An item is a slot, or a run of a per-event control. Failed counts exceptions too; unanswered are all with no timely follow-up, missed ones too. "
+                "Altered evidence is flagged as far as the server has come across it, at the latest by its next daily verification. "
                 "These counts are the server's: open a control to have your browser prove its population."
             </p>
         }

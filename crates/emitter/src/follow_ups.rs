@@ -10,7 +10,7 @@ use tickmark_evidence::{
     incident::Incident,
     layout,
     period::Period,
-    population::{Freeze, ItemStatus, Population},
+    population::{Freeze, Item, ItemStatus, Population},
     run::Attachment,
     time::{DAY, Window},
 };
@@ -40,6 +40,8 @@ pub struct Answer {
     pub attachment: Option<Attached>,
     pub resolved: bool,
     pub corrects: Option<u64>,
+    /// The entry of the last follow-up that they were shown, or 0 for none. A script need not say.
+    pub seen: Option<u64>,
 }
 
 impl Answer {
@@ -89,6 +91,26 @@ impl Answer {
             && it.attachment.as_ref().map(|it| (&it.name, it.object.sha256)) == file
     }
 
+    /// The last word decides an incident's state, so it must not be one that was written in ignorance of the one before.
+    fn check_is_current(&self, incident: &Incident, items: &[&Item]) -> Result<()> {
+        let last_word = |item: &&Item| incident.follow_ups.iter().find(|it| item.follow_ups.last() == Some(&it.index));
+        let Some(latest) = items.iter().filter_map(last_word).max_by_key(|it| it.index) else { return Ok(()) };
+        let (entry, by) = (latest.index, &latest.body.by);
+        let is_resolved = items.iter().map(last_word).all(|it| it.is_some_and(|it| it.body.resolved));
+        if is_resolved && !self.resolved && self.corrects.is_none() {
+            return refuse(format!(
+                "{by} has resolved this incident already, in entry {entry}; to reopen it, correct that follow-up"
+            ));
+        }
+        if self.seen.is_some_and(|seen| seen < entry) {
+            return refuse(format!(
+                "{by} has followed this incident up since you opened the form, in entry {entry}; \
+                 read that, and send yours again only if it still holds"
+            ));
+        }
+        Ok(())
+    }
+
     fn incident_in(&self, population: &Population) -> Result<Incident> {
         let is_item = |start| self.allowed.holds(start) && population.items.iter().any(|it| it.start == start);
         let holds = |it: &Incident| it.first.start <= self.from && self.from <= self.to && self.to <= it.last.start;
@@ -132,7 +154,8 @@ impl Emitter {
             let population = self.since(writer, control, answer.from.min(now), now)?;
             let incident = answer.incident_in(&population)?;
             let ours = population.items.iter().filter(|it| (answer.from..=answer.to).contains(&it.start));
-            let is_whole = ours.filter(|it| it.failure == answer.failure).all(|it| !it.follow_ups.is_empty());
+            let ours: Vec<_> = ours.filter(|it| it.failure == answer.failure).collect();
+            let is_whole = ours.iter().all(|it| !it.follow_ups.is_empty());
             if let Some(same) = incident.follow_ups.last().filter(|it| is_whole && answer.repeats(&it.body)) {
                 outcome = (same.index, false);
                 return Ok(Vec::new());
@@ -155,6 +178,7 @@ impl Emitter {
                     );
                 }
             }
+            answer.check_is_current(&incident, &ours)?;
             let body = FollowUp {
                 control_id: control.clone(),
                 from,

@@ -164,6 +164,11 @@ impl Schedule {
         self.terms.iter().rfind(|term| term.effective() <= time).map(|term| &term.definition.body)
     }
 
+    /// The definition that heads a period's pages: today's while the period lasts, and else the one at its end.
+    pub fn of_period(&self, window: Window, now: Time) -> Option<&Definition> {
+        if window.holds(now) { self.in_force(now) } else { Some(&self.term_at(window.end.plus(-1))?.definition.body) }
+    }
+
     /// The last definition sealed.
     pub fn latest(&self) -> Option<&Definition> {
         self.terms.last().map(|term| &term.definition.body)

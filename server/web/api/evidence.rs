@@ -35,7 +35,9 @@ pub fn run(call: &Call) -> Result<Reply> {
 
 pub fn run_proof(call: &Call) -> Result<Reply> {
     let (control, run) = call.named_run()?;
-    Reply::json(&call.with_storage(&control, &run, call.proof(&control, &run, None)?))
+    let mut proof = json!(call.with_storage(&control, &run, call.proof(&control, &run, None)?));
+    proof["attachment_doubt"] = json!(call.attachment_doubt(&run));
+    Reply::json(&proof)
 }
 
 pub fn attachment(call: &Call) -> Result<Reply> {

@@ -3,22 +3,29 @@
 use rayon::prelude::*;
 use tickmark_app::{ControlHeading, ControlPage, ControlRow, OverviewPage, PeriodChoice, PopulationSummary, RunCounts};
 use tickmark_archive::Populated;
-use tickmark_evidence::{ControlId, access::Role, period::Period, run::conflicting};
+use tickmark_evidence::{ControlId, access::Role, period::Period, run::conflicting, time::Window};
 
-use crate::web::{Call, Control, Reply, Result, routes::READERS};
+use crate::web::{Call, Control, Reply, Result, altered::Survey, routes::READERS};
 
 impl Call<'_> {
     pub fn heading(&self, control: &Control, period: Period, damage: Option<String>) -> Result<ControlHeading> {
-        let (id, definition) = (control.id.clone(), control.schedule.in_force(control.now).cloned());
+        let (id, window, schedule) = (control.id.clone(), times_of(control, period), &control.schedule);
+        let definition = schedule.of_period(window, control.now);
+        let others = [schedule.term_at(window.start).map(|it| &it.definition.body), schedule.in_force(control.now)];
+        let (has_others, definition) = (others.iter().any(|it| *it != definition), definition.cloned());
         let choice = self.period_choice(period)?;
         let period = PeriodChoice { granted: choice.granted.filter(|_| !id.is_built_in()), ..choice };
-        Ok(ControlHeading { id, definition, damage: control.damage.clone().or(damage), period })
+        Ok(ControlHeading { id, definition, has_others, damage: control.damage.clone().or(damage), period })
     }
 
     pub fn period_choice(&self, period: Period) -> Result<PeriodChoice> {
         let fiscal = self.portal.archive.catalog()?.settings().fiscal;
         Ok(PeriodChoice { period, fiscal, granted: self.caller.credential.period, address: self.address() })
     }
+}
+
+fn times_of(control: &Control, period: Period) -> Window {
+    control.schedule.window(period.days(control.view.catalog.settings().fiscal))
 }
 
 /// The part of `period` that the grant covers; `None` if there is none.
@@ -32,16 +39,22 @@ pub(super) fn granted_part(call: &Call, control: &Control, period: Period) -> Op
     }
 }
 
-fn row(call: &Call, id: &ControlId, control: &Result<Control>, period: Period) -> Result<ControlRow> {
-    let row =
-        ControlRow { id: id.clone(), definition: None, population: Err("Outside your access".into()), damage: None };
+fn row(call: &Call, id: &ControlId, control: &Result<Control>, period: Period, survey: &Survey) -> Result<ControlRow> {
+    let row = ControlRow {
+        id: id.clone(),
+        definition: None,
+        population: Err("Outside your access".into()),
+        damage: None,
+        altered: None,
+    };
     let control = match control {
         Ok(control) => control,
         Err(problem) => return Ok(ControlRow { damage: Some(problem.detail.clone()), ..row }),
     };
     let row = ControlRow {
-        definition: control.schedule.in_force(control.now).cloned(),
+        definition: control.schedule.of_period(times_of(control, period), control.now).cloned(),
         damage: control.damage.clone(),
+        altered: survey.altered(call, control, period)?,
         ..row
     };
     let Some(period) = granted_part(call, control, period) else { return Ok(row) };
@@ -65,8 +78,12 @@ pub fn overview(call: &Call) -> Result<Reply> {
     }
     let controls = call.controls()?;
     let period = call.period(controls.iter().filter_map(|(_, control)| control.as_ref().ok()))?;
+    let survey = Survey::new(call, controls.len())?;
     call.render(OverviewPage {
-        rows: controls.par_iter().map(|(id, control)| row(call, id, control, period)).collect::<Result<_>>()?,
+        rows: controls
+            .par_iter()
+            .map(|(id, control)| row(call, id, control, period, &survey))
+            .collect::<Result<_>>()?,
         period: call.period_choice(period)?,
         tampered: call.portal.demo.iter().flat_map(|(demo, _)| demo.tampered.clone()).collect(),
     })

@@ -17,12 +17,8 @@ pub fn open_record(call: &Call, run: &Sealed<Run>, listed: &ListedRecord, stored
     {
         return Err(tickmark_archive::Error::Expired(until).into());
     }
-    let run = &run.body;
-    let found = Archive::found(Ok(stored));
-    Ok(found
-        .bytes()
-        .and_then(|bytes| run.open_record(listed, bytes))
-        .map_err(|doubt| doubt.about(&listed.evidence_id))?)
+    let record = Archive::found(Ok(stored)).bytes().and_then(|bytes| run.body.open_record(listed, bytes));
+    record.map_err(|doubt| doubt.about(&listed.evidence_id).into()).inspect_err(|problem| call.suspect(run, problem))
 }
 
 fn page(control: &Control, run: &Sealed<Run>, facts: facts::Facts) -> Result<EvidencePage> {
@@ -69,6 +65,7 @@ pub fn run(call: &Call) -> Result<Reply> {
         if let Some(problem) = doubt.clone().filter(|problem| !problem.is_damage()) {
             return Err(problem);
         }
+        let doubt = doubt.or_else(|| call.check_attachments(&run, &manifest).err().filter(Problem::is_damage));
         let records: Vec<_> = records.into_iter().map(Result::ok).collect();
         let page = page(&control, &run, facts::of_run(&run, &manifest, &records))?;
         Ok(EvidencePage { damage: doubt.map(|problem| problem.detail).or(page.damage), ..page })

@@ -13,7 +13,8 @@ fn page(call: &Call, control: &Control, refused: Option<(Address, String)>) -> R
     let row = |it: &Incident| call.incident_row(&population, it.clone());
     let chosen = incidents.iter().find(|it| Some(it.first.id.as_str()) == call.request.param("incident"));
     let form = match (refused, chosen) {
-        (Some((typed, why)), _) => Some(AnswerForm { typed, refusal: Some(why) }),
+        (Some((typed, why)), Some(it)) => Some(AnswerForm { typed, refusal: Some(why) }.shown_with(it)),
+        (Some((typed, why)), None) => Some(AnswerForm { typed, refusal: Some(why) }),
         (None, Some(it)) if standing.is_some() => Some(AnswerForm::of(it, call.request.number("correct")?)),
         _ => None,
     };

@@ -10,7 +10,7 @@ use tickmark_evidence::{
 
 use super::{frozen, local_start, run_href, wall_clock};
 use crate::{
-    item::{item_follow_up, item_marks, item_status},
+    item::{item_follow_up, item_marks, item_status, result_since},
     number,
     parts::{Status, empty, link, table, text, two_lines},
     text::utc,
@@ -96,7 +96,7 @@ fn item_row(population: &Population, at: u64) -> Vec<AnyView> {
         view! { <span id=format!("item-{}", at + 1)>{number(at + 1)}</span> }.into_any(),
         text(wall_clock(local_start(population, item))),
         text(utc(item.start)),
-        view! { {item_status(item)}" "{item_marks(item)} }.into_any(),
+        view! { {item_status(item)}" "{item_marks(item)}{result_since(population, item)} }.into_any(),
         runs.collect_view().into_any(),
         match answer {
             Some(answer) => two_lines(item_follow_up(item), &answer.body.cause),
