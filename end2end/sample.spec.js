@@ -36,6 +36,14 @@ async function draw(visitor, choices, period = PERIOD) {
   return pathOf(visitor.page);
 }
 
+test("a failure sealed after the freeze shows beside its item's pass", async ({ auditor, company, page }) => {
+  const path = await draw(auditor, { method: "list", list: `${itemId("07-21")}\n${itemId("07-23")}` });
+  company.seal({ started_at: "2026-07-21T09:00:00Z" });
+  await auditor.sees(path, "verified");
+  await expect(rowOf(page, "07-21")).toContainText("Fail sealed after the freeze");
+  await expect(rowOf(page, "07-23")).not.toContainText("Fail");
+});
+
 test("each method draws, and the browser repeats it", async ({ auditor, company, page }) => {
   const evaluation = page.locator("#evaluation");
   await draw(auditor, { seed: "it's <b>$HOME</b>  %s", size: 8 });

@@ -43,7 +43,7 @@ for (const [name, damage] of Object.entries(DAMAGE)) {
 
 test("an altered attachment fails its run", async ({ company, auditor }) => {
   const run = company.seal({ flags: ["--attach", company.file("note.txt", "checked by hand")] });
-  await auditor.sees(run.page, "verified", /That is no pass\. The data failed\./);
+  await auditor.sees(run.page, "verified", /does not mean passed\. The data failed\./);
   edit(company.stored("_attachments").find((it) => readFileSync(it, "utf8") === "checked by hand"), "hand", "nobody");
   await auditor.sees(run.page, "failed", /attachment note\.txt is missing or is not what was sealed/);
   await auditor.sees(run.records[0], "verified");

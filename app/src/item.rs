@@ -9,7 +9,7 @@ use tickmark_evidence::{
     run::Run,
 };
 
-use crate::parts::{Status, badge, link, tag};
+use crate::parts::{Status, badge, tag};
 
 /// The class and the word of its status.
 pub fn status_of(item: &Item) -> (&'static str, &'static str) {
@@ -28,14 +28,16 @@ pub fn item_status(item: &Item) -> AnyView {
     badge(class, word)
 }
 
-/// The worst result sealed for its slot after the freeze, unless that is a pass. Its frozen status would hide it.
+/// The worst run sealed for its slot after the freeze, unless that passed. Its frozen status would hide it.
+pub fn failure_since<'a>(population: &'a Population, item: &Item) -> Option<&'a Run> {
+    let fills = |run: &&Run| run.is_production() && (item.start..item.end).contains(&run.slot_time());
+    let later = population.runs_of(&population.sealed_later).map(|it| &it.body).filter(fills);
+    later.filter(|run| run.result != CheckResult::Pass).min_by_key(|run| Reverse(run.result))
+}
+
 pub fn result_since(population: &Population, item: &Item) -> Option<AnyView> {
-    let fills = |run: &Run| run.is_production() && (item.start..item.end).contains(&run.slot_time());
-    let later = population.runs_of(&population.sealed_later).filter(|it| fills(&it.body));
-    let worst = later.filter(|it| it.body.result != CheckResult::Pass).min_by_key(|it| Reverse(it.body.result))?;
-    let href = format!("/controls/{}/runs/{}", population.control_id, worst.index);
-    let status = Status::of_run(worst.body.counts).view();
-    Some(view! { <small>{status}" "{link(href, "sealed after the freeze")}</small> }.into_any())
+    let status = Status::of_run(failure_since(population, item)?.counts).view();
+    Some(view! { <small>{status}" sealed after the freeze"</small> }.into_any())
 }
 
 /// What its status does not say.

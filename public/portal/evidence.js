@@ -70,8 +70,8 @@ async function verifyPage(panel) {
     rewrite(isRun ? runPage(it) : recordPage(it), step),
   );
   if (proven && !isRun) showRecomputed(proven.records[0].record);
-  if (isRun) await reportAttachments(steps, proven && anchored?.proof);
   await reportServerCheck(steps, proven && anchored?.proof, proven?.run.adopted ?? false);
+  if (isRun) await reportAttachments(steps, proven && anchored?.proof);
   await reportVersions(steps, proven && anchored?.proof);
   await reportLock(steps, proven && anchored?.proof);
 
@@ -83,7 +83,7 @@ async function verifyPage(panel) {
     }
   }
   const result = isRun ? proven?.run.result : proven?.records[0].record.result;
-  showVerdict(panel, steps, isRun ? "run" : "record", result && result !== "pass" ? `That is no pass. ${dataAlert(result)}` : undefined);
+  showVerdict(panel, steps, isRun ? "run" : "record", result && result !== "pass" ? `Authentic does not mean passed. ${dataAlert(result)}` : undefined);
   if (proven?.run.adopted) {
     const title = element("strong", {}, "Adopted from an existing archive.");
     panel.querySelector("p")?.after(element("p", {}, title, ` ${adoptionCaveat(proven.sealedAt)}`));

@@ -3,7 +3,7 @@
 import { isProductionRun } from "../verifier/derive.js";
 import { slotTime } from "../verifier/run.js";
 import { element } from "./dom.js";
-import { link, status as runStatus } from "./parts.js";
+import { status as runStatus } from "./parts.js";
 import { plainText } from "./text.js";
 
 /** @typedef {import("../verifier/item.js").Item} Item */
@@ -45,16 +45,14 @@ export function itemStatus(item) {
  * The worst result sealed for its slot after the freeze, unless that is a pass. Its frozen status would hide it.
  * @param {import("../verifier/population.js").Population} population
  * @param {Item} item
- * @param {boolean} isLinked Whether there is a portal to link to.
  */
-export function resultSince({ control_id, runs, sealed_later }, { start, end }, isLinked = true) {
-  const later = sealed_later.flatMap((entry) => runs.get(entry) ?? []);
-  const filling = later.filter(({ body }) => isProductionRun(body) && start <= slotTime(body) && slotTime(body) < end);
-  const worst = filling.find((it) => it.body.result === "fail") ?? filling.find((it) => it.body.result === "exception");
+export function resultSince({ runs, sealed_later }, { start, end }) {
+  const later = sealed_later.flatMap((entry) => runs.get(entry)?.body ?? []);
+  const filling = later.filter((run) => isProductionRun(run) && start <= slotTime(run) && slotTime(run) < end);
+  const worst = filling.find((run) => run.result === "fail") ?? filling.find((run) => run.result === "exception");
   if (!worst) return null;
-  const [{ result, counts }, words] = [worst.body, "sealed after the freeze"];
-  const badge = runStatus(result, counts.fail === 0 && counts.exception === 0);
-  return element("small", {}, badge, " ", isLinked ? link(`/controls/${control_id}/runs/${worst.index}`, words) : words);
+  const badge = runStatus(worst.result, worst.counts.fail === 0 && worst.counts.exception === 0);
+  return element("small", {}, badge, " sealed after the freeze");
 }
 
 /**

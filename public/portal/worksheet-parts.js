@@ -4,7 +4,7 @@ import { populationNoun } from "../verifier/derive.js";
 import { isSeededDraw } from "../verifier/draw.js";
 import { dateOfDay } from "../verifier/time.js";
 import { element } from "./dom.js";
-import { itemFollowUp, itemMarks, itemStatus } from "./item.js";
+import { itemFollowUp, itemMarks, itemStatus, resultSince } from "./item.js";
 import { code, pairs, status, text } from "./parts.js";
 import { asStored, number, plainText, sentence, tally, utc } from "./text.js";
 
@@ -74,7 +74,7 @@ export function worksheetCells(row, at, isPinned) {
     element("span", {}, element("code", {}, item.id.slice(item.id.indexOf("/") + 1)), row.isReplaced && element("small", {}, "Replaced, and still counts")),
     item.timing && item.status !== "incomplete" ? wordCell(TIMING_WORDS[item.timing]) : itemStatus(item),
     wordCell(authentic === "verified" && !isPinned ? ["Key not pinned", "unpinned"] : AUTHENTIC_WORDS[authentic]),
-    element("span", {}, item.result ? status(item.result, item.warning) : wordCell(["No run"]), differs),
+    element("span", {}, item.result ? status(item.result, item.warning) : wordCell(["No run"]), differs, resultSince(row.population, item)),
     itemFollowUp(item),
     wordCell(item.result ? HASHED_WORDS[item.inputs_hashed] : ["No run"]),
     deviation ? element("strong", {}, deviation[0].toUpperCase() + deviation.slice(1)) : wordCell(["None"]),

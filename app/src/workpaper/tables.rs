@@ -86,7 +86,11 @@ fn folder(entry: &u64) -> String {
 impl Part<'_> {
     fn remarks(&self, item: &Item) -> Vec<String> {
         let is_in_conflict = item.runs.iter().any(|run| self.population.conflicts.contains(run));
-        let marks = [(item.repeated, "repeated"), (is_in_conflict, "also sealed with other results")];
+        let marks = [
+            (item.repeated, "repeated"),
+            (is_in_conflict, "also sealed with other results"),
+            (crate::item::failure_since(self.population, item).is_some(), "a run sealed after the freeze did not pass"),
+        ];
         let marks = marks.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.to_owned());
         marks.chain(item.missing.iter().map(|it| format!("lacks {it}"))).collect()
     }

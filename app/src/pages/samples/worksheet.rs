@@ -13,7 +13,7 @@ use tickmark_evidence::{
 use super::periods;
 use crate::{
     Address, Page, count,
-    item::{item_follow_up, item_status},
+    item::{item_follow_up, item_status, result_since},
     number,
     parts::{Status, badge, crumbs, damage_notice, link, notice, pairs, table, text},
     text::{sentence, utc},
@@ -56,10 +56,11 @@ fn panel(title: String, rows: Vec<(&str, Option<AnyView>)>) -> AnyView {
     view! { <section class="panel"><h2>{title}</h2>{pairs(rows)}</section> }.into_any()
 }
 
-fn row((nth, (draw, item)): (u64, (&Draw, &Item))) -> Vec<AnyView> {
+fn row((nth, (draw, population, item)): (u64, (&Draw, &Population, &Item))) -> Vec<AnyView> {
     let (control, rest) = item.id.split_once('/').unwrap_or_default();
     let runs =
         item.runs.iter().map(|it| view! { {link(format!("/controls/{control}/runs/{it}"), format!("Entry {it}"))}" " });
+    let result = item.result.map_or_else(|| muted("No run"), |result| Status::of_check(result, item.warning).view());
     let ran = |cell: AnyView| if item.runs.is_empty() { muted("No run") } else { cell };
     vec![
         text(number(nth)),
@@ -72,7 +73,7 @@ fn row((nth, (draw, item)): (u64, (&Draw, &Item))) -> Vec<AnyView> {
             Some(Timing::StartedLate) => badge("warn", "Started late"),
         },
         ran(muted("Not checked")),
-        item.result.map_or_else(|| muted("No run"), |result| Status::of_check(result, item.warning).view()),
+        view! { {result}{result_since(population, item)} }.into_any(),
         item_follow_up(item),
         ran(match item.inputs_hashed {
             Hashed::All => badge("pass", "Yes"),
@@ -224,7 +225,7 @@ impl Page for WorksheetPage {
                 <div id="evaluation">{self.draws().enumerate().map(|(at, it)| self.limits(at, it)).collect_view()}</div>
             </section>
             <h2>"Items"</h2>
-            <div id="sheet">{table("Sampled items", &COLUMNS, (1..).zip(self.draws().flat_map(|(draw, _, items)| items.iter().map(move |it| (draw, it)))).map(row))}</div>
+            <div id="sheet">{table("Sampled items", &COLUMNS, (1..).zip(self.draws().flat_map(|(draw, population, items)| items.iter().map(move |it| (draw, population, it)))).map(row))}</div>
             <div id="parameters">{self.parameters()}</div>
             {(self.superseded_by.is_empty() && self.damage.is_none()).then(|| self.amendments())}
             <h2>"Repeat the draw yourself"</h2>
