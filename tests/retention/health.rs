@@ -77,6 +77,28 @@ fn days_and_years_without_a_check_show_though_nothing_was_sealed_since() {
 }
 
 #[test]
+fn a_time_before_the_first_check_was_not_watched_and_a_day_leads_to_its_worst_run() {
+    let (home, clock) = (Home::new(), Clock::default());
+    let emitter = home.emitter(None, clock.clone());
+    for (time, result) in
+        [("2024-12-27T01:00:00Z", "pass"), ("2024-12-27T02:00:00Z", "fail"), ("2024-12-27T03:00:00Z", "pass")]
+    {
+        clock.set(time.parse().unwrap());
+        let run = HealthRun { began: clock.now(), checks: vec![json!({ "name": "n", "result": result })], error: None };
+        emitter.seal_health(BuiltIn::Integrity, "ops@example.org", &[run]).unwrap();
+    }
+    let server = Server::start(&home, &[]);
+    let auditor = server.caller(&home, "auditor", &[]);
+    let page = |period| auditor.get(&format!("/health?period={period}")).is(200).hides("Nothing was due");
+    page("2024-Q3").says("nothing here shows that it was watched").says("Not watched before 2024-12-27");
+    let quarter = page("2024-Q4").says("Not watched before 2024-12-27").text();
+    let day = quarter.split("<a ").find(|it| it.contains("2024-12-27: Fail")).unwrap();
+    assert!(day.contains("/controls/TICKMARK-INTEGRITY/runs/2\""), "{day}");
+    page("2025-Q1").hides("Not watched before");
+    page("2190").says("has not begun");
+}
+
+#[test]
 fn one_of_several_emitters_makes_each_check() {
     let home = Home::new();
     home.configure("[health]\nstart_after = \"0s\"");

@@ -5,10 +5,13 @@ use leptos::prelude::*;
 use tickmark_evidence::{
     Time,
     catalog::Settings,
+    entry::Sealed,
     health::BuiltIn,
     period::Period,
     population::{Item, Population},
     record::Record,
+    run::Run,
+    time::DAY,
 };
 
 use crate::{
@@ -73,10 +76,12 @@ impl HealthRow {
     }
 
     fn cells(&self, population: &Population, now: Time) -> Vec<Cell> {
+        let gravity =
+            |it: &&Sealed<Run>| (it.body.result, it.body.counts.fail + it.body.counts.exception > 0, it.index);
         let cell = |item: &Item| Cell {
             name: item.start.to_string()[..self.rhythm().2].into(),
             status: status_of(item),
-            run: item.runs.last().copied(),
+            run: population.runs_of(&item.runs).max_by_key(gravity).map(|it| it.index),
         };
         if self.control != BuiltIn::AllLocks {
             return population.items.iter().map(cell).collect();
@@ -85,7 +90,11 @@ impl HealthRow {
         let Some(first) = population.schedule.terms().first() else { return Vec::new() };
         let shown = year_of(population.window.start.plus(-1)) + 1..year_of(population.window.end.min(now));
         let year = |year| {
-            let worst = population.items.iter().filter(|it| year_of(it.start) == year).max_by_key(|it| it.status);
+            let worst = population
+                .items
+                .iter()
+                .filter(|it| year_of(it.start) == year)
+                .max_by_key(|it| (it.status, !it.warning));
             worst
                 .map(cell)
                 .or_else(|| shown.contains(&year).then(|| Cell { name: year.to_string(), status: MISSED, run: None }))
@@ -93,7 +102,8 @@ impl HealthRow {
         (year_of(first.effective())..=year_of(now)).filter_map(year).collect()
     }
 
-    fn history(&self, population: &Population, now: Time) -> AnyView {
+    fn history(&self, population: &Population, page: &HealthPage) -> AnyView {
+        let now = page.now;
         let (cells, control) = (self.cells(population, now), format!("/controls/{}", self.control.id()));
         let proof = Address::of(format!("{control}/population")).with("period", self.period).href();
         let cell = |it: &Cell| {
@@ -114,8 +124,22 @@ impl HealthRow {
             (Some(first), Some(last)) => {
                 format!("{}, {} to {}.", count(cells.len() as u64, self.rhythm().1), first.name, last.name)
             }
-            _ => format!("Nothing was due in {}.", self.period),
+            _ if population.window.start > now => format!("{} has not begun.", self.period),
+            _ if population.not_yet_due > 0 => {
+                format!("No check is sealed for {} yet, and there is still time.", self.period)
+            }
+            _ => format!(
+                "No check is sealed for a {} that starts in {}, so nothing here shows that it was watched.",
+                self.rhythm().1,
+                self.period
+            ),
         };
+        // Slots start with the first check, so the time before it has none to miss.
+        let began = population.schedule.terms().first().map(|term| term.effective());
+        let unwatched = began.filter(|began| population.window.start < *began && population.window.start < now).map(|began| {
+            let class = if page.asked.is_some() || page.created.plus(DAY) < began { "bad" } else { "muted" };
+            view! { <p class=class>{format!("Not watched before {}: this check had never run.", began.date_in(&TimeZone::UTC))}</p> }
+        });
         let missed: Vec<_> = cells.iter().filter(|it| it.status == MISSED).map(|it| it.name.as_str()).collect();
         let last = population.runs.values().max_by_key(|it| (it.body.time, it.index)).map(|run| {
             let rows = self.checks.iter().map(|it| vec![text(&it.name), it.status.view(), text(&it.figures)]);
@@ -127,6 +151,7 @@ impl HealthRow {
         view! {
             <p>{span}{totals.collect_view()}</p>
             <div class="slots">{cells.iter().map(cell).collect_view()}</div>
+            {unwatched}
             {(!missed.is_empty()).then(|| view! { <p class="bad">{format!("Not checked: {}.", missed.join(", "))}</p> })}
             {last}
             <p><a class="button quiet" href=proof.clone()>"Prove this population"</a></p>
@@ -138,7 +163,7 @@ impl HealthRow {
         let body = match (&self.problem, &self.population) {
             (Some((true, why)), _) => damage_notice(why),
             (Some((false, why)), _) => empty(sentence(why)),
-            (_, Some(population)) => self.history(population, page.now),
+            (_, Some(population)) => self.history(population, page),
             _ if self.control.is_of_locks() && !page.has_locks => {
                 empty("Could not be checked: the archive is a folder, which has no locks.")
             }
@@ -158,6 +183,8 @@ pub struct HealthPage {
     pub rows: Vec<HealthRow>,
     pub asked: Option<Period>,
     pub now: Time,
+    /// When the archive was made.
+    pub created: Time,
     pub settings: Settings,
     pub has_locks: bool,
 }

@@ -47,11 +47,13 @@ fn row(call: &Call, control: BuiltIn, period: Period) -> Result<HealthRow> {
 pub fn page(call: &Call) -> Result<Reply> {
     let (asked, now) = (call.request.param_as::<Period>("period")?, call.portal.clock.now());
     let period = |control| asked.unwrap_or_else(|| recent(control, now.date_in(&TimeZone::UTC)));
+    let catalog = call.portal.archive.catalog()?;
     call.render(HealthPage {
         rows: BuiltIn::ALL.into_iter().map(|it| row(call, it, period(it))).collect::<Result<_>>()?,
         asked,
         now,
-        settings: call.portal.archive.catalog()?.settings().clone(),
+        created: catalog.key_history().first().map_or(now, |it| it.sealed_at),
+        settings: catalog.settings().clone(),
         has_locks: call.portal.locks.is_some(),
     })
 }
