@@ -88,3 +88,28 @@ test("a chunk that was altered on its way fails, one that is withheld is uncheck
   await auditor.sees(PAGE, "unchecked");
   await expect(page.locator(".row-list")).toHaveCount(0);
 });
+
+test("a late batch explains the breaks that its absence caused, and no other", async ({ company, auditor, page }) => {
+  company.register("CTL-1", { frequency: "per event", match: "dataset=T", change_key: "id", clear_columns: "*" });
+  const send = (day, ...changes) => {
+    const line = ([nth, op, id, net]) => `${day.replaceAll("-", "")}06000000${String(nth).padStart(19, "0")},${op},${day} 06:00:00,${id},${net}`;
+    company.emit(company.file("T__ct.csv", ["header__change_seq,header__change_oper,header__timestamp,id,net", ...changes.map(line)].join("\n")));
+  };
+  const update = (nth, id, from, to) => [[nth, "B", id, from], [nth, "U", id, to]];
+  send("2026-06-29", [1, "I", "a", 1], [2, "I", "b", 1], [3, "I", "c", 1], [4, "I", "d", 1], [5, "I", "e", 1], [6, "D", "e", 1]);
+  send("2026-07-01", ...update(1, "a", 2, 3), ...update(2, "b", 9, 3), ...update(3, "c", 7, 3), [4, "I", "d", 5], ...update(5, "e", 2, 3));
+  const year = "/controls/CTL-1/row-changes?period=2026";
+  await auditor.sees(year, "verified");
+  await expect(page.locator(".notice.bad")).toContainText("5 breaks in the trail");
+
+  send("2026-06-30", ...update(1, "a", 1, 2), ...update(2, "b", 1, 2), [3, "D", "d", 1], [4, "I", "e", 2]);
+  await auditor.sees(year, "verified");
+  await expect(page.locator(".notice.bad")).toContainText("2 breaks in the trail, 4 other findings");
+  await expect(page.locator(".row-explained")).toHaveCount(3);
+  await expect(page.locator(".row-finding", { hasText: "outside the trail" })).toHaveText([/as 2, but this change found 9/, /as 1, but this change found 7/]);
+  await auditor.isAccessible();
+  // The late batch lies in the quarter before.
+  await auditor.sees(PAGE, "verified");
+  await expect(page.locator(".row-list")).not.toContainText("outside the trail");
+  await expect(page.locator(".row-finding").first()).toContainText("widen the period");
+});

@@ -1,5 +1,6 @@
 // Row changes as people read them. Everything here is written from proven bytes.
 
+import { BREAKS } from "../verifier/late-changes.js";
 import { changeId, rowAsOf, valueIn } from "../verifier/row-changes.js";
 import { element } from "./dom.js";
 import { code, link, pairs, status, table, text } from "./parts.js";
@@ -14,7 +15,6 @@ import { number, plainText, tally, utc } from "./text.js";
 /** @typedef {Awaited<ReturnType<typeof import("../verifier/row-changes.js").openBatch>>} Batch */
 
 const OPERATIONS = { insert: "Insert", update: "Update", delete: "Delete", truncate: "Truncate", load: "Full load", before: "Before-image" };
-const BREAKS = ["changed", "appeared", "vanished"];
 const FINDINGS = {
   appeared: "The trail had removed this row, and no change put it back.",
   vanished: "This key was in use, and no change freed it.",
@@ -46,13 +46,21 @@ const keyWords = (key) => key.map((part) => (typeof part === "string" ? part : `
 /** @type {(table: string, key: Value[]) => import("./parts.js").Cell} */
 const rowLink = (name, key) => link(addressWith({ table: name, key: keyText(key) }), keyWords(key));
 
-/** @param {Finding} it */
-function findingLine({ kind, column, last_recorded, before_image }) {
-  const words =
-    kind === "changed"
-      ? [code(column), " was last recorded as ", shown(last_recorded), ", but this change found ", shown(before_image), ". It was changed outside the trail."]
-      : [FINDINGS[kind]];
-  return element("p", { class: "row-finding" }, element("span", { class: "status fail" }, BREAKS.includes(kind) ? "Break" : "Finding"), " ", ...words);
+/**
+ * @param {Finding} it
+ * @param {Shown} change
+ * @param {Selection} selection
+ */
+function findingLine({ kind, column, last_recorded, before_image, explainedBy }, { entry }, { control, lastOfEarlierPeriod }) {
+  if (explainedBy !== undefined) {
+    const batch = link(`/controls/${control}/runs/${explainedBy}`, "a batch that came late");
+    const what = column === null ? ["A break was sealed here"] : ["A break in ", code(column), " was sealed here"];
+    return element("p", { class: "row-explained" }, element("span", { class: "tag" }, "Explained"), " ", ...what, ", but ", batch, " holds the change that was missing.");
+  }
+  const isOpen = BREAKS.includes(kind) && lastOfEarlierPeriod > entry;
+  const words = kind === "changed" ? [code(column), " was last recorded as ", shown(last_recorded), ", but this change found ", shown(before_image), "."] : [FINDINGS[kind]];
+  const cause = isOpen ? " A run of an earlier period was sealed since, and may hold the missing change: widen the period." : kind === "changed" && " It was changed outside the trail.";
+  return element("p", { class: "row-finding" }, element("span", { class: "status fail" }, BREAKS.includes(kind) ? "Break" : "Finding"), " ", ...words, cause);
 }
 
 /**
@@ -78,7 +86,8 @@ function difference({ op, key, before, after }) {
  * @param {Shown} change
  * @param {Selection} selection
  */
-function changeCells(change, { control, findings }) {
+function changeCells(change, selection) {
+  const { control, findings } = selection;
   const { op, key, old_key, seq, time, transaction, user } = change;
   /** @type {(...children: import("./dom.js").Child[]) => HTMLElement} */
   const small = (...children) => element("small", {}, ...children);
@@ -88,7 +97,7 @@ function changeCells(change, { control, findings }) {
     element("div", {}, key.length > 0 && rowLink(change.table, key), old_key && small("was ", rowLink(change.table, old_key)), small(plainText(change.table))),
     element("div", {}, OPERATIONS[op], transaction !== null && small(link(addressWith({ transaction }), `Transaction ${unpadded(transaction)}`))),
     user === null ? muted("User not supplied by the source") : typeof user === "string" ? text(user) : shown(user),
-    element("div", {}, ...found.map(findingLine), difference(change)),
+    element("div", {}, ...found.map((it) => findingLine(it, change, selection)), difference(change)),
   ];
 }
 
@@ -117,18 +126,20 @@ function asOfParts({ kept }) {
 
 /**
  * What the batches' own checks found. An authentic batch may well hold a break.
+ * @param {Selection} selection
  * @param {Batch[]} batches
  */
-function outcome(batches) {
-  const findings = batches.flatMap((batch) => batch.findings);
-  const distinct = (/** @type {Finding[]} */ list) => new Set(list.map((it) => JSON.stringify(it))).size;
-  const breaks = distinct(findings.filter((it) => BREAKS.includes(it.kind)));
-  const others = distinct(findings) - breaks;
+function outcome(selection, batches) {
+  const all = [...selection.findings.values()].flat();
+  const findings = all.filter((it) => it.explainedBy === undefined);
+  const breaks = findings.filter((it) => BREAKS.includes(it.kind)).length;
+  const [others, explained] = [findings.length - breaks, all.length - findings.length];
   const unlisted = batches.reduce((sum, batch) => sum + batch.unlisted, 0);
   const unchecked = batches.filter((batch) => batch.run.body.counts.exception > 0).length;
   const title = [breaks > 0 && `${counted(breaks, "break")} in the trail`, others > 0 && counted(others, "other finding")].filter(Boolean).join(", ");
   return [
     title !== "" && notice("bad", `${title}.`, unlisted > 0 && `${number(unlisted)} more are counted in the records, and not marked here. `, link(addressWith({ show: "findings" }), "Show these changes")),
+    explained > 0 && notice("info", `A batch that came late explains ${counted(explained, "earlier break")}.`, "The run that found a break stays failed, as it was sealed."),
     unchecked > 0 && notice("warn", `${number(unchecked)} of the batches could not be checked in full.`, "A break may go unmarked in them; their records give the reason."),
   ];
 }
@@ -157,7 +168,7 @@ export function rowChangeParts(selection, batches) {
   ];
   const batchRows = batches.map(({ run: { index, body } }) => [link(`/controls/${control}/runs/${index}`, utc(body.time)), status(body.result, false), text(tally(body.counts))]);
   return [
-    ...outcome(batches),
+    ...outcome(selection, batches),
     ...(asked("key") ? asOfParts(selection) : []),
     list,
     seed !== "" &&

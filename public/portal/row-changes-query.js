@@ -80,6 +80,8 @@ export class Selection {
   show = asked("show");
   from = timeAsked("from");
   to = timeAsked("to");
+  /** The entry of the last run that was sealed for an earlier period. */
+  lastOfEarlierPeriod = -1;
   /** Overlapping batches repeat changes. Each id is here with whether it was let through. */
   #seen = /** @type {Map<string, boolean>} */ (new Map());
 

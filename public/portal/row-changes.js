@@ -2,9 +2,11 @@
 
 import { controlLog } from "../verifier/anchor.js";
 import { isProductionRun } from "../verifier/derive.js";
+import { LateChanges } from "../verifier/late-changes.js";
 import { checkPopulation, readFreeze } from "../verifier/population.js";
 import { changeId, isBatch, openBatch } from "../verifier/row-changes.js";
 import { Steps } from "../verifier/steps.js";
+import { secondOf } from "../verifier/time.js";
 import { checkLog } from "../verifier/trust.js";
 import { Doubt, demand } from "../verifier/verdict.js";
 import { fetchBytes, fetchJson, proofPath, sinceQuery } from "./api.js";
@@ -35,6 +37,13 @@ async function ask() {
   return { trust, reply: await fetchJson(`/api/v1/controls/${control}/population/proof`, query) };
 }
 
+/** @param {import("../verifier/row-changes.js").Finding[]} all */
+function byChange(all) {
+  const findings = new Map();
+  for (const it of all) findings.set(changeId(control, it), [...(findings.get(changeId(control, it)) ?? []), it]);
+  return findings;
+}
+
 /**
  * @param {import("../verifier/population.js").Population} population
  * @param {import("../verifier/steps.js").Step} step
@@ -47,14 +56,19 @@ async function readBatches(population, step, panel) {
   for (let at = 0; at < runs.length; at += AT_ONCE) {
     batches.push(...(await Promise.all(runs.slice(at, at + AT_ONCE).map((run) => openBatch(run, source)))));
   }
-  const distinct = new Map(batches.flatMap((batch) => batch.findings).map((it) => [JSON.stringify(it), it]));
-  const findings = new Map();
-  for (const it of distinct.values()) findings.set(changeId(control, it), [...(findings.get(changeId(control, it)) ?? []), it]);
-  const selection = new Selection(control, findings);
+  const late = new LateChanges(batches);
+  const selection = new Selection(control, byChange(late.found.map((it) => it.finding)));
   for (const [at, { run, chunks }] of batches.entries()) {
     panel.querySelector("h2")?.replaceChildren(`Checking in your browser… batch ${at + 1} of ${batches.length}`);
-    for (const chunk of chunks) await selection.add((await chunk()).map((change) => ({ ...change, entry: run.index })));
+    for (const chunk of chunks) {
+      const changes = (await chunk()).map((change) => ({ ...change, entry: run.index }));
+      late.add(changes);
+      await selection.add(changes);
+    }
   }
+  selection.findings = byChange(late.settled());
+  // A batch of an earlier period is not opened here, so only its leaf shows that it came late.
+  selection.lastOfEarlierPeriod = population.leaves.slice(0, size).findLastIndex((it) => it.kind === "run" && it.from !== null && secondOf(it.from) < population.reach.start);
   step.idle = batches.length === 0;
   step.note = step.idle ? "the period has no batch" : "yes, each file has the SHA-256 that its run sealed";
   return { population, selection, batches };

@@ -40,7 +40,7 @@ const aFinding = objectOf({
 });
 
 /** @typedef {ReturnType<typeof aChange>} Change */
-/** @typedef {ReturnType<typeof aFinding>} Finding */
+/** @typedef {ReturnType<typeof aFinding> & {explainedBy?: number}} Finding */
 
 /**
  * What the server is asked for. No answer is believed.
