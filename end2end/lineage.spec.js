@@ -114,3 +114,42 @@ test("nothing is verified that the browser did not prove", async ({ company, aud
   await page.route(`**/${bronzeId}/proof*`, (route) => route.abort());
   await auditor.sees(gold.graph, "unchecked", /only the server's word/);
 });
+
+test("candidates are drawn alike by the server and the browser, and staging is left out", async ({ company, auditor, page }) => {
+  const { source, silver, gold } = pipeline(company);
+  const content = readFileSync(silver.path);
+  const rival = produce(company, ["silver.csv", content], "backfill", [source], "--run-id", "night");
+  const copy = produce(company, ["copy.csv", content], "copy", [source], "--run-id", "night");
+  const [checked] = company.seal({ control: "CTL-2", started_at: new Date().toISOString(), flags: ["--input", silver.path, "--key", "id"] }).records;
+  company.seal({ control: "CTL-3", flags: ["--input", silver.path, "--key", "id", "--environment", "staging"] });
+  const report = produce(company, ["report.yaml", "total: 24\n"], "report", [silver], "--parent", "night");
+  const other = produce(company, ["other.yaml", "total: 25\n"], "other", [{ path: company.file("renamed.csv", content) }]);
+  for (const path of [rival.graph, copy.graph, gold.account, other.graph, other.account, `${checked}/lineage`, `${checked}/explanation`, report.graph]) {
+    await auditor.sees(path, "verified");
+  }
+  await expect(page.locator(".node.job", { hasText: "a candidate" }).locator(".name")).toContainText(["backfill"]);
+  await expect(page.locator("#lineage")).not.toContainText("CTL-3");
+  await auditor.isAccessible();
+  await auditor.sees(report.account, "verified");
+  await expect(page.locator(".account")).toContainText(/shows 1 step.*whose origin is not known/);
+  await expect(page.getByRole("link", { name: "made the same content" })).toHaveCount(2);
+});
+
+test("a dropped file whose envelope is not the sealed one is not matched silently", async ({ company, auditor, page }) => {
+  const { source, gold } = pipeline(company);
+  const alarm = page.locator(".notice.bad");
+  const dropped = async () => {
+    await auditor.open("/lineage");
+    await drop(page, gold.path);
+    await expect(page.getByRole("group", { name: "Made by" })).toContainText("décide");
+  };
+  await dropped();
+  await expect(alarm).toHaveCount(0);
+  company.file("gold.md", readFileSync(gold.path, "utf8").replace('"v3"', "null"));
+  await dropped();
+  await expect(alarm).toContainText("not one that was sealed");
+  company.run("envelope", "seal", gold.path, "--job", "a person", "--input", source.path);
+  await dropped();
+  await expect(alarm).toContainText("not one that was sealed");
+  await auditor.isAccessible();
+});

@@ -11,15 +11,17 @@ import { number, plainText, utc } from "./text.js";
 export const LIMITS =
   "The server finds these records in its index, among those that your access covers. Your browser proves each record " +
   "and each link between two. It cannot prove that none is left out, so a source, a break and the list of checks also " +
-  "rest on the server's search. Where several runs made the same content, the latest before its reader is shown; a " +
-  "hash leads to them all.";
+  "rest on the server's search. Where several jobs fit, each is only a candidate. Of one job's runs that fit, the latest " +
+  "is shown. Checks from other environments are left out; a hash leads to all of these.";
 
 const BREAK =
   "A job read content that no sealed run in your access made, although one had made a dataset of that name. It was " +
   "changed in between, or made by a run that was not sealed or that you cannot see.";
 
+const CANDIDATES = "Several jobs fit, or one made the same content under another name or in another environment. None of them is credited.";
+
 const KIND_WORDS = { job: "Job", source: "Source", break: "Break", parent: "Parent invocation", check: "Check" };
-const EDGE_CLASSES = { read_by: "edge", differs: "edge differs", checked_by: "edge aside", started: "edge aside" };
+const EDGE_CLASSES = { read_by: "edge", differs: "edge differs", candidate: "edge candidate", checked_by: "edge aside", started: "edge aside" };
 const [WIDTH, HEIGHT, MARGIN, LETTERS] = [188, 58, 28, 24];
 const [ACROSS, DOWN] = [WIDTH + 24, HEIGHT + 44];
 
@@ -95,7 +97,8 @@ function box(graph, at) {
   const badge = record && status(record.result, record.warning);
   let [above, below] = [KIND_WORDS[node.kind], short(node.hash ?? "")];
   if (record) {
-    const ofJob = node.unshown > 0 ? `${count(node.unshown, "input")} not shown` : utc(record.time);
+    const usual = node.unshown > 0 ? `${count(node.unshown, "input")} not shown` : utc(record.time);
+    const ofJob = graph.isOnlyCandidate(at) ? "a candidate" : usual;
     [above, below] = [`${above} · ${record.isJob ? ofJob : badge?.textContent}`, record.dataset ?? ""];
   }
   /** @type {(name: string, down: number, said: string) => Node} */
@@ -127,7 +130,9 @@ function linkRow(graph, edge) {
   const { from, to, relation, content } = edge;
   const end = (/** @type {number} */ at) => twoLines(link(target(graph, at), nameOf(graph.nodes[at])), KIND_WORDS[graph.nodes[at].kind]);
   const made = graph.nodes[from].kind === "job" ? `${graph.isLate(edge) ? "only later " : ""}made what ` : "";
-  const how = { started: "started", differs: "made another version of", read_by: `${made}was read by`, checked_by: `${made}was checked by` };
+  const supplied = graph.isLate(edge) ? "only later made the same content as was used by" : "is a candidate for having supplied";
+  const candidate = content ? supplied : "is a candidate for having started";
+  const how = { candidate, started: "started", differs: "made another version of", read_by: `${made}was read by`, checked_by: `${made}was checked by` };
   return [end(from), text(how[relation]), end(to), content ? twoLines(hashLink(content.hash), content.name ?? "") : text("–")];
 }
 
@@ -152,6 +157,8 @@ export function graphParts(graph) {
   const links = table("Links", ["From", "How", "To", "Content"], edges.map((edge) => linkRow(graph, edge)));
   return [
     ...nodes.filter((it) => it.kind === "break").map(notice),
+    graph.edges.some((it) => it.relation === "candidate") &&
+      element("div", { class: "notice warn" }, element("strong", {}, "Some jobs are only candidates."), ` ${CANDIDATES}`),
     element("div", { class: "beside" }, element("section", {}, element("h2", {}, "Graph"), drawing(graph)), links),
     table("Records", ["Job or check", "Started", "Control", "Result", "Dataset", "Hash", "Prompt version"], records.map(recordRow)),
   ];

@@ -5,7 +5,7 @@ import { isWarning } from "./run.js";
 /** @typedef {{name: string | null, hash: string}} Input */
 /** @typedef {ReturnType<typeof activityOf>} Activity */
 /** @typedef {"job" | "source" | "break" | "parent" | "check"} Kind */
-/** @typedef {"read_by" | "checked_by" | "started" | "differs"} Relation */
+/** @typedef {"read_by" | "checked_by" | "started" | "differs" | "candidate"} Relation */
 /** @typedef {{kind: Kind, name: string | null, hash: string | null, unshown: number, row: number, column: number}} GraphNode */
 /** @typedef {{from: number, to: number, relation: Relation, content: Input | null}} Edge */
 
@@ -28,11 +28,13 @@ export function activityOf(record, traced) {
     .map((it) => ({ name: text(it.name), hash: it.hash }));
   const { input_hash, file_hash, dataset_fqn } = record.input_state;
   const contents = isJob ? [text(envelope.output_hash), text(envelope.file_hash)] : [input_hash, file_hash];
+  const isProduction = /^(production|prod|prd)$/i.test(record.engine.environment ?? "production");
   return {
     id: record.evidence_id,
     control: record.control_id,
     time: record.timestamp_utc,
-    isProduction: /^(production|prod|prd)$/i.test(record.engine.environment ?? "production"),
+    isProduction,
+    environment: isProduction ? null : record.engine.environment?.toLowerCase(),
     isJob,
     name: isJob ? (text(envelope.job_id) ?? record.engine.source) : record.rule.name,
     dataset: dataset_fqn,
@@ -63,8 +65,46 @@ const contradicts = (it, reader, input) =>
   input.name !== null &&
   it.dataset === input.name &&
   it.time <= reader.time &&
-  it.isProduction === reader.isProduction &&
+  it.environment === reader.environment &&
   !made(it, input.hash);
+
+/** How well a job fits, from the best down. */
+const [NAMED, EARLIER, DOUBTFUL, LATER, UNFIT] = [0, 1, 2, 3, 4];
+
+/** @typedef {Input | "checked" | "parent"} Want What a record took from a job. */
+
+/**
+ * @param {Activity} record
+ * @param {Activity} job
+ * @param {Want} want
+ */
+function fitOf(record, job, want) {
+  const isInput = typeof want === "object";
+  const supplies = want === "parent" ? started(job, record) : (isInput ? [want.hash] : record.contents).some((hash) => made(job, hash));
+  const name = want === "parent" ? null : isInput ? want.name : record.dataset;
+  const [isNear, isEarlier] = [job.environment === record.environment, job.time <= record.time];
+  const isNamed = name === null || job.dataset === null || name === job.dataset;
+  if (!supplies || job === record) return UNFIT;
+  if (isNear && (isNamed || !isInput)) return !isEarlier ? LATER : isNamed ? NAMED : EARLIER;
+  return isEarlier && (isNear || job.isProduction) ? DOUBTFUL : UNFIT;
+}
+
+/**
+ * Among `records`, the jobs that fit best, each by its latest run; and the one that is credited, if it alone fits in full.
+ * @param {Activity} record
+ * @param {Want} want
+ * @param {Activity[]} records
+ */
+function originOf(record, want, records) {
+  const all = records.map((it) => fitOf(record, it, want));
+  const best = Math.min(...all);
+  const rank = (/** @type {number} */ at) => `${records[at].time} ${records[at].id}`;
+  const runs = [...all.keys()].filter((at) => all[at] === best && best !== UNFIT).sort((a, b) => (rank(a) < rank(b) ? -1 : 1));
+  const jobOf = (/** @type {Activity} */ it) => JSON.stringify([it.name, want === "parent" ? null : it.dataset, it.environment]);
+  const jobs = [...new Map(runs.map((at) => [jobOf(records[at]), at])).values()].sort((a, b) => a - b);
+  const fits = best !== UNFIT && best !== DOUBTFUL;
+  return { jobs, fits, isSole: fits && jobs.length === 1 };
+}
 
 /** @type {(kind: Kind, name: string | null, hash?: string | null) => GraphNode} */
 const node = (kind, name, hash = null) => ({ kind, name, hash, unshown: 0, row: 0, column: 0 });
@@ -117,12 +157,15 @@ export class Graph {
    */
   #joinJob(at, job) {
     for (const [position, input] of job.inputs.entries()) {
-      const maker = this.#nearest(at, (it) => made(it, input.hash));
-      if (maker === undefined && position >= job.traced) this.nodes[at].unshown++;
-      else this.#join(maker ?? this.#looseInput(at, job, input), at, "read_by", input);
+      const { jobs, fits, isSole } = originOf(job, input, this.records);
+      if (!fits && position < job.traced) this.#join(this.#looseInput(at, job, input), at, "read_by", input);
+      else if (!fits) this.nodes[at].unshown++;
+      for (const from of jobs) this.#join(from, at, isSole ? "read_by" : "candidate", input);
     }
     if (job.parent === null) return;
-    this.#join(this.#nearest(at, (it) => started(it, job)) ?? this.#placeOf(node("parent", job.parent)), at, "started", null);
+    const { jobs, isSole } = originOf(job, "parent", this.records);
+    if (!isSole) this.#join(this.#placeOf(node("parent", job.parent)), at, "started", null);
+    for (const from of jobs) this.#join(from, at, isSole ? "started" : "candidate", null);
   }
 
   /**
@@ -144,10 +187,13 @@ export class Graph {
    * @param {Activity} check
    */
   #joinCheck(at, check) {
+    const { jobs, isSole } = originOf(check, "checked", this.records);
     for (const hash of check.contents) {
-      const from = this.#nearest(at, (it) => made(it, hash)) ?? this.nodes.findIndex((it) => it.hash === hash);
-      const isNew = from >= 0 && !this.edgesTo(at).some((edge) => edge.from === from);
-      if (isNew) this.#join(from, at, "checked_by", { name: check.dataset, hash });
+      const loose = this.nodes.findIndex((it) => it.hash === hash);
+      for (const from of [...jobs.filter((it) => made(this.records[it], hash)), loose]) {
+        const isNew = from >= 0 && !this.edgesTo(at).some((edge) => edge.from === from);
+        if (isNew) this.#join(from, at, isSole || from === loose ? "checked_by" : "candidate", { name: check.dataset, hash });
+      }
     }
   }
 
@@ -159,22 +205,22 @@ export class Graph {
   /**
    * These nodes and all that leads to them, each after what leads to it, as far as cycles allow.
    * @param {Iterable<number>} ends
-   * @param {Relation[]} relations
+   * @param {(edge: Edge) => boolean} counts
    */
-  leadingTo(ends, relations) {
+  leadingTo(ends, counts) {
     const seen = new Set();
     /** @type {(at: number) => number[]} */
     const visit = (at) => {
       if (seen.has(at)) return [];
       seen.add(at);
-      return [...this.edgesTo(at).flatMap((edge) => (relations.includes(edge.relation) ? visit(edge.from) : [])), at];
+      return [...this.edgesTo(at).flatMap((edge) => (counts(edge) ? visit(edge.from) : [])), at];
     };
     return [...ends].flatMap(visit);
   }
 
   #arrange() {
     const rows = this.nodes.map(() => -1);
-    for (const at of this.leadingTo(this.nodes.keys(), ["read_by", "checked_by", "started", "differs"])) {
+    for (const at of this.leadingTo(this.nodes.keys(), () => true)) {
       rows[at] = Math.max(-1, ...this.edgesTo(at).map((edge) => rows[edge.from])) + 1;
     }
     for (const [at, it] of this.nodes.entries()) {
@@ -183,6 +229,15 @@ export class Graph {
     }
     const ranked = this.nodes.toSorted((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind));
     ranked.forEach((it, at) => (it.column = ranked.slice(0, at).filter((other) => other.row === it.row).length));
+  }
+
+  /**
+   * Whether it is in the graph only as it may have supplied another record.
+   * @param {number} at
+   */
+  isOnlyCandidate(at) {
+    const edges = this.edges.filter((edge) => edge.from === at);
+    return at > 0 && edges.length > 0 && edges.every((edge) => edge.relation === "candidate");
   }
 
   /**

@@ -298,3 +298,70 @@ fn the_explanation_says_that_a_job_failed() {
     let page = format!("/records/{}/explanation", text(&envelope["evidence_id"]));
     server.caller(&home, "auditor", &[]).get(&page).is(200).says("The job of step 1 did not complete");
 }
+
+fn seal_in(home: &Home, environment: &str, (control, file): Sent) -> String {
+    let path = home.write("sent.report", file.to_string());
+    let sealed = home.json(&["emit", &path, "--control", control, "--environment", environment]);
+    text(&sealed["runs"][0]["evidence_ids"][0]).into()
+}
+
+/// The same content, under another name.
+fn renamed(mut job: Sent, output: &str) -> Sent {
+    job.1["output"] = output.into();
+    job
+}
+
+#[test]
+fn equal_content_alone_credits_no_job() {
+    let home = Home::new();
+    seal(&home, job("CTL-A", 0, "clean", &["raw"], "silver"));
+    let latest = seal(&home, job("CTL-A", 1, "clean", &["raw"], "silver"));
+    let unrelated = seal(&home, renamed(job("CTL-B", 2, "payroll", &["salaries"], "silver"), "bonuses"));
+    let staged = seal_in(&home, "staging", job("CTL-A", 3, "trial", &["fixtures"], "silver"));
+    seal_in(&home, "staging", job("CTL-A", 3, "clean", &["fixtures"], "silver"));
+    seal_in(&home, "staging", check("CTL-A", 3, &["pass"], "silver"));
+    let gold = seal(&home, job("CTL-A", 4, "score", &["silver"], "gold"));
+    // Staging made the very bytes that production read, which production had not made.
+    seal(&home, job("CTL-A", 5, "fetch", &["feed"], "rates#1"));
+    seal_in(&home, "staging", job("CTL-A", 6, "fetch", &["feed"], "rates#2"));
+    let broken = seal(&home, job("CTL-A", 7, "convert", &["rates#2"], "euros"));
+    seal(&home, renamed(job("CTL-B", 8, "export", &["ledger"], "empty"), "refunds"));
+    let loose = seal(&home, job("CTL-A", 9, "count", &["empty"], "total"));
+    let server = Server::start(&home, &[]);
+    let auditor = server.caller(&home, "auditor", &[]);
+
+    let found = graph(&auditor, &gold);
+    assert_eq!(edges(&found), ["job:clean read_by job:score", "source:raw read_by job:clean"]);
+    assert_eq!(each(&found["records"], "evidence_id"), [&gold, &latest]);
+    auditor.get(&format!("/records/{gold}/explanation")).says("No quality check of these data").hides("trial");
+    for other in [unrelated, staged] {
+        assert!(!edges(&graph(&auditor, &other)).concat().contains("score"));
+    }
+    assert_eq!(edges(&graph(&auditor, &broken)), ["break:rates read_by job:convert", "job:fetch differs break:rates"]);
+    assert_eq!(edges(&graph(&auditor, &loose)), ["job:export candidate job:count", "source:empty read_by job:count"]);
+    auditor
+        .get(&format!("/records/{loose}/explanation"))
+        .says("shows 1 step")
+        .says("made the same content as “refunds”");
+}
+
+#[test]
+fn jobs_that_fit_equally_are_all_candidates() {
+    let home = Home::new();
+    let first = seal(&home, with(job("CTL-A", 1, "clean", &["raw"], "silver"), "run_id", "night"));
+    seal(&home, with(with(job("CTL-B", 2, "guess", &["notes"], "silver"), "run_id", "night"), "prompt_version", "v9"));
+    let gold = seal(&home, with(job("CTL-A", 3, "score", &["silver"], "gold"), "parent_invocation", "night"));
+    let checked = seal(&home, check("CTL-A", 4, &["fail"], "silver"));
+    let server = Server::start(&home, &[]);
+    let auditor = server.caller(&home, "auditor", &[]);
+    for (from, to) in [(&gold, "job:score"), (&first, "job:score"), (&checked, "check:check 0")] {
+        let mut all = edges(&graph(&auditor, from));
+        all.retain(|edge| edge.starts_with("job:") && edge.ends_with(to));
+        all.dedup();
+        assert_eq!(all, ["clean", "guess"].map(|job| format!("job:{job} candidate {to}")));
+    }
+    let account =
+        auditor.get(&format!("/records/{gold}/explanation")).says("whose origin is not known").says("1 failed");
+    account.says("“clean” made the same").says("“guess” made the same").hides("exactly as step").hides("v9");
+    auditor.get(&format!("/lineage?hash={}", hash("silver"))).says("Each is only a candidate");
+}

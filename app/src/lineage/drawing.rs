@@ -31,6 +31,7 @@ fn line(graph: &Graph, edge: &Edge) -> AnyView {
     let class = match edge.relation {
         Relation::ReadBy => "edge",
         Relation::Differs => "edge differs",
+        Relation::Candidate => "edge candidate",
         Relation::CheckedBy | Relation::Started => "edge aside",
     };
     let (path, head) = (format!("M{x},{y} {way} V{end}"), format!("M{end_x},{end} l-4,-7 h8 z"));
@@ -44,6 +45,7 @@ fn captions(graph: &Graph, at: usize) -> [String; 2] {
         return [kind.into(), node.hash.as_deref().map(short).unwrap_or_default()];
     };
     let about = match node.kind {
+        Kind::Job if graph.is_only_candidate(at) => "a candidate".into(),
         Kind::Job if node.unshown > 0 => format!("{} not shown", count(node.unshown as u64, "input")),
         Kind::Job => utc(record.time),
         _ => status_of(record).word().into(),

@@ -17,7 +17,7 @@ use crate::{
 
 const CAUTIONS: [&str; 3] = [
     "A fingerprint (SHA-256) is computed from a file's content, and changes if one character does. Two steps are \
-     joined only where the fingerprint of what one made is that of what the other read.",
+     joined only where the fingerprint of what one made is that of what the other read, and no other job fits.",
     "Each job reported its own step. Sealing shows that the report has not changed since; it does not show that the \
      job worked correctly, or that its result was fair.",
     "This page holds neither the data, nor the rules or instructions that the jobs applied. To answer a request for \
@@ -30,6 +30,11 @@ struct Account<'a> {
     steps: Vec<usize>,
     /// The sources and breaks that they read.
     loose: Vec<usize>,
+}
+
+/// Whether the edge's start is known to have supplied its end.
+fn is_step(graph: &Graph, edge: &Edge) -> bool {
+    matches!(edge.relation, Relation::ReadBy | Relation::CheckedBy) && !graph.is_late(edge)
 }
 
 fn quoted(name: &str) -> String {
@@ -52,7 +57,20 @@ impl Account<'_> {
     }
 
     fn checks_of(&self, hashes: &[String]) -> Vec<&Activity> {
-        self.graph.records.iter().filter(|it| it.checked(hashes)).collect()
+        let records = &self.graph.records;
+        records.iter().filter(|it| it.checked(hashes) && it.environment == records[0].environment).collect()
+    }
+
+    /// The edges of the jobs that may have made what this record read or checked, but are not credited with it.
+    fn uncredited(&self, at: usize) -> impl Iterator<Item = &Edge> {
+        self.graph.edges_to(at).filter(|edge| edge.content.is_some() && !is_step(self.graph, edge))
+    }
+
+    fn candidate(&self, edge: &Edge) -> String {
+        let job = &self.graph.records[edge.from];
+        let output = job.dataset.as_deref().map_or(String::new(), |it| format!(" as {}", quoted(it)));
+        let when = if self.graph.is_late(edge) { "only later, at" } else { "at" };
+        format!("{} made the same content{output} {when} {}", quoted(&job.name), utc(job.time))
     }
 
     fn summary(&self, focus: &Activity) -> Vec<String> {
@@ -79,6 +97,12 @@ impl Account<'_> {
         said.extend(self.names(Kind::Break).map(|it| {
             format!("The chain is broken at {it}: what was read is not what an earlier job had made under that name.")
         }));
+        if self.steps.iter().chain([&0]).any(|at| self.uncredited(*at).next().is_some()) {
+            said.push("This account is incomplete: the records do not show which job made some of the data.".into());
+        }
+        if !focus.is_job {
+            said.extend(self.uncredited(0).map(|edge| format!("A candidate: {}.", self.candidate(edge))));
+        }
         if self.steps.iter().any(|at| nodes[*at].unshown > 0) {
             said.push("This account is incomplete: some inputs were not followed further back.".into());
         }
@@ -92,7 +116,9 @@ impl Account<'_> {
         said.extend(prompted.is_empty().then(|| "No step shown reported the use of a language model (AI).".to_owned()));
         said.extend(prompted);
         let made = self.steps.iter().flat_map(|at| records[*at].contents());
-        let hashes: Vec<_> = made.chain(self.loose.iter().filter_map(|at| nodes[*at].hash.clone())).collect();
+        let read = self.steps.iter().flat_map(|at| self.graph.edges_to(*at)).filter_map(|it| it.content.as_ref());
+        let loose = self.loose.iter().filter_map(|at| nodes[*at].hash.clone());
+        let hashes: Vec<_> = made.chain(loose).chain(read.map(|it| it.hash.clone())).collect();
         said.push(match self.checks_of(&hashes) {
             checks if checks.is_empty() => "No quality check of these data was found.".into(),
             checks => {
@@ -104,19 +130,28 @@ impl Account<'_> {
     }
 
     fn input(&self, edge: &Edge) -> Option<Vec<(String, AnyView)>> {
-        let input = edge.content.as_ref().filter(|_| edge.relation == Relation::ReadBy)?;
-        let (from, step) = (&self.graph.nodes[edge.from], self.number(edge.from));
+        let input = edge.content.as_ref()?;
+        let (from, name) =
+            (&self.graph.nodes[edge.from], input.name.as_deref().map_or("An unnamed input".into(), quoted));
         let origin = match from.kind {
             Kind::Source => "for which no earlier step was found".into(),
             Kind::Break => "which is not what an earlier job had made under that name".into(),
-            _ if self.graph.is_late(edge) => {
-                format!("whose origin is not known: step {step} made the same content only later")
-            }
-            _ => format!("exactly as step {step} made it"),
+            _ if is_step(self.graph, edge) => format!("exactly as step {} made it", self.number(edge.from)),
+            _ => "whose origin is not known".into(),
         };
-        let name = input.name.as_deref().map_or("An unnamed input".into(), quoted);
-        let mut rows = vec![("It read".to_owned(), described(&format!("{name}, {origin}"), Some(&input.hash)))];
-        rows.extend(self.check_rows("That input was checked", from.hash.as_slice()));
+        // An input has one such row, however many jobs may have made it.
+        let first = self.graph.edges_to(edge.to).find(|it| it.content == edge.content);
+        let mut rows = Vec::new();
+        if first == Some(edge) {
+            rows.push(("It read".to_owned(), described(&format!("{name}, {origin}"), Some(&input.hash))));
+            if from.hash.is_some() || !is_step(self.graph, edge) {
+                rows.extend(self.check_rows("That input was checked", std::slice::from_ref(&input.hash)));
+            }
+        }
+        if !is_step(self.graph, edge) {
+            let href = format!("/records/{}/explanation", self.graph.records[edge.from].evidence_id);
+            rows.push(("A candidate".into(), link(href, self.candidate(edge))));
+        }
         Some(rows)
     }
 
@@ -160,7 +195,7 @@ fn described(words: &str, hash: Option<&String>) -> AnyView {
 
 pub fn view(graph: &Graph) -> AnyView {
     let Some(focus) = graph.records.first() else { return ().into_any() };
-    let before = graph.leading_to([0], &[Relation::ReadBy, Relation::CheckedBy]);
+    let before = graph.leading_to([0], &|edge| is_step(graph, edge));
     let (steps, loose) = before.into_iter().partition::<Vec<_>, _>(|at| graph.nodes[*at].kind == Kind::Job);
     let account = Account { graph, steps, loose };
     let summary = list(account.summary(focus));

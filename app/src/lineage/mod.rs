@@ -20,8 +20,8 @@ use crate::{
 
 const LIMITS: &str = "The server finds these records in its index, among those that your access covers. Your browser \
     proves each record and each link between two. It cannot prove that none is left out, so a source, a break and the \
-    list of checks also rest on the server's search. Where several runs made the same content, the latest before its \
-    reader is shown; a hash leads to them all.";
+    list of checks also rest on the server's search. Where several jobs fit, each is only a candidate. Of one job's \
+    runs that fit, the latest is shown. Checks from other environments are left out; a hash leads to all of these.";
 
 pub struct LineagePage {
     pub address: Address,

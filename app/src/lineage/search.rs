@@ -15,6 +15,8 @@ pub struct LineageSearchPage {
     pub address: Address,
     /// In a search by hash, the latest jobs that made that content, and whether there are more.
     pub makers: Option<(Vec<Activity>, bool)>,
+    /// For a dropped file that holds an envelope, whether a job sealed the file with that very envelope.
+    pub is_envelope_sealed: Option<bool>,
     pub hits: Vec<Activity>,
     pub next_cursor: Option<String>,
     /// Records that the index names and that could not be opened, each with the reason.
@@ -42,6 +44,29 @@ fn listing(title: &'static str, records: &[Activity], none: &'static str) -> Any
 }
 
 impl LineageSearchPage {
+    /// What a match with these jobs does not show.
+    fn doubts(&self, makers: &[Activity]) -> Vec<AnyView> {
+        let envelope = match self.is_envelope_sealed {
+            _ if makers.is_empty() => None,
+            Some(true) => None,
+            Some(false) if makers.iter().all(|it| it.file_hash.is_some()) => Some(notice(
+                "bad",
+                "The envelope in your file is not one that was sealed.",
+                text("Only its content matches. The envelope was edited, or its run was not sealed or is outside your access: rely on none of its words."),
+            )),
+            Some(false) => Some(notice(
+                "warn",
+                "The envelope in your file could not be checked.",
+                text("Only its content matches, as a job below reported no hash of the whole file. Compare the envelope with that job's record, or run \"tickmark envelope verify\"."),
+            )),
+            None => Some(view! { <p class="muted">"Only the content is matched. To check an envelope that lies beside a file, run \"tickmark envelope verify\"."</p> }.into_any()),
+        };
+        let several = makers.iter().any(|it| (&it.name, &it.environment) != (&makers[0].name, &makers[0].environment));
+        let several =
+            several.then(|| notice("warn", "Several jobs made this content.", text("Each is only a candidate.")));
+        envelope.into_iter().chain(several).collect()
+    }
+
     fn results(&self) -> AnyView {
         let none = "Nothing in your scope matches. Clear a field and search again.";
         match (&self.refusal, &self.makers) {
@@ -52,9 +77,9 @@ impl LineageSearchPage {
                     "No sealed job in your scope made this content. It may be a source, or have been changed since.";
                 let all = super::search_for("output_hash", self.address.get("hash"));
                 let all = has_more.then(|| view! { <p><a href=all>"All jobs that made it"</a></p> });
-                let makers = listing("Made by", makers, unmade);
+                let (doubts, makers) = (self.doubts(makers), listing("Made by", makers, unmade));
                 let uses = listing("Every record with this hash", &self.hits, none);
-                view! { {makers}{all}{uses} }.into_any()
+                view! { {doubts}{makers}{all}{uses} }.into_any()
             }
         }
     }

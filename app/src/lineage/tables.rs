@@ -17,6 +17,9 @@ fn link_row(graph: &Graph, edge: &Edge) -> Vec<AnyView> {
         |at: usize| two_lines(link(target(graph, at), name_of(&graph.nodes[at])), kind_word(graph.nodes[at].kind));
     let how = match (edge.relation, graph.nodes[edge.from].kind, graph.is_late(edge)) {
         (Relation::Started, ..) => "started",
+        (Relation::Candidate, ..) if edge.content.is_none() => "is a candidate for having started",
+        (Relation::Candidate, _, true) => "only later made the same content as was used by",
+        (Relation::Candidate, ..) => "is a candidate for having supplied",
         (Relation::Differs, ..) => "made another version of",
         (Relation::ReadBy, _, true) => "only later made what was read by",
         (Relation::ReadBy, Kind::Job, _) => "made what was read by",
@@ -56,6 +59,10 @@ fn break_notice(node: &Node) -> AnyView {
 
 pub fn view(graph: &Graph) -> AnyView {
     let breaks: Vec<_> = graph.nodes.iter().filter(|it| it.kind == Kind::Break).map(break_notice).collect();
+    let candidates = graph.edges.iter().any(|it| it.relation == Relation::Candidate).then(|| {
+        let why = "Several jobs fit, or one made the same content under another name or in another environment. None of them is credited.";
+        notice("warn", "Some jobs are only candidates.", text(why))
+    });
     let mut edges: Vec<_> = graph.edges.iter().collect();
     edges.sort_by_key(|edge| (graph.nodes[edge.to].row, graph.nodes[edge.to].column));
     let links = if edges.is_empty() {
@@ -67,6 +74,7 @@ pub fn view(graph: &Graph) -> AnyView {
     let (drawing, records) = (drawing::view(graph), table("Records", &RECORD_COLUMNS, rows));
     view! {
         {breaks}
+        {candidates}
         <div class="beside">
             <section><h2>"Graph"</h2>{drawing}</section>
             <section class="wide"><h2>"Links"</h2>{links}</section>

@@ -70,11 +70,16 @@ fn find(call: &Call) -> Result<LineageSearchPage> {
         let entries = crate::web::indexing::entries_of(&finder.controls);
         open(&Query { within, entries, matching: vec![(Field::Output, hashes)], limit: MAKERS + 1, ..Query::default() })
     };
-    let makers = hashes.map(made).transpose()?.map(|(makers, next)| (makers, next.is_some()));
+    // A dropped file that holds an envelope gives its content's hash and then its own, which only its true maker has.
+    let whole = hashes.as_ref().filter(|it| it.len() == 2).map(|it| made(it[1..].to_vec())).transpose()?;
+    let is_envelope_sealed = whole.as_ref().map(|(makers, _)| !makers.is_empty());
+    let makers = whole.filter(|(makers, _)| !makers.is_empty()).map(Ok).or_else(|| hashes.map(made));
+    let makers = makers.transpose()?.map(|(makers, next)| (makers, next.is_some()));
     let (hits, next_cursor) = open(&query)?;
     Ok(LineageSearchPage {
         address: call.address(),
         makers,
+        is_envelope_sealed,
         hits,
         next_cursor,
         unreadable: finder.unreadable(),

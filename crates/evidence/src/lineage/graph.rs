@@ -1,10 +1,8 @@
-//! The graph of some records. Every edge follows from the two records at its ends, and from nothing else.
-
-use std::slice;
+//! The graph of some records. Every edge follows from them, and from nothing else.
 
 use serde::Serialize;
 
-use super::{Activity, Input};
+use super::{Activity, Input, Origin, Want};
 
 /// In the order in which a row shows them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -42,6 +40,8 @@ pub enum Relation {
     Started,
     /// From a job to the break that it reveals.
     Differs,
+    /// From a job that may have made what a record read or checked, or have started it. It is not credited.
+    Candidate,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -97,19 +97,28 @@ impl Graph {
         }
     }
 
+    fn join_origin(&mut self, origin: &Origin, to: usize, relation: Relation, content: Option<&Input>) {
+        let relation = origin.sole().map_or(Relation::Candidate, |_| relation);
+        origin.jobs.iter().for_each(|from| self.join(*from, to, relation, content.cloned()));
+    }
+
     fn join_job(&mut self, at: usize, job: &Activity) {
         for (position, input) in job.inputs.iter().enumerate() {
-            let maker = self.nearest(at, |it| it.made(slice::from_ref(&input.hash)));
-            match maker.or_else(|| (position < job.traced).then(|| self.loose_input(at, job, input))) {
-                Some(from) => self.join(from, at, Relation::ReadBy, Some(input.clone())),
-                None => self.nodes[at].unshown += 1,
+            let origin = job.origin(Want::Input(input), &self.records);
+            if !origin.fits && position < job.traced {
+                let loose = self.loose_input(at, job, input);
+                self.join(loose, at, Relation::ReadBy, Some(input.clone()));
             }
+            self.nodes[at].unshown += usize::from(!origin.fits && position >= job.traced);
+            self.join_origin(&origin, at, Relation::ReadBy, Some(input));
         }
         if job.parent_invocation.is_some() {
-            let parent = self.nearest(at, |it| it.started(job));
-            let parent =
-                parent.unwrap_or_else(|| self.place_of(node(Kind::Parent, job.parent_invocation.clone(), None)));
-            self.join(parent, at, Relation::Started, None);
+            let origin = job.origin(Want::Parent, &self.records);
+            if origin.sole().is_none() {
+                let parent = self.place_of(node(Kind::Parent, job.parent_invocation.clone(), None));
+                self.join(parent, at, Relation::Started, None);
+            }
+            self.join_origin(&origin, at, Relation::Started, None);
         }
     }
 
@@ -125,11 +134,17 @@ impl Graph {
     }
 
     fn join_check(&mut self, at: usize, check: &Activity) {
+        let origin = check.origin(Want::Checked, &self.records);
+        let relation = origin.sole().map_or(Relation::Candidate, |_| Relation::CheckedBy);
         for hash in check.contents() {
-            let maker = self.nearest(at, |it| it.made(slice::from_ref(&hash)));
-            let from = maker.or_else(|| self.nodes.iter().position(|it| it.hash.as_ref() == Some(&hash)));
-            if let Some(from) = from.filter(|from| !self.edges_to(at).any(|edge| edge.from == *from)) {
-                self.join(from, at, Relation::CheckedBy, Some(Input { name: check.dataset.clone(), hash }));
+            let makers = origin.jobs.iter().filter(|from| self.records[**from].contents().contains(&hash));
+            let loose = self.nodes.iter().position(|it| it.hash.as_ref() == Some(&hash));
+            let all: Vec<_> =
+                makers.map(|from| (*from, relation)).chain(loose.map(|it| (it, Relation::CheckedBy))).collect();
+            for (from, relation) in all {
+                if !self.edges_to(at).any(|edge| edge.from == from) {
+                    self.join(from, at, relation, Some(Input { name: check.dataset.clone(), hash: hash.clone() }));
+                }
             }
         }
     }
@@ -138,26 +153,25 @@ impl Graph {
         self.edges.iter().filter(move |edge| edge.to == to)
     }
 
-    /// These nodes and all that leads to them by `relations`, each after what leads to it, as far as cycles allow.
-    pub fn leading_to(&self, ends: impl IntoIterator<Item = usize>, relations: &[Relation]) -> Vec<usize> {
-        fn visit(graph: &Graph, at: usize, relations: &[Relation], seen: &mut [bool], order: &mut Vec<usize>) {
+    /// These nodes and all that leads to them by the edges that count, each after what leads to it, as far as cycles allow.
+    pub fn leading_to(&self, ends: impl IntoIterator<Item = usize>, counts: &dyn Fn(&Edge) -> bool) -> Vec<usize> {
+        fn visit(graph: &Graph, at: usize, counts: &dyn Fn(&Edge) -> bool, seen: &mut [bool], order: &mut Vec<usize>) {
             if !std::mem::replace(&mut seen[at], true) {
-                for edge in graph.edges_to(at).filter(|edge| relations.contains(&edge.relation)) {
-                    visit(graph, edge.from, relations, seen, order);
+                for edge in graph.edges_to(at).filter(|edge| counts(edge)) {
+                    visit(graph, edge.from, counts, seen, order);
                 }
                 order.push(at);
             }
         }
         let (mut seen, mut order) = (vec![false; self.nodes.len()], Vec::new());
-        ends.into_iter().for_each(|at| visit(self, at, relations, &mut seen, &mut order));
+        ends.into_iter().for_each(|at| visit(self, at, counts, &mut seen, &mut order));
         order
     }
 
     /// Each node lies below all that leads to it, but for the edge that closes a cycle.
     fn arrange(&mut self) {
-        let all = [Relation::ReadBy, Relation::CheckedBy, Relation::Started, Relation::Differs];
         let mut rows: Vec<Option<usize>> = vec![None; self.nodes.len()];
-        for at in self.leading_to(0..self.nodes.len(), &all) {
+        for at in self.leading_to(0..self.nodes.len(), &|_| true) {
             rows[at] = Some(self.edges_to(at).filter_map(|edge| rows[edge.from]).max().map_or(0, |row| row + 1));
         }
         for at in 0..self.nodes.len() {
@@ -172,6 +186,12 @@ impl Graph {
                 self.nodes.iter().enumerate().filter(|(other, it)| it.row == row && (it.kind, *other) < (kind, at));
             self.nodes[at].column = before.count();
         }
+    }
+
+    /// Whether it is in the graph only as it may have supplied another record.
+    pub fn is_only_candidate(&self, at: usize) -> bool {
+        let mut edges = self.edges.iter().filter(|edge| edge.from == at).peekable();
+        at > 0 && edges.peek().is_some() && edges.all(|edge| edge.relation == Relation::Candidate)
     }
 
     /// Whether the content was made only after it was read or checked, so that this job cannot have supplied it.

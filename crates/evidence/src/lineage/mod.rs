@@ -3,8 +3,10 @@
 //! `public/verifier/lineage.js` is its twin.
 
 mod graph;
+mod origin;
 
 pub use graph::{Edge, Graph, Kind, Node, Relation};
+pub use origin::{Origin, Want};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -29,6 +31,8 @@ pub struct Activity {
     pub control_id: ControlId,
     pub time: Time,
     pub is_production: bool,
+    /// In lower case; `None` in production.
+    pub environment: Option<String>,
     pub is_job: bool,
     /// The job's id, or the check's name.
     pub name: String,
@@ -56,11 +60,13 @@ impl Activity {
         let text = |value: Option<&Value>| value?.as_str().map(String::from);
         let input = |it: &Value| Some(Input { name: text(it.get("name")), hash: text(it.get("hash"))? });
         let job = || text(member("job_id")).unwrap_or_else(|| record.engine.source.clone());
+        let environment = record.engine.environment.as_deref().filter(|it| !is_production(Some(it)));
         Self {
             evidence_id: record.evidence_id.clone(),
             control_id: record.control_id.clone(),
             time: record.timestamp_utc,
-            is_production: is_production(record.engine.environment.as_deref()),
+            is_production: environment.is_none(),
+            environment: environment.map(str::to_lowercase),
             is_job,
             name: if is_job { job() } else { record.rule.name.clone() },
             dataset: record.input_state.dataset_fqn.clone(),
@@ -113,7 +119,7 @@ impl Activity {
             && input.name.is_some()
             && self.dataset == input.name
             && self.time <= reader.time
-            && self.is_production == reader.is_production
+            && self.environment == reader.environment
             && !self.made(std::slice::from_ref(&input.hash))
     }
 }
