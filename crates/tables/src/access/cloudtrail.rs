@@ -94,12 +94,13 @@ fn take(record: &Value, watch: &Watch, log: &mut AccessLog) -> Result<(), String
         key: text(&given["key"]).or_else(|| within("ARN")),
         prefix: text(&given["prefix"]).or_else(|| within("ARNPrefix")),
         write,
+        is_source: !write,
         refused: text(&record["errorCode"]).is_some_and(|code| REFUSALS.iter().any(|it| code.contains(it))),
     };
     // A copy to any other bucket is a read of its source.
     let source = text(&given["x-amz-copy-source"]).map(|it| url_decoded(it.split('?').next().unwrap_or(it)));
     if let Some((bucket, key)) = source.as_deref().and_then(|it| it.trim_start_matches('/').split_once('/')) {
-        log.take(watch, Request { bucket, key: Some(key), prefix: None, write: false, ..request });
+        log.take(watch, Request { bucket, key: Some(key), prefix: None, write: false, is_source: true, ..request });
     }
     log.take(watch, request);
     Ok(())

@@ -62,6 +62,8 @@ struct Request<'a> {
     key: Option<&'a str>,
     prefix: Option<&'a str>,
     write: bool,
+    /// Tells the two sides of a copy apart. It is part of ids that are sealed, so it stays though `write` is refined.
+    is_source: bool,
     refused: bool,
 }
 
@@ -84,7 +86,7 @@ impl AccessLog {
     }
 
     fn take(&mut self, watch: &Watch, request: Request) {
-        let Request { id, at, who, address, action, bucket, key, prefix, write, refused } = request;
+        let Request { id, at, who, address, action, bucket, key, prefix, write, is_source, refused } = request;
         if !self.buckets.contains(bucket) {
             self.buckets.insert(bucket.into());
         }
@@ -92,7 +94,7 @@ impl AccessLog {
             let item = key.or(prefix).filter(|it| !it.is_empty());
             let event = Event {
                 // A copy or a batch deletion is one request to several objects.
-                id: event_id(&[id, bucket, key.unwrap_or_default(), if write { "write" } else { "read" }]),
+                id: event_id(&[id, bucket, key.unwrap_or_default(), if is_source { "read" } else { "write" }]),
                 at,
                 who: who.into(),
                 address: address.map(Into::into),

@@ -34,11 +34,23 @@ fn given(field: &str) -> Option<&str> {
     (field != "-").then_some(field)
 }
 
+/// `REST.GET.OBJECT`, `S3.COMPUTE.OBJECT.CHECKSUM`, `SOAP.ListBucket`.
+fn is_operation(field: &str) -> bool {
+    field.split_once('.').is_some_and(|(kind, rest)| {
+        ["BATCH", "REST", "S3", "SOAP", "WEBSITE"].contains(&kind) && rest.starts_with(|c: char| c.is_ascii_uppercase())
+    })
+}
+
 fn take(line: &str, watch: &Watch, log: &mut AccessLog) -> Result<(), String> {
     let cut = || "it is cut short, or is no line of an S3 server access log".to_owned();
     check_size(line)?;
     let fields: Vec<_> = line.split_ascii_whitespace().collect();
-    let [_, bucket, time, zone, address, who, id, action, key, ref rest @ ..] = fields[..] else { return Err(cut()) };
+    let [_, bucket, time, zone, address, ref rest @ ..] = fields[..] else { return Err(cut()) };
+    // A requester's ARN may hold spaces, and is not quoted.
+    let words =
+        rest.iter().skip(2).take_while(|it| !it.starts_with('"')).position(|it| is_operation(it)).unwrap_or(0) + 1;
+    let (who, rest) = rest.split_at_checked(words).ok_or_else(cut)?;
+    let ([id, action, key, rest @ ..], who) = (rest, who.join(" ")) else { return Err(cut()) };
     let time = format!("{time} {zone}");
     let at = Timestamp::strptime("[%d/%b/%Y:%H:%M:%S %z]", &time)
         .map_err(|_| format!("{} is not a time like [01/Jul/2026:06:00:00 +0000]", shown(&time)))?;
@@ -53,21 +65,24 @@ fn take(line: &str, watch: &Watch, log: &mut AccessLog) -> Result<(), String> {
     let prefix = query.split('&').find_map(|pair| pair.strip_prefix("prefix=")).map(url_decoded);
     // S3 encodes the key as it stood in the URL, and so `=` can come as `%3D` or `%253D`.
     let key = given(key).map(|key| url_decoded(&url_decoded(key)));
-    let reads = matches!(action.split('.').nth(1), Some("GET" | "HEAD" | "OPTIONS"))
-        || action.ends_with("_GET")
-        || action.ends_with(".SELECT");
+    let verb = action.split('.').nth(1).unwrap_or_default();
+    let gets = matches!(verb, "GET" | "HEAD" | "OPTIONS") || action.ends_with("_GET") || action.ends_with(".SELECT");
+    let reads = gets
+        || ["COMPUTE", "GET", "LIST", "SELECT"].iter().any(|it| verb.to_ascii_uppercase().starts_with(it))
+        || action.contains(".SELECT");
     log.count(at.into());
     let request = Request {
         id: given(id).unwrap_or(line.trim()),
         at: at.into(),
-        who: given(who).filter(|it| *it != "Anonymous").unwrap_or("anonymous"),
+        who: given(&who).filter(|it| *it != "Anonymous").unwrap_or("anonymous"),
         address: given(address),
         action,
         bucket,
         key: key.as_deref(),
         prefix: prefix.as_deref(),
         write: !reads,
-        refused: matches!(rest[0], "401" | "403") || rest[1] == "ExpiredToken",
+        is_source: gets,
+        refused: matches!(rest[0], "401" | "403") || matches!(rest[1], "AccessDenied" | "ExpiredToken"),
     };
     log.take(watch, request);
     Ok(())

@@ -46,11 +46,31 @@ fn until(chars: &mut Peekable<Chars>, end: &str) -> String {
     text
 }
 
+fn path(chars: &mut Peekable<Chars>) -> String {
+    std::iter::from_fn(|| chars.next_if(|c| !c.is_whitespace() && !"();'".contains(*c))).collect()
+}
+
+/// `@name`, `@%table` or `@~`.
+fn is_after_stage(tokens: &[Token]) -> bool {
+    matches!(tokens, [.., Token::Mark('@' | '%'), Token::Name(_)] | [.., Token::Mark('@'), Token::Mark('~')])
+}
+
 fn tokens(sql: &str) -> Vec<Token> {
     let (mut chars, mut tokens) = (sql.chars().peekable(), Vec::new());
+    // Whether no space has come since the last `@`.
+    let mut is_attached = false;
     while let Some(c) = chars.next() {
+        is_attached |= c == '@';
         let part = match c {
-            '-' | '/' if chars.next_if_eq(&c).is_some() => Err(until(&mut chars, "\n")),
+            // A location needs no quotes, and its `//`, `/*` or `--` starts no comment.
+            ':' if matches!(tokens.last(), Some(Token::Name(_))) && chars.clone().take(2).eq("//".chars()) => {
+                tokens.pop();
+                Err(path(&mut chars))
+            }
+            '/' if is_attached && is_after_stage(&tokens) => Err(path(&mut chars)),
+            '-' | '/' if chars.next_if_eq(&c).is_some() => {
+                Err(std::iter::from_fn(|| chars.next_if(|c| !"\r\n".contains(*c))).collect())
+            }
             '/' if chars.next_if_eq(&'*').is_some() => Err(until(&mut chars, "*/")),
             '$' if chars.next_if_eq(&'$').is_some() => Ok(Token::Text(until(&mut chars, "$$"))),
             '\'' => Ok(Token::Text(quoted(&mut chars, c))),
@@ -60,7 +80,10 @@ fn tokens(sql: &str) -> Vec<Token> {
                     [c].into_iter().chain(std::iter::from_fn(|| chars.next_if(|c| is_word(*c)))).collect();
                 Ok(Token::Name(vec![word.to_uppercase()]))
             }
-            c if c.is_whitespace() => continue,
+            c if c.is_whitespace() => {
+                is_attached = false;
+                continue;
+            }
             c => Ok(Token::Mark(c)),
         };
         let Ok(token) = part else { continue };
@@ -104,14 +127,20 @@ pub(super) fn mention<'a>(sql: &str, context: [Option<&str>; 2], tables: &'a [St
         match &token {
             Token::Mark(';') => words.clear(),
             Token::Name(parts) => {
-                let missing = context.iter().copied().take(3_usize.saturating_sub(parts.len()));
+                let container = container(&words);
+                // A database is named by one part, a schema by two and a table by three.
+                let depth = container.map_or(3, |(depth, _)| depth);
+                let missing = context.iter().copied().take(depth.saturating_sub(parts.len()));
                 let full: Vec<_> = missing.chain(parts.iter().map(|it| Some(it.as_str()))).collect();
-                // A part that the query or the setting leaves open matches any.
+                // A part that the query or the setting leaves open matches any, but the last must be given.
                 let is_it = |table: &&String| {
-                    table.rsplit('.').zip(full.iter().rev()).all(|(a, b)| b.is_none_or(|b| a.eq_ignore_ascii_case(b)))
+                    let mut pairs = table.rsplit('.').skip(3 - depth).zip(full.iter().rev()).peekable();
+                    pairs.peek().is_some() && pairs.all(|(a, b)| b.is_none_or(|b| a.eq_ignore_ascii_case(b)))
                 };
                 match tables.iter().find(is_it) {
-                    Some(table) if is_changed(&words) => return Some(Mention { table, write: true }),
+                    Some(table) if container.map_or_else(|| is_changed(&words), |(_, write)| write) => {
+                        return Some(Mention { table, write: true });
+                    }
                     Some(table) => first = first.or(Some(Mention { table, write: false })),
                     None => {}
                 }
@@ -158,4 +187,27 @@ fn is_changed(words: &[String]) -> bool {
         }
         _ => false,
     }
+}
+
+/// If a database (1) or a schema (2) follows these words, in a statement that reaches its tables: which of the two,
+/// and whether they are changed.
+fn container(words: &[String]) -> Option<(usize, bool)> {
+    /// `CREATE OR REPLACE TRANSIENT SCHEMA IF NOT EXISTS x CLONE` is the longest.
+    const REACH: usize = 10;
+    let last = &words[words.len().saturating_sub(REACH)..];
+    let is_modifier = |word: &&str| ["EXISTS", "IF", "NOT", "OR", "REPLACE", "TRANSIENT"].contains(word);
+    let plain: Vec<_> = last.iter().map(String::as_str).filter(|word| !is_modifier(word)).collect();
+    let grants = || words.iter().any(|word| ["COMMENT", "GRANT", "REVOKE"].contains(&word.as_str()));
+    let (kind, write) = match plain[..] {
+        [.., "CREATE", _] if last.ends_with(&["NOT", "EXISTS"].map(String::from)) => return None,
+        [.., "ALTER" | "CREATE" | "DROP" | "UNDROP", kind] => (kind, true),
+        [.., "CREATE", kind, _, "CLONE"] => (kind, false),
+        [.., "CREATE", kind, _, "AS", "REPLICA", "OF"] => (kind, false),
+        [.., "ALTER", kind, _, "SWAP", "WITH"] | [.., "ALTER", kind, _, "RENAME", "TO"] => (kind, true),
+        [.., "ON", kind @ ("DATABASE" | "SCHEMA")] if grants() => (kind, true),
+        [.., "SCHEMAS" | "TABLES" | "VIEWS", "IN", kind @ ("DATABASE" | "SCHEMA")] if grants() => (kind, true),
+        [.., "ALLOWED_DATABASES"] => ("DATABASE", false),
+        _ => return None,
+    };
+    ["DATABASE", "SCHEMA"].iter().position(|it| *it == kind).map(|at| (at + 1, write))
 }
