@@ -15,7 +15,7 @@ usage() {
 [[ $# -ge 4 && $1 != -* && $2 != -* ]] || usage
 results=$1
 # --at dates a crash; a file's own time wins over it.
-flags=(--source "$2" --at "$(date -u +%Y-%m-%dT%H:%M:%SZ)" --fail-if-spooled)
+flags=(--source "$2" --at "$(date -u +%Y-%m-%dT%H:%M:%SZ)")
 shift 2
 while [[ $# -gt 0 && $1 != -- ]]; do
   flags+=("$1")
@@ -36,6 +36,8 @@ while kill -0 "$engine" 2>/dev/null; do wait "$engine"; done
 wait "$engine"
 status=$?
 trap - TERM INT
+# So that a long job's failure is not taken for a back-fill.
+flags+=(--ended-at "$(date -u +%Y-%m-%dT%H:%M:%SZ)")
 
 if after=$(checksum) && [[ $after != "$before" ]]; then
   tickmark emit "$results" "${flags[@]}" && exit "$status"

@@ -3,6 +3,7 @@
 use std::{
     fs,
     io::Write,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -115,6 +116,7 @@ impl Home {
         let keys = Arc::new(Keychain(KeyFiles::new(folder.join("keys"))));
         let session_key = first.session_key.map_or_else(|| keys.create_mac_key("sessions"), Ok)?;
         fs::create_dir_all(folder.join("keys")).with_context(cannot)?;
+        withhold(folder, OF_GROUP | OF_OTHERS);
         fs::write(folder.join("keys/.gitignore"), "*\n").with_context(cannot)?;
         let store = store(folder, bucket);
         let vault = Vault::create_with(store.clone(), keys, clock, settings, first.named).inspect_err(|_| {
@@ -124,6 +126,7 @@ impl Home {
             }
         })?;
         Sqlite::new(folder.join("index.db")).reset()?;
+        withhold(folder, OF_GROUP | OF_OTHERS);
         let fingerprint = vault.catalog()?.first_key().fingerprint();
         let mut text = format!(include_str!("tickmark.toml.in"), fingerprint = fingerprint, session_key = session_key);
         if let Some(archive) = archive {
@@ -143,6 +146,8 @@ impl Home {
         })?;
         let mut config: Config = toml::from_str(text.trim_start_matches('\u{feff}'))
             .with_context(|| format!("{} is not valid", path.display()))?;
+        // An operator may share a home with a group, for a portal that runs as another user.
+        withhold(folder, OF_OTHERS);
         let index = open_index(folder, &mut config);
         let bucket = config.archive.as_ref().map(open_bucket).transpose()?;
         Ok(Self {
@@ -189,6 +194,19 @@ impl Home {
     pub fn remember_url(&self, url: &str) {
         // A read-only home is fine: links then need `public_url`.
         let _ = fs::write(self.folder.join(LAST_URL), url);
+    }
+}
+
+const OF_GROUP: u32 = 0o070;
+const OF_OTHERS: u32 = 0o007;
+
+/// Takes these permissions from all in a home that holds evidence, seeds or keys.
+fn withhold(folder: &Path, permissions: u32) {
+    for path in ["archive", "keys", "sinks", "index.db", "index.db-wal", "index.db-shm"].map(|name| folder.join(name)) {
+        if let Some(mode) = path.metadata().ok().map(|it| it.permissions().mode()).filter(|it| it & permissions != 0) {
+            // Only its owner can, and some file systems have no permissions.
+            let _ = fs::set_permissions(path, fs::Permissions::from_mode(mode & !permissions));
+        }
     }
 }
 

@@ -128,3 +128,63 @@ fn a_pass_on_zero_rows_is_marked() {
     let records = home.records_of(&home.emit(&run, &[]));
     assert!(records[0]["zero_rows"] == true && records[1]["zero_rows"] != true);
 }
+
+#[test]
+fn where_the_file_and_the_flag_disagree_the_run_is_not_production() {
+    for (own, flag) in [("production", "staging"), ("staging", "production")] {
+        let (home, mut run) = (Home::new(), plain("CTL-1", TIME, &["pass"]));
+        run["environment"] = own.into();
+        let warnings = home.emit(&run, &["--environment", flag])["warnings"].to_string();
+        assert!(warnings.contains("The file names the environment") && warnings.contains("fill no slot"), "{warnings}");
+        assert_eq!(home.records()[0]["engine"]["environment"], "staging");
+    }
+}
+
+#[test]
+fn a_run_at_a_time_when_its_control_is_not_due_says_so() {
+    let home = Home::new();
+    home.register("CTL-1", json!({ "exempt_dates": ["2026-09-15"] }));
+    assert!(home.emit(&plain("CTL-1", TIME, &["pass"]), &[])["warnings"].to_string().contains("fills no slot"));
+    assert_eq!(home.emit(&plain("CTL-1", &hour(0), &["pass"]), &[])["warnings"], json!([]));
+}
+
+#[test]
+fn a_folders_file_that_looks_like_results_is_never_passed_over() {
+    let failed = plain("CTL-1", TIME, &["fail"]).to_string();
+    let logged = format!("INFO starting\n{failed}");
+    for (name, bytes) in [
+        ("a.json", logged.clone().into_bytes()),
+        ("a.log", format!("[2026-09-15 06:00] {failed}").into()),
+        ("a.jsonl", format!("{{\"level\": 1}}\n{failed}").into()),
+        ("a.json", format!("[{failed}]").into()),
+        ("a.txt", format!("{failed}\ndone").into()),
+        ("a", failed[..failed.len() - 2].into()),
+        ("a.out", logged.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("a.gz", crate::direct::logs::gzip(&logged)),
+        ("a.json", format!("{}{failed}", "INFO waiting\n".repeat(100_000)).into()),
+        ("a.json", "Traceback (most recent call last):".into()),
+    ] {
+        let home = Home::new();
+        home.write("in/good.json", plain("CTL-1", TIME, &["pass"]).to_string());
+        home.write("in/job.py", format!("print({failed})"));
+        home.write("in/job.log", "started");
+        home.write(&format!("in/{name}"), bytes);
+        let report = home.run(&["emit", "in", "--json"]).exits(2).json();
+        assert_eq!(each(&report["errors"], "file"), [format!("in/{name}")]);
+        assert_eq!(report["passed_over"], json!(["in/job.log", "in/job.py"]));
+    }
+}
+
+#[test]
+fn other_users_of_the_machine_cannot_read_a_home() {
+    use std::os::unix::fs::PermissionsExt;
+    let home = Home::new();
+    let modes =
+        || ["archive", "keys", "index.db"].map(|it| home.path(it).metadata().unwrap().permissions().mode() & 0o777);
+    assert_eq!(modes(), [0o700, 0o700, 0o600]);
+    // As an earlier release left it. A group that it is shared with stays.
+    fs::set_permissions(home.path("archive"), fs::Permissions::from_mode(0o755)).unwrap();
+    fs::set_permissions(home.path("index.db"), fs::Permissions::from_mode(0o644)).unwrap();
+    home.emit(&plain("CTL-1", TIME, &["pass"]), &[]);
+    assert_eq!(modes(), [0o750, 0o700, 0o640]);
+}

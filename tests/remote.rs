@@ -15,6 +15,8 @@ use tickmark_evidence::Digest;
 
 use crate::support::*;
 
+const LASTING: &str = "--fail-if-spooled=false";
+
 #[derive(Clone, Copy)]
 enum Fault {
     HangUp,
@@ -160,8 +162,8 @@ fn runs_wait_through_an_outage_and_go_with_the_next() {
     let line = Line::new();
     line.fail(&[Fault::HangUp; 3]);
     let files = [line.file("CTL-1", 0), line.file("CTL-1", 1)];
-    line.send(&[&files[0], &files[1], "--retries", "0"]).exits(0).says("2 submissions spooled").says("they wait in");
-    line.send(&["--error", "password=hunter2", "--source", "ledger", "--retries", "0"]).exits(0);
+    line.send(&[&files[0], &files[1], "--retries", "0"]).exits(2).says("2 submissions spooled").says("they wait in");
+    line.send(&["--error", "password=hunter2", "--source", "ledger", "--retries", "0", LASTING]).exits(0);
     line.send(&["--retries", "0"]).exits(2).says("still waiting");
     files.iter().for_each(|file| fs::remove_file(file).unwrap());
     assert_eq!((line.spooled().len(), line.home.records().len()), (3, 0));
@@ -178,8 +180,8 @@ fn a_run_that_the_server_cannot_seal_holds_up_no_other() {
     let line = Line::new();
     line.send(&[&line.file("CTL-1", 0)]).exits(0);
     let planted = line.home.write("archive/_logs/control/ctl-1/entries/000000000001.json", "{}");
-    line.send(&[&line.file("CTL-1", 1), "--retries", "0"]).exits(0).says("1 submission spooled");
-    line.send(&[&line.file("CTL-2", 2), "--retries", "0"]).exits(0).says("Sealed 1 run").says("still waiting");
+    line.send(&[&line.file("CTL-1", 1), "--retries", "0", LASTING]).exits(0).says("1 submission spooled");
+    line.send(&[&line.file("CTL-2", 2), "--retries", "0", LASTING]).exits(0).says("Sealed 1 run").says("still waiting");
     fs::remove_file(planted).unwrap();
     line.send(&[]).exits(0).says("Sealed 1 run");
 }
@@ -213,7 +215,7 @@ fn what_the_server_refuses_is_not_sent_for_ever() {
     assert!(line.spooled().is_empty());
 
     line.fail(&[Fault::HangUp]);
-    line.send(&args).exits(0);
+    line.send(&args).exits(2).says("they wait in");
     line.send(&[]).exits(2).says(".rejected");
     line.send(&[]).exits(0);
     assert_eq!((line.spooled().len(), line.home.records().len()), (1, 0));
@@ -238,4 +240,52 @@ fn a_changed_or_shortened_trail_is_found() {
             assert!(found.len() == 1 && found[0].contains("trail/"), "{found:?}");
         }
     }
+}
+
+#[test]
+fn https_to_a_server_that_speaks_http_is_no_outage() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut line = Line::new();
+    line.url = format!("https://{}", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        for mut sender in listener.incoming().flatten() {
+            let _ = sender.read(&mut [0; 4096]).and_then(|_| sender.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n"));
+        }
+    });
+    line.send(&[&line.file("CTL-1", 0), LASTING]).exits(2).says("check its https://").says("waits in the spool");
+}
+
+#[test]
+fn a_flush_finds_what_waits_under_any_spelling_and_keeps_its_senders_name() {
+    let mut line = Line::new();
+    let (url, first) = (line.url.clone(), line.token.clone());
+    let other = line.home.json(&["token", "create", "--subject", "other@example.org", "--role", "emitter"]);
+    let spool = |line: &Line, n| {
+        line.fail(&[Fault::HangUp]);
+        line.send(&[&line.file("CTL-1", n), "--retries", "0"]).exits(2).says("spooled");
+    };
+    spool(&line, 0);
+    line.url = url.replace("http://127.0.0.1", "HTTP://LocalHost") + "/";
+    line.token = text(&other["token"]).into();
+    line.send(&[]).exits(0).says("Sealed 1 run");
+    let manifest = read_json(&line.home.objects("_manifests")[0]);
+    assert_eq!(manifest["sent_by"], "emitter@example.org");
+    assert!(text(&manifest["notes"][0]).contains("other@example.org"));
+
+    // Only its own token shows that another name is the same server's.
+    line.url = format!("{url}/old");
+    spool(&line, 1);
+    (line.url, line.token) = (url, first);
+    line.send(&[]).exits(2).says("1 submission for another address");
+    line.token = text(&other["token"]).into();
+    line.send(&[]).exits(0).says("Sealed 1 run");
+
+    // Where the first release left it, which did not say whose it is.
+    spool(&line, 2);
+    let waiting = files_in(line.sender.path(".local")).remove(0);
+    let former = format!(".local/state/tickmark/spool/{}/1-0.submission", Digest::of(&line.url).short());
+    line.sender.write(&former, fs::read(&waiting).unwrap());
+    fs::remove_file(waiting).unwrap();
+    line.send(&[]).exits(0).says("Sealed 1 run");
+    assert!(line.home.stored_text("_manifests").contains("an unknown sender, through the spool of other@"));
 }

@@ -116,7 +116,7 @@ locals {
         [merge(local.deny_all, {
           Action    = "s3:PutObject"
           Resource  = "${local.bucket.drop}/*"
-          Condition = { ArnNotEquals = { "aws:PrincipalArn" = concat(keys(var.drop_senders), [local.role.operator]) } }
+          Condition = { ArnNotEquals = { "aws:PrincipalArn" = concat(keys(var.drop_senders), [local.role.operator, local.role.emitter]) } }
         })],
       )
     },

@@ -99,7 +99,7 @@ resource "aws_s3_bucket_lifecycle_configuration" "archive" {
   }
 }
 
-# Dropped files are not yet cleaned of row values and secrets. They outlast the queue of failed events by a fortnight.
+# The emitter deletes what it has sealed. What it could not seal outlasts the queue of failed events by a fortnight.
 resource "aws_s3_bucket_lifecycle_configuration" "drop" {
   bucket     = aws_s3_bucket.this["drop"].id
   depends_on = [aws_s3_bucket_versioning.this]

@@ -55,6 +55,8 @@ locals {
       Action   = ["s3:ListBucket", "s3:ListBucketVersions", "s3:GetObject", "s3:GetObjectVersion"]
       Resource = [local.bucket.drop, "${local.bucket.drop}/*"]
     }
+    forget_drops = { Action = ["s3:DeleteObject", "s3:DeleteObjectVersion"], Resource = ["${local.bucket.drop}/*"] }
+    note_drops   = { Action = ["s3:PutObject"], Resource = ["${local.bucket.drop}/_sealed/*"] }
     drop_again   = { Action = ["s3:PutObject"], Resource = ["${local.bucket.drop}/*"] }
     read_failed  = { Action = ["sqs:ReceiveMessage", "sqs:DeleteMessage"], Resource = [aws_sqs_queue.failed.arn] }
     queue_failed = { Action = ["sqs:SendMessage"], Resource = [aws_sqs_queue.failed.arn] }
@@ -87,7 +89,7 @@ locals {
       arns     = var.service_arns.portal
     }
     emitter = {
-      may      = concat(local.sealer, ["queue_failed", "log"])
+      may      = concat(local.sealer, ["forget_drops", "note_drops", "queue_failed", "log"])
       services = ["ecs-tasks.amazonaws.com", "lambda.amazonaws.com"]
       arns     = var.service_arns.emitter
     }
@@ -134,8 +136,13 @@ resource "aws_iam_role_policy" "this" {
     Statement = concat(
       [for name in each.value.may : merge({ Effect = "Allow" }, local.may[name])],
       [{
+        Effect      = "Deny"
+        Action      = ["s3:DeleteObject", "s3:DeleteObjectVersion"]
+        NotResource = ["${local.bucket.drop}/*"]
+      }],
+      [{
         Effect   = "Deny"
-        Action   = ["s3:DeleteObject", "s3:DeleteObjectVersion", "s3:BypassGovernanceRetention", "kms:ScheduleKeyDeletion", "kms:DisableKey"]
+        Action   = ["s3:BypassGovernanceRetention", "kms:ScheduleKeyDeletion", "kms:DisableKey"]
         Resource = ["*"]
       }],
     )

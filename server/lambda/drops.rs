@@ -1,12 +1,14 @@
-//! S3 events: a file that was dropped in a bucket is sealed as `emit` would seal it.
+//! S3 events: a file that was dropped in a bucket is sealed as `emit` would seal it, and then deleted, as
+//! it still holds its secrets and row values.
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
-use tickmark_archive::inbox::{Dropped, Inbox};
-use tickmark_emitter::{EmitOptions, Emitter, Receipt, Submission};
-use tickmark_engines::{ReadError, limits};
+use tickmark_archive::inbox::{Dropped, Inbox, KEPT};
+use tickmark_emitter::{EmitOptions, Emitter, Receipt, SealedRun, Submission};
+use tickmark_engines::{foreign, limits};
+use tickmark_evidence::Digest;
 
-use crate::commands::emit::files::{MANIFEST_NAMES, is_called_json};
+use crate::commands::emit::files::MANIFEST_NAMES;
 
 /// Metadata named so holds one of `emit`'s flags. Other tools add their own.
 const OPTION: &str = "tickmark-";
@@ -54,32 +56,64 @@ fn key(record: &Value) -> String {
 fn seal_one(emitter: &Emitter, bucket: &str, key: &str, record: &Value) -> Result<Option<Receipt>> {
     let (folder, name) = key.split_at(key.rfind('/').map_or(0, |at| at + 1));
     let is_new = record["eventName"].as_str().is_some_and(|event| event.contains("ObjectCreated:"));
-    let (object, is_stray) = (&record["s3"]["object"], !is_called_json(name.as_ref()));
+    let (object, is_stray) = (&record["s3"]["object"], !foreign::is_called_json(name));
     let is_huge = object["size"].as_u64().is_some_and(|size| size > limits::MAX_FILE_BYTES as u64);
-    if !is_new || name.is_empty() || MANIFEST_NAMES.contains(&name) || (is_stray && is_huge) {
+    if !is_new || key.starts_with(KEPT) || name.is_empty() || MANIFEST_NAMES.contains(&name) || (is_stray && is_huge) {
         return Ok(None);
     }
     let inbox = Inbox::new(bucket)?;
     let version = object["versionId"].as_str().filter(|id| !["", "null"].contains(id));
-    let file = inbox.get(key, version, object["eTag"].as_str(), limits::MAX_FILE_BYTES)?;
+    let etag = object["eTag"].as_str();
+    let receipt_key = format!("{KEPT}{}", Digest::of(json!([key, version, etag]).to_string()));
+    let file = match inbox.get(key, version, etag, limits::MAX_FILE_BYTES) {
+        // Only the receipt tells a repeated event from a file that was lost before it was sealed.
+        Err(error @ tickmark_archive::Error::Storage { .. }) => {
+            let kept = inbox.get(&receipt_key, None, None, limits::MAX_FILE_BYTES).map_err(|_| error)?;
+            return Ok(Some(serde_json::from_slice(&kept.bytes)?));
+        }
+        file => file?,
+    };
     let manifest = manifest(&inbox, folder, &file)?;
-    let output = match tickmark_engines::read(&file.bytes, manifest.as_deref()) {
-        Err(ReadError::NotResults(_)) => return Ok(None),
-        Err(_) if is_stray && manifest.is_none() => return Ok(None),
+    let output = match tickmark_engines::read(&file.bytes, manifest.as_ref().map(|it| &it.file.bytes[..])) {
+        Err(error) if manifest.is_none() && foreign::is_other_file(name, &file.bytes, &error) => return Ok(None),
         output => output?,
     };
     let principal = record["userIdentity"]["principalId"].as_str().unwrap_or("someone");
     let (options, sent_by) = (options(folder, &file)?, format!("{principal} through s3://{bucket}"));
     let submission = Submission { output: Some(&output), options: &options, attached: &[], sent_by: Some(&sent_by) };
     let plan = submission.plan(&emitter.registry(&[])?, emitter.vault.clock.now())?;
-    match Receipt::of(&plan, emitter.seal(&plan.runs.iter().collect::<Vec<_>>()).into_iter()) {
+    let mut receipt = match Receipt::of(&plan, emitter.seal(&plan.runs.iter().collect::<Vec<_>>()).into_iter()) {
         (_, Some(cause)) => bail!("not every run could be sealed: {cause}"),
-        (receipt, None) => Ok(Some(receipt)),
+        (receipt, None) => receipt,
+    };
+    // Each copy is durable before its original goes, so a crash in here leaves an event that can be repeated.
+    let forget = || -> Result<()> {
+        let runs = receipt.runs.iter().map(|run| SealedRun { new: false, evidence_ids: Vec::new(), ..run.clone() });
+        inbox.put(&receipt_key, serde_json::to_vec(&Receipt { runs: runs.collect(), ..Receipt::default() })?)?;
+        // Other results may need the manifest yet.
+        if let Some(Beside { key, version, file }) = manifest.filter(|it| !it.key.starts_with(KEPT)) {
+            inbox.put(&Inbox::copy_key(&key, file.modified), tickmark_engines::cleaned_manifest(&file.bytes)?)?;
+            inbox.delete(&key, version.as_deref(), file.etag.as_deref())?;
+        }
+        Ok(inbox.delete(key, version, etag)?)
+    };
+    if let Err(error) = forget() {
+        receipt.warnings.insert(format!(
+            "s3://{bucket}/{key} is sealed, but stays there with its secrets ({error:#}); \
+             let the emitter delete in that bucket, and put under {KEPT}"
+        ));
     }
+    Ok(Some(receipt))
+}
+
+struct Beside {
+    key: String,
+    version: Option<String>,
+    file: Dropped,
 }
 
 /// Results that were sealed before their manifest arrived would be sealed again with it, so they wait for it.
-fn manifest(inbox: &Inbox, folder: &str, file: &Dropped) -> Result<Option<Vec<u8>>> {
+fn manifest(inbox: &Inbox, folder: &str, file: &Dropped) -> Result<Option<Beside>> {
     let is_waived = file.metadata.get(&format!("{OPTION}manifest")).is_some_and(|it| it == "none");
     if is_waived || !tickmark_engines::wants_manifest(&file.bytes) {
         return Ok(None);
@@ -89,8 +123,8 @@ fn manifest(inbox: &Inbox, folder: &str, file: &Dropped) -> Result<Option<Vec<u8
         "no manifest.json lies beside these results of dbt; upload it, or drop them again with the metadata \
          tickmark-manifest=none",
     )?;
-    let manifest = inbox.get(&key, version.as_deref(), None, limits::MAX_MANIFEST_BYTES).context(key)?;
-    Ok(Some(manifest.bytes))
+    let file = inbox.get(&key, version.as_deref(), None, limits::MAX_MANIFEST_BYTES).context(key.clone())?;
+    Ok(Some(Beside { key, version, file }))
 }
 
 fn options(folder: &str, file: &Dropped) -> Result<EmitOptions> {

@@ -15,6 +15,9 @@ const FIRST: (&str, &str) = ("1.zip", "8b7e2e17d512c3d142d909c7f6762dbf87f5681d1
 const EVERY_KIND: (&str, &str) =
     ("1-every-kind.zip", "28e308e95e5dcb9e7e103e5d4e11403a68cff6fd6043c03e9fa2e7fd12d5b381");
 const STARTS: (&str, &str) = ("1-starts.zip", "ea48d86dca6fd9bb64ba45fc3ee8ba1a98804540d049c5da7dfa2718a992a914");
+/// With the files that it sealed, each of which is now read or cleaned otherwise.
+const FIRST_READING: (&str, &str) =
+    ("1-first-reading.zip", "e716d9a0889d841a78cfcdee1f58126abd9f57695631e6d0ef993b0fbf74e48a");
 
 fn unpack((name, digest): (&str, &str)) -> Home {
     let (home, bytes) =
@@ -91,4 +94,39 @@ fn every_kind_of_object_and_entry_of_format_1_verifies() {
     }
     both_verify(&home, &["bundle.zip", "--provider-key", "jwks.json"], &["weaker", "verified"]);
     both_verify(&home, &["adopted.zip"], &[]);
+}
+
+#[test]
+fn what_the_first_reading_sealed_is_no_second_run_and_no_conflict() {
+    let home = unpack(FIRST_READING);
+    let emit = |args: &[&str]| {
+        let report = home.json(&[&["emit"], args].concat());
+        assert!(items(&report["runs"]).iter().all(|run| run["conflict"] == false), "{report}");
+        assert_eq!(
+            home.records_of(&report).len(),
+            items(&report["runs"]).iter().map(|it| items(&it["evidence_ids"]).len()).sum::<usize>()
+        );
+        ["new_runs", "known_runs"].map(|name| report[name].as_u64().unwrap())
+    };
+    assert_eq!(emit(&["files", "--control", "CTL-1"]), [0, 7]);
+    assert_eq!(emit(&["files/plain.json", "--control", "CTL-2", "--environment", "staging"]), [0, 1]);
+    let crash = [
+        "--source",
+        "ledger",
+        "--at",
+        "2026-07-08T06:00:00Z",
+        "--error",
+        "no answer from https://db.example.org/madeup",
+    ];
+    assert_eq!(emit(&[&crash[..], &["--control", "CTL-2"]].concat()), [0, 1]);
+    for file in crate::support::files_in(home.path("files")) {
+        fs::write(&file, format!("{:#}\r\n", read_json(&file))).unwrap();
+    }
+    assert_eq!(emit(&["files", "--control", "CTL-1"]), [0, 7]);
+
+    // As ever, other flags make a further run, and only other results a conflict.
+    assert_eq!(emit(&["files", "--control", "CTL-1", "--git-sha", "abc"]), [7, 0]);
+    assert!(!home.ok(&["verify"]).stdout.contains("different results"));
+    crate::support::edit(home.path("files/start.json"), "\"pass\"", "\"fail\"");
+    home.ok(&["emit", "files/start.json", "--control", "CTL-1"]).says("Sealed 1 run").says("two different results");
 }

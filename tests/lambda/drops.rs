@@ -112,3 +112,33 @@ fn dbt_results_wait_for_their_manifest_and_keep_to_it() {
     let alone = put(&drops, "alone/run_results.json", fs::read(&results).unwrap(), &[("tickmark-manifest", "none")]);
     assert!(function.invoke(&event(&[&alone])).unwrap()["new"].as_u64() > Some(0));
 }
+
+#[test]
+fn what_is_sealed_leaves_the_bucket_with_its_secrets() {
+    let ((home, _), drops) = (s3::home(), unique("drops-"));
+    let client = s3::client(minio());
+    s3::call(client.create_bucket().bucket(&drops).send()).unwrap();
+    let versioning = aws_sdk_s3::types::VersioningConfiguration::builder().status("Enabled".into()).build();
+    s3::call(client.put_bucket_versioning().bucket(&drops).versioning_configuration(versioning).send()).unwrap();
+    let mut function = Function::start(&home, &drops);
+    let with_secret = |name: &str| {
+        let mut file = crate::support::read_json(sample(&format!("dbt/1.12.8/{name}")));
+        file["metadata"]["env"] = json!({ "KEY": "hunter2hunter2" });
+        put(&drops, &format!("target/{}", name.rsplit('/').next().unwrap()), file.to_string(), &[])
+    };
+    with_secret("build_fail/manifest.json");
+    // The second finds the manifest's cleaned copy.
+    for name in ["build_fail/run_results.json", "freshness/sources.json"] {
+        let dropped = event(&[&with_secret(name)]);
+        let [first, again] = [(); 2].map(|()| function.invoke(&dropped).unwrap());
+        assert!(first["new"].as_u64() > Some(0) && again["new"] == 0 && again["runs"] == first["runs"], "{first}");
+    }
+    let left = s3::call(client.list_object_versions().bucket(&drops).send()).unwrap().versions.unwrap();
+    for key in left.into_iter().map(|it| it.key.unwrap()) {
+        let body = s3::call(client.get_object().bucket(&drops).key(&key).send()).unwrap().body;
+        let bytes = s3::call(body.collect()).unwrap().to_vec();
+        assert!(key.starts_with("_sealed/") && !String::from_utf8_lossy(&bytes).contains("hunter2"), "{key}");
+    }
+    let logged = put(&drops, "job.log", format!("INFO done\n{}", run(1)), &[]);
+    function.fails(&event(&[&logged]), "such as a log line");
+}

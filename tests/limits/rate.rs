@@ -81,7 +81,8 @@ fn zero_is_no_limit() {
 }
 
 fn send(home: &Home, url: &str, token: &str) -> Ran {
-    let mut command = home.command(&["emit", "runs", "--server", url, "--retries", "0", "--json"]);
+    let mut command =
+        home.command(&["emit", "runs", "--server", url, "--retries", "0", "--json", "--fail-if-spooled=false"]);
     Ran::of(command.env("TICKMARK_TOKEN", token)).exits(0)
 }
 

@@ -94,3 +94,14 @@ fn a_facet_vouches_for_a_files_envelope_under_the_job_that_it_names() {
     assert_eq!([&record["engine"]["source"], &record["engine"]["run_id"]], [&audit["job_id"], &audit["run_id"]]);
     home.ok(&["envelope", "verify", "pay.csv"]);
 }
+
+#[test]
+fn a_dbt_test_that_reads_two_tables_is_one_check() {
+    let mut done = event("COMPLETE", json!([{ "assertion": "agree", "success": true }]));
+    done["inputs"] = json!([done["inputs"][0], done["inputs"][0]]);
+    done["inputs"][1]["name"] = "other".into();
+    assert_eq!(outcomes(std::slice::from_ref(&done))[0].len(), 2);
+    done["job"]["name"] = "test.shop.agree".into();
+    done["job"]["facets"] = json!({ "jobType": { "integration": "DBT", "jobType": "TEST" } });
+    assert_eq!(outcomes(&[done]), [[Outcome::Pass]]);
+}

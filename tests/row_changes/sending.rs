@@ -15,7 +15,8 @@ fn a_sender_masks_before_sending_and_before_spooling() {
         .env
         .extend([("TICKMARK_MASK_KEYS", "masks"), ("TICKMARK_SPOOL", "spool")].map(|(a, b)| (a.into(), b.into())));
     sender.ok(&["cdc", "new-key", "--control", "CTL-1"]);
-    let send = |rows: &str| sender.json(&["emit", &export(&sender, "next", rows), "--server", &url, "--retries", "0"]);
+    let flags = ["--server", &url, "--retries", "0", "--fail-if-spooled=false"];
+    let send = |rows: &str| sender.json(&[&["emit", &export(&sender, "next", rows)], &flags[..]].concat());
     assert_eq!(results(&home, &send("1 I 1,38.00,Secret")), "pass pass pass");
     assert_eq!(send("1 I 1,38.00,Secret")["new_runs"], 0);
 

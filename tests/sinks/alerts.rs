@@ -191,3 +191,24 @@ fn a_built_in_control_alerts_only_when_it_begins_to_fail() {
         assert_eq!(pager.heard().len(), alerts, "{control:?} {result}");
     }
 }
+
+#[test]
+fn a_long_job_is_a_back_fill_only_by_its_end() {
+    let (mut home, pager) = (Home::new(), accepting());
+    with_pagerduty(&mut home, &pager);
+    let ago = |hours: i64| Clock::default().now().plus(-hours * HOUR).to_string();
+    for (control, began) in [("CTL-A", 9), ("CTL-B", 30)] {
+        let mut failed = run(control, began, &["fail"]);
+        failed["duration_ms"] = (8 * HOUR * 1000).into();
+        home.emit(&failed, &[]);
+    }
+    home.emit(&run("CTL-C", 9, &["fail"]), &["--ended-at", &ago(0)]);
+    let crash = |control, flags: &[&str]| {
+        home.ok(&[&["emit", "--error", "killed", "--source", "ledger", "--control", control], flags].concat())
+    };
+    crash("CTL-D", &["--at", &ago(9)]);
+    crash("CTL-E", &["--at", &ago(9), "--ended-at", &ago(8)]);
+    crash("CTL-F", &["--at", &ago(100)]);
+    home.ok(&["sinks", "deliver"]);
+    assert_eq!(Vec::from_iter(summaries(&pager).iter().map(|it| &it[..5])), ["CTL-A", "CTL-C", "CTL-D"]);
+}

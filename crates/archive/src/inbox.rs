@@ -1,4 +1,4 @@
-//! A bucket in which pipelines drop results. It is only read, and is no part of the archive.
+//! A bucket in which pipelines drop results. It is no part of the archive.
 
 use std::collections::BTreeMap;
 
@@ -11,6 +11,9 @@ use crate::{
 };
 use tickmark_evidence::Invalid;
 
+/// What Tickmark leaves in place of the files that it deletes lies under this.
+pub const KEPT: &str = "_sealed/";
+
 pub struct Inbox(S3);
 
 pub struct Dropped {
@@ -19,6 +22,11 @@ pub struct Dropped {
     pub metadata: BTreeMap<String, String>,
     /// Seconds since 1970.
     pub modified: i64,
+    pub etag: Option<String>,
+}
+
+fn quoted(etag: &str) -> String {
+    format!("\"{}\"", etag.trim_matches('"'))
 }
 
 impl Inbox {
@@ -29,7 +37,7 @@ impl Inbox {
 
     /// The very object that an event told of: that version, or without versioning the one with that ETag.
     pub fn get(&self, key: &str, version: Option<&str>, etag: Option<&str>, limit: usize) -> Result<Dropped> {
-        let etag = etag.filter(|_| version.is_none()).map(|etag| format!("\"{}\"", etag.trim_matches('"')));
+        let etag = etag.filter(|_| version.is_none()).map(quoted);
         let request = self.0.client.get_object().bucket(&self.0.bucket).key(key);
         let (request, name) = (request.set_version_id(version.map(String::from)).set_if_match(etag), key.to_owned());
         let refuse = |why: String| Err(Invalid(why).into());
@@ -46,6 +54,7 @@ impl Inbox {
             match answer.body.collect().await {
                 Ok(body) => Ok(Dropped {
                     bytes: body.to_vec(),
+                    etag: answer.e_tag,
                     metadata: answer.metadata.into_iter().flatten().collect(),
                     modified: answer.last_modified.map_or(i64::MAX, |time| time.secs()),
                 }),
@@ -54,27 +63,53 @@ impl Inbox {
         })
     }
 
-    /// Among `keys`, the version that was current at `second`, or else the first that came later. So the answer stays
-    /// the same whatever is uploaded afterwards.
+    pub fn put(&self, key: &str, bytes: Vec<u8>) -> Result<()> {
+        let request = self.0.client.put_object().bucket(&self.0.bucket).key(key).body(bytes.into());
+        let name = key.to_owned();
+        run(key, async move { request.send().await.map(drop).map_err(|error| failed(&name, &error)) })
+    }
+
+    /// Deletes that version for good, or without versioning the object if it still has that ETag.
+    pub fn delete(&self, key: &str, version: Option<&str>, etag: Option<&str>) -> Result<()> {
+        let request = self.0.client.delete_object().bucket(&self.0.bucket).key(key);
+        let request = request.set_version_id(version.map(String::from));
+        let (request, name) = (request.set_if_match(etag.filter(|_| version.is_none()).map(quoted)), key.to_owned());
+        run(key, async move { request.send().await.map(drop).map_err(|error| failed(&name, &error)) })
+    }
+
+    /// The key of a cleaned copy, which keeps the time of its original.
+    pub fn copy_key(key: &str, modified: i64) -> String {
+        format!("{KEPT}{key}/{modified}")
+    }
+
+    /// Among `keys` and their copies, the version that was current at `second`, or else the first that came later.
+    /// So the answer stays the same whatever is uploaded afterwards.
     pub fn version_at(&self, keys: &[String], second: i64) -> Result<Option<(String, Option<String>)>> {
         let mut found = Vec::new();
-        for key in keys {
-            let mut request = self.0.client.list_object_versions().bucket(&self.0.bucket).prefix(key);
+        for prefix in keys.iter().flat_map(|key| [key.clone(), format!("{KEPT}{key}/")]) {
+            let mut request = self.0.client.list_object_versions().bucket(&self.0.bucket).prefix(&prefix);
             loop {
-                let (next, name) = (request.clone(), key.clone());
-                let page = run(key, async move { next.send().await.map_err(|error| failed(&name, &error)) })?;
-                let versions = page.versions.into_iter().flatten().filter(|it| it.key.as_ref() == Some(key));
-                found.extend(versions.map(|it| (it.last_modified.map_or(0, |at| at.secs()), key, it.version_id)));
-                if page.is_truncated != Some(true) || page.next_key_marker.as_ref() != Some(key) {
+                let (next, name) = (request.clone(), prefix.clone());
+                let page = run(&prefix, async move { next.send().await.map_err(|error| failed(&name, &error)) })?;
+                found.extend(page.versions.into_iter().flatten().filter_map(|it| {
+                    let key = it.key?;
+                    let time = match key.strip_prefix(&prefix)? {
+                        "" => it.last_modified.map_or(0, |at| at.secs()),
+                        time => time.parse().ok().filter(|_| prefix.ends_with('/'))?,
+                    };
+                    Some((time, key, it.version_id))
+                }));
+                if page.is_truncated != Some(true) {
                     break;
                 }
-                request = request.key_marker(key).set_version_id_marker(page.next_version_id_marker);
+                request =
+                    request.set_key_marker(page.next_key_marker).set_version_id_marker(page.next_version_id_marker);
             }
         }
         // S3 lists the newest first, which decides within one second.
         found.reverse();
         found.sort_by_key(|(time, ..)| *time);
         let chosen = found.iter().rfind(|(time, ..)| *time <= second).or(found.first());
-        Ok(chosen.map(|(_, key, version)| ((*key).clone(), version.clone().filter(|id| id != "null"))))
+        Ok(chosen.map(|(_, key, version)| (key.clone(), version.clone().filter(|id| id != "null"))))
     }
 }

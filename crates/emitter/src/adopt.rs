@@ -138,6 +138,7 @@ fn plan(existing: &Existing, control: &ControlId, registry: &Registry, run: &[&G
         removed: Vec::new(),
         notes: vec![NOTE.into()],
         sent_by: None,
+        first_reading: None,
         originals: Some(Originals { texts, key_id: run.first().map(|it| it.signer.clone()).unwrap_or_default() }),
     })
 }

@@ -79,7 +79,7 @@ impl Answer {
                  attach only what an auditor needs, for example as a PDF"
             ));
         }
-        Ok(file.check_is_not_output()?)
+        Ok(file.check_is_sealable()?)
     }
 
     fn repeats(&self, it: &FollowUp) -> bool {

@@ -39,6 +39,7 @@ fn definition(control: BuiltIn, owner: &str, effective_from: Date) -> Result<Def
         match_rules: Vec::new(),
         requires: Vec::new(),
         keep_row_values: false,
+        production_environments: Vec::new(),
         row_changes: None,
     })
 }

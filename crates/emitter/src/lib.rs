@@ -1,11 +1,14 @@
 //! The emitter: the only writer of evidence. It turns engines' output into runs, and seals them.
 
 mod adopt;
+mod attached;
 mod controls;
 mod delegations;
 mod direct;
 mod earlier_batches;
 mod engagements;
+mod environment;
+mod first_reading;
 mod follow_ups;
 mod grants;
 mod health;
@@ -22,13 +25,14 @@ pub mod sinks;
 use std::sync::Arc;
 
 pub use adopt::Adopted;
+pub use attached::Attached;
 pub use controls::{Imported, Registry};
 pub use direct::{AccessImport, Added};
 pub use engagements::email;
 pub use follow_ups::Answer;
 pub use grants::Grant;
 pub use health::HealthRun;
-pub use options::{Attached, EmitOptions, ForDataset, InputHash};
+pub use options::{EmitOptions, ForDataset, InputHash};
 pub use plan::{IN_THE_FUTURE, Plan, PlannedRun, Submission, unregistered_warning};
 pub use receipt::{Receipt, RoutedCheck, SealedRun};
 pub use routing::Why;

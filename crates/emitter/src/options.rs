@@ -1,6 +1,6 @@
 //! What a sender adds to an engine's output. The command line's flags and the API's parameters are these.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use tickmark_engines::{Check, clean_message, without_credentials};
@@ -27,6 +27,13 @@ pub struct EmitOptions {
     pub inputs: Vec<ForDataset<InputHash>>,
     /// A crash that left no file.
     pub error: Option<String>,
+    /// For a run whose file gives no duration.
+    pub ended_at: Option<Time>,
+    /// Globs on the controls that get the attached files.
+    pub attach_to: Vec<String>,
+    /// A sentence for the reader of the run, which only the server sets.
+    #[serde(skip)]
+    pub note: Option<String>,
     /// Set by a sender that cleaned the file before sending it.
     pub original_sha256: Option<Digest>,
     pub removed: Vec<String>,
@@ -80,46 +87,26 @@ impl FromStr for InputHash {
     }
 }
 
-/// A file that the sender attaches.
-#[derive(Clone, PartialEq)]
-pub struct Attached {
-    pub name: String,
-    pub bytes: Vec<u8>,
-}
-
-impl Attached {
-    pub fn check_is_not_output(&self) -> Result<(), Invalid> {
-        if tickmark_engines::read(&self.bytes, None).is_ok() || tickmark_engines::is_manifest(&self.bytes) {
-            return Err(Invalid(format!(
-                "{} is an engine's own output, which may hold secrets; leave it out, as a cleaned copy of what you \
-                 emit is attached anyway",
-                self.name
-            )));
-        }
-        Ok(())
-    }
-
-    /// Whether it is an HTML report, such as Data Docs, by its name or by how it starts.
-    pub fn is_report(&self) -> bool {
-        let start: Vec<_> =
-            self.bytes.iter().take(2048).filter(|byte| **byte != 0).map(u8::to_ascii_lowercase).collect();
-        let (start, name) = (String::from_utf8_lossy(&start), self.name.to_ascii_lowercase());
-        ["<!doctype html", "<html"].iter().any(|mark| start.contains(mark))
-            || [".html", ".htm", ".xhtml"].iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending))
-    }
-}
-
-impl fmt::Debug for Attached {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} ({} bytes)", self.name, self.bytes.len())
-    }
-}
-
 impl EmitOptions {
     /// Without the secrets and row values that a pasted error or a signed URL may hold.
     pub fn cleaned(&self) -> Self {
         let mut clean = Self { error: self.error.as_deref().map(clean_message), ..self.clone() };
         clean.snapshots.iter_mut().for_each(|it| it.value = without_credentials(&it.value));
+        let Self { source, run_id, runner, git_sha, dataset, rule_version, engine_version, removed, .. } = &mut clean;
+        let texts = [
+            ("--source", source),
+            ("--run-id", run_id),
+            ("--runner", runner),
+            ("--git-sha", git_sha),
+            ("--dataset", dataset),
+            ("--rule-version", rule_version),
+            ("--engine-version", engine_version),
+        ];
+        for (name, text) in texts {
+            let masked = text.as_deref().map(without_credentials);
+            removed.extend((masked != *text).then(|| name.to_owned()));
+            *text = masked;
+        }
         let [given, left] =
             [self, &clean].map(|it| Vec::from_iter(it.error.iter().flat_map(|it| it.split_whitespace())));
         let changed = [("--error", given != left), ("--snapshot", clean.snapshots != self.snapshots)];
@@ -138,6 +125,8 @@ impl EmitOptions {
             "cde" => self.cde = Some(value.parse()?),
             "at" => self.at = Some(Time::from_user(value)?),
             "for" => self.scheduled_for = Some(Time::from_user(value)?),
+            "ended-at" => self.ended_at = Some(Time::from_user(value)?),
+            "attach-to" => self.attach_to.extend(value.split(',').map(|id| id.trim().to_owned())),
             "source" => self.source = text,
             "engine" => self.engine = text,
             "engine-version" => self.engine_version = text,

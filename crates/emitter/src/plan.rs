@@ -6,13 +6,14 @@ use tickmark_engines::{Check, Execution, Output, RowValues, limits};
 use tickmark_evidence::{
     ControlId, Digest, Time,
     record::{CheckResult, Record, assign_ids},
-    run::{Attachment, Counts, RuleSet, identity, is_production},
+    run::{Attachment, Counts, RuleSet, identity},
     time::MINUTE,
 };
 use tickmark_tables::{changes::ENGINE, registry::MAX_CONTROLS};
 
 use crate::{
     Attached, EmitOptions, Error, Registry, Result, Why,
+    first_reading::FirstReading,
     options::names_dataset,
     records::{RunContext, complete, outcomes, rule_set, run_exception, shared_bytes},
     refuse,
@@ -63,6 +64,7 @@ pub struct PlannedRun {
     pub(crate) removed: Vec<String>,
     pub(crate) notes: Vec<String>,
     pub(crate) sent_by: Option<String>,
+    pub(crate) first_reading: Option<FirstReading>,
     /// For an adopted run, whose records are stored as they are and not signed again.
     pub(crate) originals: Option<crate::adopt::Originals>,
 }
@@ -125,16 +127,23 @@ impl Submission<'_> {
         let (attached, mut held) = (self.attached.iter().map(|file| file.bytes.len()).sum::<usize>(), 0);
         let completed: Vec<_> = executions.iter().map(|given| complete(given, self.options)).collect();
         self.check_datasets(&completed)?;
-        for (position, (given, execution)) in executions.iter().zip(completed).enumerate() {
-            let time = self.time_of(&execution, now, &mut plan.warnings)?;
+        let mut routed = Vec::new();
+        for execution in &completed {
+            let time = self.time_of(execution, now, &mut plan.warnings)?;
             // By the slot, or a late run for a control's last day would find that the control has ended.
             let due = self.options.scheduled_for.unwrap_or(time);
-            let routes = registry.route(&execution, due, self.options.control.as_ref(), &mut plan.warnings);
+            let routes = registry.route(execution, due, self.options.control.as_ref(), &mut plan.warnings);
             if routes.len() > MAX_CONTROLS {
                 return refuse(format!("it names more than the limit of {MAX_CONTROLS} controls; split the run"));
             }
-            check_held(held + routes.len() * attached)?;
-            let outcomes = outcomes(given);
+            check_held(routes.len() * attached)?;
+            routed.push((time, due, routes));
+        }
+        let attaching = self.attaching(registry, routed.iter().flat_map(|(.., routes)| routes.keys()).collect())?;
+        for (position, (execution, (time, due, routes))) in completed.into_iter().zip(routed).enumerate() {
+            let given = &executions[position];
+            let (outcomes, first_reading) =
+                (outcomes(given), FirstReading::of(given, self.output.is_none(), self.options));
             for (control, checks) in routes {
                 if control.is_built_in() && !registry.definitions.contains_key(&control) {
                     return refuse(format!(
@@ -155,15 +164,27 @@ impl Submission<'_> {
                     .map(|it| &it.cde_id)
                     .filter(|cde| !cde.is_unassigned());
                 let cde = self.options.cde.as_ref().or(cde);
-                let context = RunContext { execution: &execution, options: self.options, control: &control, cde, time };
-                let run = self.run(registry, &context, position, &checks, outcomes);
+                let (environment, note) = registry.environment(&control, execution.environment.as_deref(), due);
+                let context = RunContext {
+                    execution: &execution,
+                    options: self.options,
+                    control: &control,
+                    cde,
+                    time,
+                    environment,
+                };
+                let own =
+                    Submission { attached: if attaching.contains(&control) { self.attached } else { &[] }, ..*self };
+                let mut run = own.run(registry, &context, position, &checks, outcomes);
+                run.notes.extend(note);
+                run.first_reading = Some(first_reading.clone());
+                plan.warnings.extend(registry.why_no_slot(&run));
                 held += run.attached_bytes();
                 check_held(held)?;
                 plan.runs.push(run);
             }
             plan.warnings.extend(execution.notes);
         }
-        self.check_attached(registry, &mut plan)?;
         warn_of_gaps(&mut plan);
         Ok(plan)
     }
@@ -244,36 +265,9 @@ impl Submission<'_> {
             removed: BTreeSet::from_iter(removed.into_iter().chain(self.options.removed.clone())).into_iter().collect(),
             notes: execution.notes.clone(),
             sent_by: self.sent_by.map(String::from),
+            first_reading: None,
             originals: None,
         }
-    }
-
-    fn check_attached(&self, registry: &Registry, plan: &mut Plan) -> Result<()> {
-        let controls: BTreeSet<_> = plan.runs.iter().map(|run| &run.control).collect();
-        for file in self.attached {
-            let name = &file.name;
-            file.check_is_not_output()?;
-            if file.is_report() {
-                let opted_in = |id: &ControlId| registry.definitions.get(id).is_some_and(|it| it.keep_row_values);
-                if let Some(control) = controls.iter().find(|id| !opted_in(id)) {
-                    return refuse(format!(
-                        "{name} is a report that cannot be cleaned of row values, and nothing sealed can be erased; \
-                         leave it out, or set keep_row_values for {control} in the registry"
-                    ));
-                }
-                if controls.len() > 1 {
-                    return refuse(format!(
-                        "{name} would show one control's results to another's auditors; name one with --control"
-                    ));
-                }
-            } else if controls.len() > 1 {
-                plan.warnings.insert(format!(
-                    "{name} is attached to {} controls, and each one's auditors can read it",
-                    controls.len()
-                ));
-            }
-        }
-        Ok(())
     }
 
     /// A misspelt dataset would otherwise be sealed for good without its hash or snapshot.
@@ -323,9 +317,6 @@ fn warn_of_gaps(Plan { runs, warnings }: &mut Plan) {
             );
         } else if !run.is_registered {
             warnings.insert(unregistered_warning(&run.control));
-        }
-        if let Some(name) = run.first().engine.environment.as_deref().filter(|name| !is_production(Some(name))) {
-            warnings.insert(format!("the environment {name:?} is not production, so its runs fill no slot"));
         }
     }
 }

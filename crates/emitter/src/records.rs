@@ -1,5 +1,6 @@
 //! From an engine's checks to records.
 
+use serde_json::Value;
 use tickmark_engines::{Check, Execution, Outcome, envelope};
 use tickmark_evidence::{
     CdeId, ControlId, Digest, Time, canonical,
@@ -7,9 +8,9 @@ use tickmark_evidence::{
     run::{RuleSet, RuleSummary},
 };
 
-use crate::{EmitOptions, ForDataset};
+use crate::{EmitOptions, ForDataset, environment};
 
-/// Fills in what the engine did not give. Only the source's name is replaced, as it is the sender's to choose.
+/// Fills in what the engine did not give. The source's name is replaced, as it is the sender's to choose.
 pub(crate) fn complete(execution: &Execution, options: &EmitOptions) -> Execution {
     let or = |own: &Option<String>, flag: &Option<String>| own.clone().or_else(|| flag.clone());
     let check = |check: &Check| {
@@ -27,14 +28,21 @@ pub(crate) fn complete(execution: &Execution, options: &EmitOptions) -> Executio
             ..check
         }
     };
+    let (environment, note) = environment::of(execution, options);
+    let lasted = || {
+        let start = execution.started_at.map(Time::from).or(options.at)?;
+        u64::try_from(options.ended_at?.second() - start.second()).ok().map(|seconds| seconds * 1000)
+    };
     Execution {
+        duration_ms: execution.duration_ms.or_else(lasted),
+        notes: execution.notes.iter().cloned().chain(note).chain(options.note.clone()).collect(),
         source: options.source.clone().unwrap_or_else(|| execution.source.clone()),
         run_id: options.run_id.clone().unwrap_or_else(|| run_id(execution, options)),
         engine_version: or(&execution.engine_version, &options.engine_version),
         source_version: or(&execution.source_version, &options.rule_version),
         runner: or(&options.runner, &execution.runner),
         git_sha: or(&execution.git_sha, &options.git_sha),
-        environment: or(&execution.environment, &options.environment),
+        environment,
         error: or(&execution.error, &options.error),
         checks: execution.checks.iter().map(check).collect(),
         ..execution.clone()
@@ -46,7 +54,7 @@ pub(crate) fn shared_bytes(it: &Execution, options: &EmitOptions) -> usize {
     let EmitOptions { source, run_id, engine_version, rule_version, runner, git_sha, environment, dataset, .. } =
         options;
     let given = [source, run_id, engine_version, rule_version, runner, git_sha, environment, dataset];
-    let own = [&it.engine_version, &it.source_version, &it.batch, &it.runner, &it.git_sha, &it.environment];
+    let own = [&it.engine_version, &it.source_version, &it.batch, &it.runner, &it.git_sha, &it.environment, &it.target];
     let texts = given.into_iter().chain(own).flatten().chain([&it.engine, &it.source, &it.run_id]);
     let snapshot = options.snapshots.iter().map(|it| it.value.len()).max();
     let input = options.inputs.iter().map(|it| canonical::to_string(&it.value).len()).max();
@@ -63,9 +71,14 @@ fn run_id(execution: &Execution, options: &EmitOptions) -> String {
 
 /// The same for one execution under any flags and any mapping, so a difference is a difference in results.
 pub(crate) fn outcomes(execution: &Execution) -> Digest {
-    let mut each: Vec<_> = (execution.checks.iter())
-        .map(|check| canonical::to_string(&(&check.key, check.outcome, check.observed.get("value"))))
-        .collect();
+    digest_of_outcomes(execution.checks.iter().map(|it| (&it.key, it.outcome, it.observed.get("value"))), execution)
+}
+
+pub(crate) fn digest_of_outcomes<'a>(
+    verdicts: impl Iterator<Item = (&'a String, Outcome, Option<&'a Value>)>,
+    execution: &Execution,
+) -> Digest {
+    let mut each: Vec<_> = verdicts.map(|verdict| canonical::to_string(&verdict)).collect();
     each.sort();
     canonical::digest(&(each, execution.error.is_some()))
 }
@@ -88,6 +101,7 @@ pub(crate) struct RunContext<'a> {
     /// From the flag or the registry.
     pub cde: Option<&'a CdeId>,
     pub time: Time,
+    pub environment: Option<String>,
 }
 
 impl RunContext<'_> {
@@ -126,7 +140,7 @@ impl RunContext<'_> {
                 batch: execution.batch.clone(),
                 runner: execution.runner.clone(),
                 git_sha: execution.git_sha.clone(),
-                environment: execution.environment.clone(),
+                environment: self.environment.clone(),
                 duration_ms: execution.duration_ms.map(Count),
             },
             input_state: InputState {

@@ -177,9 +177,15 @@ impl<'a> Sent<'a> {
             checks: report.verdicts().iter().map(|verdict| check(verdict, report)).collect(),
             ..Execution::default()
         };
+        // One export gives a batch for each of its controls, and the attached files come with every one.
+        let is_for_it = given.attaching([&control].into()).is_ok();
+        let attached = if is_for_it { self.submission.attached } else { &[] };
         let options = EmitOptions { control: Some(control), ..given.cleaned() };
-        let mut plan =
-            Submission { options: &options, ..*self.submission }.plan_of(&[execution], self.registry, self.now)?;
+        let mut plan = Submission { options: &options, attached, ..*self.submission }.plan_of(
+            &[execution],
+            self.registry,
+            self.now,
+        )?;
         let summary = Summary { format: 1, mask_key: self.heading.mask_key.clone(), tables: report.tables.clone() };
         let findings: Vec<_> = report.findings().collect();
         let listed = canonical::to_string(&json!({ "findings": findings, "unlisted": report.unlisted }));

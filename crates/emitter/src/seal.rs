@@ -14,7 +14,10 @@ use tickmark_evidence::{
     time::Window,
 };
 
-use crate::{Emitter, PlannedRun, SealedRun};
+use crate::{
+    Emitter, PlannedRun, SealedRun,
+    first_reading::{Earlier, Near, as_sealed_then, manifest_text},
+};
 
 /// How many other keys are tried for an object whose own key holds something else.
 const SPARE_KEYS: u32 = 8;
@@ -44,16 +47,25 @@ impl Emitter {
         // By leaf hash, which tells our own commits from another writer's commits of the same runs.
         let mut ours = BTreeSet::new();
         let mut logged = HashMap::<Digest, (Sealed<Run>, bool)>::new();
+        let mut earlier = HashMap::new();
         let (_, log) = self.vault.appended(&LogName::Control(control.clone()), |writer| -> Result<_> {
             logged = logged_near(writer, planned, &ours)?;
+            let near = Near::new(&self.vault, logged.values().map(|(run, _)| run));
+            for run in planned.iter().filter(|it| !logged.contains_key(&it.identity)) {
+                earlier.extend(near.find(run)?.map(|found| (run.identity, found)));
+            }
+            let is_new = |id| !logged.contains_key(&id) && !matches!(earlier.get(&id), Some(Earlier::Same(_)));
             let mut seen = BTreeSet::new();
-            let due: Vec<_> =
-                planned.iter().filter(|it| !logged.contains_key(&it.identity) && seen.insert(it.identity)).collect();
+            let due: Vec<_> = planned.iter().filter(|it| is_new(it.identity) && seen.insert(it.identity)).collect();
             let unstored: Vec<_> = due.iter().filter(|it| !stored.contains_key(&it.identity)).map(|it| **it).collect();
             stored.extend(self.store_runs(writer, &unstored)?.into_iter().map(|it| (it.run.identity, it)));
             let mut entries = Vec::new();
             for (index, run) in (writer.snapshot.size()..).zip(due) {
-                let body = &stored[&run.identity].run;
+                let mut body = stored[&run.identity].run.clone();
+                if let Some(Earlier::Execution(outcomes)) = earlier.get(&run.identity) {
+                    body.outcomes = *outcomes;
+                }
+                let body = &body;
                 let entry = writer.entry_after(body, body.time)?;
                 ours.insert(entry.hash());
                 logged.insert(run.identity, (entry.open(index)?, true));
@@ -68,16 +80,21 @@ impl Emitter {
         }
         let mut rows = HashMap::new();
         let sealed = planned.iter().map(|run| {
-            let (Sealed { index, body, .. }, is_ours) = &logged[&run.identity];
+            let known_as = match earlier.get(&run.identity) {
+                Some(Earlier::Same(identity)) if !logged.contains_key(&run.identity) => identity,
+                _ => &run.identity,
+            };
+            let (Sealed { index, body, .. }, is_ours) = &logged[known_as];
             let fresh = stored.remove(&run.identity).filter(|_| *is_ours);
             if let Some(Stored { manifest, .. }) = &fresh {
                 let listed = manifest.records.iter().zip(&run.records);
                 rows.insert(*index, listed.map(|(listed, it)| Row::new(*index, body, listed, Some(it))).collect());
             }
             let conflict = outcomes[&body.execution()].len() > 1;
-            SealedRun { new: fresh.is_some(), entry: Some(*index), conflict, ..SealedRun::from(*run) }
+            let sealed = SealedRun { new: fresh.is_some(), entry: Some(*index), conflict, ..SealedRun::from(*run) };
+            if *known_as == run.identity { Ok(sealed) } else { as_sealed_then(&self.vault, sealed, body) }
         });
-        let sealed = sealed.collect();
+        let sealed = sealed.collect::<Result<_>>()?;
         self.follow_to(control, Ok(Some(log)), rows);
         Ok(sealed)
     }
@@ -139,7 +156,7 @@ impl Emitter {
         let (manifests, rules): (Vec<_>, Vec<_>) =
             runs.iter().map(|run| (manifest(run, &mut placed), placed.next())).unzip();
 
-        let texts: Vec<_> = manifests.iter().map(canonical::to_string).collect();
+        let texts: Vec<_> = manifests.iter().map(manifest_text).collect();
         let key =
             |run: &PlannedRun, text| layout::manifest_key(&run.control, run.first().timestamp_utc, Digest::of(text));
         let objects: Vec<_> = runs.iter().zip(&texts).map(|(run, text)| (key(run, text), text.as_bytes())).collect();
@@ -188,7 +205,11 @@ fn logged_near(
     planned: &[&PlannedRun],
     ours: &BTreeSet<Digest>,
 ) -> Result<HashMap<Digest, (Sealed<Run>, bool)>> {
-    let moments = planned.iter().map(|run| Window { start: run.slot_time(), end: run.slot_time().plus(1) });
+    let times = planned.iter().flat_map(|run| {
+        let former = run.first_reading.as_ref().map(|it| it.time.unwrap_or(run.first().timestamp_utc));
+        [run.slot_time()].into_iter().chain(former)
+    });
+    let moments = times.map(|start| Window { start, end: start.plus(1) });
     let tiles: BTreeSet<_> = moments.flat_map(|moment| writer.snapshot.tiles_concerning(moment)).collect();
     let mut logged = HashMap::new();
     for tile in tiles {

@@ -8,25 +8,28 @@ use crate::{
     format::{Choice, Format},
     limits::Tally,
     message, secrets,
-    value::Lenient,
+    shape::Shape::{self, *},
+    value::{Lenient, between},
 };
 
 pub struct Anomalo;
 
 const RUNS: &str = "check_runs";
 const SHARED: [&str; 2] = ["run_checks_job_id", "table_id"];
-const OF_A_RUN: [&str; 9] = [
-    "check_id",
-    "check_run_id",
-    "check_static_id",
-    "completed_at",
-    "created",
-    "labels",
-    "results",
-    "results_pending",
-    "run_config",
-];
-const VERDICT: [&str; 4] = ["errored", "statistic", "statistic_name", "success"];
+const RUN: Shape = Object(&[
+    ("check_id check_run_id check_static_id completed_at created results_pending", Single),
+    ("labels", TextOr(&Object(&[("name", Single)]))),
+    ("results", Object(&[("errored evaluated_message exception_msg statistic statistic_name success", Single)])),
+    (
+        "run_config",
+        Object(&[
+            ("_metadata", Object(&[("check_message check_type description priority_level", Single)])),
+            ("check", Single),
+            ("params", Any),
+        ]),
+    ),
+]);
+const FILE: Shape = Object(&[("run_checks_job_id table_id", Single), (RUNS, RUN)]);
 const MESSAGES: [&str; 2] = ["evaluated_message", "exception_msg"];
 
 pub fn recognizes(file: &Value) -> bool {
@@ -39,33 +42,28 @@ pub fn recognizes(file: &Value) -> bool {
 
 impl Format for Anomalo {
     fn remove_secrets(&self, Cleaned { file, removed, .. }: &mut Cleaned) {
-        removed.retain(file, |name, _| name == RUNS || SHARED.contains(&name));
-        for run in file.items_mut(RUNS) {
-            removed.retain(run, |name, _| OF_A_RUN.contains(&name));
-            let Some(results) = run.get_mut("results") else { continue };
-            // Links to samples of rows are signed, and the link is then the secret.
-            removed.retain(results, |name, _| !name.ends_with("_url"));
+        FILE.keep(file, "", removed);
+        for results in file.items_mut(RUNS).iter_mut().filter_map(|run| run.get_mut("results")) {
             MESSAGES.iter().for_each(|name| removed.rewrite(results, name, secrets::mask_message));
         }
     }
 
     fn remove_rows(&self, Cleaned { file, removed, .. }: &mut Cleaned) {
         for results in file.items_mut(RUNS).iter_mut().filter_map(|run| run.get_mut("results")) {
-            removed.retain(results, |name, value| match name {
-                "statistic" => value.is_figure(),
-                _ => VERDICT.contains(&name) || MESSAGES.contains(&name),
-            });
+            removed.retain(results, |name, value| name != "statistic" || value.is_figure());
             MESSAGES.iter().for_each(|name| removed.rewrite(results, name, message::without_values));
         }
     }
 
     fn executions(&self, Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
         let runs = file[RUNS].items();
+        let started_at = runs.iter().filter_map(|run| run["created"].time().or(run["completed_at"].time())).min();
         Ok(vec![Execution {
             engine: "anomalo".into(),
             source: file["table_id"].label().map_or_else(|| "anomalo".into(), |id| format!("table {id}")),
             run_id: file["run_checks_job_id"].label().unwrap_or_default(),
-            started_at: runs.iter().filter_map(|run| run["created"].time().or(run["completed_at"].time())).min(),
+            started_at,
+            duration_ms: between(started_at, runs.iter().filter_map(|run| run["completed_at"].time()).max()),
             checks: Tally::default().all(runs.iter().map(check))?,
             ..Execution::default()
         }])

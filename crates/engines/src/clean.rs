@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::message;
+use crate::{message, secrets};
 
 /// What stands where text was removed.
 pub const REMOVED: &str = "[removed]";
@@ -25,7 +25,10 @@ impl Removed {
     }
 
     pub fn note(&mut self, name: &str) {
-        self.0.insert(name.to_owned());
+        // An unknown member's name may be an address itself.
+        if !self.0.contains(name) {
+            self.0.insert(secrets::without_credentials(name));
+        }
     }
 
     /// Removes each member of `object` that `keep` refuses. One that held nothing is not worth naming.
@@ -42,6 +45,22 @@ impl Removed {
 
     pub fn take(&mut self, object: &mut Value, names: &[&str]) {
         self.retain(object, |name, _| !names.contains(&name));
+    }
+
+    /// Removes the secrets from the free text under each of `names`, or in the list there.
+    pub fn mask(&mut self, object: &mut Value, names: &[&str]) {
+        for &name in names {
+            let texts = match object.get_mut(name) {
+                Some(Value::Array(items)) => items.as_mut_slice(),
+                other => other.map(std::slice::from_mut).unwrap_or_default(),
+            };
+            for text in texts {
+                if let Some(masked) = text.as_str().map(secrets::mask_message).filter(|masked| text != masked) {
+                    self.note(name);
+                    *text = masked.into();
+                }
+            }
+        }
     }
 
     /// Rewrites the text under `name`. Anything there but text cannot be judged, and goes.

@@ -10,7 +10,7 @@ use flate2::read::MultiGzDecoder;
 
 use crate::{ReadError, json, limits::MIB};
 
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+pub const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// dbt names the kind of its file in the first member; this allows for any indentation.
 const START_BYTES: usize = 4096;
@@ -20,14 +20,22 @@ const UNMEASURED_BYTES: u64 = 8 << 20;
 
 /// The first few thousand characters, as far as they can be read.
 pub fn start(bytes: &[u8]) -> String {
+    first(bytes, START_BYTES)
+}
+
+pub fn first(bytes: &[u8], length: usize) -> String {
     let mut start = Vec::new();
     if bytes.starts_with(&GZIP_MAGIC) {
         // Damage is reported when the whole file is read.
-        let _ = MultiGzDecoder::new(bytes).take(START_BYTES as u64).read_to_end(&mut start);
+        let _ = MultiGzDecoder::new(bytes).take(length as u64).read_to_end(&mut start);
     } else {
-        start.extend(bytes.iter().take(START_BYTES));
+        start.extend(bytes.iter().take(length));
     }
-    encoding(&start).decode_with_bom_removal(&start).0.into_owned()
+    lossy(&start).into_owned()
+}
+
+pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    encoding(bytes).decode_with_bom_removal(bytes).0
 }
 
 /// The whole text of a file that starts like JSON.

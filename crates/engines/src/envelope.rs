@@ -7,6 +7,7 @@ use crate::{
     Check, Execution, Outcome, ReadError,
     clean::Cleaned,
     format::{Choice, Format},
+    shape::Shape::{self, *},
     value::Lenient,
 };
 
@@ -62,14 +63,18 @@ pub(crate) fn remove_from_results(file: &mut Value) {
     }
 }
 
+pub(crate) const AUDIT: Shape = Object(&[
+    ("_producer _schemaURL input_hash job_id output_hash parent_invocation prompt_version", Single),
+    ("envelope_hash run_id timestamp_utc", Single),
+    ("inputs", TextOr(&Object(&[("hash name", Single)]))),
+]);
+const REPORT: Shape = Object(&[(MARK, Single), ("file_hash output", Single), ("audit", AUDIT)]);
+
 pub(crate) struct Report;
 
 impl Format for Report {
     fn remove_secrets(&self, Cleaned { file, removed, .. }: &mut Cleaned) {
-        removed.retain(file, |name, _| [MARK, "output", "file_hash", "audit"].contains(&name));
-        if let Some(audit) = file.get_mut("audit") {
-            removed.retain(audit, |name, _| FIELDS.contains(&name) || ["inputs", "envelope_hash"].contains(&name));
-        }
+        REPORT.keep(file, "", removed);
     }
 
     fn remove_rows(&self, _: &mut Cleaned) {}

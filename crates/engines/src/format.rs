@@ -18,7 +18,7 @@ pub trait Format: Sync {
         Ok(None)
     }
 
-    /// Removes the secrets that this engine is known to write. Those that any file may hold are removed afterwards.
+    /// Keeps only the members that are known. Secrets within those are removed afterwards, as in any file.
     fn remove_secrets(&self, cleaned: &mut Cleaned);
 
     fn remove_rows(&self, cleaned: &mut Cleaned);

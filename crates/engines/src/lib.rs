@@ -14,12 +14,14 @@
 //! # Ok::<(), tickmark_engines::ReadError>(())
 //! ```
 
+mod address;
 mod anomalo;
 mod clean;
 mod dbt;
 mod decode;
 mod document;
 pub mod envelope;
+pub mod foreign;
 mod format;
 mod gx;
 mod json;
@@ -30,11 +32,13 @@ mod model;
 mod openlineage;
 mod plain;
 mod secrets;
+mod shape;
 mod soda;
 #[cfg(test)]
 mod tests;
 mod value;
 
+pub use clean::REMOVED;
 pub use document::Document;
 pub use model::*;
 pub use secrets::without_credentials;
@@ -43,17 +47,30 @@ use tickmark_evidence::{Digest, canonical};
 /// Reads one file of any engine. `manifest` is dbt's `manifest.json`, and is ignored for other engines.
 pub fn read(bytes: &[u8], manifest: Option<&[u8]>) -> Result<Output, ReadError> {
     check_start(bytes, bytes.len() as u64)?;
-    read_parsed(bytes, parse(bytes, limits::MAX_FILE_BYTES)?, manifest)
+    let file = parse(bytes, limits::MAX_FILE_BYTES);
+    file.and_then(|file| read_parsed(bytes, file, manifest)).map_err(|error| unless_wrapped(bytes, error))
+}
+
+/// Results with a log around them must not be taken for another tool's file, and passed over.
+fn unless_wrapped(bytes: &[u8], error: ReadError) -> ReadError {
+    match error {
+        ReadError::NotResults(_) if foreign::holds_results(bytes) => ReadError::Broken(
+            "it holds an engine's results, but with other text before or around them, such as a log line; \
+             write them alone to a file of their own"
+                .into(),
+        ),
+        error => error,
+    }
 }
 
 /// Refuses what [`read`] would, as far as a file's first bytes and its length show, so that the rest need not be read.
-pub fn check_start(start: &[u8], length: u64) -> Result<(), ReadError> {
-    let start = decode::start(start);
+pub fn check_start(bytes: &[u8], length: u64) -> Result<(), ReadError> {
+    let start = decode::start(bytes);
     // Before any limit applies: a manifest may be far larger than a result.
     if let Some(artifact) = dbt::artifact_at_start(&start).filter(|kind| !dbt::holds_results(kind)) {
         return Err(dbt::not_results(&artifact));
     }
-    decode::check_outside(&start, length, limits::MAX_FILE_BYTES)
+    decode::check_outside(&start, length, limits::MAX_FILE_BYTES).map_err(|error| unless_wrapped(bytes, error))
 }
 
 /// Reads what an OpenLineage client posts, and nothing else.
@@ -90,17 +107,18 @@ fn read_parsed(bytes: &[u8], mut file: serde_json::Value, manifest: Option<&[u8]
 
 /// A sender's account of a crash, often a log's last lines, without secrets and without what it quotes.
 pub fn clean_message(text: &str) -> String {
-    /// One step can uncover what another looks for, and a server, which cleans again, must find nothing left.
-    const MAX_PASSES: usize = 8;
-    let mut text = message::without_escapes(text);
-    for _ in 0..MAX_PASSES {
-        let cleaned = message::without_quoted(&secrets::mask_message(&without_credentials(&text)));
-        if cleaned == text {
-            return cleaned;
-        }
-        text = cleaned;
-    }
-    clean::REMOVED.into()
+    secrets::settled(&message::without_escapes(text), |text| message::without_quoted(&secrets::mask_message(text)))
+}
+
+/// A value that an earlier release sealed, as it would be sealed now.
+pub fn cleaned_again(mut value: serde_json::Value) -> serde_json::Value {
+    secrets::remove(&mut value, "", &mut clean::Removed::default());
+    value
+}
+
+/// dbt's manifest without its secrets, and with only what some file of results could need.
+pub fn cleaned_manifest(bytes: &[u8]) -> Result<Vec<u8>, ReadError> {
+    dbt::cleaned_manifest(bytes).map(json::to_bytes)
 }
 
 /// Whether this is a file of dbt's results, which the `manifest.json` beside it completes.

@@ -7,7 +7,7 @@ use std::{collections::HashSet, sync::LazyLock};
 
 use regex_lite::Regex;
 
-use crate::{clean::REMOVED, secrets::pattern};
+use crate::{address, clean::REMOVED, secrets::pattern};
 
 /// The cause is at the top; what follows is SQL or a stack.
 const MAX_LINES: usize = 6;
@@ -50,7 +50,7 @@ const NOISE: [&str; 12] = [
     "with",
 ];
 
-/// The message with only common words and the names of columns and tables.
+/// The message with only common words, hosts and the names of columns and tables.
 pub fn without_values(text: &str) -> String {
     filter(text, true)
 }
@@ -101,7 +101,11 @@ fn filter_line(line: &str, names: bool) -> Option<String> {
     }
     let (mut kept, mut previous) = (Vec::new(), "");
     for word in line.split_whitespace().take(MAX_WORDS_IN_LINE) {
-        if VOCABULARY.contains(bare(word).as_str()) || is_error_class(word) || names && is_name(previous, word) {
+        if VOCABULARY.contains(bare(word).as_str())
+            || is_error_class(word)
+            || address::is_host_alone(word)
+            || names && is_name(previous, word)
+        {
             kept.push(word);
         } else if kept.last() != Some(&REMOVED) {
             kept.push(REMOVED);

@@ -39,6 +39,10 @@ pub struct Execution {
     pub git_sha: Option<String>,
     /// Only where the file says outright which environment it ran in. Anything but production fills no slot.
     pub environment: Option<String>,
+    /// dbt's target, which stands for the environment unless the sender names one.
+    pub target: Option<String>,
+    /// The start that the first reading gave it, where that was another.
+    pub former_start: Option<jiff::Timestamp>,
     /// Set when the engine reports the run as broken.
     pub error: Option<String>,
     /// Controls that the file names outside its checks, or for checks that left no result.
@@ -83,6 +87,23 @@ pub struct Check {
     pub snapshot: Option<String>,
     pub input_hash: Option<String>,
     pub duration_ms: Option<u64>,
+    pub former: Option<Box<Former>>,
+}
+
+/// What the first reading made of a check, where that was something else. By it, a run that was sealed then is known
+/// when it is sent again.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Former {
+    pub outcome: Outcome,
+    pub value: Option<Value>,
+    /// The keys of further checks that it took this one for.
+    pub repeats: Vec<String>,
+}
+
+impl Former {
+    pub(crate) fn of(outcome: Outcome, value: Option<&Value>) -> Box<Self> {
+        Box::new(Self { outcome, value: value.cloned(), repeats: Vec::new() })
+    }
 }
 
 impl Check {

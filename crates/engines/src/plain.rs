@@ -10,7 +10,7 @@ use crate::{
     Check, Execution, Outcome, ReadError,
     clean::Cleaned,
     format::{Choice, Format},
-    limits, message, secrets,
+    limits, secrets,
     value::Lenient,
 };
 
@@ -79,20 +79,23 @@ impl Format for Plain {
         if file["error"].is_string() {
             removed.rewrite(file, "error", secrets::mask_message);
         }
-        for check in file.items_mut("checks").iter_mut().filter(|check| check["message"].is_string()) {
-            removed.rewrite(check, "message", secrets::mask_message);
+        removed.mask(file, &["notes"]);
+        for check in file.items_mut("checks") {
+            if check["message"].is_string() {
+                removed.rewrite(check, "message", secrets::mask_message);
+            }
         }
     }
 
     fn remove_rows(&self, Cleaned { file, removed, .. }: &mut Cleaned) {
         // What is not text stays to be refused: `"error": true` must not vanish.
         if file["error"].is_string() {
-            removed.rewrite(file, "error", message::without_quoted);
+            removed.rewrite(file, "error", crate::clean_message);
         }
         for check in file.items_mut("checks") {
             removed.take(check, &["rows"]);
             if check["message"].is_string() {
-                removed.rewrite(check, "message", message::without_quoted);
+                removed.rewrite(check, "message", crate::clean_message);
             }
         }
     }
@@ -135,6 +138,7 @@ fn execution(file: &Value) -> Result<Execution, String> {
         error: file.error.map(|error| if error.is_empty() { "The run reported an error.".into() } else { error }),
         named_controls: file.controls,
         notes: file.notes,
+        ..Execution::default()
     })
 }
 
@@ -175,6 +179,7 @@ fn check(entry: &Value) -> Result<Check, String> {
         snapshot: entry.snapshot,
         input_hash: entry.input_hash,
         duration_ms: entry.duration_ms,
+        former: None,
     })
 }
 

@@ -82,6 +82,11 @@ fn whole(number: f64) -> Option<u64> {
     (0.0..=MAX_SAFE_INTEGER as f64).contains(&number).then_some(number as u64)
 }
 
+/// Milliseconds, if both times are known and in order.
+pub fn between(start: Option<Timestamp>, end: Option<Timestamp>) -> Option<u64> {
+    (end?.as_millisecond() - start?.as_millisecond()).try_into().ok()
+}
+
 /// The parts that are there, joined; `None` if there is none.
 pub fn join(parts: impl IntoIterator<Item = Option<String>>, separator: &str) -> Option<String> {
     let parts: Vec<_> = parts.into_iter().flatten().collect();

@@ -39,6 +39,9 @@ pub struct Definition {
     pub requires: Vec<Requirement>,
     /// The opt-in to sealing row values, and reports that cannot be cleaned of them.
     pub keep_row_values: bool,
+    /// Further names, such as dbt's targets, under which a run is sealed as one of production.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub production_environments: Vec<String>,
     /// Set if the control takes batches of row changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub row_changes: Option<RowChanges>,

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use tickmark_engines::{Output, ReadError, limits};
+use tickmark_engines::{Output, ReadError, foreign, limits};
 use tickmark_evidence::LogName;
 use walkdir::WalkDir;
 
@@ -17,7 +17,7 @@ use crate::commands::{read_at_most, read_file};
 /// What dbt's manifest is called, beside its results.
 pub const MANIFEST_NAMES: [&str; 2] = ["manifest.json", "manifest.json.gz"];
 /// A longer file is first judged by this much of it.
-const START_BYTES: u64 = 1 << 20;
+const START_BYTES: u64 = foreign::SEARCHED_BYTES as u64;
 
 #[derive(Debug)]
 pub enum Input {
@@ -73,24 +73,24 @@ impl Input {
             return super::envelopes::read(path).map(Some);
         }
         let (Self::Named(path) | Self::Found(path)) = self else { return Ok(None) };
-        // A broken file that is not even called JSON is some other tool's, not a result cut short.
-        let is_stray = matches!(self, Self::Found(_)) && !path.file_name().is_some_and(is_called_json);
-        let output = match refusal_by_start(path) {
-            Some(refusal) => Err(refusal),
-            None => match read_at_most(path, limits::MAX_FILE_BYTES as u64) {
-                Err(_) if is_stray => return Ok(None),
-                bytes => {
-                    let bytes = bytes?;
-                    let is_wanted = manifest.is_none() && tickmark_engines::wants_manifest(&bytes);
-                    let beside = is_wanted.then(|| manifest_beside(path)).flatten();
-                    let beside = beside.as_deref().map(read_file).transpose()?;
-                    tickmark_engines::read(&bytes, manifest.or(beside.as_deref()))
-                }
-            },
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_found = matches!(self, Self::Found(_));
+        let (bytes, output) = match refusal_by_start(path) {
+            Some((start, refusal)) => (start, Err(refusal)),
+            None => {
+                let bytes = match read_at_most(path, limits::MAX_FILE_BYTES as u64) {
+                    Err(_) if is_found && !foreign::is_called_json(&name) => return Ok(None),
+                    bytes => bytes?,
+                };
+                let is_wanted = manifest.is_none() && tickmark_engines::wants_manifest(&bytes);
+                let beside = is_wanted.then(|| manifest_beside(path)).flatten();
+                let beside = beside.as_deref().map(read_file).transpose()?;
+                let output = tickmark_engines::read(&bytes, manifest.or(beside.as_deref()));
+                (bytes, output)
+            }
         };
         match output {
-            Err(ReadError::NotResults(_)) if matches!(self, Self::Found(_)) => Ok(None),
-            Err(_) if is_stray => Ok(None),
+            Err(error) if is_found && foreign::is_other_file(&name, &bytes, &error) => Ok(None),
             Err(_) if let Some(why) = super::row_changes::unknown_shape(path) => Err(why).context(self.to_string()),
             output => output.map(Some).with_context(|| self.to_string()),
         }
@@ -98,15 +98,11 @@ impl Input {
 }
 
 /// So that a manifest, a table or too large a file is not read whole only to be refused.
-fn refusal_by_start(path: &Path) -> Option<ReadError> {
+fn refusal_by_start(path: &Path) -> Option<(Vec<u8>, ReadError)> {
     let (length, mut start) =
         (path.metadata().ok().filter(|it| it.is_file() && it.len() > START_BYTES)?.len(), Vec::new());
     File::open(path).ok()?.take(START_BYTES).read_to_end(&mut start).ok()?;
-    tickmark_engines::check_start(&start, length).err()
-}
-
-pub fn is_called_json(name: &std::ffi::OsStr) -> bool {
-    name.to_string_lossy().to_ascii_lowercase().contains(".json")
+    tickmark_engines::check_start(&start, length).err().map(|refusal| (start, refusal))
 }
 
 fn manifest_beside(path: &Path) -> Option<PathBuf> {

@@ -5,6 +5,7 @@ pub mod files;
 mod local;
 mod remote;
 mod row_changes;
+mod spool;
 mod summary;
 
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 pub use files::inputs;
+pub use spool::{SPOOLED_BY, maker_mark};
 use tickmark_emitter::{Attached, EmitOptions};
 
 use self::summary::Summary;
@@ -38,6 +40,9 @@ pub struct Emit {
     /// Seal this file with the run; may be repeated
     #[arg(long, value_name = "FILE")]
     attach: Vec<PathBuf>,
+    /// Where a file has several controls, the one whose auditors may read what is attached; may be repeated
+    #[arg(long, value_name = "ID", requires = "attach")]
+    attach_to: Vec<String>,
     /// dbt's manifest [default: manifest.json beside the results]
     #[arg(long, value_name = "FILE")]
     manifest: Option<PathBuf>,
@@ -60,6 +65,9 @@ pub struct Emit {
 #[derive(Args)]
 #[command(next_help_heading = "What the engine does not say")]
 struct RunContext {
+    /// When the run ended, for a crash or a file that gives no duration
+    #[arg(long, value_name = "TIME")]
+    ended_at: Option<String>,
     /// The suite, project or contract, in place of the engine's name for it
     #[arg(long, value_name = "NAME")]
     source: Option<String>,
@@ -78,7 +86,7 @@ struct RunContext {
     /// The commit of the rules
     #[arg(long, value_name = "SHA")]
     git_sha: Option<String>,
-    /// Any but production, prod and prd fills no slot
+    /// Where it ran, in place of dbt's target; only production, prod, prd and the registry's names fill a slot
     #[arg(long, visible_alias = "env", value_name = "NAME")]
     environment: Option<String>,
     /// The version of the rules
@@ -143,6 +151,8 @@ impl Emit {
             ("at", self.at.as_slice()),
             ("for", self.scheduled_for.as_slice()),
             ("error", self.error.as_slice()),
+            ("attach-to", &self.attach_to),
+            ("ended-at", it.ended_at.as_slice()),
             ("source", it.source.as_slice()),
             ("engine", it.engine.as_slice()),
             ("engine-version", it.engine_version.as_slice()),

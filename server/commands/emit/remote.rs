@@ -1,28 +1,27 @@
 //! `emit --server`. A submission is on disk before it is sent, and leaves the disk only once the server has answered.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    thread,
-    time::Duration,
-};
+use std::{fs, io::Read, path::PathBuf, thread, time::Duration};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::Args;
+use anyhow::{Context, Result, anyhow, bail};
+use clap::{ArgAction, Args};
 use tickmark_archive::{Clock, http};
 use tickmark_emitter::{Attached, IN_THE_FUTURE, Receipt, Registry, Submission};
 use tickmark_engines::RowValues;
 use tickmark_evidence::Digest;
 
-use super::{Extras, Summary, files::Input, row_changes::ForServer};
-use crate::{commands::MAX_FILE_BYTES, home::write_durably};
+use super::{
+    Extras, Summary,
+    files::Input,
+    row_changes::ForServer,
+    spool::{Address, SPOOLED_BY, Spool, Waiting},
+};
+use crate::commands::MAX_FILE_BYTES;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const TIMEOUT: Duration = Duration::from_secs(120);
 /// How long one request waits in all for a server that limits its rate.
 const PATIENCE_SECONDS: u64 = 300;
-const ENDING: &str = "submission";
 
 #[derive(Args)]
 #[command(next_help_heading = "Sending to a server")]
@@ -36,8 +35,9 @@ pub struct Remote {
     /// How often to try again before leaving a submission in the spool
     #[arg(long, default_value_t = 3, value_name = "N")]
     retries: u32,
-    /// Exit with 2, not 0, if a submission is left waiting in the spool
-    #[arg(long)]
+    /// Exit with 2 if a submission is left in the spool; give =false only if the spool outlives the job
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_value_t = true, default_missing_value = "true", overrides_with = "fail_if_spooled")]
     fail_if_spooled: bool,
     /// Send row values and reports; the server seals them only for controls that opt in
     #[arg(long, requires = "server")]
@@ -55,11 +55,8 @@ enum Answer {
 
 impl Remote {
     pub(super) fn send(&self, server: &str, inputs: &[Input], mut extras: Extras, summary: &mut Summary) -> Result<()> {
-        let server = server.trim_end_matches('/');
-        ensure!(
-            server.starts_with("http://") || server.starts_with("https://"),
-            "--server needs a URL, like https://evidence.example.com"
-        );
+        let address = Address::parse(server)?;
+        let server = &*address.url;
         let token = std::env::var("TICKMARK_TOKEN").ok().filter(|token| !token.trim().is_empty());
         let token = token
             .context("TICKMARK_TOKEN is not set; `tickmark token create --subject NAME --role emitter` makes one")?;
@@ -69,7 +66,7 @@ impl Remote {
                 report.name
             );
         }
-        extras.attached.iter().try_for_each(Attached::check_is_not_output)?;
+        extras.attached.iter().try_for_each(Attached::check_is_sealable)?;
         if matches!(inputs, [Input::Crash]) {
             // Or else it would be dated when the server came back, and each retry would be a new run.
             extras.options.at.get_or_insert(Clock::default().now());
@@ -83,7 +80,7 @@ impl Remote {
             down: None,
             is_unreachable: false,
         };
-        let spool = (!extras.dry_run).then(|| self.spool_for(server)).transpose();
+        let spool = (!extras.dry_run).then(|| Spool::open(self.spool.clone(), &address, token.trim())).transpose();
         let spool = spool.unwrap_or_else(|error| {
             summary.warn(format!("{error:#}; nothing can wait through an outage"));
             None
@@ -91,7 +88,12 @@ impl Remote {
         if let Some(spool) = &spool {
             send_waiting(&mut client, spool, inputs.is_empty(), summary)?;
         }
-        let exports = ForServer { server, token: token.trim(), spool: spool.as_deref(), claims: Default::default() };
+        let exports = ForServer {
+            server,
+            token: token.trim(),
+            spool: spool.as_ref().map(Spool::folder),
+            claims: Default::default(),
+        };
         for input in inputs {
             summary.step();
             if let Some(batches) = exports.batches(input, &extras, summary) {
@@ -99,39 +101,32 @@ impl Remote {
                 for batch in &batches {
                     let mut parts = vec![("options", "options.json", &options[..]), ("file", "the batch", &batch[..])];
                     parts.extend(extras.attached.iter().map(|file| ("attach", file.name.as_str(), &file.bytes[..])));
-                    send_new(&mut client, spool.as_deref(), input, &multipart(&parts), summary);
+                    send_new(&mut client, spool.as_ref(), input, &multipart(&parts), summary);
                 }
                 continue;
             }
             match self.body(input, &extras, summary) {
                 Ok(None) => {}
-                Ok(Some(body)) => send_new(&mut client, spool.as_deref(), input, &body, summary),
+                Ok(Some(body)) => send_new(&mut client, spool.as_ref(), input, &body, summary),
                 Err(error) => summary.refuse(input, &error),
             }
         }
         if let Some((why, spool)) = client.down.zip(spool).filter(|_| summary.spooled > 0) {
             let waiting = format!(
                 "{server} is not taking runs ({why}); they wait in {} for the next `emit --server`",
-                spool.display()
+                spool.folder().display()
             );
-            if self.fail_if_spooled { summary.refuse("", &anyhow!(waiting)) } else { summary.warn(waiting) }
+            match self.fail_if_spooled {
+                true => summary.refuse(
+                    "",
+                    &anyhow!(
+                        "{waiting}. If that folder outlives this job, --fail-if-spooled=false makes this no error"
+                    ),
+                ),
+                false => summary.warn(waiting),
+            }
         }
         Ok(())
-    }
-
-    /// Each server has its own folder, so that nothing goes to another than it was meant for.
-    fn spool_for(&self, server: &str) -> Result<PathBuf> {
-        let state = std::env::var_os("XDG_STATE_HOME")
-            .map(PathBuf::from)
-            .or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-        let root = self
-            .spool
-            .clone()
-            .or_else(|| Some(state?.join("tickmark/spool")))
-            .context("there is no spool; name one with --spool")?;
-        let folder = root.join(Digest::of(server).short());
-        fs::create_dir_all(&folder).with_context(|| format!("cannot make the spool {}", folder.display()))?;
-        Ok(folder)
     }
 
     /// `None` if there is nothing to send, which `summary` is told.
@@ -183,14 +178,17 @@ fn multipart(parts: &[(&str, &str, &[u8])]) -> Vec<u8> {
     body
 }
 
-fn send_new(client: &mut Client, spool: Option<&Path>, input: &Input, body: &[u8], summary: &mut Summary) {
+fn boundary(body: &[u8]) -> &str {
+    body.get(2..66).and_then(|it| str::from_utf8(it).ok()).unwrap_or_default()
+}
+
+fn send_new(client: &mut Client, spool: Option<&Spool>, input: &Input, body: &[u8], summary: &mut Summary) {
     // The server would hang up on it, which looks like an outage.
     if body.len() as u64 > MAX_FILE_BYTES {
         let why = anyhow!("{input}: it is larger than the limit of 1 GiB for a request; attach less, or split it");
         return summary.refuse(input, &why);
     }
-    let name = format!("{}-{}.{ENDING}", Clock::default().now().second(), Digest::of(body).short());
-    let path = spool.map(|spool| spool.join(name)).filter(|path| write_durably(path, body).is_ok());
+    let path = spool.and_then(|spool| spool.put(body, boundary(body)));
     match (client.post(body), &path) {
         (Answer::Sealed(receipt), _) => summary.add(receipt),
         (Answer::Down(_), Some(_)) => return summary.spooled += 1,
@@ -207,15 +205,26 @@ fn send_new(client: &mut Client, spool: Option<&Path>, input: &Input, body: &[u8
 }
 
 /// Sends what earlier commands left, oldest first. It fails this command only if sending it was all that was asked.
-fn send_waiting(client: &mut Client, spool: &Path, is_all: bool, summary: &mut Summary) -> Result<()> {
-    let items = fs::read_dir(spool).with_context(|| format!("cannot read the spool {}", spool.display()))?;
-    let mut paths: Vec<_> =
-        items.flatten().map(|item| item.path()).filter(|it| it.extension().is_some_and(|it| it == ENDING)).collect();
-    // Batches of row changes must arrive in order, and a name tells only the second.
-    paths.sort_by_cached_key(|path| (fs::metadata(path).and_then(|it| it.modified()).ok(), path.clone()));
-    for path in paths {
+fn send_waiting(client: &mut Client, spool: &Spool, is_all: bool, summary: &mut Summary) -> Result<()> {
+    let report = |summary: &mut Summary, problem: String| {
+        if is_all { summary.refuse("", &anyhow!(problem)) } else { summary.warn(problem) }
+    };
+    let mut elsewhere = std::collections::BTreeMap::<_, u64>::new();
+    for Waiting { path, mark, is_for_server } in spool.waiting()? {
+        let mut start = [0; 66];
         // Another sender may have taken it meanwhile.
-        let Ok(body) = fs::read(&path) else { continue };
+        let Ok(()) = fs::File::open(&path).and_then(|mut file| file.read_exact(&mut start)) else { continue };
+        let is_own = mark == spool.mark(boundary(&start));
+        // A token is one archive's, so what it made is for this server under any name.
+        if !is_own && !is_for_server {
+            *elsewhere.entry(path.with_file_name("")).or_default() += 1;
+            continue;
+        }
+        let Ok(mut body) = fs::read(&path) else { continue };
+        if !is_own {
+            let header = format!("Content-Disposition: form-data; name=\"{SPOOLED_BY}\"");
+            body.splice(..0, format!("--{}\r\n{header}\r\n\r\n{mark}\r\n", boundary(&start)).bytes());
+        }
         let problem = match client.post(&body) {
             Answer::Sealed(receipt) => {
                 summary.keep(receipt);
@@ -232,7 +241,14 @@ fn send_waiting(client: &mut Client, spool: &Path, is_all: bool, summary: &mut S
                 format!("spooled submissions are still waiting: {why}")
             }
         };
-        if is_all { summary.refuse("", &anyhow!(problem)) } else { summary.warn(problem) }
+        report(summary, problem);
+    }
+    for (folder, number) in elsewhere {
+        let (number, folder) = (tickmark_app::count(number, "submission"), folder.display());
+        report(
+            summary,
+            format!("{number} for another address and token still waiting in {folder}; send with either of those"),
+        );
     }
     Ok(())
 }
@@ -252,6 +268,14 @@ pub(super) fn patiently(
             }
             None => return http::answer(Ok(response)),
         }
+    }
+}
+
+/// Whether the other side speaks another protocol, or has no certificate for the name. Waiting mends neither.
+fn is_misaddressed(error: &ureq::Error) -> bool {
+    match error {
+        ureq::Error::Io(cause) => cause.kind() == std::io::ErrorKind::InvalidData,
+        other => matches!(other, ureq::Error::Rustls(_) | ureq::Error::Tls(_) | ureq::Error::Protocol(_)),
     }
 }
 
@@ -285,7 +309,7 @@ impl Client<'_> {
     }
 
     fn post_once(&mut self, body: &[u8]) -> Answer {
-        let boundary = String::from_utf8_lossy(body.get(2..66).unwrap_or_default());
+        let boundary = boundary(body);
         let answer = patiently(|| {
             (self.agent.post(&self.url))
                 .header("authorization", format!("Bearer {}", self.token))
@@ -294,6 +318,9 @@ impl Client<'_> {
         });
         self.is_unreachable = matches!(answer, Err(_) | Ok((408 | 429 | 502 | 504, _)));
         match answer {
+            Err(error) if is_misaddressed(&error) => Answer::Denied(format!(
+                "no connection can be made as --server asks ({error}); check its https:// or http://"
+            )),
             Err(error) => Answer::Down(error.to_string()),
             // A proxy's sign-in page is a 200 too, and must not pass for a receipt.
             Ok((200..300, body)) => match serde_json::from_slice::<Receipt>(&body) {

@@ -108,6 +108,7 @@ fn parts(
         mask_key: &|control| extras.masks.key(control, home).map(Some).map_err(|why| Invalid(format!("{why:#}"))),
     };
     let (files, warnings) = split(path, claims, &sending)?;
+    Submission { output: None, options, attached: &extras.attached, sent_by: None }.check_attached_to(files.len())?;
     warnings.into_iter().for_each(|warning| summary.warn(warning));
     Ok((files, EmitOptions { original_sha256: Some(file_digest(path)?), ..options.cleaned() }))
 }

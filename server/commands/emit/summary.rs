@@ -184,6 +184,7 @@ impl Summary {
                 count(checks.len() as u64, "check"),
                 count(self.files, "file")
             ),
+            false if self.new_runs == 0 && self.known_runs == 0 && self.spooled > 0 => "Not sealed yet".into(),
             false if self.new_runs == 0 => "Sealed nothing new".into(),
             false => format!("Sealed {} with {}", count(self.new_runs, "run"), count(self.new_records, "record")),
         }];

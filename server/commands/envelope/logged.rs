@@ -41,7 +41,9 @@ pub struct Wanted<'a> {
 
 impl Wanted<'_> {
     fn agrees(&self, record: &Record, names: &[&str]) -> bool {
-        names.iter().all(|name| record.observed_values.get(*name) == self.observed.get(*name))
+        // An address in an older record was cleaned less.
+        let sealed = |name: &str| record.observed_values.get(name).cloned().map(tickmark_engines::cleaned_again);
+        names.iter().all(|name| sealed(name).as_ref() == self.observed.get(*name))
     }
 
     /// A facet gives no file's hash, and may list no inputs: `input_hash` then stands for them.

@@ -3,13 +3,17 @@
 use axum::http::StatusCode;
 use tickmark_emitter::{Attached, EmitOptions, Receipt, Submission};
 use tickmark_engines::{Output, ReadError};
+use tickmark_evidence::Digest;
 
-use crate::web::{Call, Desk, Problem, Reply, Request, Result, metrics};
+use crate::{
+    commands::emit::{SPOOLED_BY, maker_mark},
+    web::{Call, Desk, Problem, Reply, Request, Result, metrics},
+};
 
 #[rustfmt::skip]
 pub const PARAMETERS: &[&str] = &[
     "control", "cde", "at", "for", "source", "engine", "engine_version", "run_id", "runner", "git_sha", "environment",
-    "rule_version", "dataset", "snapshot", "snapshot_at", "input_hash", "error", "dry_run",
+    "rule_version", "dataset", "snapshot", "snapshot_at", "input_hash", "error", "ended_at", "attach_to", "dry_run",
 ];
 
 /// Of the options, and of each flag that is sent as a part. A crash's account is the longest.
@@ -42,7 +46,7 @@ impl<'a> Sent<'a> {
         for upload in &request.uploads {
             let name = upload.file_name.as_deref();
             match (upload.field.as_str(), name) {
-                ("options", _) => {}
+                ("options" | SPOOLED_BY, _) => {}
                 ("manifest", _) => sent.manifest = Some(&upload.bytes),
                 ("attach" | "attachment" | "attachments", _) => {
                     sent.attached
@@ -77,7 +81,7 @@ impl<'a> Sent<'a> {
                 ));
             }
             // The plus of an offset arrives as a space unless the sender escaped it.
-            ("at" | "for" | "snapshot_at", _) if value.contains('T') => {
+            ("at" | "ended_at" | "for" | "snapshot_at", _) if value.contains('T') => {
                 self.options.set(name, &value.trim().replace(' ', "+"))?
             }
             _ => self.options.set(name, value)?,
@@ -94,6 +98,24 @@ pub fn lineage(call: &Call, emitter: &Desk) -> Result<Reply> {
     seal_as(call, emitter, |bytes, _| tickmark_engines::read_events(bytes))
 }
 
+/// Whose submission it is, and a note if the caller only sent it on from a spool.
+fn maker(call: &Call) -> Result<(String, Option<String>)> {
+    let caller = &call.caller.credential.subject;
+    let (marks, parts): (Vec<_>, Vec<_>) = call.request.uploads.iter().partition(|it| it.field == SPOOLED_BY);
+    let Some(mark) = marks.first() else { return Ok((caller.clone(), None)) };
+    let boundary = Digest::of_parts(&Vec::from_iter(parts.iter().map(|it| &it.bytes[..]))).to_string();
+    let grants =
+        call.portal.archive.grants().map_err(|cause| Problem::unavailable("access cannot be checked", cause))?;
+    let mut credentials = grants.credentials.values().map(|it| &it.body);
+    Ok(match credentials.find(|it| maker_mark(it.secret_sha256, &boundary) == mark.bytes).map(|it| &it.subject) {
+        Some(maker) if maker == caller => (caller.clone(), None),
+        Some(maker) => {
+            (maker.clone(), Some(format!("It waited in a spool, and was sent on with the token of {caller}.")))
+        }
+        None => (format!("an unknown sender, through the spool of {caller}"), None),
+    })
+}
+
 type Reader = fn(&[u8], Option<&[u8]>) -> Result<Output, ReadError>;
 
 fn seal_as(call: &Call, emitter: &Desk, read: Reader) -> Result<Reply> {
@@ -103,7 +125,9 @@ fn seal_as(call: &Call, emitter: &Desk, read: Reader) -> Result<Reply> {
             "runs are sealed with a bearer token, not a session; see `tickmark token create`",
         ));
     }
-    let (sent, sender) = (Sent::read(call.request)?, &call.caller.credential);
+    let (mut sent, sender) = (Sent::read(call.request)?, &call.caller.credential);
+    let sent_by;
+    (sent_by, sent.options.note) = maker(call)?;
     let named = |problem: Problem| match sent.file {
         Some((name, _)) => Problem { detail: format!("{name}: {}", problem.detail), ..problem },
         None => problem,
@@ -112,7 +136,7 @@ fn seal_as(call: &Call, emitter: &Desk, read: Reader) -> Result<Reply> {
     let read = sent.file.filter(|_| !is_batch).map(|(_, bytes)| read(bytes, sent.manifest)).transpose();
     if let Some(file) = sent.file.filter(|_| is_batch || read.is_err()) {
         let (options, attached) = (&sent.options, sent.attached.as_slice());
-        let submission = Submission { output: None, options, attached, sent_by: Some(&sender.subject) };
+        let submission = Submission { output: None, options, attached, sent_by: Some(&sent_by) };
         if let Some(reply) = super::row_changes::seal(call, emitter, file, &submission, sent.dry_run)? {
             return Ok(reply);
         }
@@ -132,7 +156,7 @@ fn seal_as(call: &Call, emitter: &Desk, read: Reader) -> Result<Reply> {
         output: output.as_ref(),
         options: &sent.options,
         attached: &sent.attached,
-        sent_by: Some(&sender.subject),
+        sent_by: Some(&sent_by),
     };
     let registry = emitter.registry(&sender.controls).inspect_err(|_| metrics::SEAL_FAILURES.add(1))?;
     let plan = submission.plan(&registry, emitter.vault.clock.now()).map_err(|error| named(error.into()))?;

@@ -52,6 +52,7 @@ pub fn seal(
             mask_key: &|_| Ok(None),
         };
         let (parts, warnings) = split(file.path(), &claims, &sending).map_err(tickmark_emitter::Error::from)?;
+        submission.check_attached_to(parts.len()).map_err(tickmark_emitter::Error::from)?;
         receipt.warnings = warnings;
         for part in parts {
             receipt.extend(emitter.seal_changes(part, &Submission { options, ..*submission }, &registry, dry_run)?);

@@ -6,7 +6,7 @@ use tickmark_archive::{CatalogView, Error, Result, Snapshot, verify::Verificatio
 use tickmark_evidence::{
     ControlId, Digest, LogName, Time,
     entry::{Leaf, Sealed},
-    record::CheckResult,
+    record::{CheckResult, Count},
     run::{Counts, Run},
     schedule::{Schedule, Slot},
     time::{DAY, HOUR, Window},
@@ -19,6 +19,8 @@ use super::{
 
 /// Longer than any slot with a grace of any use.
 const LONGEST_WAIT: i64 = 1000 * DAY;
+/// How long a job is taken to have run that crashed, and whose end nobody gave.
+const LONGEST_JOB: i64 = 2 * DAY;
 
 impl Sinks {
     /// `None` for a pass, a run outside production, and a back-fill.
@@ -60,7 +62,25 @@ impl Sinks {
         // A scheduler names a slot by its start, and runs it once it has ended.
         let end = |named: Time| schedule.slot_across(named.plus(1)).map_or(named.plus(DAY), |slot| slot.end);
         let due = run.scheduled_for.map_or(run.time, |named| run.time.min(end(named)));
-        due.plus(i64::from(self.settings.backfill_after_hours) * HOUR) < *sealed_at
+        let overdue = sealed_at.second() - due.second() - i64::from(self.settings.backfill_after_hours) * HOUR;
+        // A run that cannot be read is better reported than taken for a back-fill.
+        overdue > 0 && self.lasted(run).is_ok_and(|seconds| seconds < overdue)
+    }
+
+    /// Seconds from the run's time to its end, as far as its records tell.
+    fn lasted(&self, run: &Run) -> Result<i64> {
+        let manifest = run.open_manifest(&self.archive.get_sealed(&run.manifest)?)?;
+        let Some(listed) = manifest.records.iter().find(|it| it.result != CheckResult::Pass) else { return Ok(0) };
+        let record = self.record(run, listed)?;
+        let is_crash = manifest.original_sha256.is_none() && !run.adopted;
+        // A checkpoint of Great Expectations gives no duration, but the time at which it came to each batch.
+        let read_at = record.input_state.snapshot_at.map_or(run.time, |at| at.max(run.time));
+        let seconds = |duration: Option<Count>| duration.map(|it| it.0.div_ceil(1000).cast_signed());
+        Ok(match seconds(record.engine.duration_ms) {
+            Some(whole) => whole,
+            None if is_crash => LONGEST_JOB,
+            None => read_at.second() - run.time.second() + seconds(record.duration_ms).unwrap_or(0),
+        })
     }
 
     fn not_passed(&self, run: &Run) -> Result<Vec<String>> {

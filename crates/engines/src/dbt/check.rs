@@ -2,16 +2,16 @@
 
 use serde_json::{Map, Value};
 
-use super::{id, manifest};
+use super::{id, manifest, status, was_not_run};
 use crate::{
-    Check, Outcome,
+    Check, Former, Outcome,
     value::{Lenient, join},
 };
 
 /// With the test's arguments, these decide its status.
 const CONFIG: [&str; 6] = ["error_if", "fail_calc", "limit", "severity", "warn_if", "where"];
 
-pub fn read(result: &Value, manifest: &Value, args: &Value) -> Check {
+pub fn read(result: &Value, manifest: &Value, args: &Value, is_freshness: bool) -> Check {
     let node = manifest::node(manifest, id(result));
     let metas = [&node["config"]["meta"], &node["meta"], &node["source_meta"]];
     let meta = |name: &str| metas.iter().find_map(|meta| meta[name].label());
@@ -26,23 +26,33 @@ pub fn read(result: &Value, manifest: &Value, args: &Value) -> Check {
         tags,
         control_id: meta("control_id"),
         cde_id: meta("cde_id"),
-        duration_ms: result["execution_time"].seconds_as_ms().filter(|_| result["status"] != "skipped"),
+        duration_ms: result["execution_time"].seconds_as_ms().filter(|_| status(result) != "skipped"),
         ..Check::default()
     };
-    if id(result).starts_with("source.") {
-        freshness(result, node, check)
-    } else {
-        test(result, node, manifest, args, check)
+    let mut check = match is_freshness || id(result).starts_with("source.") {
+        true => freshness(result, node, check),
+        false => test(result, node, manifest, args, check),
+    };
+    if result["status"].as_str().is_some_and(|given| given != status(result)) {
+        let value = check.observed.get("value").filter(|_| check.rule_id == "freshness");
+        check.former = Some(Former::of(Outcome::Error, value));
     }
+    if was_not_run(result) {
+        check.former.get_or_insert_with(|| Former::of(Outcome::Pass, check.observed.get("value")));
+        let message = "dbt did not run it, but repeated an earlier verdict or inferred one from the SQL.";
+        (check.outcome, check.message) = (Outcome::Skipped, Some(message.into()));
+        (check.observed, check.numerator, check.row_count, check.duration_ms) = Default::default();
+    }
+    check
 }
 
 fn test(result: &Value, node: &Value, manifest: &Value, args: &Value, check: Check) -> Check {
-    let (outcome, message) = match result["status"].as_str() {
-        Some("pass") => (Outcome::Pass, None),
-        Some("fail") => (Outcome::Fail, None),
-        Some("warn") => (Outcome::Warn, None),
-        Some("skipped") => (Outcome::Skipped, Some("dbt skipped the test.")),
-        Some("success" | "no-op" | "reused") => (Outcome::Skipped, Some("dbt did not run the test.")),
+    let (outcome, message) = match &*status(result) {
+        "pass" => (Outcome::Pass, None),
+        "fail" => (Outcome::Fail, None),
+        "warn" => (Outcome::Warn, None),
+        "skipped" => (Outcome::Skipped, Some("dbt skipped the test.")),
+        "success" | "no-op" | "reused" => (Outcome::Skipped, Some("dbt did not run the test.")),
         _ => (Outcome::Error, Some("dbt gave no verdict.")),
     };
     let is_unit = id(result).starts_with("unit_test.");
@@ -109,21 +119,32 @@ fn name_in(id: &str) -> &str {
     }
 }
 
-/// The node under test. A relationships test depends on two, and tests of sources have no `attached_node`.
+/// The node under test. A relationships test depends on two, tests of sources have no `attached_node`, and previews
+/// of dbt 2 give one without the source's name or the model's version.
 fn tested<'a>(test: &Value, manifest: &'a Value) -> Option<&'a Value> {
-    if let Some(attached) = test["attached_node"].as_str() {
-        return Some(manifest::node(manifest, attached));
+    let attached = test["attached_node"].as_str();
+    if let Some(node) = attached.map(|id| manifest::node(manifest, id)).filter(|node| !node.is_null()) {
+        return Some(node);
     }
-    let mut ids = test["depends_on"]["nodes"].texts();
+    let ids = test["depends_on"]["nodes"].texts();
     if let [only] = ids.as_slice() {
         return Some(manifest::node(manifest, only));
     }
-    // `{{ get_where_subquery(source('raw', 'trips')) }}` names `source.package.raw.trips`.
-    let reference = test["test_metadata"]["kwargs"]["model"].as_str();
-    let named = reference.map(|text| text.split(['\'', '"']).skip(1).step_by(2).collect::<Vec<_>>().join("."));
-    let ending = format!(".{}", named.or_else(|| test["model"].text())?);
-    ids.retain(|id| id.ends_with(&ending));
-    ids.first().map(|id| manifest::node(manifest, id))
+    let named = test["test_metadata"]["kwargs"]["model"].as_str().map(referred_to).or_else(|| test["model"].text());
+    let names = named.as_deref().into_iter().chain(attached.and_then(|id| id.splitn(3, '.').nth(2)));
+    let found = names.map(|name| format!(".{name}")).find_map(|ending| {
+        let is_version = |id: &&String| id.rsplit_once(".v").is_some_and(|(model, _)| model.ends_with(&ending));
+        ids.iter().find(|id| id.ends_with(&ending)).or_else(|| ids.iter().find(is_version))
+    });
+    found.map(|id| manifest::node(manifest, id))
+}
+
+/// `raw.trips` from `{{ get_where_subquery(source('raw', 'trips')) }}`, and `trips.v2` from `ref('trips', v=2)`.
+fn referred_to(reference: &str) -> String {
+    let (names, version) = reference.split_once('=').unwrap_or((reference, ""));
+    let version = version.split(')').next().unwrap_or_default().trim_matches([' ', '\'', '"']);
+    let names = names.split(['\'', '"']).skip(1).step_by(2).map(String::from);
+    names.chain((!version.is_empty()).then(|| format!("v{version}"))).collect::<Vec<_>>().join(".")
 }
 
 fn relation(node: &Value) -> Option<String> {
@@ -132,11 +153,11 @@ fn relation(node: &Value) -> Option<String> {
 }
 
 fn freshness(result: &Value, node: &Value, check: Check) -> Check {
-    let (outcome, message) = match result["status"].as_str() {
-        Some("pass") => (Outcome::Pass, None),
-        Some("warn") => (Outcome::Warn, None),
+    let (outcome, message) = match &*status(result) {
+        "pass" => (Outcome::Pass, None),
+        "warn" => (Outcome::Warn, None),
         // Here `error` means stale; a broken query is `runtime error`.
-        Some("error") => (Outcome::Fail, None),
+        "error" => (Outcome::Fail, None),
         _ => (Outcome::Error, result["error"].text().or_else(|| Some("dbt gave no verdict.".into()))),
     };
     let mut observed = result.pick(&["max_loaded_at", "max_loaded_at_time_ago_in_s"]);

@@ -5,7 +5,7 @@ use std::{cell::Cell, collections::HashMap};
 use serde::Deserialize;
 use serde_json::{Map, Value, json, value::RawValue};
 
-use super::{id, is_check, is_freshness, kind_in};
+use super::{checks, id, is_check, is_freshness, kind_in};
 use crate::{
     ReadError, decode, json,
     limits::{MAX_DEPTH, MAX_MANIFEST_BYTES, TreeSize},
@@ -87,7 +87,7 @@ impl Manifest<'_> {
 
 /// A manifest that cannot be read is refused, since sealing without it would file the checks under no control.
 pub fn slim(file: &Value, bytes: &[u8]) -> Result<Value, ReadError> {
-    read(file, bytes).map_err(|error| match error {
+    read(Some(file), bytes).map_err(|error| match error {
         ReadError::NotResults(_) => {
             ReadError::Broken("the manifest that came with it is not dbt's; give target/manifest.json".into())
         }
@@ -96,7 +96,12 @@ pub fn slim(file: &Value, bytes: &[u8]) -> Result<Value, ReadError> {
     })
 }
 
-fn read(file: &Value, bytes: &[u8]) -> Result<Value, ReadError> {
+/// The nodes that any file of results could refer to.
+pub fn of_all_checks(bytes: &[u8]) -> Result<Value, ReadError> {
+    read(None, bytes)
+}
+
+fn read(file: Option<&Value>, bytes: &[u8]) -> Result<Value, ReadError> {
     let text = decode::text(bytes, MAX_MANIFEST_BYTES)?;
     // Two levels: the sections, and the ids of their nodes.
     let text = json::standard(&text, 2, &mut TreeSize::default())?;
@@ -106,8 +111,11 @@ fn read(file: &Value, bytes: &[u8]) -> Result<Value, ReadError> {
     if metadata["dbt_schema_version"].as_str().and_then(kind_in).is_none_or(|kind| kind != "manifest") {
         return Err(ReadError::NotResults(String::new()));
     }
-    let mut ids: Vec<_> = file["results"].items().iter().filter(|result| is_check(result)).map(id).collect();
-    if is_freshness(file) {
+    let mut ids: Vec<_> = file.into_iter().flat_map(checks).map(id).collect();
+    if file.is_none() {
+        let all = [&manifest.nodes, &manifest.sources, &manifest.unit_tests].into_iter().flatten();
+        ids.extend(all.filter(|(id, raw)| is_check(id) || raw.get().contains("_after\"")).map(|(id, _)| id.as_str()));
+    } else if file.is_some_and(is_freshness) {
         // dbt leaves out a source whose query broke; only the manifest shows that it is missing.
         let has_rule =
             |source: Value| ["warn_after", "error_after"].iter().any(|r| source["freshness"][r]["count"].is_number());

@@ -1,4 +1,4 @@
-//! dbt's `run_results.json` and `sources.json`, completed by `manifest.json` where there is one.
+//! dbt's `run_results.json`, `sources.json` and `freshness.json`, completed by `manifest.json` where there is one.
 
 mod check;
 mod clean;
@@ -16,7 +16,7 @@ use crate::{
     format::{Choice, Format},
     json,
     limits::{Tally, TreeSize},
-    value::Lenient,
+    value::{Lenient, between},
 };
 
 pub struct Dbt;
@@ -64,7 +64,7 @@ fn kind_in(url: &str) -> Option<String> {
 }
 
 pub fn holds_results(artifact: &str) -> bool {
-    matches!(artifact, "run-results" | "sources")
+    matches!(artifact, "run-results" | "sources" | "freshness")
 }
 
 pub fn not_results(artifact: &str) -> ReadError {
@@ -74,7 +74,7 @@ pub fn not_results(artifact: &str) -> ReadError {
 }
 
 fn is_freshness(file: &Value) -> bool {
-    artifact(file).is_some_and(|kind| kind == "sources")
+    artifact(file).is_some_and(|kind| kind == "sources" || kind == "freshness")
 }
 
 fn id(result: &Value) -> &str {
@@ -82,8 +82,39 @@ fn id(result: &Value) -> &str {
 }
 
 /// Models, seeds, snapshots and hooks share the list with tests.
-fn is_check(result: &Value) -> bool {
-    ["test.", "unit_test.", "source."].iter().any(|kind| id(result).starts_with(kind))
+fn is_check(id: &str) -> bool {
+    ["test.", "unit_test.", "source."].iter().any(|kind| id.starts_with(kind))
+}
+
+/// In a file of freshness, models are checked too.
+fn checks(file: &Value) -> impl Iterator<Item = &Value> {
+    let are_all = is_freshness(file);
+    file["results"].items().iter().filter(move |result| are_all || is_check(id(result)))
+}
+
+/// dbt 2 writes some in upper case.
+fn status(result: &Value) -> String {
+    result["status"].as_str().unwrap_or_default().to_ascii_lowercase()
+}
+
+/// The words by which dbt says that it sent no query, though it gives a verdict.
+fn unrun_in(text: &str) -> Option<&'static str> {
+    let words = |text: &str| format!(" {} ", text.to_ascii_lowercase().replace(|c: char| !c.is_alphanumeric(), " "));
+    let text = words(text);
+    let marks = ["NO-OP", "NOOP", "Statically checked", "Reused", "No new changes", "Cached", "Skipped"];
+    marks.into_iter().find(|mark| text.contains(&words(mark)))
+}
+
+fn was_not_run(result: &Value) -> bool {
+    let response = &result["adapter_response"];
+    let texts = [&result["message"], &response["_message"], &response["message"], &response["code"]];
+    status(result) == "pass" && texts.iter().any(|text| text.as_str().and_then(unrun_in).is_some())
+}
+
+pub fn cleaned_manifest(bytes: &[u8]) -> Result<Value, ReadError> {
+    let mut manifest = manifest::of_all_checks(bytes)?;
+    clean::manifest(&mut manifest, &str::to_owned, &mut Default::default());
+    Ok(manifest)
 }
 
 impl Format for Dbt {
@@ -107,7 +138,8 @@ impl Format for Dbt {
             ));
         };
         let command = file["args"]["which"].text();
-        if let Some(command) = command.as_deref().filter(|command| RUNS_NO_TESTS.contains(command)) {
+        let named = command.as_deref().or(file["args"]["command"].as_str());
+        if let Some(command) = named.filter(|command| RUNS_NO_TESTS.contains(command)) {
             let command = if command == "generate" { "docs generate" } else { command };
             return Err(ReadError::Broken(format!(
                 "`dbt {command}` wrote it, which runs no tests and overwrites their results; \
@@ -115,28 +147,39 @@ impl Format for Dbt {
             )));
         }
         let nodes = manifest.as_ref().unwrap_or(&Value::Null);
-        let checks = results.iter().filter(|r| is_check(r)).map(|r| check::read(r, nodes, &file["args"]));
+        let checks = checks(file).map(|result| check::read(result, nodes, &file["args"], is_freshness(file)));
         let checks = Tally::default().all(checks)?;
         let metadata = &file["metadata"];
-        let command = if is_freshness(file) { Some("source freshness".into()) } else { command };
+        let of_models_too = artifact(file).is_some_and(|kind| kind == "freshness");
+        let command = match is_freshness(file) {
+            true => Some(if of_models_too { "freshness" } else { "source freshness" }.into()),
+            false => command,
+        };
+        let (started_at, former_start, duration_ms) = times(file);
         let mut execution = Execution {
             engine: "dbt".into(),
             engine_version: metadata["dbt_version"].text(),
             source: project(results, nodes),
             run_id: metadata["invocation_id"].text().unwrap_or_default(),
-            started_at: metadata["invocation_started_at"].time().or_else(|| earliest_time(file)),
-            duration_ms: file["elapsed_time"].seconds_as_ms(),
+            // One invocation may write `sources.json` as well.
+            batch: of_models_too.then(|| "freshness".into()),
+            started_at,
+            former_start,
+            duration_ms,
+            target: file["args"]["target"].text().filter(|name| !name.eq_ignore_ascii_case("default")),
             runner: command.map(|command| format!("dbt {command}")),
             notes: notes(file, manifest.as_ref(), &checks),
             checks,
             ..Execution::default()
         };
-        report_broken_nodes(results, &mut execution);
+        if !is_freshness(file) {
+            report_broken_nodes(results, &mut execution);
+        }
         Ok(vec![execution])
     }
 
     fn part(&self, Cleaned { file, manifest, .. }: &Cleaned, choice: &Choice) -> Vec<(&'static str, Value)> {
-        let results = choice.among(file["results"].items().iter().filter(|result| is_check(result)));
+        let results = choice.among(checks(file));
         let nodes = manifest.as_ref().map(|manifest| ("manifest.json", manifest::part(manifest, &results)));
         let mut part = file.pick(&["metadata", "elapsed_time"]);
         if let Some(args) = file.get("args") {
@@ -144,7 +187,11 @@ impl Format for Dbt {
             part.insert("args".into(), args.omit(if choice.is_all { &[] } else { &clean::SELECTION }).into());
         }
         part.insert("results".into(), results.into());
-        let name = if is_freshness(file) { "sources.json" } else { "run_results.json" };
+        let name = match artifact(file).as_deref() {
+            Some("sources") => "sources.json",
+            Some("freshness") => "freshness.json",
+            _ => "run_results.json",
+        };
         [(name, part.into())].into_iter().chain(nodes).collect()
     }
 }
@@ -162,23 +209,34 @@ fn project(results: &[Value], manifest: &Value) -> String {
     named.or(commonest).filter(|name| !name.is_empty()).unwrap_or_else(|| "unnamed project".into())
 }
 
-/// Older versions give no start, only the end and the time that passed.
-fn earliest_time(file: &Value) -> Option<Timestamp> {
-    let start = file["metadata"]["generated_at"].time().and_then(|end| {
-        let elapsed = i64::try_from(file["elapsed_time"].seconds_as_ms()?).ok()?;
-        Timestamp::from_millisecond(end.as_millisecond() - elapsed).ok()
-    });
-    let steps = file["results"].items().iter().flat_map(|result| result["timing"].items());
-    steps.filter_map(|step| step["started_at"].time()).chain(start).min()
+/// The start, the first reading's start if that was another, and the duration.
+fn times(file: &Value) -> (Option<Timestamp>, Option<Timestamp>, Option<u64>) {
+    let (metadata, elapsed) = (&file["metadata"], file["elapsed_time"].seconds_as_ms());
+    let (given, end) = (metadata["invocation_started_at"].time(), metadata["generated_at"].time());
+    let steps =
+        |result: &Value| Vec::from_iter(result["timing"].items().iter().filter_map(|it| it["started_at"].time()));
+    let results = file["results"].items().iter();
+    // Older versions give no start, only the end and the time that passed.
+    let counted_back = || Timestamp::from_millisecond(end?.as_millisecond() - i64::try_from(elapsed?).ok()?).ok();
+    let earliest = given.or_else(|| results.clone().flat_map(steps).chain(counted_back()).min());
+    // dbt 2 adds up the times of nodes that ran side by side. dbt Cloud numbers versions of dbt 1 by their year.
+    let major = metadata["dbt_version"].as_str().and_then(|it| it.split('.').next()?.parse::<u32>().ok());
+    if !matches!(major, Some(2..2000)) {
+        return (earliest, None, elapsed);
+    }
+    let ran = results.filter(|result| !was_not_run(result) && status(result) != "reused");
+    let start = given.or_else(|| ran.flat_map(steps).filter(|time| time.as_second() > 0).chain(end).min());
+    (start, earliest.filter(|_| earliest != start), between(start, end))
 }
 
 /// Skipped tests show which controls a broken model touched. Where none is skipped, only the run can show it.
 fn report_broken_nodes(results: &[Value], execution: &mut Execution) {
-    let is_broken = |result: &&Value| matches!(result["status"].as_str(), Some("error" | "fail" | "partial success"));
-    let broken = results.iter().filter(|result| !is_check(result)).filter(is_broken).count();
+    let is_broken = |result: &&Value| matches!(&*status(result), "error" | "fail" | "partial success");
+    let broken = results.iter().filter(|result| !is_check(id(result))).filter(is_broken).count();
     if broken > 0 {
         let sentence = format!("dbt reported an error in {broken} of its models, seeds, snapshots or hooks.");
-        match execution.checks.iter().any(|check| check.outcome == Outcome::Skipped) {
+        // A test that dbt had no need to run says nothing of the model.
+        match execution.checks.iter().any(|check| check.outcome == Outcome::Skipped && check.former.is_none()) {
             true => execution.notes.push(sentence),
             false => execution.error = Some(sentence),
         }
@@ -211,7 +269,8 @@ fn notes(file: &Value, manifest: Option<&Value>, checks: &[Check]) -> Vec<String
     if described < checks.len() {
         notes.push("The dbt manifest does not describe every check in the results.".into());
     }
-    if is_freshness(file) && manifest["sources"].as_object().is_some_and(|sources| sources.len() > described) {
+    let sources = checks.iter().filter(|it| !manifest["sources"][&it.key].is_null()).count();
+    if is_freshness(file) && manifest["sources"].as_object().is_some_and(|all| all.len() > sources) {
         notes.push(
             "Some sources with a freshness rule have no result: they were not selected, or their query broke.".into(),
         );

@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use super::{config, kind};
+use super::{config, kind, rows_in};
 use crate::{
-    Check, Outcome,
+    Check, Former, Outcome,
     value::{Lenient, join},
 };
 
@@ -22,6 +22,8 @@ pub fn read(entry: &Value, parameters: &Value, shared: &Check) -> Check {
     let mut observed = result.omit(&[]);
     let headline = [&result["observed_value"], &result["unexpected_count"]].into_iter().find(|value| !value.is_null());
     observed.extend(headline.map(|value| ("value".to_owned(), value.clone())));
+    let rows = rows_in(&result["observed_value"]);
+    observed.extend(rows.map(|rows| ("value".to_owned(), rows.into())));
     let (elements, figure) = (result["element_count"].count(), result["observed_value"].count());
     let counts_rows =
         matches!(kind.as_str(), "expect_table_row_count_to_be_between" | "expect_table_row_count_to_equal");
@@ -42,12 +44,14 @@ pub fn read(entry: &Value, parameters: &Value, shared: &Check) -> Check {
         observed,
         // Without `element_count`, `unexpected_count` counts distinct values and not rows.
         numerator: match kind.as_str() {
+            _ if rows.is_some() => rows,
             "unexpected_rows_expectation" => figure,
             _ => elements.and(result["unexpected_count"].count()),
         },
         // Nulls are not tested, and `mostly` is a share of the rest.
         denominator: elements.and_then(|all| all.checked_sub(result["missing_count"].count().unwrap_or(0))),
         row_count: elements.or(figure.filter(|_| counts_rows)),
+        former: rows.map(|_| Former::of(outcome, result.get("unexpected_count"))),
         name: kind.clone(),
         rule_id: kind,
         ..shared.clone()

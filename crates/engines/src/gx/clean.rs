@@ -2,21 +2,84 @@
 
 use serde_json::{Value, json};
 
-use super::{kind, list_name, validations};
+use super::{kind, list_name, rows_in, validations};
 use crate::{
     clean::{Cleaned, Removed},
     message, secrets,
+    shape::{
+        META,
+        Shape::{self, *},
+    },
     value::Lenient,
 };
 
+const RUN_ID: Shape = TextOr(&Object(&[("run_name run_time", Single)]));
+const EXCEPTION: Shape = Object(&[("exception_message raised_exception", Single)]);
+
+const ENTRY: Shape = Object(&[
+    ("description expectation_type severity success type", Single),
+    ("exception_info", Object(&[("exception_message raised_exception", Single), ("*", EXCEPTION)])),
+    (
+        "expectation_config",
+        Object(&[("description expectation_type id severity type", Single), ("kwargs", Any), ("meta", META)]),
+    ),
+    ("kwargs result", Any),
+    ("meta", META),
+]);
+
+/// Which data was read, and not how it was reached.
+const BATCH: Shape = Object(&[
+    ("data_asset_name datasource path query reader_method schema schema_name table table_name type", Single),
+    ("partitioner_method sampling_method splitter_method", Single),
+    (
+        "partitioner_kwargs sampling_kwargs splitter_kwargs",
+        Object(&[("column_name column_names", Single), ("*", Figure)]),
+    ),
+    ("reader_options", Object(&[("delimiter encoding header schema sep sheet_name sql table_name", Single)])),
+]);
+
+const VALIDATION: Shape = Object(&[
+    ("id success suite_name", Single),
+    ("expectations results", ENTRY),
+    ("evaluation_parameters suite_parameters", Any),
+    ("statistics", Object(&[("*", Figure)])),
+    (
+        "meta",
+        Object(&[
+            ("checkpoint_id checkpoint_name expectation_suite_name great_expectations_version", Single),
+            ("validation_id validation_time", Single),
+            (
+                "active_batch_definition",
+                Object(&[("data_asset_name data_connector_name datasource_name", Single), ("batch_identifiers", Any)]),
+            ),
+            ("batch_kwargs batch_spec", BATCH),
+            ("batch_markers", Object(&[("ge_load_time pandas_data_fingerprint", Single)])),
+            ("batch_parameters", Object(&[("day month path year", Single), ("*", Figure)])),
+            ("expectation_suite_meta", Object(&[("version", Single)])),
+            ("run_id", RUN_ID),
+        ]),
+    ),
+]);
+
+/// Its validations are cleaned one by one.
+const CHECKPOINT: Shape = Object(&[
+    ("checkpoint_config", Object(&[("name", Single)])),
+    ("run_id", RUN_ID),
+    ("run_results validation_results", Any),
+    ("statistics", Object(&[("*", Figure)])),
+    ("success", Single),
+]);
+
 pub fn secrets(Cleaned { file, removed, .. }: &mut Cleaned) {
-    // Actions and their results hold webhooks, mail passwords and signed links.
-    if let Some(config) = file.get_mut("checkpoint_config") {
-        removed.retain(config, |name, _| name == "name");
+    if file["run_results"].is_object() || file["validation_results"].is_array() {
+        let other = if file["run_results"].is_object() { "validation_results" } else { "run_results" };
+        removed.take(file, &[other]);
+        CHECKPOINT.keep(file, "", removed);
     }
-    for entry in file.get_mut("run_results").and_then(Value::as_object_mut).into_iter().flat_map(|all| all.values_mut())
-    {
-        removed.take(entry, &["actions_results"]);
+    let entries =
+        file.get_mut("run_results").and_then(Value::as_object_mut).into_iter().flat_map(|all| all.values_mut());
+    for entry in entries.filter(|entry| entry.get("validation_result").is_some()) {
+        removed.retain(entry, |name, _| name == "validation_result");
     }
     each_validation(file, |validation| {
         for entry in validation.items_mut(list_name(validation)) {
@@ -26,6 +89,7 @@ pub fn secrets(Cleaned { file, removed, .. }: &mut Cleaned) {
                 removed.rewrite(exception, "exception_message", secrets::mask_message);
             });
         }
+        VALIDATION.keep(validation, "validation", removed);
     });
 }
 
@@ -45,7 +109,6 @@ pub fn rows(Cleaned { file, removed, .. }: &mut Cleaned) {
         }
         for entry in validation.items_mut(list_name(validation)) {
             each_exception(entry, |exception| removed.rewrite(exception, "exception_message", message::without_values));
-            removed.take(entry, &["rendered_content"]);
             let kind = kind(entry).unwrap_or_default();
             removed.retain(entry, |name, value| name != "result" || value.is_object());
             if let Some(result) = entry.get_mut("result") {
@@ -78,7 +141,7 @@ fn is_measure(kind: &str, name: &str, value: &Value) -> bool {
             "expect_column_max_to_be_between" | "expect_column_min_to_be_between" => {
                 value.is_figure() || is_date(value)
             }
-            _ => value.is_figure(),
+            _ => value.is_figure() || rows_in(value).is_some(),
         },
         _ => value.is_figure(),
     }

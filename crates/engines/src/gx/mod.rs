@@ -16,8 +16,9 @@ use crate::{
 pub struct Gx;
 
 /// The members of a validation's `meta` that concern all its checks alike.
-const SHARED_META: [&str; 11] = [
+const SHARED_META: [&str; 12] = [
     "active_batch_definition",
+    "batch_kwargs",
     "batch_markers",
     "batch_parameters",
     "batch_spec",
@@ -83,6 +84,12 @@ fn config(result: &Value) -> &Value {
 
 fn kind(result: &Value) -> Option<String> {
     config(result)["type"].text().or_else(|| config(result)["expectation_type"].text())
+}
+
+/// Versions 1.0 to 1.2 count as in `2 unexpected rows`.
+fn rows_in(observed: &Value) -> Option<u64> {
+    let (count, words) = observed.as_str()?.split_once(' ')?;
+    count.parse().ok().filter(|_| matches!(words, "unexpected row" | "unexpected rows"))
 }
 
 impl Format for Gx {
@@ -157,12 +164,21 @@ fn execution(validation: &Value, tally: &mut Tally) -> Result<Execution, ReadErr
     };
     let meta = &validation["meta"];
     let batch_id = results.iter().find_map(|result| config(result)["kwargs"]["batch_id"].text());
-    let shared = shared(meta, batch_id.as_deref());
+    let mut shared = shared(meta, batch_id.as_deref());
+    let suite = validation["suite_name"].text().or_else(|| meta["expectation_suite_name"].text());
+    let source = suite.or_else(|| shared.dataset.clone()).unwrap_or_else(|| "unnamed suite".into());
+    // The Dataset API, which lasted until 0.18, has no batch spec.
+    let kwargs = &meta["batch_kwargs"];
+    if let Some(name) = kwargs["table"].text().or(kwargs["data_asset_name"].text()).filter(|_| shared.dataset.is_none())
+    {
+        shared.qualified_dataset =
+            join([kwargs["datasource"].text(), kwargs["schema"].text(), Some(name.clone())], ".");
+        shared.dataset = Some(name);
+    }
     let parameters = validation.get("suite_parameters").unwrap_or(&validation["evaluation_parameters"]);
     let checks = tally.all(results.iter().map(|result| check::read(result, parameters, &shared)))?;
 
-    let suite = validation["suite_name"].text().or_else(|| meta["expectation_suite_name"].text());
-    let run = run(&meta["run_id"], suite.or(shared.dataset).unwrap_or_else(|| "unnamed suite".into()));
+    let run = run(&meta["run_id"], source);
     let statistics = &validation["statistics"];
     let not_passed = checks.iter().filter(|check| check.outcome != Outcome::Pass).count() as u64;
     let unexplained = validation["success"] == false && not_passed == 0

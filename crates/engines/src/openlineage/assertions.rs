@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::{Check, Outcome, value::Lenient};
+use crate::{Check, Former, Outcome, value::Lenient};
 
 pub const SIDES: [&str; 2] = ["inputs", "outputs"];
 pub const HOLDERS: [&str; 3] = ["inputFacets", "outputFacets", "facets"];
@@ -15,6 +15,8 @@ pub struct Assertion<'a> {
     /// Null for an entry of the run's `test` facet.
     pub dataset: &'a Value,
     pub entry: &'a Value,
+    /// The other datasets on which the event repeats it.
+    also_on: Vec<&'a Value>,
 }
 
 fn datasets(event: &Value) -> impl Iterator<Item = &Value> {
@@ -53,15 +55,31 @@ pub fn of(event: &Value) -> Vec<Assertion<'_>> {
             for entry in facet["assertions"].items() {
                 match said.iter().position(|other| *other == entry) {
                     Some(at) => _ = said.remove(at),
-                    None => found.push(Assertion { dataset, entry }),
+                    None => found.push(Assertion { dataset, entry, also_on: Vec::new() }),
                 }
             }
         }
     }
+    if is_of_one_test(event) && found.iter().all(|it| it.entry == found[0].entry) {
+        // By name, so that its key does not depend on the order of the inputs.
+        found.sort_by_key(|it| it.dataset["name"].as_str());
+        if let [first, others @ ..] = &mut found[..] {
+            first.also_on = others.iter().map(|it| it.dataset).collect();
+        }
+        found.truncate(1);
+    }
     let tests = event["run"]["facets"]["test"]["tests"].items().iter().filter(|test| !is_repeat(test, event, &found));
-    let tests: Vec<_> = tests.map(|entry| Assertion { dataset: &Value::Null, entry }).collect();
+    let tests: Vec<_> = tests.map(|entry| Assertion { dataset: &Value::Null, entry, also_on: Vec::new() }).collect();
     found.extend(tests);
     found
+}
+
+/// With structured logs, dbt-ol sends an event for each test, and puts its assertion on every table that it reads.
+fn is_of_one_test(event: &Value) -> bool {
+    let (job, tests) = (&event["job"], event["run"]["facets"]["test"]["tests"].items());
+    let names = [&job["facets"]["dbt_node"]["unique_id"], &job["name"]].into_iter();
+    let is_test = |name: &Value| name.as_str().is_some_and(|name| name.starts_with("test."));
+    job["facets"]["jobType"]["integration"] == "DBT" && names.chain(tests.iter().map(|it| &it["name"])).any(is_test)
 }
 
 /// dbt-ol reports a singular test twice: as an assertion, in this event or in its model's, and in the `test` facet.
@@ -107,8 +125,12 @@ impl Assertion<'_> {
         let name = self.name().unwrap_or_else(|| "assertion".into());
         let (dataset, column) = (self.dataset["name"].text(), entry["column"].text());
         let own_key = column.as_ref().map_or_else(|| name.clone(), |column| format!("{name}[{column}]"));
+        let key =
+            |dataset: &Value| dataset["name"].text().map_or_else(|| own_key.clone(), |it| format!("{it}/{own_key}"));
+        let repeats: Vec<_> = self.also_on.iter().copied().map(key).collect();
         Check {
-            key: dataset.as_ref().map_or_else(|| own_key.clone(), |dataset| format!("{dataset}/{own_key}")),
+            key: key(self.dataset),
+            former: (!repeats.is_empty()).then(|| Box::new(Former { outcome, value: actual.cloned(), repeats })),
             rule_id: self.kind().unwrap_or_else(|| name.clone()),
             name,
             rule_version: params["rule_version"].label(),

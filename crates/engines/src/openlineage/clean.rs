@@ -12,37 +12,45 @@ use super::{
 use crate::{
     clean::{Cleaned, Removed},
     envelope, message, secrets,
+    shape::Shape::{self, *},
     value::Lenient,
 };
 
-const OF_AN_ASSERTION: &str = "actual assertion column content contentType description expectationType expected name \
-    params severity status success type";
+const ASSERTION: Shape = Object(&[
+    ("assertion column content contentType description expectationType name severity status success type", Single),
+    ("actual expected params", Any),
+]);
+const RELATED: Shape = Object(&[("name namespace runId", Single)]);
 
-/// The members that a facet keeps, beside its producer and schema. `None` for a facet that goes.
-fn members_of(facet: &str) -> Option<&'static str> {
-    Some(match facet {
-        "dataQualityMetrics" => "bytes columnMetrics fileCount rowCount",
-        "dbt_node" => "unique_id",
-        "dbt_run" => "invocation_id project_name project_version",
-        "errorMessage" => "message",
-        "jobType" => "integration jobType processingType",
-        "nominalTime" => "nominalEndTime nominalStartTime",
-        "parent" => "job root run",
-        "processing_engine" => "name version",
-        "sourceCodeLocation" => "path type version",
-        "tags" => "tags",
-        "test" => "tests",
-        "version" => "datasetVersion",
-        _ if FACETS.contains(&facet) => "_deleted assertions",
+/// `None` for a facet that goes.
+fn shape_of(facet: &str) -> Option<Shape> {
+    const OWN: (&str, Shape) = ("_producer _schemaURL", Single);
+    Some(Object(match facet {
+        "dataQualityMetrics" => &[OWN, ("bytes fileCount rowCount", Single), ("columnMetrics", Any)],
+        "dbt_node" => &[OWN, ("unique_id", Single)],
+        "dbt_run" => &[OWN, ("invocation_id project_name project_version", Single)],
+        "errorMessage" => &[OWN, ("message", Single)],
+        "jobType" => &[OWN, ("integration jobType processingType", Single)],
+        "nominalTime" => &[OWN, ("nominalEndTime nominalStartTime", Single)],
+        "parent" => &[OWN, ("job run", RELATED), ("root", Object(&[("job run", RELATED)]))],
+        "processing_engine" => &[OWN, ("name version", Single)],
+        "sourceCodeLocation" => &[OWN, ("path type version", Single)],
+        "tags" => &[OWN, ("tags", Object(&[("field key source value", Single)]))],
+        "test" => &[OWN, ("tests", ASSERTION)],
+        "version" => &[OWN, ("datasetVersion", Single)],
+        _ if FACETS.contains(&facet) => &[OWN, ("_deleted", Single), ("assertions", ASSERTION)],
         _ => return None,
-    })
+    }))
 }
 
-fn keep(removed: &mut Removed, object: Option<&mut Value>, names: &str) {
-    if let Some(object) = object {
-        removed.retain(object, |name, _| names.split_whitespace().any(|kept| kept == name));
-    }
-}
+/// Its facets are cleaned one by one.
+const EVENT: Shape = Object(&[
+    ("eventTime eventType producer schemaURL", Single),
+    ("run", Object(&[("runId", Single), ("facets", HOLDER)])),
+    ("job", Object(&[("name namespace", Single), ("facets", HOLDER)])),
+    ("inputs outputs", Object(&[("name namespace", Single), ("facets inputFacets outputFacets", HOLDER)])),
+]);
+const HOLDER: Shape = Object(&[("*", Any)]);
 
 /// Each object that holds facets: the run's, the job's and every dataset's.
 fn holders(event: &mut Value) -> impl Iterator<Item = &mut Value> {
@@ -71,29 +79,14 @@ fn remove(event: &mut Value, holder: &str, name: &str) {
 }
 
 fn clean_event(event: &mut Value, removed: &mut Removed) {
-    keep(removed, Some(&mut *event), "eventTime eventType inputs job outputs producer run schemaURL");
-    keep(removed, event.get_mut("run"), "facets runId");
-    keep(removed, event.get_mut("job"), "facets name namespace");
-    for side in SIDES {
-        for dataset in event.items_mut(side) {
-            keep(removed, Some(dataset), "facets inputFacets name namespace outputFacets");
-        }
-    }
+    EVENT.keep(event, "", removed);
     let envelope = envelope_facet(event).map(|(name, _)| name.clone());
-    let of_envelope = envelope::FIELDS.join(" ") + " inputs";
-    let members = |name: &str| if envelope.as_deref() == Some(name) { Some(&*of_envelope) } else { members_of(name) };
+    let shape = |name: &str| if envelope.as_deref() == Some(name) { Some(envelope::AUDIT) } else { shape_of(name) };
     for holder in holders(event) {
-        removed.retain(holder, |name, facet| members(name).is_some() && facet.is_object());
+        removed.retain(holder, |name, facet| shape(name).is_some() && facet.is_object());
         for (name, facet) in holder.as_object_mut().into_iter().flatten() {
-            let names = format!("_producer _schemaURL {}", members(name).unwrap_or_default());
-            keep(removed, Some(&mut *facet), &names);
+            shape(name).into_iter().for_each(|shape| shape.keep(facet, name, removed));
             removed.rewrite(facet, "message", secrets::mask_message);
-            for input in facet.items_mut("inputs") {
-                keep(removed, Some(input), "hash name");
-            }
-            for related in ["/job", "/run", "/root/job", "/root/run"] {
-                keep(removed, facet.pointer_mut(related), "name namespace runId");
-            }
             if let Some(tags) = facet.get_mut("tags").and_then(Value::as_array_mut) {
                 let count = tags.len();
                 tags.retain(|tag| !secrets::is_secret(tag["key"].as_str().unwrap_or_default(), &tag["value"]));
@@ -103,7 +96,7 @@ fn clean_event(event: &mut Value, removed: &mut Removed) {
             }
         }
         for entry in lists(holder).flatten() {
-            keep(removed, Some(entry), OF_AN_ASSERTION);
+            removed.mask(entry, &["description"]);
         }
     }
     // Now, so that two events which differ only in a secret are seen to be one.

@@ -8,6 +8,7 @@ use super::{LISTS, is_error, left_out_in, version_in};
 use crate::{
     clean::{Cleaned, REMOVED, Removed},
     message, secrets,
+    shape::Shape::{self, *},
     value::Lenient,
 };
 
@@ -18,19 +19,116 @@ const DESCRIPTIVE: &str = "actual actualTimestamp actualTimestampUtc blocks colu
     nowTimestamp nowTimestampUtc nowVariableName preferredChart present_column_names type v4 valueLabel valueSeries \
     warn";
 
-/// The login token goes with the secrets that any file may hold.
+const COLUMN: Shape = Object(&[("columnName name sourceDataType type", Single), ("*", Figure)]);
+const RANGE: Shape = Object(&[("greaterThan greaterThanOrEqual lessThan lessThanOrEqual", Single)]);
+const MISMATCHES: Shape = Object(&[(
+    "*",
+    TextOr(&Object(&[
+        ("actual_type column_on_expected_index expected_type new_type previous_type", Single),
+        ("*", Figure),
+    ])),
+)]);
+
+const DIAGNOSTICS: Shape = Object(&[
+    ("column_additions column_deletions freshness maxColumnTimestamp maxColumnTimestampUtc measure", Single),
+    ("missing_column_names nowTimestamp nowTimestampUtc nowVariableName preferredChart", Single),
+    ("present_column_names type value valueLabel", Single),
+    ("column_index_changes column_index_mismatches column_type_changes column_type_mismatches", MISMATCHES),
+    ("fail warn", RANGE),
+    ("valueSeries", Object(&[("values", Object(&[("label outcome value", Single)]))])),
+    (
+        "blocks",
+        Object(&[
+            ("failingRowsQueryName passingRowsQueryName text title type", Single),
+            ("file", Object(&[("columns", COLUMN), ("*", Figure)])),
+            ("*", Figure),
+        ]),
+    ),
+    (
+        "v4",
+        Object(&[
+            ("actualTimestamp actualTimestampUtc expectedTimestamp expectedTimestampUtc type", Single),
+            ("actual expected", TextOr(&COLUMN)),
+            ("*", Figure),
+        ]),
+    ),
+    ("*", Figure),
+]);
+
+const CHECK: Shape = Object(&[
+    ("checkPath checkType column dataSource datasetPrefix definition filter identity metrics name outcome", Single),
+    ("source table type", Single),
+    ("diagnostics", DIAGNOSTICS),
+    ("group", Object(&[("distinctLabel identity name type", Single)])),
+    ("identities migratedIdentities", Object(&[("v1 v2 v3 v4 vc1", Single)])),
+    ("location", Object(&[("col filePath line", Single)])),
+    ("outcomeReasons", Object(&[("code message severity", Single)])),
+    ("resourceAttributes", Object(&[("name value", Single)])),
+]);
+
+const FILE: Shape = Object(&[
+    ("controlIds dataTimestamp defaultDataSource definitionName hasErrors hasFailures hasWarnings hasWarns", Single),
+    (
+        "resultsIngestionMode scanEndTimestamp scanId scanStartTimestamp sodaCoreVersion sourceOwner type version",
+        Single,
+    ),
+    ("automatedMonitoringChecks checks", CHECK),
+    (
+        "contract",
+        Object(&[("fileId", Single), ("metadata", Object(&[("source", Object(&[("filePath type", Single)]))]))]),
+    ),
+    ("defaultDataSourceProperties", Object(&[("type", Single)])),
+    ("logs", Object(&[("index level message thread timestamp", Single)])),
+    ("metadata", Object(&[("datasetQualifiedName", Single), ("schema", COLUMN)])),
+    (
+        "metrics",
+        Object(&[
+            ("columnName dataSourceName identity metricName partitionName tableName", Single),
+            ("value", TextOr(&COLUMN)),
+        ]),
+    ),
+    ("postProcessingStages", Object(&[("name", Single)])),
+    ("profiling", Any),
+    ("queries", Object(&[("column dataSource duration name partition sql table", Single)])),
+    ("tokenUsage", Object(&[("*", Figure)])),
+]);
+
 pub fn secrets(Cleaned { file, removed, .. }: &mut Cleaned) {
-    if let Some(properties) = file.get_mut("defaultDataSourceProperties") {
-        removed.retain(properties, |name, _| name == "type");
-    }
+    FILE.keep(file, "", removed);
     for log in file.items_mut("logs") {
-        removed.take(log, &["exception"]);
         removed.rewrite(log, "message", secrets::mask_message);
     }
-    file.items_mut("queries").iter_mut().for_each(|query| removed.take(query, &["exception"]));
+    for list in LISTS {
+        for check in file.items_mut(list) {
+            remove_attributes(check, removed);
+            check.items_mut("outcomeReasons").iter_mut().for_each(|reason| removed.mask(reason, &["message"]));
+        }
+    }
+}
+
+/// A check's definition repeats its attributes. It is the rule, so there only those go that are named as secrets.
+fn remove_attributes(check: &mut Value, removed: &mut Removed) {
+    let Some(attributes) = check.get_mut("resourceAttributes").and_then(Value::as_array_mut) else { return };
+    let is_read = |it: &Value| ["cde_id", "control_id", "rule_version", "tags"].iter().any(|name| it["name"] == *name);
+    let others: Vec<_> = attributes.extract_if(.., |it| !is_read(it)).collect();
+    for other in others {
+        let name = other["name"].as_str().unwrap_or("resourceAttributes");
+        removed.note(name);
+        if let Some(value) = other["value"].text().filter(|_| secrets::is_secret_name(name)) {
+            removed.rewrite(check, "definition", |text| text.replace(&value, REMOVED));
+        }
+    }
 }
 
 pub fn rows(Cleaned { file, removed, .. }: &mut Cleaned) {
+    // Profiling writes what it found into its next queries, which belong to no table's checks.
+    let has_profile = !file["profiling"].items().is_empty();
+    for query in file.items_mut("queries") {
+        let name = query["name"].as_str().unwrap_or_default();
+        if name.contains("profiling-") || name.contains("profile-") || has_profile && query["table"].is_null() {
+            removed.take(query, &["sql"]);
+        }
+    }
     removed.take(file, &["profiling"]);
     let mut group_metrics = HashSet::new();
     for list in LISTS {

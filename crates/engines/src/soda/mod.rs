@@ -14,7 +14,7 @@ use crate::{
     format::{Choice, Format},
     limits::Tally,
     message,
-    value::Lenient,
+    value::{Lenient, between},
 };
 
 pub struct Soda;
@@ -91,9 +91,7 @@ impl Format for Soda {
             source: name.or_else(|| file["defaultDataSource"].text()).unwrap_or_else(|| "unnamed scan".into()),
             run_id: file["scanId"].text().unwrap_or_default(),
             started_at,
-            duration_ms: started_at
-                .zip(ended_at)
-                .and_then(|(start, end)| (end.as_millisecond() - start.as_millisecond()).try_into().ok()),
+            duration_ms: between(started_at, ended_at),
             error: error(file, &checks),
             named_controls: file["controlIds"].texts(),
             checks,

@@ -24,7 +24,8 @@ fn full() -> Value {
 #[test]
 fn every_field_can_be_filled() {
     let output = try_read(&full()).unwrap();
-    let shown = format!("{:?}", output.executions);
+    let of_other_engines = ["target: None", "former_start: None", "former: None"];
+    let shown = of_other_engines.iter().fold(format!("{:?}", output.executions), |shown, it| shown.replace(it, ""));
     assert!(!shown.contains("None") && !shown.contains(": []"), "{shown}");
     assert_cleaned(&output);
     assert!(!part_text(&output, 0, &[], RowValues::Keep).contains("CTL-"));

@@ -198,6 +198,7 @@ fn described(definition: &Definition) -> Vec<(Kind, &'static str, String)> {
         match_rules,
         requires,
         keep_row_values,
+        production_environments,
         row_changes,
     } = definition;
     fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
@@ -223,6 +224,7 @@ fn described(definition: &Definition) -> Vec<(Kind, &'static str, String)> {
         (Kind::Definition, "Checks matched", list(match_rules.iter().map(canonical::to_string))),
         (Kind::Definition, "Required in each slot", list(requires)),
         (Kind::Definition, "Row values kept", yes(keep_row_values)),
+        (Kind::Definition, "Other names of production", list(production_environments)),
         (Kind::Definition, "Key of row changes", list(row_changes.iter().flat_map(|it| &it.key))),
         (Kind::Definition, "Columns kept in the clear", list(row_changes.iter().flat_map(|it| &it.clear))),
         (

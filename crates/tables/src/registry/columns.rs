@@ -24,13 +24,14 @@ pub enum Column {
     ExemptDates,
     FollowUpWarnings,
     KeepRowValues,
+    ProductionEnvironments,
     ChangeKey,
     ClearColumns,
     ChangeHeaders,
 }
 
 /// Each column with its name, and with other words for it that must not be passed over as unknown.
-const COLUMNS: [(Column, &str, &[&str]); 20] = [
+const COLUMNS: [(Column, &str, &[&str]); 21] = [
     (Column::ControlId, "control_id", &[]),
     (Column::CdeId, "cde_id", &[]),
     (Column::Title, "title", &[]),
@@ -52,6 +53,11 @@ const COLUMNS: [(Column, &str, &[&str]); 20] = [
     (Column::ExemptDates, "exempt_dates", &["exempt", "exemptions", "exemptdays", "holidays"]),
     (Column::FollowUpWarnings, "follow_up_warnings", &["followupwarn"]),
     (Column::KeepRowValues, "keep_row_values", &["keeprows", "rowvalues"]),
+    (
+        Column::ProductionEnvironments,
+        "production_environments",
+        &["productiontargets", "productiontarget", "prodtargets"],
+    ),
     (Column::ChangeKey, "change_key", &[]),
     (Column::ClearColumns, "clear_columns", &[]),
     (Column::ChangeHeaders, "change_headers", &[]),

@@ -17,7 +17,7 @@ const INTRODUCTION: &str = "\
 # A draft registry. Change what is marked, then run: tickmark controls import FILE
 # What you import is sealed, and a later change governs only later slots.
 # Optional: effective_to, regulations, grace, follow_up_days, offset, exempt_dates,
-# follow_up_warnings, keep_row_values.
+# follow_up_warnings, keep_row_values, production_environments.
 ";
 
 #[derive(Debug, Clone, PartialEq)]

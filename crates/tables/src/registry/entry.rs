@@ -94,6 +94,7 @@ impl Entry {
         let exempt_dates = fields.exempt_dates();
         let follow_up_warnings = fields.single(Column::FollowUpWarnings, values::yes_or_no).unwrap_or(false);
         let keep_row_values = fields.single(Column::KeepRowValues, values::yes_or_no).unwrap_or(false);
+        let production_environments = fields.list(Column::ProductionEnvironments, values::split_names, values::words);
         let row_changes = fields.row_changes();
         Some(Definition {
             control_id: control_id?,
@@ -114,6 +115,7 @@ impl Entry {
             match_rules,
             requires,
             keep_row_values,
+            production_environments,
             row_changes,
         })
     }

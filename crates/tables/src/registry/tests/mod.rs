@@ -36,6 +36,7 @@ fn clean() -> Vec<Definition> {
         match_rules: vec![],
         requires: vec![],
         keep_row_values: false,
+        production_environments: Vec::new(),
         row_changes: None,
     };
     let payments = Definition {
