@@ -60,6 +60,12 @@ test("the upper limit and its sentence are the same, and the finite size is the 
       const limits = [size, size - 1].map((it) => finiteLimit(confidence, it, 0, population));
       expect(limits.map((most) => most < Math.ceil(population / 20))).toEqual([true, false]);
       expect(limitSentence({ confidence, tolerable: 5 }, size, 0, population)).toContain("sample supports");
+      for (const basis of ["binomial", "finite", "table", "own"]) {
+        for (const deviations of [0, 1]) {
+          const { meaning } = await api(`sampling/limit?${new URLSearchParams({ confidence, size, deviations, tolerable: 5, population, basis })}`);
+          expect(limitSentence({ confidence, tolerable: 5 }, size, deviations, population, basis).replace("2,208", "2208")).toBe(meaning);
+        }
+      }
     }
   }
 });

@@ -162,7 +162,7 @@ pub const API: &[Route] = &[
     get("/api/v1/sampling/size", Read(READERS, api::samples::size))
         .about("How many items to test", &["confidence", "tolerable", "expected", "population"], "SampleSize"),
     get("/api/v1/sampling/limit", Read(READERS, api::samples::limit))
-        .about("The upper limit of the deviation rate", &["confidence", "size", "deviations", "tolerable"], "UpperLimit"),
+        .about("The upper limit of the deviation rate", &["confidence", "size", "deviations", "tolerable", "basis", "population"], "UpperLimit"),
     get("/api/v1/controls/{control}/samples", Read(READERS, api::samples::list))
         .about("Your team's samples, newest first", &[], "Samples"),
     post("/api/v1/controls/{control}/samples", Read(READERS, api::samples::draw)).taking(LIST_BYTES)
