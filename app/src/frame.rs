@@ -33,6 +33,8 @@ pub struct Frame {
     /// Whether the portal also shows an existing archive.
     pub has_existing: bool,
     pub is_governance: bool,
+    /// Why the page may lack one of the viewer's controls.
+    pub damage: Option<&'static str>,
 }
 
 fn sections(role: Role) -> &'static [(&'static str, &'static str)] {
@@ -126,7 +128,7 @@ impl Frame {
                             {self.viewer.as_ref().map(|viewer| bar(viewer, self.can_switch, self.has_existing, section))}
                         </div>
                     </header>
-                    <main id="content" data-archive=self.archive>{content}</main>
+                    <main id="content" data-archive=self.archive>{self.damage.map(crate::parts::damage_notice)}{content}</main>
                     <footer>
                         <p>{self.viewer.as_ref().map(access)}</p>
                         <p>{concat!("Tickmark ", env!("CARGO_PKG_VERSION"))}</p>

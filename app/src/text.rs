@@ -1,5 +1,6 @@
 //! Numbers and users' text, as people read them.
 
+pub use tickmark_evidence::words::{count, number};
 use tickmark_evidence::{Time, run::Counts};
 
 /// Whether it could move a cursor or reorder the text around it.
@@ -27,22 +28,6 @@ pub(crate) fn plain_page(html: String) -> String {
         _ => part.into(),
     };
     html.split_inclusive('<').map(plain).collect()
-}
-
-/// `2,208`.
-pub fn number(n: u64) -> String {
-    let digits = n.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
-}
-
-/// `1 run`, `2,208 runs`, `3 entries`.
-pub fn count(n: u64, noun: &str) -> String {
-    match noun.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o'])) {
-        _ if n == 1 => format!("1 {noun}"),
-        Some(stem) => format!("{} {stem}ies", number(n)),
-        None => format!("{} {noun}s", number(n)),
-    }
 }
 
 /// `7 passed, 1 failed`.

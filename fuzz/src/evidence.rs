@@ -140,7 +140,7 @@ pub fn proof(bytes: &[u8]) {
     let sample = serde_json::from_value::<Sample>(member("sample"));
     let (Ok(sample), Ok(proof)) = (sample, serde_json::from_value::<PopulationProof>(member("proof"))) else { return };
     for draw in &sample.draws {
-        if let Ok((population, _)) = proof.verify(&sample.control_id, draw.period, draw.freeze) {
+        if let Ok((population, _)) = proof.verify(&sample.control_id, draw.period, draw.freeze, &[]) {
             let _ = draw.select(&population);
         }
     }

@@ -33,7 +33,7 @@ async function readBrought() {
   if (typed && !key) throw new Doubt("unchecked", "the key is neither a P-256 key's PEM nor a fingerprint of 64 hex digits; paste it whole");
   const providerKeys = field("provider").value.trim() ? await readThumbprints(field("provider").value) : [];
   try {
-    return { key, providerKeys, against: pasted ? [readPastedCheckpoint(pasted)] : [] };
+    return { key, providerKeys, seeds: field("seed").value.split("\n").filter(Boolean), against: pasted ? [readPastedCheckpoint(pasted)] : [] };
   } catch {
     throw new Doubt("unchecked", "the checkpoint is not whole; paste its origin, size and root, and the line that starts with a long dash");
   }
@@ -55,7 +55,7 @@ function signOffOf(checked, hasKey) {
  * @param {boolean} hasKey
  * @returns {import("../portal/dom.js").Child[]}
  */
-function worksheetOf({ sample, rows, signOffs, isWhole, findings, otherFiles }, hasKey) {
+function worksheetOf({ sample, rows, signOffs, isWhole, findings }, hasKey) {
   // Under another key, or after a rewrite, the rows are a stranger's word.
   if (!sample || !isWhole || findings.failed.some((it) => it.kind === "key" || it.kind === "history")) return [];
   const { sheet, evaluation } = worksheetView(sample, rows, { isPinned: hasKey });
@@ -70,7 +70,6 @@ function worksheetOf({ sample, rows, signOffs, isWhole, findings, otherFiles }, 
     element("div", { id: "parameters" }, ...sampleParameters(sample, rows)),
     element("h2", {}, "Sign-offs"),
     element("div", { id: "sign-offs" }, ...signOffs.map((it) => signOffOf(it, hasKey)), !signOffs.length && none),
-    otherFiles.length > 0 && element("p", { class: "muted" }, plainText(`No part of a bundle, and not checked: ${otherFiles.join(", ")}`)),
   ];
 }
 

@@ -1,18 +1,17 @@
 // What verify.html says of a bundle: one verdict, each step, and every finding.
 
+import { caveatsPart } from "../portal/cautions.js";
 import { element } from "../portal/dom.js";
 import { GLYPHS, stepItem } from "../portal/panel.js";
 import { code, table, text } from "../portal/parts.js";
 import { number, utc } from "../portal/text.js";
 import { adoptedRuns, notCounted, periodWithDays } from "../portal/worksheet-parts.js";
+import { counted } from "../verifier/caution.js";
 import { populationNoun } from "../verifier/derive.js";
 
 /** @typedef {import("../verifier/bundle.js").BundleReport} BundleReport */
 
 const BUNDLE_HEADINGS = { verified: "Verified in your browser", failed: "Verification failed", unchecked: "Could not be checked" };
-
-/** @type {(n: number, noun: string) => string} */
-const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 /**
  * @param {keyof typeof BUNDLE_HEADINGS} state
@@ -35,7 +34,7 @@ function completeness(it) {
  * @param {BundleReport} report
  * @param {import("../verifier/bundle.js").Brought} brought
  */
-function bundleSteps({ findings, log, populations, rows, isWhole, objects }, { key, against }) {
+function bundleSteps({ findings, log, populations, rows, isWhole, objects }, { key, against, seeds = [] }) {
   const proven = populations.flatMap((it) => it ?? []);
   const isProven = populations.length > 0 && proven.length === populations.length;
   // What follows from a log that anyone could have signed earns no tick.
@@ -45,7 +44,7 @@ function bundleSteps({ findings, log, populations, rows, isWhole, objects }, { k
     [["key"], "Is it signed with the company's key?", !!log, "yes, with the key that you gave, or one that it handed over to", { "Bundle's first key": log?.catalog.keys[0].logs.fingerprint, "Key that you gave": key }],
     [["history"], "Does it agree with a checkpoint kept elsewhere?", !!log, "yes, the archive has only grown since", { "Catalog's checkpoint": log?.catalog.checkpoint.note }],
     [["population"], "Is the population complete?", isProven, `yes, ${proven.map(completeness).join(". ")}`, { "Log's checkpoint": log?.checkpoint.note }],
-    [["sample"], "Does the sample follow from its parameters?", isWhole, `yes, your browser drew the same ${counted(rows.length, "item")}`],
+    [["sample", "seed"], "Does the sample follow from its parameters?", isWhole, `yes, your browser drew the same ${counted(rows.length, "item")}${seeds.length > 0 ? " from your seed" : ""}`],
     [["listing"], "Does population.csv list every item as sealed?", isProven && isWhole, "yes, no row is left out, added or changed"],
     [["object", "unexpected"], "Is the evidence unchanged?", isWhole, `yes, each of ${counted(objects, "file")} is what was sealed`],
   ];
@@ -86,9 +85,9 @@ export function bundleVerdict(report, brought) {
   }
   const meaning =
     "The population is complete, the sample follows from it, and its evidence is exactly what the company sealed. " +
-    "Only this page's table is proven: the workbook and the summary are not sealed. Nor are the sample's parameters, " +
+    "Only this page's table is proven. The sample's parameters are not sealed, " +
     "so see that those below are the ones you chose. Each sign-off has a verdict of its own.";
-  return verdictPanel("verified", element("p", {}, meaning, ...report.populations.map((it) => (it ? adoptedRuns(it) : ""))), list);
+  return verdictPanel("verified", element("p", {}, meaning, ...report.populations.map((it) => (it ? adoptedRuns(it) : ""))), caveatsPart(report.caveats), list);
 }
 
 /** @param {BundleReport} report */

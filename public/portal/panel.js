@@ -1,6 +1,7 @@
 // The verification panel: one verdict, then each step with who checked it.
 
 import { EXPIRED } from "../verifier/run.js";
+import { caveatsPart } from "./cautions.js";
 import { element } from "./dom.js";
 import { plainText, sentence } from "./text.js";
 
@@ -111,6 +112,7 @@ export function showVerdict(panel, steps, noun, apart = "Whether the data passed
     glyph,
     element("h2", { id: "verdict" }, hasExpired ? "Expired: it can no longer be checked" : HEADINGS[steps.state]),
     element("p", {}, ...meaning(steps, noun, apart), findingBeside(steps)),
+    steps.caveats && (steps.state === "verified" || steps.state === "unpinned") ? caveatsPart(steps.caveats) : "",
     element("ol", { class: "steps" }, ...steps.list.map(stepItem)),
   );
   panel.setAttribute("data-state", steps.state);

@@ -30,9 +30,3 @@ export function localStart({ schedule }, item) {
   const [term, second] = [schedule.terms.find((it) => it.definition.index === item.definition), secondOf(item.start)];
   return timeOfSecond(second + (term?.zone.offsetAt(second) ?? 0)).slice(0, 16).replace("T", " ");
 }
-
-/**
- * `1 run`, `2,208 runs`.
- * @type {(n: number, noun: string) => string}
- */
-export const counted = (n, noun) => `${n.toLocaleString("en-US")} ${noun}${n === 1 ? "" : "s"}`;

@@ -1,5 +1,6 @@
 // The population's totals and tables. They mirror totals.rs and listing.rs in app/src/pages/population/.
 
+import { counted } from "../verifier/caution.js";
 import { populationNoun } from "../verifier/derive.js";
 import { isLateItem } from "../verifier/item.js";
 import { slotTime } from "../verifier/run.js";
@@ -7,7 +8,7 @@ import { dayOfDate, spanHolds } from "../verifier/time.js";
 import { element } from "./dom.js";
 import { itemFollowUp, itemMarks, itemStatus, resultSince } from "./item.js";
 import { link, status, table, text } from "./parts.js";
-import { ROWS, counted, listHref, localStart, runHref, unfrozenHref } from "./population-links.js";
+import { ROWS, listHref, localStart, runHref, unfrozenHref } from "./population-links.js";
 import { number, utc } from "./text.js";
 
 /** @typedef {import("../verifier/population.js").Population} Population */

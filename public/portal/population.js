@@ -1,6 +1,7 @@
 // The population's page: proves what the address names, and rewrites the page from the proven entries.
 
 import { controlLog } from "../verifier/anchor.js";
+import { counted } from "../verifier/caution.js";
 import { populationNoun } from "../verifier/derive.js";
 import { checkPopulation } from "../verifier/population.js";
 import { Steps } from "../verifier/steps.js";
@@ -12,7 +13,6 @@ import { element, only } from "./dom.js";
 import { recall, remember } from "./memory.js";
 import { showPending, showVerdict } from "./panel.js";
 import { calendarPart, enableArrowKeys } from "./population-calendar.js";
-import { counted } from "./population-links.js";
 import { differencesPart, itemsPart, termsPart, totalsPart } from "./population-parts.js";
 import { replaceParts } from "./rewrite.js";
 import { utc } from "./text.js";

@@ -1,9 +1,9 @@
 // The report's first page. It mirrors app/src/report/access.rs and charts.rs.
 
+import { counted } from "../verifier/caution.js";
 import { dateOfDay } from "../verifier/time.js";
 import { element } from "./dom.js";
 import { table, text } from "./parts.js";
-import { counted } from "./population-links.js";
 import { number, utc } from "./text.js";
 
 /** @typedef {ReturnType<typeof import("../verifier/visits.js").accessFigures>} Figures */

@@ -1,10 +1,10 @@
 // Row changes as people read them. Everything here is written from proven bytes.
 
+import { counted } from "../verifier/caution.js";
 import { BREAKS } from "../verifier/late-changes.js";
 import { changeId, rowAsOf, valueIn } from "../verifier/row-changes.js";
 import { element } from "./dom.js";
 import { code, link, pairs, status, table, text } from "./parts.js";
-import { counted } from "./population-links.js";
 import { PAGE, addressOfPage, addressWith, asked, isAskedRow, isUpTo, keyText, seed, timeAsked, unpadded } from "./row-changes-query.js";
 import { number, plainText, tally, utc } from "./text.js";
 

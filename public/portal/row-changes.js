@@ -1,6 +1,7 @@
 // The page of row changes: proves the period's batches complete and each chunk authentic, and only then shows any.
 
 import { controlLog } from "../verifier/anchor.js";
+import { counted } from "../verifier/caution.js";
 import { isProductionRun } from "../verifier/derive.js";
 import { LateChanges } from "../verifier/late-changes.js";
 import { checkPopulation, readFreeze } from "../verifier/population.js";
@@ -13,7 +14,6 @@ import { fetchBytes, fetchJson, proofPath, sinceQuery } from "./api.js";
 import { element, only } from "./dom.js";
 import { recall, remember } from "./memory.js";
 import { showPending, showVerdict } from "./panel.js";
-import { counted } from "./population-links.js";
 import { rowChangeParts } from "./row-changes-parts.js";
 import { Selection, asked } from "./row-changes-query.js";
 import { utc } from "./text.js";

@@ -3,14 +3,14 @@
 import { sha256 } from "./bytes.js";
 import { openRuleSet } from "./definition.js";
 import { recompute } from "./recompute.js";
-import { openManifest, openRecord, stopIfExpired } from "./run.js";
+import { checkSummary, openManifest, openRecord, stopIfExpired } from "./run.js";
 import { Doubt, asDoubt, demand } from "./verdict.js";
 
 const LISTING = "population.csv";
 const LISTED_COLUMNS = ["item", "status", "result", "timing", "repeated", "followed_up", "inputs_hashed", "entries"];
 
 /**
- * @typedef {"key" | "history" | "population" | "sample" | "listing" | "sign_off" | "object" | "unexpected"} FindingKind
+ * @typedef {"key" | "history" | "population" | "sample" | "seed" | "listing" | "sign_off" | "object" | "unexpected"} FindingKind
  * @typedef {{kind: FindingKind, subject: string, detail: string}} Finding
  */
 
@@ -139,6 +139,7 @@ export class BundleObjects {
       const record = await this.open(`${folder}record-${position + 1}.json`, (text) => openRecord(run, listed, text));
       if (record) records.push({ record, recomputed: recompute(record) });
     }
+    if (manifest) await this.findings.note("object", folder, () => checkSummary(run, records.map((it) => it.record)));
     for (const [position, it] of manifest?.attachments.entries() ?? []) await this.attachment(folder, position, it);
   }
 
@@ -181,23 +182,42 @@ export class BundleObjects {
 }
 
 /**
- * It may have been sorted, saved by a spreadsheet, or given more columns on the right.
+ * The cells of each row, if every spreadsheet would read the same ones: one separator, which no other stands beside, and
+ * quotes only around a whole cell, which no line break divides.
+ * @param {string} text
+ */
+function rowsOf(text) {
+  const lines = text.split(/\r\n?|\n/);
+  const separator = /[,;\t]/.exec(text)?.[0] ?? ",";
+  const aCell = new RegExp(`${separator}(?:"((?:[^"]|"")*)"|([^"${separator}]*))(?=${separator}|$)`, "gy");
+  const isStray = (/** @type {string} */ it) => it !== separator && (it < " " || ",;".includes(it));
+  const rows = lines.map((line, at) => {
+    const cells = [...(separator + line).matchAll(aCell)];
+    const isPlain = cells.map(([whole]) => whole).join("") === separator + line && ![...line].some(isStray);
+    demand(isPlain, `spreadsheets could differ on its line ${at + 1}, which mixes separators or has a stray quote; check the bundle as it was downloaded`);
+    return cells.map(([, quoted, bare]) => quoted ?? bare);
+  });
+  return rows.filter((row) => row.some(Boolean));
+}
+
+/**
+ * It may have been sorted, saved by a spreadsheet, or given more columns on the right. Says whether it has such columns.
  * @param {import("./zip.js").BundleFiles} files
  * @param {import("./item.js").Item[]} items
  * @param {Findings} findings
  */
 export async function checkListing(files, items, findings) {
   const bytes = await files.read(LISTING);
-  if (!bytes) return findings.add("listing", LISTING, "it is missing from the bundle");
-  const cellsOf = (/** @type {string} */ line) => {
-    const cells = line.split(/[,;\t]/);
-    return LISTED_COLUMNS.map((_, at) => cells[at]?.replace(/^[ "]+|(?<![ "])[ "]+$/g, "") ?? "");
-  };
-  const [header, ...rows] = new TextDecoder().decode(bytes).split(/[\r\n]/).map(cellsOf).filter((row) => row.some(Boolean));
-  if (String(header) !== String(LISTED_COLUMNS)) {
-    const detail = `it does not start with the columns ${LISTED_COLUMNS.join(", ")}; check the bundle as it was downloaded`;
-    return findings.add("listing", LISTING, detail);
-  }
+  const [header, ...rows] = (await findings.note("listing", LISTING, () => {
+    demand(bytes !== undefined, "it is missing from the bundle");
+    const all = rowsOf(new TextDecoder().decode(bytes));
+    const [first = []] = all;
+    const isOurs = LISTED_COLUMNS.every((name, at) => first[at] === name);
+    const isRepeated = first.slice(LISTED_COLUMNS.length).some((name) => LISTED_COLUMNS.includes(name.trim().toLowerCase()));
+    demand(isOurs && !isRepeated, `it does not start with the columns ${LISTED_COLUMNS.join(", ")}, each once; check the bundle as it was downloaded`);
+    return all;
+  })) ?? [];
+  if (!header) return false;
   const unlisted = new Map(items.map((item) => [item.id, item]));
   for (const found of rows) {
     const [id, it] = [found[0], unlisted.get(found[0])];
@@ -208,10 +228,11 @@ export async function checkListing(files, items, findings) {
     unlisted.delete(id);
     const repeated = it.repeated ? "yes" : "no";
     const sealed = [id, it.status, it.result ?? "", it.timing ?? "", repeated, it.followed_up, it.inputs_hashed, it.runs.join(" ")];
-    const at = sealed.findIndex((cell, place) => cell !== found[place]);
+    const at = sealed.findIndex((cell, place) => cell !== (found[place] ?? ""));
     if (at >= 0) {
-      findings.add("listing", id, `${LISTING} gives its ${LISTED_COLUMNS[at]} as “${found[at]}”, but the log says “${sealed[at]}”`);
+      findings.add("listing", id, `${LISTING} gives its ${LISTED_COLUMNS[at]} as “${found[at] ?? ""}”, but the log says “${sealed[at]}”`);
     }
   }
   for (const { id, status } of unlisted.values()) findings.add("listing", id, `${LISTING} leaves it out; its status is ${status}`);
+  return [header, ...rows].some((row) => row.slice(LISTED_COLUMNS.length).some(Boolean));
 }

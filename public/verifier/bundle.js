@@ -3,7 +3,8 @@
 import { controlLog, pinnedHead, verifyAnchor } from "./anchor.js";
 import { BundleObjects, Findings, checkListing, exactText } from "./bundle-files.js";
 import { lastPin, signerOf } from "./catalog.js";
-import { readSample, selectItems, takenOutItems } from "./draw.js";
+import { fileCautions, sampleCaveats } from "./caution.js";
+import { isSeededDraw, readSample, selectItems, takenOutItems } from "./draw.js";
 import { someLeaves } from "./entry.js";
 import { logOf } from "./history.js";
 import { itemDeviation } from "./item.js";
@@ -11,6 +12,7 @@ import { isPrefixOf, leafHashes, sameHead } from "./merkle.js";
 import { Packs } from "./pack.js";
 import { readPeriod } from "./period.js";
 import { checkPopulation, readFreeze } from "./population.js";
+import { byCodePoints } from "./run.js";
 import { aText, aTime, anyObject, listOf, objectOf, readJson } from "./shape.js";
 import { checkSignOff } from "./sign-off.js";
 import { Steps } from "./steps.js";
@@ -25,12 +27,14 @@ const someContents = objectOf({ product: aText, made_at: aTime, sample_id: aText
 
 /**
  * What the reader brings, from elsewhere than the bundle.
- * @typedef {{key: string | null, against: import("./checkpoint.js").Checkpoint[], providerKeys?: string[]}} Brought
+ * @typedef {{key: string | null, against: import("./checkpoint.js").Checkpoint[], providerKeys?: string[],
+ *   seeds?: string[]}} Brought
  */
 
 /**
  * @typedef {object} BundleReport
  * @property {Findings} findings
+ * @property {import("./caution.js").Caveats} caveats
  * @property {import("./draw.js").Sample} [sample]
  * @property {import("./anchor.js").AnchoredLog} [log]
  * @property {(import("./population.js").Population | undefined)[]} populations One for each draw.
@@ -76,7 +80,7 @@ async function readBundledSample(text) {
 
 /**
  * @param {import("./anchor.js").AnchoredLog} log
- * @param {Record<string, unknown>} proof It has been verified.
+ * @param {Record<string, unknown>} proof The outcome counts only once it is verified.
  * @param {import("./checkpoint.js").Checkpoint} held
  */
 async function demandExtends(log, proof, held) {
@@ -111,21 +115,24 @@ async function proveDraw(files, path, subject, { key, against, providerKeys = []
   const proven = await findings.note("population", path, async () => {
     const proof = readJson(exactText(bytes), anyObject, "it");
     const [log, steps] = [await verifyAnchor(proof.anchor, controlLog(subject.control)), new Steps()];
-    const population = await checkPopulation(steps, { proof, log }, subject);
+    const extending = await Promise.allSettled(against.map((held) => demandExtends(log, proof, held)));
+    const extended = against.flatMap((checkpoint, at) => (extending[at].status === "fulfilled" ? [{ checkpoint, fingerprint: null }] : []));
+    const population = await checkPopulation(steps, { proof, log, extended }, subject);
     const cause = steps.list.find((step) => step.state === steps.state)?.note ?? "";
     if (!population || steps.state !== "verified") throw new Doubt(steps.state === "failed" ? "failed" : "unchecked", cause);
     const first = (report.log ??= log);
     const isSame = sameHead(log.checkpoint.head, first.checkpoint.head) && sameHead(log.catalog.checkpoint.head, first.catalog.checkpoint.head);
     demand(isSame, "it is of another log than the first proof");
-    return { proof, log, population };
+    return { extending, log, population };
   });
   if (!proven) return undefined;
   const found = proven.log.catalog.keys[0].logs.fingerprint;
   if (key !== null && key !== found) {
     findings.add("key", "the key", `the bundle is signed under the key ${found}, not under ${key}, which you gave`);
   }
-  for (const held of against) {
-    await findings.note("history", `${held.origin} at ${held.head.size}`, () => demandExtends(proven.log, proven.proof, held));
+  for (const [at, outcome] of proven.extending.entries()) {
+    const { origin, head } = against[at];
+    if ("reason" in outcome) await findings.note("history", `${origin} at ${head.size}`, () => Promise.reject(outcome.reason));
   }
   await findings.note("sign_off", `the sign-offs of ${proven.population.period}`, async () => {
     const packs = await Packs.of(proven.population);
@@ -157,6 +164,19 @@ function compareListed(selected, listed, findings) {
 }
 
 /**
+ * A draw that takes no seed is not hers either, if she gave one and no draw has it.
+ * @param {import("./draw.js").Sample} sample
+ * @param {string[]} hers
+ * @param {Findings} findings
+ */
+function compareSeeds({ draws }, hers, findings) {
+  const seeds = draws.filter(isSeededDraw).map((draw) => draw.seed);
+  const others = seeds.filter((seed) => hers.length > 0 && !hers.includes(seed));
+  for (const seed of others) findings.add("seed", "sample.json", `a draw has the seed “${seed}”, which is not one that you gave`);
+  for (const seed of hers.filter((it) => others.length === 0 && !seeds.includes(it))) findings.add("seed", "sample.json", `no draw has your seed “${seed}”`);
+}
+
+/**
  * It throws a `Doubt` if the ZIP cannot be read.
  * @param {Blob} zip
  * @param {Brought} brought
@@ -164,7 +184,7 @@ function compareListed(selected, listed, findings) {
 export async function checkBundle(zip, brought) {
   const [files, findings] = [await BundleFiles.open(zip), new Findings()];
   /** @type {BundleReport} */
-  const report = { findings, populations: [], rows: [], signOffs: [], isWhole: false, objects: 0, otherFiles: [] };
+  const report = { findings, caveats: { cautions: [], notes: [] }, populations: [], rows: [], signOffs: [], isWhole: false, objects: 0, otherFiles: [] };
   const [contentsBytes, sampleBytes] = [await files.read("bundle.json"), await files.read("sample.json")];
   demandFormat(contentsBytes);
   if (brought.key === null) {
@@ -177,6 +197,7 @@ export async function checkBundle(zip, brought) {
   if (sample.id !== contents.sample_id || sample.draws.length !== contents.items.length) {
     findings.add("sample", "sample.json", `it is not the sample ${contents.sample_id} that the bundle was made for`);
   }
+  compareSeeds(sample, brought.seeds ?? [], findings);
 
   for (const [at, { period, freeze }] of sample.draws.entries()) {
     const subject = { control: sample.control_id, period, freeze };
@@ -200,14 +221,17 @@ export async function checkBundle(zip, brought) {
       if (!isReplaced || deviation) report.rows.push({ draw, item, population, deviation, isReplaced, ...tested });
     }
   }
+  const unproven = ["workpaper.xlsx", "summary.html"].filter((path) => files.size(path) !== undefined);
   if (report.populations.every((it) => it !== undefined)) {
     const items = report.populations.flatMap((it) => it.items);
-    if (new Set(items.map((item) => item.id)).size === items.length) await checkListing(files, items, findings);
-    else findings.add("sample", "sample.json", "the periods of its draws overlap");
+    if (new Set(items.map((item) => item.id)).size < items.length) findings.add("sample", "sample.json", "the periods of its draws overlap");
+    else if (await checkListing(files, items, findings)) unproven.push("population.csv (its added columns)");
   }
   for (const path of [...files.unread].filter((it) => isWhole && !UNSEALED_FILES.includes(it))) {
     if (/^evidence\//i.test(path)) findings.add("unexpected", path, "it lies among the evidence, but no sampled item names it");
     else report.otherFiles.push(path);
   }
+  report.caveats = sampleCaveats(sample, report.populations);
+  report.caveats.cautions.push(...fileCautions([...unproven, ...report.otherFiles.sort(byCodePoints)]));
   return { ...report, sample, isWhole, objects: objects.count };
 }

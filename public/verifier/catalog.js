@@ -17,7 +17,7 @@ const SETTINGS = {
 };
 const HEADS = {
   name: "heads",
-  shape: objectOf({ at: aTime, root: aDigest, trails: optional(aDigest), damaged_trails: optional(aCount) }),
+  shape: objectOf({ at: aTime, root: aDigest, trails: optional(aDigest), damaged_trails: optional(aCount), reset_from: optional(aTime) }),
 };
 const aRotation = objectOf({ heads: HEADS.shape, old_signature: aText, new_signature: aText });
 const KEYS = {
@@ -32,6 +32,7 @@ const KEYS = {
  * @typedef {object} Catalog
  * @property {import("./checkpoint.js").Checkpoint} checkpoint
  * @property {string[]} hashes Of all its leaves.
+ * @property {string[]} dates When each entry was sealed.
  * @property {string} archive The start of every log's origin.
  * @property {({index: number} & ReturnType<typeof SETTINGS.shape>)[]} settings
  * @property {{index: number, logs: CatalogKey, trail: CatalogKey}[]} keys
@@ -46,7 +47,7 @@ const KEYS = {
 export async function verifyCatalog(given, checkpoint) {
   const { texts, hashes } = await about("the catalog", () => verifyLeaves(given, checkpoint.head));
   /** @type {Catalog} */
-  const catalog = { checkpoint, hashes, archive: "", settings: [], keys: [], pins: new Map() };
+  const catalog = { checkpoint, hashes, dates: [], archive: "", settings: [], keys: [], pins: new Map() };
   for (const [index, text] of texts.entries()) {
     await about(`catalog entry ${index}`, () => takeEntry(catalog, index, readLeaf(text), given.opened.get(index)));
   }
@@ -65,6 +66,7 @@ export async function verifyCatalog(given, checkpoint) {
  * @param {import("./entry.js").Opening | undefined} opening
  */
 async function takeEntry(catalog, index, leaf, opening) {
+  catalog.dates.push(leaf.sealed_at);
   if (index === 0 || leaf.kind === SETTINGS.name) {
     const settings = await openEntry(SETTINGS, leaf, opening);
     if (index === 0) catalog.archive = settings.archive;

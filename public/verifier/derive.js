@@ -34,7 +34,7 @@ function conflictingRuns(runs) {
  * @param {import("./schedule.js").Slot[]} slots In order.
  * @param {number} second
  */
-function slotPosition(slots, second) {
+export function slotPosition(slots, second) {
   let [low, high] = [0, slots.length];
   while (low < high) {
     const middle = Math.floor((low + high) / 2);

@@ -1,24 +1,25 @@
 // Proves a population complete: every leaf of the log adds up to its checkpoint, all that concerns the period is
 // opened, and the slots follow from the sealed definitions.
 
-import { controlLog, pinnedHead } from "./anchor.js";
-import { lastPin } from "./catalog.js";
+import { controlLog } from "./anchor.js";
+import { caveatsOf } from "./caution.js";
 import { DEFINITION, DELEGATION, FOLLOW_UP, openRuleSet } from "./definition.js";
 import { derivePopulation } from "./derive.js";
 import { openEntry, readLeaf, someLeaves, verifyLeaves } from "./entry.js";
 import { isPrefixOf, sameHead } from "./merkle.js";
 import { readPeriod } from "./period.js";
+import { Pins } from "./pins.js";
 import { RUN, foundText } from "./run.js";
 import { Schedule } from "./schedule.js";
 import { aText, aTime, anyObject, listOf, objectOf, optional } from "./shape.js";
-import { secondOf, timeOfSecond } from "./time.js";
+import { DAY_SECONDS, secondOf, timeOfSecond } from "./time.js";
 import { Doubt, about, asDoubt, demand } from "./verdict.js";
 
 /** A reason names this many entries; the step's details list up to `LISTED_DOUBTS`. */
 const NAMED_DOUBTS = 3;
 const LISTED_DOUBTS = 200;
-/** In seconds. Clocks differ, and a writer reads its own some time before a checkpoint covers the entry. */
-const SEALING_ALLOWANCE = 3600;
+/** In seconds: how far before a period the runs lie that its rules may be compared with. */
+const LOOK_BACK = 400 * DAY_SECONDS;
 
 /**
  * Opens every entry of one kind that concerns these times (all times, if none are given) and lies below `size`. It
@@ -93,16 +94,9 @@ async function wholeLog(given, log, freeze) {
   const rewritten = "the log does not extend the one at which the population was frozen";
   demand(isExtended && freeze.catalogSize <= catalog.checkpoint.head.size, rewritten);
   const leaves = await Promise.all(texts.map((text, index) => about(`entry ${index}`, () => readLeaf(text))));
-  // A definition that was dated back could erase a gap.
-  const backwards = leaves.findIndex((leaf, index) => index > 0 && leaf.sealed_at < leaves[index - 1].sealed_at);
-  demand(backwards < 0, `the log's times of sealing go backwards at entry ${backwards}`);
-  for (const [index, heads] of catalog.pins) {
-    if (!heads || !log.pins.has(index)) continue;
-    const next = (await pinnedHead(log, index + 1))?.size ?? 0;
-    const isInOrder = next >= leaves.length || secondOf(heads.at) <= secondOf(leaves[next].sealed_at) + SEALING_ALLOWANCE;
-    demand(isInOrder, `entry ${next} is dated back: the log did not hold it yet at ${heads.at}`);
-  }
-  return { leaves, hashes };
+  const pins = await Pins.read(log);
+  pins.checkSealing(leaves);
+  return { leaves, hashes, pins };
 }
 
 /**
@@ -126,6 +120,24 @@ function openerOf(leaves, opened) {
     raiseDoubts(settled.flatMap((it) => (it.status === "rejected" ? [asDoubt(it.reason)] : [])));
     return settled.flatMap((it) => (it.status === "fulfilled" ? [it.value] : []));
   };
+}
+
+/**
+ * The runs of these times that are opened, and the time of the last one that is not.
+ * @param {import("./time.js").Span} span
+ * @param {{leaves: import("./entry.js").Leaf[], opened: import("./entry.js").Leaves["opened"], open: Opener}} log
+ * @param {number} size
+ */
+async function runsWithin(span, { leaves, opened, open }, size) {
+  const [start, end] = [span.start, span.end].map(timeOfSecond);
+  const isOpened = new Set([...opened.keys()].map((index) => leaves[index]));
+  /** @type {string | null} */
+  let closed = null;
+  for (const leaf of leaves.slice(0, size)) {
+    const { kind, from, to } = leaf;
+    if (kind === RUN.name && from && from < end && !(to && to < start) && from > (closed ?? "") && !isOpened.has(leaf)) closed = from;
+  }
+  return { earlier: await open(RUN, span, size, (leaf) => isOpened.has(leaf)), closed };
 }
 
 /**
@@ -159,7 +171,8 @@ function compareZoneRules(given, schedule) {
 
 /**
  * @param {import("./steps.js").Steps} steps
- * @param {{proof: Record<string, unknown>, log: import("./anchor.js").AnchoredLog} | undefined} anchored
+ * @param {{proof: Record<string, unknown>, log: import("./anchor.js").AnchoredLog, extended?: import("./history.js").Held[]}
+ *   | undefined} anchored With the reader's checkpoints that it extends.
  * @param {{control: string, period: string, freeze: string}} subject What the reader asked for.
  */
 export async function checkPopulation(steps, anchored, subject) {
@@ -168,13 +181,13 @@ export async function checkPopulation(steps, anchored, subject) {
     const [freeze, given] = [readFreeze(subject.freeze), someLeaves(proof.log, "the proof's log")];
     step.details.push(["Log's root", log.checkpoint.head.root], ["Freeze", subject.freeze]);
     demand(controlLog(control) === log.name, "it is another control's log");
-    const { leaves, hashes } = await wholeLog(given, log, freeze);
+    const { leaves, hashes, pins } = await wholeLog(given, log, freeze);
     step.note = `yes, its ${leaves.length.toLocaleString("en-US")} entries add up to the signed checkpoint; none can be left out`;
-    return { proof, log, freeze, leaves, hashes, open: openerOf(leaves, given.opened) };
+    return { proof, log, freeze, leaves, hashes, pins, opened: given.opened, open: openerOf(leaves, given.opened) };
   });
 
   const shown = await steps.run("opened", "Is every run of the period shown?", whole, async (it, step) => {
-    const { proof, log, freeze, open } = it;
+    const { proof, log, freeze, open, pins } = it;
     const definitions = await open(DEFINITION, null, freeze.head.size);
     const schedule = new Schedule(definitions);
     compareZoneRules(proof.offsets, schedule);
@@ -186,24 +199,29 @@ export async function checkPopulation(steps, anchored, subject) {
     const delegations = await open(DELEGATION, null, freeze.head.size);
     const foreign = [...definitions, ...delegations, ...runs, ...followUps].find(({ body }) => body.control_id !== control);
     demand(foreign === undefined, `entry ${foreign?.index} is of another control`);
+    pins.demandOpen(timeOfSecond(window.start), runs[0]?.index);
+    for (const run of runs) await about(`entry ${run.index}`, () => pins.checkRun(run));
     const ruleSets = await openRuleSets(proof.rule_sets, runs);
     step.note = "yes, each entry whose sealed time falls in it is opened, and is what was sealed";
     return { ...it, definitions, delegations, schedule, days, window, reach, runs, followUps, ruleSets };
   });
 
   return steps.run("slots", "Is every slot accounted for?", shown, async (it, step) => {
-    const { log, freeze, leaves, open, definitions, schedule, days, window, reach, followUps, ruleSets } = it;
-    const lastLeaf = leaves[freeze.head.size - 1].sealed_at;
-    const isPinned = sameHead(freeze.head, await pinnedHead(log, freeze.catalogSize));
-    const pinnedAt = isPinned ? log.catalog.pins.get(lastPin(log.catalog, freeze.catalogSize) ?? -1)?.at : undefined;
-    const sealedBy = pinnedAt && pinnedAt > lastLeaf ? pinnedAt : lastLeaf;
+    const { freeze, leaves, pins, open, definitions, schedule, days, window, reach, followUps, ruleSets } = it;
+    const sealedBy = pins.sealedBy(freeze, leaves[freeze.head.size - 1].sealed_at);
     const derived = derivePopulation({ control, sealedBy, followUps, ruleSets }, schedule, window, it.runs, freeze.head.size);
+    const ours = { start: schedule.slotAcross(window.start)?.end ?? window.start, end: reach.end };
+    const before = await runsWithin({ start: window.start - LOOK_BACK, end: ours.start }, it, freeze.head.size);
+    // What this browser merely saw earlier came from the same portal, perhaps a moment ago.
+    const given = (anchored?.extended ?? []).flatMap((held) => (held.fingerprint ? [] : [held.checkpoint]));
+    const caveats = caveatsOf({ ...derived, schedule, window, ruleSets }, { pins, leaves, frozenSize: freeze.head.size, ours, given, ...before });
+    steps.caveats = { ...caveats, control };
     step.idle = definitions.length === 0;
     step.note = step.idle
       ? "the control is unregistered, so it has no slots"
       : "yes, your browser worked the slots out from the sealed schedule, and marked each that has no run";
     const named = { control_id: control, period: days.text, freeze: subject.freeze, sealed_by: sealedBy };
     const opened = { followUps, definitions, delegations: it.delegations, ruleSets };
-    return { ...named, ...derived, ...opened, leaves, hashes: it.hashes, open, schedule, days, window, reach };
+    return { ...named, ...derived, ...caveats, ...opened, leaves, hashes: it.hashes, open, schedule, days, window, reach };
   });
 }

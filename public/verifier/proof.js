@@ -3,7 +3,7 @@
 import { controlLog } from "./anchor.js";
 import { openEntry, readLeaf } from "./entry.js";
 import { leafHash, verifyInclusionProof } from "./merkle.js";
-import { RUN, foundText, openManifest, openRecord } from "./run.js";
+import { RUN, checkRunEntry, checkSummary, foundText, openManifest, openRecord } from "./run.js";
 import { aCount, aDigest, aText, aTime, anyObject, byNumber, listOf, objectOf, oneOf, orNull } from "./shape.js";
 import { Doubt, about, asDoubt, demand } from "./verdict.js";
 
@@ -63,6 +63,7 @@ export async function checkRun(steps, anchored, subject) {
     const leaf = await about(`entry ${index}`, () => readLeaf(text));
     const run = await about(`entry ${index}`, () => openEntry(RUN, leaf, opening));
     demand(run.control_id === subject.control && controlLog(run.control_id) === log.name, "it is another control's run");
+    await about(`entry ${index}`, () => checkRunEntry(run, leaf.sealed_at));
     step.note = "yes, and it cannot be changed or taken out without breaking the signature";
     if (run.adopted) step.note = "yes, and since its adoption it cannot be changed or taken out without breaking the signature";
     return { proof, index, sealedAt: leaf.sealed_at, run };
@@ -94,8 +95,10 @@ export async function checkRun(steps, anchored, subject) {
     const worst = doubts.find((doubt) => doubt.state === "failed") ?? doubts[0];
     const others = doubts.length > 1 ? ` (and ${doubts.length - 1} more in doubt)` : "";
     if (worst) throw new Doubt(worst.state, worst.message + others, worst.details);
+    const records = await Promise.all(opened);
+    await checkSummary(proven.run, records.map((it) => it.record));
     step.note = "yes, not one character differs from what was sealed";
-    return { ...proven, records: await Promise.all(opened) };
+    return { ...proven, records };
   });
 }
 

@@ -4,7 +4,11 @@ import { sha256 } from "./bytes.js";
 import { RUN_SPAN, readExisting } from "./existing.js";
 import { aCount, aDigest, aFlag, aText, aTime, anId, anyObject } from "./shape.js";
 import { listOf, matching, objectOf, oneOf, optional, readJson } from "./shape.js";
+import { secondOf } from "./time.js";
 import { Doubt, demand } from "./verdict.js";
+
+/** In seconds: how far two machines' clocks may differ before a time counts as being in the future. */
+const CLOCK_SKEW = 300;
 
 const aResult = oneOf("pass", "fail", "exception");
 const anObjectRef = { key: aText, sha256: aDigest, version: optional(aText) };
@@ -111,6 +115,47 @@ export function slotTime(run) {
   return run.scheduled_for ?? run.time;
 }
 
+/**
+ * All that can be checked without its objects. It fails if it was sealed before it ran, or ran before the slot that it
+ * claims, by more than an emitter allows.
+ * @param {Run} run
+ * @param {string} sealedAt
+ */
+export function checkRunEntry(run, sealedAt) {
+  const [slot, ran, sealed] = [slotTime(run), run.time, sealedAt].map(secondOf);
+  demand(ran <= sealed + CLOCK_SKEW, `it claims to have run at ${run.time}, but was sealed before that, at ${sealedAt}`);
+  demand(slot <= ran + CLOCK_SKEW, `it claims the slot at ${slotTime(run)}, but ran before that, at ${run.time}`);
+  const { pass, fail, warn, exception } = run.counts;
+  const worst = fail + warn > 0 ? "fail" : exception > 0 ? "exception" : "pass";
+  // A run that held no check has one record that says so.
+  const addsUp = (run.failing === null) === (worst === "pass") && Math.max(run.inputs_hashed, 1) <= pass + fail + warn + exception;
+  demand(addsUp && run.result === worst, "its result does not follow from its counts");
+}
+
+/**
+ * The order of UTF-8 bytes, which is not JavaScript's own.
+ * @param {string} a
+ * @param {string} b
+ */
+export function byCodePoints(a, b) {
+  let at = 0;
+  while (at < a.length && a[at] === b[at]) at++;
+  return (a.codePointAt(at) ?? -1) - (b.codePointAt(at) ?? -1);
+}
+
+/**
+ * Fails unless the entry sums these records up truly. It says nothing unless they are all of the run's.
+ * @param {Run} run
+ * @param {EvidenceRecord[]} records
+ */
+export async function checkSummary({ counts, failing, inputs_hashed }, records) {
+  if (records.length !== counts.pass + counts.fail + counts.warn + counts.exception) return;
+  const keys = [...new Set(records.flatMap((it) => (it.result === "pass" ? [] : [it.rule.key])))].sort(byCodePoints);
+  const hashed = records.filter((it) => it.input_state.input_hash !== null).length;
+  const agrees = failing === (keys.length > 0 ? await sha256(JSON.stringify(keys)) : null) && inputs_hashed === hashed;
+  demand(agrees, "the log entry and the records disagree on which checks did not pass, or on how many inputs are hashed");
+}
+
 /** @param {EvidenceRecord} record */
 export function isWarning(record) {
   return record.result === "fail" && record.rule.severity === "warn";
@@ -159,7 +204,7 @@ async function demandDigest(text, sealed) {
 }
 
 /**
- * The manifest, if this is its text and it says of the run what the entry says.
+ * The manifest, if this is its text and it says of the run what the entry says. The entry has passed `checkRunEntry`.
  * @param {Run} run
  * @param {string} text
  */
@@ -168,11 +213,9 @@ export async function openManifest(run, text) {
   const manifest = readJson(text, aManifest, "manifest");
   const counts = { pass: 0, fail: 0, warn: 0, exception: 0 };
   for (const { result, warning } of manifest.records) counts[result === "fail" && warning ? "warn" : result]++;
-  const worst = counts.fail + counts.warn > 0 ? "fail" : counts.exception > 0 || !counts.pass ? "exception" : "pass";
   const identity = await sha256(manifest.records.map((listed) => `${listed.evidence_id}\n`).join(""));
   demand(identity === run.identity, "it disagrees with the log entry on the run's records");
-  const agrees = worst === run.result && JSON.stringify(counts) === JSON.stringify(run.counts);
-  demand(agrees, "it disagrees with the log entry on the run's result");
+  demand(JSON.stringify(counts) === JSON.stringify(run.counts), "it disagrees with the log entry on the run's result");
   return manifest;
 }
 

@@ -1,9 +1,10 @@
 // A sample's worksheet: the draw repeated on proven populations, and every record of every sampled run checked.
 
+import { sampleCaveats } from "./caution.js";
 import { selectItems, takenOutItems } from "./draw.js";
 import { itemDeviation } from "./item.js";
 import { recompute } from "./recompute.js";
-import { EXPIRED, foundText, openManifest, openRecord } from "./run.js";
+import { EXPIRED, checkSummary, foundText, openManifest, openRecord } from "./run.js";
 import { anyObject, byNumber } from "./shape.js";
 import { Doubt, about, asDoubt, demand } from "./verdict.js";
 
@@ -69,6 +70,7 @@ export function checkDraws(steps, sample, populations) {
         rows.push({ draw: at, item, population, authentic, runs: [], deviation: itemDeviation(item), isReplaced: place >= selected.length });
       }
     }
+    steps.caveats = { ...sampleCaveats(it, populations), control: it.control_id };
     step.details.push(["Sample", it.id]);
     step.note = "yes, your browser made the same selection from the complete population";
     return rows;
@@ -89,7 +91,6 @@ async function testSampledRun(run, objectsOf) {
     demand(objects !== undefined, "its records were withheld");
     const given = anyObject(objects, "its objects");
     const manifest = await about("the manifest", () => openManifest(run.body, foundText(given.manifest, run, given.held)));
-    demand(manifest.records.length > 0, "it has no records");
     const found = byNumber((it) => it)(given.records, "its list of records");
     const opening = manifest.records.map((listed, position) =>
       about(`record ${listed.evidence_id}`, () => openRecord(run.body, listed, foundText(found.get(position), run, given.held))).catch(note),
@@ -97,6 +98,7 @@ async function testSampledRun(run, objectsOf) {
     for (const record of await Promise.all(opening)) {
       if (record) tested.records.push({ record, recomputed: recompute(record) });
     }
+    await checkSummary(run.body, tested.records.map((it) => it.record));
   }).catch(note);
   return tested;
 }

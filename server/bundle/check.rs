@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use serde::de::DeserializeOwned;
 use tickmark_evidence::{
     Digest, LogName,
+    caution::Caution,
     checkpoint::Checkpoint,
     draw::Sample,
     population::{Item, Population, PopulationProof},
@@ -13,7 +14,7 @@ use tickmark_evidence::{
 };
 
 use super::{
-    CONTENTS, Contents, EVIDENCE, FORMAT, Files, LISTING, SAMPLE, UNSEALED, history, listing,
+    CONTENTS, Contents, EVIDENCE, FORMAT, Files, LISTING, SAMPLE, UNSEALED, listing,
     objects::Objects,
     proof_path,
     report::{Checked, Proven, Report},
@@ -25,13 +26,19 @@ fn parse<T: DeserializeOwned>(bytes: Option<&[u8]>) -> Result<T, Doubt> {
     serde_json::from_slice(bytes).map_err(|cause| Doubt::Failed(format!("it is malformed: {cause}")))
 }
 
-/// `key` is the first key's fingerprint, obtained another way. An error means that the ZIP cannot be read.
-pub fn check(
-    files: &mut Files,
-    key: Option<Digest>,
-    against: &[Checkpoint],
-    provider_keys: &[String],
-) -> Result<Report> {
+/// What the reader has from elsewhere than the bundle.
+pub struct Brought {
+    /// The first key's fingerprint.
+    pub key: Option<Digest>,
+    pub against: Vec<Checkpoint>,
+    pub provider_keys: Vec<String>,
+    /// One for each draw that she seeded.
+    pub seeds: Vec<String>,
+}
+
+/// An error means that the ZIP cannot be read.
+pub fn check(files: &mut Files, brought: &Brought) -> Result<Report> {
+    let key = brought.key;
     let mut report = Report::default();
     let contents = files.read(CONTENTS)?;
     match parse::<serde_json::Value>(contents.as_deref()).ok().and_then(|it| it["tickmark_bundle"].as_u64()) {
@@ -59,8 +66,10 @@ pub fn check(
             format!("it is not the sample {} that the bundle was made for", contents.sample_id),
         );
     }
+    compare_seeds(&sample, &brought.seeds, &mut report);
 
-    let populations = prove(files, &sample, key, against, provider_keys, &mut report)?;
+    let populations = prove(files, &sample, brought, &mut report)?;
+    report.caveats = sample.caveats(populations.iter().flatten());
     let is_trusted = key.is_some() && !report.findings.iter().any(|it| matches!(it.kind, "key" | "history"));
     if !is_trusted {
         sign_offs::distrust(&mut report);
@@ -87,13 +96,19 @@ pub fn check(
             }
         }
     }
+    let [_, workbook, summary, _] = UNSEALED;
+    let mut unproven =
+        Vec::from_iter([workbook, summary].map(String::from).into_iter().filter(|it| files.size(it).is_some()));
     if let Some(populations) = populations.into_iter().collect::<Option<Vec<_>>>() {
         let mut seen = HashSet::new();
         match files.read(LISTING)? {
             _ if !populations.iter().flat_map(|it| &it.items).all(|item| seen.insert(&item.id)) => {
                 report.fail("sample", SAMPLE, "the periods of its draws overlap");
             }
-            Some(bytes) => listing::check(&bytes, &populations, &mut report),
+            Some(bytes) => {
+                let has_more = listing::check(&bytes, &populations, &mut report);
+                unproven.extend(has_more.then(|| format!("{LISTING} (its added columns)")));
+            }
             None => report.fail("listing", LISTING, "it is missing from the bundle"),
         }
     }
@@ -104,6 +119,8 @@ pub fn check(
             report.other_files.push(path.clone());
         }
     }
+    report.other_files.sort();
+    report.caveats.cautions.extend(Caution::of_unchecked_files(&[unproven, report.other_files.clone()].concat()));
     (report.sample_id, report.sample) = (Some(id), Some(sample));
     Ok(report)
 }
@@ -112,15 +129,14 @@ pub fn check(
 fn prove(
     files: &mut Files,
     sample: &Sample,
-    key: Option<Digest>,
-    against: &[Checkpoint],
-    provider_keys: &[String],
+    brought: &Brought,
     report: &mut Report,
 ) -> Result<Vec<Option<Population>>> {
+    let Brought { key, against, provider_keys, .. } = brought;
     let (mut populations, mut first) = (Vec::new(), None);
     for (n, draw) in sample.draws.iter().enumerate() {
         let proven = parse::<PopulationProof>(files.read(&proof_path(n))?.as_deref()).and_then(|proof| {
-            let (population, catalog) = proof.verify(&sample.control_id, draw.period, draw.freeze)?;
+            let (population, catalog) = proof.verify(&sample.control_id, draw.period, draw.freeze, against)?;
             let heads = (proof.anchor.checkpoint.head, catalog.head);
             require(*first.get_or_insert(heads) == heads, || "it is of another log than the first proof".into())?;
             Ok((population, catalog, proof))
@@ -135,7 +151,7 @@ fn prove(
                 );
             }
             for held in against {
-                let extends = history::extends(&proof, &catalog, &LogName::Control(sample.control_id.clone()), held);
+                let extends = proof.extends(&catalog, &LogName::Control(sample.control_id.clone()), held);
                 report.note("history", &format!("{} at {}", held.origin, held.head.size), extends);
             }
             sign_offs::check(&proof, &population, &catalog, provider_keys, report);
@@ -144,6 +160,18 @@ fn prove(
         }));
     }
     Ok(populations)
+}
+
+/// A draw that takes no seed is not hers either, if she gave one and no draw has it.
+fn compare_seeds(sample: &Sample, hers: &[String], report: &mut Report) {
+    for seed in sample.seeds().filter(|seed| !hers.is_empty() && !hers.iter().any(|it| it == seed)) {
+        report.fail("seed", SAMPLE, format!("a draw has the seed “{seed}”, which is not one that you gave"));
+    }
+    if !report.findings.iter().any(|it| it.kind == "seed") {
+        for seed in hers.iter().filter(|seed| !sample.seeds().any(|it| it == *seed)) {
+            report.fail("seed", SAMPLE, format!("no draw has your seed “{seed}”"));
+        }
+    }
 }
 
 fn compare(selected: &[&Item], listed: &[String], report: &mut Report) {

@@ -4,12 +4,16 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use tickmark_app::sheets::{Cell, csv_line};
-use tickmark_evidence::population::{Item, Population};
+use tickmark_evidence::{
+    population::{Item, Population},
+    verdict::{Doubt, require},
+};
 
 use super::{LISTING, report::Report};
 
 const COLUMNS: [&str; 8] =
     ["item", "status", "result", "timing", "repeated", "followed_up", "inputs_hashed", "entries"];
+const AS_DOWNLOADED: &str = "check the bundle as it was downloaded";
 
 fn word(value: impl Serialize) -> String {
     serde_json::to_value(value).ok().and_then(|it| it.as_str().map(String::from)).unwrap_or_default()
@@ -34,23 +38,55 @@ pub fn lines<'a>(populations: impl Iterator<Item = &'a Population>) -> impl Iter
     [COLUMNS.map(String::from)].into_iter().chain(rows).map(|cells| csv_line(&cells.map(Cell::from)))
 }
 
-/// It may have been sorted, saved by a spreadsheet, or given more columns on the right.
-pub fn check(bytes: &[u8], populations: &[Population], report: &mut Report) {
-    let text = String::from_utf8_lossy(bytes);
-    let cells = |line: &'_ str| -> [String; 8] {
-        let mut cells = line.split([',', ';', '\t']).map(|cell| cell.trim_matches([' ', '"']).into());
-        std::array::from_fn(|_| cells.next().unwrap_or_default())
-    };
-    let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']);
-    let mut rows = lines.map(cells).filter(|row| row.iter().any(|cell| !cell.is_empty()));
-    if rows.next().is_none_or(|header| header != COLUMNS) {
-        let detail =
-            format!("it does not start with the columns {}; check the bundle as it was downloaded", COLUMNS.join(", "));
-        return report.fail("listing", LISTING, detail);
+/// A line's cells, if quotes stand only around whole ones.
+fn cells_of(line: &str, separator: char) -> Option<Vec<String>> {
+    let (mut cells, mut is_open) = (Vec::<String>::new(), false);
+    for part in line.split(separator) {
+        match cells.last_mut().filter(|_| is_open) {
+            Some(cell) => cell.extend([&separator.to_string(), part]),
+            None => cells.push(part.into()),
+        }
+        is_open ^= part.matches('"').count() % 2 == 1;
     }
+    let unquoted = |cell: String| {
+        let inner = cell.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
+        let is_plain = !inner.map_or(cell.clone(), |it| it.replace("\"\"", "")).contains('"');
+        is_plain.then(|| inner.unwrap_or(&cell).into())
+    };
+    cells.into_iter().map(unquoted).collect()
+}
+
+/// The cells of each row, if every spreadsheet would read the same ones: one separator, which no other stands beside, and
+/// quotes only around a whole cell, which no line break divides.
+fn rows_of(text: &str) -> Result<Vec<Vec<String>>, Doubt> {
+    let separator = text.chars().find(|it| ",;\t".contains(*it)).unwrap_or(',');
+    let is_stray = |it: char| it != separator && (it < ' ' || ",;".contains(it));
+    let row = |(number, line): (usize, &str)| {
+        cells_of(line, separator).filter(|_| !line.contains(is_stray)).ok_or_else(|| {
+            Doubt::Failed(format!(
+                "spreadsheets could differ on its line {number}, which mixes separators or has a stray quote; {AS_DOWNLOADED}"
+            ))
+        })
+    };
+    let mut rows: Vec<_> =
+        (1..).zip(text.replace("\r\n", "\n").split(['\r', '\n'])).map(row).collect::<Result<_, _>>()?;
+    rows.retain(|row| row.iter().any(|cell| !cell.is_empty()));
+    let (ours, more) = rows.first().and_then(|header| header.split_at_checked(COLUMNS.len())).unwrap_or_default();
+    require(ours == COLUMNS && !more.iter().any(|name| COLUMNS.contains(&&*name.trim().to_lowercase())), || {
+        format!("it does not start with the columns {}, each once; {AS_DOWNLOADED}", COLUMNS.join(", "))
+    })?;
+    Ok(rows)
+}
+
+/// It may have been sorted, saved by a spreadsheet, or given more columns on the right. Says whether it has such columns.
+pub fn check(bytes: &[u8], populations: &[Population], report: &mut Report) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let rows = rows_of(text.strip_prefix('\u{feff}').unwrap_or(&text));
+    let Some(rows) = report.note("listing", LISTING, rows) else { return false };
     let items = || populations.iter().flat_map(|it| &it.items);
     let mut unlisted: HashMap<_, _> = items().map(|item| (item.id.as_str(), item)).collect();
-    for found in rows {
+    for cells in &rows[1..] {
+        let found: [_; COLUMNS.len()] = std::array::from_fn(|n| cells.get(n).cloned().unwrap_or_default());
         let Some(sealed) = unlisted.remove(found[0].as_str()).map(row) else {
             report.fail("listing", &found[0], format!("{LISTING} lists it twice, or it is not in the population"));
             continue;
@@ -64,4 +100,5 @@ pub fn check(bytes: &[u8], populations: &[Population], report: &mut Report) {
     for item in items().filter(|item| unlisted.contains_key(item.id.as_str())) {
         report.fail("listing", &item.id, format!("{LISTING} leaves it out; its status is {}", item.status.as_str()));
     }
+    rows.iter().any(|row| row.iter().skip(COLUMNS.len()).any(|cell| !cell.is_empty()))
 }

@@ -3,7 +3,6 @@
 //! `docs/format.md` specifies it, and `public/verifier/bundle.js` is a second verifier.
 
 mod check;
-mod history;
 pub mod listing;
 mod objects;
 pub mod report;
@@ -12,7 +11,7 @@ mod unzip;
 mod verifier;
 mod write;
 
-pub use check::check;
+pub use check::{Brought, check};
 use serde::{Deserialize, Serialize};
 use tickmark_evidence::{Time, draw::Sample, run::Attachment};
 pub use unzip::Files;

@@ -75,9 +75,11 @@ impl<'a> Objects<'a> {
             }
             return Ok(());
         };
+        let mut records = Vec::new();
         for (position, listed) in manifest.records.iter().enumerate() {
-            self.open(&record_path(entry, position), |bytes| run.open_record(listed, bytes))?;
+            records.extend(self.open(&record_path(entry, position), |bytes| run.open_record(listed, bytes))?);
         }
+        self.report.note("object", &entry_path(entry, ""), run.check_summary(records.iter()));
         manifest.attachments.iter().enumerate().try_for_each(|(position, it)| self.attachment(entry, position, it))
     }
 

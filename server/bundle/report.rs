@@ -3,6 +3,7 @@
 use serde::Serialize;
 use tickmark_evidence::{
     Digest, Time,
+    caution::Caveats,
     draw::Sample,
     period::Period,
     population::{Item, ItemStatus, Population},
@@ -11,7 +12,7 @@ use tickmark_evidence::{
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Finding {
-    /// `key`, `history`, `population`, `sample`, `listing`, `sign_off`, `object` or `unexpected`.
+    /// `key`, `history`, `population`, `sample`, `seed`, `listing`, `sign_off`, `object` or `unexpected`.
     pub kind: &'static str,
     pub subject: String,
     pub detail: String,
@@ -81,6 +82,8 @@ pub struct Report {
     pub items: Vec<Checked>,
     pub sign_offs: Vec<super::sign_offs::CheckedSignOff>,
     pub objects: u64,
+    #[serde(flatten)]
+    pub caveats: Caveats,
     pub findings: Vec<Finding>,
     pub unchecked: Vec<Finding>,
     /// Files that are no part of the format.

@@ -15,7 +15,7 @@ use tickmark_evidence::{
     Digest, Invalid, Time, canonical,
     draw::{Sample, Standing},
     entry::Sealed,
-    population::{Item, Population, PopulationProof},
+    population::{Item, Population, PopulationProof, RECENT_HEADS},
     retention::LockMode,
     run::{ObjectRef, Run},
     time::Window,
@@ -25,7 +25,7 @@ use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
 use super::{
     CONTENTS, Contents, DAMAGED, EXPIRED, FORMAT, LISTING, MAX_TEXT_BYTES, SAMPLE, UNSEALED, attachment_path,
-    entry_path, history, listing, proof_path, record_path, verify_html,
+    entry_path, listing, proof_path, record_path, verify_html,
 };
 
 const PRODUCT: &str = concat!("Tickmark ", env!("CARGO_PKG_VERSION"));
@@ -71,9 +71,11 @@ pub fn write(export: Export, to: impl Write + Seek) -> Result<usize> {
         expired: BTreeSet::new(),
     };
 
+    // Nobody knows yet which checkpoint will be held against it.
+    let recent: Vec<_> = view.catalog.pins.iter().rev().take(RECENT_HEADS).map(|(index, _)| *index).collect();
     let mut populations = Vec::new();
     for (n, (population, mut proof)) in proven.into_iter().enumerate() {
-        history::open_pins(archive, view, &mut proof)?;
+        archive.open_heads(view, &mut proof, &recent)?;
         writer.text(&proof_path(n), serde_json::to_vec(&proof)?)?;
         populations.push(population);
     }
@@ -169,9 +171,15 @@ impl<W: Write + Seek> Writer<'_, W> {
             self.object(entry, &entry_path(entry, "manifest.json"), &run.manifest, |it| run.open_manifest(it))?;
         let Some(manifest) = manifest else { return Ok(()) };
         let stored = self.archive.get_all(manifest.records.iter().map(|it| &it.object));
+        let mut records = Vec::new();
         for (position, (it, stored)) in manifest.records.iter().zip(stored).enumerate() {
-            self.place(entry, &record_path(entry, position), &it.object, stored?, |bytes| run.open_record(it, bytes))?;
+            let path = record_path(entry, position);
+            records.extend(self.place(entry, &path, &it.object, stored?, |bytes| run.open_record(it, bytes))?);
         }
+        self.damaged
+            .entry(entry)
+            .or_default()
+            .extend(run.check_summary(records.iter()).err().map(|_| entry_path(entry, "")));
         for (position, it) in manifest.attachments.iter().enumerate() {
             self.object(entry, &attachment_path(entry, position, it), &it.object, |_| Ok(()))?;
         }

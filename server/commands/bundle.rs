@@ -11,10 +11,10 @@ use serde_json::json;
 use tickmark_app::{count, number};
 use tickmark_evidence::{Digest, checkpoint::PublicKey, id_token::ProviderKey};
 
-use super::{read_checkpoint, read_text};
+use super::{population::print_caveats, read_checkpoint, read_text};
 use crate::{
     Status,
-    bundle::{self, Export, Files, listing, report::Report},
+    bundle::{self, Brought, Export, Files, listing, report::Report},
     cli::Global,
     terminal,
 };
@@ -34,6 +34,9 @@ pub enum Bundle {
         /// A sign-on provider's key for the sign-offs: a JWKS file, or an RFC 7638 thumbprint; may be repeated
         #[arg(long, value_name = "JWKS", allow_hyphen_values = true)]
         provider_key: Vec<String>,
+        /// The seed that you chose, which the sample must have; repeat it if you chose another to roll forward
+        #[arg(long, value_name = "S", allow_hyphen_values = true)]
+        seed: Vec<String>,
     },
     /// Print this release's verify.html, which checks a bundle in a browser with no network
     Verifier,
@@ -41,7 +44,7 @@ pub enum Bundle {
 
 impl Bundle {
     pub fn run(&self, global: &Global) -> Result<Status> {
-        let Self::Verify { file, key, against, provider_key } = self else {
+        let Self::Verify { file, key, against, provider_key, seed } = self else {
             std::io::stdout().write_all(bundle::verify_html().as_bytes()).context("cannot write the page")?;
             return Ok(Status::Done);
         };
@@ -49,11 +52,12 @@ impl Bundle {
         let against: Vec<_> = against.iter().map(|given| read_checkpoint(given)).collect::<Result<_>>()?;
         let provider_keys =
             provider_key.iter().map(|given| read_provider_keys(given)).collect::<Result<Vec<_>>>()?.concat();
-        let report = Files::open(file).and_then(|mut files| bundle::check(&mut files, key, &against, &provider_keys));
+        let brought = Brought { key, against, provider_keys, seeds: seed.clone() };
+        let report = Files::open(file).and_then(|mut files| bundle::check(&mut files, &brought));
         let report = report.with_context(|| format!("{} could not be checked", file.display()))?;
         let mut value = serde_json::to_value(&report)?;
         value["state"] = json!(report.state());
-        global.report(&value, || print(&report, !against.is_empty()))?;
+        global.report(&value, || print(&report, &brought))?;
         Ok(match report.state() {
             "intact" => Status::Done,
             "findings" => Status::Findings,
@@ -99,7 +103,8 @@ fn read_provider_keys(given: &str) -> Result<Vec<String>> {
     keys.context("--provider-key takes a JWKS file, or a thumbprint of 43 characters")
 }
 
-fn print(report: &Report, has_checkpoint: bool) {
+fn print(report: &Report, brought: &Brought) {
+    let has_checkpoint = !brought.against.is_empty();
     let rows = report.items.iter().map(|it| {
         let authentic = it.authentic.map_or("-", |is| if is { "yes" } else { "NO" });
         let [id, status, _, timing, _, followed_up, hashed, _] = listing::row(&it.item);
@@ -136,13 +141,8 @@ fn print(report: &Report, has_checkpoint: bool) {
         );
         say!("  That period is {} up to {}.", it.start, it.end);
         it.adopted.iter().for_each(|caveat| say!("  {caveat}"));
-        let apart = [
-            (it.unscheduled, "in no slot"),
-            (it.not_production, "outside production"),
-            (it.sealed_later, "sealed after the freeze"),
-        ];
-        for (n, what) in apart.into_iter().filter(|(n, _)| *n > 0) {
-            say!("  Not counted: {} {what}.", count(n as u64, "run"));
+        if it.unscheduled > 0 {
+            say!("  Not counted: {} in no slot.", count(it.unscheduled as u64, "run"));
         }
     }
     for it in &report.sign_offs {
@@ -157,17 +157,21 @@ fn print(report: &Report, has_checkpoint: bool) {
         };
         say!("  {state}: {}.", it.detail);
     }
-    report.other_files.iter().for_each(|path| say!("note: {path} is no part of a bundle, and was not checked"));
     report.findings.iter().for_each(|it| say!("{}: {}\n  {}", it.kind, it.subject, it.detail));
     report.unchecked.iter().for_each(|it| say!("could not be checked: {}\n  {}", it.subject, it.detail));
+    print_caveats(&report.caveats);
     match report.state() {
         "intact" => {
             let (items, objects) = (count(report.items.len() as u64, "item"), count(report.objects, "object"));
             let extends = if has_checkpoint { " It extends the checkpoint that you gave." } else { "" };
+            let seed = if brought.seeds.is_empty() { "" } else { " It has your seed." };
+            let cautions = match report.caveats.cautions.len() {
+                0 => String::new(),
+                n => format!(" Read the {} above.", count(n as u64, "caution")),
+            };
             say!(
-                "Intact: the draw gives the {items} above, and their {objects} are as sealed under your key.{extends}"
+                "Intact: the draw gives the {items} above, and their {objects} are as sealed under your key.{extends}{seed}{cautions}"
             );
-            say!("Only the table above is proven: workpaper.xlsx and summary.html are not sealed.");
             if !has_checkpoint {
                 say!(
                     "To rule out a rewrite by whoever holds the keys, add --against with a checkpoint kept elsewhere."

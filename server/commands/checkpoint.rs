@@ -17,6 +17,9 @@ pub struct Checkpoint {
     /// First sign what a retired key left at the end of this log, such as control/ctl-1; never after a leak
     #[arg(long, value_name = "LOG")]
     adopt_retired: Option<LogName>,
+    /// First set the archive's time back to this machine's, after a wrong clock dated it ahead; auditors are told
+    #[arg(long)]
+    reset_clock: bool,
 }
 
 impl Checkpoint {
@@ -31,6 +34,13 @@ impl Checkpoint {
             complain!("The current key now vouches for all {size} entries of {log}.");
         }
         let vault = home.emitter().vault;
+        if self.reset_clock {
+            let from = vault.reset_clock()?;
+            complain!(
+                "The archive's time is set back from {from}. What was sealed keeps its date, and every population up to that \
+                 day has a caution."
+            );
+        }
         let checkpoint = vault.seal_heads()?;
         let (catalog, head) = (vault.catalog()?, checkpoint.head);
         let stamp = catalog.stamp_of(head)?;

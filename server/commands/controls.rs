@@ -97,22 +97,23 @@ fn import(global: &Global, file: &Path, dry_run: bool) -> Result<Status> {
 }
 
 fn list(global: &Global) -> Result<Status> {
-    let archive = global.open()?.archive();
-    let definitions = Registry::load(&archive, &[])?.definitions;
-    let mut ids = archive.controls(&*archive.catalog()?)?;
-    ids.retain(|id| !id.is_built_in());
-    let controls: Vec<_> = (ids.iter())
-        .map(|id| json!({ "control_id": id, "registered": definitions.contains_key(id), "definition": definitions.get(id) }))
-        .collect();
-    global.report(&json!({ "controls": controls }), || {
-        let rows = ids.iter().map(|id| match definitions.get(id) {
-            Some(it) => {
+    let schedules = global.open()?.archive().schedules()?;
+    let latest = |id| schedules[id].as_ref().ok().and_then(|it| it.latest());
+    let describe = |id| {
+        let (definition, damage) = (latest(id), schedules[id].as_ref().err());
+        json!({ "control_id": id, "registered": definition.is_some(), "definition": definition, "damage": damage })
+    };
+    global.report(&json!({ "controls": Vec::from_iter(schedules.keys().map(describe)) }), || {
+        let rows = schedules.iter().map(|(id, schedule)| match (latest(id), schedule) {
+            (Some(it), _) => {
                 [id.to_string(), it.cde_id.to_string(), it.frequency.to_string(), it.owner.clone(), it.title.clone()]
             }
-            None => [id.as_str(), "", "", "", "(unregistered)"].map(String::from),
+            (None, Ok(_)) => [id.as_str(), "", "", "", "(unregistered)"].map(String::from),
+            (None, Err(why)) => [id.as_str(), "", "", "", &format!("DAMAGED: {why}")].map(String::from),
         });
         terminal::table(["CONTROL", "CDE", "FREQUENCY", "OWNER", "TITLE"], rows);
-    })
+    })?;
+    Ok(if schedules.values().all(Result::is_ok) { Status::Done } else { Status::Findings })
 }
 
 fn suggest(global: &Global, paths: &[PathBuf]) -> Result<Status> {

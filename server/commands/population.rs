@@ -7,9 +7,11 @@ use tickmark_app::{count, item::marks_of, number};
 use tickmark_archive::{Archive, Error, LogView, store::s3::Fallback};
 use tickmark_evidence::{
     ControlId, LogName,
+    caution::Caveats,
     period::Period,
     population::{Freeze, Item, ItemStatus, Population, PopulationProof},
     record::CheckResult,
+    time::Window,
 };
 
 use super::read_checkpoint;
@@ -49,12 +51,13 @@ impl PopulationArgs {
                 "warning: an entry of this control awaits its checkpoint, and is left out; `tickmark checkpoint` signs it"
             );
         }
-        let freeze = match &self.checkpoint {
-            Some(given) => archive.freeze_at(&view, &read_checkpoint(given)?)?,
+        let held = self.checkpoint.as_deref().map(read_checkpoint).transpose()?;
+        let freeze = match &held {
+            Some(held) => archive.freeze_at(&view, held)?,
             None => self.freeze.unwrap_or(view.freeze()),
         };
         let read = archive.population(&view, &self.control, self.period, freeze)?.intact()?;
-        let (population, proof) = archive.prove(&view, &read)?;
+        let (population, proof) = archive.prove(&view, &read, Window::ALL, held.as_slice())?;
         Ok((population, proof, view))
     }
 
@@ -85,7 +88,7 @@ impl PopulationArgs {
                 population.items.len() <= LISTED_WHOLE || item.status != ItemStatus::Pass || !marks(item).is_empty()
             };
             print_items(population.items.iter().filter(is_listed));
-            summarize(&population);
+            summarize(&population, &population.caveats.clone().unwrap_or_default());
         })
     }
 }
@@ -108,7 +111,20 @@ pub fn print_items<'a>(items: impl IntoIterator<Item = &'a Item>) {
     }
 }
 
-pub fn summarize(population: &Population) {
+pub fn print_caveats(Caveats { cautions, notes }: &Caveats) {
+    for it in cautions {
+        say!("Caution: {}", it.detail);
+        let names: Vec<_> = it.items.iter().cloned().chain(it.entries.iter().map(|it| format!("entry {it}"))).collect();
+        match names.as_slice() {
+            [] => {}
+            [first, _, _, _, .., last] => say!("  From {first} to {last}; --json lists them."),
+            few => say!("  {}", few.join(", ")),
+        }
+    }
+    notes.iter().for_each(|note| say!("{note}"));
+}
+
+pub fn summarize(population: &Population, caveats: &Caveats) {
     let counted = ItemStatus::ALL.map(|status| format!("{} {}", number(population.count(status)), status.as_str()));
     let items = count(population.items.len() as u64, population.noun());
     say!("{items}, complete as sealed by {}: {}.", population.sealed_by, counted.join(", "));
@@ -120,18 +136,15 @@ pub fn summarize(population: &Population) {
             "Provisional: the period and its grace had not ended then. `tickmark checkpoint` brings that time up to now."
         );
     }
-    let apart = [
-        (population.not_yet_due as usize, "slot", "not yet due"),
-        (population.unscheduled.len(), "run", "in no slot"),
-        (population.not_production.len(), "run", "outside production"),
-        (population.sealed_later.len(), "run", "sealed after the freeze"),
-    ];
+    let apart =
+        [(population.not_yet_due as usize, "slot", "not yet due"), (population.unscheduled.len(), "run", "in no slot")];
     for (n, noun, what) in apart.into_iter().filter(|(n, ..)| *n > 0) {
         say!("Not counted: {} {what}.", count(n as u64, noun));
     }
     for run in population.runs_of(&population.unscheduled).filter(|run| run.body.result != CheckResult::Pass) {
         say!("  In no slot: entry {}, {}, {}", run.index, run.body.slot_time(), run.body.result);
     }
+    print_caveats(caveats);
     say!("Period: {} is {} up to {}.", population.period, population.window.start, population.window.end);
     say!("Freeze: {}", population.freeze);
 }

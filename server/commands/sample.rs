@@ -219,8 +219,10 @@ impl DrawArgs {
             status = bundle::save(export, path)
                 .with_context(|| format!("sample {id} is in the trail, but has no bundle"))?;
         }
+        let caveats = sample.caveats([&population]);
         let report = json!({
             "id": id, "sample": sample, "items": items, "population_size": population.items.len(),
+            "cautions": caveats.cautions, "notes": caveats.notes,
             "sealed_by": population.sealed_by, "provisional": population.provisional,
         });
         global.report(&report, || {
@@ -230,7 +232,7 @@ impl DrawArgs {
                 count(items.len() as u64, "item"),
                 draw.method.describe()
             );
-            summarize(&population);
+            summarize(&population, &caveats);
             self.bundle.iter().for_each(|path| say!("Bundle: {}", path.display()));
         })?;
         Ok(status)

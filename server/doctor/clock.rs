@@ -8,12 +8,12 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use tickmark_archive::{
-    Archive, CatalogView, Clock,
+    Archive, CatalogView, Clock, RESET_ADVICE,
     posture::{Check, Subject},
     random,
     store::S3,
 };
-use tickmark_evidence::{LogName, Time, entry::Leaf, time::describe_duration};
+use tickmark_evidence::{LogName, Time, time::describe_duration};
 
 use crate::home::Home;
 
@@ -114,9 +114,8 @@ fn exchange(socket: &UdpSocket) -> Result<Drift> {
 /// Writers never date an entry before the last one, so a clock that is behind makes time stand still in a log.
 pub fn sealing(archive: &Archive, catalog: &CatalogView) -> Check {
     let it = Subject("sealing time");
-    let times: Vec<_> =
-        catalog.entries.iter().filter_map(|entry| Some(Leaf::parse(&entry.leaf).ok()?.sealed_at)).collect();
-    if !times.is_sorted() {
+    let is_reset = |next: u64, before| catalog.heads_at(next).is_some_and(|heads| heads.resets(before));
+    if (1..).zip(catalog.dates.windows(2)).any(|(next, pair)| pair[1] < pair[0] && !is_reset(next, pair[0])) {
         return it.problem("it goes backwards in the catalog", "run `tickmark verify`, which names the entry");
     }
     match last_sealed(archive, catalog) {
@@ -127,7 +126,7 @@ pub fn sealing(archive: &Archive, catalog: &CatalogView) -> Check {
             let detail = format!(
                 "{log} was last sealed at {last}, {gap} ahead of this clock; until then its entries get that time"
             );
-            it.problem(detail, SYNCHRONIZE)
+            it.problem(detail, format!("{SYNCHRONIZE}; {RESET_ADVICE}"))
         }
         Ok(_) => it.ok("it never goes backwards in the catalog, and no log is ahead of this clock"),
     }
@@ -137,7 +136,10 @@ fn last_sealed(archive: &Archive, catalog: &CatalogView) -> tickmark_archive::Re
     let mut logs = archive.logs(catalog)?;
     logs.retain(|log| !matches!(log, LogName::Trail(_)));
     logs.insert(LogName::Catalog);
-    let last =
-        |log: LogName| Ok(archive.log(log.clone()).snapshot()?.and_then(|(_, it)| it.sealed_at()).zip(Some(log)));
+    let last = |log: LogName| {
+        let Some((_, snapshot)) = archive.log(log.clone()).snapshot()? else { return Ok(None) };
+        let is_reset = archive.is_reset(catalog, &snapshot)?;
+        Ok(snapshot.sealed_at().filter(|_| !is_reset).zip(Some(log)))
+    };
     Ok(logs.into_par_iter().map(last).collect::<tickmark_archive::Result<Vec<_>>>()?.into_iter().flatten().max())
 }

@@ -49,7 +49,9 @@ impl Control<'_> {
         if index >= log.size() || leaf.is_some_and(|leaf| !leaf.is::<Run>() || !leaf.concerns(self.allowed)) {
             return Err(Problem::not_found());
         }
-        Ok(self.outlines.body(log, index)?)
+        // That leaf was only the stored one.
+        let run: Sealed<Run> = self.outlines.body(log, index)?;
+        self.allowed.holds(run.body.slot_time()).then_some(run).ok_or_else(Problem::not_found)
     }
 
     /// The other runs of this execution that were sealed with other results.

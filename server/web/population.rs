@@ -58,6 +58,6 @@ impl Call<'_> {
         freeze: Freeze,
     ) -> Result<(Population, PopulationProof)> {
         let read = self.population(control, period, freeze)?.intact()?;
-        Ok(self.portal.archive.prove(&control.view, &read)?)
+        Ok(self.portal.archive.prove(&control.view, &read, control.allowed, &[])?)
     }
 }

@@ -44,6 +44,7 @@ impl From<Arc<dyn Index>> for PortalIndex {
 pub struct Noted {
     pub control: Option<ControlId>,
     pub period: Option<Period>,
+    has_unknown_owner: bool,
 }
 
 /// A control in the caller's scope, at its newest checkpoint.
@@ -121,6 +122,18 @@ impl<'a> Call<'a> {
     }
 
     pub fn control(&self, id: ControlId) -> Result<Control<'a>> {
+        self.control_if_known(id)?.ok_or_else(Problem::not_found)
+    }
+
+    /// Why a list of the caller's controls may lack one.
+    pub fn list_damage(&self) -> Option<&'static str> {
+        locked(&self.noted)
+            .has_unknown_owner
+            .then_some("the log of a control is damaged, so it is not known whether it is yours")
+    }
+
+    /// `None` if the caller must own it, and damage hides who does.
+    fn control_if_known(&self, id: ControlId) -> Result<Option<Control<'a>>> {
         let (grant, archive) = (&self.caller.credential, &self.portal.archive);
         // The archive's health concerns every reader, up to today, and its runs name no other control.
         let is_shared = id.is_built_in() && READERS.contains(&grant.role);
@@ -130,7 +143,7 @@ impl<'a> Call<'a> {
         }
         let known = self.portal.known.get(&id);
         let view = match archive.view(&LogName::Control(id.clone())).map_err(Problem::from) {
-            Err(problem) if must_own && problem.is_damage() => None,
+            Err(problem) if must_own && problem.is_damage() => return Ok(None),
             view => view?,
         };
         let view = view.ok_or_else(Problem::not_found)?;
@@ -140,6 +153,8 @@ impl<'a> Call<'a> {
             Ok(schedule) => (Some(schedule), archive.check_view(&view).err()),
             Err(error) => (None, Some(error)),
         };
+        // Definitions under a checkpoint that is forged or outdated could say anything, so they grant nothing.
+        let is_defined = damage.is_none();
         let (delegations, damage) = match self.portal.outlines.delegations(&view.log) {
             Ok(delegations) => (delegations, damage),
             Err(error) => (Vec::new(), damage.or(Some(error))),
@@ -149,8 +164,6 @@ impl<'a> Call<'a> {
             Some(tickmark_archive::Error::Damaged(why)) => Some(why),
             Some(error) => return Err(error.into()),
         };
-        // Without its definitions the control's time zone is unknown, so the edges are left out.
-        let margin = if schedule.is_none() { DAY } else { 0 };
         let (schedule, now) = (schedule.unwrap_or_default(), self.portal.clock.now());
         let known = damage
             .is_none()
@@ -166,16 +179,22 @@ impl<'a> Call<'a> {
             delegations,
             now,
         };
-        if must_own && control.standing_of(self.caller).is_none() {
-            return Err(Problem::not_found());
+        if must_own && !(is_defined && control.standing_of(self.caller).is_some()) {
+            return if control.damage.is_some() { Ok(None) } else { Err(Problem::not_found()) };
         }
         if let Some(period) = grant.period.filter(|_| !is_shared) {
             let (days, schedule) = (period.days(grant.fiscal), &control.schedule);
-            let Window { start, end } =
-                known.map_or_else(|| schedule.reach(schedule.window(days)), |it| it.reach(days));
-            control.allowed = Window { start: start.plus(margin), end: end.plus(-margin) };
+            control.allowed = match known {
+                Some(known) => known.reach(days),
+                None if is_defined => schedule.reach(schedule.window(days)),
+                None => {
+                    // Its time zone is unknown, so the edges are left out.
+                    let Window { start, end } = Schedule::default().window(days);
+                    Window { start: start.plus(DAY), end: end.plus(-DAY) }
+                }
+            };
         }
-        Ok(control)
+        Ok(Some(control))
     }
 
     /// Every control in scope, but for the built-in ones. One whose log is lost comes with its problem.
@@ -226,13 +245,14 @@ impl<'a> Call<'a> {
     }
 
     fn visible(&self, ids: Vec<ControlId>) -> Result<Vec<(ControlId, Result<Control<'a>>)>> {
-        let all: Vec<_> = ids.into_par_iter().map(|id| (id.clone(), self.control(id))).collect();
+        let all: Vec<_> = ids.into_par_iter().map(|id| (id.clone(), self.control_if_known(id).transpose())).collect();
         let mut visible = Vec::new();
         for (id, control) in all {
             match control {
-                Err(problem) if problem.status == Problem::not_found().status => {}
-                Err(problem) if !problem.is_damage() => return Err(problem),
-                control => visible.push((id, control)),
+                None => locked(&self.noted).has_unknown_owner = true,
+                Some(Err(problem)) if problem.status == Problem::not_found().status => {}
+                Some(Err(problem)) if !problem.is_damage() => return Err(problem),
+                Some(control) => visible.push((id, control)),
             }
         }
         Ok(visible)

@@ -1,6 +1,7 @@
 //! Bundles: what they hold, and what `bundle verify` says of each change to one.
 
 mod export;
+mod misleading;
 mod replaced;
 mod tampering;
 mod workbook;
@@ -174,5 +175,9 @@ fn verify(home: &Home, zip: &[u8], flags: &[&str]) -> Ran {
         ran.json()["findings"].as_array().into_iter().flatten().map(|it| json!([it["kind"], it["subject"]])).collect()
     };
     assert_eq!(named(&theirs), named(&ours), "{theirs:?}");
+    if ours.status != 2 {
+        let caveats = |ran: &Ran| ["cautions", "notes"].map(|name| ran.json()[name].clone());
+        assert_eq!(caveats(&theirs), caveats(&ours));
+    }
     if flags.contains(&"--json") { ours } else { desk.run(&[&["bundle", "verify"], &given[..], flags].concat()) }
 }

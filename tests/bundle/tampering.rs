@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tickmark_archive::Clock;
 use tickmark_evidence::LogName;
 
-use super::{Bundle, FAILED, REPORT, company, verify};
+use super::{Bundle, FAILED, REPORT, company, draw, verify};
 use crate::support::{Home, copy_new, items, plain, text};
 
 const PROOF: &str = "proofs/1.json";
@@ -165,9 +165,9 @@ fn a_checkpoint_kept_elsewhere_shows_a_rewrite_by_whoever_holds_the_keys() {
     }
     rewritten.emitter(None, Clock::default()).vault.append_one(&LogName::Catalog, &forged_heads).unwrap();
     home.ok(&["checkpoint"]);
-    let [honest, forged] = [&home, &rewritten].map(|it| Bundle::drawn(it).zip());
+    let honest = Bundle::drawn(&home).zip();
     verify(&home, &honest, &["--against", &kept]).exits(0).says("It extends the checkpoint");
-    verify(&home, &forged, &[]).exits(1).says("the log does not extend what catalog entry");
+    draw(&rewritten, "6").exits(2).says("the log does not extend what catalog entry");
     // A rewrite of the catalog too is at one with itself.
     let forked = Bundle::drawn(&scratch).zip();
     verify(&home, &forked, &[]).exits(0).says("add --against");

@@ -23,7 +23,7 @@ fn a_bundle_that_was_unpacked_and_zipped_again_is_intact() {
         in_folder.put(litter, "x");
     }
     in_folder.put("Audit/memo.txt", "mine");
-    verify(&home, &in_folder.zip(), &[]).exits(0).says("Audit/memo.txt is no part of a bundle");
+    verify(&home, &in_folder.zip(), &[]).exits(0).says("summary.html, /Audit/memo.txt.");
     verify(&home, &renamed(|name| name.replace('/', "\\")).zip(), &[]).exits(0);
     verify(&home, &renamed(|name| format!("./{name}")).zip(), &[]).exits(0);
 }

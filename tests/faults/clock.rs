@@ -1,4 +1,4 @@
-//! The system's clock steps back under `emit`, and under a running `serve`.
+//! The system's clock is wrong under `emit`, and under a running `serve`.
 
 use std::{fs, process::Command};
 
@@ -6,19 +6,22 @@ use serde_json::{Value, json};
 use tickmark_archive::Clock;
 use tickmark_evidence::{
     Time,
-    time::{HOUR, MINUTE},
+    time::{DAY, HOUR, MINUTE},
 };
 
-use super::{Dice, Oracle, run};
+use super::{Dice, Oracle, file, run};
 use crate::{
     routes::caller::{Server, trail},
     scripted::{Scripted, says},
-    support::{Home, Ran, items, plain, read_json, text},
+    support::{Home, Ran, each, items, plain, read_json, text},
 };
 
 /// A home whose processes read the clock through `clock.c`.
 fn home_with_a_clock() -> Home {
-    let mut home = Home::new();
+    with_a_clock(Home::new())
+}
+
+pub fn with_a_clock(mut home: Home) -> Home {
     let (source, library) = (concat!(env!("CARGO_MANIFEST_DIR"), "/tests/faults/clock.c"), home.write("clock.so", ""));
     Ran::of(Command::new("cc").args(["-shared", "-fPIC", "-o", &library, source])).exits(0);
     let offset = home.write("offset", "0");
@@ -111,4 +114,75 @@ fn a_sink_s_rest_does_not_grow_by_the_step() {
     let before = sink.heard().len();
     set_back(&home, step());
     super::eventually(|| (home.emit(&run("CTL-1", 1), &[]), (sink.heard().len() > before).then_some(())).1);
+}
+
+const YEAR: i64 = 365 * DAY;
+
+#[test]
+fn a_clock_that_is_ahead_of_the_store_s_seals_nothing() {
+    for home in [home_with_a_clock(), with_a_clock(crate::s3::home().0)] {
+        home.register("CTL-1", json!({}));
+        let (token, sent) = (home.token("auditor", &[]), file(&home, "CTL-1", 0));
+        let before = home.json(&["verify"])["logs"].clone();
+        set_back(&home, -2 * HOUR);
+        let server = Server::start(&home, &["--only", "portal"]);
+        server.with_token(&token).get("/api/v1/controls").is(503);
+        drop(server);
+        set_back(&home, -YEAR);
+        let token = ["token", "create", "--subject", "a@example.org", "--role", "auditor"];
+        for command in [&["emit", &sent][..], &["checkpoint"], &["keys", "rotate"], &token] {
+            home.run(command).exits(2).says("this machine's clock says").says("nothing was sealed");
+        }
+        set_back(&home, -MINUTE);
+        assert_eq!(home.json(&["verify"])["logs"], before);
+        assert_eq!(home.json(&["emit", &sent])["runs"][0]["new"], true);
+        home.ok(&["verify"]);
+    }
+}
+
+#[test]
+fn an_archive_that_is_dated_ahead_has_a_way_out_which_its_populations_tell() {
+    let (home, now) = (Home::new(), Clock::default().now());
+    let today = now.to_string()[..10].to_owned();
+    let period = format!("{today}..{}", &now.plus(3 * DAY).to_string()[..10]);
+    for control in ["CTL-1", "CTL-2"] {
+        home.register(control, json!({ "effective_from": today }));
+    }
+    home.run(&["checkpoint", "--reset-clock"]).exits(2).says("nothing to reset");
+    let ahead = home.emitter(None, Clock::default());
+    ahead.vault.clock.set(now.plus(YEAR));
+    let kept = home.write("kept", ahead.vault.seal_heads().unwrap().to_string());
+    let emit =
+        |control| home.ok(&["emit", &home.write("run.json", plain(control, &now.to_string(), &["pass"]).to_string())]);
+    let population = |control| home.json(&["population", "--control", control, "--period", &period]);
+    emit("CTL-1").says("--reset-clock");
+    home.register("CTL-1", json!({ "effective_from": today, "frequency": "weekdays" }));
+    let wrong = population("CTL-1");
+    assert_eq!(each(&wrong["items"], "status"), ["pass", "missed", "missed", "missed"]);
+    home.run(&["verify"]).exits(1).says("in the future").says("--reset-clock");
+
+    home.ok(&["checkpoint", "--reset-clock"]).says("set back from");
+    assert_eq!(population("CTL-2")["not_yet_due"], 4);
+    assert!(!emit("CTL-2").stderr.contains("--reset-clock"));
+    home.token("auditor", &[]);
+    home.ok(&["checkpoint"]);
+    for (control, timing, kinds) in [
+        ("CTL-1", "sealed_late", &["unpinned", "sealed_late", "clock_reset"][..]),
+        ("CTL-2", "on_time", &["unpinned", "clock_reset"]),
+    ] {
+        let now = population(control);
+        assert_eq!(each(&now["items"], "timing"), [timing]);
+        assert_eq!(each(&now["cautions"], "kind"), kinds);
+        crate::population::in_the_browser(&home, control, &period, &now).exits(0);
+    }
+    // The definition that was dated ahead governs from tomorrow, and what was frozen stays as it was.
+    let due = (1..4).filter(|days| now.plus(days * DAY).timestamp().strftime("%u").to_string().as_str() < "6").count();
+    assert_eq!(population("CTL-1")["not_yet_due"], due);
+    let frozen =
+        home.json(&["population", "--control", "CTL-1", "--period", &period, "--freeze", text(&wrong["freeze"])]);
+    assert_eq!(frozen["items"], wrong["items"]);
+    home.ok(&["verify", "--against", &kept]).says("set the archive's clock back");
+    crate::format::independently(&home).exits(0);
+    assert!(!home.run(&["doctor"]).stdout.contains("--reset-clock"));
+    home.run(&["checkpoint", "--reset-clock"]).exits(2).says("nothing to reset");
 }

@@ -9,6 +9,7 @@ mod oracle;
 mod outages;
 mod races;
 mod relay;
+mod unsigned;
 
 use std::{env, thread, time::Duration};
 

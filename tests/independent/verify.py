@@ -93,6 +93,10 @@ def has_signed(key, note):
     return any(it[:4] == H(base64.b64decode(key))[:4] and is_valid(key, it[4:], note.text) for it in note.signatures)
 
 
+def seconds_between(first, second):
+    return (datetime.fromisoformat(second) - datetime.fromisoformat(first)).total_seconds()
+
+
 def salted(opening):
     return H(bytes.fromhex(opening["salt"]), opening["body"]).hex()
 
@@ -118,20 +122,29 @@ def open_entry(entry):
     return leaf, body
 
 
+def text_at(value, *path):
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, str) else None
+
+
 def read_adopted(stored, run):
     """What step 4 compares of an adopted record. A time within the run's half hour reads as the run's."""
     record = json.loads(stored)
     time = datetime.fromisoformat(record["timestamp_utc"]).replace(microsecond=0)
     after = time.replace(tzinfo=time.tzinfo or timezone.utc) - datetime.fromisoformat(run["time"])
     require(0 <= after.total_seconds() <= 1800, "its time is not the run's")
-    environment = record["engine"].get("environment")
+    rule, column = record["rule"], text_at(record, "rule", "column")
+    column = text_at(record, "rule", "thresholds", "column") if column is None else column
+    key = rule["rule_id"], text_at(record, "input_state", "dataset_fqn"), column
     return {
         **{name: record[name] for name in ("evidence_id", "result")},
         "control_id": record["control_id"].upper(),
         "timestamp_utc": run["time"],
         "scheduled_for": None,
-        "engine": {"source": record["engine"]["tool"], "environment": environment if isinstance(environment, str) else None},
-        "rule": {"severity": record["rule"].get("severity")},
+        "engine": {"source": record["engine"]["tool"], "environment": text_at(record, "engine", "environment")},
+        "rule": {"severity": rule.get("severity"), "key": " ".join(it for it in key if it is not None)},
+        "input_state": {"input_hash": text_at(record, "input_state", "input_hash")},
     }
 
 
@@ -139,6 +152,8 @@ class Archive:
     def __init__(self, folder, secrets):
         # Every entry that pins heads, and the place of each rotation among them.
         self.heads, self.rotations, self.holds = [], [], {}
+        # Each reset of the clock: its place among the heads, its index in the catalog, and its body.
+        self.resets = []
         self.folder, self.secrets, self.records, self.expired = folder, secrets, 0, 0
         self.keys, self.claims, self.pinned = [], defaultdict(set), {}
 
@@ -192,6 +207,8 @@ class Archive:
                 self.rotations.append(len(heads))
                 heads.append(rotation["heads"])
             elif leaf["kind"] == "heads":
+                if body.get("reset_from"):
+                    self.resets.append((len(heads), index, body))
                 heads.append(body)
             elif leaf["kind"] == "log":
                 self.claims[body["log"]].add((body["size"], body["root"]))
@@ -219,6 +236,11 @@ class Archive:
                 self.pinned[root] = {it["log"]: (it["size"], it["root"]) for it in logs}
                 for log, head in self.pinned[root].items():
                     self.claims[log].add(head)
+        for before, after in zip(heads, heads[1:]):
+            with checking(f"heads {after['root']}"):
+                old, new = (self.pinned.get(it["root"]) for it in (before, after))
+                for log in old if old is not None and new is not None else []:
+                    require(not log.startswith("control/") or old[log][0] <= new.get(log, [0])[0], f"{log} shrinks")
         for path in against:
             with checking(path):
                 note = parse_note(path.read_text("utf-8"))
@@ -253,6 +275,12 @@ class Archive:
                     self.check_mac(stored["mac"], f"tickmark hints 1\n{note.origin}\n{size}\n{note.root}\n{hints}\n")
         return size, batched
 
+    def size_in(self, heads, log):
+        return self.pinned.get(heads["root"], {log: [-1]}).get(log, [0])[0]
+
+    def resets_over(self, time):
+        return [(place, index, it) for place, index, it in self.resets if it["at"] < time <= it["reset_from"]]
+
     def check_log(self, log):  # 3
         is_trail = log.startswith("trail/")
         size, batched = self.check_checkpoints(log, is_trail)
@@ -263,11 +291,11 @@ class Archive:
                 hashes[index] = H(b"\0", entry["leaf"])
                 leaf, body = open_entry(entry)
                 before, sealed_at = sealed_at, leaf["sealed_at"]
-                require(before <= sealed_at, "it is dated before the entry that precedes it")
-                for heads in self.heads if log.startswith("control/") else []:
-                    if self.pinned.get(heads["root"], {log: [-1]}).get(log, [0])[0] == index:
-                        behind = datetime.fromisoformat(heads["at"]) - datetime.fromisoformat(sealed_at)
-                        require(behind.total_seconds() <= 3600, "it is dated back")
+                sizes = [at if log == "catalog" else self.size_in(it, log) for _, at, it in self.resets_over(before)]
+                require(before <= sealed_at or index in sizes, "it is dated before the entry that precedes it")
+                for place, heads in enumerate(self.heads if log.startswith("control/") else []):
+                    if self.size_in(heads, log) == index and all(at < place for at, *_ in self.resets_over(heads["at"])):
+                        require(seconds_between(sealed_at, heads["at"]) <= 3600, "it is dated back")
                 if self.secrets and not is_trail:
                     lines = ["tickmark entry 1", f"{self.name}/{log}", index, root_of(hashes[:index]).hex()]
                     self.check_mac(entry["mac"], "".join(f"{it}\n" for it in [*lines, hashes[index].hex()]))
@@ -318,10 +346,13 @@ class Archive:
         return not holds
 
     def check_run(self, run, sealed_at):  # 4
+        require(seconds_between(sealed_at, run["time"]) <= 300, "it was sealed before it ran")
+        require(seconds_between(run["time"], run["scheduled_for"] or run["time"]) <= 300, "it ran before its slot")
         if self.has_expired(run, sealed_at, run["manifest"]):
             return
         manifest = json.loads(self.sealed(run["manifest"]))
         records = manifest["records"]
+        require(records, "it has no record")
         counts = Counter("warn" if it["result"] == "fail" and it["warning"] else it["result"] for it in records)
         result = "fail" if counts["fail"] or counts["warn"] else "pass" if set(counts) == {"pass"} else "exception"
         require(H(*(it["evidence_id"] + "\n" for it in records)).hex() == run["identity"], "its identity is wrong")
@@ -330,6 +361,7 @@ class Archive:
             with checking("attachment"):
                 if not self.has_expired(run, sealed_at, reference):
                     self.sealed(reference)
+        opened = []
         for listed in records:
             if self.has_expired(run, sealed_at, listed):
                 continue
@@ -346,6 +378,12 @@ class Archive:
                 if self.secrets and not run.get("adopted"):
                     before, _, rest = stored.rpartition(b',"signature":{')
                     self.check_mac(record["signature"], before + rest.partition(b"}")[2])
+                opened.append(record)
+        if len(opened) == len(records):
+            keys = sorted({it["rule"]["key"] for it in opened if it["result"] != "pass"})
+            failing = H(json.dumps(keys, separators=(",", ":"), ensure_ascii=False)).hex() if keys else None
+            hashed = sum(it["input_state"]["input_hash"] is not None for it in opened)
+            require((failing, hashed) == (run["failing"], run["inputs_hashed"]), "its failing or inputs_hashed is wrong")
 
 
 def main():

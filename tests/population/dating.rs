@@ -1,13 +1,11 @@
 //! Entries whose time of sealing is not true.
 
-use std::process::Command;
-
 use serde_json::json;
-use tickmark_archive::{Clock, Error, Wanted, random};
+use tickmark_archive::{Clock, Error, random};
 use tickmark_emitter::Emitter;
 use tickmark_evidence::{ControlId, LogName, Time, definition::Definition, entry::Entry};
 
-use crate::support::{Home, Ran, each};
+use crate::support::{Home, each};
 
 fn time(day: &str) -> Time {
     format!("{day}T12:00:00Z").parse().unwrap()
@@ -53,13 +51,9 @@ fn an_entry_that_is_dated_before_heads_which_lack_it_fails_in_both_verifiers() {
     home.run(&["verify"]).exits(1).says("entry_misdated").says("did not hold it yet");
     home.run(&SEPTEMBER).exits(1).says("entry 1 is dated back");
 
-    let view = vault.signed(&log).unwrap().unwrap();
-    let read = vault.population(&view, &control, "2026-09".parse().unwrap(), view.freeze()).unwrap().population;
-    let case = json!({ "name": "dated back", "proof": vault.population_proof(&view, &read, &Wanted::default()).unwrap(), "population": read });
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/population/twin.js");
-    Ran::of(Command::new("node").args([script, &home.write("cases.jsonl", format!("{case}\n"))]))
-        .exits(1)
-        .says("entry 1 is dated back");
+    let asked =
+        json!({ "control_id": "C", "period": "2026-09", "freeze": vault.signed(&log).unwrap().unwrap().freeze() });
+    super::in_the_browser(&home, "C", "2026-09", &asked).exits(1).says("entry 1 is dated back");
 }
 
 #[test]

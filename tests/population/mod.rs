@@ -1,18 +1,38 @@
 //! Populations on the command line, in the API and on the portal's pages.
 
+pub mod cautions;
 mod dating;
+mod forged;
 mod twin;
 
-use std::fs;
+use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 
 use crate::{
     routes::caller::{Caller, Server},
-    support::{Home, each, items, plain, text},
+    support::{Home, Ran, each, items, plain, text},
 };
 
 const DAYS: &str = "2026-07-01..2026-07-03";
+
+/// What a portal sends for the population at that freeze.
+fn proof_of(home: &Home, control: &str, period: &str, population: &Value) -> Value {
+    let (token, server) = (home.token("auditor", &[]), Server::start(home, &["--only", "portal"]));
+    let query = format!("period={period}&freeze={}", text(&population["freeze"]));
+    server.with_token(&token).json(&format!("/api/v1/controls/{control}/population/proof?{query}"))
+}
+
+/// Has the browser's verifier derive the population from the proof, with the checkpoints that she `pasted`.
+fn proven_with(home: &Home, population: &Value, proof: &Value, pasted: &[String]) -> Ran {
+    let case = json!({ "name": "it", "population": population, "proof": proof, "pasted": pasted });
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/population/twin.js");
+    Ran::of(Command::new("node").args([script, &home.write("cases.jsonl", format!("{case}\n"))]))
+}
+
+pub fn in_the_browser(home: &Home, control: &str, period: &str, population: &Value) -> Ran {
+    proven_with(home, population, &proof_of(home, control, period, population), &[])
+}
 
 /// `CTL-A` is daily in Warsaw, with a run on each side of `DAYS`, a pass, a failure and a missed slot.
 fn sealed() -> Home {

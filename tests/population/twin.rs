@@ -10,9 +10,9 @@ use tickmark_evidence::{
     definition::Definition,
     follow_up::FollowUp,
     period::Period,
-    population::Freeze,
+    population::{Freeze, Population},
     run::{Counts, Run},
-    time::{DAY, HOUR, MINUTE},
+    time::{DAY, HOUR, MINUTE, Window},
 };
 
 use crate::support::{Home, Ran, TIME, items, plain};
@@ -206,7 +206,8 @@ impl Story<'_> {
             outcomes: Digest::of(self.roll(2).to_string()),
             result: counts.result(),
             counts,
-            inputs_hashed: self.roll(3) as u32,
+            failing: (counts.total() > 1).then_some(Digest::default()),
+            inputs_hashed: (self.roll(3) as u32).min(counts.total() as u32),
             adopted: time.second() % 5 == 0,
             ..models[self.roll(2) as usize].clone()
         }
@@ -214,7 +215,8 @@ impl Story<'_> {
 
     /// Seals runs at about `times`, then a follow-up on some of them.
     fn seal(&mut self, models: &[Run], times: &[Time]) {
-        let runs: Vec<_> = times.iter().map(|time| self.run(models, *time)).collect();
+        let mut runs: Vec<_> = times.iter().map(|time| self.run(models, *time)).collect();
+        runs.sort_by_key(|run| run.time);
         let (Some(first), Some(last)) = (times.first(), times.last()) else { return };
         let follow_up = json!({
             "control_id": self.control, "from": first.plus(-HOUR), "to": times[times.len() / 2], "by": "o@example.org",
@@ -222,8 +224,12 @@ impl Story<'_> {
         });
         let follow_up: FollowUp = serde_json::from_value(follow_up).unwrap();
         // Sealed before the runs, these stand for some of their failures, until the last one ends that.
-        let standing =
-            [("missed", false), ("fail -", false), ("exception -", false), ("missed", times.len().is_multiple_of(2))];
+        let standing = [
+            ("missed", false),
+            ("fail 0000000000000000", false),
+            ("exception 0000000000000000", false),
+            ("missed", times.len().is_multiple_of(2)),
+        ];
         let standing = standing.map(|(failure, resolved)| FollowUp {
             to: follow_up.from,
             until: Some(last.plus(30 * DAY)),
@@ -231,9 +237,9 @@ impl Story<'_> {
             resolved,
             ..follow_up.clone()
         });
-        self.emitter.vault.clock.set(last.plus(self.roll(2 * DAY)));
+        self.emitter.vault.clock.set(last.plus(self.roll(2 * DAY)).max(runs[runs.len() - 1].time));
         let sealed = self.emitter.vault.append(&self.log(), |writer| -> Result<_, Error> {
-            let runs = runs.iter().map(|run| writer.entry_after(run, run.slot_time()));
+            let runs = runs.iter().map(|run| writer.entry_after(run, run.time));
             let standing = standing.iter().map(|it| writer.entry_after(it, *first));
             standing.chain(runs).chain([writer.entry(&follow_up)]).collect()
         });
@@ -289,9 +295,11 @@ fn the_browser_derives_the_same_population_from_the_same_proof() {
         for freeze in [*midway, view.freeze()] {
             let read =
                 vault.population(&view, &story.control, period.parse().unwrap(), freeze).unwrap().intact().unwrap();
-            let (population, proof) = vault.prove(&view, &read).unwrap();
+            let (population, proof) = vault.prove(&view, &read, Window::ALL, &[]).unwrap();
+            let read = json!(Population { caveats: population.caveats.clone(), ..read });
             let (name, population) = (format!("{} {}", story.control, json!(definitions)), json!(population));
-            assert_eq!(json!(read), population, "{name}: the page's population is not the proven one");
+            assert_eq!(read, population, "{name}: the page's population is not the proven one");
+            seen.extend(items(&population["cautions"]).iter().map(|it| it["kind"].to_string()));
             if let Some(expected) = expected.filter(|_| freeze != *midway) {
                 assert_eq!(items(&population["items"]).len(), expected, "{name}");
             }
@@ -306,7 +314,7 @@ fn the_browser_derives_the_same_population_from_the_same_proof() {
             lines += &format!("{}\n", json!({ "name": name, "population": population, "proof": proof }));
         }
     }
-    assert_eq!(seen.len(), 5 + 5 + 5 + 3 + 2 + 2 + 4 + 2 + 1, "some value was never compared: {seen:?}");
+    assert_eq!(seen.len(), 5 + 5 + 5 + 3 + 2 + 2 + 4 + 2 + 1 + 5, "some value was never compared: {seen:?}");
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/population/twin.js");
     let compared = Ran::of(Command::new("node").args([script, &home.write("cases.jsonl", lines)]));
     compared.exits(0).says(&format!("{} populations agree", 2 * cases.len()));

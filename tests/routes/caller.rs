@@ -23,10 +23,16 @@ impl Server {
         Self::of(home.command(&[&["serve", "--listen", "127.0.0.1:0"], flags].concat()))
     }
 
-    pub fn of(mut command: Command) -> Self {
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { child, url: line.strip_prefix("Listening on ").unwrap().into() }
+    pub fn of(command: Command) -> Self {
+        Self::if_it_starts(command).expect("the server did not start")
+    }
+
+    pub fn if_it_starts(mut command: Command) -> Option<Self> {
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut server = Self { child, url: String::new() };
+        let line = BufReader::new(server.child.stdout.take().unwrap()).lines().next()?.unwrap();
+        server.url = line.strip_prefix("Listening on ").unwrap().into();
+        Some(server)
     }
 
     pub fn stranger(&self) -> Caller {

@@ -185,7 +185,10 @@ fn what_is_out_of_scope_changes_no_answer() {
     assert!(edges(&answers(&full, &[]).0).contains(&"break:rates read_by job:clean".into()));
 
     // Nor if the index says that they are in scope.
-    let moved = format!("UPDATE evidence_index SET control_id = 'CTL-B', slot_time = '{}'", hour(29));
+    let moved = format!(
+        "UPDATE evidence_index SET control_id = 'CTL-B', slot_time = '{}' WHERE evidence_id <> '{id}'",
+        hour(29)
+    );
     full.index().execute(&moved, []).unwrap();
     assert_eq!(answers(&full, &narrow), alone);
 }

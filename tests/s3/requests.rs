@@ -152,13 +152,15 @@ fn kms_and_snowflake_are_asked_as_often_whatever_the_log_s_length() {
         asked();
         let page = seal(&home, hours.end);
         assert_eq!(asked(), (json!({ "generatemac": 80, "verifymac": 1, "sign": 1 }), 3));
-        for (path, expected) in [(proof_of(&page), json!({ "verifymac": 1, "sign": 1 })), (page, json!({ "sign": 1 }))]
-        {
+        // The first request also checks the hints of each log that has grown: the grants' only once.
+        let first = json!({ "verifymac": if hours.start == 0 { 3 } else { 2 }, "sign": 1 });
+        let again = json!({ "verifymac": 1, "sign": 1 });
+        for (path, expected) in [(proof_of(&page), first), (proof_of(&page), again), (page, json!({ "sign": 1 }))] {
             server.with_token(&token).get(&path).is(200);
             let (calls, statements) = asked();
             assert!(calls == expected && statements <= 1, "{path}: {calls} and {statements} statements");
         }
         home.ok(&POPULATION);
-        assert_eq!(asked(), (json!({}), 3));
+        assert_eq!(asked(), (json!({ "verifymac": 1 }), 3));
     }
 }

@@ -141,6 +141,9 @@ impl Workpaper<'_> {
             ),
         ];
         facts.extend(self.warnings().map(|it| ("Warning", Cell::Alert(it))));
+        let caveats = self.sample.caveats(self.parts.iter().map(|part| part.population));
+        facts.extend(caveats.cautions.into_iter().map(|it| ("Caution", Cell::Alert(it.detail))));
+        facts.extend(caveats.notes.into_iter().map(|it| ("Note", it.into())));
         [section("Control", facts)].into_iter().chain(self.parts.iter().map(Part::summary)).collect()
     }
 

@@ -11,7 +11,7 @@ use tickmark_evidence::{
     catalog::{Catalog, Heads, KeyStatus},
     checkpoint::Checkpoint,
     entry::{Entry, Mac},
-    heads::HeadsTree,
+    heads::{HeadOpening, HeadsTree},
     layout,
     merkle::Head,
     proof::Found,
@@ -24,7 +24,7 @@ use crate::{
     Error, Grants, Log, Result, Snapshot,
     keys::MacChecker,
     locked,
-    log::Proven,
+    log::{Proven, Tip},
     stamp::Authority,
     store::{Listed, Reader, ReplicaUse, Shadowed, Want},
 };
@@ -60,7 +60,11 @@ pub struct Archive {
     catalog: Mutex<Option<Arc<CatalogView>>>,
     /// The heads last used, by their root.
     heads: Mutex<Option<(Digest, Arc<HeadsTree>)>>,
-    proven: Proven,
+    /// Logs' places in heads, by the heads' root. A population needs one for each day since its period began.
+    pub(crate) openings: Mutex<HashMap<(Digest, LogName), HeadOpening>>,
+    pub(crate) proven: Proven,
+    /// For each log, the MAC's message of the last hints that were found to be true.
+    true_hints: Mutex<HashMap<LogName, Digest>>,
     /// Where each log's newest checkpoint lay when its schedule was read: the guess of the writer that comes next.
     pub(crate) last_seen: Mutex<HashMap<LogName, Listed>>,
     pub(crate) grants: Mutex<Option<Arc<Grants>>>,
@@ -76,7 +80,9 @@ impl Archive {
             fingerprint,
             catalog: Mutex::default(),
             heads: Mutex::default(),
+            openings: Mutex::default(),
             proven: Mutex::default(),
+            true_hints: Mutex::default(),
             last_seen: Mutex::default(),
             grants: Mutex::default(),
             authority: None,
@@ -88,7 +94,27 @@ impl Archive {
     }
 
     pub fn log(&self, name: LogName) -> Log<'_> {
-        Log { store: &*self.store, proven: &self.proven, name }
+        Log { store: &*self.store, archive: self, name }
+    }
+
+    /// Whether the hints beside a checkpoint are its writer's. Where that cannot be checked, they are not.
+    pub(crate) fn vouches_for(&self, log: &LogName, tip: &Tip) -> bool {
+        let message = tip.mac_message();
+        if locked(&self.true_hints).get(log) == Some(&message) {
+            return true;
+        }
+        let lists_key =
+            |it: &Arc<CatalogView>| tip.mac.as_ref().is_none_or(|mac| it.record_key_status(&mac.key_id).is_some());
+        let catalog = self.known_catalog().ok().filter(lists_key).or_else(|| self.catalog().ok());
+        let is_true = catalog.is_some_and(|catalog| self.check_mac(&catalog, tip.mac.as_ref(), message).is_ok());
+        if is_true {
+            self.remember_hints(log, message);
+        }
+        is_true
+    }
+
+    pub(crate) fn remember_hints(&self, log: &LogName, message: Digest) {
+        locked(&self.true_hints).insert(log.clone(), message);
     }
 
     /// Costs one listing unless the catalog has grown.
@@ -110,7 +136,11 @@ impl Archive {
         if let Some(view) = locked(&self.catalog).as_ref().filter(|view| view.key == listed.key) {
             return Ok(view.clone());
         }
-        let (checkpoint, snapshot) = self.log(LogName::Catalog).snapshot_at(&listed)?;
+        // Every entry is read, so only those hints are used for which the root vouches.
+        let log = self.log(LogName::Catalog);
+        let Tip { checkpoint, hints, .. } = log.tip_at(&listed)?;
+        let snapshot = Snapshot::from_hints(log.clone(), checkpoint.head, hints);
+        let snapshot = snapshot.map_or_else(|| log.rebuild(checkpoint.head), Ok)?;
         let (entries, key) = (snapshot.entries()?, listed.key);
         let catalog = Catalog::verify(entries.iter().map(Entry::opened), &checkpoint)?;
         self.check_first_key(&catalog)?;
@@ -181,7 +211,7 @@ impl Archive {
         self.check_length(catalog, &log.log.name, log.size())
     }
 
-    pub(crate) fn check_signer(&self, catalog: &Catalog, log: &LogName, checkpoint: &Checkpoint) -> Result<()> {
+    pub fn check_signer(&self, catalog: &Catalog, log: &LogName, checkpoint: &Checkpoint) -> Result<()> {
         match catalog.signer_of(log, checkpoint).map_err(|doubt| doubt.about(log))? {
             KeyStatus::Retired { by, .. } if self.pinned(catalog, log, by)? != Some(checkpoint.head) => {
                 Err(Error::Damaged(format!("{log}: a retired key signed beyond what it may vouch for")))

@@ -3,7 +3,9 @@ use std::sync::{
     atomic::{AtomicI64, Ordering},
 };
 
-use tickmark_evidence::Time;
+use tickmark_evidence::{Time, run::CLOCK_SKEW};
+
+use crate::{Error, Result, store::Store};
 
 /// The system's clock, unless it has been set. Clones share the setting.
 #[derive(Debug, Clone, Default)]
@@ -32,6 +34,24 @@ impl Clock {
         match self.set_to.load(Ordering::Relaxed) {
             0 => Self::exact().into(),
             second => Time::from_second(second),
+        }
+    }
+
+    /// The system's time and the store's own, unless this clock is set or the store has none.
+    pub(crate) fn beside(&self, store: &dyn Store) -> Result<Option<(Time, Time)>> {
+        if self.set_to.load(Ordering::Relaxed) != 0 {
+            return Ok(None);
+        }
+        // Ours first, so that a slow answer cannot make it seem ahead.
+        let ours = self.now();
+        Ok(store.time()?.map(|theirs| (ours, theirs)))
+    }
+
+    /// Times of sealing never go back, so one entry from a clock that is ahead would date all later ones.
+    pub(crate) fn check_against(&self, store: &dyn Store) -> Result<()> {
+        match self.beside(store)? {
+            Some((ours, theirs)) if theirs.plus(CLOCK_SKEW) < ours => Err(Error::Clock { ours, theirs }),
+            _ => Ok(()),
         }
     }
 

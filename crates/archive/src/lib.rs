@@ -20,6 +20,7 @@ mod overlap;
 mod population;
 pub mod posture;
 mod prove;
+mod reset;
 pub mod retention;
 mod rotation;
 pub mod samples;
@@ -41,6 +42,7 @@ pub use log::{Listing, Log, Snapshot};
 pub use outlines::Outlines;
 pub use population::Populated;
 pub use prove::Wanted;
+pub use reset::RESET_ADVICE;
 use tickmark_evidence::{Digest, Invalid, verdict::Doubt};
 pub use vault::{Purpose, Vault};
 pub use writer::LogWriter;
@@ -70,6 +72,11 @@ pub enum Error {
     /// An object is gone after this sealed date.
     #[error("{}", tickmark_evidence::retention::expired(*.0))]
     Expired(tickmark_evidence::Time),
+    #[error(
+        "this machine's clock says {ours}, but the archive's storage says {theirs}; nothing was sealed: set the clock, \
+         and try again"
+    )]
+    Clock { ours: tickmark_evidence::Time, theirs: tickmark_evidence::Time },
     /// The archive is not as it was sealed.
     #[error("{0}; `tickmark verify` lists all that is wrong")]
     Damaged(String),

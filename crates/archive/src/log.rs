@@ -20,7 +20,7 @@ use tickmark_evidence::{
 };
 
 use crate::{
-    Error, Result, locked, overlap,
+    Archive, Error, Result, locked, overlap,
     store::{Listed, Reader},
 };
 
@@ -28,6 +28,9 @@ use crate::{
 const START: u64 = 64;
 
 /// What lies beside a checkpoint, so that nobody need read the whole log. All of it follows from the entries.
+///
+/// The checkpoint's root vouches for `tiles` and `tail`. The rest could hide a run or a definition, and counts only once
+/// [`Archive::vouches_for`] it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Hints {
     pub tiles: Vec<Digest>,
@@ -56,8 +59,8 @@ pub(crate) struct Tip {
 }
 
 impl Tip {
-    pub fn mac_message(checkpoint: &Checkpoint, hints: &Hints) -> Digest {
-        hints.mac_message(&checkpoint.origin, checkpoint.head)
+    pub fn mac_message(&self) -> Digest {
+        self.hints.mac_message(&self.checkpoint.origin, self.checkpoint.head)
     }
 }
 
@@ -72,7 +75,7 @@ pub(crate) type Proven = Mutex<HashMap<(Digest, u64), Entry>>;
 #[derive(Clone)]
 pub struct Log<'a> {
     pub(crate) store: &'a dyn Reader,
-    pub(crate) proven: &'a Proven,
+    pub(crate) archive: &'a Archive,
     pub name: LogName,
 }
 
@@ -132,31 +135,45 @@ impl<'a> Log<'a> {
 
     /// The log at its newest checkpoint, whose signature is not checked here. `None` if it has none.
     pub fn snapshot(self) -> Result<Option<(Checkpoint, Snapshot<'a>)>> {
-        self.newest()?.map(|newest| self.snapshot_at(&newest)).transpose()
+        let Some(tip) = self.tip()? else { return Ok(None) };
+        Ok(Some((tip.checkpoint.clone(), self.snapshot_of(tip)?)))
     }
 
-    pub(crate) fn snapshot_at(self, listed: &Listed) -> Result<(Checkpoint, Snapshot<'a>)> {
-        let tip = self.tip_at(listed)?;
-        let snapshot = match Snapshot::from_hints(self.clone(), tip.checkpoint.head, tip.hints) {
-            Some(snapshot) => snapshot,
-            None => self.rebuild(tip.checkpoint.head)?,
-        };
-        Ok((tip.checkpoint, snapshot))
+    /// From the hints if they are the writer's, and else from the entries.
+    pub(crate) fn snapshot_of(self, tip: Tip) -> Result<Snapshot<'a>> {
+        let (archive, Checkpoint { origin, head, .. }) = (self.archive, tip.checkpoint.clone());
+        if archive.vouches_for(&self.name, &tip)
+            && let Some(snapshot) = Snapshot::from_hints(self.clone(), head, tip.hints)
+        {
+            return Ok(snapshot);
+        }
+        let snapshot = self.rebuild(head)?;
+        archive.remember_hints(&snapshot.log.name, snapshot.hints().mac_message(&origin, head));
+        Ok(snapshot)
     }
 
     pub(crate) fn rebuild(self, head: Head) -> Result<Snapshot<'a>> {
-        let mut snapshot = Snapshot::empty(self);
-        while snapshot.size() < head.size {
-            let (log, index) = (&snapshot.log, snapshot.size());
-            let entry = log.read::<Entry>(&log.name.entry_key(index))?;
-            snapshot
-                .push(&entry.ok_or_else(|| Error::Damaged(format!("entry {index} of {} is missing", log.name)))?)?;
+        match self.clone().replay(head, true) {
+            Err(Error::Damaged(_) | Error::Invalid(_)) => self.replay(head, false),
+            replayed => replayed,
+        }
+    }
+
+    fn replay(self, head: Head, from_tiles: bool) -> Result<Snapshot<'a>> {
+        let (mut snapshot, name) = (Snapshot::empty(self.clone()), &self.name);
+        for first in (0..head.size).step_by(TILE as usize) {
+            let end = head.size.min(first + TILE);
+            let tile = (from_tiles && end == first + TILE).then(|| self.read::<Tile>(&name.tile_key(first / TILE)));
+            let entries = match tile.transpose()?.flatten().filter(|tile| tile.entries.len() as u64 == TILE) {
+                Some(tile) => tile.entries.into_iter().map(Some).collect(),
+                None => snapshot.entries_at(first..end)?,
+            };
+            for (index, entry) in (first..).zip(entries) {
+                snapshot.push(&entry.ok_or_else(|| Error::Damaged(format!("entry {index} of {name} is missing")))?)?;
+            }
         }
         if snapshot.tree.head() != head {
-            return Err(Error::Damaged(format!(
-                "the entries of {} do not add up to its checkpoint",
-                snapshot.log.name
-            )));
+            return Err(Error::Damaged(format!("the entries of {name} do not add up to its checkpoint")));
         }
         Ok(snapshot)
     }
@@ -396,12 +413,16 @@ impl<'a> Snapshot<'a> {
         Ok(Listing { bodies: bodies.into_iter().flatten().collect(), damage: damaged.into_iter().flatten().next() })
     }
 
-    /// One entry's body, checked against the tree.
-    pub fn body<B: Body>(&self, index: u64) -> Result<Sealed<B>> {
+    /// One entry, whose leaf is checked against the tree.
+    pub fn entry(&self, index: u64) -> Result<Entry> {
         let sealed = self.leaf_hashes(index / TILE)?.and_then(|hashes| hashes.get((index % TILE) as usize).copied());
         let entry = self.stored_entry(index)?.filter(|entry| Some(entry.hash()) == sealed);
-        let entry = entry.ok_or_else(|| Error::Damaged(format!("{} is missing or changed", self.subject(index))))?;
-        Ok(entry.open(index).map_err(|doubt| doubt.about(self.subject(index)))?)
+        entry.ok_or_else(|| Error::Damaged(format!("{} is missing or changed", self.subject(index))))
+    }
+
+    /// One entry's body, checked against the tree.
+    pub fn body<B: Body>(&self, index: u64) -> Result<Sealed<B>> {
+        Ok(self.entry(index)?.open(index).map_err(|doubt| doubt.about(self.subject(index)))?)
     }
 
     /// As [`Snapshot::body`], with one request at most, for the few entries that every reader needs.
@@ -409,10 +430,10 @@ impl<'a> Snapshot<'a> {
         let (tile, at) = (index / TILE, (index % TILE) as usize);
         let entry = match self.tree.tiles().get(tile as usize) {
             Some(root) => {
-                let mut entry = locked(self.log.proven).get(&(*root, index)).cloned();
+                let mut entry = locked(&self.log.archive.proven).get(&(*root, index)).cloned();
                 if entry.is_none() {
                     entry = self.any_whole_tile(tile)?.and_then(|it| it.into_iter().nth(at)).filter(is_whole);
-                    locked(self.log.proven).extend(entry.clone().map(|entry| ((*root, index), entry)));
+                    locked(&self.log.archive.proven).extend(entry.clone().map(|entry| ((*root, index), entry)));
                 }
                 entry
             }

@@ -7,15 +7,17 @@ use tickmark_evidence::{
     checkpoint::Checkpoint,
     definition::Definition,
     delegation::Delegation,
-    entry::{Entry, Leaf},
+    entry::{Entry, Leaf, Sealed},
     follow_up::FollowUp,
     incident::Incident,
+    merkle::TILE,
     period::Period,
-    population::{Basis, Freeze, Offset, Population, PopulationProof},
+    population::{Basis, Freeze, Offset, Population, PopulationProof, heads_to_open},
     proof::Leaves,
     record::CheckResult,
     run::{ObjectRef, Run},
     sign_off::SignOff,
+    time::Window,
 };
 
 use crate::{Archive, Error, LogView, Result, Wanted};
@@ -74,10 +76,10 @@ impl Archive {
     }
 
     fn last_sealing(&self, view: &LogView, size: u64) -> Result<Time> {
-        let last = size.saturating_sub(1);
-        let leaf = view.log.stored_entry(last)?.and_then(|entry| Leaf::parse(&entry.leaf).ok());
-        let known = leaf.map(|leaf| leaf.sealed_at).or(view.log.sealed_at().filter(|_| size == view.log.size()));
-        known.ok_or_else(|| Error::Damaged(format!("entry {last} of {} is missing", view.log.log.name)))
+        match view.log.sealed_at().filter(|_| size == view.log.size()) {
+            Some(time) => Ok(time),
+            None => Ok(Leaf::parse(&view.log.entry(size.saturating_sub(1))?.leaf)?.sealed_at),
+        }
     }
 
     pub fn population(&self, view: &LogView, control: &ControlId, period: Period, freeze: Freeze) -> Result<Populated> {
@@ -100,9 +102,14 @@ impl Archive {
         let schedule = log.schedule_at(freeze.head.size)?;
         let window = schedule.window(period.days(catalog.settings_at(freeze.catalog_size).fiscal));
         let reach = schedule.reach(window);
-        let (runs, follow_ups) = (log.concerning::<Run>(reach)?, log.concerning::<FollowUp>(reach)?);
+        let (mut runs, follow_ups) = (log.concerning::<Run>(reach)?, log.concerning::<FollowUp>(reach)?);
 
         let mut damage = runs.damage.or(follow_ups.damage);
+        runs.bodies.retain(|run| {
+            let Err(doubt) = run.check() else { return true };
+            damage.get_or_insert(format!("entry {} of {name}: {doubt}", run.index));
+            false
+        });
         let mut noting = |error| match error {
             Error::Damaged(why) => {
                 damage.get_or_insert(why);
@@ -112,11 +119,8 @@ impl Archive {
         };
         self.check_view(view).or_else(&mut noting)?;
         let delegations = log.delegations().or_else(|error| noting(error).map(|()| Vec::new()))?;
-        let mut pin = None;
-        if let Some(index) = catalog.last_pin(freeze.catalog_size) {
-            let head = self.pinned(catalog, name, index).or_else(|error| noting(error).map(|()| None))?;
-            pin = catalog.heads_at(index).map(|heads| heads.at).zip(head);
-        }
+        let pinned = catalog.last_pin(freeze.catalog_size).map_or(Ok(None), |index| self.pinned(catalog, name, index));
+        let pinned = pinned.or_else(|error| noting(error).map(|()| None))?;
         let mut rule_sets = BTreeMap::new();
         for (digest, run) in runs.bodies.iter().map(|run| (run.body.rules.sha256, run)).collect::<BTreeMap<_, _>>() {
             match self.get_of_run(run, &run.body.rules).and_then(|bytes| Ok(run.body.open_rules(&bytes)?)) {
@@ -124,7 +128,7 @@ impl Archive {
                 Err(error) => noting(error)?,
             }
         }
-        let sealed_by = freeze.sealed_by(self.last_sealing(view, freeze.head.size)?, pin).max(now);
+        let sealed_by = freeze.sealed_by(catalog, self.last_sealing(view, freeze.head.size)?, pinned).max(now);
         let (runs, follow_ups) = (runs.bodies, follow_ups.bodies);
         let basis = Basis {
             control: control.clone(),
@@ -166,48 +170,83 @@ impl Archive {
         Ok(names)
     }
 
-    /// The population as a verifier derives it from every leaf, and the proof. It rests on no hint and no index.
-    pub fn prove(&self, view: &LogView, read: &Population) -> Result<(Population, PopulationProof)> {
-        let proof = self.population_proof(view, read, &Wanted::default())?;
-        Ok((proof.verify(&read.control_id, read.period, read.freeze)?.0, proof))
+    /// The population as a verifier who `held` these checkpoints derives it from every leaf, and the proof. It rests on no
+    /// hint and no index.
+    pub fn prove(
+        &self,
+        view: &LogView,
+        read: &Population,
+        allowed: Window,
+        held: &[Checkpoint],
+    ) -> Result<(Population, PopulationProof)> {
+        let proof = self.population_proof(view, read, allowed, &Wanted::default())?;
+        Ok((proof.verify(&read.control_id, read.period, read.freeze, held)?.0, proof))
     }
 
-    /// Every leaf as it is stored, with the definitions, the delegations and all that concerns the population's times opened.
+    /// Every leaf as it is stored. It opens the definitions, the delegations, all that concerns the population's times,
+    /// and the last runs before them if those lie in `allowed`, the slot times that the reader may see.
     pub fn population_proof(
         &self,
         view: &LogView,
         population: &Population,
+        allowed: Window,
         wanted: &Wanted,
     ) -> Result<PopulationProof> {
-        let reach = population.schedule.reach(population.window);
+        let (reach, look_back) =
+            (population.schedule.reach(population.window), population.look_back().shared_with(allowed));
         let read = |tile| {
-            let split = |entry: Entry| {
-                // A body that is not the leaf's could be anything, from any control.
-                let leaf = Leaf::parse(&entry.leaf).ok().filter(|it| match () {
-                    () if it.is::<SignOff>() => it.is_sign_off_within(population.window),
-                    () => it.is::<Definition>() || it.is::<Delegation>() || it.from.is_some() && it.concerns(reach),
+            let split = |(index, entry): (u64, Option<Entry>)| {
+                let entry = entry?;
+                let leaf = Leaf::parse(&entry.leaf).ok().map(|it| match () {
+                    () if it.is::<SignOff>() => (it.is_sign_off_within(population.window), it),
+                    () => {
+                        (it.is::<Definition>() || it.is::<Delegation>() || it.from.is_some() && it.concerns(reach), it)
+                    }
                 });
-                let leaf = leaf.filter(|leaf| leaf.digest == entry.opening.digest());
-                let run = leaf.as_ref().and_then(|leaf| entry.opening.open::<Run>(leaf).ok());
-                (entry.leaf, leaf.map(|_| entry.opening), run.map(|run| run.rules))
+                let leaf = leaf.filter(|(is_needed, it)| *is_needed || it.is::<Run>() && it.concerns(look_back));
+                // A body that is not the leaf's could be anything, from any control.
+                let opened = leaf.filter(|(_, leaf)| leaf.digest == entry.opening.digest()).map(|(is_needed, leaf)| {
+                    let run = entry.opening.open::<Run>(&leaf).ok();
+                    (is_needed, entry.opening, run.map(|body| Sealed { index, sealed_at: leaf.sealed_at, body }))
+                });
+                Some((entry.leaf, opened))
             };
-            Ok(view.log.stored_tile(tile)?.into_iter().map(|entry| entry.map(split)).collect::<Vec<_>>())
+            Ok((tile * TILE..).zip(view.log.stored_tile(tile)?).map(split).collect::<Vec<_>>())
         };
         let tiles = view.log.each_tile(view.log.tiles(), read)?;
-        let (mut log, mut rules) = (Leaves::default(), BTreeMap::new());
+        let (mut log, mut rules, mut first_run) = (Leaves::default(), BTreeMap::new(), None);
+        let (mut earlier, mut openings) = (Vec::new(), Vec::new());
         for (index, entry) in (0..).zip(tiles.into_iter().flatten()) {
-            let (leaf, opening, rule_set) =
-                entry.map_or((None, None, None), |(leaf, opening, set)| (Some(leaf), opening, set));
+            let (leaf, opened) = entry.unzip();
             log.leaves.push(leaf);
-            log.opened.extend(opening.map(|opening| (index, opening)));
-            rules.extend(rule_set.map(|object| (object.sha256, object)));
+            match opened.flatten() {
+                Some((true, opening, run)) => {
+                    log.opened.insert(index, opening);
+                    first_run = first_run.or(run.as_ref().map(|_| index));
+                    rules.extend(run.map(|run| (run.body.rules.sha256, run.body.rules)));
+                }
+                Some((false, opening, Some(run))) => {
+                    earlier.push(run);
+                    openings.push(opening);
+                }
+                _ => {}
+            }
         }
+        let start = population.baseline_start(&earlier).unwrap_or(Time::MAX);
+        let baseline = earlier.iter().zip(openings).filter(|(run, _)| start <= run.body.slot_time());
+        log.opened.extend(baseline.map(|(run, opening)| (run.index, opening)));
+
         let catalog_sizes = [&wanted.catalog_sizes[..], &[population.freeze.catalog_size]].concat();
-        Ok(PopulationProof {
+        let mut proof = PopulationProof {
             anchor: self.anchor(view, &Wanted { catalog_sizes, log_sizes: wanted.log_sizes.clone() })?,
             log,
             offsets: Offset::throughout(&population.schedule, reach),
             rule_sets: rules.into_iter().map(|(digest, object)| (digest, self.find_sealed(&object))).collect(),
-        })
+        };
+        // A log's times may go back at a reset, however long ago.
+        self.open_heads(view, &mut proof, &Vec::from_iter(view.catalog.resets().map(|(index, _)| index)))?;
+        let heads = heads_to_open(&view.catalog, &proof.anchor, population.window.start, first_run);
+        self.open_heads(view, &mut proof, &heads)?;
+        Ok(proof)
     }
 }

@@ -6,12 +6,18 @@ use tickmark_evidence::{
     Digest,
     catalog::{KeyStatus, Keys, Settings},
     entry::Leaf,
+    heads::HeadOpening,
+    merkle::{TILE, Tree},
+    population::PopulationProof,
     proof::{Anchor, Found, Leaves, Pin, RunObjects},
     run::{ListedRecord, ObjectRef, Run},
     verdict::Doubt,
 };
 
-use crate::{Archive, CatalogView, Error, LogView, Result};
+use crate::{Archive, CatalogView, LogView, Result, locked, overlap, vault::unless_damaged};
+
+/// Some 30 MB: half a year of daily heads for each of 250 controls.
+const OPENINGS_KEPT: usize = 50_000;
 
 /// Earlier checkpoints that the reader holds, by size.
 #[derive(Debug, Clone, Default)]
@@ -50,10 +56,7 @@ impl Archive {
         }
         let (mut pins, mut since) = (BTreeMap::new(), BTreeMap::new());
         for index in &indexes {
-            let opening = match self.heads(catalog, *index) {
-                Err(Error::Damaged(_)) => continue,
-                heads => heads?.open(name),
-            };
+            let Some(opening) = unless_damaged(self.heads(catalog, *index))?.map(|it| it.open(name)) else { continue };
             let consistency = opening.pinned.as_ref().map_or(Ok(None), |it| log.consistency_proof(it.head.size))?;
             pins.insert(*index, Pin { opening, consistency: consistency.unwrap_or_default() });
         }
@@ -67,6 +70,36 @@ impl Archive {
             pins,
             since,
         })
+    }
+
+    /// Opens the log's place in these heads too, but for those that are lost.
+    pub fn open_heads(&self, view: &LogView, proof: &mut PopulationProof, indexes: &[u64]) -> Result<()> {
+        // Without every leaf the proof fails before any heads are asked for.
+        let Ok(hashes) = proof.log.hashes() else { return Ok(()) };
+        let mut tree = Tree::default();
+        hashes.iter().for_each(|hash| tree.push(*hash));
+        let tile = |n: u64| hashes.chunks(TILE as usize).nth(n as usize).map(<[_]>::to_vec);
+        let (name, key) =
+            (&view.log.log.name, |index| view.catalog.heads_at(index).map(|it| (it.root, view.log.log.name.clone())));
+        let recall = |index| locked(&self.openings).get(&key(index)?).cloned();
+        let wanted = indexes.iter().filter(|index| !proof.anchor.pins.contains_key(index));
+        let mut openings: BTreeMap<u64, Option<HeadOpening>> = wanted.map(|index| (*index, recall(*index))).collect();
+        let unread: Vec<_> = openings.iter().filter(|(_, it)| it.is_none()).map(|(index, _)| *index).collect();
+        let read = |index: &u64| Ok(unless_damaged(self.read_heads(&view.catalog, *index))?.map(|it| it.open(name)));
+        for (index, opening) in unread.iter().zip(overlap::each(self.store.is_remote(), &unread, read)?) {
+            let mut kept = locked(&self.openings);
+            if kept.len() >= OPENINGS_KEPT {
+                kept.clear();
+            }
+            kept.extend(key(*index).zip(opening.clone()));
+            openings.insert(*index, opening);
+        }
+        for (index, opening) in openings.into_iter().filter_map(|(index, it)| Some((index, it?))) {
+            let consistency = opening.pinned.as_ref().and_then(|it| tree.consistency_proof(it.head.size, &tile));
+            proof.anchor.catalog.opened.insert(index, view.catalog.entries[index as usize].opening.clone());
+            proof.anchor.pins.insert(index, Pin { opening, consistency: consistency.unwrap_or_default() });
+        }
+        Ok(())
     }
 
     /// A run's manifest and the records that `keep` picks, as they are now.

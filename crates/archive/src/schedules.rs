@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use tickmark_evidence::{ControlId, LogName, checkpoint::Checkpoint, schedule::Schedule};
+use tickmark_evidence::{ControlId, LogName, schedule::Schedule};
 
-use crate::{Archive, CatalogView, Error, Result, locked, overlap};
+use crate::{Archive, CatalogView, Error, Result, Snapshot, keys::is_in_kms, locked, log::Tip, overlap};
 
-/// A log's newest checkpoint, whose signature is not checked yet, and the schedule under it.
-type Unchecked = (Checkpoint, Schedule);
+/// A log's newest checkpoint, whose signature and hints are not checked yet, and the schedule that they lead to.
+type Unchecked = (Tip, Schedule);
 
 impl Archive {
     /// For each control that is not built in and has a log: its schedule, or how that log is damaged.
@@ -33,7 +33,10 @@ impl Archive {
             Err(Error::Damaged(why)) => Ok(Some((id.clone(), Err(why)))),
             checked => Ok(checked?.map(|schedule| (id.clone(), Ok(schedule)))),
         };
-        Ok(overlap::each(false, &Vec::from_iter(read), check)?.into_iter().flatten().collect())
+        Ok(overlap::each(is_in_kms(&catalog.keys().records), &Vec::from_iter(read), check)?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     /// `None` if anything is amiss but the store itself.
@@ -41,9 +44,13 @@ impl Archive {
         let log = self.log(LogName::Control(id.clone()));
         let Some(newest) = log.newest()? else { return Ok(None) };
         locked(&self.last_seen).insert(log.name.clone(), newest.clone());
-        match log.snapshot_at(&newest).and_then(|(checkpoint, log)| Ok((checkpoint, log.schedule()?))) {
+        let read = log.tip_at(&newest).and_then(|tip| {
+            let hinted = Snapshot::from_hints(log, tip.checkpoint.head, tip.hints.clone());
+            hinted.map(|log| Ok((tip, log.schedule()?))).transpose()
+        });
+        match read {
             Err(outage @ Error::Storage { .. }) => Err(outage),
-            read => Ok(read.ok()),
+            read => Ok(read.ok().flatten()),
         }
     }
 
@@ -54,7 +61,8 @@ impl Archive {
         read: &Option<Unchecked>,
     ) -> Result<Option<Schedule>> {
         let name = LogName::Control(id.clone());
-        if let Some((checkpoint, schedule)) = read {
+        if let Some((Tip { checkpoint, .. }, schedule)) = read.as_ref().filter(|(tip, _)| self.vouches_for(&name, tip))
+        {
             let signed = self.check_signer(catalog, &name, checkpoint);
             match signed.and_then(|()| self.check_length(catalog, &name, checkpoint.head.size)) {
                 Err(Error::Damaged(_)) => {}

@@ -57,6 +57,8 @@ impl TrailWriter {
         let key = name.checkpoint_key(tree.size(), catalog.key_history().len());
         let text = canonical::to_string(&Batch { checkpoint, entries });
         crate::store::check_mode(&*self.store, catalog.settings())?;
+        // An event that is dated ahead would be missing from its quarter's report.
+        crate::Clock::default().check_against(&*self.store)?;
         let retain_until = crate::retention::horizon(catalog, now);
         if self.store.create_in_order(&[Object { key: &key, bytes: text.as_bytes() }], retain_until)? == 0 {
             return Err(Error::Damaged(format!("someone else wrote {key}")));

@@ -26,6 +26,7 @@ impl Vault {
                 return Ok(false);
             }
         }
+        self.clock.check_against(&*self.store)?;
         let text = canonical::to_string(&Turn { at: now, nonce: random()? });
         let object = Object { key: &key(taken), bytes: text.as_bytes() };
         Ok(self.store.create_in_order(&[object], self.retain_until(&*self.catalog()?))? == 1)

@@ -20,7 +20,7 @@ use tickmark_evidence::{
 };
 
 use crate::{
-    Archive, CatalogView, Clock, Error, LogWriter, Result, Snapshot,
+    Archive, CatalogView, Clock, Error, LogWriter, RESET_ADVICE, Result, Snapshot,
     keys::{Keyring, Named},
     locked, overlap, random,
     stamp::Authority,
@@ -100,6 +100,7 @@ impl Vault {
         settings: &Settings,
         named: Named,
     ) -> Result<Self> {
+        clock.check_against(&*store)?;
         let Named { records: Some(records), logs: Some(logs), trail: Some(trail) } =
             named.filled(&*keys, &Purpose::ALL)?
         else {
@@ -191,6 +192,10 @@ impl Vault {
 
     /// Pins every log's head, and gives the catalog's checkpoint, which then pins the whole archive.
     pub fn seal_heads(&self) -> Result<Checkpoint> {
+        self.seal_heads_by(|writer, heads| writer.entry(&heads))
+    }
+
+    pub(crate) fn seal_heads_by(&self, entry: impl Fn(&LogWriter, Heads) -> Result<Entry>) -> Result<Checkpoint> {
         self.finish_rotation()?;
         // An entry that a crash left without its checkpoint would look dated back once these heads lacked it.
         let logs: Vec<_> = self.controls(&*self.catalog()?)?.into_iter().map(LogName::Control).collect();
@@ -198,9 +203,9 @@ impl Vault {
         for (log, _) in logs.iter().zip(waiting).filter(|(_, is_waiting)| *is_waiting) {
             unless_damaged(self.append(log, |_| Ok(Vec::new())))?;
         }
-        let heads = self.store_heads()?;
         let checkpoint =
-            self.append_one(&LogName::Catalog, &heads)?.ok_or_else(|| Error::Damaged("the catalog is empty".into()))?;
+            self.append(&LogName::Catalog, |writer| Ok::<_, Error>(vec![entry(writer, self.store_heads(writer)?)?]))?;
+        let checkpoint = checkpoint.ok_or_else(|| Error::Damaged("the catalog is empty".into()))?;
         if let Err(error) = self.stamp(&checkpoint) {
             tracing::warn!("the heads are sealed, but their checkpoint is not stamped: {error}");
         }
@@ -213,6 +218,12 @@ impl Vault {
             let since = catalog.last_heads().map_or(catalog.key_history()[0].sealed_at, |heads| heads.at);
             since.plus(DAY) <= self.clock.now()
         };
+        if let Some(heads) = self.known_catalog()?.last_heads().filter(|it| self.clock.now().plus(DAY) < it.at) {
+            tracing::warn!(
+                "the archive is dated {}, ahead of this clock, so runs count as sealed late; {RESET_ADVICE}",
+                heads.at
+            );
+        }
         if is_due(self.known_catalog()?) && is_due(self.catalog()?) { self.seal_heads().map(drop) } else { Ok(()) }
     }
 
@@ -221,16 +232,24 @@ impl Vault {
         static TURN: Mutex<()> = Mutex::new(());
         let _turn = locked(&TURN);
         let (catalog, now) = (self.catalog()?, self.clock.now());
-        let within =
-            |seconds| catalog.pins.iter().filter_map(|(_, it)| *it).filter(|it| now < it.at.plus(seconds)).count();
+        let within = |seconds| {
+            let recent = catalog.pins.iter().filter(|(_, it)| it.is_some_and(|it| now < it.at.plus(seconds)));
+            recent.filter_map(|(index, _)| catalog.timely_heads(*index)).count()
+        };
         if within(DAY) >= PROMPT_HEADS_A_DAY && within(HEADS_PAUSE) > 0 {
             return Ok(catalog.checkpoint.clone());
         }
         self.seal_heads()
     }
 
-    fn store_heads(&self) -> Result<Heads> {
-        let (now, catalog) = (self.clock.now(), self.catalog()?);
+    /// For the `writer` of the catalog. The logs are read after all the heads before its entry, so none shrinks in these.
+    fn store_heads(&self, writer: &LogWriter) -> Result<Heads> {
+        // Its catalog is the last checkpoint's, which another writer's entries may have passed.
+        let catalog = match writer.snapshot.head() == writer.catalog.head {
+            true => Catalog::clone(&writer.catalog),
+            false => Catalog::read(writer.snapshot.entries()?.iter().map(Entry::opened))?,
+        };
+        let now = self.clock.now();
         // No entry is dated before the last heads, so heads that followed a clock back would let entries follow it too.
         let at = catalog.last_heads().map_or(now, |last| now.max(last.at));
         let mut heads: BTreeMap<_, _> = catalog.logs.iter().map(|it| (it.log.clone(), it.head)).collect();
@@ -255,7 +274,7 @@ impl Vault {
         let (root, text) = (tree.root(), canonical::to_string(&tree));
         let object = Object { key: &layout::heads_key(root), bytes: text.as_bytes() };
         self.store.create(&[object], self.retain_until(&catalog))?;
-        Ok(Heads { at, root, trails: Some(tree.trails_digest()), damaged_trails })
+        Ok(Heads { at, root, trails: Some(tree.trails_digest()), damaged_trails, reset_from: None })
     }
 
     fn head_after(&self, catalog: &Catalog, log: &LogName, old: Option<Head>) -> Result<Option<Head>> {
@@ -291,8 +310,8 @@ impl Vault {
             trail: trail.unwrap_or_else(|| old.trail.clone()),
             rotation: None,
         };
-        let heads = self.store_heads()?;
         self.append(&LogName::Catalog, |writer| -> Result<_> {
+            let heads = self.store_heads(writer)?;
             let statement =
                 rotation_statement(writer.catalog.archive(), writer.snapshot.head(), &new.logs.public_key, &heads);
             let sign =
@@ -322,7 +341,7 @@ impl Vault {
 }
 
 /// For work on every log, which one damaged log must not stop.
-fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
+pub(crate) fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(Error::Damaged(_)) => Ok(None),
         result => result.map(Some),

@@ -32,6 +32,8 @@ pub struct LogWriter<'a> {
     /// Another writer's last entry, which that writer may not have made durable.
     adopted: Option<(String, Vec<u8>)>,
     now: Time,
+    /// The size at which a reset of the clock pinned the log, if its last entry was then dated ahead.
+    reset_at: Option<u64>,
 }
 
 /// What a writer starts from.
@@ -72,12 +74,15 @@ impl<'a> LogWriter<'a> {
         let log = vault.log(name.clone());
         let Start { tip, catalog, free } = Start::read(vault, &log)?;
         crate::store::check_mode(&*vault.store, catalog.settings())?;
+        vault.clock.check_against(&*vault.store)?;
         let (pinning, snapshot, now) = (catalog.clone(), Snapshot::empty(log.clone()), vault.clock.now());
-        let mut writer = Self { vault, catalog, snapshot, covered: None, copied: 0, adopted: None, now };
-        if let Some(Tip { checkpoint, hints, mac }) = tip {
-            match vault.check_signer(&writer.catalog, &name, &checkpoint) {
+        let mut writer =
+            Self { vault, catalog, snapshot, covered: None, copied: 0, adopted: None, now, reset_at: None };
+        if let Some(tip) = tip {
+            let checkpoint = &tip.checkpoint;
+            match vault.check_signer(&writer.catalog, &name, checkpoint) {
                 Ok(()) => writer.covered = Some(checkpoint.clone()),
-                Err(error) => match writer.catalog.signer_of(&name, &checkpoint) {
+                Err(error) => match writer.catalog.signer_of(&name, checkpoint) {
                     Ok(key) if vault.may_adopt(key) => {}
                     Ok(_) if let Error::Damaged(why) = &error => {
                         return Err(Error::Damaged(why.clone() + &writer.remedy()));
@@ -85,19 +90,17 @@ impl<'a> LogWriter<'a> {
                     _ => return Err(error),
                 },
             }
-            // Forged spans would hide a run from the search for repeats, so hints count only with their MAC.
-            let vouched = vault.check_mac(&writer.catalog, mac.as_ref(), Tip::mac_message(&checkpoint, &hints)).is_ok();
-            writer.snapshot = match Snapshot::from_hints(log.clone(), checkpoint.head, hints).filter(|_| vouched) {
-                Some(snapshot) => snapshot,
-                None => log.rebuild(checkpoint.head)?,
-            };
             writer.copied = checkpoint.head.size;
+            writer.snapshot = log.snapshot_of(tip)?;
         }
         // The log was not read after the catalog, so it is cut short only if a further look finds no more.
         let size = writer.snapshot.size();
         if free != Some(size) || vault.check_length(&pinning, &name, size).is_err() {
             writer.catch_up()?;
             vault.check_length(&pinning, &name, writer.snapshot.size())?;
+        }
+        if writer.snapshot.sealed_at().is_some_and(|last| now < last) && vault.is_reset(&pinning, &writer.snapshot)? {
+            writer.reset_at = Some(writer.snapshot.size());
         }
         Ok(writer)
     }
@@ -150,9 +153,11 @@ impl<'a> LogWriter<'a> {
     }
 
     /// Whatever the clock does, the time of sealing goes back neither in a log nor behind heads that lack the entry.
+    /// Only a [reset](Vault::reset_clock) lifts that.
     pub fn floor(&self) -> Time {
-        let heads = self.catalog.last_heads().filter(|_| matches!(self.name(), LogName::Control(_)));
-        self.snapshot.sealed_at().max(heads.map(|heads| heads.at)).unwrap_or(Time::MIN)
+        let is_reset = self.reset_at == Some(self.snapshot.size());
+        let heads = self.catalog.last_heads().filter(|_| is_reset || matches!(self.name(), LogName::Control(_)));
+        self.snapshot.sealed_at().filter(|_| !is_reset).max(heads.map(|heads| heads.at)).unwrap_or(Time::MIN)
     }
 
     /// Commits entries until another writer's is in the way, and says how many.
@@ -238,10 +243,12 @@ pub(crate) fn commit(vault: &Vault, catalog: &Catalog, log: &mut Snapshot, entri
 /// `then` is called once one has.
 pub(crate) fn sign(vault: &Vault, catalog: &Catalog, log: &Snapshot, then: &(dyn Fn() + Sync)) -> Result<Checkpoint> {
     let (name, keys, hints) = (&log.log.name, catalog.keys(), log.hints());
+    let message = hints.mac_message(&catalog.origin(name), log.head());
+    vault.remember_hints(name, message);
     let (checkpoint, value) = overlap::both(
         is_in_kms(&keys.records),
         || crate::vault::sign_head(&*vault.keys, catalog, &keys.logs, name, log.head()),
-        || vault.keys.mac(&keys.records, hints.mac_message(&catalog.origin(name), log.head())),
+        || vault.keys.mac(&keys.records, message),
     );
     let (checkpoint, value) = (checkpoint?, value?);
     let tip = Tip { checkpoint, hints, mac: Some(Mac { key_id: keys.records.clone(), value }) };

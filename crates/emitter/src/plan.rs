@@ -6,8 +6,8 @@ use tickmark_engines::{Check, Execution, Output, RowValues, limits};
 use tickmark_evidence::{
     ControlId, Digest, Time,
     record::{CheckResult, Record, assign_ids},
+    run::CLOCK_SKEW,
     run::{Attachment, Counts, RuleSet, identity},
-    time::MINUTE,
 };
 use tickmark_tables::{changes::ENGINE, registry::MAX_CONTROLS};
 
@@ -20,8 +20,6 @@ use crate::{
     routing::UNKNOWN_ENGINE,
 };
 
-/// How far two machines' clocks may differ before a time counts as being in the future.
-const CLOCK_SKEW: i64 = 5 * MINUTE;
 /// The words of the one refusal that the same submission may outlive.
 pub const IN_THE_FUTURE: &str = "is in the future";
 /// 1990. An earlier time is a zero that stood for "unknown".

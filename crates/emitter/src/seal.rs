@@ -9,8 +9,8 @@ use tickmark_evidence::{
     catalog::Catalog,
     entry::Sealed,
     layout,
-    record::{CheckResult, Signature},
-    run::{Attachment, ListedRecord, Manifest, ObjectRef, Run},
+    record::Signature,
+    run::{Attachment, ListedRecord, Manifest, ObjectRef, Run, summary_of},
     time::Window,
 };
 
@@ -249,8 +249,7 @@ fn manifest(run: &PlannedRun, placed: &mut impl Iterator<Item = ObjectRef>) -> M
 
 fn entry_body(run: &PlannedRun, key_id: &str, manifest: ObjectRef, rules: ObjectRef, retention_expires: Time) -> Run {
     let (first, engine) = (run.first(), run.first().engine.clone());
-    let failing: BTreeSet<_> =
-        run.records.iter().filter(|it| it.result != CheckResult::Pass).map(|it| &it.rule.key).collect();
+    let (failing, inputs_hashed) = summary_of(run.records.iter());
     Run {
         control_id: run.control.clone(),
         identity: run.identity,
@@ -266,8 +265,8 @@ fn entry_body(run: &PlannedRun, key_id: &str, manifest: ObjectRef, rules: Object
         outcomes: run.outcomes,
         result: run.result(),
         counts: run.counts(),
-        failing: (!failing.is_empty()).then(|| canonical::digest(&failing)),
-        inputs_hashed: run.records.iter().filter(|it| it.input_state.input_hash.is_some()).count() as u32,
+        failing,
+        inputs_hashed,
         key_id: run.originals.as_ref().map_or(key_id, |it| &it.key_id).into(),
         rules,
         manifest,

@@ -71,6 +71,9 @@ pub struct Heads {
     /// How many trails were damaged, and so kept an older head or got none.
     #[serde(default)]
     pub damaged_trails: u64,
+    /// The company's word that a wrong clock had dated entries up to this time, and that time goes on from `at`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reset_from: Option<Time>,
 }
 
 impl Heads {
@@ -80,6 +83,11 @@ impl Heads {
     /// Whether an entry that these heads do not hold can have been sealed at `sealed_at`. Else it was dated back.
     pub fn may_lack(&self, sealed_at: Time) -> bool {
         self.at <= sealed_at.plus(Self::ALLOWANCE)
+    }
+
+    /// Whether these heads set the clock back over `time`.
+    pub fn resets(&self, time: Time) -> bool {
+        self.reset_from.is_some_and(|from| self.at < time && time <= from)
     }
 }
 
@@ -123,6 +131,8 @@ pub struct Catalog {
     keys: Vec<Sealed<Keys>>,
     /// The index of every entry that pins heads, rotations too, with its heads where it was opened.
     pub pins: Vec<(u64, Option<Heads>)>,
+    /// When each entry was sealed.
+    pub dates: Vec<Time>,
     pub logs: Vec<LogCreated>,
     pub explanations: Vec<Sealed<Explanation>>,
     pub horizons: Vec<Horizon>,
@@ -151,6 +161,7 @@ impl Catalog {
             settings: Vec::new(),
             keys: Vec::new(),
             pins: Vec::new(),
+            dates: Vec::new(),
             logs: Vec::new(),
             explanations: Vec::new(),
             horizons: Vec::new(),
@@ -172,6 +183,7 @@ impl Catalog {
         }
         let (leaf, index) = (Leaf::parse(leaf)?, before.size());
         require(index > 0 || leaf.is::<Settings>(), || "the catalog does not start with its settings".into())?;
+        self.dates.push(leaf.sealed_at);
         match (leaf.kind.as_str(), opening) {
             (Settings::KIND, _) => {
                 let settings: Sealed<Settings> = sealed(index, &leaf, opening)?;
@@ -256,7 +268,17 @@ impl Catalog {
     }
 
     pub fn heads_at(&self, index: u64) -> Option<Heads> {
-        self.pins.iter().rfind(|(at, _)| *at == index)?.1
+        self.pins[self.pins.binary_search_by_key(&index, |(at, _)| *at).ok()?].1
+    }
+
+    /// The opened heads that set the clock back, with their indexes.
+    pub fn resets(&self) -> impl Iterator<Item = (u64, Heads)> {
+        self.pins.iter().filter_map(|(index, heads)| Some((*index, heads.filter(|it| it.reset_from.is_some())?)))
+    }
+
+    /// The heads of entry `index`, unless a later reset says that their time was wrong.
+    pub fn timely_heads(&self, index: u64) -> Option<Heads> {
+        self.heads_at(index).filter(|heads| !self.resets().any(|(at, reset)| index < at && reset.resets(heads.at)))
     }
 
     /// Which listed key signed this checkpoint of `log`, among the keys for that log's purpose.

@@ -5,6 +5,7 @@
 pub mod access;
 pub mod canonical;
 pub mod catalog;
+pub mod caution;
 pub mod changes;
 pub mod checkpoint;
 pub mod definition;
@@ -36,6 +37,7 @@ pub mod sign_off;
 pub mod statistics;
 pub mod time;
 pub mod verdict;
+pub mod words;
 
 use std::{fmt, marker::PhantomData, str::FromStr};
 

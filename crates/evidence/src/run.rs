@@ -6,12 +6,16 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use crate::{
-    ControlId, Digest, Time,
+    ControlId, Digest, Time, canonical,
     entry::{Body, Sealed},
     existing::{ExistingRecord, RUN_SPAN},
     record::{CheckResult, Hashed, Record},
+    time::MINUTE,
     verdict::{Doubt, require},
 };
+
+/// How far two machines' clocks may differ before a time counts as being in the future.
+pub const CLOCK_SKEW: i64 = 5 * MINUTE;
 
 /// Where an object lies and what it must hold.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -105,6 +109,14 @@ pub fn identity<'a>(evidence_ids: impl IntoIterator<Item = &'a str>) -> Digest {
     Digest::of(evidence_ids.into_iter().flat_map(|id| [id, "\n"]).collect::<String>())
 }
 
+/// A run's `failing` and `inputs_hashed`.
+pub fn summary_of<'a>(records: impl Iterator<Item = &'a Record> + Clone) -> (Option<Digest>, u32) {
+    let failing: BTreeSet<_> =
+        records.clone().filter(|it| it.result != CheckResult::Pass).map(|it| &it.rule.key).collect();
+    let hashed = records.filter(|it| it.input_state.input_hash.is_some()).count() as u32;
+    ((!failing.is_empty()).then(|| canonical::digest(&failing)), hashed)
+}
+
 /// A run that names no environment counts as production.
 pub fn is_production(environment: Option<&str>) -> bool {
     environment.is_none_or(|name| ["production", "prod", "prd"].iter().any(|it| name.eq_ignore_ascii_case(it)))
@@ -117,6 +129,25 @@ pub fn conflicting<'a>(runs: impl IntoIterator<Item = &'a Sealed<Run>>) -> BTree
     let disagreeing =
         executions.into_values().filter(|runs| runs.iter().any(|it| it.body.conflicts_with(&runs[0].body)));
     disagreeing.flatten().map(|run| run.index).collect()
+}
+
+impl Sealed<Run> {
+    /// All that can be checked without its objects.
+    pub fn check(&self) -> Result<(), Doubt> {
+        self.check_time()?;
+        require(self.body.adds_up(), || "its result does not follow from its counts".into())
+    }
+
+    /// Fails if it was sealed before it ran, or ran before the slot that it claims, by more than an emitter allows.
+    pub fn check_time(&self) -> Result<(), Doubt> {
+        let (Self { sealed_at, body: run, .. }, slot) = (self, self.body.slot_time());
+        require(run.time <= sealed_at.plus(CLOCK_SKEW), || {
+            format!("it claims to have run at {}, but was sealed before that, at {sealed_at}", run.time)
+        })?;
+        require(slot <= run.time.plus(CLOCK_SKEW), || {
+            format!("it claims the slot at {slot}, but ran before that, at {}", run.time)
+        })
+    }
 }
 
 impl Run {
@@ -138,13 +169,21 @@ impl Run {
         self.execution() == other.execution() && self.outcomes != other.outcomes
     }
 
+    /// A run that held no check has one record that says so.
+    fn adds_up(&self) -> bool {
+        let (result, total) = (self.counts.result(), self.counts.total());
+        (self.result, self.failing.is_none()) == (result, result == CheckResult::Pass)
+            && u64::from(self.inputs_hashed).max(1) <= total
+    }
+
     /// The manifest, if these are its bytes and it says of the run what the entry says.
     pub fn open_manifest(&self, bytes: &[u8]) -> Result<Manifest, Doubt> {
         require(Digest::of(bytes) == self.manifest.sha256, || "the manifest is not the one that was sealed".into())?;
         let manifest: Manifest = from_json(bytes).ok_or_else(|| Doubt::Failed("the manifest is malformed".into()))?;
         let counts = Counts::of(manifest.records.iter().map(|it| (it.result, it.warning)));
         let agrees = identity(manifest.records.iter().map(|it| it.evidence_id.as_str())) == self.identity
-            && (counts, counts.result()) == (self.counts, self.result);
+            && counts == self.counts
+            && self.adds_up();
         require(agrees, || "the log entry and the manifest disagree on the run's records or result".into())?;
         Ok(manifest)
     }
@@ -171,6 +210,15 @@ impl Run {
             && (&record.engine.source, &record.engine.environment) == (&self.source, &self.environment);
         require(agrees, || "it disagrees with its run on its id, control, time, source or result".into())?;
         Ok(record)
+    }
+
+    /// Fails unless the entry sums these records up truly. It says nothing unless they are all of the run's.
+    pub fn check_summary<'a>(&self, records: impl Iterator<Item = &'a Record> + Clone) -> Result<(), Doubt> {
+        let is_whole = records.clone().count() as u64 == self.counts.total();
+        require(!is_whole || summary_of(records) == (self.failing, self.inputs_hashed), || {
+            "the log entry and the records disagree on which checks did not pass, or on how many inputs are hashed"
+                .into()
+        })
     }
 
     pub fn open_rules(&self, bytes: &[u8]) -> Result<RuleSet, Doubt> {

@@ -23,7 +23,7 @@ pub fn describe_run(run: &Sealed<Run>) -> Value {
 
 pub fn list(call: &Call) -> Result<Reply> {
     let controls: Vec<_> = call.controls()?.iter().map(|(id, control)| describe(id, control)).collect();
-    Reply::json(&json!({ "controls": controls }))
+    Reply::json(&json!({ "controls": controls, "damage": call.list_damage() }))
 }
 
 pub fn one(call: &Call) -> Result<Reply> {

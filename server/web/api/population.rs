@@ -18,7 +18,12 @@ pub fn get(call: &Call) -> Result<Reply> {
 pub fn proof(call: &Call) -> Result<Reply> {
     let control = call.named_control()?;
     let read = call.population(&control, call.period([&control])?, call.freeze(&control)?)?;
-    Reply::json(&call.portal.archive.population_proof(&control.view, &read.population, &call.wanted()?)?)
+    Reply::json(&call.portal.archive.population_proof(
+        &control.view,
+        &read.population,
+        control.allowed,
+        &call.wanted()?,
+    )?)
 }
 
 pub fn changes(call: &Call) -> Result<Reply> {

@@ -3,6 +3,7 @@
 //! The index only says where to look. A record counts once it has been opened through its control's log, within the
 //! caller's scope, and says for itself what its row said.
 
+mod hidden;
 mod walk;
 
 use std::{collections::BTreeMap, sync::Mutex};

@@ -27,6 +27,7 @@ fn gather(call: &Call, explains: bool) -> Result<LineagePage> {
     let focus = call.activity(&run, call.request.part("id"))?;
     let finder = Finder::new(call)?;
     let Walk { records, is_cut, .. } = Walk::around(&finder, focus, size as usize, !explains)?;
+    let hidden = finder.hidden(&records)?;
     Ok(LineagePage {
         address: call.address(),
         graph: Graph::of(records),
@@ -34,7 +35,7 @@ fn gather(call: &Call, explains: bool) -> Result<LineagePage> {
         is_cut,
         larger: (size < MAX_SIZE).then(|| MAX_SIZE.min(2 * size) as usize),
         unreadable: finder.unreadable(),
-        damage: control.damage.clone().or_else(|| finder.damage.clone()),
+        damage: control.damage.clone().or_else(|| finder.damage.clone()).or(hidden),
     })
 }
 

@@ -27,11 +27,16 @@ use tickmark_evidence::retention::LockMode;
 use super::{Call, Caller, Portal, Problem, Reply, Result};
 
 pub fn render(portal: &Portal, caller: Option<&Caller>, page: impl Page) -> Reply {
+    Reply::html(frame(portal, caller).render(page))
+}
+
+fn frame(portal: &Portal, caller: Option<&Caller>) -> Frame {
     let catalog = portal.archive.catalog().ok();
     let is_governance = catalog.as_ref().is_some_and(|it| it.settings().retention.mode() == LockMode::Governance);
     // A stranger is not told whose portal this is.
     let catalog = catalog.filter(|_| caller.is_some() || portal.demo.is_some());
-    let frame = Frame {
+    Frame {
+        damage: None,
         is_governance,
         company: catalog.as_ref().map(|catalog| catalog.settings().company.clone()),
         archive: catalog.map(|catalog| catalog.archive().into()),
@@ -42,13 +47,12 @@ pub fn render(portal: &Portal, caller: Option<&Caller>, page: impl Page) -> Repl
         assets: super::assets::folder(),
         has_existing: portal.existing.is_some(),
         is_demo: portal.demo.is_some(),
-    };
-    Reply::html(frame.render(page))
+    }
 }
 
 impl Call<'_> {
     pub fn render(&self, page: impl Page) -> Result<Reply> {
-        Ok(render(self.portal, Some(self.caller), page))
+        Ok(Reply::html(Frame { damage: self.list_damage(), ..frame(self.portal, Some(self.caller)) }.render(page)))
     }
 
     /// This page's address, from which it makes links that change one parameter.

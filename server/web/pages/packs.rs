@@ -55,6 +55,9 @@ pub fn all_csv(call: &Call) -> Result<Reply> {
     for (_, control) in call.controls()? {
         reviews.push(call.review(&control?, quarter)?);
     }
+    if let Some(why) = call.list_damage() {
+        return Err(crate::web::Problem::damaged(why));
+    }
     reviews.retain(|it| it.population.schedule.applies_in(it.population.window));
     Ok(Reply::download(&format!("packs_{quarter}.csv"), packs_csv(&reviews)))
 }

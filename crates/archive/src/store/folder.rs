@@ -249,6 +249,13 @@ impl Reader for Folder {
 }
 
 impl Store for Folder {
+    /// The file system dates a new folder. On a share, that is the file server's clock.
+    fn time(&self) -> Result<Option<Time>> {
+        let probe = self.stage().map_err(at(STAGING))?;
+        let dated = rustix::fs::stat(probe.path()).map_err(|cause| at(STAGING)(cause.into()))?;
+        Ok(Some(Time::from_second(dated.st_mtime as _)))
+    }
+
     fn create(&self, objects: &[Object], _retain_until: Time) -> Result<Vec<Created>> {
         let Some(first) = objects.first() else { return Ok(Vec::new()) };
         let staging = self.stage().map_err(at(first.key))?;

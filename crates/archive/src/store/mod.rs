@@ -145,6 +145,11 @@ pub trait Store: Reader {
     /// A key that holds the very same bytes may count as made.
     fn create_in_order(&self, objects: &[Object], retain_until: Time) -> Result<usize>;
 
+    /// The time by its own clock, if it has one.
+    fn time(&self) -> Result<Option<Time>> {
+        Ok(None)
+    }
+
     /// The mode in which it locks what it creates, if it has locks.
     fn lock_mode(&self) -> Option<LockMode> {
         None

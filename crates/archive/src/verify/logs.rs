@@ -1,5 +1,7 @@
 //! Checks a log's checkpoints, entries and tiles against each other, and against all that was ever signed of it.
 
+use std::ops::RangeInclusive;
+
 use rayon::prelude::*;
 use tickmark_evidence::{
     Digest, LogName, Time,
@@ -13,7 +15,7 @@ use tickmark_evidence::{
 
 use super::{Claims, Kind, Verifier, locked};
 use crate::{
-    Clock, Error, Log, Result, Snapshot,
+    Clock, Error, Log, RESET_ADVICE, Result, Snapshot,
     log::{Tile, Tip},
     store::KEYS_AT_ONCE,
 };
@@ -119,14 +121,12 @@ impl Verifier<'_> {
         let keys = self.archive.store.keys(&log.name.checkpoints_prefix())?;
         let check = |(key, tip): (&String, Option<Tip>)| {
             let tip = tip.ok_or_else(|| Doubt::Failed("it is malformed".into()));
-            let head = tip.and_then(|Tip { checkpoint, hints, mac }| {
-                self.check_checkpoint(&log.name, key, &checkpoint)?;
-                let vouched =
-                    self.archive.check_mac(&self.catalog, mac.as_ref(), Tip::mac_message(&checkpoint, &hints));
-                if let Err(doubt) = vouched {
+            let head = tip.and_then(|tip| {
+                self.check_checkpoint(&log.name, key, &tip.checkpoint)?;
+                if let Err(doubt) = self.archive.check_mac(&self.catalog, tip.mac.as_ref(), tip.mac_message()) {
                     self.doubt(Kind::CheckpointInvalid, key, doubt);
                 }
-                Ok(checkpoint.head)
+                Ok(tip.checkpoint.head)
             });
             head.map_err(|doubt| self.doubt(Kind::CheckpointInvalid, key, doubt)).ok()
         };
@@ -213,8 +213,7 @@ impl Verifier<'_> {
         let entry: Entry = serde_json::from_slice(bytes).map_err(|_| Doubt::Failed("it is malformed".into()))?;
         require(sealed.is_none_or(|hash| *hash == entry.hash()), || "its leaf is not the one that was sealed".into())?;
         let leaf = entry.checked_leaf()?;
-        self.check_date(&leaf, walk, subject);
-        walk.take_time(&leaf)?;
+        self.check_date(&leaf, walk, subject)?;
         if walk.is_whole {
             let message = entry.mac_message(&self.catalog.origin(walk.log), walk.tree.head());
             match self.archive.check_mac(&self.catalog, entry.mac.as_ref(), message) {
@@ -225,7 +224,7 @@ impl Verifier<'_> {
         Ok(entry)
     }
 
-    fn check_date(&self, Leaf { sealed_at, .. }: &Leaf, walk: &Walk, subject: &str) {
+    fn check_date(&self, Leaf { sealed_at, .. }: &Leaf, walk: &mut Walk, subject: &str) -> Result<(), Doubt> {
         let lacking = locked(&self.lacking).get(&(walk.log.clone(), walk.tree.size())).copied();
         if let Some(heads) = lacking.filter(|heads| !heads.may_lack(*sealed_at)) {
             self.find(
@@ -234,14 +233,24 @@ impl Verifier<'_> {
                 format!("it is dated {sealed_at}, but the log did not hold it yet at {}", heads.at),
             );
         }
+        let (index, before) = (walk.tree.size(), std::mem::replace(&mut walk.sealed_at, *sealed_at));
+        // Whether a reset that pinned one of these sizes set the clock back over `time`.
+        let is_reset = |sizes: RangeInclusive<u64>, time| {
+            let resets = locked(&self.resets);
+            resets.iter().any(|(log, size, heads)| log == walk.log && sizes.contains(size) && heads.resets(time))
+        };
         // Later entries only inherit the time.
-        if walk.sealed_at < *sealed_at && Clock::default().now().plus(DAY) < *sealed_at {
-            self.find(
-                Kind::EntryMisdated,
-                subject,
-                format!("it is dated {sealed_at}, in the future; until then, later runs count as sealed late"),
-            );
+        if before < *sealed_at
+            && Clock::default().now().plus(DAY) < *sealed_at
+            && !is_reset(index + 1..=u64::MAX, *sealed_at)
+        {
+            let detail =
+                format!("it is dated {sealed_at}, in the future, so later runs count as sealed late; {RESET_ADVICE}");
+            self.find(Kind::EntryMisdated, subject, detail);
         }
+        require(before <= *sealed_at || is_reset(index..=index, before), || {
+            "it is dated before the entry that precedes it".into()
+        })
     }
 
     /// Adds a leaf, `None` if it is lost, and compares the new root with what was signed at this size.
@@ -314,10 +323,5 @@ fn check_event(entry: &Entry) -> Result<(), Doubt> {
 impl<'a> Walk<'a> {
     fn new(log: &'a LogName, claims: Claims) -> Self {
         Self { log, claims, tree: Tree::default(), is_whole: true, agrees: true, sealed_at: Time::MIN }
-    }
-
-    fn take_time(&mut self, leaf: &Leaf) -> Result<(), Doubt> {
-        let before = std::mem::replace(&mut self.sealed_at, leaf.sealed_at);
-        require(before <= leaf.sealed_at, || "it is dated before the entry that precedes it".into())
     }
 }

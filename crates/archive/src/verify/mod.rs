@@ -87,6 +87,8 @@ struct Verifier<'a> {
     lapsed: Mutex<BTreeSet<u64>>,
     /// For an entry of a control's log, the last heads that ended just before it.
     lacking: Mutex<BTreeMap<(LogName, u64), Heads>>,
+    /// The size of each log at each reset of the clock.
+    resets: Mutex<Vec<(LogName, u64, Heads)>>,
     hasher: RandomState,
     /// How often it has waited for the index, over all controls.
     waits: AtomicU32,
@@ -165,6 +167,7 @@ impl Archive {
             all_named: OnceLock::new(),
             lapsed: Mutex::default(),
             lacking: Mutex::default(),
+            resets: Mutex::default(),
             hasher: RandomState::new(),
             waits: AtomicU32::new(0),
         };
@@ -251,13 +254,27 @@ impl Verifier<'_> {
         }
         self.catalog.logs.iter().for_each(|created| claim(&created.log, created.head, "the catalog"));
         let controls: Vec<_> = self.archive.controls(&self.catalog)?.into_iter().map(LogName::Control).collect();
+        let mut sizes = vec![0; controls.len()];
         for (index, heads) in &self.catalog.pins {
             match self.archive.read_heads(&self.catalog, *index) {
                 Ok(tree) => {
-                    tree.logs.iter().for_each(|it| claim(&it.log, it.head, &format!("catalog entry {index}")));
-                    for log in &controls {
+                    let (subject, timely) = (format!("catalog entry {index}"), self.catalog.timely_heads(*index));
+                    tree.logs.iter().for_each(|it| claim(&it.log, it.head, &subject));
+                    for (log, size) in controls.iter().zip(&mut sizes) {
                         let next = tree.get(log).map_or(0, |it| it.head.size);
-                        locked(&self.lacking).extend(heads.map(|heads| ((log.clone(), next), heads)));
+                        locked(&self.lacking).extend(timely.map(|heads| ((log.clone(), next), heads)));
+                        if next < std::mem::replace(size, next) {
+                            self.find(
+                                Kind::HeadsDamaged,
+                                &subject,
+                                format!("it pins less of {log} than earlier heads did"),
+                            );
+                        }
+                    }
+                    if let Some(heads @ Heads { at, reset_from: Some(from), .. }) = *heads {
+                        self.note(format!("{subject} set the archive's clock back from {from} to {at}"));
+                        let pinned = tree.logs.iter().map(|it| (it.log.clone(), it.head.size, heads));
+                        locked(&self.resets).extend(pinned.chain([(LogName::Catalog, *index, heads)]));
                     }
                 }
                 Err(Error::Damaged(why)) => self.find(Kind::HeadsDamaged, format!("catalog entry {index}"), why),

@@ -49,7 +49,10 @@ impl Verifier<'_> {
                     _ => drop(unreadable.insert(index)),
                 }
             }
-            for Sealed { index, body: run, .. } in &runs {
+            for sealed @ Sealed { index, body: run, .. } in &runs {
+                if let Err(doubt) = sealed.check_time() {
+                    self.doubt(Kind::EntryMisdated, format!("{name} entry {index}"), doubt);
+                }
                 if let Some(first) = identities.insert(run.identity, *index) {
                     self.find(
                         Kind::RunSealedTwice,
@@ -133,6 +136,13 @@ impl Verifier<'_> {
             let stored = self.archive.get_all(kept.iter().map(|it| &it.object));
             let stored: Vec<_> = kept.iter().copied().zip(stored).collect();
             let read = map_at_once(&run.key_id, &stored, |(listed, it)| (*listed, self.check_record(run, listed, it)));
+            if let Err(doubt) = run.check_summary(read.iter().filter_map(|(_, record)| record.as_ref())) {
+                self.doubt(
+                    Kind::EntryChanged,
+                    format!("{} entry {index}", LogName::Control(run.control_id.clone())),
+                    doubt,
+                );
+            }
             if !self.settle_rows(sealed, &read) {
                 named.extend(manifest.records.iter().map(|it| self.hasher.hash_one(Name::EvidenceId(&it.evidence_id))));
                 rows.extend(read.iter().map(|(listed, it)| (Row::new(*index, run, listed, it.as_ref()), it.is_some())));

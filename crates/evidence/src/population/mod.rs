@@ -2,8 +2,11 @@
 //!
 //! `public/verifier/` derives the same from the same entries.
 
+mod cautions;
+mod history;
 mod item;
 mod proof;
+mod rules;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,12 +14,15 @@ use std::{
     str::FromStr,
 };
 
+pub use history::{RECENT_HEADS, heads_to_open};
 pub use item::{FollowedUp, Hashed, Item, ItemStatus, Timing};
 pub use proof::{Offset, PopulationProof};
 use serde::Serialize;
 
 use crate::{
     ControlId, Digest, Invalid, Time,
+    catalog::Catalog,
+    caution::Caveats,
     definition::Frequency,
     delegation::Delegation,
     entry::Sealed,
@@ -63,9 +69,12 @@ impl FromStr for Freeze {
 crate::serde_as_text!(Freeze);
 
 impl Freeze {
-    /// The later of the last leaf's sealing and of `pin`, the catalog's last heads, if they are of this very size.
-    pub fn sealed_by(&self, last_leaf: Time, pin: Option<(Time, Head)>) -> Time {
-        pin.filter(|(_, head)| *head == self.head).map_or(last_leaf, |(at, _)| at.max(last_leaf))
+    /// The later of the last leaf's sealing and of the catalog's last heads, if they `pinned` this very head.
+    pub fn sealed_by(&self, catalog: &Catalog, last_leaf: Time, pinned: Option<Head>) -> Time {
+        let heads = catalog.last_pin(self.catalog_size).and_then(|index| catalog.heads_at(index));
+        let Some(heads) = heads.filter(|_| pinned == Some(self.head)) else { return last_leaf };
+        let was_reset = catalog.resets().any(|(index, reset)| index < self.catalog_size && reset.resets(last_leaf));
+        if was_reset { heads.at } else { heads.at.max(last_leaf) }
     }
 }
 
@@ -107,6 +116,9 @@ pub struct Population {
     pub sealed_later: Vec<u64>,
     /// The entries of runs that are also sealed with other results.
     pub conflicts: BTreeSet<u64>,
+    /// Only a proof gives them.
+    #[serde(flatten)]
+    pub caveats: Option<Caveats>,
     #[serde(skip)]
     pub window: Window,
     #[serde(skip)]
@@ -180,6 +192,7 @@ impl Population {
             not_yet_due: not_yet_due.len() as u64,
             conflicts: conflicting(runs.iter().filter(|run| run.index < freeze.head.size)),
             runs: runs.into_iter().map(|run| (run.index, run)).collect(),
+            caveats: None,
             control_id: control,
             period,
             freeze,

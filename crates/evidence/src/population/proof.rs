@@ -4,10 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Freeze, Population, RuleSets};
+use super::{
+    Basis, Freeze, Population, RuleSets,
+    cautions::{Around, Cover},
+    history::{History, heads_to_open},
+};
 use crate::{
     ControlId, Digest, LogName, Time,
     catalog::Catalog,
+    checkpoint::Checkpoint,
     definition::Definition,
     delegation::Delegation,
     entry::{Body, Leaf, Opening, Sealed},
@@ -24,10 +29,10 @@ use crate::{
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PopulationProof {
-    /// At the log's newest checkpoint, with the last heads below the freeze's catalog size opened.
+    /// At the log's newest checkpoint. It opens the last heads below the freeze, and all from the period's start on.
     pub anchor: Anchor,
     pub log: Leaves,
-    /// The rule set of each opened run.
+    /// The rule set of each run that concerns the period.
     pub rule_sets: BTreeMap<Digest, Found>,
     /// Lets a verifier tell other time-zone rules from tampering. No slot is derived from them.
     #[serde(default)]
@@ -43,6 +48,17 @@ pub struct Offset {
 }
 
 impl Offset {
+    /// Where two sets of rules differ, so would their slots, and nobody has tampered with anything.
+    fn check(&self, schedule: &Schedule) -> Result<(), Doubt> {
+        let Self { zone, at, seconds } = self;
+        match schedule.terms().iter().find(|term| term.definition.body.time_zone == *zone) {
+            Some(term) if term.zone.to_offset(at.timestamp()).seconds() != *seconds => Err(Doubt::Unchecked(format!(
+                "this release and the proof's disagree on the time in {zone} at {at}; update the older"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     /// For each of the schedule's zones: on both sides of every change in `window`, at its end, and every four weeks.
     pub fn throughout(schedule: &Schedule, window: Window) -> Vec<Self> {
         let zones: BTreeMap<_, _> =
@@ -78,8 +94,15 @@ fn opened_where<B: Body>(entries: &Entries, is_wanted: impl Fn(&Leaf) -> bool) -
 }
 
 impl PopulationProof {
-    /// The caller still compares [`Catalog::first_key`] with a key that it got another way.
-    pub fn verify(&self, control: &ControlId, period: Period, freeze: Freeze) -> Result<(Population, Catalog), Doubt> {
+    /// The caller still compares [`Catalog::first_key`] with a key that it got another way, and asks whether the proof
+    /// [extends](Self::extends) each of the `held` checkpoints. Here they only decide what is pinned.
+    pub fn verify(
+        &self,
+        control: &ControlId,
+        period: Period,
+        freeze: Freeze,
+        held: &[Checkpoint],
+    ) -> Result<(Population, Catalog), Doubt> {
         let name = LogName::Control(control.clone());
         let catalog = self.anchor.verify(&name)?;
         let hashes = self.log.hashes()?;
@@ -93,18 +116,9 @@ impl PopulationProof {
             Ok((Leaf::parse(leaf).map_err(|it| it.about(format!("entry {index}")))?, opening))
         };
         let entries: Vec<_> = self.log.all()?.into_iter().enumerate().map(parse).collect::<Result<_, Doubt>>()?;
-        // A definition that was dated back could erase a gap.
-        require(entries.is_sorted_by_key(|(leaf, _)| leaf.sealed_at), || {
-            "the log's times of sealing go backwards".into()
-        })?;
-        for (index, heads) in catalog.pins.iter().filter_map(|(index, heads)| Some((*index, (*heads)?))) {
-            if self.anchor.pins.contains_key(&index) {
-                let next = self.anchor.pinned(&catalog, &name, index)?.map_or(0, |head| head.size);
-                require(entries.get(next as usize).is_none_or(|(leaf, _)| heads.may_lack(leaf.sealed_at)), || {
-                    format!("entry {next} is dated back: the log did not hold it yet at {}", heads.at)
-                })?;
-            }
-        }
+        let leaves: Vec<_> = entries.iter().map(|(leaf, _)| leaf).collect();
+        let history = History::read(&self.anchor, &catalog, &name)?;
+        history.check_sealing(&leaves)?;
         let frozen = &entries[..freeze.head.size as usize];
 
         let definitions = opened::<Definition>(frozen, Window::ALL)?;
@@ -112,6 +126,7 @@ impl PopulationProof {
             (definitions.iter().all(|it| it.body.control_id == *control), "an entry is of another control");
         require(is_ours, || foreign.into())?;
         let schedule = Schedule::new(definitions).map_err(|why| Doubt::Unchecked(why.0))?;
+        self.offsets.iter().try_for_each(|offset| offset.check(&schedule))?;
         let window = schedule.window(period.days(catalog.settings_at(freeze.catalog_size).fiscal));
         let reach = schedule.reach(window);
         let (runs, follow_ups) = (opened::<Run>(&entries, reach)?, opened::<FollowUp>(frozen, reach)?);
@@ -121,11 +136,13 @@ impl PopulationProof {
             foreign.into()
         })?;
 
-        let pin = catalog.last_pin(freeze.catalog_size).map(|index| {
-            Ok(catalog.heads_at(index).map(|heads| heads.at).zip(self.anchor.pinned(&catalog, &name, index)?))
-        });
+        history.require_open(&heads_to_open(&catalog, &self.anchor, window.start, runs.first().map(|it| it.index)))?;
+        runs.iter()
+            .try_for_each(|run| history.check_run(run).map_err(|it| it.about(format!("entry {}", run.index))))?;
+
+        let pinned = catalog.last_pin(freeze.catalog_size).map(|index| self.anchor.pinned(&catalog, &name, index));
         let last_leaf = frozen.last().ok_or_else(|| Doubt::Failed("the log is empty".into()))?.0.sealed_at;
-        let sealed_by = freeze.sealed_by(last_leaf, pin.transpose().map_err(|doubt: Doubt| doubt)?.flatten());
+        let sealed_by = freeze.sealed_by(&catalog, last_leaf, pinned.transpose()?.flatten());
         let rule_sets = self.open_rule_sets(&runs)?;
         let basis = Basis {
             control: control.clone(),
@@ -139,7 +156,59 @@ impl PopulationProof {
             delegations,
             rule_sets,
         };
-        Ok((Population::derive(basis).map_err(|why| Doubt::Unchecked(why.0))?, catalog))
+        let mut population = Population::derive(basis).map_err(|why| Doubt::Unchecked(why.0))?;
+
+        let (look_back, mut earlier, mut closed) = (population.look_back(), Vec::new(), None);
+        for (index, (leaf, opening)) in
+            (0..).zip(frozen).filter(|(_, (it, _))| it.is::<Run>() && it.concerns(look_back))
+        {
+            match opening.map(|it| it.open(leaf)).transpose().map_err(|it| it.about(format!("entry {index}")))? {
+                Some(body) => earlier.push(Sealed { index, sealed_at: leaf.sealed_at, body }),
+                None => closed = closed.max(leaf.from),
+            }
+        }
+        let cover = held.iter().filter_map(|it| self.cover(&catalog, &name, it).ok()).max();
+        let around = Around { catalog: &catalog, leaves: &leaves, earlier: &earlier, closed, cover };
+        population.caveats = Some(population.caveats_from(&around));
+        Ok((population, catalog))
+    }
+
+    /// Whether the proof, which has been verified, extends a checkpoint that was kept elsewhere.
+    pub fn extends(&self, catalog: &Catalog, log: &LogName, held: &Checkpoint) -> Result<(), Doubt> {
+        self.cover(catalog, log, held).map(drop)
+    }
+
+    fn cover(&self, catalog: &Catalog, log: &LogName, held: &Checkpoint) -> Result<Cover, Doubt> {
+        let of = catalog.log_of(&held.origin);
+        let of = of.ok_or_else(|| Doubt::Failed(format!("the bundle is of another archive, {}", catalog.archive())))?;
+        let leaves = match &of {
+            LogName::Catalog => &self.anchor.catalog,
+            _ if of == *log => &self.log,
+            _ => return Err(Doubt::Unchecked(format!("it is of another log; give one of the catalog, or of {log}"))),
+        };
+        let (size, hashes) = (held.head.size, leaves.hashes()?);
+        if size > hashes.len() as u64 {
+            let why = "it is later than the bundle, which so cannot show that they agree; download the bundle again, or give an earlier one";
+            return Err(Doubt::Unchecked(why.into()));
+        }
+        catalog.signer_of(&of, held)?;
+        require(held.head.is_prefix_of(&hashes), || {
+            format!("the bundle's log does not start with the {size} entries that it had then")
+        })?;
+        if of == *log {
+            let last = leaves.leaves[..size as usize].iter().flatten().next_back().map(|leaf| Leaf::parse(leaf));
+            return Ok(Cover { size, as_of: last.transpose()?.map(|leaf| leaf.sealed_at), is_of_catalog: false });
+        }
+        let Some(index) = catalog.last_pin(size) else {
+            return Ok(Cover { size: 0, as_of: None, is_of_catalog: true });
+        };
+        if !self.anchor.pins.contains_key(&index) {
+            return Err(Doubt::Unchecked(
+                "the bundle does not hold the heads of that time; give a later checkpoint".into(),
+            ));
+        }
+        let size = self.anchor.pinned(catalog, log, index)?.map_or(0, |head| head.size);
+        Ok(Cover { size, as_of: catalog.heads_at(index).map(|heads| heads.at), is_of_catalog: true })
     }
 
     /// What the packs within `window` follow from, at the anchor's checkpoint. Verify the proof first.

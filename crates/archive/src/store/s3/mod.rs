@@ -3,6 +3,7 @@
 //! A lock guards one version. Anyone who may write can still put a newer version over it, or hide it behind a delete
 //! marker, so **a key's oldest version is the object**, and every listing here is one of versions.
 
+mod date;
 mod fault;
 mod get;
 mod locks;
@@ -47,6 +48,7 @@ pub struct S3 {
     mode: LockMode,
     replica: Option<Arc<S3>>,
     seen: Arc<Mutex<many::Seen>>,
+    last_date: date::LastDate,
 }
 
 impl S3 {
@@ -58,7 +60,9 @@ impl S3 {
         let open = |url: &BucketUrl, region: Option<&String>, endpoint: Option<&String>| {
             // Other servers than AWS's seldom have a host name for each bucket.
             let path_style = endpoint.is_some() || has_endpoint(sdk);
-            let mut config = aws_sdk_s3::config::Builder::from(sdk).force_path_style(path_style);
+            let last_date = date::LastDate::default();
+            let mut config =
+                aws_sdk_s3::config::Builder::from(sdk).force_path_style(path_style).interceptor(last_date.clone());
             if let Some(region) = region {
                 config = config.region(Region::new(region.clone()));
             }
@@ -69,6 +73,7 @@ impl S3 {
                 client: Client::from_conf(config.build()),
                 bucket: url.name().into(),
                 seen: Arc::default(),
+                last_date,
                 kms_key: None,
                 mode: settings.lock_mode.unwrap_or_default(),
                 replica: None,
@@ -221,6 +226,10 @@ impl Reader for S3 {
 }
 
 impl Store for S3 {
+    fn time(&self) -> Result<Option<Time>> {
+        Ok(Some(self.last_date.recent().map_or_else(|| self.date(), Ok)?.into()))
+    }
+
     fn lock_mode(&self) -> Option<LockMode> {
         Some(self.mode)
     }

@@ -7,12 +7,11 @@ use aws_sdk_s3::{
     types::{ChecksumAlgorithm, ObjectLockMode, ServerSideEncryption},
 };
 use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
-use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use tickmark_evidence::{Time, layout};
 
 use super::{
     S3, failed,
-    fault::{code, status, storage},
+    fault::{code, status},
     run,
 };
 use crate::{Result, store::Reader};
@@ -67,15 +66,5 @@ impl S3 {
             }
         }
         Ok(false)
-    }
-
-    /// S3's time, cut to the second. The SDK shows the `Date` header only of a refusal.
-    pub fn date(&self) -> Result<Timestamp> {
-        let key = format!("{}no-such-object", layout::LOGS);
-        let request = self.client.get_object().bucket(&self.bucket).key(&key);
-        let refusal = run(&key, async { Ok(request.send().await) })?.err();
-        let header = refusal.as_ref().and_then(|error| error.raw_response()?.headers().get("date"));
-        let date = header.and_then(|text| DateTimeParser::new().parse_timestamp(text).ok());
-        date.ok_or_else(|| refusal.map_or_else(|| storage(&key, "S3 told no time"), |error| failed(&key, &error)))
     }
 }

@@ -1,0 +1,90 @@
+//! Cautions: what a proven history still leaves open. They stand beside a verdict, and never change it.
+//!
+//! `public/verifier/caution.js` derives the same, word for word.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::{draw::Sample, population::Population, words::count};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Unpinned,
+    DefinedLate,
+    RulesChanged,
+    OtherEnvironment,
+    SealedSince,
+    SealedLate,
+    ClockReset,
+    Seed,
+    UncheckedFile,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Caution {
+    pub kind: Kind,
+    pub count: u64,
+    /// One sentence.
+    pub detail: String,
+    /// The ids of the items that it is about.
+    pub items: Vec<String>,
+    /// The log's entries that it is about.
+    pub entries: Vec<u64>,
+}
+
+/// All that stands beside a verdict.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Caveats {
+    pub cautions: Vec<Caution>,
+    /// How far the check reached, as sentences.
+    pub notes: Vec<String>,
+}
+
+impl Caution {
+    /// `None` for a count of 0.
+    pub fn of(kind: Kind, count: usize, detail: impl FnOnce(u64) -> String) -> Option<Self> {
+        let count = count as u64;
+        (count > 0).then(|| Self { kind, count, detail: detail(count), items: Vec::new(), entries: Vec::new() })
+    }
+
+    /// A letter of another script can pass for the auditor's own, and gives another draw.
+    fn of_seeds<'a>(seeds: impl IntoIterator<Item = &'a str>) -> Option<Self> {
+        let odd: BTreeSet<_> = seeds.into_iter().flat_map(str::chars).filter(|it| !(' '..='~').contains(it)).collect();
+        Self::of(Kind::Seed, odd.len(), |n| {
+            let named: Vec<_> = odd.iter().map(|it| format!("U+{:04X} ({it})", u32::from(*it))).collect();
+            let characters = count(n, "character");
+            format!(
+                "The seed has {characters} outside printable ASCII, so it may only look like yours: {}.",
+                named.join(", ")
+            )
+        })
+    }
+
+    pub fn of_unchecked_files(names: &[String]) -> Option<Self> {
+        Self::of(Kind::UncheckedFile, names.len(), |n| {
+            format!("Nothing proves {} in this bundle: {}.", count(n, "file"), names.join(", "))
+        })
+    }
+}
+
+impl Sample {
+    pub fn seeds(&self) -> impl Iterator<Item = &str> {
+        self.draws.iter().filter(|draw| draw.method.is_seeded()).map(|draw| draw.seed.as_str())
+    }
+
+    /// Those of its proven populations, each caution led by its period if there are several, and of its seeds.
+    pub fn caveats<'a>(&self, populations: impl IntoIterator<Item = &'a Population>) -> Caveats {
+        let mut all = Caveats::default();
+        for (period, own) in populations.into_iter().filter_map(|it| Some((it.period, it.caveats.as_ref()?))) {
+            let label = if self.draws.len() > 1 { format!("{period}: ") } else { String::new() };
+            all.cautions.extend(
+                own.cautions.iter().map(|it| Caution { detail: format!("{label}{}", it.detail), ..it.clone() }),
+            );
+            all.notes.extend(Vec::from_iter(own.notes.iter().filter(|it| !all.notes.contains(it)).cloned()));
+        }
+        all.cautions.extend(Caution::of_seeds(self.seeds()));
+        all
+    }
+}

@@ -1,0 +1,51 @@
+// What stands beside a verdict on a population: each caution, which opens to its items, and how far the check reached.
+
+import { counted } from "../verifier/caution.js";
+import { element } from "./dom.js";
+import { number, plainText } from "./text.js";
+
+/** A longer list would bury the page; the population's own table has them all. */
+const LISTED = 100;
+
+/** @type {(sentence: string) => string} */
+const readable = (sentence) => plainText(sentence.replace(/(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)Z/g, "$1 $2 UTC"));
+
+/**
+ * @param {import("../verifier/caution.js").Caution} caution
+ * @param {string | undefined} control
+ */
+function cautionItem({ kind, detail, items, entries }, control) {
+  /** @type {(entry: number) => Element | string} */
+  const entryName = (entry) =>
+    control && kind !== "sealed_since" ? element("a", { href: `/controls/${control}/runs/${entry}` }, `Entry ${entry}`) : `Entry ${entry}`;
+  const all = items.length + entries.length;
+  const named = [...items.slice(0, LISTED).map((id) => readable(id.slice(id.indexOf("/") + 1))), ...entries.slice(0, LISTED).map(entryName)];
+  if (all > LISTED) named.push(`and ${number(all - LISTED)} more`);
+  const list = element("ul", {}, ...named.map((name) => element("li", {}, name)));
+  return element(
+    "li",
+    { "data-caution": kind },
+    readable(detail),
+    kind === "unpinned" && !!control && element("span", {}, " ", element("a", { href: "/trust" }, "Give a checkpoint"), "."),
+    all > 0 && element("details", {}, element("summary", {}, `List ${counted(all, items.length > 0 ? "item" : "entry")}`), list),
+  );
+}
+
+/**
+ * `control` is given in the portal, where there are pages to lead to.
+ * @param {import("../verifier/caution.js").Caveats & {control?: string}} caveats
+ */
+export function caveatsPart({ cautions, notes, control }) {
+  return element(
+    "div",
+    { class: "caveats" },
+    cautions.length > 0 &&
+      element(
+        "div",
+        { class: "cautions" },
+        element("strong", {}, `${counted(cautions.length, "caution")}: what this proof leaves open`),
+        element("ul", {}, ...cautions.map((it) => cautionItem(it, control))),
+      ),
+    ...notes.map((note) => element("div", { class: "reach" }, readable(note))),
+  );
+}
