@@ -197,9 +197,8 @@ fn every_object_fits_its_schema() {
 
 #[test]
 fn the_worked_example_runs() {
-    let format = fs::read_to_string(repository("docs/format.md")).unwrap();
-    let (example, _) = format.split_once("```python\n").unwrap().1.split_once("```").unwrap();
-    python(&Home::empty(), &["-c", example]).exits(0).says("Verified OK");
+    let example = repository("tests/independent/example.py");
+    python(&Home::empty(), &[example.to_str().unwrap()]).exits(0).says("Verified OK");
 }
 
 /// A crate embeds only what lies beneath its own folder, so the published DDL is a copy.

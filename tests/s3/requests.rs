@@ -1,4 +1,4 @@
-//! The requests of a run, a page and a population, as docs/cost.md gives them.
+//! The requests of a run, a page and a population, which docs/performance.md prices.
 
 use std::{collections::BTreeMap, fs, ops::Range};
 
