@@ -41,7 +41,7 @@ function bundleSteps({ findings, log, populations, rows, isWhole, objects }, { k
   const isTrusted = key !== null && !findings.failed.some((it) => it.kind === "key" || it.kind === "history");
   /** @type {[string[], string, boolean, string, Record<string, string | undefined | null>?][]} */
   const all = [
-    [["key"], "Is it signed with the company's key?", !!log, "yes, with the key that you gave, or one that it handed over to", { "Bundle's first key": log?.catalog.keys[0].logs.fingerprint, "Key that you gave": key }],
+    [["key"], "Is it signed with the company's key?", !!log, "yes, with the key that you gave, or one that it took over from or handed over to", { "Bundle's first key": log?.catalog.keys[0].logs.fingerprint, "Key that you gave": key }],
     [["history"], "Does it agree with a checkpoint kept elsewhere?", !!log, "yes, the archive has only grown since", { "Catalog's checkpoint": log?.catalog.checkpoint.note }],
     [["population"], "Is the population complete?", isProven, `yes, ${proven.map(completeness).join(". ")}`, { "Log's checkpoint": log?.checkpoint.note }],
     [["sample", "seed"], "Does the sample follow from its parameters?", isWhole, `yes, your browser drew the same ${counted(rows.length, "item")}${seeds.length > 0 ? " from your seed" : ""}`],

@@ -2,7 +2,7 @@
 
 import { controlLog, pinnedHead, verifyAnchor } from "./anchor.js";
 import { BundleObjects, Findings, checkListing, exactText } from "./bundle-files.js";
-import { lastPin, signerOf } from "./catalog.js";
+import { isUnderKey, lastPin, signerOf } from "./catalog.js";
 import { fileCautions, sampleCaveats } from "./caution.js";
 import { isSeededDraw, readSample, selectItems, takenOutItems } from "./draw.js";
 import { someLeaves } from "./entry.js";
@@ -127,8 +127,9 @@ async function proveDraw(files, path, subject, { key, against, providerKeys = []
   });
   if (!proven) return undefined;
   const found = proven.log.catalog.keys[0].logs.fingerprint;
-  if (key !== null && key !== found) {
-    findings.add("key", "the key", `the bundle is signed under the key ${found}, not under ${key}, which you gave`);
+  if (key !== null && !isUnderKey(proven.log.catalog, key)) {
+    const advice = "if yours is newer than the bundle, ask the company for its first key";
+    findings.add("key", "the key", `the bundle is signed under the key ${found}, not under ${key}, which you gave; ${advice}`);
   }
   for (const [at, outcome] of proven.extending.entries()) {
     const { origin, head } = against[at];

@@ -28,7 +28,7 @@ fn parse<T: DeserializeOwned>(bytes: Option<&[u8]>) -> Result<T, Doubt> {
 
 /// What the reader has from elsewhere than the bundle.
 pub struct Brought {
-    /// The first key's fingerprint.
+    /// A log key's fingerprint.
     pub key: Option<Digest>,
     pub against: Vec<Checkpoint>,
     pub provider_keys: Vec<String>,
@@ -143,12 +143,10 @@ fn prove(
         });
         populations.push(report.note("population", &proof_path(n), proven).map(|(population, catalog, proof)| {
             let found = *report.bundle_key.insert(catalog.first_key().fingerprint());
-            if let Some(key) = key.filter(|key| *key != found) {
-                report.fail(
-                    "key",
-                    "the key",
-                    format!("the bundle is signed under the key {found}, not under {key}, which you gave"),
-                );
+            if let Some(key) = key.filter(|key| !catalog.is_under(*key)) {
+                let advice = "if yours is newer than the bundle, ask the company for its first key";
+                let why = format!("the bundle is signed under the key {found}, not under {key}, which you gave");
+                report.fail("key", "the key", format!("{why}; {advice}"));
             }
             for held in against {
                 let extends = proof.extends(&catalog, &LogName::Control(sample.control_id.clone()), held);

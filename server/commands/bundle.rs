@@ -25,7 +25,7 @@ pub enum Bundle {
     Verify {
         #[arg(value_name = "F.zip")]
         file: PathBuf,
-        /// The company's first key, obtained another way than from the bundle: a PEM file, or its fingerprint
+        /// The company's log key, its first or a later one, obtained another way than from the bundle: a PEM file, or its fingerprint
         #[arg(long, value_name = "PEM")]
         key: Option<String>,
         /// A file with a checkpoint kept elsewhere, which the bundle must extend; may be repeated

@@ -125,6 +125,27 @@ fn an_altered_sample_or_freeze_is_a_finding() {
 }
 
 #[test]
+fn a_later_log_key_does_as_well_as_the_first_and_a_trail_key_does_not() {
+    let home = company();
+    let older = home.write("older.zip", Bundle::drawn(&home).zip());
+    for _ in 0..2 {
+        home.ok(&["keys", "rotate"]);
+    }
+    let newer = home.write("newer.zip", Bundle::drawn(&home).zip());
+    let catalog = home.emitter(None, tickmark_archive::Clock::default()).vault.catalog().unwrap();
+    let [middle, current] = [1, 2].map(|n| &catalog.key_history()[n].body);
+    for (zip, key, status) in
+        [(&newer, &current.logs, 0), (&newer, &middle.logs, 0), (&newer, &current.trail, 1), (&older, &current.logs, 1)]
+    {
+        let flags = [zip, "--key", &home.write("given.pem", key.public_key.to_pem())];
+        let ours = home.run(&[&["bundle", "verify", "--json"], &flags[..]].concat()).exits(status);
+        let twin = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bundle/twin.js");
+        let theirs = crate::support::Ran::of(std::process::Command::new("node").arg(twin).args(flags)).exits(status);
+        assert_eq!(ours.json()["findings"], theirs.json()["findings"]);
+    }
+}
+
+#[test]
 fn only_a_key_from_elsewhere_makes_a_bundle_intact() {
     let (home, desk) = (company(), Home::empty());
     home.ok(&["keys", "rotate"]);

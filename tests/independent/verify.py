@@ -181,7 +181,7 @@ class Archive:
         secret = bytes.fromhex(file.read_text())
         require(hmac.digest(secret, H(message), "sha256").hex() == mac["value"], "its MAC does not match")
 
-    def check_catalog(self, first_key):  # 1
+    def check_catalog(self, given_key):  # 1
         stored = self.list("_logs/catalog/checkpoints/*/*")
         require(stored, "it has no checkpoint")
         note = parse_note(json.loads(self.read(stored[0]))["checkpoint"])
@@ -195,7 +195,6 @@ class Archive:
             if leaf["kind"] == "settings":
                 require(body["archive"] == self.name, "the archive is renamed")
             elif leaf["kind"] == "keys" and not self.keys:
-                require(body["logs"]["public_key"] == first_key, "its first log key is not the one given")
                 self.keys.append(body)
             elif leaf["kind"] == "keys":
                 rotation, new = body["rotation"], body["logs"]["public_key"]
@@ -213,6 +212,8 @@ class Archive:
             elif leaf["kind"] == "log":
                 self.claims[body["log"]].add((body["size"], body["root"]))
             hashes.append(H(b"\0", entry["leaf"]))
+        log_keys = [it["logs"]["public_key"] for it in self.keys]
+        require(given_key in log_keys, "its first log key is not the one given, nor is a later one")
         require(root_of(hashes).hex() == note.root, "its entries do not give its checkpoint's root")
         require(self.signer("catalog", note) == len(self.keys) - 1, "a retired key signed it")
         return heads
@@ -396,9 +397,9 @@ def main():
     if not (shutil.which("openssl") and given.archive.is_dir() and given.key.is_file()):
         parser.error("it needs the openssl command, an archive's folder and a key's file")
     archive, heads = Archive(given.archive, given.secrets), None
-    first_key = "".join(given.key.read_text().split("-----")[2].split())
+    given_key = "".join(given.key.read_text().split("-----")[2].split())
     with checking("catalog"):
-        heads = archive.check_catalog(first_key)
+        heads = archive.check_catalog(given_key)
     if heads is not None:
         archive.collect_claims(heads, given.against)
         stored = archive.list("_logs/control/*") + archive.list("_trail/*")

@@ -248,9 +248,15 @@ impl Catalog {
         &self.keys
     }
 
-    /// The key that auditors pin.
+    /// The key that auditors are given, as it holds for every checkpoint and bundle, however old.
     pub fn first_key(&self) -> &PublicKey {
         &self.keys[0].body.logs.public_key
+    }
+
+    /// Whether the key with this fingerprint vouches for the catalog. Any of its log keys does: at its rotation it
+    /// signed the root of all before, and it signed the next rotation or the checkpoint. A trail key signed neither.
+    pub fn is_under(&self, fingerprint: Digest) -> bool {
+        self.keys.iter().any(|keys| keys.body.logs.public_key.fingerprint() == fingerprint)
     }
 
     /// The index of the last entry that pinned heads when the catalog had `size` entries.
