@@ -1,6 +1,6 @@
 // The browser's draw and upper limit against the binary's.
 
-import { limitSentence } from "../public/portal/worksheet-evaluation.js";
+import { limitSentence } from "../public/workbench/worksheet-evaluation.js";
 import { selectItems } from "../public/verifier/draw.js";
 import { finiteLimit, upperLimit } from "../public/verifier/limit.js";
 import { expect, test } from "./support/fixtures.js";

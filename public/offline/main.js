@@ -1,15 +1,15 @@
 // verify.html: checks a bundle that is picked from disk. `tickmark bundle verifier` joins it with all that it imports.
 
-import { element } from "../portal/dom.js";
-import { signOffCard, signOffVerdict } from "../portal/pack-parts.js";
-import { plainText, sentence } from "../portal/text.js";
-import { sampleParameters } from "../portal/worksheet-parts.js";
-import { worksheetView } from "../portal/worksheet-view.js";
 import { checkBundle } from "../verifier/bundle.js";
 import { readPastedCheckpoint } from "../verifier/checkpoint.js";
 import { readThumbprints } from "../verifier/id-token.js";
 import { readFingerprint } from "../verifier/keys.js";
 import { Doubt, asDoubt } from "../verifier/verdict.js";
+import { element } from "../workbench/dom.js";
+import { signOffCard, signOffVerdict } from "../workbench/pack-parts.js";
+import { plainText, sentence } from "../workbench/text.js";
+import { sampleParameters } from "../workbench/worksheet-parts.js";
+import { worksheetView } from "../workbench/worksheet-view.js";
 import { bundleVerdict, findingsTable, verdictPanel } from "./verdict.js";
 
 const field = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
@@ -19,7 +19,7 @@ let turn = 0;
 
 /**
  * @param {Node | null} verdict
- * @param {...import("../portal/dom.js").Child} rest
+ * @param {...import("../workbench/dom.js").Child} rest
  */
 function show(verdict, ...rest) {
   field("outcome").replaceChildren(verdict ?? "");
@@ -53,7 +53,7 @@ function signOffOf(checked, hasKey) {
 /**
  * @param {import("../verifier/bundle.js").BundleReport} report
  * @param {boolean} hasKey
- * @returns {import("../portal/dom.js").Child[]}
+ * @returns {import("../workbench/dom.js").Child[]}
  */
 function worksheetOf({ sample, rows, signOffs, isWhole, findings }, hasKey) {
   // Under another key, or after a rewrite, the rows are a stranger's word.

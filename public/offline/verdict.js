@@ -1,13 +1,13 @@
 // What verify.html says of a bundle: one verdict, each step, and every finding.
 
-import { caveatsPart } from "../portal/cautions.js";
-import { element } from "../portal/dom.js";
-import { GLYPHS, stepItem } from "../portal/panel.js";
-import { code, table, text } from "../portal/parts.js";
-import { number, utc } from "../portal/text.js";
-import { adoptedRuns, notCounted, periodWithDays } from "../portal/worksheet-parts.js";
 import { counted } from "../verifier/caution.js";
 import { populationNoun } from "../verifier/derive.js";
+import { caveatsPart } from "../workbench/cautions.js";
+import { element } from "../workbench/dom.js";
+import { GLYPHS, stepItem } from "../workbench/panel.js";
+import { code, table, text } from "../workbench/parts.js";
+import { number, utc } from "../workbench/text.js";
+import { adoptedRuns, notCounted, periodWithDays } from "../workbench/worksheet-parts.js";
 
 /** @typedef {import("../verifier/bundle.js").BundleReport} BundleReport */
 
@@ -15,7 +15,7 @@ const BUNDLE_HEADINGS = { verified: "Verified in your browser", failed: "Verific
 
 /**
  * @param {keyof typeof BUNDLE_HEADINGS} state
- * @param {...import("../portal/dom.js").Child} children
+ * @param {...import("../workbench/dom.js").Child} children
  */
 export function verdictPanel(state, ...children) {
   const glyph = element("span", { class: "glyph", "aria-hidden": "true" }, GLYPHS[state]);

@@ -6,13 +6,13 @@ import { recompute } from "../verifier/recompute.js";
 import { Steps } from "../verifier/steps.js";
 import { checkLog } from "../verifier/trust.js";
 import { Doubt } from "../verifier/verdict.js";
+import { element, only } from "../workbench/dom.js";
+import { showPending, showVerdict } from "../workbench/panel.js";
+import { plainText } from "../workbench/text.js";
 import { fetchJson, proofPath, sinceQuery } from "./api.js";
-import { element, only } from "./dom.js";
 import { dataAlert, recordPage, runPage } from "./facts.js";
 import { recall, remember } from "./memory.js";
-import { showPending, showVerdict } from "./panel.js";
 import { replaceParts } from "./rewrite.js";
-import { plainText } from "./text.js";
 
 /** @typedef {import("../verifier/proof.js").Subject} Subject */
 

@@ -2,14 +2,14 @@
 // a page whose text differs from this fails.
 
 import { isWarning } from "../verifier/run.js";
-import { element } from "./dom.js";
-import { code, figure, given, heading, link, pairs, status, table, text } from "./parts.js";
+import { element } from "../workbench/dom.js";
+import { code, figure, given, heading, link, pairs, status, table, text } from "../workbench/parts.js";
+import { asStored, sortedMembers, tally, utc } from "../workbench/text.js";
 import { RECIPE, TIME_TRAVEL, hashCommand, snowflakeCommands } from "./reperform.js";
-import { asStored, sortedMembers, tally, utc } from "./text.js";
 
 /** @typedef {import("../verifier/proof.js").ProvenRun} ProvenRun */
 /** @typedef {import("../verifier/run.js").Run} Run */
-/** @typedef {import("./parts.js").Cell} Cell */
+/** @typedef {import("../workbench/parts.js").Cell} Cell */
 
 /** @type {(value: string | null) => Cell} */
 const time = (value) => text(value && utc(value));

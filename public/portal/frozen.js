@@ -3,10 +3,10 @@
 import { heldSizes } from "../verifier/history.js";
 import { Steps } from "../verifier/steps.js";
 import { checkTrails } from "../verifier/trail.js";
+import { element } from "../workbench/dom.js";
+import { showPending, showVerdict } from "../workbench/panel.js";
 import { fetchJson } from "./api.js";
-import { element } from "./dom.js";
 import { recall, remember } from "./memory.js";
-import { showPending, showVerdict } from "./panel.js";
 
 /** The address is what the reader asked for; the HTML is only what the server answered. */
 export const query = new URLSearchParams(location.search);

@@ -2,7 +2,7 @@
 
 import { toHex, webCrypto } from "../verifier/bytes.js";
 import { contentHash } from "../verifier/envelope.js";
-import { sentence } from "./text.js";
+import { sentence } from "../workbench/text.js";
 
 /** WebCrypto takes a file whole, so it must fit in memory. */
 const MAX_BYTES = 1 << 30;

@@ -1,12 +1,12 @@
 // How an output was produced, from proven records alone. It mirrors app/src/lineage/explanation.rs word for word.
 
 import { checked } from "../verifier/lineage.js";
-import { element } from "./dom.js";
+import { element } from "../workbench/dom.js";
+import { link, pairs, status, text } from "../workbench/parts.js";
+import { plainText, tally, utc } from "../workbench/text.js";
 import { count, nameOf, twoLines } from "./lineage-parts.js";
-import { link, pairs, status, text } from "./parts.js";
-import { plainText, tally, utc } from "./text.js";
 
-/** @typedef {[string, import("./parts.js").Cell]} Row */
+/** @typedef {[string, import("../workbench/parts.js").Cell]} Row */
 /** @typedef {{graph: import("../verifier/lineage.js").Graph, steps: number[], loose: number[]}} Account */
 
 const CAUTIONS = [

@@ -1,8 +1,8 @@
 // The graph's page, from proven records alone. It mirrors app/src/lineage/ word for word.
 
-import { element } from "./dom.js";
-import { link, status, table, text } from "./parts.js";
-import { number, plainText, utc } from "./text.js";
+import { element } from "../workbench/dom.js";
+import { link, status, table, text } from "../workbench/parts.js";
+import { number, plainText, utc } from "../workbench/text.js";
 
 /** @typedef {import("../verifier/lineage.js").Graph} Graph */
 /** @typedef {import("../verifier/lineage.js").GraphNode} GraphNode */

@@ -7,15 +7,15 @@ import { aCount, aText, listOf, objectOf, readJson } from "../verifier/shape.js"
 import { Steps } from "../verifier/steps.js";
 import { checkLog } from "../verifier/trust.js";
 import { demand } from "../verifier/verdict.js";
+import { element } from "../workbench/dom.js";
+import { showPending, showVerdict } from "../workbench/panel.js";
+import { heading } from "../workbench/parts.js";
+import { plainText, utc } from "../workbench/text.js";
 import { fetchJson, proofPath, sinceQuery } from "./api.js";
-import { element } from "./dom.js";
 import { explanationParts } from "./lineage-explanation.js";
 import { LIMITS, count, graphParts } from "./lineage-parts.js";
 import { recall, remember } from "./memory.js";
-import { showPending, showVerdict } from "./panel.js";
-import { heading } from "./parts.js";
 import { replaceParts } from "./rewrite.js";
-import { plainText, utc } from "./text.js";
 
 /** @typedef {import("../verifier/steps.js").Step} Step */
 

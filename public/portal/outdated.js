@@ -1,7 +1,7 @@
 // Runs in place of a page's own script, if the page was made by another release than the one that now answers.
 
-import { element } from "./dom.js";
-import { GLYPHS } from "./panel.js";
+import { element } from "../workbench/dom.js";
+import { GLYPHS } from "../workbench/panel.js";
 
 const reload = element("button", { type: "button", class: "button" }, "Reload the page");
 reload.addEventListener("click", () => location.reload());

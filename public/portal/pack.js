@@ -8,11 +8,11 @@ import { Steps } from "../verifier/steps.js";
 import { timeOfSecond } from "../verifier/time.js";
 import { checkLog } from "../verifier/trust.js";
 import { Doubt, demand } from "../verifier/verdict.js";
+import { element, only, textsOf } from "../workbench/dom.js";
+import { packFacts, signOffCard, signOffVerdict } from "../workbench/pack-parts.js";
+import { showPending, showVerdict } from "../workbench/panel.js";
 import { fetchJson, sinceQuery } from "./api.js";
-import { element, only, textsOf } from "./dom.js";
 import { providerKeys, recall, remember } from "./memory.js";
-import { packFacts, signOffCard, signOffVerdict } from "./pack-parts.js";
-import { showPending, showVerdict } from "./panel.js";
 
 const section = document.getElementById("verification");
 // The freeze is the server's word, so the pack is also compared with the newest checkpoint's.

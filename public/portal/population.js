@@ -8,15 +8,15 @@ import { Steps } from "../verifier/steps.js";
 import { dateOfDay } from "../verifier/time.js";
 import { checkLog } from "../verifier/trust.js";
 import { Doubt } from "../verifier/verdict.js";
+import { element, only } from "../workbench/dom.js";
+import { showPending, showVerdict } from "../workbench/panel.js";
+import { calendarPart, enableArrowKeys } from "../workbench/population-calendar.js";
+import { differencesPart, itemsPart, termsPart, totalsPart } from "../workbench/population-parts.js";
+import { utc } from "../workbench/text.js";
+import { adoptedRuns } from "../workbench/worksheet-parts.js";
 import { fetchJson, sinceQuery } from "./api.js";
-import { element, only } from "./dom.js";
 import { recall, remember } from "./memory.js";
-import { showPending, showVerdict } from "./panel.js";
-import { calendarPart, enableArrowKeys } from "./population-calendar.js";
-import { differencesPart, itemsPart, termsPart, totalsPart } from "./population-parts.js";
 import { replaceParts } from "./rewrite.js";
-import { utc } from "./text.js";
-import { adoptedRuns } from "./worksheet-parts.js";
 
 /** @typedef {import("../verifier/population.js").Population} Population */
 

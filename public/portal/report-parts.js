@@ -2,9 +2,9 @@
 
 import { counted } from "../verifier/caution.js";
 import { dateOfDay } from "../verifier/time.js";
-import { element } from "./dom.js";
-import { table, text } from "./parts.js";
-import { number, utc } from "./text.js";
+import { element } from "../workbench/dom.js";
+import { table, text } from "../workbench/parts.js";
+import { number, utc } from "../workbench/text.js";
 
 /** @typedef {ReturnType<typeof import("../verifier/visits.js").accessFigures>} Figures */
 
@@ -53,7 +53,7 @@ function visitsChart(bars, asOf) {
   return element("div", { class: "chart" }, svg);
 }
 
-/** @type {(name: string, title: string, ...body: import("./dom.js").Child[]) => Element} */
+/** @type {(name: string, title: string, ...body: import("../workbench/dom.js").Child[]) => Element} */
 const part = (name, title, ...body) => element("div", { class: name }, element("h3", {}, title), ...body);
 
 /**

@@ -2,7 +2,7 @@
 
 import { checkEventsOfPeriod } from "../verifier/trail.js";
 import { accessFigures } from "../verifier/visits.js";
-import { element } from "./dom.js";
+import { element } from "../workbench/dom.js";
 import { query, verifyFrozenPage } from "./frozen.js";
 import { accessPart } from "./report-parts.js";
 import { replaceParts } from "./rewrite.js";

@@ -1,7 +1,7 @@
 // Putting what the browser has proven in place of what the server sent.
 
 import { demand } from "../verifier/verdict.js";
-import { only, textsOf } from "./dom.js";
+import { only, textsOf } from "../workbench/dom.js";
 
 /**
  * All that a part tells its reader: its words, then where each link leads, and how each cell looks and where it lies.

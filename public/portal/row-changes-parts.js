@@ -3,10 +3,10 @@
 import { counted } from "../verifier/caution.js";
 import { BREAKS } from "../verifier/late-changes.js";
 import { changeId, rowAsOf, valueIn } from "../verifier/row-changes.js";
-import { element } from "./dom.js";
-import { code, link, pairs, status, table, text } from "./parts.js";
+import { element } from "../workbench/dom.js";
+import { code, link, pairs, status, table, text } from "../workbench/parts.js";
+import { number, plainText, tally, utc } from "../workbench/text.js";
 import { PAGE, addressOfPage, addressWith, asked, isAskedRow, isUpTo, keyText, seed, timeAsked, unpadded } from "./row-changes-query.js";
-import { number, plainText, tally, utc } from "./text.js";
 
 /** @typedef {import("../verifier/row-changes.js").Value} Value */
 /** @typedef {import("../verifier/row-changes.js").Finding} Finding */
@@ -29,7 +29,7 @@ const muted = (words) => element("span", { class: "muted" }, words);
 /** @type {(time: string) => string} */
 const exactTime = (time) => utc(time.replace(/\.0+Z$|(\.\d*[1-9])0*Z$/, "$1Z"));
 
-/** @type {(tone: string, title: string, ...rest: import("./dom.js").Child[]) => HTMLElement} */
+/** @type {(tone: string, title: string, ...rest: import("../workbench/dom.js").Child[]) => HTMLElement} */
 const notice = (tone, title, ...rest) => element("div", { class: `notice ${tone}` }, element("strong", {}, title), " ", ...rest);
 
 /** @param {Value | undefined} value */
@@ -43,7 +43,7 @@ function shown(value) {
 /** @type {(key: Value[]) => string} */
 const keyWords = (key) => key.map((part) => (typeof part === "string" ? part : `masked ${part?.masked.slice(0, 8)}`)).join(", ");
 
-/** @type {(table: string, key: Value[]) => import("./parts.js").Cell} */
+/** @type {(table: string, key: Value[]) => import("../workbench/parts.js").Cell} */
 const rowLink = (name, key) => link(addressWith({ table: name, key: keyText(key) }), keyWords(key));
 
 /**
@@ -89,7 +89,7 @@ function difference({ op, key, before, after }) {
 function changeCells(change, selection) {
   const { control, findings } = selection;
   const { op, key, old_key, seq, time, transaction, user } = change;
-  /** @type {(...children: import("./dom.js").Child[]) => HTMLElement} */
+  /** @type {(...children: import("../workbench/dom.js").Child[]) => HTMLElement} */
   const small = (...children) => element("small", {}, ...children);
   const found = findings.get(changeId(control, change)) ?? [];
   return [
@@ -147,7 +147,7 @@ function outcome(selection, batches) {
 /**
  * @param {Selection} selection
  * @param {Batch[]} batches
- * @returns {import("./dom.js").Child[]}
+ * @returns {import("../workbench/dom.js").Child[]}
  */
 export function rowChangeParts(selection, batches) {
   const { control, matching, total, skipped } = selection;

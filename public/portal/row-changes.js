@@ -10,13 +10,13 @@ import { Steps } from "../verifier/steps.js";
 import { secondOf } from "../verifier/time.js";
 import { checkLog } from "../verifier/trust.js";
 import { Doubt, demand } from "../verifier/verdict.js";
+import { element, only } from "../workbench/dom.js";
+import { showPending, showVerdict } from "../workbench/panel.js";
+import { utc } from "../workbench/text.js";
 import { fetchBytes, fetchJson, proofPath, sinceQuery } from "./api.js";
-import { element, only } from "./dom.js";
 import { recall, remember } from "./memory.js";
-import { showPending, showVerdict } from "./panel.js";
 import { rowChangeParts } from "./row-changes-parts.js";
 import { Selection, asked } from "./row-changes-query.js";
-import { utc } from "./text.js";
 
 /** As many requests as a browser sends to one server at once. */
 const AT_ONCE = 6;

@@ -1,7 +1,7 @@
 // The form that draws a sample. It works without this; here the sizes follow her typing, and her table is remembered.
 
-import { element } from "./dom.js";
-import { number, sentence } from "./text.js";
+import { element } from "../workbench/dom.js";
+import { number, sentence } from "../workbench/text.js";
 
 /** @param {HTMLFormElement} form */
 function enliven(form) {

@@ -2,11 +2,11 @@
 
 import { aText, listOf, objectOf, readJson } from "../verifier/shape.js";
 import { demand } from "../verifier/verdict.js";
-import { element } from "./dom.js";
+import { element } from "../workbench/dom.js";
+import { table, text } from "../workbench/parts.js";
+import { utc } from "../workbench/text.js";
 import { verifyFrozenPage } from "./frozen.js";
-import { table, text } from "./parts.js";
 import { replaceParts } from "./rewrite.js";
-import { utc } from "./text.js";
 
 const aDrawnSample = objectOf({ control_id: aText, draws: listOf(objectOf({ period: aText, seed: aText })) });
 

@@ -6,10 +6,10 @@ import { readThumbprints } from "../verifier/id-token.js";
 import { readFingerprint } from "../verifier/keys.js";
 import { verifyPin } from "../verifier/trust.js";
 import { Doubt, asDoubt } from "../verifier/verdict.js";
-import { element } from "./dom.js";
+import { element } from "../workbench/dom.js";
+import { GLYPHS } from "../workbench/panel.js";
+import { number, plainText, sentence } from "../workbench/text.js";
 import { forget, forgetEverything, hold, providerKeys, recall, setPin, setProviderKey } from "./memory.js";
-import { GLYPHS } from "./panel.js";
-import { number, plainText, sentence } from "./text.js";
 import { checkHeld, fetchCatalog } from "./trust-check.js";
 
 /** @typedef {import("../verifier/steps.js").State} State */

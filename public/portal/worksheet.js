@@ -8,12 +8,12 @@ import { Steps } from "../verifier/steps.js";
 import { checkLog } from "../verifier/trust.js";
 import { demand } from "../verifier/verdict.js";
 import { checkDraws, checkSampledRecords, countedRows } from "../verifier/worksheet.js";
+import { element, only, textsOf } from "../workbench/dom.js";
+import { showPending, showVerdict } from "../workbench/panel.js";
+import { WORKSHEET_COLUMNS, checkedDraws, sampleParameters, worksheetCells, worksheetTable } from "../workbench/worksheet-parts.js";
+import { worksheetView } from "../workbench/worksheet-view.js";
 import { fetchJson, sinceQuery } from "./api.js";
-import { element, only, textsOf } from "./dom.js";
 import { recall, remember } from "./memory.js";
-import { showPending, showVerdict } from "./panel.js";
-import { WORKSHEET_COLUMNS, checkedDraws, sampleParameters, worksheetCells, worksheetTable } from "./worksheet-parts.js";
-import { worksheetView } from "./worksheet-view.js";
 
 /** @typedef {import("../verifier/draw.js").Sample} Sample */
 /** @typedef {import("../verifier/worksheet.js").WorksheetRow} WorksheetRow */
@@ -114,7 +114,7 @@ function rewriteWorksheet(sample, rows, step) {
  * Where she departs from a proposal in this sample. That lapses if the proposal changes. A sample that follows another
  * starts with a copy of its ticks.
  * @param {Sample} sample
- * @returns {NonNullable<import("./worksheet-view.js").WorksheetOptions["ticks"]>}
+ * @returns {NonNullable<import("../workbench/worksheet-view.js").WorksheetOptions["ticks"]>}
  */
 function storedTicks({ id, follows }) {
   const [own, earlier] = [id, follows].map((it) => `tickmark.ticks ${it} `);

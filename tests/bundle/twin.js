@@ -4,7 +4,7 @@
 import { readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 
-import { evaluateWorksheet } from "../../public/portal/worksheet-evaluation.js";
+import { evaluateWorksheet } from "../../public/workbench/worksheet-evaluation.js";
 import { checkBundle } from "../../public/verifier/bundle.js";
 import { readPastedCheckpoint } from "../../public/verifier/checkpoint.js";
 import { readThumbprints } from "../../public/verifier/id-token.js";

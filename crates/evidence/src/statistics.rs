@@ -222,7 +222,7 @@ impl std::str::FromStr for Basis {
     }
 }
 
-/// A tested sample. `public/portal/worksheet-evaluation.js` has the same words for it.
+/// A tested sample. `public/workbench/worksheet-evaluation.js` has the same words for it.
 #[derive(Clone, Copy)]
 pub struct Tested {
     pub size: u64,
