@@ -42,7 +42,7 @@ fn in_terminal(home: &Home, args: &[&str], status: i32) -> usize {
     shown.iter().sum()
 }
 
-/// A monthly control that fails in each month of a quarter, in a job's run too. Gives a record's id.
+/// A monthly control that fails in each month of a quarter, in a job's run too, and then passes twice. Gives a record's id.
 fn company() -> (Home, String) {
     let (home, all) = (Home::empty(), hostile());
     home.ok(&["init", "--company", &all]);
@@ -53,9 +53,9 @@ fn company() -> (Home, String) {
         names.split(' ').for_each(|name| more[name] = all.as_str().into());
         more
     };
-    for month in 1..=3 {
+    for month in [4, 5, 1, 2, 3] {
         let check = json!({
-            "result": "fail", "control_id": "CTL-1", "tags": [all], "observed": { &all: all },
+            "result": if month > 3 { "pass" } else { "fail" }, "control_id": "CTL-1", "tags": [all], "observed": { &all: all },
             "thresholds": { &all: format!("{all}{month}") },
         });
         let check =
@@ -228,9 +228,10 @@ fn no_field_is_more_than_text_in_what_the_portal_gives() {
     let signed = serde_urlencoded::to_string([("pack.0", &*pack), ("meaning.0", "declined"), ("words.0", &words)]);
     owner.post("/sign-offs", signed.unwrap()).is(303);
     let post = |path: &str, body: Value| auditor.with("content-type", "application/json").post(path, body.to_string());
-    let drawn =
-        post("/api/v1/controls/CTL-1/samples", json!({ "period": "2026-Q1", "seed": LINE, "size": 2 })).is(201).json();
-    let replacement = json!({ "item": drawn["items"][0]["id"], "reason": all });
+    let draw = json!({ "period": "2026-01-01..2026-05-31", "seed": LINE, "size": 4 });
+    let drawn = post("/api/v1/controls/CTL-1/samples", draw).is(201).json();
+    let passed = drawn["items"].as_array().unwrap().iter().find(|it| it["status"] == "pass").unwrap();
+    let replacement = json!({ "item": passed["id"], "reason": all });
     let sample = post(&format!("/api/v1/samples/{}/replace", text(&drawn["id"])), replacement).is(201).json();
 
     let record = auditor.json("/api/v1/evidence?result=fail")["items"][0]["evidence_id"].take();

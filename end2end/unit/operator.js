@@ -89,7 +89,7 @@ export class Operator {
     manifest(listing);
     const body = {
       ...{ control_id: "CTL-1", identity: hash(`${evidenceId(0)}\n${evidenceId(1)}\n`), time: TIME, engine: "t" },
-      ...{ source: "s", run_id: "1", outcomes: OTHER, result: "fail", inputs_hashed: 0, key_id: "r" },
+      ...{ source: "s", run_id: "1", outcomes: OTHER, result: "fail", failing: hash('["k"]'), inputs_hashed: 0, key_id: "r" },
       ...{ counts: { pass: 1, fail: 0, warn: 1, exception: 0 }, retention_expires: "8999-01-01T00:00:00Z" },
       ...{ rules: object(""), manifest: object(JSON.stringify(listing)) },
     };

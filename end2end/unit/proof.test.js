@@ -82,7 +82,10 @@ const SEALED_NONSENSE = [
   [/leaf is malformed/, { leaf: { v: 0 } }],
   [/sealed_at is malformed/, { leaf: { sealed_at: "2026-02-30T00:00:00Z" } }],
   [/on the run's records/, { run: (it) => (it.identity = OTHER) }],
-  [/on the run's result/, { run: (it) => (it.result = "pass") }],
+  [/does not follow from its counts/, { run: (it) => (it.result = "pass") }],
+  [/which checks did not pass/, { run: (it) => (it.failing = OTHER) }],
+  [/how many inputs are hashed/, { run: (it) => (it.inputs_hashed = 1) }],
+  [/sealed before that/, { leaf: { sealed_at: "2020-01-01T00:00:00Z" } }],
   [/on the run's result/, { run: (it) => (it.counts.pass = 2) }],
   [/on its id/, { record: (it) => (it.evidence_id = evidenceId(9)) }],
   [/on its result/, { record: (it) => (it.result = "exception") }],
@@ -129,8 +132,10 @@ test("a newer format and an outage are unchecked, and hide no failure", async ()
 });
 
 test("what is gone after its sealed date has expired, and hides no change", async () => {
-  const run = (it) => (it.retention_expires = "2001-01-01T00:00:00Z");
-  const sealedAt = (sealed_at) => new Operator().seal({ run, leaf: { sealed_at } }).proof();
+  const sealedAt = (time) => {
+    const run = (it) => Object.assign(it, { time, retention_expires: "2001-01-01T00:00:00Z" });
+    return new Operator().seal({ run, record: (it) => (it.timestamp_utc = time), leaf: { sealed_at: time, from: time, to: time } }).proof();
+  };
   await ends("failed", /missing from the archive/, { ...sealedAt(`${new Date().toISOString().slice(0, 19)}Z`), manifest: "missing" });
   await ends("unchecked", /has expired.*2005-02-28/, { ...sealedAt("2004-02-29T00:00:00Z"), manifest: "missing" });
   const proof = sealedAt("1994-01-01T00:00:00Z");
@@ -190,7 +195,8 @@ test("a rotation needs both keys, and the old key then vouches only for the head
   const pin = operator.first.fingerprint;
   assert.equal((await verify(byOldKey("checkpoint", LOG, operator.log), { pin })).state, "verified");
   await ends("failed", /current log key/, byOldKey("catalog_checkpoint", "catalog", operator.catalog));
-  await ends("failed", /not the one that you pinned/, operator.proof(), { pin: operator.key.fingerprint });
+  assert.equal((await verify(operator.proof(), { pin: operator.key.fingerprint })).state, "verified");
+  await ends("failed", /not the one that you pinned/, operator.proof(), { pin: operator.trail.fingerprint });
   operator.seal().pinHeads();
   await ends("failed", /retired key/, byOldKey("checkpoint", LOG, operator.log));
 });
