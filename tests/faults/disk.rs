@@ -39,7 +39,7 @@ fn a_disk_that_fills_at_any_point_loses_nothing() {
     if env::var_os(INSIDE).is_none() {
         let place = Home::empty();
         if !on_a_small_disk(&place).arg("true").output().is_ok_and(|it| it.status.success()) {
-            return eprintln!("skipped: no tmpfs can be mounted here");
+            return crate::reference::skip("no tmpfs can be mounted here");
         }
         let name = std::thread::current().name().unwrap().to_owned();
         Ran::of(on_a_small_disk(&place).arg(env::current_exe().unwrap()).args(["--exact", &name]))

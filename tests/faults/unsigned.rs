@@ -2,7 +2,12 @@
 //!
 //! Search is left out, as it alone may differ. So are proofs, which hand damage on to the browser's verifier.
 
-use std::{collections::BTreeMap, fs, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::PathBuf,
+    sync::{Arc, Mutex, OnceLock, Weak},
+};
 
 use serde_json::{Value, json};
 use tickmark_archive::Clock;
@@ -34,6 +39,19 @@ struct Company {
     home: Home,
     /// Each caller's name and token, with the paths that it asks for.
     callers: Vec<(&'static str, String, Vec<String>)>,
+    honest: OnceLock<Answers>,
+}
+
+/// For each question, whether the answer is an error, and its words.
+type Answers = BTreeMap<String, (bool, String)>;
+
+/// Tests that run together share one, as they change only copies. The last of them removes it.
+fn company() -> Arc<Company> {
+    static SHARED: Mutex<Weak<Company>> = Mutex::new(Weak::new());
+    let mut shared = tickmark_archive::locked(&SHARED);
+    let company = shared.upgrade().unwrap_or_else(|| Arc::new(new_company()));
+    *shared = Arc::downgrade(&company);
+    company
 }
 
 fn token(home: &Home, subject: &str, role: &str) -> String {
@@ -42,7 +60,7 @@ fn token(home: &Home, subject: &str, role: &str) -> String {
 
 /// An hourly control with failed runs in both of its tiles, a follow-up, a new owner, a job and its check, a sample and a
 /// revoked token.
-fn company() -> Company {
+fn new_company() -> Company {
     let home = Home::new();
     let defined = |owner| json!({ "frequency": "hourly", "effective_to": "2026-01-12", "owner": owner });
     home.register("CTL-1", defined("former@example.org"));
@@ -113,12 +131,12 @@ fn company() -> Company {
     // Ages and "as of" would differ from one answer to the next.
     let home = super::clock::with_a_clock(home);
     home.write("offset", format!("={}", Clock::default().now().second()));
-    Company { home, callers }
+    Company { home, callers, honest: OnceLock::new() }
 }
 
 impl Company {
-    /// What a new process says to each question: whether it is an error, and its words.
-    fn answers(&self, home: &Home) -> BTreeMap<String, (bool, String)> {
+    /// What a new process says to each question.
+    fn answers(&self, home: &Home) -> Answers {
         let mut answers = BTreeMap::new();
         let period = ["--control", "CTL-1", "--period", PERIOD];
         for args in [
@@ -146,9 +164,9 @@ impl Company {
 
     /// Makes each change in a copy of its own.
     fn survives(&self, changes: impl IntoIterator<Item = impl FnOnce(&Home) -> String>) {
-        let honest = self.answers(&self.home.copy());
+        let honest = self.honest.get_or_init(|| self.answers(&self.home.copy()));
         assert!(honest.keys().any(|it| it.starts_with("auditor")), "the server did not start");
-        for (question, (is_error, said)) in &honest {
+        for (question, (is_error, said)) in honest {
             let is_refused = question.starts_with("revoked") || question.starts_with("former owner /api/v1/controls/");
             assert_eq!(*is_error, is_refused, "{question}: {said}");
             assert!(!FINDINGS.iter().any(|it| said.contains(it)), "{question}: {said}");
