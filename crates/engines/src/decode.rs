@@ -1,12 +1,12 @@
-//! From bytes to text: gzip, byte order marks and UTF-16.
+//! The text of an engine's file, which may be gzip, within its limit.
 
 use std::{
     borrow::Cow,
     io::{self, Read},
 };
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use flate2::read::MultiGzDecoder;
+use tickmark_evidence::text::Charset;
 
 use crate::{ReadError, json, limits::MIB};
 
@@ -35,7 +35,7 @@ pub fn first(bytes: &[u8], length: usize) -> String {
 }
 
 pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
-    encoding(bytes).decode_with_bom_removal(bytes).0
+    Charset::unicode(bytes).decode(bytes).0
 }
 
 /// The whole text of a file that starts like JSON.
@@ -48,12 +48,11 @@ pub fn text(bytes: &[u8], limit: usize) -> Result<Cow<'_, str>, ReadError> {
         ReadError::Broken(format!("its gzip data is cut short or damaged ({error}); copy or compress it again"))
     })?;
     let inflated = inflated.ok_or_else(|| too_large("decompressed, it is", limit))?;
-    let is_plain = encoding(&inflated) == UTF_8 && Encoding::for_bom(&inflated).is_none();
-    let inflated = match String::from_utf8(inflated) {
-        Ok(text) if is_plain => return Ok(text.into()),
-        other => other.map_or_else(|error| error.into_bytes(), String::into_bytes),
-    };
-    Ok(characters(&inflated)?.into_owned().into())
+    Ok(match characters(&inflated)? {
+        // A manifest may be too large to hold twice.
+        Cow::Borrowed(text) if text.len() == inflated.len() => String::from_utf8(inflated).unwrap_or_default().into(),
+        text => text.into_owned().into(),
+    })
 }
 
 pub fn check_outside(start: &str, length: u64, limit: usize) -> Result<(), ReadError> {
@@ -81,22 +80,12 @@ fn too_large(subject: &str, limit: usize) -> ReadError {
 }
 
 fn characters(bytes: &[u8]) -> Result<Cow<'_, str>, ReadError> {
-    let encoding = encoding(bytes);
-    match encoding.decode_with_bom_removal(bytes) {
+    let charset = Charset::unicode(bytes);
+    match charset.decode(bytes) {
         (text, false) => Ok(text),
         (_, true) => Err(ReadError::Broken(format!(
             "it is not valid {}, so it is cut short or in another encoding; write it again as UTF-8",
-            encoding.name()
+            charset.name()
         ))),
-    }
-}
-
-/// JSON starts with an ASCII character, so without a byte order mark a zero byte shows UTF-16 and its order.
-fn encoding(bytes: &[u8]) -> &'static Encoding {
-    match (Encoding::for_bom(bytes), bytes) {
-        (Some((marked, _)), _) => marked,
-        (None, [0, 1..=127, ..]) => UTF_16BE,
-        (None, [1..=127, 0, ..]) => UTF_16LE,
-        _ => UTF_8,
     }
 }

@@ -35,6 +35,7 @@ mod sample;
 pub mod schedule;
 pub mod sign_off;
 pub mod statistics;
+pub mod text;
 pub mod time;
 pub mod verdict;
 pub mod words;

@@ -1,12 +1,8 @@
-//! From bytes to text: UTF-8, UTF-16 or Windows-1252.
+//! A small file's text, with a word to check where its code page is a guess.
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
-use tickmark_evidence::Invalid;
+use tickmark_evidence::{Invalid, text::Charset};
 
-use crate::shown;
-
-/// How much of a file's start is looked at for the zero bytes of UTF-16.
-const UTF_16_SAMPLE_BYTES: usize = 1024;
+use crate::{rows::CHUNK_BYTES, shown};
 
 #[derive(Debug)]
 pub struct Decoded {
@@ -16,31 +12,10 @@ pub struct Decoded {
     pub warning: Option<String>,
 }
 
-/// The encoding of a file that starts with `start`. UTF-8 is only presumed for the bytes that follow.
-pub fn detect(start: &[u8]) -> &'static Encoding {
-    if let Some((encoding, _)) = Encoding::for_bom(start) {
-        return encoding;
-    }
-    let sample = &start[..start.len().min(UTF_16_SAMPLE_BYTES)];
-    let mostly_zero = |from| sample.iter().skip(from).step_by(2).filter(|byte| **byte == 0).count() > sample.len() / 4;
-    if mostly_zero(1) {
-        return UTF_16LE;
-    }
-    if mostly_zero(0) {
-        return UTF_16BE;
-    }
-    // Windows-1252 seldom forms a UTF-8 sequence by chance, so one that is there means damaged UTF-8.
-    let only_ascii_is_valid = start.utf8_chunks().all(|chunk| chunk.valid().is_ascii());
-    match str::from_utf8(start) {
-        Err(error) if error.error_len().is_some() && only_ascii_is_valid => WINDOWS_1252,
-        _ => UTF_8,
-    }
-}
-
 /// Decodes a whole file. No byte is replaced or dropped.
 pub fn decode(bytes: &[u8]) -> Result<Decoded, Invalid> {
-    let encoding = detect(bytes);
-    let (text, damaged) = encoding.decode_with_bom_removal(bytes);
+    let charset = Charset::unicode_or_windows(bytes.chunks(CHUNK_BYTES));
+    let (text, damaged) = charset.decode(bytes);
     // A second mark comes from tools that add their own; 0x1A is the end-of-file mark of `copy`.
     let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}').replace("\r\n", "\n").replace('\r', "\n");
     let first_line_with = |odd: fn(char) -> bool| (1..).zip(text.lines()).find(|(_, line)| line.contains(odd));
@@ -51,10 +26,10 @@ pub fn decode(bytes: &[u8]) -> Result<Decoded, Invalid> {
         let line = first_line_with(|c| c == char::REPLACEMENT_CHARACTER).map_or(1, |(number, _)| number);
         return Err(Invalid(format!(
             "line {line} is not valid {}: the file is cut short or mixes encodings; save it again as UTF-8",
-            encoding.name()
+            charset.name()
         )));
     }
-    let guessed = if encoding == WINDOWS_1252 { first_line_with(|c| !c.is_ascii()) } else { None };
+    let guessed = if charset.is_guessed() { first_line_with(|c| !c.is_ascii()) } else { None };
     let warning = guessed.map(|(number, line)| {
         let word = line.split([' ', ',', ';', '\t']).find(|word| !word.is_ascii()).unwrap_or(line);
         format!("read as Windows-1252; if {} in line {number} looks wrong, save the file as UTF-8", shown(word))

@@ -16,6 +16,7 @@ use tickmark_evidence::{
     Digest, Invalid, Time,
     direct::{Event, ImportedFile, LogKind},
     layout,
+    text::Charset,
     time::{DAY, HOUR, Window},
 };
 pub use watch::Watch;
@@ -131,7 +132,7 @@ pub fn read(path: &Path, watch: &Watch) -> Result<Option<AccessLog>, Invalid> {
     }
     let mut source = Source::open(path)?;
     let start = source.start()?;
-    let kind = detect(&text::detect(&start).decode(&start).0)?;
+    let kind = detect(&Charset::unicode(&start).decode(&start).0)?;
     let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let mut log = AccessLog {
         kind,

@@ -2,53 +2,36 @@
 
 use std::{cell::Cell, io::Read, rc::Rc};
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, WINDOWS_1252};
-use tickmark_evidence::Invalid;
+use tickmark_evidence::{
+    Invalid,
+    text::{Charset, Decoder, DecoderResult},
+};
 
 use super::source::{CHUNK_BYTES, Source, chunk};
-use crate::text::detect;
 
 /// Snowflake's usual limit on one cell. It keeps an unclosed quote from filling the memory.
 const MAX_ROW_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy)]
-pub(super) struct Text(&'static Encoding);
+pub(super) struct Text(Charset);
 
 impl Text {
-    /// Judged at the first byte past ASCII, wherever that is, so that the order of the rows does not matter.
+    /// Judged by the whole file, so that the order of the rows does not matter. A fault shows when its row is read.
     pub fn of(source: &Source) -> Result<Self, Invalid> {
         let mut reader = source.reader()?;
-        let mut bytes = chunk(&mut reader)?;
-        if Encoding::for_bom(&bytes).is_some() || !detect(&bytes).is_ascii_compatible() {
-            return Ok(Self(detect(&bytes)));
-        }
-        while !bytes.is_empty() && bytes.is_ascii() {
-            bytes = chunk(&mut reader)?;
-        }
-        bytes.extend(chunk(&mut reader)?);
-        // The spaces keep a chunk's first bytes from being taken for a byte-order mark.
-        if detect(&[b"  ", &bytes[..]].concat()) != WINDOWS_1252 {
-            return Ok(Self(UTF_8));
-        }
-        // A UTF-8 sequence further on means mixed encodings, which the decoder then refuses.
-        while !bytes.is_empty() {
-            if detect(&[b"  \xff", &bytes[..]].concat()) != WINDOWS_1252 {
-                return Ok(Self(UTF_8));
-            }
-            bytes = chunk(&mut reader)?;
-        }
-        Ok(Self(WINDOWS_1252))
+        let chunks = std::iter::from_fn(|| chunk(&mut reader).ok().filter(|bytes| !bytes.is_empty()));
+        Ok(Self(Charset::unicode_or_windows(chunks)))
     }
 
     pub fn warning(self) -> Option<String> {
         let words = "read as Windows-1252; if it is in another code page, save it as UTF-8, or its hash will differ";
-        (self.0 == WINDOWS_1252).then(|| words.into())
+        self.0.is_guessed().then(|| words.into())
     }
 
     pub fn chars(self, source: &Source) -> Result<Chars, Invalid> {
         Ok(Chars {
             reader: source.reader()?,
-            decoder: Some(self.0.new_decoder_with_bom_removal()),
+            decoder: Some(self.0.decoder()),
             text: String::new(),
             at: 0,
             fault: None,

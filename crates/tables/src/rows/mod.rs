@@ -14,7 +14,7 @@ use std::path::Path;
 
 pub(crate) use respelled::Respelled;
 pub use source::Source;
-pub(crate) use source::{no_room, unreadable};
+pub(crate) use source::{CHUNK_BYTES, no_room, unreadable};
 use tickmark_evidence::Invalid;
 
 use crate::shown;

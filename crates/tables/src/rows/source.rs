@@ -11,7 +11,7 @@ use tickmark_evidence::{Digest, Invalid};
 
 use crate::gzip::Unpacking;
 
-pub(super) const CHUNK_BYTES: usize = 64 << 10;
+pub(crate) const CHUNK_BYTES: usize = 64 << 10;
 
 /// Its readers share one position, so only the newest may be used.
 pub struct Source {
