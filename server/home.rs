@@ -16,6 +16,7 @@ use tickmark_archive::{
     keys::{KeyFiles, Keychain, Keyring},
     stamp::Authority,
     store::{Folder, S3, S3Settings, Store, s3::Fallback},
+    trail::TrailWriter,
 };
 use tickmark_emitter::Emitter;
 use tickmark_evidence::{
@@ -167,8 +168,17 @@ impl Home {
     /// `fallback` says what may come from the replica, if the bucket has one and fails.
     pub fn archive_with(&self, fallback: Fallback) -> Archive {
         let reader = self.bucket.as_ref().map(|bucket| bucket.reader(fallback));
-        Archive::new(reader.unwrap_or_else(|| self.store.clone()), self.keys.clone(), self.config.key_fingerprint)
-            .stamped_by(self.authority())
+        Archive::new(
+            reader.unwrap_or_else(|| self.store.clone()),
+            self.keys.clone(),
+            Clock::default(),
+            self.config.key_fingerprint,
+        )
+        .stamped_by(self.authority())
+    }
+
+    pub fn trail_writer(&self, label: &'static str) -> TrailWriter {
+        TrailWriter::new(self.store.clone(), self.keys.clone(), label)
     }
 
     fn authority(&self) -> Option<Authority> {

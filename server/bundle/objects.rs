@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use tickmark_archive::retention::past_date;
+use tickmark_archive::{Clock, retention::past_date};
 use tickmark_evidence::{
     Time,
     entry::Sealed,
@@ -64,7 +64,7 @@ impl<'a> Objects<'a> {
 
     fn run(&mut self, sealed: &Sealed<Run>) -> Result<()> {
         let (entry, run) = (sealed.index, &sealed.body);
-        self.past = past_date(sealed);
+        self.past = past_date(sealed, Clock::default().now());
         self.open(&entry_path(entry, "rules.json"), |bytes| run.open_rules(bytes))?;
         let Some(manifest) = self.open(&entry_path(entry, "manifest.json"), |bytes| run.open_manifest(bytes))? else {
             // Nothing says what else belongs in its folder.

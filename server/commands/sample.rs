@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
 use tickmark_app::{count, number};
-use tickmark_archive::{Clock, samples, trail::TrailWriter};
+use tickmark_archive::{Clock, samples};
 use tickmark_evidence::{
     access::Role,
     draw::{Draw, Method, Objective, Sample},
@@ -196,7 +196,7 @@ impl DrawArgs {
         let mut earlier = archive.samples()?;
         earlier.drawn.retain(|it| it.access.role == Role::Admin && it.access.is_teamed_with(&self.by, None));
         let standing = earlier.standing(&sample);
-        let mut writer = TrailWriter::new(home.store.clone(), home.keys.clone(), samples::LABEL);
+        let mut writer = home.trail_writer(samples::LABEL);
         samples::keep(&mut writer, &view.catalog, samples::event(&sample, Role::Admin, COMMAND_LINE.into()), &sample)
             .context("the draw cannot be written to the trail, so it was not made")?;
         if !standing.reused_seeds.is_empty() {

@@ -1,7 +1,7 @@
 //! The draw that the demo's audit associate made earlier.
 
 use anyhow::{Context, Result};
-use tickmark_archive::{Clock, samples, trail::TrailWriter};
+use tickmark_archive::{Clock, samples};
 use tickmark_evidence::{
     ControlId, LogName,
     draw::{Draw, Method, Objective, Sample},
@@ -29,6 +29,6 @@ pub fn draw(home: &Home, calendar: &Calendar) -> Result<()> {
         follows: None,
     };
     sample.check(&[population])?;
-    let mut writer = TrailWriter::new(home.store.clone(), home.keys.clone(), samples::LABEL);
+    let mut writer = home.trail_writer(samples::LABEL);
     Ok(samples::keep(&mut writer, &view.catalog, samples::event(&sample, associate.role, "demo".into()), &sample)?)
 }

@@ -3,10 +3,7 @@
 use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
 use serde_json::json;
-use tickmark_archive::{
-    Clock, samples,
-    trail::{self, TrailWriter},
-};
+use tickmark_archive::{Clock, samples, trail};
 use tickmark_emitter::Grant;
 use tickmark_evidence::{
     ControlId, Digest, LogName, Time,
@@ -97,7 +94,7 @@ impl Past<'_> {
             engagement: who.engagement.clone(),
             follows: None,
         };
-        let mut writer = TrailWriter::new(self.home.store.clone(), self.home.keys.clone(), samples::LABEL);
+        let mut writer = self.home.trail_writer(samples::LABEL);
         samples::keep(&mut writer, &view.catalog, samples::event(&sample, who.role, who.id()), &sample)?;
         self.visit(who, (control, period), runs);
         let bundle = format!("/api/v1/samples/{}/bundle", sample.id());
@@ -182,5 +179,5 @@ pub fn seal(home: &Home, calendar: &Calendar) -> Result<()> {
         trail::entry(&catalog, event.clone(), &json!({ "address": address }), event.at)
     };
     let entries = past.events.into_iter().map(entry).collect::<Result<_, _>>()?;
-    Ok(TrailWriter::new(home.store.clone(), home.keys.clone(), "portal").append(&catalog, calendar.now, entries)?)
+    Ok(home.trail_writer("portal").append(&catalog, calendar.now, entries)?)
 }

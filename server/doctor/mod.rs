@@ -54,7 +54,7 @@ fn checks_with(home: &Home, portal: Option<Credentials>) -> Vec<Check> {
     }];
     let years = catalog.as_ref().map_or(RETENTION_YEARS, |catalog| catalog.settings().retention_years);
     match &home.bucket {
-        Some(bucket) => checks.extend(bucket.posture(years)),
+        Some(bucket) => checks.extend(bucket.posture(years, tickmark_archive::Clock::default().now())),
         None => checks.push(Subject("storage").warning(
             "a folder has no locks and no replica: it is tamper-evident, not tamper-proof",
             "keep the output of `tickmark checkpoint` elsewhere; for production, use `init --archive s3://BUCKET`",

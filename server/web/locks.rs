@@ -53,7 +53,7 @@ impl Call<'_> {
 
     /// Reads the locks of the manifest and of the proof's records.
     fn check_lock(&self, control: &Control, sealed: &Sealed<Run>, proof: &RunProof) -> Option<LockCheck> {
-        let (run, is_past) = (&sealed.body, past_date(sealed).is_some());
+        let (run, is_past) = (&sealed.body, past_date(sealed, self.portal.clock.now()).is_some());
         self.portal.locks.as_ref().map(|locks| {
             let Ok(manifest) = proof.objects.manifest.bytes().and_then(|bytes| run.open_manifest(bytes)) else {
                 return LockCheck::Unchecked { reason: "the manifest cannot be read".into() };

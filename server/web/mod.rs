@@ -130,7 +130,7 @@ impl Server {
             locks: home.bucket.clone().map(|bucket| bucket as _),
             clock: Clock::default(),
             sessions: Sessions::new(home)?,
-            draws: TrailWriter::new(home.store.clone(), home.keys.clone(), tickmark_archive::samples::LABEL).into(),
+            draws: home.trail_writer(tickmark_archive::samples::LABEL).into(),
             public_url: home.config.public_url.as_deref().map(|url| url.trim_end_matches('/').into()),
             issuers: home.config.oidc.iter().map(|it| (it.name.clone(), it.issuer.clone())).collect(),
             second_approver: home.config.second_approver,
@@ -145,7 +145,7 @@ impl Server {
         );
         let is_lost = only.is_some() && !portal.issuers.is_empty() && portal.public_url.is_none();
         anyhow::ensure!(!is_lost, "with --only, single sign-on needs public_url in tickmark.toml");
-        let writer = TrailWriter::new(home.store.clone(), home.keys.clone(), "portal");
+        let writer = home.trail_writer("portal");
         Ok(Self {
             portal,
             trail: trail::Trail::start(home.archive(), writer),

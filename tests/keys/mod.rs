@@ -62,7 +62,7 @@ pub fn alias(key: &str) -> String {
 pub fn kms() -> Kms {
     let credentials = aws_sdk_s3::config::Credentials::new(ACCESS_KEY, SECRET_KEY, None, None, "test");
     let loader = aws::loader().endpoint_url(ministack()).region(Region::new(REGION)).credentials_provider(credentials);
-    Kms::new(&aws::wait(loader.load()).unwrap())
+    Kms::new(&tickmark_archive::runtime::wait(loader.load()).unwrap())
 }
 
 /// Before `init`.

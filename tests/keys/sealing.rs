@@ -50,8 +50,12 @@ fn a_mismatch_fails_and_a_key_out_of_reach_could_not_be_checked() {
 fn a_valid_mac_from_an_unlisted_key_fails() {
     let ((home, [listed, ..]), unlisted, message) = (home(&[]), mac_key(), Digest::of("a record"));
     let fingerprint = text(&home.json(&["keys", "list"])["fingerprint"]).parse().unwrap();
-    let archive =
-        Archive::new(std::sync::Arc::new(Folder::new(home.path("archive"))), std::sync::Arc::new(kms()), fingerprint);
+    let archive = Archive::new(
+        std::sync::Arc::new(Folder::new(home.path("archive"))),
+        std::sync::Arc::new(kms()),
+        Default::default(),
+        fingerprint,
+    );
     let check = |key_id: String| {
         let mac = Mac { value: kms().mac(&key_id, message).unwrap(), key_id };
         archive.check_mac(&archive.catalog().unwrap(), Some(&mac), message)

@@ -269,29 +269,6 @@ fn cycles_and_thousands_of_runs_give_a_bounded_graph() {
 }
 
 #[test]
-fn an_index_without_these_columns_works_and_gains_them() {
-    let home = Home::new();
-    let id = seal(&home, check("CTL-A", 1, &["pass"], "raw"));
-    let index = home.index();
-    let mut partial = index.prepare("SELECT name FROM pragma_index_list('evidence_index') WHERE partial").unwrap();
-    let names: Vec<String> = partial.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
-    names.iter().for_each(|name| index.execute_batch(&format!("DROP INDEX {name}")).unwrap());
-    for column in tickmark_archive::index::LINEAGE_COLUMNS {
-        index.execute_batch(&format!("ALTER TABLE evidence_index DROP COLUMN {column}")).unwrap();
-    }
-    assert_eq!(home.findings(&[]), [""; 0]);
-    let server = Server::start(&home, &["--only", "portal"]);
-    let (auditor, by_hash) = (server.caller(&home, "auditor", &[]), format!("/api/v1/evidence?hash={}", hash("raw")));
-    auditor.get("/api/v1/evidence").is(200).says(&id);
-    auditor.get(&by_hash).is(503);
-
-    home.emit(&plain("CTL-B", TIME, &["pass"]), &[]);
-    assert_eq!(each(&auditor.json(&by_hash)["items"], "evidence_id"), [&id]);
-    assert_eq!(home.findings(&[]), [""; 0]);
-    assert_eq!(partial.query_map([], |_| Ok(())).unwrap().count(), names.len());
-}
-
-#[test]
 fn the_explanation_says_that_a_job_failed() {
     let home = Home::new();
     let crashed = crate::support::sample("openlineage/python-1.56.0/job_crashed.jsonl");

@@ -27,7 +27,7 @@ use crate::{
 
 /// Waits for a request: `call(client.get_object().bucket(…).key(…).send())`.
 pub fn call<T: Send + 'static>(request: impl Future<Output = T> + Send + 'static) -> T {
-    aws::wait(request).unwrap()
+    tickmark_archive::runtime::wait(request).unwrap()
 }
 
 pub fn sdk(endpoint: &str) -> SdkConfig {

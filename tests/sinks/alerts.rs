@@ -162,7 +162,7 @@ fn missed_slots_alert_once_and_a_lost_cursor_raises_nothing_old() {
 fn archive_of(home: &Home) -> tickmark_archive::Archive {
     let vault = home.emitter(None, Clock::default()).vault;
     let fingerprint = vault.catalog().unwrap().first_key().fingerprint();
-    tickmark_archive::Archive::new(vault.store.clone(), vault.keys.clone(), fingerprint)
+    tickmark_archive::Archive::new(vault.store.clone(), vault.keys.clone(), Clock::default(), fingerprint)
 }
 
 fn seal(home: &Home, clock: &Clock, document: &Value) {

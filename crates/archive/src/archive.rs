@@ -21,7 +21,7 @@ use tickmark_evidence::{
 };
 
 use crate::{
-    Error, Grants, Log, Result, Snapshot,
+    Clock, Error, Grants, Log, Result, Snapshot,
     keys::MacChecker,
     locked,
     log::{Proven, Tip},
@@ -55,6 +55,7 @@ pub struct LogView<'a> {
 pub struct Archive {
     pub(crate) store: Arc<dyn Reader>,
     macs: Arc<dyn MacChecker>,
+    pub clock: Clock,
     /// The first log key's fingerprint, kept outside the archive: a catalog vouches only for itself.
     pub(crate) fingerprint: Digest,
     catalog: Mutex<Option<Arc<CatalogView>>>,
@@ -73,10 +74,11 @@ pub struct Archive {
 }
 
 impl Archive {
-    pub fn new(store: Arc<dyn Reader>, macs: Arc<dyn MacChecker>, fingerprint: Digest) -> Self {
+    pub fn new(store: Arc<dyn Reader>, macs: Arc<dyn MacChecker>, clock: Clock, fingerprint: Digest) -> Self {
         Self {
             store,
             macs,
+            clock,
             fingerprint,
             catalog: Mutex::default(),
             heads: Mutex::default(),
@@ -273,6 +275,11 @@ impl Archive {
 
     pub fn shadowed_among(&self, keys: &[&str]) -> Option<Result<Vec<Shadowed>>> {
         self.store.shadowed_among(keys)
+    }
+
+    /// Whether reading waits for the network: see [`crate::overlap`].
+    pub fn is_remote(&self) -> bool {
+        self.store.is_remote()
     }
 
     pub fn replica_use(&self) -> Option<ReplicaUse> {

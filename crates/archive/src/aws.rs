@@ -1,10 +1,6 @@
-//! What the S3 and KMS back ends share: the SDK's settings, and a way to call it from blocking code.
+//! What the S3 and KMS back ends share: the SDK's settings.
 
-use std::{
-    io,
-    sync::{OnceLock, mpsc},
-    time::Duration,
-};
+use std::{io, sync::OnceLock, time::Duration};
 
 pub use aws_config::SdkConfig;
 use aws_config::{
@@ -12,23 +8,14 @@ use aws_config::{
     retry::RetryConfig, timeout::TimeoutConfig,
 };
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
-use tokio::runtime::Runtime;
+
+use crate::runtime::wait;
 
 /// Enough to ride out throttling and a lost connection; a longer outage is the sender's to retry.
 const ATTEMPTS: u32 = 4;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// For an answer to begin. A body that stalls is caught by the SDK itself.
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// Runs `work` on a runtime of its own and waits for it, so that it may be called from any thread.
-pub fn wait<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> io::Result<T> {
-    static RUNTIME: OnceLock<io::Result<Runtime>> = OnceLock::new();
-    let start = || tokio::runtime::Builder::new_multi_thread().thread_name("network").enable_all().build();
-    let runtime = RUNTIME.get_or_init(start).as_ref().map_err(|cause| io::Error::other(cause.to_string()))?;
-    let (sender, receiver) = mpsc::sync_channel(1);
-    runtime.spawn(async move { sender.send(work.await).is_ok() });
-    receiver.recv().map_err(|_| io::Error::other("the request was broken off"))
-}
 
 /// Region, endpoints and credentials, from the SDK's usual variables and files. Read once.
 pub fn config() -> io::Result<&'static SdkConfig> {

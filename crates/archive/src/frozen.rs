@@ -16,7 +16,7 @@ use tickmark_evidence::{
 };
 
 use crate::{
-    Archive, CatalogView, Error, Grants, Result, Wanted,
+    Archive, CatalogView, Error, Grants, Result, Wanted, overlap,
     trail::{Batch, beyond_limit, limit_of},
 };
 
@@ -115,8 +115,8 @@ impl Archive {
         let checkpoint = checkpoint.filter(|it| it.head == head && catalog.signer_of(&name, it).is_ok());
         let checkpoint = checkpoint.ok_or_else(|| refuse("the archive holds no such checkpoint; give another"))?;
         let tree = self.heads(&catalog, pin)?;
-        let trails = tree.trails().into_par_iter().map(|it| self.pinned_trail(&catalog, pin, it));
-        let trails = trails.collect::<Result<_>>()?;
+        let read = |trail: &&Pinned| self.pinned_trail(&catalog, pin, trail);
+        let trails = overlap::batches(self.store.is_remote()).try_map(&tree.trails(), read)?;
         Ok(Frozen { archive: self, catalog, checkpoint, heads, tree, trails, pin })
     }
 
@@ -125,7 +125,7 @@ impl Archive {
         keys.retain(|key| log.checkpoint_size(key).is_some_and(|size| size <= head.size));
         let read = |key: &String| self.log(log.clone()).read::<Batch>(key);
         let (mut entries, mut checkpoint) = (Vec::new(), None);
-        for batch in keys.par_iter().rev().map(read).collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+        for batch in overlap::requests(self.store.is_remote()).try_map(&keys, read)?.into_iter().rev().flatten() {
             entries.extend(batch.entries);
             checkpoint = Some(batch.checkpoint);
         }

@@ -299,7 +299,7 @@ impl<'a> Snapshot<'a> {
         tiles: impl IntoIterator<Item = u64>,
         read: impl Fn(u64) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        overlap::each(self.log.store.is_remote(), &Vec::from_iter(tiles), |tile| read(*tile))
+        overlap::requests(self.log.store.is_remote()).try_map(&Vec::from_iter(tiles), |tile| read(*tile))
     }
 
     /// Every entry, each one whole and in the tree, or else an error.
@@ -444,7 +444,7 @@ impl<'a> Snapshot<'a> {
     }
 
     fn standing_bodies<B: Body + Send>(&self, indexes: &[u64]) -> Result<Vec<Sealed<B>>> {
-        overlap::each(self.log.store.is_remote(), indexes, |index| self.standing_body(*index))
+        overlap::requests(self.log.store.is_remote()).try_map(indexes, |index| self.standing_body(*index))
     }
 
     pub fn schedule(&self) -> Result<Schedule> {

@@ -85,8 +85,10 @@ impl Archive {
         let wanted = indexes.iter().filter(|index| !proof.anchor.pins.contains_key(index));
         let mut openings: BTreeMap<u64, Option<HeadOpening>> = wanted.map(|index| (*index, recall(*index))).collect();
         let unread: Vec<_> = openings.iter().filter(|(_, it)| it.is_none()).map(|(index, _)| *index).collect();
-        let read = |index: &u64| Ok(unless_damaged(self.read_heads(&view.catalog, *index))?.map(|it| it.open(name)));
-        for (index, opening) in unread.iter().zip(overlap::each(self.store.is_remote(), &unread, read)?) {
+        let read = |index: &u64| {
+            Ok::<_, crate::Error>(unless_damaged(self.read_heads(&view.catalog, *index))?.map(|it| it.open(name)))
+        };
+        for (index, opening) in unread.iter().zip(overlap::requests(self.store.is_remote()).try_map(&unread, read)?) {
             let mut kept = locked(&self.openings);
             if kept.len() >= OPENINGS_KEPT {
                 kept.clear();

@@ -1,6 +1,5 @@
 //! Samples are kept in the trail: each is the item of an event in a trail labelled `draws`.
 
-use rayon::prelude::*;
 use tickmark_evidence::{
     Digest, LogName,
     access::{Access, Role},
@@ -12,7 +11,7 @@ use tickmark_evidence::{
 };
 
 use crate::{
-    Archive, Error, Result,
+    Archive, Error, Result, overlap,
     trail::{self, TrailWriter},
 };
 
@@ -109,14 +108,15 @@ impl Archive {
                 failed => return is_damage(failed),
             };
             let Ok(manifest) = manifest else { return Ok(true) };
+            let listed = if with_records { &manifest.records[..] } else { &[] };
             let records =
-                manifest.records.par_iter().filter(|_| with_records).map(|it| match self.get_of_run(run, &it.object) {
+                overlap::requests(self.store.is_remote()).map(listed, |it| match self.get_of_run(run, &it.object) {
                     Ok(bytes) => Ok(run.body.open_record(it, &bytes).is_err()),
                     failed => is_damage(failed),
                 });
             let files = manifest.attachments.iter().map(|it| &it.object).chain([&run.body.rules]);
             let files = files.map(|it| is_damage(self.get_of_run(run, it)));
-            Ok(files.chain(records.collect::<Vec<_>>()).collect::<Result<Vec<_>>>()?.contains(&true))
+            Ok(files.chain(records).collect::<Result<Vec<_>>>()?.contains(&true))
         };
         let answers = population.follow_ups.iter().filter(|it| item.follow_ups.contains(&it.index));
         let attached = answers.filter_map(|it| it.body.attachment.as_ref());
@@ -148,7 +148,7 @@ impl Archive {
         trails.sort();
         trails.dedup();
         trails.retain(|trail| matches!(trail, LogName::Trail(id) if id.split('-').next() == Some(LABEL)));
-        let read: Vec<_> = trails.par_iter().map(|trail| self.trail(&catalog, trail)).collect();
+        let read = overlap::batches(self.store.is_remote()).map(&trails, |trail| self.trail(&catalog, trail));
         let mut samples = Samples::default();
         for (trail, entries) in trails.iter().zip(read) {
             match entries {

@@ -22,7 +22,7 @@ impl Archive {
             self.last_pinned(&catalog, &LogName::Catalog)?;
             Ok(catalog)
         };
-        let read_logs = || overlap::each(waits, &stored, |id| self.unchecked_schedule(id));
+        let read_logs = || overlap::requests(waits).try_map(&stored, |id| self.unchecked_schedule(id));
         let (catalog, read) = overlap::both(waits, read_catalog, read_logs);
         let catalog = catalog?;
         let mut read: BTreeMap<_, _> = stored.into_iter().zip(read?).collect();
@@ -31,9 +31,10 @@ impl Archive {
         }
         let check = |(id, read): &(ControlId, Option<Unchecked>)| match self.checked_schedule(&catalog, id, read) {
             Err(Error::Damaged(why)) => Ok(Some((id.clone(), Err(why)))),
-            checked => Ok(checked?.map(|schedule| (id.clone(), Ok(schedule)))),
+            checked => checked.map(|it| it.map(|schedule| (id.clone(), Ok(schedule)))),
         };
-        Ok(overlap::each(is_in_kms(&catalog.keys().records), &Vec::from_iter(read), check)?
+        Ok(overlap::requests(is_in_kms(&catalog.keys().records))
+            .try_map(&Vec::from_iter(read), check)?
             .into_iter()
             .flatten()
             .collect())

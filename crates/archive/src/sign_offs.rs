@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use rayon::prelude::*;
 use tickmark_evidence::{
     ControlId,
     entry::Sealed,
@@ -13,7 +12,7 @@ use tickmark_evidence::{
     time::Window,
 };
 
-use crate::{Archive, Error, LogView, Result, Snapshot};
+use crate::{Archive, Error, LogView, Result, Snapshot, overlap};
 
 impl Snapshot<'_> {
     /// All that the packs within `window` follow from, at this size or an earlier one.
@@ -29,7 +28,8 @@ impl Snapshot<'_> {
         }
         let tiles: BTreeSet<_> =
             self.tiles_concerning(reach).chain(excerpt.definitions.iter().map(|it| it.index / TILE)).collect();
-        let tiles = tiles.into_par_iter().map(|tile| self.tile(tile)).collect::<Result<Vec<_>>>()?;
+        let tiles =
+            overlap::requests(self.log.store.is_remote()).try_map(&Vec::from_iter(tiles), |tile| self.tile(*tile))?;
         for (index, leaf, entry) in tiles.into_iter().flatten() {
             if leaf.is_sign_off_within(window) {
                 let body = entry.opening.open(&leaf).map_err(|it| it.about(format!("entry {index} of {control}")))?;

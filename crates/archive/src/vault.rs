@@ -43,7 +43,6 @@ pub struct Vault {
     archive: Archive,
     pub store: Arc<dyn Store>,
     pub keys: Arc<dyn Keyring>,
-    pub clock: Clock,
     /// A person has vouched for what retired keys left in the log that it writes.
     pub(crate) adopts_retired: bool,
 }
@@ -75,10 +74,9 @@ pub(crate) fn sign_head(
 impl Vault {
     pub fn new(store: Arc<dyn Store>, keys: Arc<dyn Keyring>, clock: Clock, fingerprint: Digest) -> Self {
         Self {
-            archive: Archive::new(store.clone(), keys.clone(), fingerprint),
+            archive: Archive::new(store.clone(), keys.clone(), clock, fingerprint),
             store,
             keys,
-            clock,
             adopts_retired: false,
         }
     }
@@ -199,7 +197,8 @@ impl Vault {
         self.finish_rotation()?;
         // An entry that a crash left without its checkpoint would look dated back once these heads lacked it.
         let logs: Vec<_> = self.controls(&*self.catalog()?)?.into_iter().map(LogName::Control).collect();
-        let waiting = overlap::each(self.store.is_remote(), &logs, |log| self.log(log.clone()).has_waiting_entry())?;
+        let waiting = overlap::requests(self.store.is_remote())
+            .try_map(&logs, |log| self.log(log.clone()).has_waiting_entry())?;
         for (log, _) in logs.iter().zip(waiting).filter(|(_, is_waiting)| *is_waiting) {
             unless_damaged(self.append(log, |_| Ok(Vec::new())))?;
         }
@@ -261,7 +260,7 @@ impl Vault {
         }
         let (logs, mut damaged_trails) = (Vec::from_iter(self.logs(&catalog)?), 0);
         let read = |log: &LogName| unless_damaged(self.head_after(&catalog, log, heads.get(log).copied()));
-        let read = overlap::each(self.store.is_remote(), &logs, read)?;
+        let read = overlap::requests(self.store.is_remote()).try_map(&logs, read)?;
         for (log, head) in logs.into_iter().zip(read) {
             // A log that is damaged, cut or rewritten keeps its old head, or pinning would launder it.
             match head {

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use rayon::prelude::*;
 use serde::Serialize;
 use tickmark_archive::{
     Error, Result,
     existing::{Existing, Genuine, Surveyed},
-    keys,
+    overlap,
     verify::{Finding, Kind, Report},
 };
 use tickmark_evidence::{
@@ -194,9 +193,7 @@ impl Emitter {
             error => Invalid(error.to_string()).into(),
         })?;
         for batch in runs.chunks(RUNS_AT_ONCE).filter(|_| !dry_run) {
-            let read =
-                || batch.par_iter().map(|run| plan(existing, control, &registry, run)).collect::<Result<Vec<_>>>();
-            let planned = keys::at_once(existing.keys.first().map_or("", |key| &key.name), read)?;
+            let planned = existing.overlap().try_map(batch, |run| plan(existing, control, &registry, run))?;
             self.seal_control(control, &Vec::from_iter(&planned))?;
             progress(batch.iter().map(Vec::len).sum::<usize>() as u64);
         }
@@ -222,10 +219,10 @@ impl Emitter {
         let Some(view) = self.vault.signed(&name)? else { return Ok(HashMap::new()) };
         let listing = view.log.concerning::<Run>(Window::ALL)?;
         listing.damage.map_or(Ok(()), |why| Err(Error::Damaged(why)))?;
-        let runs = listing.bodies.par_iter().map(|it| &it.body).filter(|run| run.adopted);
-        let lists = runs.map(|run| Ok(run.open_manifest(&self.vault.get_sealed(&run.manifest)?)?.records));
-        Ok(lists
-            .collect::<Result<Vec<_>>>()?
+        let runs = Vec::from_iter(listing.bodies.iter().map(|it| &it.body).filter(|run| run.adopted));
+        let list = |run: &&Run| Ok::<_, Error>(run.open_manifest(&self.vault.get_sealed(&run.manifest)?)?.records);
+        Ok(overlap::requests(self.vault.store.is_remote())
+            .try_map(&runs, list)?
             .into_iter()
             .flatten()
             .map(|it| (it.evidence_id, it.object.sha256))

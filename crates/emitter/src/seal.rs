@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use rayon::prelude::*;
-use tickmark_archive::{Error, LogWriter, Result, Snapshot, index::Row, keys, store::Object};
+use tickmark_archive::{Error, LogWriter, Result, Snapshot, index::Row, keys, overlap, store::Object};
 use tickmark_evidence::{
     ControlId, Digest, LogName, Time, canonical,
     catalog::Catalog,
@@ -33,13 +32,13 @@ impl Emitter {
     pub fn seal(&self, runs: &[&PlannedRun]) -> Vec<Result<SealedRun, String>> {
         let mut by_control = BTreeMap::<_, Vec<_>>::new();
         runs.iter().enumerate().for_each(|(at, run)| by_control.entry(&run.control).or_default().push(at));
-        let seal = |(control, places): (&ControlId, Vec<usize>)| {
+        let seal = |(control, places): &(&ControlId, Vec<usize>)| {
             let sealed = self.seal_control(control, &places.iter().map(|at| runs[*at]).collect::<Vec<_>>());
             let outcome = |n: usize| sealed.as_ref().map(|sealed| sealed[n].clone()).map_err(Error::to_string);
             places.iter().enumerate().map(|(n, at)| (*at, outcome(n))).collect::<Vec<_>>()
         };
-        let outcomes: BTreeMap<_, _> = by_control.into_par_iter().flat_map_iter(seal).collect();
-        outcomes.into_values().collect()
+        let outcomes = overlap::batches(self.vault.store.is_remote()).map(&Vec::from_iter(by_control), seal);
+        BTreeMap::from_iter(outcomes.into_iter().flatten()).into_values().collect()
     }
 
     pub(crate) fn seal_control(&self, control: &ControlId, planned: &[&PlannedRun]) -> Result<Vec<SealedRun>> {
@@ -134,15 +133,14 @@ impl Emitter {
     ) -> Result<Vec<Stored>> {
         let key_id = &catalog.keys().records;
         let sign = |message| self.vault.keys.mac(key_id, message).map(|mac| Signature::new(key_id, mac));
-        let texts = |run: &&PlannedRun| {
-            if let Some(originals) = &run.originals {
-                return Ok((originals.texts.clone(), canonical::to_string(&run.rules)));
-            }
-            let records = keys::map_at_once(key_id, &run.records, |record| record.sign(sign));
-            let records = records.into_iter().collect::<Result<Vec<_>>>()?;
-            Ok((records, canonical::to_string(&run.rules)))
-        };
-        let texts: Vec<_> = keys::at_once(key_id, || runs.par_iter().map(texts).collect::<Result<_>>())?;
+        let unsigned = Vec::from_iter(runs.iter().filter(|run| run.originals.is_none()).flat_map(|run| &run.records));
+        let mut signed = overlap::requests(keys::is_in_kms(key_id)).try_map(&unsigned, |it| it.sign(sign))?.into_iter();
+        let records = runs.iter().map(|run| match &run.originals {
+            Some(originals) => originals.texts.clone(),
+            None => signed.by_ref().take(run.records.len()).collect(),
+        });
+        let texts =
+            Vec::from_iter(records.zip(overlap::requests(false).map(runs, |run| canonical::to_string(&run.rules))));
         let mut objects = Vec::new();
         for (run, (records, rules)) in runs.iter().zip(&texts) {
             let (control, time) = (&run.control, run.first().timestamp_utc);

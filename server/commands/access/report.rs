@@ -9,7 +9,7 @@ use tickmark_app::{number, report::Report};
 use tickmark_archive::{
     Clock,
     frozen::{CheckpointId, Frozen},
-    trail::{self, TrailWriter},
+    trail,
 };
 use tickmark_evidence::{
     Digest, LogName,
@@ -92,7 +92,7 @@ impl AccessReport {
         };
         let address = format!("/report?period={}&checkpoint={}", self.period, frozen.id());
         let entry = trail::entry(&frozen.catalog, event, &json!({ "address": address }), at)?;
-        let mut writer = TrailWriter::new(home.store.clone(), home.keys.clone(), "command");
+        let mut writer = home.trail_writer("command");
         writer.append(&frozen.catalog, at, vec![entry]).context("this reading cannot be written to the trail")
     }
 }

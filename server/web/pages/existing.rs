@@ -3,10 +3,7 @@
 use rayon::prelude::*;
 use serde_json::json;
 use tickmark_app::{ExistingListPage, ExistingPage, Seen};
-use tickmark_archive::{
-    existing::{Examined, Existing, ExistingQuery, ExistingRow},
-    keys,
-};
+use tickmark_archive::existing::{Examined, Existing, ExistingQuery, ExistingRow};
 use tickmark_evidence::{ControlId, period::Period, record::parse_id, time::Window, verdict::Doubt};
 
 use crate::web::{Call, Problem, Reply, Result, lookup::Page};
@@ -77,8 +74,7 @@ impl Call<'_> {
         let mut rows = existing.index.rows(&query).map_err(unanswered)?;
         let next_cursor = (rows.len() as u64 > limit).then(|| (skip + limit).to_string());
         rows.truncate(limit as usize);
-        let key = existing.keys.first().map_or("", |key| &key.name);
-        let items = keys::at_once(key, || rows.par_iter().filter_map(|row| see(existing, row, &scope)).collect());
+        let items = existing.overlap().map(&rows, |row| see(existing, row, &scope)).into_iter().flatten().collect();
         Ok(Page { items, next_cursor })
     }
 

@@ -18,6 +18,7 @@ use tickmark_evidence::{
 
 use crate::{
     Error,
+    overlap::{self, Overlap},
     store::{Reader, Shadowed},
     verify::Kind,
 };
@@ -47,6 +48,11 @@ fn unread(error: Error) -> (Kind, Doubt) {
 }
 
 impl Existing {
+    /// How to examine many records.
+    pub fn overlap(&self) -> Overlap {
+        overlap::requests(self.store.is_remote() || self.keys.iter().any(|key| crate::keys::is_in_kms(&key.name)))
+    }
+
     /// Checks the object that a row names.
     pub fn examine(&self, row: &ExistingRow) -> Examined {
         let Examined { contents, signer } = self.examine_at(&row.s3_key, &row.evidence_id, Some(&row.evidence_sha256));

@@ -5,7 +5,6 @@ use std::{
     ops::ControlFlow,
 };
 
-use rayon::prelude::*;
 use tickmark_evidence::{
     ControlId, Digest, Time, canonical, layout,
     record::{parse_id, without_hash},
@@ -15,7 +14,7 @@ use tickmark_evidence::{
 
 use super::{Examined, Existing, ExistingQuery, ExistingRow};
 use crate::{
-    Result, keys,
+    Result,
     store::Shadowed,
     verify::{Finding, Kind, Report},
 };
@@ -83,8 +82,7 @@ impl Existing {
                 progress(1);
                 self.check(candidate, &shadowed)
             };
-            let key = self.keys.first().map_or("", |key| &key.name);
-            let outcomes = keys::at_once(key, || candidates.par_iter().map(check).collect());
+            let outcomes = self.overlap().map(&candidates, check);
             for Candidate { id, key, .. } in &candidates {
                 if let Some(it) = shadowed.get(key).filter(|it| !it.delete_markers.is_empty()) {
                     let detail = format!("a delete marker was put on {key} ({})", it.delete_markers.join(", "));

@@ -1,18 +1,12 @@
-//! The index's columns for Audit Envelopes and hashes: their values, what a search asks of them, and their arrival
-//! in an index that is older than they are.
+//! The index's columns for Audit Envelopes and hashes: their values, and what a search asks of them.
 
-use rayon::prelude::*;
 use serde_json::Value;
 use tickmark_evidence::{
-    LogName,
     lineage::{Activity, ENVELOPE_RULE},
     record::Record,
-    run::Run,
-    time::Window,
 };
 
-use super::{Index, Row};
-use crate::{Archive, Error, Result};
+use super::Row;
 
 pub const LINEAGE_COLUMNS: [&str; 9] = [
     "input_hash",
@@ -107,25 +101,5 @@ impl Row {
         self.envelope_time = job.and_then(|job| job.envelope_time.clone());
         self.prompt_version = job.and_then(|job| job.prompt_version.clone());
         self.parent_invocation = job.and_then(|job| job.parent_invocation.clone());
-    }
-}
-
-impl Archive {
-    /// Gives an older index these columns. Only runs with an input hash have a value in any, so no others are read.
-    pub(super) fn upgrade(&self, index: &dyn Index) -> Result<()> {
-        let mut rows = Vec::new();
-        for control in self.controls(&*self.catalog()?)? {
-            let log = match self.log(LogName::Control(control)).snapshot() {
-                Ok(Some((_, log))) => log,
-                // One damaged log must not keep the others from being indexed.
-                Ok(None) | Err(Error::Damaged(_)) => continue,
-                Err(error) => return Err(error),
-            };
-            let runs =
-                log.concerning::<Run>(Window::ALL)?.bodies.into_par_iter().filter(|it| it.body.inputs_hashed > 0);
-            let read = runs.map(|run| self.rows_of(&log, run.index)).collect::<Result<Vec<_>>>()?;
-            rows.extend(read.into_iter().flat_map(|(rows, _)| rows));
-        }
-        index.upgrade(&rows)
     }
 }

@@ -10,7 +10,6 @@ mod sqlite_scan;
 use std::{collections::HashMap, sync::Arc};
 
 pub use lineage::{Field, LINEAGE_COLUMNS};
-use rayon::prelude::*;
 pub use row::{Cells, Column, Row};
 pub use snowflake::{Snowflake, SnowflakeSettings};
 pub use sqlite::Sqlite;
@@ -23,7 +22,7 @@ use tickmark_evidence::{
     time::Window,
 };
 
-use crate::{Archive, Result, Snapshot};
+use crate::{Archive, Result, Snapshot, overlap};
 
 impl Row {
     /// Without `record`, which may be damaged, the row holds what the log and the manifest say.
@@ -134,16 +133,6 @@ pub trait Index: Send + Sync {
     /// Visits each selected row, in any order, and maybe on several threads.
     fn scan(&self, selection: Selection, visit: &(dyn Fn(&Cells) + Sync)) -> Result<()>;
 
-    /// Whether it lacks the [`LINEAGE_COLUMNS`]. They then read as null, and cannot be searched.
-    fn is_outdated(&self) -> Result<bool> {
-        Ok(false)
-    }
-
-    /// Adds those columns and gives these rows their values, all or nothing.
-    fn upgrade(&self, _rows: &[Row]) -> Result<()> {
-        Ok(())
-    }
-
     /// Leaves it empty and usable, whatever state it was in.
     fn reset(&self) -> Result<()>;
 
@@ -162,14 +151,11 @@ impl Archive {
         log: &Snapshot,
         mut known: HashMap<u64, Vec<Row>>,
     ) -> Result<u64> {
-        if index.is_outdated()? {
-            self.upgrade(index)?;
-        }
         let (mut from, mut damaged) = (index.cursor(control)?, 0);
         while from < log.size() {
             let to = log.size().min((from / TILE + 1) * TILE);
             let unknown: Vec<_> = (from..to).filter(|at| !known.contains_key(at)).collect();
-            let read = unknown.into_par_iter().map(|at| self.rows_of(log, at)).collect::<Result<Vec<_>>>()?;
+            let read = overlap::batches(self.store.is_remote()).try_map(&unknown, |at| self.rows_of(log, *at))?;
             damaged += read.iter().map(|(_, damaged)| damaged).sum::<u64>();
             let mut rows: Vec<_> = read.into_iter().flat_map(|(rows, _)| rows).collect();
             rows.extend((from..to).filter_map(|at| known.remove(&at)).flatten());

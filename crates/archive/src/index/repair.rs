@@ -129,12 +129,7 @@ impl Archive {
 
     /// Says whether any of these was behind. One that fails does not stop the others.
     pub fn catch_up_on(&self, index: &dyn Index, controls: &[ControlId]) -> Result<bool> {
-        let cursors = mending(self, index, || {
-            if index.is_outdated()? {
-                self.upgrade(index)?;
-            }
-            index.cursors(controls)
-        })?;
+        let cursors = mending(self, index, || index.cursors(controls))?;
         let follow = |(control, cursor): (&ControlId, u64)| {
             let log = self.log(LogName::Control(control.clone()));
             if log.newest_size()? <= cursor {

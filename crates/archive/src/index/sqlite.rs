@@ -11,8 +11,8 @@ use rusqlite::{
 use tickmark_evidence::{ControlId, time::Window};
 
 use super::{
-    Cells, Index, LINEAGE_COLUMNS, Query, Row, Selection,
-    row::{COLUMNS, each_column, names},
+    Cells, Index, Query, Row, Selection,
+    row::{COLUMNS, names},
 };
 use crate::{Error, Result};
 
@@ -74,21 +74,10 @@ fn to_row(row: &rusqlite::Row) -> rusqlite::Result<Row> {
     Ok(Row::from_cells((0..).map(|column| text(row, column).map(String::from))))
 }
 
-fn is_outdated(connection: &Connection) -> Result<bool> {
-    let sql = "SELECT count(*) > 0 AND sum(name = 'job_id') = 0 FROM pragma_table_info('evidence_index')";
-    Ok(connection.query_row(sql, [], |row| row.get(0))?)
-}
-
 fn cursors(connection: &Connection) -> Result<HashMap<String, u64>> {
     let mut select = connection.prepare_cached("SELECT control_id, entries FROM index_cursor")?;
     let all = select.query_map([], |row| Ok((text(row, 0).unwrap_or_default().into_owned(), number(row, 1))))?;
     Ok(all.collect::<Result<_, _>>()?)
-}
-
-/// The columns to select.
-pub(super) fn selection(connection: &Connection) -> Result<String> {
-    let absent: &[&str] = if is_outdated(connection)? { &LINEAGE_COLUMNS } else { &[] };
-    Ok(each_column(", ", |name, _| if absent.contains(&name) { "NULL" } else { name }.into()))
 }
 
 impl Index for Sqlite {
@@ -130,8 +119,8 @@ impl Index for Sqlite {
     fn get(&self, evidence_ids: &[&str]) -> Result<Vec<Option<Row>>> {
         let mut connection = self.read()?;
         let transaction = connection.transaction()?;
-        let mut select = transaction
-            .prepare(&format!("SELECT {} FROM evidence_index WHERE evidence_id = ?", selection(&transaction)?))?;
+        let mut select =
+            transaction.prepare(&format!("SELECT {} FROM evidence_index WHERE evidence_id = ?", names()))?;
         evidence_ids.iter().map(|id| Ok(select.query_row([id], to_row).optional()?)).collect()
     }
 
@@ -151,32 +140,6 @@ impl Index for Sqlite {
 
     fn scan(&self, selection: Selection, visit: &(dyn Fn(&Cells) + Sync)) -> Result<()> {
         super::sqlite_scan::scan(&|| self.read(), selection, visit)
-    }
-
-    fn is_outdated(&self) -> Result<bool> {
-        Ok(self.path.exists() && is_outdated(&self.read()?)?)
-    }
-
-    fn upgrade(&self, rows: &[Row]) -> Result<()> {
-        let mut connection = self.write()?;
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        // Another process may have been first.
-        if !is_outdated(&transaction)? {
-            return Ok(());
-        }
-        for column in LINEAGE_COLUMNS {
-            transaction.execute_batch(&format!("ALTER TABLE evidence_index ADD COLUMN {column} TEXT"))?;
-        }
-        let changes = LINEAGE_COLUMNS.map(|column| format!("{column} = ?1 ->> '{column}'")).join(", ");
-        let mut update = transaction.prepare(&format!("UPDATE evidence_index SET {changes} WHERE evidence_id = ?2"))?;
-        for row in rows {
-            update.execute([&serde_json::json!(row).to_string(), &row.evidence_id])?;
-        }
-        drop(update);
-        for statement in SCHEMA.split(';').filter(|statement| statement.contains("CREATE INDEX")) {
-            transaction.execute_batch(statement)?;
-        }
-        Ok(transaction.commit()?)
     }
 
     fn reset(&self) -> Result<()> {

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use rusqlite::{Connection, params_from_iter};
 
-use super::{Cells, Selection, sqlite};
+use super::{Cells, Selection, row::names, sqlite};
 use crate::Result;
 
 pub(super) fn scan(
@@ -13,7 +13,7 @@ pub(super) fn scan(
 ) -> Result<()> {
     let read = |condition: &str, mut values: Vec<String>| {
         let connection = connect()?;
-        let mut sql = format!("SELECT {} FROM evidence_index WHERE {condition}", sqlite::selection(&connection)?);
+        let mut sql = format!("SELECT {} FROM evidence_index WHERE {condition}", names());
         if let Some(window) = window {
             sql += " AND slot_time >= ? AND slot_time < ?";
             values.extend([window.start.to_string(), window.end.to_string()]);

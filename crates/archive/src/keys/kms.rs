@@ -12,7 +12,7 @@ use aws_sdk_kms::{
 use tickmark_evidence::{Digest, Time, catalog::SigningKey, checkpoint::PublicKey};
 
 use super::{Keyring, MacChecker};
-use crate::{Error, Result, aws, locked};
+use crate::{Error, Result, locked, runtime};
 
 pub struct Kms {
     config: SdkConfig,
@@ -150,7 +150,7 @@ fn malformed(action: &str, key: &str) -> Error {
 }
 
 fn wait<T: Send + 'static>(request: impl Future<Output = T> + Send + 'static) -> Result<T> {
-    aws::wait(request).map_err(|cause| Error::Key(format!("KMS could not be asked: {cause}")))
+    runtime::wait(request).map_err(|cause| Error::Key(format!("KMS could not be asked: {cause}")))
 }
 
 fn send<T: Send + 'static, E: Fault>(

@@ -7,16 +7,16 @@ use tickmark_evidence::{
     time::Window,
 };
 
-use crate::{Archive, Clock, Error, Result};
+use crate::{Archive, Error, Result};
 
 /// No setting keeps a run for less than a year, so an earlier sealed date excuses nothing.
 pub(super) fn kept_until(run: &Sealed<Run>) -> Time {
     run.body.retention_expires.max(run.sealed_at.plus_years(1))
 }
 
-/// The run's date, if it has passed by the reader's own clock. This knows nothing of holds.
-pub fn past_date(run: &Sealed<Run>) -> Option<Time> {
-    Some(kept_until(run)).filter(|until| *until < Clock::default().now())
+/// The run's date, if it has passed by the reader's own time, `now`. This knows nothing of holds.
+pub fn past_date(run: &Sealed<Run>, now: Time) -> Option<Time> {
+    Some(kept_until(run)).filter(|until| *until < now)
 }
 
 /// The legal holds in force on one control: the slot times that each covers, and when it was placed.
@@ -28,8 +28,8 @@ impl Holds {
         self.0.iter().filter(|(window, _)| window.holds(run.slot_time())).map(|(_, placed)| *placed).max()
     }
 
-    pub fn expiry(&self, run: &Sealed<Run>) -> Option<Time> {
-        past_date(run).filter(|_| self.placed_on(&run.body).is_none())
+    pub fn expiry(&self, run: &Sealed<Run>, now: Time) -> Option<Time> {
+        past_date(run, now).filter(|_| self.placed_on(&run.body).is_none())
     }
 }
 
@@ -61,15 +61,15 @@ impl Archive {
 
     /// The date since which the run's objects may be gone, if they may.
     pub fn expiry(&self, run: &Sealed<Run>) -> Result<Option<Time>> {
-        match past_date(run) {
+        match past_date(run, self.clock.now()) {
             None => Ok(None),
-            Some(_) => Ok(self.holds_on(&run.body.control_id)?.expiry(run)),
+            Some(_) => Ok(self.holds_on(&run.body.control_id)?.expiry(run, self.clock.now())),
         }
     }
 
     /// For a reader who knows the dates, and cannot open the holds.
     pub fn is_held_past_date(&self, run: &Sealed<Run>) -> bool {
-        past_date(run).is_some() && matches!(self.expiry(run), Ok(None))
+        past_date(run, self.clock.now()).is_some() && matches!(self.expiry(run), Ok(None))
     }
 
     /// As [`Archive::get_sealed`], for an object that `run` names.

@@ -2,14 +2,13 @@
 
 use std::{cmp::Reverse, collections::HashSet, ops::ControlFlow};
 
-use rayon::prelude::*;
 use tickmark_evidence::{
     ControlId, Invalid, LogName, Time, entry::Sealed, follow_up::FollowUp, layout, period::Period, run::Run,
     time::Window,
 };
 
 use super::{Kept, past_date};
-use crate::{Archive, Error, Result};
+use crate::{Archive, Error, Result, overlap};
 
 /// Bound the memory that a walk takes.
 const RUNS_AT_ONCE: usize = 64;
@@ -83,15 +82,17 @@ impl<'a> Walk<'a> {
         runs.sort_by_key(|run| Reverse(run.body.retention_expires));
         let (archive, mut shared) = (self.archive, HashSet::new());
         for runs in runs.chunks(RUNS_AT_ONCE) {
-            let read = |run: &Sealed<Run>| match (archive.get_sealed(&run.body.manifest), past_date(run)) {
-                (Err(Error::Damaged(_)), Some(until)) if archive.get(&run.body.manifest)?.is_none() => {
-                    Err(Error::Expired(until))
-                }
-                (bytes, _) => Ok(run.body.open_manifest(&bytes?)?),
-            };
+            let read =
+                |run: &Sealed<Run>| match (archive.get_sealed(&run.body.manifest), past_date(run, archive.clock.now()))
+                {
+                    (Err(Error::Damaged(_)), Some(until)) if archive.get(&run.body.manifest)?.is_none() => {
+                        Err(Error::Expired(until))
+                    }
+                    (bytes, _) => Ok(run.body.open_manifest(&bytes?)?),
+                };
             let mut objects = Vec::new();
             for (Sealed { index, body: run, .. }, manifest) in
-                runs.iter().zip(runs.par_iter().map(read).collect::<Vec<_>>())
+                runs.iter().zip(overlap::requests(archive.store.is_remote()).map(runs, read))
             {
                 let (records, attachments) = match manifest {
                     Ok(manifest) => (manifest.records, manifest.attachments),

@@ -84,27 +84,22 @@ impl Verifier<'_> {
             return;
         }
         let ids: Vec<_> = expected.iter().map(|(row, _)| row.evidence_id.as_str()).collect();
-        // Asked first: an upgrade between the two would leave nulls to be taken for changes.
-        let is_outdated = self.index.is_some_and(|index| index.is_outdated().unwrap_or(false));
         let found = self.index.and_then(|index| index.variants(&ids).map_err(|error| self.unreadable(error)).ok());
         for ((expected, is_whole), found) in expected.iter().zip(found.unwrap_or_default()) {
             if found.is_empty() && expected.entry_index < cursor {
                 self.find(Kind::IndexRowMissing, &expected.evidence_id, "the log has this record, the index does not");
             }
-            found
-                .iter()
-                .filter(|found| *found != expected)
-                .for_each(|found| self.compare(expected, found, *is_whole, is_outdated));
+            found.iter().filter(|found| *found != expected).for_each(|found| self.compare(expected, found, *is_whole));
         }
     }
 
-    fn compare(&self, expected: &Row, found: &Row, is_whole: bool, is_outdated: bool) {
+    fn compare(&self, expected: &Row, found: &Row, is_whole: bool) {
         let [wanted, found] = [expected, found].map(|row| serde_json::to_value(row).unwrap_or_default());
         let differences: Vec<_> = (wanted.as_object().into_iter().flatten())
             .filter(|(column, value)| {
                 found[column] != **value && (is_whole || !FROM_THE_RECORD.contains(&column.as_str()))
             })
-            .filter(|(column, _)| (is_whole && !is_outdated) || !LINEAGE_COLUMNS.contains(&column.as_str()))
+            .filter(|(column, _)| is_whole || !LINEAGE_COLUMNS.contains(&column.as_str()))
             .map(|(column, value)| format!("{column} is {} in the index and {value} in the archive", found[column]))
             .collect();
         if !differences.is_empty() {

@@ -15,7 +15,7 @@ use tickmark_evidence::{
 
 use super::{Claims, Kind, Verifier, locked};
 use crate::{
-    Clock, Error, Log, RESET_ADVICE, Result, Snapshot,
+    Error, Log, RESET_ADVICE, Result, Snapshot,
     log::{Tile, Tip},
     store::KEYS_AT_ONCE,
 };
@@ -241,7 +241,7 @@ impl Verifier<'_> {
         };
         // Later entries only inherit the time.
         if before < *sealed_at
-            && Clock::default().now().plus(DAY) < *sealed_at
+            && self.archive.clock.now().plus(DAY) < *sealed_at
             && !is_reset(index + 1..=u64::MAX, *sealed_at)
         {
             let detail =

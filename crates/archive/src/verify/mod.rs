@@ -37,7 +37,7 @@ use tickmark_evidence::{
 };
 
 use self::tally::Tally;
-use crate::{Archive, Error, Result, index::Index, locked};
+use crate::{Archive, Error, Result, index::Index, locked, overlap};
 
 #[derive(Debug, Default)]
 pub struct Options {
@@ -111,8 +111,9 @@ struct Checked {
 impl Archive {
     /// How many entries the chosen controls' logs have now.
     pub fn entries_to_verify(&self, options: &Options) -> Result<u64> {
-        let controls = self.controls(&*self.catalog()?)?.into_par_iter().filter(|id| options.takes(Some(id)));
-        controls.map(|id| self.log(LogName::Control(id)).newest_size()).sum()
+        let controls = self.controls(&*self.catalog()?)?.into_iter().filter(|id| options.takes(Some(id)));
+        let logs = Vec::from_iter(controls.map(|id| self.log(LogName::Control(id))));
+        Ok(overlap::requests(self.store.is_remote()).try_map(&logs, |log| log.newest_size())?.iter().sum())
     }
 
     /// `progress` is told of each further number of those entries that it is done with, and of 0 as it begins.
@@ -171,7 +172,7 @@ impl Archive {
             hasher: RandomState::new(),
             waits: AtomicU32::new(0),
         };
-        crate::keys::apart(&verifier.catalog.keys().records, || verifier.run())?;
+        overlap::apart(crate::keys::is_in_kms(&verifier.catalog.keys().records), || verifier.run())?;
         let mut report = verifier.report.into_inner().unwrap_or_else(PoisonError::into_inner);
         report.notes.sort();
         report.finish(&verifier.catalog.explanations);

@@ -112,7 +112,8 @@ impl Verifier<'_> {
     ) -> Vec<u64> {
         let (mut lost, mut rows, mut named, mut records) = (Vec::new(), Vec::new(), Vec::new(), 0);
         for sealed in runs {
-            let (Sealed { index, body: run, .. }, has_expired) = (sealed, holds.expiry(sealed).is_some());
+            let (Sealed { index, body: run, .. }, has_expired) =
+                (sealed, holds.expiry(sealed, self.archive.clock.now()).is_some());
             let has_lapsed = |object: &ObjectRef| has_expired && self.count_if_gone(object);
             let kinds = (Kind::ManifestMissing, Kind::ManifestChanged);
             let manifest = (!has_lapsed(&run.manifest))

@@ -3,7 +3,7 @@
 use tickmark_evidence::{LogName, layout, record::parse_id};
 
 use super::{Kind, Name, Report, Verifier};
-use crate::{Archive, Clock, Result, store::Shadowed};
+use crate::{Archive, Result, store::Shadowed};
 
 const UNCHANGED: &str = "Tickmark still reads the sealed version, but other tools do not";
 
@@ -47,7 +47,7 @@ fn subject(key: &str) -> &str {
 impl Archive {
     /// What was read from the replica says nothing of the bucket, and what the replica lacks may be on its way.
     pub(super) fn allow_for_the_replica(&self, report: &mut Report) {
-        report.notes.extend(self.store.warning(Clock::default().now()));
+        report.notes.extend(self.store.warning(self.clock.now()));
         let Some(used) = self.store.replica_use() else { return };
         let reason = format!("the replica was read in its place, and may be behind: {}", used.why);
         report.add_unchecked("the bucket".into(), reason);

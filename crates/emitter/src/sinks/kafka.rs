@@ -13,8 +13,8 @@ use rskafka::{
 };
 use rustls_platform_verifier::BuilderVerifierExt;
 use serde_json::Value;
-use tickmark_archive::{Clock, aws::wait};
-use tickmark_evidence::Digest;
+use tickmark_archive::{Clock, runtime::wait};
+use tickmark_evidence::{Digest, Time};
 use tracing::{instrument::WithSubscriber, subscriber::NoSubscriber};
 
 use super::{
@@ -30,19 +30,19 @@ fn later(cause: impl std::fmt::Display) -> Failure {
     Failure::Later(cause.to_string(), None)
 }
 
-pub fn sender(settings: Kafka) -> Sender<Value> {
+pub fn sender(settings: Kafka, clock: Clock) -> Sender<Value> {
     let mut connected: Option<Partitions> = None;
     Box::new(move |event, timeout| {
         let [namespace, name] = ["namespace", "name"].map(|member| event["job"][member].as_str().unwrap_or_default());
         let (key, value) = (format!("run:{namespace}/{name}"), event.to_string());
         // A failure drops the connections, and the next try makes new ones.
-        let (known, settings) = (connected.take(), settings.clone());
+        let (known, settings, now) = (connected.take(), settings.clone(), clock.now());
         let work = async move {
             let partitions = match known {
                 Some(partitions) => partitions,
                 None => connect(settings).await?,
             };
-            produce(&partitions, key, value).await.map(|()| partitions)
+            produce(&partitions, key, value, now).await.map(|()| partitions)
         };
         // The client retries by itself for ever, and logs each step.
         let work = work.with_subscriber(NoSubscriber::default());
@@ -81,12 +81,12 @@ async fn connect(settings: Kafka) -> Result<Partitions, Failure> {
     Ok(Arc::new(partitions))
 }
 
-async fn produce(partitions: &[PartitionClient], key: String, value: String) -> Result<(), Failure> {
+async fn produce(partitions: &[PartitionClient], key: String, value: String, now: Time) -> Result<(), Failure> {
     // One job's events stay in one partition, and so in order.
     let [high, low, ..] = Digest::of(&key).0;
     let partition = &partitions[usize::from(u16::from_be_bytes([high, low])) % partitions.len()];
     // Of sending, or the topic's retention would drop a back-fill at once.
-    let timestamp = DateTime::from_timestamp(Clock::default().now().second(), 0).unwrap_or_default();
+    let timestamp = DateTime::from_timestamp(now.second(), 0).unwrap_or_default();
     let record = Record { key: Some(key.into()), value: Some(value.into()), headers: Default::default(), timestamp };
     match partition.produce(vec![record], Compression::NoCompression).await {
         Ok(_) => Ok(()),

@@ -69,7 +69,7 @@ impl Sinks {
         let SinkSettings { openlineage, kafka, slack, pagerduty, .. } = self.settings.clone();
         let all = [
             openlineage.map(|it| ("openlineage", Sink::Events(post::openlineage(it)))),
-            kafka.map(|it| ("kafka", Sink::Events(kafka::sender(it)))),
+            kafka.map(|it| ("kafka", Sink::Events(kafka::sender(it, self.clock.clone())))),
             slack.map(|it| ("slack", Sink::Alerts(post::slack(it)))),
             pagerduty.map(|it| ("pagerduty", Sink::Alerts(post::pagerduty(it)))),
         ];

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use rusqlite::{Connection, OptionalExtension, ToSql, config::DbConfig};
 use tickmark_evidence::{ControlId, record::CheckResult, time::Window};
 
-use super::{cursors, is_outdated, selection, text, to_row};
+use super::{cursors, text, to_row};
 use crate::{
     Error, Result,
     index::{Field, Query, Row, lineage::as_item},
@@ -23,7 +23,6 @@ pub struct Searcher {
     connection: Connection,
     /// SQLite's count of other connections' commits, when what follows was read.
     version: Option<i64>,
-    is_outdated: bool,
     indexes: Vec<String>,
     select_row: String,
     cursors: HashMap<String, u64>,
@@ -225,9 +224,8 @@ impl Searcher {
         Ok(Self {
             connection,
             version: None,
-            is_outdated: false,
             indexes: Vec::new(),
-            select_row: String::new(),
+            select_row: format!("SELECT {} FROM evidence_index WHERE rowid = ?", crate::index::row::names()),
             cursors: HashMap::new(),
             subjects: HashMap::new(),
         })
@@ -237,8 +235,6 @@ impl Searcher {
         let connection = self.connection.transaction()?;
         let version = connection.query_row("PRAGMA data_version", [], |row| row.get(0))?;
         if self.version != Some(version) {
-            self.is_outdated = is_outdated(&connection)?;
-            self.select_row = format!("SELECT {} FROM evidence_index WHERE rowid = ?", selection(&connection)?);
             let mut names = connection.prepare_cached("SELECT name FROM pragma_index_list('evidence_index')")?;
             self.indexes = names.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
             self.cursors = cursors(&connection)?;
@@ -252,9 +248,6 @@ impl Searcher {
             return Ok(Vec::new());
         }
         let is_of_lineage = !query.matching.is_empty() || query.envelopes.is_some();
-        if is_of_lineage && self.is_outdated {
-            return Err(Error::Index("it has no columns for lineage yet; `tickmark reindex` adds them".into()));
-        }
         let has_subject = query.cde.is_some() || query.dataset.is_some();
         for (control, _) in query.within.iter().filter(|_| has_subject) {
             if !self.subjects.contains_key(control) {

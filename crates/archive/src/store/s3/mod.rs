@@ -33,7 +33,7 @@ use tokio::sync::Semaphore;
 pub use versions::{History, Version};
 
 use super::{Created, Listed, Object, Reader, Shadowed, Store, Want};
-use crate::{Error, Result, aws, overlap};
+use crate::{Error, Result, overlap, runtime};
 
 /// Requests that one call has under way: enough for a large run's records, or half a tile, to share one round trip.
 /// Each takes a file descriptor, of which a process may have few.
@@ -147,7 +147,7 @@ fn has_endpoint(sdk: &SdkConfig) -> bool {
 
 /// Waits for requests about `key`.
 pub(crate) fn run<T: Send + 'static>(key: &str, work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
-    aws::wait(work).map_err(|cause| Error::Storage { key: key.into(), cause })?
+    runtime::wait(work).map_err(|cause| Error::Storage { key: key.into(), cause })?
 }
 
 impl Reader for S3 {

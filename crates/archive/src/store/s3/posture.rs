@@ -9,6 +9,7 @@ use aws_sdk_s3::{
         ServerSideEncryption,
     },
 };
+use tickmark_evidence::Time;
 
 use super::{
     LAG_LIMIT, Lag, S3, failed,
@@ -16,21 +17,18 @@ use super::{
     replica::LAG_FIX,
     run,
 };
-use crate::{
-    Clock,
-    posture::{Check, Subject},
-};
+use crate::posture::{Check, Subject};
 
 /// A setting could not be read.
 type Unread = Box<Check>;
 
 impl S3 {
     /// `years` is the least that evidence is kept.
-    pub fn posture(&self, years: u8) -> Vec<Check> {
+    pub fn posture(&self, years: u8, now: Time) -> Vec<Check> {
         let mut checks = vec![self.versioning(), self.lock_default(Subject("lock default"), years), self.encryption()];
         checks.push(self.replication());
         checks.extend(self.replica.as_ref().map(|replica| replica.lock_default(Subject("replica's lock"), years)));
-        checks.extend(self.replica.as_ref().map(|_| Ok(self.lag())));
+        checks.extend(self.replica.as_ref().map(|_| Ok(self.lag(now))));
         checks.extend([self.public_access(), self.logging()]);
         checks.into_iter().map(|check| check.unwrap_or_else(|unread| *unread)).collect()
     }
@@ -149,9 +147,9 @@ impl S3 {
         })
     }
 
-    fn lag(&self) -> Check {
+    fn lag(&self, now: Time) -> Check {
         let it = Subject("replica's lag");
-        match self.replication_lag(Clock::default().now()) {
+        match self.replication_lag(now) {
             Ok(Some(Lag { seconds, key })) if seconds > LAG_LIMIT => {
                 it.warning(format!("at least {seconds} s: it lacks {key}"), LAG_FIX)
             }
