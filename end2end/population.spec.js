@@ -1,6 +1,6 @@
 // The population's page, and each way to hide a failed run from it.
 
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 
@@ -41,11 +41,23 @@ test("a population is proven, stays frozen, and leads to its runs and rows", asy
   await page.goto(frozen);
   await expect(auditor.panel).toHaveAttribute("data-state", "verified");
   await expect(page.locator("#differences")).toContainText("Sealed after the freeze: 1 run.");
+  const requests = [];
+  page.on("request", (it) => requests.push(it.url()));
   await page.locator(".calendar a", { hasText: "2026-08-10 05:00: Missed" }).click();
   await expect(page.locator("tr.target")).toContainText(/2026-08-10 05:00.*Missed/);
   await expect(page.locator("tr.target")).toBeInViewport();
   await page.getByRole("link", { name: "Next page" }).click();
   await expect(page.locator(".pager")).toContainText("1,001 to 1,050 of 2,208");
+  await page.getByRole("link", { name: "Failed (1)" }).click();
+  await expect(page.locator(".pager")).toHaveText("1 to 1 of 1");
+  await expect(page).toHaveURL(`${frozen}&show=fail#items`);
+  await page.goBack();
+  await expect(page.locator(".pager")).toContainText("1,001 to 1,050 of 2,208");
+  expect(requests.filter((url) => !url.includes("/assets/"))).toEqual([]);
+  await auditor.open("/trust");
+  await page.goto(`${frozen}&cursor=950#item-966`);
+  await expect(page.locator("tr.target")).toContainText("2026-08-10 05:00");
+  await expect(page.locator("tr.target")).toBeInViewport();
   await expect(auditor.panel).toHaveAttribute("data-state", "verified");
   await page.locator("#differences").getByRole("link", { name: "freeze anew" }).click();
   await expect(page.getByRole("link", { name: "Failed (2)" })).toBeVisible();
@@ -53,7 +65,8 @@ test("a population is proven, stays frozen, and leads to its runs and rows", asy
   await expect(page.locator("#differences")).toBeEmpty();
 });
 
-test("server and browser draw every kind of schedule and list alike", async ({ company, auditor }) => {
+test("every kind of schedule and list is drawn, with the items that the server finds", async ({ company, auditor, page }) => {
+  const served = async () => (await page.request.get(page.url().replace("/controls/", "/api/v1/controls/"))).json();
   const schedules = [
     ["2026-10-24..2026-10-26", { frequency: "every 20 minutes", time_zone: "Europe/Warsaw" }, /219 slots/],
     ["2026-07-01..2026-10-31", { frequency: "every 6 hours", time_zone: "Australia/Lord_Howe", offset: "90m" }, /492 slots/],
@@ -73,9 +86,27 @@ test("server and browser draw every kind of schedule and list alike", async ({ c
     company.seal({ control, started_at: "2026-10-25T00:30:00Z", ...PASSED });
     company.seal({ control, started_at: "2026-07-11T06:00:00Z", flags: ["--environment", "staging"] });
     await auditor.sees(`/controls/${control}/population?period=${period}`, "verified", headline);
+    const { items } = await served();
+    const starts = items.slice(0, 50).map(({ start }) => start.replace("T", " ").replace("Z", " UTC"));
+    expect(await page.locator("#items td:nth-child(3)").allTextContents()).toEqual(starts);
+    const cells = await page.locator(".calendar svg a title").allTextContents();
+    expect(cells.reduce((sum, words) => sum + Number(/worst of (\d+)/.exec(words)?.[1] ?? 1), 0)).toBe(items.length);
   }
-  for (const show of ["incomplete", "late", "repeated", "unanswered", "unscheduled", "not_production", "conflicts", "pass&cursor=9"]) {
-    await auditor.sees(`/controls/CTL-2/population?period=2026&show=${show}`, "verified");
+  const weekdays = "/controls/CTL-2/population?period=2026-07-01..2026-10-31";
+  await auditor.sees(`${weekdays}&show=missed&cursor=9`, "verified");
+  await expect(page.locator(".pager")).toContainText("10 to 59 of 86");
+  const { items, unscheduled, not_production, conflicts } = await served();
+  const lists = {
+    incomplete: items.filter((it) => it.status === "incomplete"),
+    late: items.filter((it) => it.timing?.endsWith("_late")),
+    repeated: items.filter((it) => it.repeated),
+    unanswered: items.filter((it) => ["late", "overdue"].includes(it.followed_up)),
+    ...{ unscheduled, not_production, conflicts },
+  };
+  for (const [show, rows] of Object.entries(lists)) {
+    await auditor.sees(`${weekdays}&show=${show}`, "verified");
+    await expect(page.locator("#items [aria-current]"), show).toContainText(`(${rows.length})`);
+    await expect(page.locator("#items tbody tr"), show).toHaveCount(Math.min(rows.length, 50));
   }
 });
 
@@ -109,34 +140,67 @@ test("a failed run removed from the server's reply is caught", async ({ company,
     await auditor.sees(path, "failed", words);
     await expect(auditor.panel).not.toContainText("complete as sealed");
     await expect(page.getByRole("link", { name: "Draw a sample" })).toBeHidden();
+    await expect(page.getByRole("link", { name: "Download as CSV" })).toBeVisible();
+    await expect(page.locator(".unproven")).toHaveCount(2);
   }
   await auditor.isAccessible();
 });
 
-test("a failed run removed from the page is caught, and put back", async ({ company, auditor, page }) => {
+test("a failed run removed from the page is put back, and a second list is caught", async ({ company, auditor, page }) => {
   sealDay(company);
   const path = await stable(auditor, DAY);
-  for (const [from, to] of [
-    [/<tr><td class="figure"><span id="item-2">.*?<\/tr>/, ""],
-    [/<a class="fail" href.*?<\/a>/, ""],
-    ['<a class="fail" href', '<a class="pass" href'],
-    ['/runs/2" tabindex', '/runs/1" tabindex'],
-    ["Failed (1)", "Failed (0)"],
-    ["<dd>24</dd>", "<dd>23</dd>"],
-  ]) {
-    await auditor.forge(/CTL-1\/population\?/, (html) => html.replace(from, to));
-    await auditor.sees(path, "failed", /differs from what was sealed/);
-    await expect(page.locator(".calendar a.fail")).toHaveAttribute("href", "/controls/CTL-1/runs/2");
-    await expect(page.locator("#items tr", { hasText: "Fail" })).toHaveCount(1);
-  }
+  await auditor.forge(/CTL-1\/population\?/, (html) => html.replace("Failed</dt><dd>1", "Failed</dt><dd>0").replace('<div id="items">', "$&All is well."));
+  await auditor.sees(path, "verified");
+  await expect(page.locator(".unproven")).toHaveCount(0);
+  await expect(page.locator("main")).not.toContainText("All is well");
+  await expect(page.locator(".calendar a.fail")).toHaveAttribute("href", "/controls/CTL-1/runs/2");
+  await expect(page.locator("#items tr", { hasText: "Fail" })).toHaveCount(1);
+  await expect(page.locator("#totals")).toContainText("All slots24");
+  await auditor.forge(/CTL-1\/population\?/, (html) => html.replace("</main>", '<p id="items">All is well.</p></main>'));
+  await auditor.sees(path, "failed", /“items” is missing or doubled/);
 });
 
-test("a failed run removed from disk is caught", async ({ company, auditor }) => {
+test("without a proof, the page keeps the server's totals, marked as its word, and the CSV", async ({ company, auditor, browser, page }) => {
+  sealDay(company);
+  const isOfUse = async (shown) => {
+    await expect(shown.locator(".unproven").first()).toContainText(/Not checked by your browser.*Failed1.*Missed21All24/);
+    await expect(shown.locator("main")).toContainText("only the server's word");
+    const [download] = await Promise.all([shown.waitForEvent("download"), shown.getByRole("link", { name: "Download as CSV" }).click()]);
+    expect(readFileSync(await download.path(), "utf8")).toContain("CTL-1/2026-07-01T01:00:00Z,2,fail");
+  };
+  // As over plain http.
+  await page.addInitScript(() => delete Crypto.prototype.subtle);
+  await auditor.sees(DAY, "unchecked", /https/);
+  await isOfUse(page);
+  await auditor.isAccessible();
+
+  const context = await browser.newContext({ javaScriptEnabled: false, storageState: await page.context().storageState() });
+  const plain = await context.newPage();
+  await plain.goto(company.url + DAY);
+  await isOfUse(plain);
+  await context.close();
+});
+
+test("a failure sealed after the freeze shows in its row", async ({ company, auditor, page }) => {
+  company.register("CTL-1");
+  company.seal(PASSED);
+  company.seal(PASSED);
+  const path = await stable(auditor, DAY);
+  company.seal({ started_at: "2026-07-01T00:30:00Z" });
+  company.seal({ started_at: "2026-07-01T01:30:00Z", flags: ["--environment", "dev"] });
+  company.seal({ started_at: "2026-07-01T01:40:00Z", ...PASSED });
+  await auditor.sees(path, "verified");
+  await expect(page.locator("tr:has(#item-1)")).toContainText("Fail sealed after the freeze");
+  await expect(page.locator("tr:has(#item-2)")).not.toContainText("Fail");
+});
+
+test("a failed run removed from disk is caught", async ({ company, auditor, page }) => {
   sealDay(company);
   const path = await stable(auditor, DAY);
   const remove = (...parts) => rmSync(company.stored("control/ctl-1", ...parts)[0]);
   await company.offline(() => remove("entries", "02.json"));
   await auditor.sees(path, "failed", /Entry 2 is missing/);
+  await expect(page.locator(".unproven").first()).toContainText("All24");
 
   // With all that came after it, the log is whole in itself, and shorter than what was pinned and seen.
   await company.offline(() => [remove("entries", "03.json"), remove("checkpoints"), remove("checkpoints")]);

@@ -111,13 +111,16 @@ test("without JavaScript she draws, extends, replaces and rolls forward; with it
   await send(plain, { seed: "first", size: 2 });
   const first = pathOf(page);
   await expect(page.locator("main")).not.toContainText(/verified/i);
+  await expect(page.locator("#parameters")).toContainText(/Not checked by your browser.*population6.*sample2/);
+  await expect(page.getByRole("link", { name: "CSV" })).toHaveAttribute("href", /population\.csv\?period=.*&freeze=/);
+  const served = async () => (await (await page.request.get(`${company.url}/api/v1${pathOf(page)}`)).json()).items.map((it) => it.id);
   await page.getByLabel("Items to add").fill("2");
   await submit(plain, "Extend the sample");
-  const [gone, ...kept] = await ids(page);
+  const [gone, ...kept] = await served();
   await page.locator('[name="item"]').selectOption(gone);
   await page.getByLabel("Reason").fill("Used in the <walkthrough>");
   await submit(plain, "Replace the item");
-  expect((await ids(page)).slice(0, 3)).toEqual(kept);
+  expect((await served()).slice(0, 3)).toEqual(kept);
   await expect(page.getByLabel("Period to add")).toHaveValue("2026-08-01..2026-12-31");
   await page.getByLabel("Period to add").fill("2026-08-01..2026-08-08");
   await submit(plain, "Roll forward");
@@ -162,20 +165,12 @@ test("she steps by keyboard, and her count stays in the browser", async ({ audit
 test("a forged page or reply is caught", async ({ auditor, page }) => {
   const path = await draw(auditor, { seed: "all but one", size: 19 });
   const order = await ids(page);
-  for (const forge of [
-    (html) => html.replace(/<tr>(?:(?!<tr>).)*?2026-07-22T.*?<\/tr>/s, ""),
-    (html) => html.replace("<code>2026-07-22T", "<code>2026-07-19T"),
-    (html) => html.replace(">Overdue<", ">In time<"),
-    (html) => html.replace(">Not checked<", ">Verified<"),
-    (html) => html.replace("<code>all but one", "<code>her seed"),
-  ]) {
-    await auditor.forge(`**${path}`, forge);
-    await auditor.sees(path, "failed", /is not this sample's/);
-    expect(await ids(page)).toEqual(order);
-    await expect(page.locator("#evaluation")).toContainText("No conclusion");
-  }
+  await auditor.forge(`**${path}`, (html) => html.replace(/<div id="(subject|sheet|parameters|evaluation)">/g, "$&All is well."));
+  await auditor.sees(path, "verified");
+  expect(await ids(page)).toEqual(order);
+  await expect(page.locator("main")).not.toContainText("All is well");
   await auditor.forge(`**${path}`, (html) => html.replace("</main>", '<p id="evaluation">All is well.</p></main>'));
-  await auditor.sees(path, "failed", /evaluation is missing or doubled/);
+  await auditor.sees(path, "failed", /“evaluation” is missing or doubled/);
   const forgeJson = (pattern, change) => auditor.forge(pattern, (text) => JSON.stringify(((it) => (change(it), it))(JSON.parse(text))));
   await auditor.forge(SAMPLE_PROOF, (text) => text.replace("all but one", "a kind seed"));
   await auditor.sees(path, "failed", /parameters of another sample/);
@@ -187,6 +182,7 @@ test("a forged page or reply is caught", async ({ auditor, page }) => {
   await forgeJson(/population\/proof/, (proof) => delete proof.log.opened[3]);
   await auditor.sees(path, "failed", /entry 3, a run for 2026-07-22/i);
   await expect(page.locator("#evaluation")).toContainText("No conclusion");
+  await expect(page.locator("#parameters")).toContainText(/Not checked by your browser.*sample19Proposed deviations2/);
 
   await forgeJson(SAMPLE_PROOF, (proof) => (proof.runs[3].records[0] = { unavailable: "timed out" }));
   await auditor.sees(path, "unchecked", /timed out/);

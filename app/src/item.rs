@@ -1,4 +1,4 @@
-//! An item of a population, as people read it. `public/portal/item.js` mirrors it.
+//! An item of a population, as people read it. `public/workbench/item.js` has the same words.
 
 use std::cmp::Reverse;
 
@@ -9,7 +9,7 @@ use tickmark_evidence::{
     run::Run,
 };
 
-use crate::parts::{Status, badge, tag};
+use crate::parts::badge;
 
 /// The class and the word of its status.
 pub fn status_of(item: &Item) -> (&'static str, &'static str) {
@@ -33,11 +33,6 @@ pub fn failure_since<'a>(population: &'a Population, item: &Item) -> Option<&'a 
     let fills = |run: &&Run| run.is_production() && (item.start..item.end).contains(&run.slot_time());
     let later = population.runs_of(&population.sealed_later).map(|it| &it.body).filter(fills);
     later.filter(|run| run.result != CheckResult::Pass).min_by_key(|run| Reverse(run.result))
-}
-
-pub fn result_since(population: &Population, item: &Item) -> Option<AnyView> {
-    let status = Status::of_run(failure_since(population, item)?.counts).view();
-    Some(view! { <small>{status}" sealed after the freeze"</small> }.into_any())
 }
 
 /// What its status does not say.
@@ -67,10 +62,6 @@ pub fn adoption_caveat(population: &Population) -> Option<String> {
     ))
 }
 
-pub fn item_marks(item: &Item) -> AnyView {
-    view! { <span class="marks">{marks_of(item).into_iter().map(tag).collect_view()}</span> }.into_any()
-}
-
 pub fn follow_up_words(item: &Item) -> &'static str {
     match item.followed_up {
         FollowedUp::NotNeeded => "Not needed",
@@ -78,15 +69,5 @@ pub fn follow_up_words(item: &Item) -> &'static str {
         FollowedUp::Late => "Late",
         FollowedUp::NotYetDue => "Not yet due",
         FollowedUp::Overdue => "Overdue",
-    }
-}
-
-pub fn item_follow_up(item: &Item) -> AnyView {
-    let words = follow_up_words(item);
-    match item.followed_up {
-        FollowedUp::InTime => badge("pass", words),
-        FollowedUp::Late => badge("warn", words),
-        FollowedUp::Overdue => badge("fail", words),
-        FollowedUp::NotNeeded | FollowedUp::NotYetDue => view! { <span class="muted">{words}</span> }.into_any(),
     }
 }

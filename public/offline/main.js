@@ -64,8 +64,7 @@ function worksheetOf({ sample, rows, signOffs, isWhole, findings }, hasKey) {
   const isSound = findings.unchecked.length === 0 && findings.failed.every((it) => it.kind === "object");
   return [
     element("h2", {}, `Sample ${sample.id} of ${sample.control_id}`),
-    element("p", { class: "muted keys" }, "Click a row, or step with ↓ ↑ and tick with Space. Ticks here are not kept; yours go in the workbook."),
-    element("div", { id: "sheet" }, sheet[sheet.length - 1]),
+    element("div", { id: "sheet" }, ...sheet),
     isSound && element("section", { id: "evaluation", class: "panel" }, element("h2", {}, "Evaluation"), evaluation),
     element("div", { id: "parameters" }, ...sampleParameters(sample, rows)),
     element("h2", {}, "Sign-offs"),

@@ -31,6 +31,11 @@ export class Steps {
     return WORST_FIRST.find((state) => this.list.some((step) => step.state === state && !step.aside)) ?? "unchecked";
   }
 
+  /** Whether every step is verified, under a key that is pinned or not. */
+  get holds() {
+    return this.state === "verified" || this.state === "unpinned";
+  }
+
   /**
    * Adds a step and runs its check, unless an earlier step failed or did not yield what this one needs.
    * @template Needs, Result

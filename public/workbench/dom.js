@@ -1,5 +1,6 @@
 // Building the page from nodes, never from markup, so that users' text stays text.
 
+import { demand } from "../verifier/verdict.js";
 import { plainText } from "./text.js";
 
 /** @typedef {Node | string | null | false} Child */
@@ -24,6 +25,15 @@ export function element(tag, attributes = {}, ...children) {
 export function only(id) {
   const found = document.querySelectorAll(`[id="${id}"]`);
   return found.length === 1 ? found[0] : null;
+}
+
+/**
+ * Gives each part of the page, named by its id, new content. It fails, and fills none, unless each is there once.
+ * @param {Record<string, Child[]>} parts
+ */
+export function fill(parts) {
+  for (const id of Object.keys(parts)) demand(only(id) !== null, `the page's part “${id}” is missing or doubled`);
+  for (const [id, children] of Object.entries(parts)) only(id)?.replaceWith(element("div", { id }, ...children));
 }
 
 /**

@@ -1,7 +1,8 @@
-// An item of a population, as people read it. It mirrors app/src/item.rs.
+// An item of a population, as people read it.
 
 import { isProductionRun } from "../verifier/derive.js";
 import { slotTime } from "../verifier/run.js";
+import { secondOf, timeOfSecond } from "../verifier/time.js";
 import { element } from "./dom.js";
 import { status as runStatus } from "./parts.js";
 import { plainText } from "./text.js";
@@ -59,7 +60,7 @@ export function resultSince({ runs, sealed_later }, { start, end }) {
  * What its status does not say.
  * @param {Item} item
  */
-export function marksOf({ status, result, timing, repeated, missing }) {
+function marksOf({ status, result, timing, repeated, missing }) {
   const marks = {
     "started late": timing === "started_late",
     "sealed late": timing === "sealed_late",
@@ -82,4 +83,14 @@ export function itemMarks(item) {
 export function itemFollowUp(item) {
   const [words, name] = FOLLOW_UP_WORDS[item.followed_up];
   return element("span", { class: name ? `status ${name}` : "muted" }, words);
+}
+
+/**
+ * Its start on the clocks of the control's time zone: `2026-07-01 02:00`.
+ * @param {import("../verifier/population.js").Population} population
+ * @param {Item} item
+ */
+export function localStart({ schedule }, item) {
+  const [term, second] = [schedule.terms.find((it) => it.definition.index === item.definition), secondOf(item.start)];
+  return timeOfSecond(second + (term?.zone.offsetAt(second) ?? 0)).slice(0, 16).replace("T", " ");
 }

@@ -11,7 +11,7 @@ export const GLYPHS = { verified: "✓", unpinned: "!", failed: "✕", unchecked
 
 const FEW_HASHES = 4;
 
-const HEADINGS = {
+export const HEADINGS = {
   verified: "Verified in your browser",
   unpinned: "Verified in your browser, against a key that you have not pinned",
   failed: "Verification failed",
@@ -55,21 +55,27 @@ export function stepItem(step) {
 }
 
 /**
+ * A sentence to follow another, if no key is pinned.
+ * @param {import("../verifier/steps.js").Steps} steps
+ */
+export function pinAdvice({ state }) {
+  const pin = element("a", { href: "/trust" }, "Pin the company's key");
+  return state === "unpinned" ? [" ", pin, " to rule out that the portal made up a key of its own."] : [];
+}
+
+/**
  * What the verdict means, and what to do about it.
  * @param {import("../verifier/steps.js").Steps} steps
  * @param {string} noun
  * @param {string} apart
  * @returns {import("./dom.js").Child[]}
  */
-function meaning({ state, list }, noun, apart) {
+function meaning(steps, noun, apart) {
+  const { state, list } = steps;
   const cause = list.find((step) => step.state === state && step.reached && !step.aside);
   const reason = cause ? sentence(cause.note) : "";
-  const trust = (/** @type {string} */ words) => element("a", { href: "/trust" }, words);
   if (state === "verified") return [`This ${noun} is authentic: it is exactly what the company sealed. ${apart}`];
-  if (state === "unpinned") {
-    const rest = ` to rule out that the portal made up a key of its own. ${apart}`;
-    return [`This ${noun} is exactly what that key sealed. `, trust("Pin the company's key"), rest];
-  }
+  if (state === "unpinned") return [`This ${noun} is exactly what that key sealed.`, ...pinAdvice(steps), ` ${apart}`];
   if (state === "unchecked") {
     const rewritten = list.some((step) => step.id === "page" && step.state === "verified");
     const caveat = rewritten ? "" : " What follows is only the server's word.";
@@ -78,7 +84,7 @@ function meaning({ state, list }, noun, apart) {
   const alarm = element("strong", {}, `Do not rely on this ${noun}.`);
   const advice = ` ${reason} Print this page, and ask the company to explain.`;
   const isHeld = cause?.id === "key" || cause?.id === "history";
-  return [alarm, advice, ...(isHeld ? [" ", trust("See what this browser holds"), "."] : [])];
+  return [alarm, advice, ...(isHeld ? [" ", element("a", { href: "/trust" }, "See what this browser holds"), "."] : [])];
 }
 
 /**
@@ -112,8 +118,19 @@ export function showVerdict(panel, steps, noun, apart = "Whether the data passed
     glyph,
     element("h2", { id: "verdict" }, hasExpired ? "Expired: it can no longer be checked" : HEADINGS[steps.state]),
     element("p", {}, ...meaning(steps, noun, apart), findingBeside(steps)),
-    steps.caveats && (steps.state === "verified" || steps.state === "unpinned") ? caveatsPart(steps.caveats) : "",
+    steps.caveats && steps.holds ? caveatsPart(steps.caveats) : "",
     element("ol", { class: "steps" }, ...steps.list.map(stepItem)),
   );
   panel.setAttribute("data-state", steps.state);
+}
+
+/**
+ * Puts the steps of a verdict out of the way, but on paper.
+ * @param {Element} panel
+ * @param {...Node} more
+ */
+export function foldSteps(panel, ...more) {
+  const folded = element("details", { class: "folded" }, element("summary", {}, "How it was checked"), panel.querySelector("ol"), ...more);
+  panel.append(folded);
+  addEventListener("beforeprint", () => (folded.open = true));
 }

@@ -1,13 +1,14 @@
-// The heat map. It mirrors app/src/pages/population/calendar.rs.
+// The heat map. A column is a day; a row is an hour for a control that runs several times a day, and else a month.
 
 import { isLateItem } from "../verifier/item.js";
 import { DAY_SECONDS, calendarOf, dayOfDate, firstOfMonth, secondOf } from "../verifier/time.js";
 import { element } from "./dom.js";
-import { statusOf } from "./item.js";
-import { ROWS, listHref, localStart, runHref } from "./population-links.js";
+import { localStart, statusOf } from "./item.js";
+import { ROWS } from "./population-parts.js";
 import { number } from "./text.js";
 
 /** @typedef {import("../verifier/population.js").Population} Population */
+/** @typedef {import("./source.js").Links} Links */
 /** @typedef {Map<number, number[]>} Cells Items' positions, by the hour since 1970 on the control's clocks. */
 /** @typedef {{first: number, length: number, name: string}} Month */
 
@@ -54,28 +55,30 @@ const rect = ([x, y, width, height], more = {}) => shape("rect", { ...more, x, y
 const sheet = (name, height) => shape("svg", { class: name, viewBox: `0 0 ${WIDTH} ${TOP + height}` });
 
 /**
+ * It shows the first of its worst items, and leads to its run if that is all there is, and else to its row.
  * @param {Population} population
+ * @param {Links} links
  * @param {number[]} positions
  * @param {number[][]} areas
  */
-function cell(population, positions, areas) {
+function cell(population, links, positions, areas) {
   const [{ items }, [x, y, width, height]] = [population, areas[0]];
   const at = positions.reduce((worst, it) => (kindOf(items[it]) > kindOf(items[worst]) ? it : worst));
   const [item, isAlone] = [items[at], positions.length === 1];
   const [name, sign, legend] = KINDS[kindOf(item)];
-  const row = () => listHref(population, "", at - (at % ROWS), `item-${at + 1}`);
+  const row = () => links.list(population, "", at - (at % ROWS), `item-${at + 1}`);
   const among = isAlone ? "" : `, the worst of ${number(positions.length)}`;
   return shape(
     "a",
-    { class: name, href: isAlone && item.runs.length === 1 ? runHref(population, item.runs[0]) : row(), tabindex: -1 },
+    { class: name, href: isAlone && item.runs.length === 1 ? links.run(population, item.runs[0]) : row(), tabindex: -1 },
     shape("title", {}, `${localStart(population, item)}: ${legend}${among}`),
     ...areas.map((area) => rect(area)),
     sign && shape("text", { x: x + Math.floor(width / 2), y: y + height / 2 }, sign),
   );
 }
 
-/** @type {(population: Population, cells: Cells, months: Month[]) => Element[]} */
-function byHour(population, cells, months) {
+/** @type {(population: Population, links: Links, cells: Cells, months: Month[]) => Element[]} */
+function byHour(population, links, cells, months) {
   const hours = [...new Set([...cells.keys()].map((key) => key % 24))].sort((a, b) => a - b);
   const [width, height] = [13, hours.length > 8 ? 12 : 20];
   return Array.from({ length: Math.ceil(months.length / BAND_MONTHS) }, (_, band) => {
@@ -91,7 +94,7 @@ function byHour(population, cells, months) {
         if ([8, 15, 22].includes(date)) svg.append(label("column", x, TOP / 2, date));
         for (const [row, hour] of hours.entries()) {
           const positions = cells.get((first + date - 1) * 24 + hour);
-          if (positions) svg.append(cell(population, positions, [[x, TOP + row * height, width, height]]));
+          if (positions) svg.append(cell(population, links, positions, [[x, TOP + row * height, width, height]]));
         }
       }
     }
@@ -99,8 +102,8 @@ function byHour(population, cells, months) {
   });
 }
 
-/** @type {(population: Population, cells: Cells, months: Month[]) => Element[]} */
-function byDay(population, cells, months) {
+/** @type {(population: Population, links: Links, cells: Cells, months: Month[]) => Element[]} */
+function byDay(population, links, cells, months) {
   const [width, height] = [38, 26];
   const svg = sheet("days", months.length * height);
   for (let column = 0; column < 31; column++) svg.append(label("date", LEFT + column * width + width / 2, TOP / 2, column + 1));
@@ -116,13 +119,13 @@ function byDay(population, cells, months) {
       const [left, right] = [Math.max(from, first), Math.min(from + Math.max(days, 1), first + length)];
       return left < right ? [[LEFT + (left - first) * width, TOP + row * height, (right - left) * width, height]] : [];
     });
-    svg.append(cell(population, positions, areas));
+    svg.append(cell(population, links, positions, areas));
   }
   return [svg];
 }
 
-/** @param {Population} population */
-export function calendarPart(population) {
+/** @type {(population: Population, links: Links) => Element[]} */
+export function calendarPart(population, links) {
   const { items, schedule } = population;
   if (items.length === 0) return [];
   const terms = schedule.terms.filter((term) => items.some((item) => item.definition === term.definition.index));
@@ -143,16 +146,16 @@ export function calendarPart(population) {
     day = firstOfMonth(year, month + 1);
   }
   const zones = terms.map((term) => term.zone.name).filter((name, at, all) => name !== all[at - 1]);
-  // The server writes no sign as a space, and equal nodes spare the comparison of thousands of cells.
-  const legend = KINDS.map(([name, sign, words]) =>
-    element("li", {}, element("span", { class: name, "aria-hidden": "true" }, sign || " "), words),
-  );
+  const legend = KINDS.map(([name, sign, words]) => element("li", {}, element("span", { class: name, "aria-hidden": "true" }, sign), words));
+  const described = { class: "bands", role: "group", "aria-label": "Calendar. The arrow keys move between its cells." };
+  const drawing = element("div", described, ...(isHourly ? byHour : byDay)(population, links, cells, months));
+  enableArrowKeys(drawing);
   return [
     element(
       "section",
       { class: "panel calendar" },
       element("h2", {}, "Calendar", element("span", { class: "muted" }, `Times in ${zones.join(", then ")}`)),
-      element("div", { class: "bands" }, ...(isHourly ? byHour : byDay)(population, cells, months)),
+      drawing,
       element("ul", { class: "legend" }, ...legend),
     ),
   ];
@@ -160,14 +163,10 @@ export function calendarPart(population) {
 
 /**
  * Makes the calendar one tab stop, within which the arrow keys move.
- * @param {Element} calendar
+ * @param {HTMLElement} drawing
  */
-export function enableArrowKeys(calendar) {
-  const cells = [...calendar.querySelectorAll("svg a")].filter((it) => it instanceof SVGElement);
-  const drawing = calendar.querySelector(".bands");
-  if (!(drawing instanceof HTMLElement) || cells.length === 0) return;
-  drawing.setAttribute("role", "group");
-  drawing.setAttribute("aria-label", "Calendar. The arrow keys move between its cells.");
+function enableArrowKeys(drawing) {
+  const cells = [...drawing.querySelectorAll("svg a")].filter((it) => it instanceof SVGElement);
   cells[0].setAttribute("tabindex", "0");
   /** @type {(it: Element, name: string) => number} */
   const place = (it, name) => Number(it.querySelector("rect")?.getAttribute(name));

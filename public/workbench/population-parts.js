@@ -1,4 +1,4 @@
-// The population's totals and tables. They mirror totals.rs and listing.rs in app/src/pages/population/.
+// The population's totals and tables.
 
 import { counted } from "../verifier/caution.js";
 import { populationNoun } from "../verifier/derive.js";
@@ -6,13 +6,16 @@ import { isLateItem } from "../verifier/item.js";
 import { slotTime } from "../verifier/run.js";
 import { dayOfDate, spanHolds } from "../verifier/time.js";
 import { element } from "./dom.js";
-import { itemFollowUp, itemMarks, itemStatus, resultSince } from "./item.js";
+import { itemFollowUp, itemMarks, itemStatus, localStart, resultSince } from "./item.js";
 import { link, status, table, text } from "./parts.js";
-import { ROWS, listHref, localStart, runHref, unfrozenHref } from "./population-links.js";
 import { number, utc } from "./text.js";
 
 /** @typedef {import("../verifier/population.js").Population} Population */
 /** @typedef {import("../verifier/item.js").Item} Item */
+/** @typedef {import("./source.js").Links} Links */
+
+/** How many rows the list shows at a time. */
+export const ROWS = 50;
 
 /** @type {[string, string, (item: Item) => boolean][]} */
 const ITEM_FILTERS = [
@@ -47,11 +50,11 @@ function together(...children) {
   return fragment;
 }
 
-/** @type {(population: Population, at: number) => import("./parts.js").Cell[]} */
-function itemRow(population, at) {
+/** @type {(population: Population, links: Links, at: number) => import("./parts.js").Cell[]} */
+function itemRow(population, links, at) {
   const item = population.items[at];
   const runs = item.runs.flatMap((entry) => population.runs.get(entry) ?? []).map(({ index, body }) => {
-    const name = link(runHref(population, index), body.source);
+    const name = link(links.run(population, index), body.source);
     return element("span", { class: "run" }, name, " ", item.runs.length > 1 && item.status !== "pass" && runStatus(body));
   });
   const answer = population.followUps.find((it) => it.index === item.follow_ups.at(-1));
@@ -65,10 +68,10 @@ function itemRow(population, at) {
   ];
 }
 
-/** @type {(population: Population, run: import("../verifier/item.js").SealedRun) => import("./parts.js").Cell[]} */
-const runRow = (population, { index, sealedAt, body }) => [
+/** @type {(population: Population, links: Links, run: import("../verifier/item.js").SealedRun) => import("./parts.js").Cell[]} */
+const runRow = (population, links, { index, sealedAt, body }) => [
   text(number(index)),
-  link(runHref(population, index), utc(slotTime(body))),
+  link(links.run(population, index), utc(slotTime(body))),
   runStatus(body),
   text(body.source),
   text(body.environment ?? "Not supplied"),
@@ -77,10 +80,11 @@ const runRow = (population, { index, sealedAt, body }) => [
 
 /**
  * @param {Population} population
+ * @param {Links} links
  * @param {string} show
  * @param {number} asked How many rows come before this page's.
  */
-export function itemsPart(population, show, asked) {
+export function itemsPart(population, links, show, asked) {
   const positions = [...population.items.keys()];
   const filters = [
     ...ITEM_FILTERS.map(([value, name, keep]) => ({ value, name, rows: positions.filter((at) => keep(population.items[at])) })),
@@ -89,7 +93,7 @@ export function itemsPart(population, show, asked) {
   const choices = filters
     .filter(({ value, rows }) => rows.length > 0 || value === show || value === "")
     .map(({ value, name, rows }) => {
-      const attributes = { href: listHref(population, value), "aria-current": value === show ? "true" : null };
+      const attributes = { href: links.list(population, value), "aria-current": value === show ? "true" : null };
       return element("a", attributes, `${name} (${number(rows.length)})`);
     });
   const all = filters.find(({ value }) => value === show)?.rows ?? [];
@@ -100,15 +104,15 @@ export function itemsPart(population, show, asked) {
     ? bareTable(
         "Runs",
         ["#Entry", "Time", "Result", "Source", "Environment", "Sealed"],
-        rows.flatMap((entry) => population.runs.get(entry) ?? []).map((run) => runRow(population, run)),
+        rows.flatMap((entry) => population.runs.get(entry) ?? []).map((run) => runRow(population, links, run)),
       )
     : bareTable(
         "Items",
         ["#No.", "Start, local time", "Start", "Status", "Runs", "Follow-up"],
-        rows.map((at) => itemRow(population, at)),
+        rows.map((at) => itemRow(population, links, at)),
       );
   /** @type {(words: string, to: number) => Element} */
-  const turn = (words, to) => element("a", { class: "button quiet", href: listHref(population, show, to) }, words);
+  const turn = (words, to) => element("a", { class: "button quiet", href: links.list(population, show, to) }, words);
   return [
     element("h2", {}, "Items"),
     element("nav", { class: "filters", "aria-label": "Filter the items" }, ...choices),
@@ -117,18 +121,18 @@ export function itemsPart(population, show, asked) {
       "div",
       { class: "pager" },
       all.length > 0 && element("span", { class: "muted" }, `${number(cursor + 1)} to ${number(end)} of ${number(all.length)}`),
-      cursor > 0 && turn("Previous page", cursor - ROWS),
+      cursor > 0 && turn("Previous page", Math.max(0, cursor - ROWS)),
       end < all.length && turn("Next page", end),
     ),
   ];
 }
 
-/** @param {Population} population */
-export function totalsPart(population) {
+/** @type {(population: Population, links: Links) => Element[]} */
+export function totalsPart(population, links) {
   /** @type {(title: string, total: number, lines: [string, number, string?][]) => Element} */
   const sum = (title, total, lines) => {
     const rows = lines.map(([words, n, show], at) => {
-      const figure = n > 0 && show ? link(listHref(population, show), number(n)) : number(n);
+      const figure = n > 0 && show ? link(links.list(population, show), number(n)) : number(n);
       return element("div", { class: at === total ? "total" : null }, element("dt", {}, words), element("dd", {}, figure));
     });
     return element("section", { class: "panel" }, element("h3", {}, title), element("dl", { class: "sum" }, ...rows));
@@ -154,15 +158,15 @@ export function totalsPart(population) {
   ];
 }
 
-/** @param {Population} population */
-export function differencesPart(population) {
+/** @type {(population: Population, links: Links) => (Element | false)[]} */
+export function differencesPart(population, links) {
   /** @type {(show: "sealed_later" | "conflicts", title: string, lead: string, ...rest: import("./dom.js").Child[]) => Element | false} */
   const notice = (show, title, lead, ...rest) => {
     const strong = element("strong", {}, `${title}: ${counted(population[show].length, "run")}.`);
-    const listed = link(listHref(population, show), "List them");
+    const listed = link(links.list(population, show), "List them");
     return population[show].length > 0 && element("div", { class: "notice warn" }, strong, ` ${lead} `, listed, ...rest);
   };
-  const [lead, anew] = ["Such runs are not in this population or its samples.", link(unfrozenHref(population), "freeze anew")];
+  const [lead, anew] = ["Such runs are not in this population or its samples.", link(links.unfrozen(population), "freeze anew")];
   return [
     notice("sealed_later", "Sealed after the freeze", lead, ", or ", anew, " to take them in."),
     notice("conflicts", "Sealed with two results", "A slot takes the worse.", ", and ask the company why they differ."),

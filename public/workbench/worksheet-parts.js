@@ -1,4 +1,4 @@
-// The pieces of a worksheet. They use neither the network nor the address, so a workpaper's page can show them too.
+// The pieces of a worksheet.
 
 import { populationNoun } from "../verifier/derive.js";
 import { isSeededDraw } from "../verifier/draw.js";
@@ -9,8 +9,8 @@ import { code, pairs, status, text } from "./parts.js";
 import { asStored, number, plainText, sentence, tally, utc } from "./text.js";
 
 /** @typedef {import("../verifier/worksheet.js").WorksheetRow} WorksheetRow */
+/** @typedef {import("./source.js").Links} Links */
 
-/** It mirrors app/src/pages/samples/worksheet.rs, as do the parameters and the cells. */
 export const WORKSHEET_COLUMNS = [
   "No.",
   "Item",
@@ -172,15 +172,9 @@ export function checkedDraws(sample, rows) {
 }
 
 /**
- * Where an item's parts have pages of their own.
- * @typedef {{run: (entry: number) => string, record: (evidenceId: string) => string,
- *   attachment: (entry: number) => string}} WorksheetLinks
- */
-
-/**
  * @param {import("../verifier/worksheet.js").TestedRun} tested
  * @param {WorksheetRow} row
- * @param {WorksheetLinks} [links]
+ * @param {Links} [links]
  */
 function testedRunPart({ run: { index, body, sealedAt }, records, doubts }, { population }, links) {
   /** @type {(href: string | undefined, words: string) => Node} */
@@ -202,7 +196,7 @@ function testedRunPart({ run: { index, body, sealedAt }, records, doubts }, { po
     );
   }
   return [
-    element("h3", {}, named(links?.run(index), `Run of ${body.source}`)),
+    element("h3", {}, named(links?.run(population, index), `Run of ${body.source}`)),
     element("small", {}, `Started ${utc(body.time)}, ${body.adopted ? "adopted" : "sealed"} ${utc(sealedAt)}. ${tally(body.counts)}.`),
     population.conflicts.includes(index) && element("p", { class: "notice warn" }, "This run was also sealed with other results."),
     ...doubts.map((it) => element("p", { class: `notice ${it.state === "failed" ? "bad" : "warn"}` }, sentence(it.message))),
@@ -213,11 +207,11 @@ function testedRunPart({ run: { index, body, sealedAt }, records, doubts }, { po
 /**
  * @param {import("../verifier/item.js").SealedFollowUp} followUp
  * @param {import("../verifier/item.js").SealedFollowUp[]} all The item's.
- * @param {WorksheetLinks} [links]
+ * @param {string} [href] Of its attachment.
  */
-function followUpPart({ index, sealedAt, body }, all, links) {
+function followUpPart({ index, sealedAt, body }, all, href) {
   const correction = all.find((it) => it.body.corrects === index);
-  const file = body.attachment && (links ? element("a", { href: links.attachment(index) }, plainText(body.attachment.name)) : plainText(body.attachment.name));
+  const file = body.attachment && (href ? element("a", { href }, plainText(body.attachment.name)) : plainText(body.attachment.name));
   const texts = { Cause: body.cause, Action: body.action, "Compensating control": body.compensating_control, Ticket: body.ticket };
   const remarks = [
     body.resolved ? "Resolved" : `Not resolved${body.until ? `; stands for the same failure until ${utc(body.until)}` : ""}`,
@@ -237,7 +231,7 @@ function followUpPart({ index, sealedAt, body }, all, links) {
 /**
  * All that is known of one item.
  * @param {WorksheetRow} row
- * @param {WorksheetLinks} [links]
+ * @param {Links} [links]
  * @returns {import("./dom.js").Child[]}
  */
 export function worksheetDetail(row, links) {
@@ -250,7 +244,7 @@ export function worksheetDetail(row, links) {
     item.runs.length === 0 && element("p", {}, "No run is sealed for this slot, so it stays in the sample as a deviation."),
     isAnswerable && element("h3", {}, "Follow-up"),
     isAnswerable && element("small", {}, `Due by ${utc(item.follow_up_due)}.${answers.length > 0 ? "" : " None was sealed before the freeze."}`),
-    ...answers.map((it) => followUpPart(it, answers, links)),
+    ...answers.map((it) => followUpPart(it, answers, links?.attachment(population, it.index))),
     ...runs.flatMap((run) => testedRunPart(run, row, links)),
   ];
 }

@@ -10,9 +10,8 @@ import { WORKSHEET_COLUMNS, worksheetCells, worksheetDetail, worksheetTable } fr
 /**
  * @typedef {object} WorksheetOptions
  * @property {boolean} isPinned Whether the key that vouches for the records was obtained another way.
- * @property {import("./worksheet-parts.js").WorksheetLinks} [links]
- * @property {{get: (row: WorksheetRow) => boolean, set: (row: WorksheetRow, isTicked: boolean) => void}} [ticks]
- *   Keeps them beyond this page.
+ * @property {import("./source.js").Links} [links]
+ * @property {import("./source.js").Ticks} [ticks]
  */
 
 /**
@@ -70,6 +69,7 @@ export function worksheetView(sample, rows, { isPinned, links, ticks }) {
   });
   take(0);
   evaluate();
-  const keys = "Click a row or Tab into the table. ↓ ↑ or J K step, N goes to the next proposed deviation, Space ticks. Your ticks stay in this browser.";
-  return { sheet: [element("p", { class: "muted keys" }, keys), element("div", { class: "worksheet" }, table, pane)], evaluation };
+  const keys = "Click a row or Tab into the table. ↓ ↑ or J K step, N goes to the next proposed deviation, Space ticks.";
+  const kept = ticks ? " Your ticks stay in this browser." : " Ticks here are not kept; yours go in the workbook.";
+  return { sheet: [element("p", { class: "muted keys" }, keys, kept), element("div", { class: "worksheet" }, table, pane)], evaluation };
 }

@@ -82,7 +82,7 @@ fn an_overdue_item_that_was_replaced_still_counts() {
     let drawn = Drawn::new();
     let (path, (_server, admin), home) = (drawn.replaced_earlier("01-22"), drawn.serve(), &drawn.home);
     assert_eq!(admin.json(&format!("/api/v1{path}"))["items"][3]["id"], id("01-22"));
-    admin.get(&path).is(200).says("Replaced, and still counts").says("No timely follow-up");
+    admin.get(&path).is(200).says("in the sample</dt><dd>4</dd>").says("Proposed deviations</dt><dd>1</dd>");
 
     let mut bundle = Bundle::unzip(&admin.get(&format!("/api/v1{path}/bundle")).is(200).bytes);
     assert!(bundle.text("summary.html").contains("1 of 4 sampled items"));

@@ -57,6 +57,11 @@ fn page(caller: &Caller, period: &str) -> crate::routes::caller::Answer {
     caller.get(caller.get(&format!("/controls/CTL-A/population?period={period}")).is(303).header("location"))
 }
 
+/// A line of the server's totals.
+fn total(words: &str, n: u64) -> String {
+    format!("<dt>{words}</dt><dd>{n}</dd>")
+}
+
 #[test]
 fn either_kind_of_checkpoint_freezes_a_population() {
     let home = sealed();
@@ -118,10 +123,16 @@ fn the_page_has_a_stable_address_and_claims_nothing() {
     assert!(
         stable.starts_with("/controls/CTL-A/population?period=2026-Q3&freeze=5.") && stable.ends_with("&show=fail")
     );
-    auditor.get(stable).is(200).says("Missed (89)").hides("verified").hides("complete as").hides("after the freeze: ");
+    auditor.get(stable).is(200).says(&total("Missed", 89)).says(&total("Sealed after the freeze", 0));
+    auditor
+        .get(stable)
+        .says("Not checked by your browser")
+        .says("population.csv")
+        .hides("verified")
+        .hides("complete as");
     home.emit(&plain("CTL-A", "2026-08-01T06:00:00Z", &["fail"]), &[]);
-    auditor.get(stable).is(200).says("Missed (89)").says("Sealed after the freeze: 1 run.");
-    page(&auditor, "2026-Q3").is(200).says("Missed (88)");
+    auditor.get(stable).is(200).says(&total("Missed", 89)).says(&total("Sealed after the freeze", 1));
+    page(&auditor, "2026-Q3").is(200).says(&total("Missed", 88));
 
     for (query, words) in
         [("show=x", "is not a filter"), ("freeze=5", "is not a freeze"), ("period=Q3", "is not a period")]
@@ -139,10 +150,13 @@ fn the_index_is_reconciled_and_decides_nothing() {
     page(&auditor, DAYS).says("It agrees with the log");
     let overview = auditor.get("/?period=2026-07").text();
     home.index().execute("UPDATE evidence_index SET entry_index = 77 WHERE result = 'fail'", []).unwrap();
-    page(&auditor, DAYS).says("Failed (1)").says("is missing from the index").says("Extra: 1 record for entry 77");
+    page(&auditor, DAYS)
+        .says(&total("Failed", 1))
+        .says("is missing from the index")
+        .says("Extra: 1 record for entry 77");
     assert_eq!(auditor.get("/?period=2026-07").text(), overview);
     home.index().execute("DROP TABLE evidence_index", []).unwrap();
-    page(&auditor, DAYS).is(200).says("Failed (1)").says("It could not be read");
+    page(&auditor, DAYS).is(200).says(&total("Failed", 1)).says("It could not be read");
 }
 
 #[test]

@@ -76,23 +76,6 @@ fn unanswered_counts_missed_slots() {
 }
 
 #[test]
-fn a_failure_sealed_after_the_freeze_shows_in_its_row() {
-    let home = Home::new();
-    home.register("CTL-A", json!({ "effective_from": "2026-07-01", "effective_to": "2026-07-02" }));
-    let seal = |time: &str, result, flags: &[&str]| home.emit(&plain("CTL-A", time, &[result]), flags);
-    seal("2026-07-01T06:00:00Z", "pass", &[]);
-    seal("2026-07-02T06:00:00Z", "pass", &[]);
-    let server = Server::start(&home, &[]);
-    let auditor = server.caller(&home, "auditor", &[]);
-    let frozen = auditor.get("/controls/CTL-A/population?period=2026-Q3").is(303).header("location").to_owned();
-    seal("2026-07-01T07:00:00Z", "fail", &[]);
-    seal("2026-07-02T07:00:00Z", "fail", &["--environment", "dev"]);
-    seal("2026-07-02T08:00:00Z", "pass", &[]);
-    let is_marked = |item| row(&auditor, &frozen, item)[3].ends_with("Fail sealed after the freeze");
-    assert_eq!(["id=\"item-1\"", "id=\"item-2\""].map(is_marked), [true, false]);
-}
-
-#[test]
 fn a_page_says_that_the_data_failed_before_it_gives_its_verdict() {
     let Sealed { home, a_june, a_july, .. } = Sealed::new();
     let errored = home.emit(&plain("CTL-A", "2026-07-03T06:00:00Z", &["error"]), &[]);

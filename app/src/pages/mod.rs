@@ -10,9 +10,7 @@ mod health;
 mod home;
 mod overview;
 mod plain;
-mod population;
 mod row_changes;
-mod samples;
 mod search;
 mod trail;
 
@@ -26,8 +24,6 @@ pub use health::{HealthCheck, HealthPage, HealthRow};
 pub use home::{HomePage, OwnedControl, Task};
 pub use overview::{ControlRow, OverviewPage, PopulationSummary};
 pub use plain::{LinkPage, PersonaCard, ProblemPage, SignInPage, SwitchPage, TrustPage};
-pub use population::{IndexTotals, PopulationPage, population_csv};
 pub use row_changes::RowChangesPage;
-pub use samples::{DrawForm, SamplesPage, WorksheetPage};
 pub use search::{Hit, SearchPage};
 pub use trail::TrailPage;

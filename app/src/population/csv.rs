@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use tickmark_evidence::population::Population;
+use jiff::tz::TimeZone;
+use tickmark_evidence::population::{Item, Population};
 
-use super::{local_start, wall_clock};
 use crate::{
     item::{follow_up_words, marks_of},
     sheets::{Cell, csv_line},
@@ -12,6 +12,13 @@ use crate::{
 
 const HEADER: &str =
     "item_id,number,status,start_utc,end_utc,start_local,marks,runs,sources,rule_version,follow_up,freeze";
+
+/// Its start on the clocks of the control's time zone.
+fn local_start(population: &Population, item: &Item) -> String {
+    let term = population.schedule.terms().iter().find(|term| term.definition.index == item.definition);
+    let time = term.map_or(&TimeZone::UTC, |term| &term.zone).to_datetime(item.start.timestamp());
+    time.strftime("%F %H:%M").to_string()
+}
 
 pub fn population_csv(population: &Population) -> String {
     // Without the byte order mark, Excel guesses the encoding.
@@ -24,7 +31,7 @@ pub fn population_csv(population: &Population) -> String {
             item.status.as_str().into(),
             item.start.to_string(),
             item.end.to_string(),
-            wall_clock(local_start(population, item)),
+            local_start(population, item),
             marks_of(item).join("; "),
             item.runs.len().to_string(),
             Vec::from_iter(sources).join("; "),

@@ -1,0 +1,13 @@
+//! A control's population. The browser draws it (`public/workbench/population.js`), and only the browser can say that
+//! it is complete. The page gives the frame, and the server's totals until then.
+
+mod csv;
+mod data;
+mod index;
+mod page;
+
+pub use csv::population_csv;
+pub(crate) use data::frozen;
+pub use data::{IndexTotals, Show};
+pub use page::PopulationPage;
+pub(crate) use page::{ServerTotals, Sum};

@@ -1,0 +1,15 @@
+//! A control's samples: the form that draws one, the team's earlier draws, and the frame of a sample's worksheet.
+
+mod amend;
+mod form;
+mod page;
+mod worksheet;
+
+pub use form::DrawForm;
+pub use page::SamplesPage;
+use tickmark_evidence::draw::Sample;
+pub use worksheet::WorksheetPage;
+
+fn periods(sample: &Sample) -> String {
+    sample.draws.iter().map(|draw| draw.period.to_string()).collect::<Vec<_>>().join(" and ")
+}

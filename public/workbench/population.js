@@ -1,0 +1,65 @@
+// A population: proves it, gives the verdict, and draws it from the proven entries.
+
+import { counted } from "../verifier/caution.js";
+import { populationNoun } from "../verifier/derive.js";
+import { Steps } from "../verifier/steps.js";
+import { dateOfDay } from "../verifier/time.js";
+import { element, fill } from "./dom.js";
+import { HEADINGS, foldSteps, pinAdvice, showPending, showVerdict } from "./panel.js";
+import { calendarPart } from "./population-calendar.js";
+import { differencesPart, itemsPart, termsPart, totalsPart } from "./population-parts.js";
+import { provePopulation } from "./source.js";
+import { utc } from "./text.js";
+import { adoptedRuns } from "./worksheet-parts.js";
+
+/**
+ * @param {Element} panel
+ * @param {import("./source.js").Population} population
+ * @param {Steps} steps
+ */
+function showComplete(panel, population, steps) {
+  const { control_id, items, days, sealed_by, provisional, definitions, runs } = population;
+  const frozenRuns = runs.size - population.sealed_later.length;
+  const what = definitions.length > 0 ? counted(items.length, populationNoun(population)) : `No schedule; ${counted(frozenRuns, "run")}`;
+  panel.querySelector("h2")?.replaceChildren(`${what}, complete as sealed by ${utc(sealed_by)}${provisional ? " (provisional)" : ""}`);
+  const gaps = items.every((item) => item.start === item.end)
+    ? "A run that was never sent cannot show here."
+    : "A run that was never sent shows as a missed slot.";
+  const meaning = element(
+    "p",
+    {},
+    element("strong", {}, `${HEADINGS[steps.state]}.`),
+    ` Of the runs of ${control_id} for ${dateOfDay(days.first)} to ${dateOfDay(days.last)}, none that was sealed is left out. ${gaps}${adoptedRuns(population)}`,
+    provisional && " The period and its grace had not ended at that time, so more may follow.",
+    ...pinAdvice(steps),
+  );
+  panel.querySelector("p")?.replaceWith(meaning);
+  foldSteps(panel, element("p", { class: "hash" }, `Freeze: ${population.freeze}`));
+}
+
+/**
+ * Fills the page's parts `differences`, `calendar`, `totals`, `items` and `terms`. If the proof breaks off, they stay.
+ * @param {Element} panel
+ * @param {import("./source.js").Source} source
+ * @param {import("./source.js").Frozen} subject
+ * @returns {Promise<((show: string, cursor: number) => void) | undefined>} Lists other rows, with no new proof.
+ */
+export async function showPopulation(panel, source, subject) {
+  showPending(panel);
+  const [steps, { links }] = [new Steps(), source];
+  const proven = await provePopulation(steps, source, subject);
+  const population = await steps.run("page", "Does this page show what was sealed?", proven, (it, step) => {
+    fill({
+      differences: differencesPart(it, links),
+      calendar: calendarPart(it, links),
+      totals: totalsPart(it, links),
+      items: itemsPart(it, links, "", 0),
+      terms: termsPart(it),
+    });
+    step.note = "yes, your browser drew the calendar, the tables and the totals of schedule and log";
+    return it;
+  });
+  showVerdict(panel, steps, "population");
+  if (population && steps.holds) showComplete(panel, population, steps);
+  return population && ((show, cursor) => fill({ items: itemsPart(population, links, show, cursor) }));
+}

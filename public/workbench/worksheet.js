@@ -1,0 +1,88 @@
+// A sample: proves its populations, repeats its draws, checks its records, and draws the worksheet from them.
+
+import { readSample } from "../verifier/draw.js";
+import { Steps } from "../verifier/steps.js";
+import { demand } from "../verifier/verdict.js";
+import { checkDraws, checkSampledRecords, countedRows } from "../verifier/worksheet.js";
+import { element, fill } from "./dom.js";
+import { foldSteps, pinAdvice, showPending, showVerdict } from "./panel.js";
+import { provePopulation } from "./source.js";
+import { checkedDraws, sampleParameters } from "./worksheet-parts.js";
+import { worksheetView } from "./worksheet-view.js";
+
+/** @typedef {import("./source.js").Source} Source */
+
+/**
+ * Each checkpoint is remembered before the next is asked for, so all the draws are shown to be from one history.
+ * @param {Steps} steps Gets each question once, with its worst answer.
+ * @param {Source} source
+ * @param {import("../verifier/draw.js").Sample} sample
+ */
+async function provePopulations(steps, source, { control_id: control, draws }) {
+  const populations = [];
+  for (const { period, freeze } of draws) {
+    const own = new Steps();
+    populations.push(await provePopulation(own, source, { control, period, freeze }));
+    for (const step of own.list) {
+      const at = steps.list.findIndex(({ id }) => id === step.id);
+      if (at < 0) steps.list.push(step);
+      else if (step.state !== "verified" && steps.list[at].state !== "failed") steps.list[at] = step;
+    }
+    if (!own.holds) return [...populations, undefined];
+  }
+  return populations;
+}
+
+/**
+ * Fills the page's parts `subject`, `parameters`, `sheet` and `evaluation`. If the draw is not proven, they stay.
+ * @param {Element} panel
+ * @param {Source} source
+ * @param {string | undefined} id
+ * @returns {Promise<import("./source.js").WorksheetRow[]>} The rows that it shows.
+ */
+export async function showWorksheet(panel, source, id) {
+  showPending(panel);
+  const steps = new Steps();
+  const asked = await steps.run("sample", "Is it the sample that you opened?", id, async (wanted, step) => {
+    const given = await source.sample(wanted);
+    const sample = await readSample(given.text);
+    demand(sample.id === wanted, `the server sent the parameters of another sample, ${sample.id}`);
+    step.note = "yes, its id is the digest of its parameters";
+    return { ...given, sample };
+  });
+  if (!asked) {
+    showVerdict(panel, steps, "sample");
+    return [];
+  }
+  const { sample } = asked;
+  const drawn = await checkDraws(steps, sample, await provePopulations(steps, source, sample));
+  const shown = await steps.run("page", "Does this page show that sample?", drawn, (rows, step) => {
+    const title = `${sample.control_id}, ${sample.draws.map((draw) => draw.period).join(" and ")}`;
+    fill({
+      subject: [element("p", { class: "kicker" }, `Sample ${sample.id}`), element("h1", {}, title)],
+      parameters: sampleParameters(sample, rows),
+      sheet: [],
+      evaluation: [element("p", {}, "No conclusion follows from a sample that your browser has not checked.")],
+    });
+    step.note = "yes, your browser drew the rows and the parameters";
+    return { rows, ticks: source.ticks(sample) };
+  });
+  await checkSampledRecords(steps, shown?.rows, asked.objectsOf, asked.altered);
+  showVerdict(panel, steps, "sample");
+  if (!shown) return [];
+
+  const rows = countedRows(shown.rows);
+  const isPinned = steps.list.some((step) => step.id === "key" && step.state === "verified");
+  const { sheet, evaluation } = worksheetView(sample, rows, { isPinned, links: source.links, ticks: shown.ticks });
+  fill({ sheet });
+  // The evaluation names the rows that are in doubt. Any other doubt leaves it nothing to stand on.
+  const isInDoubt = rows.some((row) => row.authentic === "failed" || (row.authentic !== "verified" && row.item.runs.length > 0 && !row.isReplaced));
+  if (isInDoubt || steps.holds) fill({ evaluation: [evaluation] });
+  if (steps.holds) {
+    // Nothing but her memory ties the parameters to what she typed.
+    const advice = "Each sampled record is exactly what was sealed. See that the parameters above are the ones you gave.";
+    panel.querySelector("p")?.replaceWith(...checkedDraws(sample, rows), element("p", {}, advice, ...pinAdvice(steps)));
+    foldSteps(panel);
+  }
+  return rows;
+}
