@@ -1,5 +1,8 @@
 //! Tickmark's pages and documents: data in, HTML out, no I/O.
 
+// The type of a page is as deep as its markup.
+#![recursion_limit = "256"]
+
 mod address;
 pub mod facts;
 mod frame;
