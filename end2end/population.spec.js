@@ -65,8 +65,8 @@ test("a population is proven, stays frozen, and leads to its runs and rows", asy
   await expect(page.locator("#differences")).toBeEmpty();
 });
 
-test("every kind of schedule and list is drawn, with the items that the server finds", async ({ company, auditor, page }) => {
-  const served = async () => (await page.request.get(page.url().replace("/controls/", "/api/v1/controls/"))).json();
+test("every kind of schedule and list is drawn, with the items that the server finds", { tag: "@firefox" }, async ({ company, auditor, page }) => {
+  const served = async () => (await page.request.get(page.url().replace("/controls/", "/api/v1/controls/").split("&show")[0])).json();
   const schedules = [
     ["2026-10-24..2026-10-26", { frequency: "every 20 minutes", time_zone: "Europe/Warsaw" }, /219 slots/],
     ["2026-07-01..2026-10-31", { frequency: "every 6 hours", time_zone: "Australia/Lord_Howe", offset: "90m" }, /492 slots/],
