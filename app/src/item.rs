@@ -2,14 +2,11 @@
 
 use std::cmp::Reverse;
 
-use leptos::prelude::*;
 use tickmark_evidence::{
     population::{FollowedUp, Item, ItemStatus, Population, Timing},
     record::CheckResult,
     run::Run,
 };
-
-use crate::parts::badge;
 
 /// The class and the word of its status.
 pub fn status_of(item: &Item) -> (&'static str, &'static str) {
@@ -21,11 +18,6 @@ pub fn status_of(item: &Item) -> (&'static str, &'static str) {
         ItemStatus::Incomplete => ("incomplete", "Incomplete"),
         ItemStatus::Missed => ("missed", "Missed"),
     }
-}
-
-pub fn item_status(item: &Item) -> AnyView {
-    let (class, word) = status_of(item);
-    badge(class, word)
 }
 
 /// The worst run sealed for its slot after the freeze, unless that passed. Its frozen status would hide it.

@@ -3,17 +3,18 @@
 
 mod drawing;
 mod explanation;
+mod records;
 mod search;
 mod tables;
 
-use leptos::prelude::*;
+use leptos::{either::Either, prelude::*};
 pub use search::LineageSearchPage;
 use serde_json::json;
 use tickmark_evidence::lineage::{Activity, Graph, Kind, Node};
 
 use crate::{
-    Address, Page,
-    parts::{Status, crumbs, damage_notice, link, notice, text},
+    Address,
+    components::{Crumbs, Damage, Link, Notice, Page, Pending, Status, Tone},
     plain_text,
     text::utc,
 };
@@ -81,36 +82,27 @@ fn target(graph: &Graph, at: usize) -> String {
 }
 
 /// For a record's page; none for a check that does not say what content it read.
-pub(crate) fn links(record: &Activity) -> Option<AnyView> {
+#[component]
+pub fn LineageLinks<'a>(record: &'a Activity) -> impl IntoView {
     let button = |page: &str, words: &'static str| {
-        view! { <a class="button quiet" href=format!("/records/{}/{page}", record.evidence_id)>{words}</a> }.into_any()
+        view! { <a class="button quiet" href=format!("/records/{}/{page}", record.evidence_id)>{words}</a> }
     };
     let graph =
         (record.is_job || !record.contents().is_empty()).then(|| button("lineage", "Show the lineage graph"))?;
     let account = record.is_job.then(|| button("explanation", "How this output was produced"));
-    Some(view! { <div class="actions">{graph}{account}</div> }.into_any())
+    Some(view! { <div class="actions">{graph}{account}</div> })
 }
 
-impl LineagePage {
-    fn kicker(&self) -> &'static str {
-        if self.explains { "How this output was produced" } else { "Lineage" }
-    }
-
-    fn more(&self) -> Option<AnyView> {
-        let next = match self.larger {
-            Some(size) => link(self.address.with("size", size).href(), "Show more"),
-            None => text("Open a job at the edge to go on from there."),
-        };
-        self.is_cut.then(|| notice("info", "Only the nearest records are shown.", next))
-    }
-}
-
-fn unreadable(records: &[(String, String)]) -> Vec<AnyView> {
-    let one = |(id, why): &(String, String)| {
-        let (record, why) = (link(format!("/records/{id}"), id), text(why));
-        notice("warn", "A record that may belong here could not be opened.", view! { {record}": "{why} }.into_any())
-    };
-    records.iter().map(one).collect()
+#[component]
+fn Unreadable<'a>(records: &'a [(String, String)]) -> impl IntoView {
+    let notices = records.iter().map(|(id, why)| {
+        view! {
+            <Notice tone=Tone::Warn title="A record that may belong here could not be opened.">
+                <Link href=format!("/records/{id}") words=id/>": "{why.as_str()}
+            </Notice>
+        }
+    });
+    notices.collect_view()
 }
 
 impl Page for LineagePage {
@@ -118,41 +110,39 @@ impl Page for LineagePage {
     const SCRIPT: Option<&'static str> = Some("lineage");
 
     fn title(&self) -> String {
-        self.kicker().into()
+        if self.explains { "How this output was produced" } else { "Lineage" }.into()
     }
 
-    fn view(self) -> AnyView {
+    fn view(&self) -> AnyView {
         let Some(focus) = self.graph.records.first() else { return ().into_any() };
         let record = format!("/records/{}", focus.evidence_id);
-        let shown: Vec<_> =
-            self.graph.records.iter().map(|it| json!({ "id": it.evidence_id, "traced": it.traced })).collect();
-        let shown = serde_json::Value::from(shown).to_string();
-        let title = plain_text(focus.dataset.as_deref().unwrap_or(&focus.name));
-        let line = plain_text(&format!("{} · {} · {}", focus.name, focus.control_id, utc(focus.time)));
+        let shown = self.graph.records.iter().map(|it| json!({ "id": it.evidence_id, "traced": it.traced }));
+        let records = serde_json::Value::from_iter(shown).to_string();
         let (other, words) =
             if self.explains { ("lineage", "Show the graph") } else { ("explanation", "How this output was produced") };
-        let other = format!("{record}/{other}");
         let body = if self.explains { explanation::view(&self.graph) } else { tables::view(&self.graph) };
-        let (kicker, more, unreadable) = (self.kicker(), self.more(), unreadable(&self.unreadable));
-        let damage = self.damage.as_deref().map(damage_notice);
+        let more = match self.larger {
+            Some(size) => Either::Left(view! { <Link href=self.address.with("size", size).href() words="Show more"/> }),
+            None => Either::Right("Open a job at the edge to go on from there."),
+        };
         view! {
-            {crumbs(vec![("/lineage".into(), "Lineage".into()), (record, "Record".into())])}
+            <Crumbs links=vec![("/lineage".into(), "Lineage".into()), (record.clone(), "Record".into())]/>
             <div class="heading">
-                <div id="subject"><p class="kicker">{kicker}</p><h1>{title}</h1><p class="muted">{line}</p></div>
+                <div id="subject">
+                    <p class="kicker">{self.title()}</p>
+                    <h1>{focus.dataset.as_deref().unwrap_or(&focus.name)}</h1>
+                    <p class="muted">{format!("{} · {} · {}", focus.name, focus.control_id, utc(focus.time))}</p>
+                </div>
                 <div class="actions">
-                    <a class="button quiet" href=other>{words}</a>
+                    <a class="button quiet" href=format!("{record}/{other}")>{words}</a>
                     <button id="print" class="button quiet" type="button" hidden>"Print"</button>
                 </div>
             </div>
-            {damage}
-            {unreadable}
-            <section id="verification" class="verdict" data-state="pending" data-records=shown>
-                <h2>"Authenticity not checked yet"</h2>
-                <p>"Your browser makes this check, and needs JavaScript for it. Until it has, what follows is only the server's word."</p>
-            </section>
-            {more}
+            <Damage why=self.damage.as_deref()/>
+            <Unreadable records=&self.unreadable/>
+            <Pending title="Authenticity not checked yet" records/>
+            {self.is_cut.then(|| view! { <Notice tone=Tone::Info title="Only the nearest records are shown.">{more}</Notice> })}
             <div id="lineage">{body}<p class="muted limits">{LIMITS}</p></div>
-        }
-        .into_any()
+        }.into_any()
     }
 }

@@ -1,13 +1,12 @@
 //! Finding jobs by a field of their envelope, by a hash, or by a file.
 
-use leptos::prelude::*;
+use leptos::{either::EitherOf3, prelude::*};
 use tickmark_evidence::lineage::Activity;
 
-use super::tables::{RECORD_COLUMNS, record_row};
+use super::{Unreadable, records::Records, search_for};
 use crate::{
-    Address, Page,
-    parts::{empty, notice, pager, table, text},
-    text::sentence,
+    Address,
+    components::{Field, Notice, Page, Pager, Refusal, Title, Tone},
 };
 
 #[derive(Default)]
@@ -37,52 +36,51 @@ const FIELDS: [(&str, &str, &str); 9] = [
     ("Output hash", "output_hash", "sha256:…"),
 ];
 
-fn listing(title: &'static str, records: &[Activity], none: &'static str) -> AnyView {
-    let rows = records.iter().map(|it| record_row(it, format!("/records/{}/lineage", it.evidence_id)));
-    let body = if records.is_empty() { empty(none) } else { table(title, &RECORD_COLUMNS, rows) };
-    view! { <section><h2>{title}</h2>{body}</section> }.into_any()
+#[component]
+fn Listing<'a>(title: &'static str, records: &'a [Activity], empty: &'static str) -> impl IntoView {
+    view! { <section><h2>{title}</h2><Records label=title records leads_to="/lineage" empty/></section> }
 }
 
-impl LineageSearchPage {
-    /// What a match with these jobs does not show.
-    fn doubts(&self, makers: &[Activity]) -> Vec<AnyView> {
-        let envelope = match self.is_envelope_sealed {
-            _ if makers.is_empty() => None,
-            Some(true) => None,
-            Some(false) if makers.iter().all(|it| it.file_hash.is_some()) => Some(notice(
-                "bad",
-                "The envelope in your file is not one that was sealed.",
-                text("Only its content matches. The envelope was edited, or its run was not sealed or is outside your access: rely on none of its words."),
-            )),
-            Some(false) => Some(notice(
-                "warn",
-                "The envelope in your file could not be checked.",
-                text("Only its content matches, as a job below reported no hash of the whole file. Compare the envelope with that job's record, or run \"tickmark envelope verify\"."),
-            )),
-            None => Some(view! { <p class="muted">"Only the content is matched. To check an envelope that lies beside a file, run \"tickmark envelope verify\"."</p> }.into_any()),
-        };
-        let several = makers.iter().any(|it| (&it.name, &it.environment) != (&makers[0].name, &makers[0].environment));
-        let several =
-            several.then(|| notice("warn", "Several jobs made this content.", text("Each is only a candidate.")));
-        envelope.into_iter().chain(several).collect()
-    }
+/// What a match with these jobs does not show.
+#[component]
+fn Doubts<'a>(makers: &'a [Activity], is_envelope_sealed: Option<bool>) -> impl IntoView {
+    let first = makers.first()?;
+    let envelope = match is_envelope_sealed {
+        Some(true) => None,
+        Some(false) if makers.iter().all(|it| it.file_hash.is_some()) => Some(EitherOf3::A(view! {
+            <Notice tone=Tone::Bad title="The envelope in your file is not one that was sealed.">
+                "Only its content matches. The envelope was edited, or its run was not sealed or is outside your access: rely on none of its words."
+            </Notice>
+        })),
+        Some(false) => Some(EitherOf3::B(view! {
+            <Notice tone=Tone::Warn title="The envelope in your file could not be checked.">
+                "Only its content matches, as a job below reported no hash of the whole file. Compare the envelope with that job's record, or run \"tickmark envelope verify\"."
+            </Notice>
+        })),
+        None => Some(EitherOf3::C(view! {
+            <p class="muted">"Only the content is matched. To check an envelope that lies beside a file, run \"tickmark envelope verify\"."</p>
+        })),
+    };
+    let several = makers.iter().any(|it| (&it.name, &it.environment) != (&first.name, &first.environment));
+    Some(view! {
+        {envelope}
+        {several.then(|| view! { <Notice tone=Tone::Warn title="Several jobs made this content.">"Each is only a candidate."</Notice> })}
+    })
+}
 
-    fn results(&self) -> AnyView {
-        let none = "Nothing in your scope matches. Clear a field and search again.";
-        match (&self.refusal, &self.makers) {
-            (Some(why), _) => notice("warn", "No search was made.", text(sentence(why))),
-            (None, None) => listing("Jobs and their outputs", &self.hits, none),
-            (None, Some((makers, has_more))) => {
-                let unmade =
-                    "No sealed job in your scope made this content. It may be a source, or have been changed since.";
-                let all = super::search_for("output_hash", self.address.get("hash"));
-                let all = has_more.then(|| view! { <p><a href=all>"All jobs that made it"</a></p> });
-                let (doubts, makers) = (self.doubts(makers), listing("Made by", makers, unmade));
-                let uses = listing("Every record with this hash", &self.hits, none);
-                view! { {doubts}{makers}{all}{uses} }.into_any()
-            }
+#[component]
+fn Results<'a>(page: &'a LineageSearchPage) -> impl IntoView {
+    let makers = page.makers.as_ref().map(|(makers, has_more)| {
+        let all = search_for("output_hash", page.address.get("hash"));
+        view! {
+            <Doubts makers is_envelope_sealed=page.is_envelope_sealed/>
+            <Listing title="Made by" records=makers
+                empty="No sealed job in your scope made this content. It may be a source, or have been changed since."/>
+            {has_more.then(|| view! { <p><a href=all>"All jobs that made it"</a></p> })}
         }
-    }
+    });
+    let title = if makers.is_some() { "Every record with this hash" } else { "Jobs and their outputs" };
+    view! { {makers}<Listing title records=&page.hits empty="Nothing in your scope matches. Clear a field and search again."/> }
 }
 
 impl Page for LineageSearchPage {
@@ -93,27 +91,19 @@ impl Page for LineageSearchPage {
         "Lineage".into()
     }
 
-    fn view(self) -> AnyView {
-        let field = |(label, name, hint): (&'static str, &'static str, &'static str)| {
-            let value = self.address.get(name).to_owned();
-            view! { <label>{label}<input name=name value=value placeholder=hint/></label> }.into_any()
-        };
-        let (fields, results) = (Vec::from(FIELDS.map(field)), self.results());
-        let (unreadable, pager) = (super::unreadable(&self.unreadable), pager(&self.address, self.next_cursor.clone()));
+    fn view(&self) -> AnyView {
+        let fields = FIELDS.map(|(label, name, hint)| view! { <Field typed=&self.address label name hint/> });
         view! {
-            <div class="heading"><div>
-                <h1>"Lineage"</h1>
-                <p class="muted">"Find the job that made some data, and follow it back. Open one to have your browser prove it."</p>
-            </div></div>
+            <Title title="Lineage" line="Find the job that made some data, and follow it back. Open one to have your browser prove it."/>
             <div id="drop" class="drop">
                 <label>"Drop a file on this page, or choose one"<input type="file" disabled/></label>
                 <p class="muted" role="status">"Your browser computes the file's hash, and needs JavaScript for it."</p>
             </div>
             <form class="fields panel lineage-fields" action="/lineage" role="search">{fields}<button class="button">"Search"</button></form>
-            {unreadable}
-            {results}
-            {pager}
-        }
-        .into_any()
+            <Unreadable records=&self.unreadable/>
+            <Refusal title="No search was made." why=self.refusal.as_deref()/>
+            {self.refusal.is_none().then(|| view! { <Results page=self/> })}
+            <Pager address=&self.address next=self.next_cursor.clone()/>
+        }.into_any()
     }
 }

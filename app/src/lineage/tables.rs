@@ -1,16 +1,10 @@
 //! The graph's page: the drawing, its links as a table, and its records.
 
 use leptos::prelude::*;
-use tickmark_evidence::lineage::{Activity, Edge, Graph, Kind, Node, Relation};
+use tickmark_evidence::lineage::{Edge, Graph, Kind, Node, Relation};
 
-use super::{drawing, hash_link, kind_word, name_of, search_for, status_of, target};
-use crate::{
-    parts::{Status, empty, link, notice, table, text, two_lines, unbroken},
-    text::utc,
-};
-
-pub const RECORD_COLUMNS: [&str; 7] =
-    ["Job or check", "Started", "Control", "Result", "Dataset", "Hash", "Prompt version"];
+use super::{drawing, hash_link, kind_word, name_of, records::Records, target};
+use crate::parts::{empty, link, notice, table, text, two_lines};
 
 fn link_row(graph: &Graph, edge: &Edge) -> Vec<AnyView> {
     let end =
@@ -33,24 +27,6 @@ fn link_row(graph: &Graph, edge: &Edge) -> Vec<AnyView> {
     vec![end(edge.from), text(how), end(edge.to), content.unwrap_or_else(|| text("–"))]
 }
 
-pub fn record_row(record: &Activity, href: String) -> Vec<AnyView> {
-    let kind = format!(
-        "{}{}",
-        if record.is_job { "Job" } else { "Check" },
-        if record.is_production { "" } else { ", outside production" }
-    );
-    vec![
-        two_lines(link(href, &record.name), kind),
-        unbroken(utc(record.time)),
-        unbroken(record.control_id.as_str()),
-        // That an envelope is complete says nothing of how its job did.
-        if record.is_job && status_of(record) == Status::Pass { text("–") } else { status_of(record).view() },
-        text(record.dataset.as_deref().unwrap_or("–")),
-        record.contents().first().map_or_else(|| text("–"), |hash| hash_link(hash)),
-        record.prompt_version.as_ref().map_or_else(|| text("–"), |it| link(search_for("prompt_version", it), it)),
-    ]
-}
-
 fn break_notice(node: &Node) -> AnyView {
     let why = "A job read content that no sealed run in your access made, although one had made a dataset of that name. \
         It was changed in between, or made by a run that was not sealed or that you cannot see.";
@@ -70,8 +46,7 @@ pub fn view(graph: &Graph) -> AnyView {
     } else {
         table("Links", &["From", "How", "To", "Content"], edges.into_iter().map(|edge| link_row(graph, edge)))
     };
-    let rows = graph.records.iter().map(|it| record_row(it, format!("/records/{}", it.evidence_id)));
-    let (drawing, records) = (drawing::view(graph), table("Records", &RECORD_COLUMNS, rows));
+    let drawing = drawing::view(graph);
     view! {
         {breaks}
         {candidates}
@@ -79,7 +54,7 @@ pub fn view(graph: &Graph) -> AnyView {
             <section><h2>"Graph"</h2>{drawing}</section>
             <section class="wide"><h2>"Links"</h2>{links}</section>
         </div>
-        <section class="wide"><h2>"Records"</h2>{records}</section>
+        <section class="wide"><h2>"Records"</h2><Records label="Records" records=&graph.records/></section>
     }
     .into_any()
 }

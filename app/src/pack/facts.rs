@@ -126,28 +126,6 @@ impl Review {
         vec![section("Coverage", coverage), section("Results", results), section("This pack", identity)]
     }
 
-    /// The first and the last date on which one of its runs may be deleted.
-    pub(super) fn retained(&self) -> Option<(tickmark_evidence::Time, tickmark_evidence::Time)> {
-        let dates = || self.population.runs.values().map(|run| run.body.retention_expires);
-        dates().min().zip(dates().max())
-    }
-
-    pub(super) fn retention(&self) -> String {
-        let years = count(self.retention_years.into(), "year");
-        let day = |time| utc(time)[..10].to_owned();
-        let runs = self.retained().map(|(first, last)| {
-            format!(" For this quarter's runs that ends between {} and {}.", day(first), day(last))
-        });
-        format!(
-            "Runs, follow-ups and sign-offs are to be kept for {years} from their sealing, or longer by regulation or margin.{}",
-            runs.unwrap_or_default()
-        )
-    }
-
-    pub(super) fn unresolved(&self) -> u64 {
-        self.incidents.iter().filter(|it| it.incident.state != State::Resolved).count() as u64
-    }
-
     pub(super) fn incident_rows(&self) -> Vec<Vec<Cell>> {
         let cells = |row: &IncidentRow| {
             let it = &row.incident;
@@ -165,16 +143,5 @@ impl Review {
             vec![it.first.start.into(), it.last.end.into(), it.count.into(), what.into(), state, said.into()]
         };
         self.incidents.iter().map(cells).collect()
-    }
-
-    /// `92 slots: 88 passed, 1 missed. 3 incidents, 1 unresolved.`
-    pub(super) fn summary(&self) -> String {
-        let it = &self.population;
-        let counts = ItemStatus::ALL.map(|status| (it.count(status), status.as_str()));
-        let counts: Vec<_> =
-            counts.iter().filter(|(n, _)| *n > 0).map(|(n, word)| format!(", {} {word}", crate::number(*n))).collect();
-        let (items, incidents) =
-            (count(it.items.len() as u64, it.noun()), count(self.incidents.len() as u64, "incident"));
-        format!("{items}{}. {incidents}, {} unresolved.", counts.concat(), self.unresolved())
     }
 }

@@ -3,20 +3,19 @@
 use askama::Template;
 use leptos::prelude::*;
 use tickmark_evidence::{
-    ControlId, Time,
+    Time,
     changes::Changes,
-    period::Period,
     sign_off::{Meaning, Signed, Standing, bar_to_effective},
 };
 
 use super::{
-    Review,
+    Awaiting, Review,
     facts::{CHANGES, INCIDENTS, change_rows, sign_off_section},
 };
 use crate::{
-    Address, ControlHeading, Page, count,
-    parts::{link, table, text, two_lines},
-    plain_text,
+    Address,
+    components::{ControlHeading, Heading, Link, Page, Table},
+    count, plain_text,
     sheets::{Cell, Section},
     text::{sentence, utc},
 };
@@ -35,9 +34,9 @@ fn minute(time: &Time) -> String {
     utc(*time)[..16].into()
 }
 
-fn rendered(template: &impl Template) -> AnyView {
+fn rendered(template: &impl Template) -> String {
     // Writing to a string cannot fail.
-    view! { <div class="pack" inner_html=template.render().unwrap_or_default()></div> }.into_any()
+    template.render().unwrap_or_default()
 }
 
 /// One pack in the signing form.
@@ -112,7 +111,7 @@ impl Page for PackPage {
         self.choice.review.title()
     }
 
-    fn view(self) -> AnyView {
+    fn view(&self) -> AnyView {
         let (review, population) = (&self.choice.review, &self.choice.review.population);
         let (mut changes, mut notes) = (change_rows(&self.changes), self.changes.notes.clone());
         if changes.len() > MAX_CHANGES {
@@ -130,16 +129,18 @@ impl Page for PackPage {
             Some(Err(why)) => Some(plain_text(&sentence(why))),
             _ => None,
         };
-        let form = self.signer.and_then(Result::ok).filter(|_| closed.is_none()).map(|(signer, is_weaker)| Form {
-            choices: std::slice::from_ref(&self.choice),
-            signer: plain_text(&signer),
-            is_weaker,
-            is_inline: true,
-        });
+        let form =
+            self.signer.clone().and_then(Result::ok).filter(|_| closed.is_none()).map(|(signer, is_weaker)| Form {
+                choices: std::slice::from_ref(&self.choice),
+                signer: plain_text(&signer),
+                is_weaker,
+                is_inline: true,
+            });
         let sign_offs = review.signed.iter().rev().map(sign_off_section).collect();
         let late = &self.choice.changes;
         let document = Document { review, late, sign_offs, changes, notes: plain_text(&notes.join(" ")), closed, form };
-        view! { {self.heading.view("Pack")}{rendered(&document)} }.into_any()
+        view! { <Heading of=&self.heading tab="Pack"/><div class="pack" inner_html=rendered(&document)></div> }
+            .into_any()
     }
 }
 
@@ -167,13 +168,14 @@ impl Page for SigningPage {
         "Sign packs".into()
     }
 
-    fn view(self) -> AnyView {
-        let Self { choices, signer, is_weaker, done, refusal } = &self;
-        rendered(&Packs {
+    fn view(&self) -> AnyView {
+        let Self { choices, signer, is_weaker, done, refusal } = self;
+        let packs = Packs {
             done: done.iter().filter_map(|it| Some((it, in_brief(it.signed.last()?)))).collect(),
             refusal: refusal.as_deref().map(|it| plain_text(&sentence(it))),
             form: Form { choices, signer: plain_text(signer), is_weaker: *is_weaker, is_inline: false },
-        })
+        };
+        view! { <div class="pack" inner_html=rendered(&packs)></div> }.into_any()
     }
 }
 
@@ -189,48 +191,35 @@ impl Page for ProviderPage {
         "Sign in to sign".into()
     }
 
-    fn view(self) -> AnyView {
+    fn view(&self) -> AnyView {
         view! {
             <div class="narrow panel">
                 <h1>"Sign in once more"</h1>
                 <p>{format!("That sign-in is your signature on {}. Nothing is signed until then.", count(self.packs, "pack"))}</p>
-                <a class="button" href=self.url>{plain_text(&format!("Continue to {}", self.provider))}</a>
+                <a class="button" href=self.url.as_str()>"Continue to "{self.provider.as_str()}</a>
             </div>
-        }
-        .into_any()
+        }.into_any()
     }
 }
 
-/// A finished quarter with no sign-off, or with an overtaken one.
-pub struct Awaiting {
-    pub control: ControlId,
-    pub title: String,
-    pub period: Period,
-    pub overtaken: Option<Signed>,
-}
-
-impl Awaiting {
-    /// For the owner's home.
-    pub fn view(all: &[Self]) -> AnyView {
-        let row = |it: &Self| {
-            let href = Address::of(format!("/controls/{}/pack", it.control)).with("period", it.period).href();
-            let state = match &it.overtaken {
-                Some(last) => two_lines(text("Overtaken by late evidence"), in_brief(last)),
-                None => text("Not signed"),
-            };
-            vec![two_lines(link(href, &it.title), it.control.as_str()), text(it.period.to_string()), state]
-        };
-        let list = (!all.is_empty()).then(|| {
-            view! {
-                {table("Packs that await your signature", &["Pack", "Quarter", "Sign-off"], all.iter().map(row))}
-                <p><a class="button" href="/sign-offs">"Sign several at once"</a></p>
-            }
-        });
+/// For the owner's home.
+#[component]
+pub fn AwaitingPacks<'a>(all: &'a [Awaiting]) -> impl IntoView {
+    let title = "Packs that await your signature";
+    let rows = all.iter().map(|Awaiting { control, title, period, overtaken }| {
+        let href = Address::of(format!("/controls/{control}/pack")).with("period", period).href();
+        let state = if overtaken.is_some() { "Overtaken by late evidence" } else { "Not signed" };
         view! {
-            <h2>"Packs that await your signature"</h2>
-            {list}
-            {all.is_empty().then(|| crate::parts::empty("None. A pack can be signed once its quarter has ended."))}
+            <tr>
+                <td><Link href words=title/><small>{control.as_str()}</small></td>
+                <td>{period.to_string()}</td>
+                <td>{state}{overtaken.as_ref().map(|last| view! { <small>{in_brief(last)}</small> })}</td>
+            </tr>
         }
-        .into_any()
+    });
+    view! {
+        <h2>{title}</h2>
+        <Table label=title header=&["Pack", "Quarter", "Sign-off"] rows empty="None. A pack can be signed once its quarter has ended."/>
+        {(!all.is_empty()).then(|| view! { <p><a class="button" href="/sign-offs">"Sign several at once"</a></p> })}
     }
 }

@@ -4,7 +4,11 @@ use leptos::{either::Either, prelude::*};
 use tickmark_evidence::population::Population;
 
 use super::{IndexTotals, Sum};
-use crate::{count, parts::Status, text::utc};
+use crate::{
+    components::{Outcome, Status},
+    count,
+    text::utc,
+};
 
 const LISTED: usize = 10;
 
@@ -19,7 +23,9 @@ fn Difference<'a>(population: &'a Population, entry: u64, found: u64) -> impl In
         _ => format!("has {} in the log and {found} in the index.", count(run.counts.total(), "record")),
     };
     let href = format!("/controls/{}/runs/{entry}", population.control_id);
-    Either::Right(view! { {Status::of_run(run.counts).view()}" "<a href=href>{utc(run.slot_time())}</a>" "{how} })
+    Either::Right(
+        view! { <Outcome status=Status::of_run(run.counts)/>" "<a href=href>{utc(run.slot_time())}</a>" "{how} },
+    )
 }
 
 /// `totals` is `None` if the index cannot be read.

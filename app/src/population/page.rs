@@ -2,7 +2,10 @@ use leptos::prelude::*;
 use tickmark_evidence::population::{ItemStatus, Population};
 
 use super::{IndexTotals, frozen, index::IndexPanel};
-use crate::{ControlHeading, Page, number};
+use crate::{
+    components::{ControlHeading, Heading, Notice, Page, Pending, Tone},
+    number,
+};
 
 pub struct PopulationPage {
     pub heading: ControlHeading,
@@ -36,7 +39,7 @@ impl Page for PopulationPage {
         format!("Population of {} in {}", self.heading.id, self.population.period)
     }
 
-    fn view(self) -> AnyView {
+    fn view(&self) -> AnyView {
         let population = &self.population;
         let is_whole = self.heading.damage.is_none();
         let uses = (is_whole && !population.items.is_empty()).then(|| {
@@ -47,10 +50,10 @@ impl Page for PopulationPage {
         });
         let disagreement = self.index.as_ref().and_then(IndexTotals::disagreement).map(|title| {
             view! {
-                <div class="notice warn">
-                    <strong>{title}</strong>" Search may mislead; the population does not rest on it. "
+                <Notice tone=Tone::Warn title>
+                    "Search may mislead; the population does not rest on it. "
                     <a href="#index">"See the difference"</a>", and ask the company to explain."
-                </div>
+                </Notice>
             }
         });
         let items = vec![
@@ -69,11 +72,9 @@ impl Page for PopulationPage {
             ("Sealed after the freeze", population.sealed_later.len() as u64),
         ];
         view! {
-            {self.heading.view("Population")}
-            <section id="verification" class="verdict" data-state="pending">
-                <h2>"Completeness not checked yet"</h2>
-                <p>"Your browser makes this check and lists the items, and needs JavaScript for both. Until it has, what follows is only the server's word."</p>
-            </section>
+            <Heading of=&self.heading tab="Population"/>
+            <Pending title="Completeness not checked yet"
+                words="Your browser makes this check and lists the items, and needs JavaScript for both. Until it has, what follows is only the server's word."/>
             <div id="differences"></div>
             {disagreement}
             <div class="actions uses">
@@ -90,7 +91,6 @@ impl Page for PopulationPage {
             </div>
             <div id="items"></div>
             <div id="terms"></div>
-        }
-        .into_any()
+        }.into_any()
     }
 }

@@ -3,42 +3,33 @@
 use leptos::prelude::*;
 use tickmark_evidence::access::Role;
 
-use super::{Report, charts, day, figures::Repeated};
-use crate::{
-    count, number,
-    parts::{table, text},
-    text::utc,
+use super::{
+    Report,
+    charts::Visits,
+    day,
+    figures::Repeated,
+    parts::{Excerpt, Part, Row},
 };
+use crate::{count, number, text::utc};
 
 /// So many rows fit on the page.
 const PEOPLE: usize = 8;
 const CONTROLS: usize = 6;
 const REPEATS: usize = 4;
 
-/// A table's first rows, and how many are left to the workbook.
-pub fn excerpt(name: &str, header: &[&str], rows: Vec<Vec<AnyView>>, most: usize, if_none: &'static str) -> AnyView {
-    let more = rows.len().saturating_sub(most) as u64;
-    let note = (more > 0).then(|| view! { <small>{format!("{} more in the workbook.", number(more))}</small> });
-    match rows.is_empty() {
-        true => view! { <p class="none">{if_none}</p> }.into_any(),
-        false => view! { {table(name, header, rows.into_iter().take(most))}{note} }.into_any(),
+#[component]
+fn Repeats<'a>(title: &'static str, column: &'static str, all: &'a [Repeated]) -> impl IntoView {
+    let rows = all
+        .iter()
+        .map(|it| view! { <Row words=[it.subject.clone(), it.what.into(), day(it.last)] figures=[it.count]/> });
+    let header = &["Who", column, "Last", "#Times"];
+    view! {
+        <Part class="repeats" title><Excerpt label=title header rows most=REPEATS/></Part>
     }
 }
 
-pub fn part(class: &'static str, title: &str, body: AnyView) -> AnyView {
-    view! { <div class=class><h3>{title.to_owned()}</h3>{body}</div> }.into_any()
-}
-
-fn cells<const N: usize>(words: [String; N], figures: &[u64]) -> Vec<AnyView> {
-    words.into_iter().chain(figures.iter().map(|n| number(*n))).map(text).collect()
-}
-
-fn repeats(title: &str, column: &str, rows: &[Repeated]) -> AnyView {
-    let rows = rows.iter().map(|it| cells([it.subject.clone(), it.what.into(), day(it.last)], &[it.count])).collect();
-    part("repeats", title, excerpt(title, &["Who", column, "Last", "#Times"], rows, REPEATS, "None."))
-}
-
-pub fn view(report: &Report) -> AnyView {
+#[component]
+pub fn Access<'a>(report: &'a Report) -> impl IntoView {
     let access = &report.access;
     let people = |is_auditor: bool| {
         let people = access.people.iter().filter(|it| (it.role == Role::Auditor) == is_auditor);
@@ -59,12 +50,12 @@ pub fn view(report: &Report) -> AnyView {
             (None, Role::Auditor) => "Auditor, no engagement".into(),
             (None, role) => format!("Company: {role}"),
         };
-        cells([it.subject.clone(), under, day(it.first), day(it.last)], &[it.days, it.tally.requests])
+        view! { <Row words=[it.subject.clone(), under, day(it.first), day(it.last)] figures=[it.days, it.tally.requests]/> }
     });
     let covered = access.covered.iter().map(|it| {
         let populations = if it.populations.is_empty() { "None".into() } else { it.populations.join(", ") };
         let figures = [it.tally.draws, it.tally.opened, it.tally.exports, it.tally.requests];
-        cells([it.control_id.to_string(), populations], &figures)
+        view! { <Row words=[it.control_id.to_string(), populations] figures/> }
     });
     let (sent, refused) = access
         .emitters
@@ -80,20 +71,28 @@ pub fn view(report: &Report) -> AnyView {
         ),
     };
     let scale = format!("Requests per {}:", count(access.days_per_bar as u64, "day").trim_start_matches("1 "));
-    let chart = view! {
-        <p class="legend">{scale}<span class="auditors">"auditors (below)"</span><span class="company">"the company's people (above)"</span><span class="future">"after the checkpoint"</span></p>
-        {charts::visits(report)}
-    };
-    let who = ["Who", "Engagement or role", "First", "Last", "#Days", "#Requests"];
-    let what = ["Control", "Populations, by quarter", "#Samples", "#Runs, records", "#Exports", "#Requests"];
+    let who = &["Who", "Engagement or role", "First", "Last", "#Days", "#Requests"];
+    let what = &["Control", "Populations, by quarter", "#Samples", "#Runs, records", "#Exports", "#Requests"];
     view! {
         <h2>{format!("Access through the portal, {} to {}, as sealed by {}", report.first_day, report.last_day, utc(report.as_of))}</h2>
         <dl class="tiles">{tiles.collect_view()}</dl>
-        {part("when", "When they came", chart.into_any())}
-        {part("who", "Who came", excerpt("Who came", &who, visitors.collect(), PEOPLE, "Nobody."))}
-        {part("what", "What auditors covered", excerpt("What auditors covered", &what, covered.collect(), CONTROLS, "No control."))}
-        <div class="halves">{repeats("Exports", "What", &access.exports)}{repeats("Refusals", "Why", &access.refusals)}</div>
+        <Part class="when" title="When they came">
+            <p class="legend">
+                {scale}
+                <span class="auditors">"auditors (below)"</span>
+                <span class="company">"the company's people (above)"</span>
+                <span class="future">"after the checkpoint"</span>
+            </p>
+            <Visits report/>
+        </Part>
+        <Part class="who" title="Who came"><Excerpt label="Who came" header=who rows=visitors most=PEOPLE empty="Nobody."/></Part>
+        <Part class="what" title="What auditors covered">
+            <Excerpt label="What auditors covered" header=what rows=covered most=CONTROLS empty="No control."/>
+        </Part>
+        <div class="halves">
+            <Repeats title="Exports" column="What" all=&access.exports/>
+            <Repeats title="Refusals" column="Why" all=&access.refusals/>
+        </div>
         <p class="none">{emitters}</p>
     }
-    .into_any()
 }

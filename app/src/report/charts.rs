@@ -25,13 +25,14 @@ fn label(class: &str, x: u64, y: u64, words: &str) -> String {
     format!(r#"<text class="{class}" x="{x}" y="{y}">{words}</text>"#)
 }
 
-fn chart(name: &str, width: u64, height: u64, marks: &str) -> AnyView {
+fn chart(name: &str, width: u64, height: u64, marks: &str) -> impl IntoView + use<> {
     let svg = format!(r#"<svg role="img" aria-label="{name}" viewBox="0 0 {width} {height}">{marks}</svg>"#);
-    view! { <div class="chart" inner_html=svg></div> }.into_any()
+    view! { <div class="chart" inner_html=svg></div> }
 }
 
 /// `public/portal/report-parts.js` draws the same.
-pub fn visits(report: &Report) -> AnyView {
+#[component]
+pub fn Visits<'a>(report: &'a Report) -> impl IntoView {
     let bars = &report.access.bars;
     let most = bars.iter().map(|it| it.auditors + it.company).max().unwrap_or(0).max(1);
     let (step, floor) = (WIDTH / bars.len().max(1) as u64, TOP + HEIGHT);
@@ -52,9 +53,10 @@ pub fn visits(report: &Report) -> AnyView {
 }
 
 /// A bar for each row: its name, its class and its number.
-pub fn bars(name: &str, rows: &[(&str, &str, u64)]) -> AnyView {
+#[component]
+pub fn Bars(name: &'static str, rows: Vec<(&'static str, &'static str, u64)>) -> impl IntoView {
     let (most, mut marks) = (rows.iter().map(|(.., n)| *n).max().unwrap_or(0).max(1), String::new());
-    for (at, (words, class, n)) in (0..).zip(rows) {
+    for (at, (words, class, n)) in (0..).zip(&rows) {
         let (y, width) = (at * 18, (n * 240).div_ceil(most));
         marks += &(label("end", 180, y + 12, words) + &rect(class, 188, y + 2, width, 12));
         marks += &label("start", 193 + width, y + 12, &number(*n));
@@ -67,7 +69,8 @@ pub fn bars(name: &str, rows: &[(&str, &str, u64)]) -> AnyView {
 }
 
 /// The period as a strip, filled on the days that an import covers.
-pub fn coverage(coverage: &Coverage, first: Date, last: Date) -> AnyView {
+#[component]
+pub fn Strip<'a>(coverage: &'a Coverage, first: Date, last: Date) -> impl IntoView {
     let offset = |date: Date| (date - first).get_days().max(0) as u64;
     let place = |date: Date| offset(date) * 300 / (offset(last) + 1);
     let mut marks = rect("absent", 0, 0, 300, 12);

@@ -2,10 +2,11 @@
 
 use leptos::prelude::*;
 
-use super::{Report, access, oversight};
+use super::{Report, Selection, access::Access, oversight::Oversight};
 use crate::{
-    Address, Page, PeriodChoice, StampNote, count,
-    parts::{damage_notice, table, text},
+    Address,
+    components::{Damage, Page, Pending, PeriodChoice, PeriodForm, Stamp, StampNote, Table},
+    count,
 };
 
 pub struct ReportPage {
@@ -14,23 +15,24 @@ pub struct ReportPage {
     pub stamp: Option<StampNote>,
 }
 
-fn selections(report: &Report) -> Option<AnyView> {
-    let row = |it: &super::Selection| {
-        let words = [
-            &it.subject,
-            it.engagement.as_deref().unwrap_or("None"),
-            it.control_id.as_str(),
-            &it.period.to_string(),
-            &it.seed,
-        ];
-        let items = view! { <details><summary>{count(it.items.len() as u64, "item")}</summary><pre>{it.items.join("\n")}</pre></details> };
-        words.map(text).into_iter().chain([items.into_any()]).collect()
-    };
-    let (title, header) =
-        ("Samples of auditors whose access has ended", ["Who", "Engagement", "Control", "Period", "Seed", "Items"]);
-    let samples = &report.selections.samples;
+#[component]
+fn Samples<'a>(samples: &'a [Selection]) -> impl IntoView {
+    let rows = samples.iter().map(|it| {
+        view! {
+            <tr>
+                <td>{it.subject.as_str()}</td>
+                <td>{it.engagement.as_deref().unwrap_or("None")}</td>
+                <td>{it.control_id.as_str()}</td>
+                <td>{it.period.to_string()}</td>
+                <td>{it.seed.as_str()}</td>
+                <td><details><summary>{count(it.items.len() as u64, "item")}</summary><pre>{it.items.join("\n")}</pre></details></td>
+            </tr>
+        }
+    });
+    let label = "Samples of auditors whose access has ended";
+    let header = &["Who", "Engagement", "Control", "Period", "Seed", "Items"];
     (!samples.is_empty())
-        .then(|| view! { <section id="selections"><h2>{title}</h2>{table(title, &header, samples.iter().map(row))}</section> }.into_any())
+        .then(|| view! { <section id="selections"><h2>{label}</h2><Table label header rows/></section> })
 }
 
 impl Page for ReportPage {
@@ -41,7 +43,7 @@ impl Page for ReportPage {
         format!("Audit committee report, {}", self.report.period)
     }
 
-    fn view(self) -> AnyView {
+    fn view(&self) -> AnyView {
         let report = &self.report;
         let frozen = |path: &str| {
             Address::of(path).with("period", report.period).with("checkpoint", &report.checkpoint_id).href()
@@ -53,33 +55,29 @@ impl Page for ReportPage {
             <div class="report">
                 <div class="heading">
                     <div><h1 id="title">{self.title()}</h1><p class="muted">{self.period.days()}", in UTC"{limit}</p></div>
-                    {self.period.form()}
+                    <PeriodForm choice=&self.period/>
                 </div>
-                {report.damage.first().map(|why| damage_notice(why))}
+                <Damage why=report.damage.first().map(String::as_str)/>
                 <div class="actions">
                     <a class="button quiet" href=frozen("/report.xlsx")>"Workbook"</a>
                     <a class="button quiet" href=frozen("/report.csv")>"Events as CSV"</a>
                     <span class="muted">"This address always shows the report as it was frozen. It prints on two pages."</span>
                     <a href=Address::of("/report").with("period", report.period).href()>"Freeze anew"</a>
                 </div>
-                <section id="verification" class="verdict" data-state="pending">
-                    <h2>"The trail is not checked yet"</h2>
-                    <p>"Your browser makes this check, and needs JavaScript for it. Until it has, what follows is only the server's word."</p>
-                </section>
-                <section id="access" class="sheet">{access::view(report)}</section>
+                <Pending title="The trail is not checked yet"/>
+                <section id="access" class="sheet"><Access report/></section>
                 <section id="oversight" class="sheet">
                     <h2>"Grants, controls and the archive, as the server reads them "<span class="tag">"Not checked by your browser"</span></h2>
-                    {oversight::view(report)}
+                    <Oversight report/>
                 </section>
                 <section class="minutes">
                     <h2>"Checkpoint for the minutes"</h2>
                     <p class="none">"Keep it outside the company's systems. It gives this report again, and shows any later rewrite of the archive."</p>
                     <pre id="minutes">{report.checkpoint.to_string()}</pre>
-                    {self.stamp.as_ref().map(StampNote::view)}
+                    {self.stamp.as_ref().map(|note| view! { <Stamp note/> })}
                 </section>
-                {selections(report)}
+                <Samples samples=&report.selections.samples/>
             </div>
-        }
-        .into_any()
+        }.into_any()
     }
 }

@@ -120,8 +120,7 @@ impl Report {
     pub fn summary(&self) -> Vec<(&'static str, Cell)> {
         let (total, (is_well, verdict)) = (&self.access.total, self.verdict());
         let imports = self.direct_access.iter().flat_map(|it| &it.coverage);
-        let imports: Vec<_> =
-            imports.map(|(kind, it)| format!("{kind}: {}", super::oversight::covered_days(it))).collect();
+        let imports: Vec<_> = imports.map(|(kind, it)| format!("{kind}: {}", super::covered_days(it))).collect();
         let mut facts = vec![
             ("Company", self.company.as_str().into()),
             ("Period", format!("{}: {} to {}, in UTC", self.period, self.first_day, self.last_day).into()),

@@ -5,7 +5,8 @@ use tickmark_evidence::draw::{Draw, Sample};
 
 use super::{DrawForm, form::Drawing, periods};
 use crate::{
-    ControlHeading, Page, count,
+    components::{ControlHeading, Heading, Notice, Page, Table, Tone},
+    count,
     text::{sentence, utc},
 };
 
@@ -28,10 +29,7 @@ fn selection(draw: &Draw) -> String {
 }
 
 #[component]
-fn Draws(samples: Vec<Sample>) -> impl IntoView {
-    if samples.is_empty() {
-        return Either::Left(view! { <p class="empty">"Your team has drawn no sample of this control."</p> });
-    }
+fn Draws<'a>(samples: &'a [Sample]) -> impl IntoView {
     let row = |sample: &Sample| {
         let (id, draws) = (sample.id(), || sample.draws.iter());
         let is_superseded = samples.iter().any(|it| it.follows.as_ref() == Some(&id));
@@ -47,13 +45,8 @@ fn Draws(samples: Vec<Sample>) -> impl IntoView {
             </tr>
         }
     };
-    let header =
-        ["Drawn", "Period", "Selection", "Seed", "By", "Standing"].map(|it| view! { <th scope="col">{it}</th> });
-    Either::Right(view! {
-        <div class="table" role="group" aria-label="Draws" tabindex="0">
-            <table><thead><tr>{header}</tr></thead><tbody>{samples.iter().rev().map(row).collect_view()}</tbody></table>
-        </div>
-    })
+    let header = &["Drawn", "Period", "Selection", "Seed", "By", "Standing"];
+    view! { <Table label="Draws" header rows=samples.iter().rev().map(row) empty="Your team has drawn no sample of this control."/> }
 }
 
 impl Page for SamplesPage {
@@ -64,30 +57,29 @@ impl Page for SamplesPage {
         format!("Samples of {}", self.heading.id)
     }
 
-    fn view(self) -> AnyView {
+    fn view(&self) -> AnyView {
         let period = self.heading.period.period;
         let repeats = self.earlier.iter().any(|it| it.draws.iter().any(|draw| draw.period == period)).then(|| {
             view! {
-                <div class="notice info">
-                    <strong>{format!("Your team has drawn from {period} before.")}</strong>" "
+                <Notice tone=Tone::Info title=format!("Your team has drawn from {period} before.")>
                     <a href="#earlier">"Reopen that sample"</a>" to go on with it. A new draw is listed beside it."
-                </div>
+                </Notice>
             }
         });
         let form = match &self.form {
             Ok(form) => Either::Left(view! { <Drawing form/> }),
             Err(why) => Either::Right(view! { <p class="empty">{sentence(why)}</p> }),
         };
-        let lost = self.lost.map(|why| {
-            view! { <div class="notice bad"><strong>"The trail is damaged, so draws may be missing here."</strong>" "{sentence(&why)}</div> }
+        let lost = self.lost.as_deref().map(|why| {
+            view! { <Notice tone=Tone::Bad title="The trail is damaged, so draws may be missing here.">{sentence(why)}</Notice> }
         });
         view! {
-            {self.heading.view("Samples")}
+            <Heading of=&self.heading tab="Samples"/>
             {repeats}
             {form}
             <h2 id="earlier">"Your team's draws"</h2>
             {lost}
-            <Draws samples=self.earlier/>
+            <Draws samples=&self.earlier/>
         }
         .into_any()
     }

@@ -10,8 +10,8 @@ use tickmark_evidence::{
 
 use super::{amend::Amendments, periods};
 use crate::{
-    Address, Page,
-    parts::{crumbs, damage_notice},
+    Address,
+    components::{Crumbs, Damage, Notice, Page, Pending, Tone},
     population::{ServerTotals, frozen},
 };
 
@@ -73,7 +73,7 @@ impl Page for WorksheetPage {
         format!("Sample of {}, {}", self.sample.control_id, periods(&self.sample))
     }
 
-    fn view(self) -> AnyView {
+    fn view(&self) -> AnyView {
         let (id, control) = (self.sample.id(), &self.sample.control_id);
         let period = self.sample.draws.first().map(|draw| draw.period.to_string()).unwrap_or_default();
         let page = |path: &str| Address::of(format!("/controls/{control}{path}")).with("period", &period).href();
@@ -84,31 +84,29 @@ impl Page for WorksheetPage {
         ];
         let superseded = self.superseded_by.iter().map(|newer| {
             view! {
-                <div class="notice warn">
-                    <strong>"This sample is superseded."</strong>" It is kept as it was. "
+                <Notice tone=Tone::Warn title="This sample is superseded.">
+                    "It is kept as it was. "
                     <a href=format!("/samples/{newer}")>"Open the one that follows it"</a>"."
-                </div>
+                </Notice>
             }
         });
         let reused = self.reused_seeds.iter().map(|seed| {
             let words = format!("The company could have known which items “{seed}” picks.");
-            view! { <div class="notice warn"><strong>"Your team had used this seed before."</strong>" "{words}</div> }
+            view! { <Notice tone=Tone::Warn title="Your team had used this seed before.">{words}</Notice> }
         });
         let totals = self.draws().map(|(draw, population, items)| view! { <DrawTotals draw population items/> });
         let repetitions = self.draws().map(|(draw, population, _)| view! { <Repetition draw population/> });
         view! {
-            {crumbs(way)}
+            <Crumbs links=way/>
             <div class="heading">
                 <div id="subject"><p class="kicker">{format!("Sample {id}")}</p><h1>{format!("{control}, {}", periods(&self.sample))}</h1></div>
                 <a class="button" href=format!("/api/v1/samples/{id}/bundle")>"Download the workpaper"</a>
             </div>
             {superseded.collect_view()}
             {reused.collect_view()}
-            {self.damage.as_deref().map(damage_notice)}
-            <section id="verification" class="verdict" data-state="pending">
-                <h2>"Not checked yet"</h2>
-                <p>"Your browser repeats the draw and checks each record, and needs JavaScript for it. Until it has, what follows is only the server's word."</p>
-            </section>
+            <Damage why=self.damage.as_deref()/>
+            <Pending title="Not checked yet"
+                words="Your browser repeats the draw and checks each record, and needs JavaScript for it. Until it has, what follows is only the server's word."/>
             <section class="panel">
                 <h2>"Evaluation"</h2>
                 <div id="evaluation"><p>"No conclusion follows from a sample that your browser has not checked."</p></div>
@@ -116,10 +114,9 @@ impl Page for WorksheetPage {
             <h2>"Items"</h2>
             <div id="sheet"><p class="empty">"Your browser lists them once it has repeated the draw. The workpaper has them too."</p></div>
             <div id="parameters">{totals.collect_view()}</div>
-            {(self.superseded_by.is_empty() && self.damage.is_none()).then(|| view! { <Amendments page=&self/> })}
+            {(self.superseded_by.is_empty() && self.damage.is_none()).then(|| view! { <Amendments page=self/> })}
             <h2>"Repeat the draw yourself"</h2>
             {repetitions.collect_view()}
-        }
-        .into_any()
+        }.into_any()
     }
 }

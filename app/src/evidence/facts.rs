@@ -2,7 +2,6 @@
 //!
 //! `public/portal/` builds the same from the bytes that it has verified, and fails the page if the text differs.
 
-use leptos::prelude::*;
 use serde_json::{Map, Value};
 use tickmark_evidence::{
     canonical,
@@ -11,18 +10,14 @@ use tickmark_evidence::{
     run::{Attachment, ListedRecord, Manifest, Run},
 };
 
-use crate::{
-    number,
-    parts::{self, Status},
-    plain_text, reperform, tally,
-    text::utc,
-};
+use super::reperform;
+use crate::{components::Status, number, tally, text::utc};
 
 /// Stands where the engine and the sender gave nothing.
-const ABSENT: &str = "Not captured";
+pub(super) const ABSENT: &str = "Not captured";
 const NO_RECIPE: &str = "Not captured, so no hash can be repeated from this record alone";
 /// The section that takes the page's whole width, for its commands.
-const REPERFORM: &str = "Reperform";
+pub(super) const REPERFORM: &str = "Reperform";
 
 pub struct Facts {
     /// `Run` or `Record`.
@@ -30,16 +25,16 @@ pub struct Facts {
     pub title: String,
     pub line: String,
     /// The result, and a sentence on it for the top of the page.
-    outcome: Option<(Status, String)>,
-    sections: Vec<(&'static str, Body)>,
+    pub(super) outcome: Option<(Status, String)>,
+    pub(super) sections: Vec<(&'static str, Body)>,
 }
 
-enum Body {
+pub(super) enum Body {
     Pairs(Vec<(String, Cell)>),
     Table(&'static [&'static str], Vec<Vec<Cell>>),
 }
 
-enum Cell {
+pub(super) enum Cell {
     Text(String),
     Code(String),
     Link(String, String),
@@ -301,18 +296,6 @@ pub fn of_record(sealed: &Sealed<Run>, manifest: &Manifest, listed: &ListedRecor
     }
 }
 
-impl Cell {
-    fn view(self) -> AnyView {
-        match self {
-            Self::Text(text) => parts::text(text),
-            Self::Code(text) => view! { <code>{plain_text(&text)}</code> }.into_any(),
-            Self::Link(href, text) => parts::link(href, text),
-            Self::Status(status) => status.view(),
-            Self::Absent(words) => view! { <span class="muted">{words}</span> }.into_any(),
-        }
-    }
-}
-
 impl Facts {
     pub fn expired(kind: &str) -> Self {
         let line =
@@ -329,49 +312,5 @@ impl Facts {
             outcome: None,
             sections: Vec::new(),
         }
-    }
-
-    /// Comes before the verdict, whose green would otherwise be read as a pass.
-    fn alert(&self) -> Option<AnyView> {
-        let (status, checks) = self.outcome.as_ref()?;
-        let (tone, title) = match status {
-            Status::Pass => return None,
-            Status::Fail => ("bad", "The data failed."),
-            Status::Warn => ("warn", "The data failed."),
-            Status::Exception => ("warn", "A check gave no result."),
-        };
-        let rest = format!("{checks} The verdict below says only whether this evidence is authentic.");
-        Some(parts::notice(tone, title, parts::text(rest)))
-    }
-
-    pub(crate) fn subject(&self) -> AnyView {
-        view! {
-            <div id="subject">
-                <p class="kicker">{self.kind.clone()}</p>
-                <h1>{plain_text(&self.title)}</h1>
-                <p class="muted">{self.line.clone()}</p>
-                {self.alert()}
-            </div>
-        }
-        .into_any()
-    }
-
-    pub(crate) fn view(self) -> AnyView {
-        let section = |(title, body): (&'static str, Body)| {
-            let (class, body) = match body {
-                Body::Pairs(rows) if rows.is_empty() => ("panel", parts::empty(ABSENT)),
-                Body::Pairs(rows) => (
-                    if title == REPERFORM { "panel full" } else { "panel" },
-                    parts::pairs(rows.into_iter().map(|(label, cell)| (label, cell.view()))),
-                ),
-                Body::Table(_, rows) if rows.is_empty() => ("wide", parts::empty("None")),
-                Body::Table(header, rows) => (
-                    "wide",
-                    parts::table(title, header, rows.into_iter().map(|row| row.into_iter().map(Cell::view).collect())),
-                ),
-            };
-            view! { <section class=class><h2>{title}</h2>{body}</section> }
-        };
-        view! { <div id="facts">{self.sections.into_iter().map(section).collect_view()}</div> }.into_any()
     }
 }

@@ -3,6 +3,7 @@
 use leptos::prelude::*;
 use tickmark_evidence::access::{Credential, Role};
 
+use super::Damage;
 use crate::text::{plain_page, utc};
 
 /// What a reader must know of an archive in that mode.
@@ -17,7 +18,8 @@ pub trait Page {
 
     fn title(&self) -> String;
 
-    fn view(self) -> AnyView;
+    /// Its type is erased here, so that it is compiled once, in this crate.
+    fn view(&self) -> AnyView;
 }
 
 pub struct Frame {
@@ -68,7 +70,8 @@ fn sections(role: Role) -> &'static [(&'static str, &'static str)] {
     }
 }
 
-fn bar(viewer: &Credential, can_switch: bool, has_existing: bool, current: &'static str) -> AnyView {
+#[component]
+fn Menu<'a>(viewer: &'a Credential, can_switch: bool, has_existing: bool, current: &'static str) -> impl IntoView {
     let link = |(name, href): &(&'static str, &'static str)| view! { <a href=*href aria-current=(*name == current).then_some("page")>{*name}</a> };
     let mut sections = sections(viewer.role).to_vec();
     if let Some(at) = sections.iter().position(|(name, _)| has_existing && *name == "Search") {
@@ -82,7 +85,6 @@ fn bar(viewer: &Credential, can_switch: bool, has_existing: bool, current: &'sta
             <button class="button quiet">"Sign out"</button>
         </form>
     }
-    .into_any()
 }
 
 fn access(viewer: &Credential) -> String {
@@ -97,16 +99,15 @@ fn access(viewer: &Credential) -> String {
 impl Frame {
     pub fn render<P: Page>(self, page: P) -> String {
         let title = format!("{} · Tickmark", page.title());
-        let scripts = P::SCRIPT.into_iter().chain((self.is_demo && self.viewer.is_none()).then_some("demo"));
-        let assets = self.assets;
-        let scripts =
-            scripts.map(|name| view! { <script type="module" src=format!("{assets}/portal/{name}.js")></script> });
-        self.around(title, P::SECTION, scripts.collect_view().into_any(), page.view())
+        self.around(title, P::SECTION, P::SCRIPT, page.view())
     }
 
-    fn around(self, title: String, section: &'static str, scripts: AnyView, content: AnyView) -> String {
-        let [icon, logo, stylesheet] =
-            ["icon.svg", "icon.svg", "tickmark.css"].map(|name| format!("{}/{name}", self.assets));
+    fn around(self, title: String, current: &'static str, script: Option<&str>, content: AnyView) -> String {
+        let Self { assets, can_switch, has_existing, .. } = self;
+        let scripts = script.into_iter().chain((self.is_demo && self.viewer.is_none()).then_some("demo"));
+        let scripts =
+            scripts.map(|name| view! { <script type="module" src=format!("{assets}/portal/{name}.js")></script> });
+        let [icon, logo, stylesheet] = ["icon.svg", "icon.svg", "tickmark.css"].map(|name| format!("{assets}/{name}"));
         let html = view! {
             <html lang="en">
                 <head>
@@ -115,7 +116,7 @@ impl Frame {
                     <title>{title}</title>
                     <link rel="icon" href=icon/>
                     <link rel="stylesheet" href=stylesheet/>
-                    {scripts}
+                    {scripts.collect_view()}
                 </head>
                 <body>
                     <header>
@@ -125,10 +126,10 @@ impl Frame {
                         <div class="bar">
                             <a class="brand" href="/"><img src=logo alt="" width="22" height="22"/>"Tickmark"</a>
                             {self.company.map(|name| view! { <span class="company">{name}</span> })}
-                            {self.viewer.as_ref().map(|viewer| bar(viewer, self.can_switch, self.has_existing, section))}
+                            {self.viewer.as_ref().map(|viewer| view! { <Menu viewer can_switch has_existing current/> })}
                         </div>
                     </header>
-                    <main id="content" data-archive=self.archive>{self.damage.map(crate::parts::damage_notice)}{content}</main>
+                    <main id="content" data-archive=self.archive><Damage why=self.damage/>{content}</main>
                     <footer>
                         <p>{self.viewer.as_ref().map(access)}</p>
                         <p>{concat!("Tickmark ", env!("CARGO_PKG_VERSION"))}</p>

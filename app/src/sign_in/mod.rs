@@ -1,35 +1,12 @@
-//! Pages that show no evidence.
+//! The ways in, and the switch between roles.
 
 use leptos::prelude::*;
 use tickmark_evidence::access::Role;
 
 use crate::{
-    Address, Page,
-    parts::{notice, tag, text},
-    text::sentence,
+    Address,
+    components::{Hidden, Notice, Page, Tag, Tone},
 };
-
-pub struct ProblemPage {
-    pub title: &'static str,
-    pub detail: String,
-}
-
-impl Page for ProblemPage {
-    fn title(&self) -> String {
-        self.title.into()
-    }
-
-    fn view(self) -> AnyView {
-        view! {
-            <div class="narrow panel">
-                <h1>{self.title}</h1>
-                <p>{text(sentence(&self.detail))}</p>
-                <p><a class="button" href="/">"Go to the start"</a></p>
-            </div>
-        }
-        .into_any()
-    }
-}
 
 pub struct PersonaCard {
     pub name: String,
@@ -52,8 +29,10 @@ impl Page for SignInPage {
         "Sign in".into()
     }
 
-    fn view(self) -> AnyView {
-        let ended = self.has_ended.then(|| notice("info", "Your session has ended.", text("Sign in again to go on.")));
+    fn view(&self) -> AnyView {
+        let ended = self.has_ended.then(
+            || view! { <Notice tone=Tone::Info title="Your session has ended.">"Sign in again to go on."</Notice> },
+        );
         let provider = |(n, name): (usize, &String)| {
             let href =
                 Address::of(format!("/sign-on/{n}")).with("next", self.next.as_deref().unwrap_or_default()).href();
@@ -68,27 +47,28 @@ impl Page for SignInPage {
                     <p>{if self.providers.is_empty() { "Open" } else { "Or open" }}" the sign-in link that the company sent you. A link works once; ask your contact for a new one if yours is used."</p>
                     <p class="muted">"Operators make links with "<code>"tickmark link create"</code>"."</p>
                 </div>
-            }
-            .into_any();
+            }.into_any();
         }
-        let card = |(n, persona): (usize, PersonaCard)| {
-            view! {
-                <button class="persona" name="persona" value=n.to_string()>
-                    <span><strong>{persona.name}</strong>" "{tag(persona.role.to_string())}</span>
-                    <span class="muted">{persona.blurb}</span>
-                </button>
-            }
-        };
         view! {
             <form class="narrow" method="post" action="/sign-in">
                 <h1>"Who would you like to be?"</h1>
                 <p class="muted">"Each of these fictional people sees only what their grant covers."</p>
                 {ended}
-                {self.next.map(|next| view! { <input type="hidden" name="next" value=next/> })}
-                {self.personas.into_iter().enumerate().map(card).collect_view()}
+                {self.next.as_ref().map(|value| view! { <Hidden name="next" value/> })}
+                {self.personas.iter().enumerate().map(|(n, card)| view! { <Persona n card/> }).collect_view()}
             </form>
         }
         .into_any()
+    }
+}
+
+#[component]
+fn Persona<'a>(n: usize, card: &'a PersonaCard) -> impl IntoView {
+    view! {
+        <button class="persona" name="persona" value=n.to_string()>
+            <span><strong>{card.name.as_str()}</strong>" "<Tag word=card.role.to_string()/></span>
+            <span class="muted">{card.blurb.as_str()}</span>
+        </button>
     }
 }
 
@@ -102,13 +82,13 @@ impl Page for SwitchPage {
         "Switch".into()
     }
 
-    fn view(self) -> AnyView {
+    fn view(&self) -> AnyView {
         let choice = |(role, engagement): (Role, Option<String>)| {
             view! {
                 <form method="post" action="/switch">
                     <input type="hidden" name="engagement" value=engagement.clone()/>
                     <button class="persona" name="role" value=role.to_string()>
-                        <span><strong>{text(engagement.unwrap_or_else(|| format!("Act as {role}")))}</strong>" "{tag(role.to_string())}</span>
+                        <span><strong>{engagement.unwrap_or_else(|| format!("Act as {role}"))}</strong>" "<Tag word=role.to_string()/></span>
                     </button>
                 </form>
             }
@@ -117,7 +97,7 @@ impl Page for SwitchPage {
             <div class="narrow">
                 <h1>"Switch role or engagement"</h1>
                 <p class="muted">"You act in one at a time, and the trail records which."</p>
-                {self.capacities.into_iter().map(choice).collect_view()}
+                {self.capacities.iter().cloned().map(choice).collect_view()}
             </div>
         }
         .into_any()
@@ -133,39 +113,13 @@ impl Page for LinkPage {
         "Sign in".into()
     }
 
-    fn view(self) -> AnyView {
+    fn view(&self) -> AnyView {
         view! {
             <form id="redeem" class="narrow panel" method="post">
                 <h1>"Sign in"</h1>
                 <p>"This link signs you in once, in this browser."</p>
                 <p><button class="button">"Sign in"</button></p>
             </form>
-        }
-        .into_any()
-    }
-}
-
-pub struct TrustPage {
-    /// The newest.
-    pub stamp: Option<crate::StampNote>,
-}
-
-impl Page for TrustPage {
-    const SECTION: &'static str = "Trust";
-    const SCRIPT: Option<&'static str> = Some("trust");
-
-    fn title(&self) -> String {
-        "Trust".into()
-    }
-
-    fn view(self) -> AnyView {
-        view! {
-            <div class="heading"><div>
-                <h1>"What this browser trusts"</h1>
-                <p class="muted">"The audited company runs this portal. A key and a checkpoint that you got another way let your browser hold it to its history."</p>
-            </div></div>
-            <div id="trust"><p class="empty">"This page needs JavaScript: what you pin stays in your browser."</p></div>
-            {self.stamp.map(|stamp| view! { <section><h2>"The newest time stamp"</h2>{stamp.view()}</section> })}
         }
         .into_any()
     }

@@ -1,0 +1,57 @@
+//! How something turned out.
+
+use leptos::prelude::*;
+use tickmark_evidence::{record::CheckResult, run::Counts};
+
+/// Each has a word and a sign of its own, so that colour is never alone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Pass,
+    Fail,
+    Warn,
+    Exception,
+}
+
+impl Status {
+    pub fn of_check(result: CheckResult, is_warning: bool) -> Self {
+        match result {
+            CheckResult::Pass => Self::Pass,
+            CheckResult::Fail if is_warning => Self::Warn,
+            CheckResult::Fail => Self::Fail,
+            CheckResult::Exception => Self::Exception,
+        }
+    }
+
+    /// A run is a warning only if nothing in it is worse.
+    pub fn of_run(counts: Counts) -> Self {
+        Self::of_check(counts.result(), counts.fail == 0 && counts.exception == 0)
+    }
+
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Warn => "warn",
+            Self::Exception => "exception",
+        }
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Pass => "Pass",
+            Self::Fail => "Fail",
+            Self::Warn => "Fail (warning)",
+            Self::Exception => "Exception",
+        }
+    }
+}
+
+#[component]
+pub fn Badge(class: &'static str, #[prop(into)] word: String) -> impl IntoView {
+    view! { <span class=format!("status {class}")>{word}</span> }
+}
+
+#[component]
+pub fn Outcome(status: Status) -> impl IntoView {
+    view! { <Badge class=status.class() word=status.word()/> }
+}

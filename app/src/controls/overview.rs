@@ -1,0 +1,140 @@
+//! Every control in the viewer's scope, for one period, with what needs attention first.
+
+use std::cmp::Reverse;
+
+use leptos::{
+    either::{Either, EitherOf4},
+    prelude::*,
+};
+use tickmark_evidence::{ControlId, definition::Definition, period::Period};
+
+use super::data::{Attention, PopulationSummary};
+use crate::{
+    Address,
+    components::{
+        Badge, Figure, Link, Muted, Notice, Page, PeriodChoice, PeriodForm, PeriodLimit, Table, Tag, Title, Tone,
+        Unbroken,
+    },
+    count, number,
+};
+
+pub struct ControlRow {
+    pub id: ControlId,
+    /// `None` if it is unregistered.
+    pub definition: Option<Definition>,
+    /// Or why there is none to show.
+    pub population: Result<PopulationSummary, String>,
+    pub damage: Option<String>,
+    /// What is known of an altered or missing object, and the page that shows it.
+    pub altered: Option<(String, String)>,
+}
+
+impl ControlRow {
+    fn attention(&self) -> Attention {
+        self.population.as_ref().map(|it| it.attention).unwrap_or_default()
+    }
+}
+
+#[component]
+fn Gravest<'a>(row: &'a ControlRow) -> impl IntoView {
+    let it = row.attention();
+    let concerns = [
+        (it.missed, "missed", "Missed slots"),
+        (it.incomplete, "incomplete", "Incomplete slots"),
+        (it.unanswered, "fail", "No timely follow-up"),
+        (it.conflicts, "warn", "Two results"),
+        (it.late, "warn", "Late runs"),
+        (it.unscheduled, "warn", "Unscheduled runs"),
+    ];
+    match (&row.population, concerns.into_iter().find(|(n, ..)| *n > 0)) {
+        _ if row.altered.is_some() || row.damage.is_some() => EitherOf4::A(view! {
+            <Badge class="fail" word="Archive damaged"/>
+            {row.altered.as_ref().map(|(words, href)| view! { <small><Link href words/></small> })}
+        }),
+        (Err(why), _) => EitherOf4::B(view! { <small>{why.as_str()}</small> }),
+        (_, Some((_, class, word))) => EitherOf4::C(view! { <Badge class word/> }),
+        (_, None) => EitherOf4::D(view! { <Muted words="Nothing"/> }),
+    }
+}
+
+#[component]
+fn Row<'a>(row: &'a ControlRow, period: Period) -> impl IntoView {
+    let (id, definition) = (&row.id, row.definition.as_ref());
+    let period = row.population.as_ref().map_or(period, |it| it.period);
+    let href = Address::of(format!("/controls/{id}/population")).with("period", period).href();
+    let ids = definition
+        .map(|it| view! { <small><Unbroken text=format!("{id} ·")/>" "<Unbroken text=it.cde_id.to_string()/></small> });
+    let owner = match definition {
+        Some(it) => Either::Left(view! { {it.owner.as_str()}<small>{it.frequency.to_string()}</small> }),
+        None => Either::Right(view! { <Tag word=if row.damage.is_some() { "unknown" } else { "unregistered" }/> }),
+    };
+    let figures = match &row.population {
+        Ok(PopulationSummary { items, is_provisional, attention: it, .. }) => Either::Left(view! {
+            <td class="figure">{number(*items)}{is_provisional.then(|| view! { <small>"so far"</small> })}</td>
+            <Figure n=it.missed class="bad"/>
+            <Figure n=it.incomplete class="bad"/>
+            <Figure n=it.failed/>
+            <Figure n=it.unanswered class="bad"/>
+            <Figure n=it.late class="warn"/>
+        }),
+        Err(_) => Either::Right((0..6).map(|_| view! { <td class="figure">"–"</td> }).collect_view()),
+    };
+    view! {
+        <tr>
+            <td><Link href words=definition.map_or(id.as_str(), |it| &it.title)/>{ids}</td>
+            <td><Gravest row/></td>
+            <td>{owner}</td>
+            {figures}
+        </tr>
+    }
+}
+
+pub struct OverviewPage {
+    pub rows: Vec<ControlRow>,
+    pub period: PeriodChoice,
+    /// In a tampered demo: what was done, and the page that shows it.
+    pub tampered: Vec<(String, String)>,
+}
+
+impl Page for OverviewPage {
+    const SECTION: &'static str = "Controls";
+
+    fn title(&self) -> String {
+        "Controls".into()
+    }
+
+    fn view(&self) -> AnyView {
+        let mut rows: Vec<_> = self.rows.iter().collect();
+        rows.sort_by_key(|row| Reverse((row.damage.is_some() || row.altered.is_some(), row.attention())));
+        let rows = rows.into_iter().map(|row| view! { <Row row period=self.period.period/> });
+        let header = [
+            "Control",
+            "Needs attention",
+            "Owner",
+            "#Items",
+            "#Missed",
+            "#Incomplete",
+            "#Failed",
+            "#Unanswered",
+            "#Late",
+        ];
+        let tampered = self.tampered.iter().map(|(what, href)| {
+            view! {
+                <Notice tone=Tone::Warn title="Tampered with for this demo.">{what.as_str()}" "<Link href words="Watch it get caught"/></Notice>
+            }
+        });
+        let line = format!("{} · {}", count(self.rows.len() as u64, "control"), self.period.days());
+        view! {
+            <Title title="Controls" line><PeriodForm choice=&self.period/></Title>
+            <PeriodLimit choice=&self.period/>
+            {tampered.collect_view()}
+            <Table label="Controls" header=&header rows
+                empty="No control is in your scope yet. Controls appear once they are registered or a run is sealed."/>
+            <p class="muted">
+                "An item is a slot, or a run of a per-event control. Failed counts exceptions too; unanswered are all with no timely follow-up, missed ones too. "
+                "Altered evidence is flagged as far as the server has come across it, at the latest by its next daily verification. "
+                "These counts are the server's: open a control to have your browser prove its population."
+            </p>
+        }.into_any()
+    }
+}

@@ -1,0 +1,81 @@
+//! Finding records in the index.
+
+use leptos::{either::Either, prelude::*};
+use tickmark_evidence::{ControlId, record::WARN};
+
+use crate::{
+    Address,
+    components::{Field, Link, Outcome, Page, Pager, Refusal, Select, Status, Table, Title, Unbroken},
+    text::utc,
+};
+
+/// A row of the index, which may hold anything.
+pub struct Hit {
+    pub evidence_id: String,
+    pub control_id: String,
+    pub time: String,
+    pub name: Option<String>,
+    pub dataset: Option<String>,
+    pub column: Option<String>,
+    pub result: String,
+    pub severity: Option<String>,
+}
+
+pub struct SearchPage {
+    pub address: Address,
+    pub controls: Vec<ControlId>,
+    pub hits: Vec<Hit>,
+    pub next_cursor: Option<String>,
+    /// Why the search could not be made.
+    pub refusal: Option<String>,
+}
+
+#[component]
+fn Row<'a>(hit: &'a Hit) -> impl IntoView {
+    let id: String = hit.evidence_id.chars().filter(|c| c.is_ascii_alphanumeric() || "._-".contains(*c)).collect();
+    let result = match serde_json::from_value(hit.result.as_str().into()) {
+        Ok(it) => Either::Left(view! { <Outcome status=Status::of_check(it, hit.severity.as_deref() == Some(WARN))/> }),
+        Err(_) => Either::Right(hit.result.as_str()),
+    };
+    view! {
+        <tr>
+            <td><Unbroken text=hit.time.parse().map_or(hit.time.clone(), utc)/></td>
+            <td>{result}</td>
+            <td><Link href=format!("/records/{id}") words=hit.name.as_ref().unwrap_or(&hit.evidence_id)/></td>
+            <td><Unbroken text=&hit.control_id/></td>
+            <td>{hit.dataset.as_deref().unwrap_or("–")}</td>
+            <td>{hit.column.as_deref().unwrap_or("–")}</td>
+        </tr>
+    }
+}
+
+impl Page for SearchPage {
+    const SECTION: &'static str = "Search";
+
+    fn title(&self) -> String {
+        "Search".into()
+    }
+
+    fn view(&self) -> AnyView {
+        let address = &self.address;
+        let rows = self.hits.iter().map(|hit| view! { <Row hit/> });
+        view! {
+            <Title title="Search records" line="The index finds records but proves nothing. Open one to have your browser prove it."/>
+            <form class="fields panel" action="/search" role="search">
+                <Select typed=address label="Control" name="control" values=self.controls.iter().map(ControlId::as_str).collect()/>
+                <Field typed=address label="Critical data element" name="cde" hint="Its id"/>
+                <Field typed=address label="Dataset" name="dataset" hint="Part of its name"/>
+                <Field typed=address label="Period" name="period" hint="Like 2026-Q3"/>
+                <Select typed=address label="Result" name="result" values=vec!["pass", "fail", "exception"]/>
+                <Field typed=address label="Evidence or run id" name="id" hint="The whole id"/>
+                <button class="button">"Search"</button>
+            </form>
+            <Refusal title="No search was made." why=self.refusal.as_deref()/>
+            {self.refusal.is_none().then(|| view! {
+                <Table label="Records" header=&["Started", "Result", "Check", "Control", "Dataset", "Column"] rows
+                    empty="No record in your scope matches. Clear a field and search again."/>
+            })}
+            <Pager address next=self.next_cursor.clone()/>
+        }.into_any()
+    }
+}
