@@ -3,6 +3,7 @@
 import { appendFileSync, readFileSync } from "node:fs";
 import { basename } from "node:path";
 
+import { sample } from "./support/company.js";
 import { PROOF, expect, test } from "./support/fixtures.js";
 
 /** Writes a job's output, puts an envelope on it, and seals that. */
@@ -54,6 +55,7 @@ test("a gold output that is dropped on the page leads back to its source file", 
   await page.getByRole("link", { name: "How this output was produced" }).click();
   await expect(auditor.panel).toHaveAttribute("data-state", "verified");
   await expect(page.locator(".account")).toContainText(/came from “payments.csv”.*Step 3 used a language model.*1 passed, 1 failed/);
+  await expect(page.locator(".account")).toContainText("exactly as step 1 made it");
   await auditor.isAccessible();
 
   await auditor.sees(gold.record, "verified");
@@ -75,7 +77,7 @@ test("a gold output that is dropped on the page leads back to its source file", 
   await auditor.isAccessible();
 });
 
-test("a break, a cycle and a cut graph are drawn alike by the server and the browser", async ({ company, auditor, page }) => {
+test("a break, a cycle and a cut graph are drawn", async ({ company, auditor, page }) => {
   const { source, bronze, silver, gold } = pipeline(company);
   const back = produce(company, ["again.csv", readFileSync(source.path)], "export", [gold], "--run-id", "r1");
   appendFileSync(silver.path, "3,999\n");
@@ -85,8 +87,16 @@ test("a break, a cycle and a cut graph are drawn alike by the server and the bro
   await auditor.isAccessible();
   await auditor.sees(broken.account, "verified");
   await expect(page.locator(".account")).toContainText("The chain is broken at “silver.csv”");
-  for (const path of [back.graph, back.account, bronze.graph, `${gold.account}?size=1`, `${gold.graph}?size=1`]) {
+  for (const [path, words] of [
+    [back.graph, "export"],
+    [back.account, "Step 4: export"],
+    [bronze.graph, "only later made"],
+    [bronze.account, "No quality check of these data"],
+    [`${gold.account}?size=1`, "This account is incomplete"],
+    [`${gold.graph}?size=1`, "not shown"],
+  ]) {
     await auditor.sees(path, "verified");
+    await expect(page.locator("#lineage")).toContainText(words);
   }
   const shown = await page.locator(".node").count();
   await page.getByRole("link", { name: "Show more" }).click();
@@ -100,11 +110,14 @@ test("a break, a cycle and a cut graph are drawn alike by the server and the bro
 test("nothing is verified that the browser did not prove", async ({ company, auditor, page }) => {
   const { bronze, gold } = pipeline(company);
   const [goldId, bronzeId] = [gold, bronze].map((it) => basename(it.record));
-  await auditor.forge(/\/(lineage|explanation)$/, (html) => html.replaceAll("payments.csv", "approved.csv"));
+  await auditor.forge(/\/(lineage|explanation)$/, (html) => html.replaceAll("gold.md", "approved.md").replace('<div id="lineage">', "$&approved.csv"));
   for (const path of [gold.graph, gold.account]) {
     await auditor.sees(path, "failed", /differs from what was sealed/);
     await expect(page.locator("#lineage")).toContainText("payments.csv");
+    await expect(page.locator("#subject, #lineage, #records").filter({ hasText: "approved" })).toHaveCount(0);
   }
+  await auditor.forge(/\/lineage$/, (html) => html.replaceAll("bronze.json", "approved.json"));
+  await auditor.sees(gold.graph, "failed", /it said “approved.json” where the evidence says “bronze.json”/);
   await auditor.isAccessible();
   await auditor.forge(/\/lineage$/, (html) => html.replaceAll(goldId, bronzeId));
   await auditor.sees(gold.graph, "failed", /page of another record/);
@@ -115,7 +128,7 @@ test("nothing is verified that the browser did not prove", async ({ company, aud
   await auditor.sees(gold.graph, "unchecked", /only the server's word/);
 });
 
-test("candidates are drawn alike by the server and the browser, and staging is left out", async ({ company, auditor, page }) => {
+test("candidates are drawn, and staging is left out", async ({ company, auditor, page }) => {
   const { source, silver, gold } = pipeline(company);
   const content = readFileSync(silver.path);
   const rival = produce(company, ["silver.csv", content], "backfill", [source], "--run-id", "night");
@@ -128,11 +141,23 @@ test("candidates are drawn alike by the server and the browser, and staging is l
     await auditor.sees(path, "verified");
   }
   await expect(page.locator(".node.job", { hasText: "a candidate" }).locator(".name")).toContainText(["backfill"]);
-  await expect(page.locator("#lineage")).not.toContainText("CTL-3");
+  await expect(page.locator("main")).not.toContainText("CTL-3");
   await auditor.isAccessible();
   await auditor.sees(report.account, "verified");
   await expect(page.locator(".account")).toContainText(/shows 1 step.*whose origin is not known/);
   await expect(page.getByRole("link", { name: "made the same content" })).toHaveCount(2);
+  await expect(page.locator(".account")).toContainText(/2 passed, 2 failed.*“backfill” made the same/);
+  await expect(page.locator(".account")).not.toContainText(/exactly as step|used a language model/);
+  await auditor.sees(other.account, "verified");
+  await expect(page.locator(".account")).toContainText(/shows 1 step.*made the same content as “(silver|copy).csv”/);
+});
+
+test("the explanation says that a job failed", async ({ company, auditor, page }) => {
+  const [run] = company.emit(sample("openlineage/python-1.56.0/job_crashed.jsonl"));
+  await auditor.open(run.page);
+  await page.getByRole("group", { name: "Records" }).getByRole("link", { name: /envelope/i }).click();
+  await page.getByRole("link", { name: "How this output was produced" }).click();
+  await expect(page.locator(".account")).toContainText("The job of step 1 did not complete");
 });
 
 test("a dropped file whose envelope is not the sealed one is not matched silently", async ({ company, auditor, page }) => {

@@ -85,8 +85,18 @@ test("forged HTML fails, and gives way to what was sealed", async ({ company, au
     [run.page, (it) => swap(it, /<tbody>(<tr>.*?<\/tr>)/s, "<tbody>$1$1")],
     [run.page, (it) => swap(it, /(<\/section>)(<\/div><\/main>)/, "$1<p>Reviewed</p>$2")],
     [run.page, (it) => swap(it, /<section class="wide"><h2>Attachments.*?<\/section>/s, "")],
+    // The words are the same here, but not their colour, their place, their link or whether they show.
+    [run.page, (it) => swap(it, /status fail/g, "status pass")],
+    [run.page, (it) => swap(it, "<tbody><tr>", "<tbody><tr hidden>")],
+    [run.page, (it) => swap(it, "<tbody><tr>", '<tbody><tr class="skip">')],
+    [run.page, (it) => swap(it, "<tbody><tr>", "<tbody><tr><td></td>")],
+    [run.page, (it) => swap(it, '<div id="facts">', '<div id="facts" hidden>')],
+    [run.page, (it) => swap(it, 'href="/records/', 'href="/records/other-')],
+    [run.records[0], (it) => swap(it, ">17<", ">1<template>7</template><")],
+    [run.records[0], (it) => swap(it, ">17</dd>", ">1</dd>7")],
+    [run.records[0], (it) => swap(it, ">17<", ">1<small>7</small><")],
   ];
-  const facts = () => page.locator("#subject, #facts").allInnerTexts();
+  const facts = async () => (await page.locator("#subject, #facts").allTextContents()).map((it) => it.replace(/\s/g, ""));
   const honest = {};
   for (const path of [run.page, run.records[0]]) {
     await auditor.sees(path, "verified");
@@ -96,17 +106,13 @@ test("forged HTML fails, and gives way to what was sealed", async ({ company, au
     await auditor.forge(company.url + path, forge);
     await auditor.sees(path, "failed", /page that the server sent differs/);
     expect(await facts()).toEqual(honest[path]);
+    await expect(page.locator("#facts")).toBeVisible();
   }
 
   for (const decoy of ['<div id="facts" hidden></div><div id="facts">', '<div id="other">']) {
     await auditor.forge(company.url + run.page, (it) => swap(it, '<div id="facts">', decoy));
     await auditor.sees(run.page, "failed", /missing or doubled/);
   }
-  // The words are the same here, so nothing fails; but the colour and the hiding are not the server's to choose.
-  const disguise = (it) => swap(swap(it, /status fail/g, "status pass"), "<tbody><tr>", "<tbody><tr hidden>");
-  await auditor.forge(company.url + run.page, disguise);
-  await auditor.sees(run.page, "verified");
-  await expect(page.locator("#facts tbody .status.fail")).toBeVisible();
 });
 
 test("each part of a proof, forged, fails and is not remembered", async ({ company, auditor }) => {

@@ -3,9 +3,6 @@
 // The type of a page is as deep as its markup.
 #![recursion_limit = "512"]
 
-// The type of a page is as deep as its markup.
-#![recursion_limit = "256"]
-
 mod address;
 mod changes;
 mod components;
@@ -19,7 +16,6 @@ mod home;
 pub mod item;
 pub mod lineage;
 pub mod pack;
-mod parts;
 mod population;
 pub mod report;
 mod row_changes;

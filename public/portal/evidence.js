@@ -1,4 +1,4 @@
-// The pages of a run and of a record: proves what the address names, and rewrites the page from the proven bytes.
+// The pages of a run and of a record: proves what the address names, and compares the page with the proven bytes.
 
 import { controlLog } from "../verifier/anchor.js";
 import { adoptionCaveat, checkRun, controlOf, reportAttachments, reportLock, reportServerCheck, reportVersions } from "../verifier/proof.js";
@@ -10,9 +10,9 @@ import { element, only } from "../workbench/dom.js";
 import { showPending, showVerdict } from "../workbench/panel.js";
 import { plainText } from "../workbench/text.js";
 import { fetchJson, proofPath, sinceQuery } from "./api.js";
+import { compareFacts } from "./compare.js";
 import { dataAlert, recordPage, runPage } from "./facts.js";
 import { recall, remember } from "./memory.js";
-import { replaceParts } from "./rewrite.js";
 
 /** @typedef {import("../verifier/proof.js").Subject} Subject */
 
@@ -36,16 +36,6 @@ async function ask(subject) {
   return { trust, reply: await fetchJson(proofPath(subject), sinceQuery(trust.held, controlLog(subject.control))) };
 }
 
-/**
- * Puts the proven facts in place of the server's, and fails if they read differently.
- * @param {Record<"subject" | "facts", Node[]>} page
- * @param {import("../verifier/steps.js").Step} step
- */
-function rewrite(page, step) {
-  replaceParts(Object.entries(page).map(([id, nodes]) => element("div", { id }, ...nodes)), step);
-  step.note = "yes, your browser wrote the heading and the facts afresh from the sealed text";
-}
-
 const RECOMPUTED_WORDS = { agrees: "Yes.", differs: "No.", not_possible: "It cannot be recomputed." };
 
 /**
@@ -66,9 +56,10 @@ async function verifyPage(panel) {
   const isRun = subject !== null && "index" in subject;
   const anchored = await checkLog(steps, ask(subject), controlLog(subject?.control ?? ""));
   const proven = subject ? await checkRun(steps, anchored, subject) : undefined;
-  await steps.run("page", "Does this page show what was sealed?", proven, (it, step) =>
-    rewrite(isRun ? runPage(it) : recordPage(it), step),
-  );
+  await steps.run("page", "Does this page show what was sealed?", proven, (it, step) => {
+    compareFacts(isRun ? runPage(it) : recordPage(it));
+    step.note = "yes, your browser compared the heading and each fact with the sealed text";
+  });
   if (proven && !isRun) showRecomputed(proven.records[0].record);
   await reportServerCheck(steps, proven && anchored?.proof, proven?.run.adopted ?? false);
   if (isRun) await reportAttachments(steps, proven && anchored?.proof);

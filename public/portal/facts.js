@@ -1,41 +1,47 @@
-// What a run's or a record's page states, from proven bytes alone. It mirrors app/src/facts.rs word for word:
-// a page whose text differs from this fails.
+// What a run's or a record's page must state, from proven bytes alone. app/src/evidence/facts.rs writes the page.
 
 import { isWarning } from "../verifier/run.js";
-import { element } from "../workbench/dom.js";
-import { code, figure, given, heading, link, pairs, status, table, text } from "../workbench/parts.js";
-import { asStored, sortedMembers, tally, utc } from "../workbench/text.js";
+import { statusWords } from "../workbench/parts.js";
+import { asStored, number, sortedMembers, tally, utc } from "../workbench/text.js";
+import { linked, marked, pairs, table } from "./compare.js";
 import { RECIPE, TIME_TRAVEL, hashCommand, snowflakeCommands } from "./reperform.js";
 
 /** @typedef {import("../verifier/proof.js").ProvenRun} ProvenRun */
 /** @typedef {import("../verifier/run.js").Run} Run */
-/** @typedef {import("../workbench/parts.js").Cell} Cell */
 
-/** @type {(value: string | null) => Cell} */
-const time = (value) => text(value && utc(value));
+/** Stands where the engine and the sender gave nothing. */
+const ABSENT = "Not captured";
 
-/** @type {(items: string[], between: string) => Cell} */
-const listed = (items, between) => text(items.length > 0 ? items.join(between) : null);
+/** @type {(value: string | null) => string | null} */
+const time = (value) => value && utc(value);
 
-/** @type {(values: object | null) => [string, Cell][]} */
-const members = (values) => sortedMembers(values ?? {}).map(([name, value]) => [name, code(asStored(value))]);
+/** @type {(count: number | string | null) => string | null} */
+const figure = (count) => (count === null ? null : number(count));
+
+/** @type {(items: string[], between: string) => string | null} */
+const listed = (items, between) => (items.length > 0 ? items.join(between) : null);
+
+/** @type {(values: object | null) => [string, string][]} */
+const members = (values) => sortedMembers(values ?? {}).map(([name, value]) => [name, asStored(value)]);
+
+/** @type {(result: Run["result"], isOnlyWarning: boolean) => import("./compare.js").Marked} */
+export function status(result, isOnlyWarning) {
+  const [name, word] = statusWords(result, isOnlyWarning);
+  return marked("span", { class: `status ${name}` }, word);
+}
 
 /** @type {(run: Run) => string} */
 const sealedWord = (run) => (run.adopted ? "Adopted and sealed" : "Sealed");
 
-/** @param {Run} run */
-function engine(run) {
-  return text(run.engine_version === null ? run.engine : `${run.engine} ${run.engine_version}`);
-}
+/** @type {(run: Run) => string} */
+const engine = (run) => (run.engine_version === null ? run.engine : `${run.engine} ${run.engine_version}`);
 
-/** @param {Run} run */
-function environment({ environment: name }) {
-  return given(text(name === null || /^(production|prod|prd)$/i.test(name) ? name : `${name} (fills no slot)`));
-}
+/** @type {(run: Run) => string} */
+const environment = ({ environment: name }) => (name === null ? ABSENT : /^(production|prod|prd)$/i.test(name) ? name : `${name} (fills no slot)`);
 
-/** @type {(proven: Pick<ProvenRun, "run" | "index" | "manifest">, position: number) => Cell} */
+/** @type {(proven: Pick<ProvenRun, "run" | "index" | "manifest">, position: number) => import("./compare.js").Marked} */
 const download = ({ run, index, manifest }, position) =>
-  link(`/api/v1/controls/${run.control_id}/runs/${index}/attachments/${position}`, manifest.attachments[position].name);
+  linked(`/api/v1/controls/${run.control_id}/runs/${index}/attachments/${position}`, manifest.attachments[position].name);
 
 /** @type {(result: "fail" | "exception") => string} */
 export const dataAlert = (result) => (result === "fail" ? "The data failed." : "A check gave no result.");
@@ -50,7 +56,7 @@ function alertOf(result, isOnlyWarning, checks) {
   if (result === "pass") return [];
   const tone = result === "fail" && !isOnlyWarning ? "bad" : "warn";
   const rest = ` ${checks} The verdict below says only whether this evidence is authentic.`;
-  return [element("div", { class: `notice ${tone}` }, element("strong", {}, dataAlert(result)), rest)];
+  return [marked("div", { class: `notice ${tone}` }, dataAlert(result), rest)];
 }
 
 /** @param {ProvenRun} proven */
@@ -59,43 +65,41 @@ export function runPage({ index, sealedAt, run, manifest, records }) {
   const passedLast = [...all.filter((it) => it.result !== "pass"), ...all.filter((it) => it.result === "pass")];
   const rows = passedLast.map((record) => [
     status(record.result, isWarning(record)),
-    link(`/records/${encodeURIComponent(record.evidence_id)}`, record.rule.name),
-    given(text(record.input_state.dataset_fqn), "–"),
-    given(text(record.rule.column), "–"),
-    given(figure(record.numerator), "–"),
-    given(figure(record.denominator), "–"),
+    linked(`/records/${encodeURIComponent(record.evidence_id)}`, record.rule.name),
+    record.input_state.dataset_fqn ?? "–",
+    record.rule.column ?? "–",
+    figure(record.numerator) ?? "–",
+    figure(record.denominator) ?? "–",
   ]);
-  const attachments = manifest.attachments.map((file, position) => [
-    download({ run, index, manifest }, position),
-    text(file.role === "engine_output" ? "The engine's output" : "Attached by the sender"),
-    figure(file.size),
-    code(file.sha256),
-  ]);
+  const attachments = manifest.attachments.map((file, position) => {
+    const origin = file.role === "engine_output" ? "The engine's output" : "Attached by the sender";
+    return [download({ run, index, manifest }, position), origin, number(file.size), file.sha256];
+  });
   const facts = [
-    pairs("Did the data pass?", [
+    ...pairs("Did the data pass?", [
       ["Result", status(run.result, run.counts.fail === 0 && run.counts.exception === 0)],
-      ["Checks", text(tally(run.counts))],
+      ["Checks", tally(run.counts)],
       ["Started", time(run.time)],
       ["Scheduled for", time(run.scheduled_for)],
       ["Engine", engine(run)],
-      ["Source version", text(run.source_version)],
+      ["Source version", run.source_version],
       ["Environment", environment(run)],
-      ["Run id", code(run.run_id)],
+      ["Run id", run.run_id],
       ["Notes", listed(manifest.notes, "\n")],
     ]),
-    pairs("Seal", [
+    ...pairs("Seal", [
       [sealedWord(run), time(sealedAt)],
-      ["Log entry", text(String(index))],
-      ["Sent by", text(manifest.sent_by)],
+      ["Log entry", String(index)],
+      ["Sent by", manifest.sent_by],
       ["Kept until", time(run.retention_expires)],
-      ["SHA-256 of the engine's file", code(manifest.original_sha256)],
+      ["SHA-256 of the engine's file", manifest.original_sha256],
       ["Removed before sealing", listed(manifest.removed, ", ")],
     ]),
-    table("Records", ["Result", "Check", "Dataset", "Column", "#Numerator", "#Denominator"], rows),
-    table("Attachments", ["File", "Origin", "#Bytes", "SHA-256"], attachments),
+    ...table("Records", ["Result", "Check", "Dataset", "Column", "Numerator", "Denominator"], rows),
+    ...table("Attachments", ["File", "Origin", "Bytes", "SHA-256"], attachments),
   ];
   const alert = alertOf(run.result, run.counts.fail === 0 && run.counts.exception === 0, `Checks: ${tally(run.counts)}.`);
-  return { subject: [...heading("Run", run.source, `${run.control_id} · ${utc(run.time)}`), ...alert], facts };
+  return { subject: ["Run", run.source, `${run.control_id} · ${utc(run.time)}`, ...alert], facts };
 }
 
 /**
@@ -109,70 +113,68 @@ function reperformance(proven, input) {
   const position = files.findIndex((file) => input.file_hash === `sha256:${file.sha256}`);
   const command = (file = "") => (recipe?.name === RECIPE ? hashCommand(recipe, file) : null);
   const sql = snowflakeCommands(input);
-  const section = pairs("Reperform", [
-    ["Recipe", given(code(recipe && recipe.name), "Not captured, so no hash can be repeated from this record alone")],
-    ["Key", text(recipe && recipe.key.join(", "))],
-    ["Columns", text(recipe && recipe.columns.join(", "))],
-    ["Hash of the file's bytes", code(input.file_hash)],
+  return pairs("Reperform", [
+    ["Recipe", recipe?.name ?? "Not captured, so no hash can be repeated from this record alone"],
+    ["Key", recipe && recipe.key.join(", ")],
+    ["Columns", recipe && recipe.columns.join(", ")],
+    ["Hash of the file's bytes", input.file_hash],
     ["The file that was hashed", position < 0 ? null : download(proven, position)],
-    ["Command for that file", position < 0 ? null : code(command(files[position].name))],
-    ["Export, if it is in Snowflake", code(sql)],
-    ["Caution", text(sql && TIME_TRAVEL)],
-    ["Command for an export", code(command())],
-    ["It must print", code(command() && input.input_hash)],
+    ["Command for that file", position < 0 ? null : command(files[position].name)],
+    ["Export, if it is in Snowflake", sql],
+    ["Caution", sql && TIME_TRAVEL],
+    ["Command for an export", command()],
+    ["It must print", command() && input.input_hash],
   ]);
-  section.classList.add("full");
-  return [section];
 }
 
 /** @param {ProvenRun} proven */
 export function recordPage({ index, sealedAt, run, manifest, records: [{ position, record }] }) {
   const { rule, input_state: input, engine: by, exception } = record;
   const facts = [
-    pairs("Did the data pass?", [
+    ...pairs("Did the data pass?", [
       ["Result", status(record.result, isWarning(record))],
-      ["Caution", text(record.zero_rows ? "The check looked at no rows." : null)],
-      ["Exception", code(exception && exception.code)],
-      ["Message", text(exception && exception.message)],
+      ["Caution", record.zero_rows ? "The check looked at no rows." : null],
+      ["Exception", exception && exception.code],
+      ["Message", exception && exception.message],
       ["Numerator", figure(record.numerator)],
       ["Denominator", figure(record.denominator)],
     ]),
-    pairs("Rule", [
-      ["Rule", code(rule.rule_id)],
-      ["Version", given(code(rule.version))],
-      ["Column", text(rule.column)],
-      ["Severity", text(rule.severity)],
+    ...pairs("Rule", [
+      ["Rule", rule.rule_id],
+      ["Version", rule.version ?? ABSENT],
+      ["Column", rule.column],
+      ["Severity", rule.severity],
       ["Tags", listed(rule.tags, ", ")],
     ]),
-    pairs("Observed values", members(record.observed_values)),
-    pairs("Thresholds", members(rule.thresholds)),
-    pairs("Input", [
-      ["Critical data element", text(record.cde_id)],
-      ["Dataset", given(text(input.dataset_fqn))],
-      ["Rows", given(figure(input.row_count))],
-      ["Snapshot time", given(time(input.snapshot_at))],
-      ["Snapshot pointer", given(code(input.snapshot_pointer))],
-      ["Input hash", given(code(input.input_hash))],
+    ...pairs("Observed values", members(record.observed_values)),
+    ...pairs("Thresholds", members(rule.thresholds)),
+    ...pairs("Input", [
+      ["Critical data element", record.cde_id],
+      ["Dataset", input.dataset_fqn ?? ABSENT],
+      ["Rows", figure(input.row_count) ?? ABSENT],
+      ["Snapshot time", time(input.snapshot_at) ?? ABSENT],
+      ["Snapshot pointer", input.snapshot_pointer ?? ABSENT],
+      ["Input hash", input.input_hash ?? ABSENT],
     ]),
-    pairs("Run", [
-      ["Source", link(`/controls/${run.control_id}/runs/${index}`, run.source)],
+    ...pairs("Run", [
+      ["Source", linked(`/controls/${run.control_id}/runs/${index}`, run.source)],
       ["Scheduled for", time(run.scheduled_for)],
       ["Engine", engine(run)],
-      ["Source version", text(by.expectation_suite_version)],
+      ["Source version", by.expectation_suite_version],
       ["Environment", environment(run)],
-      ["Run id", code(by.run_id)],
-      ["Runner", text(by.runner)],
-      ["Git commit", code(by.git_sha)],
+      ["Run id", by.run_id],
+      ["Runner", by.runner],
+      ["Git commit", by.git_sha],
       ["Duration (ms)", figure(record.duration_ms)],
     ]),
-    pairs("Seal", [
-      ["Evidence id", link(`/api/v1/evidence/${encodeURIComponent(record.evidence_id)}`, record.evidence_id)],
-      ["SHA-256", code(manifest.records[position].sha256)],
+    ...pairs("Seal", [
+      ["Evidence id", linked(`/api/v1/evidence/${encodeURIComponent(record.evidence_id)}`, record.evidence_id)],
+      ["SHA-256", manifest.records[position].sha256],
       [sealedWord(run), time(sealedAt)],
       ["Kept until", time(run.retention_expires)],
     ]),
     ...reperformance({ run, index, manifest }, input),
   ];
   const alert = alertOf(record.result, isWarning(record), isWarning(record) ? "This check only warns." : "The figures are below.");
-  return { subject: [...heading("Record", rule.name, `${record.control_id} · ${utc(record.timestamp_utc)}`), ...alert], facts };
+  return { subject: ["Record", rule.name, `${record.control_id} · ${utc(record.timestamp_utc)}`, ...alert], facts };
 }

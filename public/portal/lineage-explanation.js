@@ -1,4 +1,4 @@
-// How an output was produced, from proven records alone. It mirrors app/src/lineage/explanation.rs word for word.
+// How an output was produced, from proven records alone.
 
 import { checked } from "../verifier/lineage.js";
 import { element } from "../workbench/dom.js";

@@ -1,8 +1,10 @@
-// The graph's page, from proven records alone. It mirrors app/src/lineage/ word for word.
+// The graph and its links, drawn from proven records alone.
 
 import { element } from "../workbench/dom.js";
 import { link, status, table, text } from "../workbench/parts.js";
 import { number, plainText, utc } from "../workbench/text.js";
+import { linked, marked } from "./compare.js";
+import { status as statusFact } from "./facts.js";
 
 /** @typedef {import("../verifier/lineage.js").Graph} Graph */
 /** @typedef {import("../verifier/lineage.js").GraphNode} GraphNode */
@@ -136,21 +138,26 @@ function linkRow(graph, edge) {
   return [end(from), text(how[relation]), end(to), content ? twoLines(hashLink(content.hash), content.name ?? "") : text("–")];
 }
 
-/** @param {import("../verifier/lineage.js").Activity} record */
-function recordRow({ id, name, isJob, isProduction, time, control, result, warning, dataset, contents, promptVersion }) {
-  return [
-    twoLines(link(`/records/${id}`, name), `${isJob ? "Job" : "Check"}${isProduction ? "" : ", outside production"}`),
-    ...[utc(time), control].map((it) => element("span", { class: "unbroken" }, it)),
-    isJob && result === "pass" ? text("–") : status(result, warning),
-    text(dataset ?? "–"),
-    contents.length > 0 ? hashLink(contents[0]) : text("–"),
-    promptVersion === null ? text("–") : link(searchFor("prompt_version", promptVersion), promptVersion),
-  ];
+/**
+ * What the server's table of records must state.
+ * @param {Graph} graph
+ */
+export function recordFacts({ records }) {
+  const rows = records.map(({ id, name, isJob, isProduction, time, control, result, warning, dataset, contents: [hash], promptVersion }) => [
+    [linked(`/records/${id}`, name), marked("small", {}, `${isJob ? "Job" : "Check"}${isProduction ? "" : ", outside production"}`)],
+    utc(time),
+    control,
+    isJob && result === "pass" ? "–" : statusFact(result, warning),
+    dataset ?? "–",
+    hash === undefined ? "–" : marked("a", { class: "hash", href: searchFor("hash", hash) }, short(hash)),
+    promptVersion === null ? "–" : linked(searchFor("prompt_version", promptVersion), promptVersion),
+  ]);
+  return ["Records", ["Job or check", "Started", "Control", "Result", "Dataset", "Hash", "Prompt version"], ...rows];
 }
 
 /** @param {Graph} graph */
 export function graphParts(graph) {
-  const { nodes, records } = graph;
+  const { nodes } = graph;
   const notice = (/** @type {GraphNode} */ it) =>
     element("div", { class: "notice bad" }, element("strong", {}, plainText(`Break at ${nameOf(it)}.`)), ` ${BREAK}`);
   const edges = graph.edges.toSorted((a, b) => nodes[a.to].row - nodes[b.to].row || nodes[a.to].column - nodes[b.to].column);
@@ -160,6 +167,5 @@ export function graphParts(graph) {
     graph.edges.some((it) => it.relation === "candidate") &&
       element("div", { class: "notice warn" }, element("strong", {}, "Some jobs are only candidates."), ` ${CANDIDATES}`),
     element("div", { class: "beside" }, element("section", {}, element("h2", {}, "Graph"), drawing(graph)), links),
-    table("Records", ["Job or check", "Started", "Control", "Result", "Dataset", "Hash", "Prompt version"], records.map(recordRow)),
   ];
 }

@@ -1,4 +1,4 @@
-// The graph and the explanation: proves each record as its own page would, and draws the page again from those.
+// The graph and the explanation: proves each record as its own page would, and draws from those.
 
 import { controlLog } from "../verifier/anchor.js";
 import { Graph, activityOf } from "../verifier/lineage.js";
@@ -7,15 +7,14 @@ import { aCount, aText, listOf, objectOf, readJson } from "../verifier/shape.js"
 import { Steps } from "../verifier/steps.js";
 import { checkLog } from "../verifier/trust.js";
 import { demand } from "../verifier/verdict.js";
-import { element } from "../workbench/dom.js";
+import { element, fill } from "../workbench/dom.js";
 import { showPending, showVerdict } from "../workbench/panel.js";
-import { heading } from "../workbench/parts.js";
 import { plainText, utc } from "../workbench/text.js";
 import { fetchJson, proofPath, sinceQuery } from "./api.js";
+import { compareFacts } from "./compare.js";
 import { explanationParts } from "./lineage-explanation.js";
-import { LIMITS, count, graphParts } from "./lineage-parts.js";
+import { LIMITS, count, graphParts, recordFacts } from "./lineage-parts.js";
 import { recall, remember } from "./memory.js";
-import { replaceParts } from "./rewrite.js";
 
 /** @typedef {import("../verifier/steps.js").Step} Step */
 
@@ -75,13 +74,12 @@ function worstSteps(proofs) {
  * @param {boolean} explains
  * @param {Step} step
  */
-function rewrite(graph, explains, step) {
+function draw(graph, explains, step) {
   const [{ dataset, name, control, time }] = graph.records;
   const kind = explains ? "How this output was produced" : "Lineage";
-  const subject = heading(kind, dataset ?? name, plainText(`${name} · ${control} · ${utc(time)}`));
-  const parts = [...(explains ? explanationParts(graph) : graphParts(graph)), element("p", { class: "muted limits" }, LIMITS)];
-  replaceParts([element("div", { id: "subject" }, ...subject), element("div", { id: "lineage" }, ...parts)], step);
-  step.note = "yes, your browser joined the records afresh by the hashes in their sealed text";
+  fill({ lineage: explains ? explanationParts(graph) : graphParts(graph), limits: [element("p", { class: "muted limits" }, LIMITS)] });
+  compareFacts({ subject: [kind, dataset ?? name, `${name} · ${control} · ${utc(time)}`], ...(!explains && { records: recordFacts(graph) }) });
+  step.note = "yes, your browser joined the records by the hashes in their sealed text, and compared what the server said of them";
 }
 
 /**
@@ -114,7 +112,7 @@ async function verifyPage(panel) {
   await steps.run("page", "Does this page show what was sealed?", whole, (all, step) => {
     const keys = new Set(proofs.map((it) => it.anchored?.log.catalog.keys[0].logs.fingerprint));
     demand(keys.size === 1, "its records come from archives with different keys");
-    rewrite(new Graph(all), view === "explanation", step);
+    draw(new Graph(all), view === "explanation", step);
   });
 
   const holds = () => steps.state === "verified" || steps.state === "unpinned";

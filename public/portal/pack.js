@@ -1,17 +1,20 @@
 // The pack's page: proves the quarter that the address names, and each sign-off on it.
 
 import { controlLog } from "../verifier/anchor.js";
+import { populationNoun } from "../verifier/derive.js";
 import { Packs } from "../verifier/pack.js";
 import { checkPopulation, readFreeze } from "../verifier/population.js";
-import { checkSignOff } from "../verifier/sign-off.js";
+import { checkSignOff, signerCapacity } from "../verifier/sign-off.js";
 import { Steps } from "../verifier/steps.js";
 import { timeOfSecond } from "../verifier/time.js";
 import { checkLog } from "../verifier/trust.js";
 import { Doubt, demand } from "../verifier/verdict.js";
-import { element, only, textsOf } from "../workbench/dom.js";
-import { packFacts, signOffCard, signOffVerdict } from "../workbench/pack-parts.js";
+import { element, fill, only } from "../workbench/dom.js";
+import { signOffCard, signOffVerdict, signOffWords } from "../workbench/pack-parts.js";
 import { showPending, showVerdict } from "../workbench/panel.js";
+import { number, utc } from "../workbench/text.js";
 import { fetchJson, sinceQuery } from "./api.js";
+import { compareFacts, pairs } from "./compare.js";
 import { providerKeys, recall, remember } from "./memory.js";
 
 const section = document.getElementById("verification");
@@ -47,22 +50,52 @@ async function provePack(population, step) {
 }
 
 /**
- * Puts the proven parts in place of the server's, and fails if they differ.
- * @param {Record<string, Node[]>} parts
+ * @param {import("../verifier/population.js").Population} it
+ * @param {{digest: string, entries: number[]}} pack
  */
-function rewrite(parts) {
-  const differences = Object.entries(parts).flatMap(([id, nodes]) => {
-    const [served, proven] = [only(id), element("div", { id }, ...nodes)];
-    if (!served) return [`its part “${id}” is missing or doubled`];
-    served.replaceWith(proven);
-    const [theirs, ours] = [textsOf(served), textsOf(proven)];
-    const at = [...theirs, null].findIndex((fact, index) => fact !== (ours[index] ?? null));
-    return at < 0 ? [] : [`it said “${theirs[at] ?? ""}” where the evidence says “${ours[at] ?? ""}”, which is what you see now`];
-  });
+function packFacts(it, pack) {
+  const count = (/** @type {string} */ status) => it.items.filter((item) => item.status === status).length;
+  return [
+    ...pairs("Coverage", [
+      [populationNoun(it) === "event" ? "Events" : "Slots due", number(it.items.length)],
+      ["With a run", number(it.items.length - count("missed"))],
+      ["Of those, late", number(it.items.filter((item) => item.timing !== null && item.timing !== "on_time").length)],
+      ["Missed", number(count("missed"))],
+      ["Not yet due", number(it.not_yet_due)],
+    ]),
+    ...pairs("Results", [
+      ["Pass", number(count("pass"))],
+      ["Fail", number(count("fail"))],
+      ["Exception", number(count("exception"))],
+      ["Incomplete", number(count("incomplete"))],
+      ["Runs in no slot", number(it.unscheduled.length + it.not_production.length)],
+    ]),
+    ...pairs("This pack", [
+      ["From", utc(timeOfSecond(it.window.start))],
+      ["Until", utc(timeOfSecond(it.window.end))],
+      ["Complete as sealed by", `${utc(it.sealed_by)}${it.provisional ? " (provisional)" : ""}`],
+      ["Entries covered", number(pack.entries.length)],
+      ["Digest", pack.digest],
+    ]),
+  ];
+}
+
+/**
+ * Compares the page with the pack. Then each sign-off's line gives way to its card.
+ * @param {Awaited<ReturnType<typeof provePack>>} proven
+ * @param {import("../verifier/steps.js").Step} step
+ */
+function comparePage({ population, pack, signed }, step) {
+  const lines = signed.map((it) => [...signOffWords(it), `${it.statement.name}, ${signerCapacity(it.statement)}`, utc(it.sealedAt)].join(" · "));
+  compareFacts({ "pack-facts": packFacts(population, pack), "sign-offs": signed.length > 0 ? lines : ["Not signed."] });
   // What an owner signs is the pack that the form names.
   const named = [...document.querySelectorAll("#signing [name^='pack.']")].map((it) => it.getAttribute("value"));
-  if (named.some((it) => it !== Object.values(subject).join(" "))) differences.push("its form would sign another pack");
-  demand(differences.length === 0, `the page that the server sent differs from what was sealed: ${differences[0]}`);
+  const isThisPack = named.every((it) => it === Object.values(subject).join(" "));
+  demand(isThisPack, "the page that the server sent differs from what was sealed: its form would sign another pack");
+  const cards = signed.map(signOffCard);
+  if (cards.length > 0) fill({ "sign-offs": cards });
+  step.note = "yes, your browser compared the coverage, the results and the digest, and wrote each sign-off from the sealed text";
+  return cards;
 }
 
 /**
@@ -88,12 +121,7 @@ async function verifyPage(panel) {
   const anchored = await checkLog(steps, ask(), controlLog(subject.control));
   const population = await checkPopulation(steps, anchored, subject);
   const proven = await steps.run("pack", "Is this the pack as it stands?", population, provePack);
-  const cards = await steps.run("page", "Does this page show what was sealed?", proven, (it, step) => {
-    const made = it.signed.map(signOffCard);
-    rewrite({ "pack-facts": packFacts(it.population, it.pack), "sign-offs": made.length > 0 ? made : [element("p", {}, "Not signed.")] });
-    step.note = "yes, your browser wrote the coverage, the results and the sign-offs afresh";
-    return made;
-  });
+  const cards = await steps.run("page", "Does this page show what was sealed?", proven, comparePage);
 
   const holds = () => steps.state === "verified" || steps.state === "unpinned";
   if (anchored?.extended && proven && cards && holds()) {

@@ -1,4 +1,4 @@
-// The commands that repeat a record's input hash. It mirrors app/src/reperform.rs word for word.
+// The commands that repeat a record's input hash. It mirrors app/src/evidence/reperform.rs word for word.
 //
 // Whoever sent the run chose the names in them, and the auditor pastes them into her own shell: all are quoted.
 

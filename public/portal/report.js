@@ -1,19 +1,17 @@
-// The committee's report: proves the trail, and writes the first page and the checkpoint afresh from it.
+// The committee's report: proves the trail, and compares the first page and the checkpoint with it.
 
 import { checkEventsOfPeriod } from "../verifier/trail.js";
 import { accessFigures } from "../verifier/visits.js";
-import { element } from "../workbench/dom.js";
+import { compareFacts } from "./compare.js";
 import { query, verifyFrozenPage } from "./frozen.js";
-import { accessPart } from "./report-parts.js";
-import { replaceParts } from "./rewrite.js";
+import { accessFacts } from "./report-facts.js";
 
 verifyFrozenPage("/api/v1/access/proof", "period", "report", async (steps, trails) => {
   const period = await checkEventsOfPeriod(steps, trails, query.get("period") ?? "");
   return steps.run("page", "Do the access figures follow from the events?", period, (it, step) => {
-    const title = element("h1", { id: "title" }, `Audit committee report, ${it.days.text}`);
-    const access = element("section", { id: "access", class: "sheet" }, ...accessPart(accessFigures(it.events, it.days), it.days, it.asOf));
-    replaceParts([title, access, element("pre", { id: "minutes" }, it.checkpoint.note)], step);
-    step.note = "yes, your browser wrote “Access through the portal” and the checkpoint afresh";
+    const access = accessFacts(accessFigures(it.events, it.days), it.days, it.asOf);
+    compareFacts({ title: [`Audit committee report, ${it.days.text}`], access, minutes: [it.checkpoint.note] });
+    step.note = "yes, your browser computed each figure of “Access through the portal”, and compared them and the checkpoint";
     return "“Access through the portal” follows from every event that the checkpoint pins. This mark covers that part and the checkpoint, and nothing else.";
   });
 });

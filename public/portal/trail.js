@@ -1,12 +1,10 @@
-// An auditor's own trail: proves its events, and writes the table afresh. It mirrors app/src/pages/trail.rs.
+// An auditor's own trail: proves its events, and compares the page's table with them.
 
 import { aText, listOf, objectOf, readJson } from "../verifier/shape.js";
 import { demand } from "../verifier/verdict.js";
-import { element } from "../workbench/dom.js";
-import { table, text } from "../workbench/parts.js";
 import { utc } from "../workbench/text.js";
+import { compareFacts, table } from "./compare.js";
 import { verifyFrozenPage } from "./frozen.js";
-import { replaceParts } from "./rewrite.js";
 
 const aDrawnSample = objectOf({ control_id: aText, draws: listOf(objectOf({ period: aText, seed: aText })) });
 
@@ -24,12 +22,10 @@ function describe(action, item) {
 verifyFrozenPage("/api/v1/trail/proof", "cursor", "trail", (steps, trails) =>
   steps.run("page", "Does this page show what was sealed?", trails, ({ events, asOf }, step) => {
     const rows = events.toReversed().flatMap(({ body: it, item }) => {
-      return it ? [[utc(it.at), it.subject, it.action.split(" ")[0], describe(it.action, item), String(it.status)].map(text)] : [];
+      return it ? [[utc(it.at), it.subject, it.action.split(" ")[0], describe(it.action, item), String(it.status)]] : [];
     });
-    const listed = table("Events", ["Time", "Who", "Action", "Item", "#Answer"], rows).lastChild;
-    const body = rows.length > 0 ? listed : element("p", { class: "empty" }, "No event.");
-    replaceParts([element("section", { id: "events" }, element("h2", {}, `As sealed by ${utc(asOf)}`), body)], step);
-    step.note = "yes, your browser wrote the table afresh";
+    compareFacts({ events: table(`As sealed by ${utc(asOf)}`, ["Time", "Who", "Action", "Item", "Answer"], rows, "No event.") });
+    step.note = "yes, your browser compared each row with its event";
     return "Each event below is as it was sealed, and no trail lacks an event. Other people's events stay closed, so you have only the server's word that none of yours is left off this list.";
   }),
 );

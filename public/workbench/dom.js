@@ -35,14 +35,3 @@ export function fill(parts) {
   for (const id of Object.keys(parts)) demand(only(id) !== null, `the page's part “${id}” is missing or doubled`);
   for (const [id, children] of Object.entries(parts)) only(id)?.replaceWith(element("div", { id }, ...children));
 }
-
-/**
- * The text as it reads: one item for each stretch between two tags.
- * @param {Element} root
- */
-export function textsOf(root) {
-  /** @type {(node: Node) => string} */
-  const flatten = (node) =>
-    node instanceof Element ? `\0${[...node.childNodes].map(flatten).join("")}\0` : node instanceof Text ? node.data : "";
-  return flatten(root).split("\0").map((text) => text.trim()).filter((text) => text !== "");
-}

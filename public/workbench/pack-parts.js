@@ -1,11 +1,9 @@
-// A pack's proven facts and its sign-offs. It mirrors app/src/pack/facts.rs.
+// A pack's sign-offs, and the verdict on each.
 
-import { populationNoun } from "../verifier/derive.js";
 import { signerCapacity } from "../verifier/sign-off.js";
-import { timeOfSecond } from "../verifier/time.js";
 import { element } from "./dom.js";
 import { GLYPHS, stepItem } from "./panel.js";
-import { figure, pairs, text } from "./parts.js";
+import { pairs, text } from "./parts.js";
 import { number, sentence, utc } from "./text.js";
 
 /** @typedef {import("../verifier/sign-off.js").CheckedSignOff} CheckedSignOff */
@@ -18,50 +16,28 @@ const MEANINGS = {
 };
 
 /**
- * @param {import("../verifier/population.js").Population} it
- * @param {{digest: string, entries: number[]}} pack
+ * What it means and how it stands, and how its signer signed in.
+ * @param {import("../verifier/pack.js").Signed} signed
  */
-export function packFacts(it, pack) {
-  const count = (/** @type {string} */ status) => it.items.filter((item) => item.status === status).length;
-  return [
-    pairs("Coverage", [
-      [populationNoun(it) === "event" ? "Events" : "Slots due", figure(it.items.length)],
-      ["With a run", figure(it.items.length - count("missed"))],
-      ["Of those, late", figure(it.items.filter((item) => item.timing !== null && item.timing !== "on_time").length)],
-      ["Missed", figure(count("missed"))],
-      ["Not yet due", figure(it.not_yet_due)],
-    ]),
-    pairs("Results", [
-      ["Pass", figure(count("pass"))],
-      ["Fail", figure(count("fail"))],
-      ["Exception", figure(count("exception"))],
-      ["Incomplete", figure(count("incomplete"))],
-      ["Runs in no slot", figure(it.unscheduled.length + it.not_production.length)],
-    ]),
-    pairs("This pack", [
-      ["From", text(utc(timeOfSecond(it.window.start)))],
-      ["Until", text(utc(timeOfSecond(it.window.end)))],
-      ["Complete as sealed by", text(`${utc(it.sealed_by)}${it.provisional ? " (provisional)" : ""}`)],
-      ["Entries covered", figure(pack.entries.length)],
-      ["Digest", text(pack.digest)],
-    ]),
-  ];
+export function signOffWords({ statement, standing, body }) {
+  return [`${MEANINGS[statement.meaning]} (${standing})`, body.authentication.kind === "link" ? "One-time link (the weaker kind)" : "Fresh single sign-on"];
 }
 
 /** @param {import("../verifier/pack.js").Signed} signed */
-export function signOffCard({ statement, standing, sealedAt, late, body }) {
+export function signOffCard(signed) {
+  const [{ statement, standing, sealedAt, late }, [title, signIn]] = [signed, signOffWords(signed)];
   const since = `${number(late.length)} ${late.length === 1 ? "entry" : "entries"} of this quarter, which it does not cover`;
   const card = pairs("", [
     ["Statement", text(statement.text)],
     ["Own words", text(statement.words || null)],
     ["Signed by", text(`${statement.name}, ${signerCapacity(statement)}`)],
     ["Signed at", text(utc(sealedAt))],
-    ["Sign-in", text(body.authentication.kind === "link" ? "One-time link (the weaker kind)" : "Fresh single sign-on")],
+    ["Sign-in", text(signIn)],
     ["Sealed since", text(standing === "overtaken" ? since : null)],
     ["Pack's digest", text(statement.pack)],
     ["Checkpoint", text(statement.freeze)],
   ]);
-  card.querySelector("h2")?.replaceWith(element("h3", {}, `${MEANINGS[statement.meaning]} (${standing})`));
+  card.querySelector("h2")?.replaceWith(element("h3", {}, title));
   card.classList.add("sign-off");
   return card;
 }

@@ -1,7 +1,7 @@
-// The pieces of which facts are shown. It mirrors app/src/parts.rs.
+// The pieces of which facts are shown.
 
 import { element } from "./dom.js";
-import { number, plainText } from "./text.js";
+import { plainText } from "./text.js";
 
 /** Stands where the engine and the sender gave nothing. */
 const ABSENT = "Not captured";
@@ -19,32 +19,22 @@ export const text = (value) => (value === null ? null : new Text(plainText(value
 /** @type {(value: string | null) => Cell} */
 export const code = (value) => (value === null ? null : element("code", {}, plainText(value)));
 
-/** @type {(count: number | string | null) => Cell} */
-export const figure = (count) => (count === null ? null : text(number(count)));
-
 /** @type {(href: string, words: string) => Cell} */
 export const link = (href, words) => element("a", { href }, plainText(words));
 
-/** @type {(cell: Cell, instead?: string) => Cell} */
-export const given = (cell, instead = ABSENT) => cell ?? element("span", { class: "muted" }, instead);
-
 /**
- * @param {"pass" | "fail" | "exception"} result
- * @param {boolean} isWarning
+ * The class and the word of a result.
+ * @type {(result: "pass" | "fail" | "exception", isWarning: boolean) => string[]}
  */
-export function status(result, isWarning) {
+export function statusWords(result, isWarning) {
   const name = result === "fail" && isWarning ? "warn" : result;
-  return element("span", { class: `status ${name}` }, STATUS_WORDS[name]);
+  return [name, STATUS_WORDS[name]];
 }
 
-/**
- * @param {string} kind
- * @param {string} title
- * @param {string} line
- */
-export function heading(kind, title, line) {
-  const kicker = element("p", { class: "kicker" }, kind);
-  return [kicker, element("h1", {}, plainText(title)), element("p", { class: "muted" }, line)];
+/** @type {(result: "pass" | "fail" | "exception", isWarning: boolean) => HTMLElement} */
+export function status(result, isWarning) {
+  const [name, word] = statusWords(result, isWarning);
+  return element("span", { class: `status ${name}` }, word);
 }
 
 /**

@@ -102,8 +102,7 @@ fn hashes_join_jobs_parents_and_checks_and_each_read_is_in_the_trail() {
     assert_eq!(edges(&onward), whole, "a reader's other inputs are not followed, so none is called a source");
     assert_eq!(onward["nodes"][1]["unshown"], 1);
 
-    let account = auditor.get(&format!("/records/{gold}/explanation")).is(200);
-    account.says("Step 3 used a language model").says("1 passed, 1 failed").says("exactly as step 1 made it");
+    auditor.get(&format!("/records/{gold}/explanation")).is(200).says(&bronze);
     auditor.get(&format!("/records/{gold}")).says(&format!("/records/{gold}/lineage"));
     let event = &trail(&home)[2];
     assert_eq!([&event["action"], &event["control_id"]], ["GET /records/{id}/explanation", "CTL-B"]);
@@ -227,10 +226,8 @@ fn a_damaged_maker_is_named_and_its_output_is_no_source() {
     let auditor = server.caller(&home, "auditor", &[]);
     let found = graph(&auditor, &silver);
     assert!(found["unreadable"][&bronze].is_string() && !edges(&found).concat().contains("bronze"), "{found}");
-    auditor
-        .get(&format!("/records/{silver}/explanation"))
-        .says("could not be opened")
-        .says("This account is incomplete");
+    assert_eq!(found["nodes"][0]["unshown"], 2, "its inputs are not followed, so the account is incomplete");
+    auditor.get(&format!("/records/{silver}/explanation")).says("could not be opened");
 }
 
 #[test]
@@ -255,7 +252,7 @@ fn cycles_and_thousands_of_runs_give_a_bounded_graph() {
     let server = Server::start(&home, &[]);
     let auditor = server.caller(&home, "auditor", &[]);
     assert_eq!(edges(&graph(&auditor, &ping)), ["job:ping read_by job:pong", "job:pong read_by job:ping"]);
-    auditor.get(&format!("/records/{ping}/lineage")).says("only later made").hides("Show more");
+    auditor.get(&format!("/records/{ping}/lineage")).says("pong").hides("Show more");
 
     let first = text(&auditor.json("/api/v1/evidence?job=step0")["items"][0]["evidence_id"]).to_owned();
     for (size, records) in [("", 37), ("24", 73), ("1000000", 1 + 192 + 192 + 40)] {
@@ -266,17 +263,6 @@ fn cycles_and_thousands_of_runs_give_a_bounded_graph() {
     }
     auditor.get(&format!("/records/{first}/lineage")).says("size=24\">Show more");
     auditor.get(&format!("/lineage?hash={}", hash("t1"))).says(&first).says("Next page");
-}
-
-#[test]
-fn the_explanation_says_that_a_job_failed() {
-    let home = Home::new();
-    let crashed = crate::support::sample("openlineage/python-1.56.0/job_crashed.jsonl");
-    let records = home.records_of(&home.json(&["emit", &crashed, "--control", "CTL-1"]));
-    let envelope = records.iter().find(|it| it["rule"]["rule_id"] == "audit_envelope").unwrap();
-    let server = Server::start(&home, &[]);
-    let page = format!("/records/{}/explanation", text(&envelope["evidence_id"]));
-    server.caller(&home, "auditor", &[]).get(&page).is(200).says("The job of step 1 did not complete");
 }
 
 fn seal_in(home: &Home, environment: &str, (control, file): Sent) -> String {
@@ -313,16 +299,12 @@ fn equal_content_alone_credits_no_job() {
     let found = graph(&auditor, &gold);
     assert_eq!(edges(&found), ["job:clean read_by job:score", "source:raw read_by job:clean"]);
     assert_eq!(each(&found["records"], "evidence_id"), [&gold, &latest]);
-    auditor.get(&format!("/records/{gold}/explanation")).says("No quality check of these data").hides("trial");
+    auditor.get(&format!("/records/{gold}/explanation")).says(&latest).hides(&staged);
     for other in [unrelated, staged] {
         assert!(!edges(&graph(&auditor, &other)).concat().contains("score"));
     }
     assert_eq!(edges(&graph(&auditor, &broken)), ["break:rates read_by job:convert", "job:fetch differs break:rates"]);
     assert_eq!(edges(&graph(&auditor, &loose)), ["job:export candidate job:count", "source:empty read_by job:count"]);
-    auditor
-        .get(&format!("/records/{loose}/explanation"))
-        .says("shows 1 step")
-        .says("made the same content as “refunds”");
 }
 
 #[test]
@@ -340,8 +322,5 @@ fn jobs_that_fit_equally_are_all_candidates() {
         all.dedup();
         assert_eq!(all, ["clean", "guess"].map(|job| format!("job:{job} candidate {to}")));
     }
-    let account =
-        auditor.get(&format!("/records/{gold}/explanation")).says("whose origin is not known").says("1 failed");
-    account.says("“clean” made the same").says("“guess” made the same").hides("exactly as step").hides("v9");
     auditor.get(&format!("/lineage?hash={}", hash("silver"))).says("Each is only a candidate");
 }

@@ -1,6 +1,6 @@
 //! What a run's or a record's page states. Every word follows from sealed bytes alone.
 //!
-//! `public/portal/` builds the same from the bytes that it has verified, and fails the page if the text differs.
+//! `public/portal/` compares each with the bytes that it has verified, and fails the page if one differs.
 
 use serde_json::{Map, Value};
 use tickmark_evidence::{

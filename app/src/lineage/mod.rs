@@ -1,28 +1,20 @@
-//! The pages of lineage. What the graph and the explanation state follows from sealed records alone:
-//! `public/portal/lineage-*.js` builds the same from the bytes that it has verified, and fails the page if it differs.
+//! The pages of lineage. The server finds the records, and lists them. `public/portal/lineage.js` proves them, and
+//! only then draws the graph or writes the explanation.
 
-mod drawing;
-mod explanation;
 mod records;
 mod search;
-mod tables;
 
 use leptos::{either::Either, prelude::*};
+use records::Records;
 pub use search::LineageSearchPage;
 use serde_json::json;
-use tickmark_evidence::lineage::{Activity, Graph, Kind, Node};
+use tickmark_evidence::lineage::{Activity, Graph};
 
 use crate::{
     Address,
-    components::{Crumbs, Damage, Link, Notice, Page, Pending, Status, Tone},
-    plain_text,
+    components::{Crumbs, Damage, Empty, Link, Notice, Page, Pending, Tone},
     text::utc,
 };
-
-const LIMITS: &str = "The server finds these records in its index, among those that your access covers. Your browser \
-    proves each record and each link between two. It cannot prove that none is left out, so a source, a break and the \
-    list of checks also rest on the server's search. Where several jobs fit, each is only a candidate. Of one job's \
-    runs that fit, the latest is shown. Checks from other environments are left out; a hash leads to all of these.";
 
 pub struct LineagePage {
     pub address: Address,
@@ -38,47 +30,8 @@ pub struct LineagePage {
     pub damage: Option<String>,
 }
 
-fn name_of(node: &Node) -> &str {
-    node.name.as_deref().unwrap_or("An unnamed input")
-}
-
-fn kind_word(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Job => "Job",
-        Kind::Source => "Source",
-        Kind::Break => "Break",
-        Kind::Parent => "Parent invocation",
-        Kind::Check => "Check",
-    }
-}
-
-fn status_of(record: &Activity) -> Status {
-    Status::of_check(record.result, record.warning)
-}
-
-fn cut(text: &str, most: usize) -> String {
-    if text.chars().count() > most { text.chars().take(most - 1).chain(['…']).collect() } else { text.into() }
-}
-
-fn short(hash: &str) -> String {
-    cut(hash.strip_prefix("sha256:").unwrap_or(hash), 13)
-}
-
 fn search_for(field: &str, value: &str) -> String {
     Address::of("/lineage").with(field, value).href()
-}
-
-fn hash_link(hash: &str) -> AnyView {
-    view! { <a class="hash" href=search_for("hash", hash)>{plain_text(&short(hash))}</a> }.into_any()
-}
-
-/// A job leads to its own graph, a check to its record, and the rest to a search.
-fn target(graph: &Graph, at: usize) -> String {
-    match (graph.records.get(at), &graph.nodes[at]) {
-        (Some(record), _) => format!("/records/{}{}", record.evidence_id, if record.is_job { "/lineage" } else { "" }),
-        (None, Node { hash: Some(hash), .. }) => search_for("hash", hash),
-        (None, node) => search_for("parent", name_of(node)),
-    }
 }
 
 /// For a record's page; none for a check that does not say what content it read.
@@ -120,7 +73,10 @@ impl Page for LineagePage {
         let records = serde_json::Value::from_iter(shown).to_string();
         let (other, words) =
             if self.explains { ("lineage", "Show the graph") } else { ("explanation", "How this output was produced") };
-        let body = if self.explains { explanation::view(&self.graph) } else { tables::view(&self.graph) };
+        let awaited = match self.explains {
+            true => "Your browser writes this account once it has proven each record. The graph's page lists them.",
+            false => "Your browser draws the graph once it has proven each record.",
+        };
         let more = match self.larger {
             Some(size) => Either::Left(view! { <Link href=self.address.with("size", size).href() words="Show more"/> }),
             None => Either::Right("Open a job at the edge to go on from there."),
@@ -142,7 +98,12 @@ impl Page for LineagePage {
             <Unreadable records=&self.unreadable/>
             <Pending title="Authenticity not checked yet" records/>
             {self.is_cut.then(|| view! { <Notice tone=Tone::Info title="Only the nearest records are shown.">{more}</Notice> })}
-            <div id="lineage">{body}<p class="muted limits">{LIMITS}</p></div>
-        }.into_any()
+            <div id="lineage"><Empty words=awaited/></div>
+            {(!self.explains).then(|| view! {
+                <section id="records" class="wide"><h2>"Records"</h2><Records label="Records" records=&self.graph.records/></section>
+            })}
+            <div id="limits"></div>
+        }
+        .into_any()
     }
 }

@@ -3,11 +3,16 @@
 use leptos::{either::Either, prelude::*};
 use tickmark_evidence::lineage::Activity;
 
-use super::{search_for, short, status_of};
+use super::search_for;
 use crate::{
     components::{Link, Outcome, Status, Table, Unbroken},
     text::utc,
 };
+
+fn short(hash: &str) -> String {
+    let digits = hash.strip_prefix("sha256:").unwrap_or(hash);
+    if digits.chars().count() > 13 { digits.chars().take(12).chain(['…']).collect() } else { digits.into() }
+}
 
 fn or_dash(cell: Option<impl IntoView>) -> impl IntoView {
     cell.map_or(Either::Right("–"), Either::Left)
@@ -24,7 +29,7 @@ pub fn Records<'a>(
 ) -> impl IntoView {
     let rows = records.iter().map(|it| {
         // That an envelope is complete says nothing of how its job did.
-        let status = Some(status_of(it)).filter(|status| !it.is_job || *status != Status::Pass);
+        let status = Some(Status::of_check(it.result, it.warning)).filter(|status| !it.is_job || *status != Status::Pass);
         let hash = it.contents().into_iter().next();
         view! {
             <tr>

@@ -1,4 +1,4 @@
-//! A pack's facts and tables. `public/portal/pack-parts.js` rebuilds those that the browser proves.
+//! A pack's facts and tables. `public/portal/pack.js` compares those that the browser proves.
 
 use tickmark_evidence::{
     changes::Changes,
@@ -9,7 +9,7 @@ use tickmark_evidence::{
 
 use super::Review;
 use crate::{
-    IncidentRow, count,
+    IncidentRow,
     sheets::{Cell, Column, Section},
     text::utc,
 };
@@ -58,23 +58,6 @@ pub fn sign_off_row(it: &Signed) -> Vec<Cell> {
     ]
 }
 
-pub fn sign_off_section(it: &Signed) -> Section {
-    let said = &it.statement;
-    let late = (it.standing == Standing::Overtaken).then(|| count(it.late.len() as u64, "entry"));
-    let facts = [
-        Some(("Statement", said.text.clone())),
-        Some(("Own words", said.words.clone())).filter(|_| !said.words.is_empty()),
-        Some(("Signed by", format!("{}, {}", said.name, said.capacity()))),
-        Some(("Signed at", utc(it.sealed_at))),
-        Some(("Sign-in", it.authentication.words().into())),
-        late.map(|late| ("Sealed since", format!("{late} of this quarter, which it does not cover"))),
-        Some(("Pack's digest", said.pack.to_string())),
-        Some(("Checkpoint", said.freeze.to_string())),
-    ];
-    let facts = facts.into_iter().flatten().map(|(label, value)| (label, value.into())).collect();
-    Section { heading: format!("{} ({})", said.meaning.words(), it.standing.words().to_lowercase()), facts }
-}
-
 pub fn change_rows(changes: &Changes) -> Vec<Vec<Cell>> {
     let cells = |it: tickmark_evidence::changes::Line| {
         vec![it.time.into(), it.source.into(), it.kind.into(), it.subject.into(), it.before.into(), it.after.into()]
@@ -95,7 +78,7 @@ pub fn what_went_wrong(row: &IncidentRow) -> String {
 }
 
 impl Review {
-    /// Coverage, results and identity: all that the browser rebuilds.
+    /// Coverage, results and identity: all that the browser compares.
     pub(super) fn proven_sections(&self) -> Vec<Section> {
         let it = &self.population;
         let (due, missed) = (it.items.len() as u64, it.count(ItemStatus::Missed));

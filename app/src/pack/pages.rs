@@ -10,13 +10,13 @@ use tickmark_evidence::{
 
 use super::{
     Awaiting, Review,
-    facts::{CHANGES, INCIDENTS, change_rows, sign_off_section},
+    facts::{CHANGES, INCIDENTS, change_rows},
 };
 use crate::{
     Address,
     components::{ControlHeading, Heading, Link, Page, Table},
     count, plain_text,
-    sheets::{Cell, Section},
+    sheets::Cell,
     text::{sentence, utc},
 };
 
@@ -96,7 +96,6 @@ pub struct PackPage {
 struct Document<'a> {
     review: &'a Review,
     late: &'a [String],
-    sign_offs: Vec<Section>,
     changes: Vec<Vec<Cell>>,
     notes: String,
     closed: Option<String>,
@@ -136,9 +135,8 @@ impl Page for PackPage {
                 is_weaker,
                 is_inline: true,
             });
-        let sign_offs = review.signed.iter().rev().map(sign_off_section).collect();
         let late = &self.choice.changes;
-        let document = Document { review, late, sign_offs, changes, notes: plain_text(&notes.join(" ")), closed, form };
+        let document = Document { review, late, changes, notes: plain_text(&notes.join(" ")), closed, form };
         view! { <Heading of=&self.heading tab="Pack"/><div class="pack" inner_html=rendered(&document)></div> }
             .into_any()
     }

@@ -30,7 +30,7 @@ fn chart(name: &str, width: u64, height: u64, marks: &str) -> impl IntoView + us
     view! { <div class="chart" inner_html=svg></div> }
 }
 
-/// `public/portal/report-parts.js` draws the same.
+/// `public/portal/report-facts.js` compares each mark.
 #[component]
 pub fn Visits<'a>(report: &'a Report) -> impl IntoView {
     let bars = &report.access.bars;

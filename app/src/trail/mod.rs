@@ -1,4 +1,4 @@
-//! An auditor's own trail. `public/portal/trail.js` writes the same table.
+//! An auditor's own trail. `public/portal/trail.js` compares its table with the sealed events.
 
 use leptos::prelude::*;
 use tickmark_evidence::{Time, access::Access};
