@@ -40,7 +40,7 @@ test("the committee reads a proven report, in which a forged figure and a droppe
   await auditor.sees(run.page, "unpinned");
   await auditor.open("/report");
   await auditor.sees("/trail", "unpinned", /only the server's word that none of yours is left off/);
-  await expect(auditor.page.locator("#events")).toContainText(run.page);
+  await expect(auditor.page.locator("#events")).toContainText(`opened a run${run.page}Given`);
   await auditor.isAccessible();
   await auditor.forgeProof((proof) => proof.trails.flatMap((it) => Object.values(it.items)).forEach((it) => (it.body = '{"address":"/"}')));
   await auditor.sees(here(auditor), "failed", /item of event \d+ is not what was sealed/);

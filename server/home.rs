@@ -18,6 +18,7 @@ use tickmark_archive::{
     store::{Folder, S3, S3Settings, Store, s3::Fallback},
     trail::TrailWriter,
 };
+use tickmark_audit::{Library, Reader, Sources};
 use tickmark_emitter::Emitter;
 use tickmark_evidence::{
     Digest, Invalid, LogName,
@@ -54,7 +55,7 @@ pub struct Config {
     #[serde(default)]
     pub health: crate::health::Config,
     #[serde(default)]
-    pub limits: crate::web::Limits,
+    pub limits: tickmark_app::http::Limits,
     #[serde(default)]
     pub oidc: Vec<Provider>,
     #[serde(default)]
@@ -179,6 +180,24 @@ impl Home {
 
     pub fn trail_writer(&self, label: &'static str) -> TrailWriter {
         TrailWriter::new(self.store.clone(), self.keys.clone(), label)
+    }
+
+    /// Without an existing archive, which most commands do not open.
+    pub fn sources(&self) -> Sources {
+        Sources {
+            archive: self.archive(),
+            index: self.index.clone(),
+            existing: None,
+            locks: self.bucket.clone().map(|bucket| bucket as _),
+            clock: Clock::default(),
+            store: self.store.clone(),
+            keys: self.keys.clone(),
+        }
+    }
+
+    /// Of everything. `name` is who the trail says drew a sample.
+    pub fn reader(&self, name: &str) -> Reader {
+        Library::new(self.sources()).operator(name)
     }
 
     fn authority(&self) -> Option<Authority> {

@@ -3,7 +3,7 @@
 #[macro_use]
 mod terminal;
 
-mod bundle;
+mod assets;
 mod cli;
 mod commands;
 mod demo;
@@ -14,9 +14,8 @@ mod home;
 mod lambda;
 mod logs;
 mod provider;
-mod reconcile;
-mod report;
-mod web;
+mod service;
+mod supervisor;
 
 use std::process::ExitCode;
 

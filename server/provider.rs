@@ -12,8 +12,9 @@ use openidconnect::{
     },
     url::{Host, Url},
 };
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
+use tickmark_app::http::{Attempt, Authenticated};
 use tickmark_archive::random;
 use tickmark_evidence::{
     access::Role,
@@ -59,32 +60,6 @@ fn default_scopes() -> Vec<String> {
 
 fn default_roles_claim() -> String {
     "groups".into()
-}
-
-/// One trip to the provider. The browser carries it in a signed cookie, so that any process can finish it.
-#[derive(Serialize, Deserialize)]
-pub struct Attempt {
-    pub issuer: String,
-    pub state: String,
-    pub nonce: String,
-    verifier: String,
-    redirect: String,
-}
-
-/// What the provider vouched for.
-pub struct Authenticated {
-    pub binding: Binding,
-    pub roles: Vec<Role>,
-    pub id_token: String,
-    /// The provider's key that signed it; `None` if a sign-off's verifiers would not take it.
-    pub key: Option<ProviderKey>,
-}
-
-impl Attempt {
-    /// From the parameters of the address that the provider sent the browser back to.
-    pub fn is_answered_by(&self, state: Option<&str>, issuer: Option<&str>) -> bool {
-        state == Some(&self.state) && issuer.is_none_or(|issuer| issuer == self.issuer)
-    }
 }
 
 pub enum Failure {

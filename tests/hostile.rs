@@ -9,7 +9,7 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use tickmark_app::is_unsafe;
+use tickmark_evidence::words::is_unsafe;
 use tickmark_tables::delimited::Records;
 
 use crate::{

@@ -16,20 +16,21 @@ use crate::{
     support::{Home, TIME, hour, plain, text},
 };
 
-/// Each sample by its name and labels. Panics on what Prometheus's text format does not allow.
+/// Each sample by its name and labels. Panics on what OpenMetrics does not allow.
 fn metrics(server: &Server) -> BTreeMap<String, f64> {
     let answer = server.stranger().get("/metrics").is(200).hides("CTL-").hides("example.org");
-    assert!(answer.header("content-type").starts_with("text/plain; version=0.0.4"));
+    assert!(answer.header("content-type").starts_with("application/openmetrics-text; version=1.0.0"));
     let is_name = |name: &str| !name.is_empty() && name.bytes().all(|b| b.is_ascii_lowercase() || b == b'_');
     let (text, mut samples, mut names) = (answer.text(), BTreeMap::new(), Vec::new());
-    assert!(text.ends_with('\n'));
-    for line in text.lines().filter(|line| !line.starts_with("# HELP ")) {
+    for line in text.strip_suffix("# EOF\n").unwrap().lines().filter(|line| !line.starts_with("# HELP ")) {
         if let Some((name, kind)) = line.strip_prefix("# TYPE ").and_then(|rest| rest.split_once(' ')) {
             let endings = match kind {
                 "histogram" => vec!["_bucket", "_sum", "_count"],
+                "counter" => vec!["_total"],
+                "info" => vec!["_info"],
                 _ => vec![""],
             };
-            assert!(is_name(name) && (kind == "counter") == name.ends_with("_total"), "{line}");
+            assert!(is_name(name) && !name.ends_with("_total"), "{line}");
             names = endings.iter().map(|ending| format!("{name}{ending}")).collect();
             continue;
         }
@@ -66,11 +67,12 @@ fn metrics_count_what_happened_and_name_no_control_or_person() {
         ("records_sealed_total".into(), 3.0),
         ("seal_failures_total".into(), 1.0),
         ("trail_failures_total".into(), 0.0),
+        ("task_deaths_total".into(), 0.0),
         ("archive_up".into(), 1.0),
         ("records_key_age_days".into(), 0.0),
         (format!(r#"http_requests_total{{{runs},status="201"}}"#), 1.0),
-        (format!(r#"http_request_duration_seconds_bucket{{{runs},le="+Inf"}}"#), 3.0),
-        (format!(r#"http_request_duration_seconds_bucket{{{runs},le="60"}}"#), 3.0),
+        (format!(r#"http_request_duration_seconds_bucket{{le="+Inf",{runs}}}"#), 3.0),
+        (format!(r#"http_request_duration_seconds_bucket{{le="60.0",{runs}}}"#), 3.0),
         (r#"http_requests_total{method="GET",route="/api/v1/controls/{control}/runs",status="200"}"#.into(), 1.0),
         (r#"http_requests_total{method="other",route="(unknown)",status="401"}"#.into(), 1.0),
     ] {

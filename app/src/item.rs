@@ -42,18 +42,6 @@ pub fn marks_of(item: &Item) -> Vec<String> {
     marks.chain(item.missing.iter().map(|it| format!("lacks {it}"))).collect()
 }
 
-/// What "complete" does not show, if some of the population's runs were adopted.
-pub fn adoption_caveat(population: &Population) -> Option<String> {
-    let runs = population.items.iter().flat_map(|item| population.runs_of(&item.runs));
-    let times: Vec<_> = runs.filter(|run| run.body.adopted).map(|run| run.sealed_at).collect();
-    Some(format!(
-        "Adopted from an existing archive: {}, the last at {}. Their proof dates from the adoption: it does not show that \
-         nothing was changed or left out before.",
-        crate::count(times.len() as u64, "run"),
-        crate::text::utc(*times.iter().max()?)
-    ))
-}
-
 pub fn follow_up_words(item: &Item) -> &'static str {
     match item.followed_up {
         FollowedUp::NotNeeded => "Not needed",

@@ -1,4 +1,7 @@
-//! Tickmark's pages and documents: data in, HTML out, no I/O. Each feature has a folder.
+//! Tickmark's portal. Each feature has a folder with its routes, its API and its components.
+//!
+//! It can name neither the archive nor the emitter: it reads through a [`http::Scope`], and writes through a
+//! [`http::Desk`].
 
 // The type of a page is as deep as its markup.
 #![recursion_limit = "512"]
@@ -7,15 +10,16 @@ mod address;
 mod changes;
 mod components;
 mod controls;
-mod engagements;
+pub mod engagements;
 mod evidence;
 mod existing;
 mod follow_ups;
 mod health;
 mod home;
+pub mod http;
 pub mod item;
-pub mod lineage;
-pub mod pack;
+mod lineage;
+mod pack;
 mod population;
 pub mod report;
 mod row_changes;
@@ -29,22 +33,41 @@ mod trail;
 mod trust;
 pub mod workpaper;
 
-pub use address::Address;
-pub use changes::ChangesPage;
-pub use components::{ControlHeading, Frame, GOVERNANCE, Page, PeriodChoice, ProblemPage, StampNote};
-pub use controls::{ControlPage, ControlRow, OverviewPage, PopulationSummary, RunCounts};
-pub use engagements::EngagementsPage;
-pub use evidence::{EvidencePage, facts};
-pub use existing::{ExistingListPage, ExistingPage, Seen};
-pub use follow_ups::{AnswerForm, FollowUpsPage, IncidentRow, incident::INCIDENTS_ON_A_PAGE};
-pub use health::{HealthCheck, HealthPage, HealthRow};
-pub use home::{HomePage, OwnedControl, Task};
-pub use population::{IndexTotals, PopulationPage, Show, population_csv};
-pub use row_changes::RowChangesPage;
-pub use sample::{DrawForm, SamplesPage, WorksheetPage};
-pub use search::{Hit, SearchPage};
-pub use sign_in::{LinkPage, PersonaCard, SignInPage, SwitchPage};
-pub use sizes::SizeRow;
-pub use text::{count, is_unsafe, number, plain_text, tally};
-pub use trail::TrailPage;
-pub use trust::TrustPage;
+use address::Address;
+pub use components::GOVERNANCE;
+use components::{ControlHeading, Frame, Page, PeriodChoice, ProblemPage};
+use follow_ups::{IncidentRow, incident::INCIDENTS_ON_A_PAGE};
+use sizes::SizeRow;
+use text::{count, number, plain_text, tally};
+
+/// Every route of the portal.
+pub fn routes() -> Vec<http::Route> {
+    let features = [
+        changes::routes::routes(),
+        controls::api::routes(),
+        controls::routes::routes(),
+        engagements::routes::routes(),
+        evidence::api::routes(),
+        evidence::routes::routes(),
+        existing::routes::routes(),
+        follow_ups::api::routes(),
+        follow_ups::routes::routes(),
+        health::routes::routes(),
+        home::routes::routes(),
+        lineage::routes::routes(),
+        pack::routes::routes(),
+        pack::signing_routes::routes(),
+        population::routes::routes(),
+        report::freeze::routes(),
+        report::routes::routes(),
+        row_changes::routes::routes(),
+        sample::api::routes(),
+        sample::routes::routes(),
+        search::routes::routes(),
+        sign_in::routes::routes(),
+        sign_in::sign_on::routes(),
+        trail::routes::routes(),
+        trust::routes::routes(),
+    ];
+    features.into_iter().flatten().collect()
+}

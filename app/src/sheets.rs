@@ -16,7 +16,7 @@ use tickmark_evidence::{Time, time::DAY};
 use crate::text::{number, plain_text, utc};
 
 /// A workbook is built in memory. This is over a quarter of a control that runs every minute.
-pub const MAX_ROWS: usize = 150_000;
+pub const MAX_ROWS: usize = tickmark_audit::bundle::MAX_ITEMS;
 /// A table's first row of data, counted from 1 as formulas do. Above it are the title, the note and the header.
 pub const FIRST_ROW: usize = 4;
 /// Excel holds 32,767 UTF-16 units in a cell; the rest is room to say that it was cut.

@@ -1,7 +1,7 @@
-//! A bundle's ZIP. Its reader is part of the binary, so its source is included, with the constants that it needs.
+//! A bundle's ZIP. Its crate would bring the AWS SDK, so its source is included, with the constants that it needs.
 
 #[allow(dead_code)]
-#[path = "../../server/bundle/unzip.rs"]
+#[path = "../../crates/audit/src/bundle/unzip.rs"]
 mod unzip;
 
 const CONTENTS: &str = "bundle.json";

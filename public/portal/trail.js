@@ -1,5 +1,6 @@
 // An auditor's own trail: proves its events, and compares the page's table with them.
 
+import { actionOf } from "../verifier/actions.js";
 import { aText, listOf, objectOf, readJson } from "../verifier/shape.js";
 import { demand } from "../verifier/verdict.js";
 import { utc } from "../workbench/text.js";
@@ -19,10 +20,17 @@ function describe(action, item) {
   return `Sample of ${control_id}: ${draws.map((it) => (it.seed ? `${it.period} with the seed ${it.seed}` : it.period)).join("; ")}`;
 }
 
+/** @param {number} status */
+function outcome(status) {
+  if (status < 300) return "Given";
+  if (status < 400) return "Sent on";
+  return status < 500 ? "Refused" : "Not available";
+}
+
 verifyFrozenPage("/api/v1/trail/proof", "cursor", "trail", (steps, trails) =>
   steps.run("page", "Does this page show what was sealed?", trails, ({ events, asOf }, step) => {
     const rows = events.toReversed().flatMap(({ body: it, item }) => {
-      return it ? [[utc(it.at), it.subject, it.action.split(" ")[0], describe(it.action, item), String(it.status)]] : [];
+      return it ? [[utc(it.at), it.subject, actionOf(it).words, describe(it.action, item), outcome(it.status)]] : [];
     });
     compareFacts({ events: table(`As sealed by ${utc(asOf)}`, ["Time", "Who", "Action", "Item", "Answer"], rows, "No event.") });
     step.note = "yes, your browser compared each row with its event";

@@ -1,4 +1,4 @@
-// Checks a bundle: the key, each population, the draw, the listing and every object. It is the twin of server/bundle/.
+// Checks a bundle: the key, each population, the draw, the listing and every object. It is the twin of crates/audit/src/bundle/.
 
 import { controlLog, pinnedHead, verifyAnchor } from "./anchor.js";
 import { BundleObjects, Findings, checkListing, exactText } from "./bundle-files.js";

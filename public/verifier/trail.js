@@ -7,7 +7,7 @@ import { anOpening, openEntry, readLeaf, someLeaves, verifyLeaves } from "./entr
 import { verifyHeadOpening } from "./heads.js";
 import { isPrefixOf, leafHashes, sameHead } from "./merkle.js";
 import { readPeriod } from "./period.js";
-import { aCount, aDigest, aFlag, aText, aTime, anId, anyObject, byNumber, listOf, matching, objectOf, orNull } from "./shape.js";
+import { aCount, aDigest, aFlag, aText, aTime, anId, anyObject, byNumber, listOf, matching, objectOf, optional, orNull } from "./shape.js";
 import { dateOfDay } from "./time.js";
 import { checkKeyAndHistory } from "./trust.js";
 import { Doubt, about, demand } from "./verdict.js";
@@ -18,6 +18,7 @@ const anAccess = objectOf({
   role: aText,
   engagement: orNull(aText),
   action: aText,
+  did: optional(aText),
   control_id: orNull(anId),
   period: orNull(aText),
   status: aCount,

@@ -1,14 +1,24 @@
-// The access figures of a period. It mirrors app/src/report/figures.rs.
+// The access figures of a period. It mirrors crates/audit/src/report/figures.rs.
 
+import { actionOf } from "./actions.js";
 import { dayOfDate } from "./time.js";
 
 /** @typedef {import("./trail.js").Access} Visit */
 /** @typedef {(event: Visit) => string | null} Sorting */
 
 const MAX_BARS = 92;
+const OF_POPULATIONS = ["drew", "opened_population", "checked_population", "exported_population"];
+const EXPORTS = new Map([
+  ["exported_bundle", "Sample bundle"],
+  ["downloaded_attachment", "Attachment"],
+  ["exported_population", "Population"],
+  ["exported_report", "This report"],
+  ["exported_pack", "Workbook or CSV"],
+  ["exported_packs", "Workbook or CSV"],
+]);
 
 /** @type {(event: Visit) => boolean} */
-const isDrawEvent = (it) => it.action === "draw";
+const isDrawEvent = (it) => actionOf(it).name === "drew";
 
 /**
  * A redirect gives nothing, and the address that it leads to may be refused.
@@ -20,26 +30,20 @@ const isGiven = (it) => it.status < 300;
  * A search is answered whatever control it names, in scope or not, so only these show that one was looked at.
  * @type {(event: Visit) => boolean}
  */
-const isCoverage = (it) => it.role === "auditor" && isGiven(it) && (isDrawEvent(it) || /\{(control|id|sample)\}/.test(it.action));
+const isCoverage = (it) => it.role === "auditor" && isGiven(it) && actionOf(it).isOfAControl;
 
 /** @type {(event: Visit) => number} */
 const dayOfVisit = (it) => dayOfDate(it.at.slice(0, 10));
 
 /** @type {Sorting} */
-function exportKind({ status, action }) {
-  if (status !== 200) return null;
-  if (action.includes("/bundle")) return "Sample bundle";
-  if (action.includes("/attachment")) return "Attachment";
-  if (!action.includes(".csv") && !action.includes(".xlsx")) return null;
-  if (action.includes("/population")) return "Population";
-  return action.includes("/report") ? "This report" : "Workbook or CSV";
-}
+const exportKind = (it) => (it.status === 200 && EXPORTS.get(actionOf(it).name)) || null;
 
 /** @type {Sorting} */
-function refusalReason({ status, action }) {
+function refusalReason(event) {
+  const { status } = event;
   if (status === 401) return "Access had ended";
   if (status === 403) return "Not allowed";
-  return status === 404 && !action.endsWith("(unknown)") ? "Out of scope or absent" : null;
+  return status === 404 && actionOf(event).name !== "unknown" ? "Out of scope or absent" : null;
 }
 
 /**
@@ -63,7 +67,7 @@ function tallyVisits(events) {
   return {
     requests: events.length - draws,
     draws,
-    opened: events.filter((it) => isGiven(it) && /\/(\{id\}|runs\/\{index\})$/.test(it.action)).length,
+    opened: events.filter((it) => isGiven(it) && ["opened_run", "opened_record"].includes(actionOf(it).name)).length,
     exports: events.filter(exportKind).length,
     refusals: events.filter(refusalReason).length,
   };
@@ -82,7 +86,7 @@ function visitorsOf(events) {
 function controlsCovered(events) {
   const groups = groupVisits(events, (it) => (isCoverage(it) ? it.control_id : null));
   const covered = groups.map((own) => {
-    const periods = own.filter((it) => isDrawEvent(it) || it.action.includes("/population")).flatMap((it) => it.period ?? []);
+    const periods = own.filter((it) => OF_POPULATIONS.includes(actionOf(it).name)).flatMap((it) => it.period ?? []);
     return { control: own[0].control_id ?? "", populations: [...new Set(periods)].sort(), ...tallyVisits(own) };
   });
   return covered.sort((a, b) => b.requests - a.requests);

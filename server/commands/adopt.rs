@@ -5,10 +5,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::json;
-use tickmark_app::{count, number};
 use tickmark_archive::verify::{Kind, Report};
 use tickmark_emitter::{Adopted, unregistered_warning};
-use tickmark_evidence::ControlId;
+use tickmark_evidence::{
+    ControlId,
+    words::{count, number},
+};
 
 use super::verify::print_doubts;
 use crate::{Status, cli::Global, terminal};

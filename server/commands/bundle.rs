@@ -8,16 +8,22 @@ use std::{
 use anyhow::{Context, Result};
 use clap::Subcommand;
 use serde_json::json;
-use tickmark_app::{count, number};
-use tickmark_evidence::{Digest, checkpoint::PublicKey, id_token::ProviderKey};
+use tickmark_app::workpaper::documents;
+use tickmark_archive::Clock;
+use tickmark_audit::{
+    Control,
+    bundle::{self, Brought, Files, listing, report::Report},
+};
+use tickmark_evidence::{
+    Digest,
+    checkpoint::PublicKey,
+    draw::Sample,
+    id_token::ProviderKey,
+    words::{count, number},
+};
 
 use super::{population::print_caveats, read_checkpoint, read_text};
-use crate::{
-    Status,
-    bundle::{self, Brought, Export, Files, listing, report::Report},
-    cli::Global,
-    terminal,
-};
+use crate::{Status, assets::verify_html, cli::Global, terminal};
 
 #[derive(Subcommand)]
 pub enum Bundle {
@@ -45,14 +51,14 @@ pub enum Bundle {
 impl Bundle {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let Self::Verify { file, key, against, provider_key, seed } = self else {
-            std::io::stdout().write_all(bundle::verify_html().as_bytes()).context("cannot write the page")?;
+            std::io::stdout().write_all(verify_html().as_bytes()).context("cannot write the page")?;
             return Ok(Status::Done);
         };
         let key = key.as_deref().map(read_key).transpose()?;
         let against: Vec<_> = against.iter().map(|given| read_checkpoint(given)).collect::<Result<_>>()?;
         let provider_keys =
             provider_key.iter().map(|given| read_provider_keys(given)).collect::<Result<Vec<_>>>()?.concat();
-        let brought = Brought { key, against, provider_keys, seeds: seed.clone() };
+        let brought = Brought { key, against, provider_keys, seeds: seed.clone(), now: Clock::default().now() };
         let report = Files::open(file).and_then(|mut files| bundle::check(&mut files, &brought));
         let report = report.with_context(|| format!("{} could not be checked", file.display()))?;
         let mut value = serde_json::to_value(&report)?;
@@ -67,11 +73,13 @@ impl Bundle {
 }
 
 /// The file appears whole or not at all.
-pub fn save(export: Export, path: &Path) -> Result<Status> {
+pub fn save(control: &Control, sample: &Sample, path: &Path) -> Result<Status> {
     let cannot = || format!("cannot write {}", path.display());
     let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let file = tempfile::NamedTempFile::new_in(folder).with_context(cannot)?;
-    let damaged = bundle::write(export, BufWriter::new(file.as_file())).with_context(cannot)?;
+    let damaged = control
+        .write_bundle(sample, |it| documents(it, verify_html()), BufWriter::new(file.as_file()))
+        .with_context(cannot)?;
     file.as_file().sync_all().with_context(cannot)?;
     file.persist(path).map_err(|it| it.error).with_context(cannot)?;
     if damaged > 0 {

@@ -9,8 +9,12 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Subcommand;
 use serde_json::{Value, json};
-use tickmark_app::{count, number};
-use tickmark_evidence::{ControlId, definition::RowChanges, record::CheckResult};
+use tickmark_evidence::{
+    ControlId,
+    definition::RowChanges,
+    record::CheckResult,
+    words::{count, number},
+};
 use tickmark_tables::{
     changes::{Cell, Finding, Kind, MaskKey, Report, check_file, header_setting},
     hash::column_names,

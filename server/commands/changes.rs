@@ -1,16 +1,16 @@
 //! `changes`.
 
 use anyhow::Result;
-use tickmark_app::count;
-use tickmark_evidence::{changes::Change, time::Window};
+use tickmark_audit::Reader;
+use tickmark_evidence::{changes::Change, words::count};
 
 use super::population::PopulationArgs;
 use crate::{Status, cli::Global};
 
 pub fn run(args: &PopulationArgs, global: &Global) -> Result<Status> {
-    let archive = global.open()?.archive();
-    let (population, _, view) = args.prove(&archive)?;
-    let changes = archive.changes(&view, &population, Window::ALL)?;
+    let reader = global.open()?.reader(Reader::COMMAND_LINE);
+    let (control, population) = args.prove(&reader)?;
+    let changes = control.changes(&population)?;
     global.report(&changes, || {
         for source in &changes.sources {
             say!("{}: {}", source.source, source.statement);

@@ -9,13 +9,13 @@ use anyhow::{Result, ensure};
 use clap::Subcommand;
 use jiff::tz::TimeZone;
 use serde_json::json;
-use tickmark_app::count;
 use tickmark_archive::Clock;
 use tickmark_emitter::{Imported, Registry};
 use tickmark_engines::{Check, Execution};
 use tickmark_evidence::{
     ControlId, Time,
     definition::{MatchRule, Requirement},
+    words::count,
 };
 use tickmark_tables::registry::{self, Suggestion};
 

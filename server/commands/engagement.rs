@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use jiff::{civil::Date, tz::TimeZone};
-use serde_json::{Value, json};
-use tickmark_archive::Grants;
+use serde_json::json;
+use tickmark_app::engagements::routes::{Engagements, Stated};
 use tickmark_emitter::Emitter;
 use tickmark_evidence::{
-    ControlId, Invalid, Time,
+    ControlId, Time,
     engagement::{Engagement, Standing},
     period::Period,
     time::DAY,
@@ -45,7 +44,6 @@ pub struct By {
     pub by: String,
 }
 
-/// As the command line and the page take them.
 #[derive(Args)]
 pub struct Terms {
     /// Its name, such as "Annual audit 2026"
@@ -72,41 +70,20 @@ pub struct Terms {
     pub by: By,
 }
 
-/// A time as it is given, or `after` seconds past a day's start.
-fn moment(text: &str, after: i64) -> Result<Time, Invalid> {
-    if text.trim().len() > 10 {
-        return Time::from_user(text);
-    }
-    let start = text.trim().parse::<Date>().and_then(|day| TimeZone::UTC.to_timestamp(day.at(0, 0, 0, 0)));
-    start
-        .map(|start| Time::from(start).plus(after))
-        .map_err(|_| Invalid(format!("{text:?} is not a day; write it like 2027-03-31")))
-}
-
 impl Terms {
-    pub fn grant(&self, emitter: &Emitter, always_approve: bool) -> tickmark_emitter::Result<()> {
+    fn grant(&self, emitter: &Emitter, always_approve: bool) -> tickmark_emitter::Result<()> {
         emitter.grant(Engagement {
             name: self.name.clone(),
             people: self.people.clone(),
             controls: self.controls.clone(),
             period: self.period,
             fiscal: emitter.vault.catalog()?.settings().fiscal,
-            opens: self.from.as_deref().map_or(Ok(emitter.vault.clock.now()), |day| moment(day, 0))?,
-            closes: moment(&self.to, DAY)?,
+            opens: self.from.as_deref().map_or(Ok(emitter.vault.clock.now()), |day| Time::from_day_or_time(day, 0))?,
+            closes: Time::from_day_or_time(&self.to, DAY)?,
             granted_by: self.by.by.clone(),
             needs_approval: self.second_approver || always_approve,
         })
     }
-}
-
-fn describe(standing: &Standing, now: Time) -> Value {
-    let mut described = json!(standing);
-    described["state"] = json!(standing.state(now));
-    described
-}
-
-pub fn list(grants: &Grants, now: Time) -> Value {
-    json!({ "engagements": grants.engagements.iter().map(|it| describe(it, now)).collect::<Vec<_>>() })
 }
 
 fn print<'a>(engagements: impl IntoIterator<Item = &'a Standing>, now: Time) {
@@ -148,8 +125,8 @@ impl EngagementCommand {
         };
         let (grants, now) = (emitter.vault.grants()?, emitter.vault.clock.now());
         match changed.and_then(|name| grants.engagement(name)) {
-            Some(standing) => global.report(&describe(standing, now), || print([standing], now)),
-            None => global.report(&list(&grants, now), || print(&grants.engagements, now)),
+            Some(standing) => global.report(&Stated::of(standing, now), || print([standing], now)),
+            None => global.report(&Engagements::of(&grants, now), || print(&grants.engagements, now)),
         }
     }
 }

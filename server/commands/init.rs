@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 use tickmark_archive::{Clock, random};
-use tickmark_evidence::{LogName, catalog::Settings, period::FiscalCalendar, retention::Policy};
+use tickmark_evidence::{catalog::Settings, period::FiscalCalendar, retention::Policy};
 
 use super::{init_bucket::BucketArgs, keys::FirstKeyFlags, retention_settings};
 use crate::{Status, cli::Global, home::Home, terminal};
@@ -71,14 +71,14 @@ impl SettingsArgs {
 
     pub fn run(&self, global: &Global) -> Result<Status> {
         let home = global.open()?;
-        let vault = home.emitter().vault;
-        let old = vault.catalog()?.settings().clone();
+        let emitter = home.emitter();
+        let old = emitter.vault.catalog()?.settings().clone();
         let new = self.applied_to(&old)?;
         if new != old {
             if let Some(bucket) = &home.bucket {
-                retention_settings::check_with(bucket, &vault, &old, &new)?;
+                retention_settings::check_with(bucket, &emitter.vault, &old, &new)?;
             }
-            vault.append_one(&LogName::Catalog, &new)?;
+            emitter.seal_settings(&new)?;
         }
         if new.fiscal.start_month % 3 != old.fiscal.start_month % 3 {
             complain!("warning: import the registry again, so that quarterly controls follow the new quarters");

@@ -1,26 +1,25 @@
 //! `population`.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::Args;
 use serde_json::json;
-use tickmark_app::{count, item::marks_of, number};
-use tickmark_archive::{Archive, Error, LogView, store::s3::Fallback};
+use tickmark_app::item::marks_of;
+use tickmark_archive::store::s3::Fallback;
+use tickmark_audit::{
+    Control, Error, Library, Reader, Sources,
+    population::{Reconciled, adoption_caveat},
+};
 use tickmark_evidence::{
-    ControlId, LogName,
+    ControlId,
     caution::Caveats,
     period::Period,
-    population::{Freeze, Item, ItemStatus, Population, PopulationProof},
+    population::{Freeze, Item, ItemStatus, Population},
     record::CheckResult,
-    time::Window,
+    words::{count, number},
 };
 
 use super::read_checkpoint;
-use crate::{
-    Status,
-    cli::Global,
-    reconcile::{Reconciled, index_totals},
-    terminal,
-};
+use crate::{Status, cli::Global, terminal};
 
 /// A longer list shows only what needs a look; `--json` has all.
 const LISTED_WHOLE: usize = 100;
@@ -41,32 +40,35 @@ pub struct PopulationArgs {
 }
 
 impl PopulationArgs {
-    pub fn prove<'a>(&self, archive: &'a Archive) -> Result<(Population, PopulationProof, LogView<'a>)> {
-        let view = archive.signed(&LogName::Control(self.control.clone()))?;
-        let view = view.with_context(|| {
-            format!("the archive has no control {}; `tickmark controls list` shows them", self.control)
-        })?;
-        if !is_from_replica(archive) && view.log.log.has_waiting_entry()? {
+    pub fn prove<'a>(&self, reader: &'a Reader) -> Result<(Control<'a>, Population)> {
+        let control = match reader.control(&self.control) {
+            Err(Error::NotFound) => {
+                bail!("the archive has no control {}; `tickmark controls list` shows them", self.control)
+            }
+            control => control?,
+        };
+        control.check_intact()?;
+        if !reader.is_from_replica() && control.has_waiting_entry()? {
             complain!(
                 "warning: an entry of this control awaits its checkpoint, and is left out; `tickmark checkpoint` signs it"
             );
         }
         let held = self.checkpoint.as_deref().map(read_checkpoint).transpose()?;
         let freeze = match &held {
-            Some(held) => archive.freeze_at(&view, held)?,
-            None => self.freeze.unwrap_or(view.freeze()),
+            Some(held) => control.freeze_at(held)?,
+            None => self.freeze.unwrap_or(control.freeze()),
         };
-        let read = archive.population(&view, &self.control, self.period, freeze)?.intact()?;
-        let (population, proof) = archive.prove(&view, &read, Window::ALL, held.as_slice())?;
-        Ok((population, proof, view))
+        let (population, _) = control.prove(self.period, freeze, held.as_slice())?;
+        Ok((control, population))
     }
 
     pub fn run(&self, global: &Global) -> Result<Status> {
         let home = global.open()?;
-        let archive = home.archive_with(Fallback::ObjectsAndListings);
-        let (population, _, view) = match self.prove(&archive) {
+        let sources = Sources { archive: home.archive_with(Fallback::ObjectsAndListings), ..home.sources() };
+        let reader = Library::new(sources).operator(Reader::COMMAND_LINE);
+        let (control, population) = match self.prove(&reader) {
             Ok(proven) => proven,
-            Err(_) if is_from_replica(&archive) => bail!(
+            Err(_) if reader.is_from_replica() => bail!(
                 "could not be checked: the bucket fails, and its replica, which may be behind, does not prove this \
                  population; try again when the bucket answers"
             ),
@@ -76,25 +78,21 @@ impl PopulationArgs {
             }
             Err(error) => return Err(error),
         };
-        if is_from_replica(&archive) {
+        if reader.is_from_replica() {
             complain!("warning: this is the replica's log, as the bucket fails; it may lack what was sealed last");
         }
-        let index = index_totals(&*home.index, &view, &population);
+        let reconciled @ Reconciled { population, index } = &control.reconcile(population);
         if let Some(words) = index.as_ref().and_then(|it| it.disagreement()) {
             complain!("warning: {words} The population does not rest on it; `tickmark verify` names the rows.");
         }
-        global.report(&Reconciled { population: &population, index }, || {
+        global.report(reconciled, || {
             let is_listed = |item: &&Item| {
                 population.items.len() <= LISTED_WHOLE || item.status != ItemStatus::Pass || !marks(item).is_empty()
             };
             print_items(population.items.iter().filter(is_listed));
-            summarize(&population, &population.caveats.clone().unwrap_or_default());
+            summarize(population, &population.caveats.clone().unwrap_or_default());
         })
     }
-}
-
-fn is_from_replica(archive: &Archive) -> bool {
-    archive.replica_use().is_some_and(|used| used.listed)
 }
 
 fn marks(item: &Item) -> String {
@@ -128,7 +126,7 @@ pub fn summarize(population: &Population, caveats: &Caveats) {
     let counted = ItemStatus::ALL.map(|status| format!("{} {}", number(population.count(status)), status.as_str()));
     let items = count(population.items.len() as u64, population.noun());
     say!("{items}, complete as sealed by {}: {}.", population.sealed_by, counted.join(", "));
-    tickmark_app::item::adoption_caveat(population).iter().for_each(|caveat| say!("{caveat}"));
+    adoption_caveat(population).iter().for_each(|caveat| say!("{caveat}"));
     if population.schedule.latest().is_none() {
         say!("The control is unregistered, so it has no slots; see `tickmark controls import`.");
     } else if population.provisional {

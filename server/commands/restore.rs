@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
-use tickmark_app::{count, number};
 use tickmark_archive::{
     Archive, Error, LogView,
     store::{Want, s3::Thaw},
@@ -19,6 +18,7 @@ use tickmark_evidence::{
     population::Freeze,
     run::{ObjectRef, Run},
     time::Window,
+    words::{count, number},
 };
 
 use crate::{Status, cli::Global};

@@ -6,14 +6,20 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use jiff::{civil::Date, tz::TimeZone};
 use serde_json::json;
-use tickmark_app::{count, number};
 use tickmark_archive::{
     Clock,
     retention::{Changed, Extent, Flaw, LockReport},
     store::S3,
 };
 use tickmark_emitter::Registry;
-use tickmark_evidence::{ControlId, Time, health::BuiltIn, period::Period, retention::Hold, time::DAY};
+use tickmark_evidence::{
+    ControlId, Time,
+    health::BuiltIn,
+    period::Period,
+    retention::Hold,
+    time::DAY,
+    words::{count, number},
+};
 
 use crate::{Status, cli::Global, health, home::Home, terminal};
 

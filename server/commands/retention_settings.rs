@@ -2,12 +2,12 @@
 
 use anyhow::{Result, bail};
 use clap::Args;
-use tickmark_app::count;
 use tickmark_archive::{Vault, store::S3};
 use tickmark_emitter::Registry;
 use tickmark_evidence::{
     catalog::Settings,
     retention::{bare_name, horizon_after},
+    words::count,
 };
 
 /// With the longest margin and the logs' lead, this stays within the 100 years that S3 allows a lock.

@@ -5,14 +5,16 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
-use tickmark_app::{count, number};
-use tickmark_archive::{Clock, samples};
+use tickmark_app::http::percent;
+use tickmark_audit::{
+    Reader,
+    sample::{Planned, Selection, Size},
+};
 use tickmark_evidence::{
-    access::Role,
-    draw::{Draw, Method, Objective, Sample},
+    draw::{Method, Objective},
     population::Population,
     statistics::{Basis, Tested, upper_limit},
-    time::Window,
+    words::{count, number},
 };
 use tickmark_tables::list::{self, Zone};
 
@@ -21,10 +23,7 @@ use super::{
     population::{PopulationArgs, print_items, summarize},
     read_at_most,
 };
-use crate::{Status, bundle::Export, cli::Global};
-
-/// Stands for a credential and, unless `--by` is given, for a person.
-const COMMAND_LINE: &str = "command-line";
+use crate::{Status, cli::Global};
 
 #[derive(Subcommand)]
 pub enum SampleCommand {
@@ -99,28 +98,20 @@ pub struct DrawArgs {
     #[arg(long, default_value_t = Objective::default().expected, value_parser = percent)]
     expected: f64,
     /// Who draws, for the trail
-    #[arg(long, value_name = "EMAIL", default_value = COMMAND_LINE)]
+    #[arg(long, value_name = "EMAIL", default_value = Reader::COMMAND_LINE)]
     by: String,
     /// Also write the bundle: the workpaper, the original bytes, the proofs and a verifier
     #[arg(long, value_name = "F.zip")]
     bundle: Option<PathBuf>,
 }
 
-/// A percentage, with or without its sign.
-pub fn percent(text: &str) -> Result<f64, String> {
-    let number = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok().filter(|it| it.is_finite());
-    number.ok_or_else(|| format!("{text:?} is not a percentage; write it like 5 or 2.5"))
-}
-
 impl SampleCommand {
     pub fn run(&self, global: &Global) -> Result<Status> {
         match *self {
             Self::Plan { confidence, tolerable, expected, population } => {
-                let objective = Objective { confidence, tolerable, expected };
-                let (size, finite) = (objective.size()?, population.map(|n| objective.finite_size(n)).transpose()?);
-                let allowed = objective.expected_deviations(size);
-                let report = json!({ "size": size, "expected_deviations": allowed, "finite_size": finite, "objective": objective });
-                global.report(&report, || {
+                let planned = Planned::of(Objective { confidence, tolerable, expected }, population)?;
+                let Planned { size, expected_deviations: allowed, finite_size: finite, .. } = planned;
+                global.report(&planned, || {
                     say!(
                         "Test {}. With at most {}, you can be {confidence}% confident that the rate is within {tolerable}%.",
                         count(size, "item"),
@@ -142,10 +133,10 @@ impl SampleCommand {
 }
 
 impl DrawArgs {
-    fn sample(&self, population: &Population) -> Result<Sample> {
+    fn selection(&self, population: &Population) -> Result<Selection> {
         population.check_not_empty()?;
         let method = self.method.unwrap_or(if self.list.is_some() { Method::List } else { Method::Random });
-        let objective = Objective { confidence: self.confidence, tolerable: self.tolerable, expected: self.expected };
+
         let listed = match (&self.list, method) {
             (Some(path), Method::List) => {
                 let bytes = read_at_most(path, list::MAX_FILE_BYTES as u64)?;
@@ -163,42 +154,23 @@ impl DrawArgs {
             !method.is_seeded() || self.seed.is_some(),
             "give --seed: any text that you choose now, after the freeze"
         );
-        let (size, size_basis) = match self.size {
-            _ if !method.is_seeded() => (0, method.describe()),
-            Some(size) => (size, Basis::Own.describe()),
-            None => (objective.size()?, Basis::Binomial.describe()),
-        };
-        let sample = Sample {
-            control_id: population.control_id.clone(),
-            draws: vec![Draw::new(population, method, self.seed.as_deref().unwrap_or_default(), size, listed)],
-            objective,
-            size_basis: size_basis.into(),
-            drawn_by: self.by.clone(),
-            drawn_at: Clock::default().now(),
-            engagement: None,
-            follows: None,
-        };
-        sample.check(std::slice::from_ref(population))?;
-        Ok(sample)
+        let (seed, size) = (self.seed.clone().unwrap_or_default(), self.size.map_or(Size::Binomial, Size::Own));
+        Ok(Selection { method, seed, size, listed })
     }
 
     fn run(&self, global: &Global) -> Result<Status> {
-        let home = global.open()?;
-        let archive = home.archive();
-        let (population, proof, view) = self.population.prove(&archive)?;
-        let sample = self.sample(&population)?;
+        let reader = global.open()?.reader(&self.by);
+        let (control, population) = self.population.prove(&reader)?;
+        let objective = Objective { confidence: self.confidence, tolerable: self.tolerable, expected: self.expected };
+        let sample = control.draw(&population, self.selection(&population)?, objective)?;
         let (draw, id) = (&sample.draws[0], sample.id());
         let items = draw.select(&population)?;
         let folder = self.bundle.as_deref().and_then(std::path::Path::parent).filter(|it| !it.as_os_str().is_empty());
         if let Some(folder) = folder.filter(|it| !it.is_dir()) {
             bail!("there is no folder {}, so nothing was drawn; make it first", folder.display());
         }
-        let mut earlier = archive.samples()?;
-        earlier.drawn.retain(|it| it.access.role == Role::Admin && it.access.is_teamed_with(&self.by, None));
-        let standing = earlier.standing(&sample);
-        let mut writer = home.trail_writer(samples::LABEL);
-        samples::keep(&mut writer, &view.catalog, samples::event(&sample, Role::Admin, COMMAND_LINE.into()), &sample)
-            .context("the draw cannot be written to the trail, so it was not made")?;
+        let standing = reader.standing(&sample)?;
+        reader.keep_sample(&sample)?;
         if !standing.reused_seeds.is_empty() {
             complain!(
                 "warning: your team had used this seed before, so the company could have known which items it picks"
@@ -206,17 +178,7 @@ impl DrawArgs {
         }
         let mut status = Status::Done;
         if let Some(path) = &self.bundle {
-            let (proven, made_at) = (vec![(population.clone(), proof)], sample.drawn_at);
-            let export = Export {
-                archive: &archive,
-                view: &view,
-                allowed: Window::ALL,
-                sample: &sample,
-                standing,
-                proven,
-                made_at,
-            };
-            status = bundle::save(export, path)
+            status = bundle::save(&control, &sample, path)
                 .with_context(|| format!("sample {id} is in the trail, but has no bundle"))?;
         }
         let caveats = sample.caveats([&population]);

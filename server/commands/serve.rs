@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 
 use super::keys::warn_if_overdue;
-use crate::{Status, cli::Global, home::DEFAULT_LISTEN, web};
+use crate::{Status, cli::Global, home::DEFAULT_LISTEN, service::Server};
 
 #[derive(Args)]
 pub struct Serve {
@@ -32,7 +32,7 @@ pub fn bind(address: &str) -> Result<TcpListener> {
 impl Serve {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let home = global.open()?;
-        let (server, listener) = (web::Server::new(&home, self.only, None)?, bind(&self.listen)?);
+        let (server, listener) = (Server::new(&home, self.only, None)?, bind(&self.listen)?);
         let address = listener.local_addr()?;
         if !address.ip().is_loopback() && !home.portal_url().starts_with("https://") {
             complain!(
@@ -44,21 +44,22 @@ impl Serve {
         }
         let archive = home.archive();
         warn_if_overdue(&archive);
-        std::thread::spawn(move || {
-            loop {
-                std::thread::sleep(Duration::from_hours(24));
-                if archive.catalog().is_ok() {
-                    warn_if_overdue(&archive);
-                }
+        let day = Duration::from_hours(24);
+        server.supervisor.repeat("key age", day, day, move || {
+            if archive.catalog().is_ok() {
+                warn_if_overdue(&archive);
             }
         });
         if self.only != Some(Part::Portal) {
-            super::sinks::of(&home).deliver_in_background();
+            let pause = Duration::from_secs(home.config.sinks.every_seconds.max(1).into());
+            for (name, round) in super::sinks::of(&home).rounds() {
+                server.supervisor.repeat(name, Duration::ZERO, pause, round);
+            }
         }
         say!("Listening on http://{address}");
         if self.only != Some(Part::Portal) {
-            let start_after = std::time::Duration::from_secs(home.config.health.start_after.0.unsigned_abs());
-            crate::health::watch(home, start_after);
+            let start_after = Duration::from_secs(home.config.health.start_after.0.unsigned_abs());
+            crate::health::watch(&server.supervisor, home, start_after);
         }
         server.serve(listener)?;
         Ok(Status::Done)

@@ -3,10 +3,9 @@
 use anyhow::{Result, ensure};
 use clap::Subcommand;
 use serde_json::json;
-use tickmark_app::count;
 use tickmark_archive::Clock;
 use tickmark_emitter::sinks::{Delivery, Sinks};
-use tickmark_evidence::ControlId;
+use tickmark_evidence::{ControlId, words::count};
 
 use crate::{Status, cli::Global, home::Home};
 

@@ -9,13 +9,16 @@ use std::{
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
-use tickmark_app::{count, number};
 use tickmark_archive::{
     Clock, Error,
     store::s3::Fallback,
     verify::{Kind, Options, Part, Report},
 };
-use tickmark_evidence::{ControlId, LogName, catalog::Explanation, period::Period};
+use tickmark_evidence::{
+    ControlId, LogName,
+    period::Period,
+    words::{count, number},
+};
 
 use super::read_checkpoint;
 use crate::{Status, cli::Global, home::Home, terminal};
@@ -206,18 +209,8 @@ impl Explain {
         if findings.is_empty() {
             bail!("there is no finding {:?}; `tickmark verify` prints each one's id", self.finding);
         }
-        let vault = home.emitter().vault;
-        for finding in &findings {
-            let explanation = Explanation {
-                finding_id: finding.id.clone(),
-                kind: finding.kind.to_string(),
-                subject: finding.subject.clone(),
-                detail: finding.detail.clone(),
-                text: self.text.clone(),
-                by: self.by.clone(),
-            };
-            vault.append_one(&LogName::Catalog, &explanation)?;
-        }
+        let emitter = home.emitter();
+        findings.iter().try_for_each(|finding| emitter.explain(finding, &self.text, &self.by))?;
         let ids: Vec<_> = findings.iter().map(|finding| finding.id.as_str()).collect();
         global.report(&json!({ "explained": ids }), || {
             say!(

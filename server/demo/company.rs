@@ -12,7 +12,11 @@ use tickmark_evidence::{
     time::{DAY, HOUR, MINUTE},
 };
 
-use crate::web::Persona;
+pub struct Persona {
+    pub name: String,
+    pub blurb: String,
+    pub grant: Grant,
+}
 
 pub const NAME: &str = "SwiftRide (fictional)";
 /// With less history than this, the demo reaches back one more quarter.

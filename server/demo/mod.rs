@@ -31,16 +31,17 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use clap::{Args, CommandFactory, parser::ValueSource};
 use serde_json::json;
-use tickmark_app::count;
+use tickmark_app::http;
 use tickmark_archive::Clock;
+use tickmark_evidence::{access::CredentialKind, words::count};
 
 use self::company::Calendar;
 use crate::{
     Status,
     cli::{Cli, Global},
     home::DEFAULT_LISTEN,
+    service::{Server, stop_signal},
     terminal::quoted,
-    web,
 };
 
 /// How long the server gets to answer what is under way. It also misses a signal that comes just as it starts.
@@ -120,10 +121,16 @@ impl Demo {
 
         if let Some((listener, url)) = listener.zip(url) {
             let tampered = tampered.into_iter().map(|it| (it.what, it.path)).collect();
-            let server = web::Server::new(&home, None, Some(web::Demo { personas: calendar.personas()?, tampered }))?;
+            let emitter = home.emitter();
+            let sign_in = |company::Persona { name, blurb, grant }| {
+                let credential = emitter.redeem(&emitter.create_credential(CredentialKind::Link, grant)?.0)?;
+                Ok(http::Persona { name, blurb, credential })
+            };
+            let personas = calendar.personas()?.into_iter().map(sign_in).collect::<Result<_>>()?;
+            let server = Server::new(&home, None, Some(http::Demo { personas, tampered }))?;
             home.remember_url(&url);
             // At once, so that the first report has a verification to cite.
-            crate::health::watch(home, Duration::ZERO);
+            crate::health::watch(&server.supervisor, home, Duration::ZERO);
             thread::spawn(move || end.send(server.serve(listener)));
             if !global.json {
                 say!("Listening on {url}");
@@ -188,12 +195,11 @@ fn named_home(global: &Global) -> Option<PathBuf> {
 /// Set by Ctrl-C or SIGTERM, which would otherwise leave the temporary folder behind.
 fn watch_for_stop(end: mpsc::Sender<Result<()>>) -> Result<Arc<AtomicBool>> {
     let stop = Arc::new(AtomicBool::new(false));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let flag = stop.clone();
-    thread::spawn(move || {
-        runtime.block_on(web::stop_signal());
+    tickmark_archive::runtime::shared()?.spawn(async move {
+        stop_signal().await;
         flag.store(true, Ordering::Relaxed);
-        thread::sleep(STOP_WITHIN);
+        tokio::time::sleep(STOP_WITHIN).await;
         end.send(Ok(()))
     });
     Ok(stop)

@@ -2,13 +2,13 @@
 
 use anyhow::{Context, Result};
 use tickmark_archive::random;
-use tickmark_emitter::{Draft, Emitter, Grant};
+use tickmark_emitter::{Emitter, Grant};
 use tickmark_evidence::{
     LogName,
     access::{CredentialKind, Role},
     incident::{Incident, State},
     period::FiscalCalendar,
-    sign_off::{Authentication, Meaning, SignOff, bar_to_effective},
+    sign_off::{Authentication, Draft, Meaning, SignOff, bar_to_effective},
     time::HOUR,
 };
 

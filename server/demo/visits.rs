@@ -8,6 +8,7 @@ use tickmark_emitter::Grant;
 use tickmark_evidence::{
     ControlId, Digest, LogName, Time,
     access::{Access, Credential, CredentialKind, Role},
+    action::Action,
     draw::{Draw, Method, Objective, Sample},
     engagement::Engagement,
     period::{FiscalCalendar, Period},
@@ -53,6 +54,7 @@ impl Past<'_> {
             credential: who.id(),
             engagement: who.engagement.clone(),
             action: format!("GET {route}"),
+            did: Some(Action::of(None, route).name().into()),
             control_id: of.and_then(|(control, _)| control.parse().ok()),
             period: of.map(|(_, period)| period),
             status,

@@ -8,11 +8,10 @@ use anyhow::Result;
 use clap::Args;
 use serde::Deserialize;
 use serde_json::json;
-use tickmark_app::count;
 pub use tickmark_archive::posture::{Check, Outcome};
 use tickmark_archive::{Archive, CatalogView, Error, posture::Subject};
 
-use tickmark_evidence::{health::BuiltIn, verdict::Doubt};
+use tickmark_evidence::{health::BuiltIn, verdict::Doubt, words::count};
 
 use crate::{Status, cli::Global, commands::init::RETENTION_YEARS, health, home::Home};
 use portal::Credentials;

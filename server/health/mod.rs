@@ -6,9 +6,9 @@ mod schedule;
 use anyhow::{Context, Result};
 pub use schedule::watch;
 use serde::Deserialize;
-use tickmark_archive::verify::{Report, Verification};
+use tickmark_archive::verify::Report;
 use tickmark_emitter::HealthRun;
-use tickmark_evidence::{LogName, Time, health::BuiltIn, time::MINUTE};
+use tickmark_evidence::{Time, health::BuiltIn, time::MINUTE};
 
 use crate::home::{Home, Length};
 
@@ -39,9 +39,9 @@ pub fn seal(home: &Home, control: BuiltIn, run: HealthRun) -> Result<()> {
     sealed.map(drop).with_context(|| format!("the outcome could not be sealed as a run of {}", control.id()))
 }
 
-/// The catalog's entry names subjects, and only the committee is shown it. Neither waits on the other's failure.
+/// In the catalog, and as a run. Neither waits on the other's failure.
 pub fn seal_verification(home: &Home, report: &Report, began: Time) -> Result<()> {
-    let summary = home.emitter().vault.append_one(&LogName::Catalog, &Verification::of(report, began));
+    let summary = home.emitter().seal_verification(report, began);
     let run = seal(home, BuiltIn::Integrity, outcomes::of_verify(report, began));
     summary.context("the outcome could not be sealed").and(run)
 }

@@ -1,21 +1,20 @@
 //! What a serving emitter does on its own: each built-in control once in its slot, and the upkeep of the logs' locks.
 
-use std::{sync::Arc, thread, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 use jiff::tz::TimeZone;
-use tickmark_archive::{Vault, retention::Changed, verify::Options};
-use tickmark_emitter::Registry;
+use tickmark_archive::{Vault, verify::Options};
+use tickmark_emitter::Emitter;
 use tickmark_evidence::{
     LogName, Time,
     health::BuiltIn,
-    retention::horizon_after,
     run::Run,
     time::{DAY, HOUR, Window},
 };
 
 use super::{SAMPLE, outcomes, seal, seal_verification};
-use crate::home::Home;
+use crate::{home::Home, supervisor::Supervisor};
 
 const LOOK_EVERY: Duration = Duration::from_secs(300);
 /// How long one emitter has for a job before another takes it over: for a daily one, and for one on every lock.
@@ -25,28 +24,23 @@ const LONG_LEASE: i64 = DAY;
 const ATTEMPTS: usize = 3;
 
 /// The daily checks have a thread each, so that days of reading locks hold up neither.
-pub fn watch(home: Home, start_after: Duration) {
+pub fn watch(supervisor: &Supervisor, home: Home, start_after: Duration) {
     let home = Arc::new(home);
-    let locks = home.bucket.as_ref().map(|_| vec![BuiltIn::SomeLocks, BuiltIn::AllLocks]);
-    let integrity = home.config.health.daily_verify.then(|| vec![BuiltIn::Integrity]);
-    for controls in [integrity, Some(vec![BuiltIn::Posture]), locks].into_iter().flatten() {
-        let home = home.clone();
-        thread::spawn(move || {
-            let vault = home.emitter().vault;
-            thread::sleep(start_after);
-            loop {
-                // First, or the checks would find short what is about to be extended.
-                if controls[0].is_of_locks()
-                    && let Err(error) = extend_if_due(&home, &vault)
-                {
-                    tracing::warn!("extending the logs' locks failed and will be tried again: {error:#}");
+    let locks = home.bucket.as_ref().map(|_| ("lock checks", vec![BuiltIn::SomeLocks, BuiltIn::AllLocks]));
+    let integrity = home.config.health.daily_verify.then(|| ("verification", vec![BuiltIn::Integrity]));
+    for (name, controls) in [integrity, Some(("posture check", vec![BuiltIn::Posture])), locks].into_iter().flatten() {
+        let (home, emitter) = (home.clone(), home.emitter());
+        supervisor.repeat(name, start_after, LOOK_EVERY, move || {
+            // First, or the checks would find short what is about to be extended.
+            if controls[0].is_of_locks()
+                && let Err(error) = extend_if_due(&home, &emitter)
+            {
+                tracing::warn!("extending the logs' locks failed and will be tried again: {error:#}");
+            }
+            for control in &controls {
+                if let Err(error) = run_if_due(&home, &emitter.vault, *control) {
+                    tracing::warn!("the check {} failed and will be tried again: {error:#}", control.id());
                 }
-                for control in &controls {
-                    if let Err(error) = run_if_due(&home, &vault, *control) {
-                        tracing::warn!("the check {} failed and will be tried again: {error:#}", control.id());
-                    }
-                }
-                thread::sleep(LOOK_EVERY);
             }
         });
     }
@@ -109,17 +103,9 @@ fn run_if_due(home: &Home, vault: &Vault, control: BuiltIn) -> Result<()> {
     seal(home, control, run)
 }
 
-/// Due once a year, and when a longer regulation or margin comes into use.
-fn extend_if_due(home: &Home, vault: &Vault) -> Result<()> {
+fn extend_if_due(home: &Home, emitter: &Emitter) -> Result<()> {
     let Some(bucket) = &home.bucket else { return Ok(()) };
-    let (catalog, now) = (vault.catalog()?, vault.clock.now());
-    let needed = Registry::load(vault, &[])?.longest(catalog.settings(), now);
-    let until = horizon_after(needed).max(vault.retain_until(&catalog));
-    if until <= catalog.horizon_reached() || !vault.take_turn(&format!("horizon/{}", until.month()), LONG_LEASE)? {
-        return Ok(());
-    }
-    let mut changed = Changed::default();
-    vault.extend_logs(bucket, needed, &mut changed)?;
+    let Some((until, changed)) = emitter.extend_logs_if_due(bucket, LONG_LEASE)? else { return Ok(()) };
     if let Some(why) = changed.failures.first() {
         bail!("{} locks were not extended; the first: {why}", changed.failed);
     }

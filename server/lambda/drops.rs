@@ -30,7 +30,7 @@ pub fn seal(emitter: &Emitter, buckets: &[String], records: &[Value]) -> Result<
                 receipt
                     .warnings
                     .iter()
-                    .for_each(|warning| tracing::warn!(object, "{}", tickmark_app::plain_text(warning)));
+                    .for_each(|warning| tracing::warn!(object, "{}", tickmark_evidence::words::plain_text(warning)));
                 all.extend(receipt);
             }
             Ok(None) => {

@@ -3,17 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use axum::{
-    Router,
-    body::Body,
-    http::{Request, StatusCode},
-    response::Response,
-};
+use axum::{Router, body::Body, http::Request, response::Response};
 use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
 use serde_json::{Value, json};
+use tickmark_app::http::Problem;
 use tower_service::Service;
-
-use crate::web::Problem;
 
 pub fn method(event: &Value) -> Option<&str> {
     event["requestContext"]["http"]["method"].as_str().or(event["httpMethod"].as_str())
@@ -25,10 +19,10 @@ fn is_v2(event: &Value) -> bool {
 
 pub async fn answer(mut router: Router, event: &Value) -> Result<Value> {
     let response = match request(event) {
-        Err(error) => Problem::bad(format!("{error:#}")).document().into_response(),
+        Err(error) => Problem::bad(format!("{error:#}")).document(),
         // No proxy stands before a function to keep them private, and each instance would count only its own.
         Ok(request) if request.uri().path() == "/metrics" => {
-            Problem::new(StatusCode::NOT_FOUND, "a Lambda has no /metrics; ask a portal").document().into_response()
+            Problem::NotGranted("a Lambda has no /metrics; ask a portal".into()).document()
         }
         Ok(request) => router.call(request).await?,
     };

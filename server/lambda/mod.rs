@@ -13,7 +13,7 @@ use runtime::RuntimeApi;
 use serde_json::{Value, json};
 use tickmark_emitter::Emitter;
 
-use crate::{Status, cli::Global, commands::serve::Part, home::Home, web};
+use crate::{Status, cli::Global, commands::serve::Part, home::Home, service::Server};
 
 const RUNTIME_API: &str = "AWS_LAMBDA_RUNTIME_API";
 
@@ -36,7 +36,7 @@ pub fn arguments() -> Vec<OsString> {
 
 struct Function<'a> {
     router: axum::Router,
-    runtime: tokio::runtime::Runtime,
+
     emitter: Emitter,
     drop_buckets: &'a [String],
 }
@@ -70,8 +70,8 @@ impl Lambda {
         }
         crate::commands::keys::warn_if_overdue(&home.archive());
         Ok(Function {
-            router: web::router(&Arc::new(web::Server::new(&home, Some(Part::Emitter), None)?)),
-            runtime: tokio::runtime::Builder::new_current_thread().enable_all().build()?,
+            router: Server::new(&home, Some(Part::Emitter), None)?.router,
+
             emitter: home.emitter(),
             drop_buckets: &self.drop_bucket,
         })
@@ -83,11 +83,11 @@ impl Function<'_> {
         let event: Value = serde_json::from_slice(event).context("the event is not JSON")?;
         let is_s3 = |record: &Value| record["s3"].is_object();
         if http::method(&event).is_some() {
-            self.runtime.block_on(http::answer(self.router.clone(), &event))
+            tickmark_archive::runtime::shared()?.block_on(http::answer(self.router.clone(), &event))
         } else if let Some(records) = event["Records"].as_array().filter(|records| records.iter().all(is_s3)) {
             drops::seal(&self.emitter, self.drop_buckets, records)
         } else if event["detail-type"] == "Scheduled Event" {
-            web::keep_up(&self.emitter)?;
+            self.emitter.keep_up()?;
             Ok(json!({ "upkeep": "done" }))
         } else {
             bail!(

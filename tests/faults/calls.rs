@@ -281,6 +281,7 @@ fn heads_and_the_trail_survive_any_failing_call() {
                 credential: "any".into(),
                 engagement: None,
                 action: "GET /".into(),
+                did: None,
                 control_id: None,
                 period: None,
                 status: 200,

@@ -1,14 +1,15 @@
 //! Roles, scope and the trail, on every route.
 
-use std::{collections::BTreeSet, fs};
+use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
-use serde_json::json;
+use serde_json::{Value, json};
+use tickmark_evidence::action::Action;
 
 use super::{
     Sealed,
     caller::{Server, trail},
 };
-use crate::support::items;
+use crate::support::{items, text};
 
 const ANYONE: &str = "anyone";
 const ALL: &str = "auditor owner committee admin emitter";
@@ -55,6 +56,7 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/api/v1/trail/proof", "auditor"),
     ("GET", "/freeze", "auditor committee admin"),
     ("GET", "/api/v1/freeze", "auditor committee admin"),
+    ("POST", "/api/v1/freeze", "auditor committee admin"),
     ("GET", "/search", READERS),
     ("GET", "/controls/{control}", READERS),
     ("GET", "/controls/{control}/population", READERS),
@@ -134,9 +136,12 @@ fn signed_in_routes() -> impl Iterator<Item = &'static (&'static str, &'static s
 
 #[test]
 fn the_table_holds_every_route() {
-    let source = include_str!("../../server/web/routes.rs");
+    let folders = ["app/src", "server"].map(|it| Path::new(env!("CARGO_MANIFEST_DIR")).join(it));
+    let files = folders.iter().flat_map(walkdir::WalkDir::new).flatten().filter(|it| it.file_type().is_file());
+    let source: String =
+        files.map(|it| fs::read_to_string(it.path()).unwrap().replace(char::is_whitespace, "")).collect();
     let declared = |method: &'static str| {
-        let calls = source.split(&format!(" {}(\"/", method.to_lowercase())).skip(1).collect::<Vec<_>>();
+        let calls = source.split(&format!("Route::{}(\"/", method.to_lowercase())).skip(1).collect::<Vec<_>>();
         calls.into_iter().map(move |rest| (method, format!("/{}", rest.split('"').next().unwrap())))
     };
     let listed: BTreeSet<_> = ROUTES.iter().map(|(method, path, _)| (*method, path.to_string())).collect();
@@ -180,6 +185,59 @@ fn each_route_admits_its_roles_and_no_others_and_is_in_the_trail() {
     let events: Vec<_> = trail(&home).iter().map(|it| json!([it["subject"], it["action"], it["status"]])).collect();
     assert_eq!(events, expected);
     home.ok(&["verify"]);
+    // An event that was sealed with only its route means what the route now says that it does.
+    for event in trail(&home).iter().filter(|it| it["action"] != "POST /api/v1/freeze") {
+        assert_eq!(event["did"], Action::of(None, text(&event["action"])).name(), "{event}");
+    }
+}
+
+#[test]
+fn both_verifiers_read_an_event_as_the_same_action() {
+    let routes = ROUTES.iter().flat_map(|(method, path, _)| [format!("{method} {path}"), format!("HEAD {path}")]);
+    let routes = routes.chain(["draw", "access report", "DELETE (unknown)", "POST (unknown)", ""].map(String::from));
+    let dids = [None, Some("opened_population"), Some("of_a_later_release")];
+    let events: Vec<_> = routes.flat_map(|action| dids.map(|did| (did, action.clone()))).collect();
+    let script = "import { actionOf } from './public/verifier/actions.js';
+        console.log(JSON.stringify(JSON.parse(process.argv[1]).map(([did, action]) => actionOf({ did, action }))));";
+    let mut node = Command::new("node");
+    node.current_dir(env!("CARGO_MANIFEST_DIR")).args([
+        "--input-type=module",
+        "-e",
+        script,
+        &json!(events).to_string(),
+    ]);
+    let theirs: Value = serde_json::from_slice(&node.output().unwrap().stdout).unwrap();
+    let ours = events.iter().map(|(did, action)| Action::of(*did, action));
+    let ours = ours.map(|it| json!({ "name": it.name(), "words": it.words(), "isOfAControl": it.is_of_a_control() }));
+    assert_eq!(theirs, ours.collect::<Value>());
+    assert_eq!(Action::of(None, "GET /api/v1/controls/{control}/population").words(), "opened the population");
+    assert_eq!(Action::of(Some("opened_run"), "GET /a/renamed/route"), Action::OpenedRun);
+    assert_eq!(Action::of(Some("of_a_later_release"), "DELETE (unknown)"), Action::Unknown);
+}
+
+#[test]
+fn a_period_that_cannot_be_shown_leads_to_one_that_can() {
+    let Sealed { home, .. } = Sealed::new();
+    let server = Server::start(&home, &[]);
+    let auditor = server.caller(&home, "auditor", &["--period", "2026-Q3"]);
+    for typed in ["Q3+2026", "2026+q3", "q3/2026", "2026Q3"] {
+        let answer = auditor.get(&format!("/controls/CTL-A?result=fail&period={typed}")).is(303);
+        assert_eq!(answer.header("location"), "/controls/CTL-A?result=fail&period=2026-Q3");
+    }
+    auditor.get("/api/v1/controls/CTL-A/runs?period=Q3+2026").is(400).says("write it like 2026-Q3");
+    auditor.get("/controls/CTL-A?period=Q5+2026").is(400).says("write it like 2026-Q3").says(r#"href="?""#);
+    auditor.get("/controls/CTL-A/changes?period=2026-Q2").is(404).says("covers 2026-Q3").says(r#"href="?""#);
+    auditor.get("/controls/CTL-A/changes?").is(200);
+}
+
+#[test]
+fn pages_are_compressed_and_downloads_keep_their_length() {
+    let Sealed { home, .. } = Sealed::new();
+    let server = Server::start(&home, &[]);
+    let auditor = server.caller(&home, "auditor", &[]).with("accept-encoding", "gzip");
+    assert_eq!(auditor.get("/controls").is(200).header("content-encoding"), "gzip");
+    let csv = auditor.get("/controls/CTL-A/population.csv?period=2026-Q3").is(200).says("item_id");
+    assert_eq!(csv.header("content-length"), csv.bytes.len().to_string());
 }
 
 #[test]

@@ -4,11 +4,11 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use tickmark_archive::Clock;
-use tickmark_emitter::Draft;
+
 use tickmark_evidence::{
     Digest, LogName,
     entry::Opening,
-    sign_off::{Authentication, Meaning, SignOff, Statement, nonce},
+    sign_off::{Authentication, Draft, Meaning, SignOff, Statement, nonce},
 };
 
 use super::{FEBRUARY, append, company, delegate, resolve};

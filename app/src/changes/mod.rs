@@ -1,5 +1,7 @@
 //! What changed in one control during a period.
 
+pub mod routes;
+
 use leptos::{
     either::{Either, EitherOf3},
     prelude::*,

@@ -20,9 +20,10 @@ use leptos::{
 };
 pub use period::{PeriodChoice, PeriodForm, PeriodLimit};
 pub use problem::ProblemPage;
-pub use stamp::{Stamp, StampNote};
+pub use stamp::Stamp;
 pub use status::{Badge, Outcome, Status};
 pub use table::{Figure, Filters, Pager, Pair, Rows, Table};
+pub use tickmark_audit::stamps::StampNote;
 
 use crate::text::sentence;
 

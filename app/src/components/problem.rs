@@ -8,6 +8,8 @@ use crate::text::sentence;
 pub struct ProblemPage {
     pub title: &'static str,
     pub detail: String,
+    /// A link's words and address.
+    pub next: Option<(&'static str, &'static str)>,
 }
 
 impl Page for ProblemPage {
@@ -20,7 +22,10 @@ impl Page for ProblemPage {
             <div class="narrow panel">
                 <h1>{self.title}</h1>
                 <p>{sentence(&self.detail)}</p>
-                <p><a class="button" href="/">"Go to the start"</a></p>
+                <p class="actions">
+                    {self.next.map(|(words, href)| view! { <a class="button" href=href>{words}</a> })}
+                    <a class=if self.next.is_some() { "button quiet" } else { "button" } href="/">"Go to the start"</a>
+                </p>
             </div>
         }
         .into_any()

@@ -1,20 +1,14 @@
 //! An authority's time stamp on a checkpoint of the catalog.
 
 use leptos::{either::EitherOf4, prelude::*};
-use tickmark_evidence::{Time, verdict::Doubt};
+use tickmark_audit::stamps::StampNote;
+use tickmark_evidence::verdict::Doubt;
 
 use super::{Notice, Tag, Tone};
 use crate::{
     number,
     text::{sentence, utc},
 };
-
-pub struct StampNote {
-    /// Of the stamped checkpoint.
-    pub size: u64,
-    /// The time and the authority's name; `None` if the checkpoint has no stamp.
-    pub checked: Option<Result<(Time, String), Doubt>>,
-}
 
 #[component]
 pub fn Stamp<'a>(note: &'a StampNote) -> impl IntoView {

@@ -1,5 +1,7 @@
 //! Who may come in, for admins to manage.
 
+pub mod routes;
+
 use leptos::{
     either::{Either, EitherOf3},
     prelude::*,

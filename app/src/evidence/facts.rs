@@ -232,7 +232,7 @@ fn check_sections(record: &Record) -> Vec<(&'static str, Body)> {
 }
 
 /// A record of an existing archive, on the server's word.
-pub(crate) fn of_existing(seen: &crate::Seen) -> Facts {
+pub(crate) fn of_existing(seen: &tickmark_audit::existing::Seen) -> Facts {
     let (kind, line) = ("Existing record".into(), format!("{} · {}", seen.control_id, utc(seen.time)));
     let Some((record, sha256, _)) = &seen.contents else {
         return Facts { kind, title: seen.evidence_id.clone(), line, outcome: None, sections: Vec::new() };

@@ -1,7 +1,9 @@
 //! A run or a record. Nothing here says that it is authentic: only the page's script can.
 
+pub mod api;
 pub mod facts;
 mod reperform;
+pub mod routes;
 
 use leptos::{
     either::{EitherOf3, EitherOf5},

@@ -1,12 +1,12 @@
 //! An existing archive's records. No browser can check them, so nothing here is green or says "verified".
 
-mod data;
+pub mod routes;
 
-pub use data::Seen;
 use leptos::{
     either::{Either, EitherOf3},
     prelude::*,
 };
+use tickmark_audit::existing::Seen;
 use tickmark_evidence::{ControlId, verdict::Doubt};
 
 use crate::{

@@ -1,12 +1,13 @@
 //! A control's incidents with their answers, and the form that answers one.
 
-mod data;
+pub mod api;
 mod form;
 pub mod incident;
+pub mod routes;
 
-pub use data::IncidentRow;
 pub use form::AnswerForm;
 use leptos::{either::Either, prelude::*};
+pub(crate) use tickmark_audit::incidents::IncidentRow;
 use tickmark_evidence::{
     Time,
     definition::DEFAULT_FOLLOW_UP_DAYS,

@@ -1,11 +1,12 @@
 //! Whether the archive itself was watched.
 
 mod data;
+pub mod routes;
 
-use data::{Cell, MISSED};
-pub use data::{HealthCheck, HealthRow};
+use data::{Cell, HealthCheck, MISSED, cells, rhythm};
 use jiff::tz::TimeZone;
 use leptos::{either::EitherOf3, prelude::*};
+use tickmark_audit::health::HealthRow;
 use tickmark_evidence::{Time, catalog::Settings, period::Period, population::Population, time::DAY};
 
 use crate::{
@@ -28,7 +29,7 @@ pub struct HealthPage {
 #[component]
 fn History<'a>(page: &'a HealthPage, row: &'a HealthRow, population: &'a Population) -> impl IntoView {
     let now = page.now;
-    let (cells, control) = (row.cells(population, now), format!("/controls/{}", row.control.id()));
+    let (cells, control) = (cells(row, population, now), format!("/controls/{}", row.control.id()));
     let proof = Address::of(format!("{control}/population")).with("period", row.period).href();
     let cell = |it: &Cell| {
         let href = it.run.map_or_else(|| proof.clone(), |entry| format!("{control}/runs/{entry}"));
@@ -46,7 +47,7 @@ fn History<'a>(page: &'a HealthPage, row: &'a HealthRow, population: &'a Populat
         totals.iter().map(|((class, word), n)| view! { " "<Badge class word=format!("{word}: {}", number(*n))/> });
     let span = match (cells.first(), cells.last()) {
         (Some(first), Some(last)) => {
-            format!("{}, {} to {}.", count(cells.len() as u64, row.rhythm().1), first.name, last.name)
+            format!("{}, {} to {}.", count(cells.len() as u64, rhythm(row).1), first.name, last.name)
         }
         _ if population.window.start > now => format!("{} has not begun.", row.period),
         _ if population.not_yet_due > 0 => {
@@ -54,7 +55,7 @@ fn History<'a>(page: &'a HealthPage, row: &'a HealthRow, population: &'a Populat
         }
         _ => format!(
             "No check is sealed for a {} that starts in {}, so nothing here shows that it was watched.",
-            row.rhythm().1,
+            rhythm(row).1,
             row.period
         ),
     };
@@ -66,8 +67,8 @@ fn History<'a>(page: &'a HealthPage, row: &'a HealthRow, population: &'a Populat
     });
     let missed: Vec<_> = cells.iter().filter(|it| it.status == MISSED).map(|it| it.name.as_str()).collect();
     let last = population.runs.values().max_by_key(|it| (it.body.time, it.index)).map(|run| {
-        let rows = row.checks.iter().map(|it| {
-            view! { <tr><td>{it.name.as_str()}</td><td><Outcome status=it.status/></td><td>{it.figures.as_str()}</td></tr> }
+        let rows = row.checks.iter().map(HealthCheck::of).map(|it| {
+            view! { <tr><td>{it.name}</td><td><Outcome status=it.status/></td><td>{it.figures}</td></tr> }
         });
         view! {
             <h3>"Last run: "<Link href=format!("{control}/runs/{}", run.index) words=utc(run.body.time)/></h3>
@@ -96,7 +97,7 @@ fn Check<'a>(page: &'a HealthPage, row: &'a HealthRow) -> impl IntoView {
         }
         _ => empty("Never run. Nothing shows that this was watched; ask the company.".into()),
     };
-    view! { <section class="panel health"><h2>"Check: "{row.control.title()}" "<Tag word=row.rhythm().0/></h2>{body}</section> }
+    view! { <section class="panel health"><h2>"Check: "{row.control.title()}" "<Tag word=rhythm(row).0/></h2>{body}</section> }
 }
 
 #[component]

@@ -1,5 +1,7 @@
 //! The owner's home page: what needs them, across their controls and quarters.
 
+pub mod routes;
+
 use jiff::civil::Date;
 use leptos::prelude::*;
 use tickmark_evidence::{

@@ -2,6 +2,7 @@
 //! only then draws the graph or writes the explanation.
 
 mod records;
+pub mod routes;
 mod search;
 
 use leptos::{either::Either, prelude::*};

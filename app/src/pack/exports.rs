@@ -1,11 +1,25 @@
 //! A pack for other systems: a workbook to attach, one line of CSV to import, and JSON to pull.
 
-use serde_json::{Value, json};
-use tickmark_evidence::{Time, changes::Changes, population::ItemStatus};
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::json;
+use tickmark_evidence::{
+    ControlId, Digest, Time,
+    changes::{Changes, Line},
+    follow_up::FollowUp,
+    incident::State,
+    period::Period,
+    population::{Freeze, ItemStatus},
+    sign_off::Signed,
+    time::Window,
+};
 
 use super::{
     Review,
-    facts::{CHANGES, INCIDENTS, SIGN_OFFS, change_rows, sign_off_row, what_went_wrong},
+    facts::{
+        CHANGES, INCIDENTS, SIGN_OFFS, change_rows, incident_rows, proven_sections, sign_off_row, what_went_wrong,
+    },
 };
 use crate::IncidentRow;
 use crate::sheets::{Book, Cell, Section, XlsxError, csv_line};
@@ -18,7 +32,7 @@ const COLUMNS: &str = "control_id,title,period,due,pass,fail,exception,incomplet
 
 /// One line for each pack, with its last sign-off.
 pub fn packs_csv(reviews: &[Review]) -> String {
-    let lines: String = reviews.iter().map(|it| csv_line(&it.line())).collect();
+    let lines: String = reviews.iter().map(|it| csv_line(&line(it))).collect();
     format!("\u{feff}{COLUMNS}{lines}")
 }
 
@@ -27,63 +41,107 @@ fn word(value: impl serde::Serialize) -> Cell {
     json!(value).as_str().into()
 }
 
-impl Review {
-    fn line(&self) -> Vec<Cell> {
-        let it = &self.population;
-        let mut cells = vec![it.control_id.as_str().into(), self.control_title().into(), word(it.period)];
-        cells.push((it.items.len() as u64).into());
-        cells.extend(ItemStatus::ALL.map(|status| it.count(status).into()));
-        cells.extend([it.not_yet_due, self.incidents.len() as u64, self.unresolved()].map(Cell::from));
-        cells.extend([it.sealed_by.into(), self.retained().map(|(first, _)| first).into(), word(self.pack.digest)]);
-        if let Some(last) = self.signed.last() {
-            let said = &last.statement;
-            cells.extend([word(said.meaning), word(last.standing), word(&said.name), word(said.role)]);
-            cells.extend([word(&said.on_behalf_of), last.sealed_at.into(), last.authentication.words().into()]);
-            cells.extend([word(&said.text), word(&said.words), word(said.pack), word(said.freeze)]);
-        }
-        cells.resize(COLUMNS.split(',').count(), Cell::Blank);
-        cells
+fn line(review: &Review) -> Vec<Cell> {
+    let it = &review.population;
+    let mut cells = vec![it.control_id.as_str().into(), review.control_title().into(), word(it.period)];
+    cells.push((it.items.len() as u64).into());
+    cells.extend(ItemStatus::ALL.map(|status| it.count(status).into()));
+    cells.extend([it.not_yet_due, review.incidents.len() as u64, review.unresolved()].map(Cell::from));
+    cells.extend([it.sealed_by.into(), review.retained().map(|(first, _)| first).into(), word(review.pack.digest)]);
+    if let Some(last) = review.signed.last() {
+        let said = &last.statement;
+        cells.extend([word(said.meaning), word(last.standing), word(&said.name), word(said.role)]);
+        cells.extend([word(&said.on_behalf_of), last.sealed_at.into(), last.authentication.words().into()]);
+        cells.extend([word(&said.text), word(&said.words), word(said.pack), word(said.freeze)]);
     }
+    cells.resize(COLUMNS.split(',').count(), Cell::Blank);
+    cells
+}
 
-    pub fn workbook(&self, changes: &Changes, made_at: Time) -> Result<Vec<u8>, XlsxError> {
-        let (mut book, mut sections) = (Book::new(&self.title(), made_at)?, self.proven_sections());
-        let facts = vec![
-            ("Title", self.control_title().into()),
-            ("Summary", self.summary().into()),
-            ("Last sign-off", self.signed.last().map_or("None".into(), super::pages::in_brief).into()),
-            ("Retention", self.retention().into()),
-        ];
-        sections.insert(0, Section { heading: self.population.control_id.to_string(), facts });
-        book.facts("Pack", [&self.title(), NOT_SEALED], &sections, &[])?;
-        let note = "Consecutive slots that went wrong in the same way are one line, with the last follow-up.";
-        book.table("Incidents", ["Incidents", note], INCIDENTS, self.incident_rows())?;
-        let note =
-            ["What changed in the definition, the keys and each source's rules.".into(), changes.notes.join(" ")];
-        book.table("Changes", ["Changes", &note.join(" ")], CHANGES, change_rows(changes))?;
-        let note = "Oldest first. Late evidence overtakes a sign-off, and a new one supersedes it.";
-        book.table("Sign-offs", ["Sign-offs", note], SIGN_OFFS, self.signed.iter().map(sign_off_row))?;
-        book.finish()
-    }
+pub fn workbook(review: &Review, changes: &Changes, made_at: Time) -> Result<Vec<u8>, XlsxError> {
+    let (mut book, mut sections) = (Book::new(&review.title(), made_at)?, proven_sections(review));
+    let facts = vec![
+        ("Title", review.control_title().into()),
+        ("Summary", review.summary().into()),
+        ("Last sign-off", review.signed.last().map_or("None".into(), super::pages::in_brief).into()),
+        ("Retention", review.retention().into()),
+    ];
+    sections.insert(0, Section { heading: review.population.control_id.to_string(), facts });
+    book.facts("Pack", [&review.title(), NOT_SEALED], &sections, &[])?;
+    let note = "Consecutive slots that went wrong in the same way are one line, with the last follow-up.";
+    book.table("Incidents", ["Incidents", note], INCIDENTS, incident_rows(review))?;
+    let note = ["What changed in the definition, the keys and each source's rules.".into(), changes.notes.join(" ")];
+    book.table("Changes", ["Changes", &note.join(" ")], CHANGES, change_rows(changes))?;
+    let note = "Oldest first. Late evidence overtakes a sign-off, and a new one supersedes it.";
+    book.table("Sign-offs", ["Sign-offs", note], SIGN_OFFS, review.signed.iter().map(sign_off_row))?;
+    book.finish()
+}
 
-    pub fn json(&self, changes: &Changes) -> Value {
-        let it = &self.population;
-        let counts: Value = ItemStatus::ALL.iter().map(|status| (status.as_str(), it.count(*status))).collect();
-        let incident = |row: &IncidentRow| {
-            let it = &row.incident;
-            let follow_ups: Vec<_> = it.follow_ups.iter().map(|it| &it.body).collect();
-            json!({
-                "from": it.first.start, "to": it.last.end, "items": it.count, "what": what_went_wrong(row),
-                "state": it.state, "answered_late": it.answered_late, "follow_ups": follow_ups,
-            })
-        };
-        let (first, last) = self.retained().unzip();
-        json!({
-            "control_id": it.control_id, "title": self.control_title(), "period": it.period, "window": it.window,
-            "freeze": it.freeze, "sealed_by": it.sealed_by, "provisional": it.provisional, "digest": self.pack.digest,
-            "due": it.items.len(), "not_yet_due": it.not_yet_due, "counts": counts,
-            "incidents": self.incidents.iter().map(incident).collect::<Value>(), "changes": changes.lines(),
-            "retention": { "years": self.retention_years, "first_expires": first, "last_expires": last },
-            "sign_offs": self.signed,
-        })
+#[derive(Serialize)]
+pub struct Pack<'a> {
+    control_id: &'a ControlId,
+    title: &'a str,
+    period: Period,
+    window: Window,
+    freeze: Freeze,
+    sealed_by: Time,
+    provisional: bool,
+    /// What a sign-off on the pack as it is now would name.
+    digest: Digest,
+    due: usize,
+    not_yet_due: u64,
+    counts: BTreeMap<&'static str, u64>,
+    incidents: Vec<Incident<'a>>,
+    changes: Vec<Line>,
+    retention: Retention,
+    /// Oldest first.
+    sign_offs: &'a [Signed],
+}
+
+#[derive(Serialize)]
+struct Incident<'a> {
+    from: Time,
+    to: Time,
+    items: u64,
+    what: String,
+    state: State,
+    answered_late: bool,
+    follow_ups: Vec<&'a FollowUp>,
+}
+
+#[derive(Serialize)]
+struct Retention {
+    years: u8,
+    first_expires: Option<Time>,
+    last_expires: Option<Time>,
+}
+
+pub fn json<'a>(review: &'a Review, changes: &Changes) -> Pack<'a> {
+    let incident = |row @ IncidentRow { incident: it, .. }: &'a IncidentRow| Incident {
+        from: it.first.start,
+        to: it.last.end,
+        items: it.count,
+        what: what_went_wrong(row),
+        state: it.state,
+        answered_late: it.answered_late,
+        follow_ups: it.follow_ups.iter().map(|it| &it.body).collect(),
+    };
+    let (it, (first_expires, last_expires)) = (&review.population, review.retained().unzip());
+    Pack {
+        control_id: &it.control_id,
+        title: review.control_title(),
+        period: it.period,
+        window: it.window,
+        freeze: it.freeze,
+        sealed_by: it.sealed_by,
+        provisional: it.provisional,
+        digest: review.pack.digest,
+        due: it.items.len(),
+        not_yet_due: it.not_yet_due,
+        counts: ItemStatus::ALL.iter().map(|status| (status.as_str(), it.count(*status))).collect(),
+        incidents: review.incidents.iter().map(incident).collect(),
+        changes: changes.lines(),
+        retention: Retention { years: review.retention_years, first_expires, last_expires },
+        sign_offs: &review.signed,
     }
 }

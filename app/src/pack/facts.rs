@@ -77,54 +77,52 @@ pub fn what_went_wrong(row: &IncidentRow) -> String {
     if details.is_empty() { word.into() } else { format!("{word}: {details}") }
 }
 
-impl Review {
-    /// Coverage, results and identity: all that the browser compares.
-    pub(super) fn proven_sections(&self) -> Vec<Section> {
-        let it = &self.population;
-        let (due, missed) = (it.items.len() as u64, it.count(ItemStatus::Missed));
-        let late = it.items.iter().filter(|item| item.is_late()).count() as u64;
-        let sealed_by = format!("{}{}", utc(it.sealed_by), if it.provisional { " (provisional)" } else { "" });
-        let section = |heading: &str, facts| Section { heading: heading.into(), facts };
-        let coverage = vec![
-            (if it.noun() == "event" { "Events" } else { "Slots due" }, due.into()),
-            ("With a run", (due - missed).into()),
-            ("Of those, late", late.into()),
-            ("Missed", missed.into()),
-            ("Not yet due", it.not_yet_due.into()),
-        ];
-        let results = vec![
-            ("Pass", it.count(ItemStatus::Pass).into()),
-            ("Fail", it.count(ItemStatus::Fail).into()),
-            ("Exception", it.count(ItemStatus::Exception).into()),
-            ("Incomplete", it.count(ItemStatus::Incomplete).into()),
-            ("Runs in no slot", ((it.unscheduled.len() + it.not_production.len()) as u64).into()),
-        ];
-        let identity = vec![
-            ("From", utc(it.window.start).into()),
-            ("Until", utc(it.window.end).into()),
-            ("Complete as sealed by", sealed_by.into()),
-            ("Entries covered", (self.pack.entries.len() as u64).into()),
-            ("Digest", self.pack.digest.to_string().into()),
-        ];
-        vec![section("Coverage", coverage), section("Results", results), section("This pack", identity)]
-    }
+/// Coverage, results and identity: all that the browser compares.
+pub(super) fn proven_sections(review: &Review) -> Vec<Section> {
+    let it = &review.population;
+    let (due, missed) = (it.items.len() as u64, it.count(ItemStatus::Missed));
+    let late = it.items.iter().filter(|item| item.is_late()).count() as u64;
+    let sealed_by = format!("{}{}", utc(it.sealed_by), if it.provisional { " (provisional)" } else { "" });
+    let section = |heading: &str, facts| Section { heading: heading.into(), facts };
+    let coverage = vec![
+        (if it.noun() == "event" { "Events" } else { "Slots due" }, due.into()),
+        ("With a run", (due - missed).into()),
+        ("Of those, late", late.into()),
+        ("Missed", missed.into()),
+        ("Not yet due", it.not_yet_due.into()),
+    ];
+    let results = vec![
+        ("Pass", it.count(ItemStatus::Pass).into()),
+        ("Fail", it.count(ItemStatus::Fail).into()),
+        ("Exception", it.count(ItemStatus::Exception).into()),
+        ("Incomplete", it.count(ItemStatus::Incomplete).into()),
+        ("Runs in no slot", ((it.unscheduled.len() + it.not_production.len()) as u64).into()),
+    ];
+    let identity = vec![
+        ("From", utc(it.window.start).into()),
+        ("Until", utc(it.window.end).into()),
+        ("Complete as sealed by", sealed_by.into()),
+        ("Entries covered", (review.pack.entries.len() as u64).into()),
+        ("Digest", review.pack.digest.to_string().into()),
+    ];
+    vec![section("Coverage", coverage), section("Results", results), section("This pack", identity)]
+}
 
-    pub(super) fn incident_rows(&self) -> Vec<Vec<Cell>> {
-        let cells = |row: &IncidentRow| {
-            let it = &row.incident;
-            let state = match (it.state, it.answered_late) {
-                (State::Unanswered, _) => Cell::Alert("Unanswered".into()),
-                (State::Answered, _) => Cell::Alert("Answered, unresolved".into()),
-                (State::Resolved, true) => Cell::Alert("Resolved, answered late".into()),
-                (State::Resolved, false) => "Resolved".into(),
-            };
-            let said = it.follow_ups.last().map(|it| &it.body).map(|it| {
-                let ticket = it.ticket.as_ref().map(|ticket| format!(" ({ticket})")).unwrap_or_default();
-                format!("{} {}{ticket}", crate::text::sentence(&it.cause), crate::text::sentence(&it.action))
-            });
-            let what = what_went_wrong(row);
-            vec![it.first.start.into(), it.last.end.into(), it.count.into(), what.into(), state, said.into()]
+pub(super) fn incident_rows(review: &Review) -> Vec<Vec<Cell>> {
+    let cells = |row: &IncidentRow| {
+        let it = &row.incident;
+        let state = match (it.state, it.answered_late) {
+            (State::Unanswered, _) => Cell::Alert("Unanswered".into()),
+            (State::Answered, _) => Cell::Alert("Answered, unresolved".into()),
+            (State::Resolved, true) => Cell::Alert("Resolved, answered late".into()),
+            (State::Resolved, false) => "Resolved".into(),
         };
-        self.incidents.iter().map(cells).collect()
-    }
+        let said = it.follow_ups.last().map(|it| &it.body).map(|it| {
+            let ticket = it.ticket.as_ref().map(|ticket| format!(" ({ticket})")).unwrap_or_default();
+            format!("{} {}{ticket}", crate::text::sentence(&it.cause), crate::text::sentence(&it.action))
+        });
+        let what = what_went_wrong(row);
+        vec![it.first.start.into(), it.last.end.into(), it.count.into(), what.into(), state, said.into()]
+    };
+    review.incidents.iter().map(cells).collect()
 }

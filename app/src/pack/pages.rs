@@ -10,7 +10,7 @@ use tickmark_evidence::{
 
 use super::{
     Awaiting, Review,
-    facts::{CHANGES, INCIDENTS, change_rows},
+    facts::{CHANGES, INCIDENTS, change_rows, incident_rows, proven_sections},
 };
 use crate::{
     Address,
@@ -70,6 +70,11 @@ impl Choice {
     fn last(&self) -> Option<String> {
         self.review.signed.last().map(in_brief)
     }
+}
+
+fn address(review: &Review, ending: &str) -> String {
+    let it = &review.population;
+    Address::of(format!("/controls/{}/pack{ending}", it.control_id)).with("period", it.period).href()
 }
 
 #[derive(Template)]

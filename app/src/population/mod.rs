@@ -5,9 +5,10 @@ mod csv;
 mod data;
 mod index;
 mod page;
+pub mod routes;
 
 pub use csv::population_csv;
 pub(crate) use data::frozen;
-pub use data::{IndexTotals, Show};
 pub use page::PopulationPage;
 pub(crate) use page::{ServerTotals, Sum};
+use tickmark_audit::population::IndexTotals;

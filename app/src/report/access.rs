@@ -4,10 +4,9 @@ use leptos::prelude::*;
 use tickmark_evidence::access::Role;
 
 use super::{
-    Report,
+    Repeated, Report,
     charts::Visits,
     day,
-    figures::Repeated,
     parts::{Excerpt, Part, Row},
 };
 use crate::{count, number, text::utc};

@@ -1,14 +1,14 @@
-//! The audit committee's report: what it holds, its page and its sheets.
+//! The audit committee's report: its page and its sheets.
 
 mod access;
 mod charts;
-mod data;
-mod figures;
+pub mod freeze;
+pub mod routes;
+
 mod oversight;
 mod page;
 mod parts;
-mod sheets;
+pub mod sheets;
 
-pub use data::*;
-pub use figures::{Figures, is_given, is_success};
 pub use page::ReportPage;
+use tickmark_audit::report::*;

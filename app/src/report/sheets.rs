@@ -2,10 +2,7 @@
 
 use tickmark_evidence::{ControlId, Invalid};
 
-use super::{
-    Report,
-    figures::{Repeated, Tally, Visitor, export_kind, refusal_reason},
-};
+use super::{Repeated, Report, Tally, Visitor, export_kind, refusal_reason};
 use crate::sheets::{Book, Cell, Column, Section, XlsxError, csv_line};
 
 struct Table {
@@ -111,66 +108,62 @@ fn oversight_tables(report: &Report) -> Vec<Table> {
     ]
 }
 
-impl Report {
-    fn tables(&self) -> Vec<Table> {
-        access_tables(self).into_iter().chain(oversight_tables(self)).collect()
-    }
+fn tables(report: &Report) -> Vec<Table> {
+    access_tables(report).into_iter().chain(oversight_tables(report)).collect()
+}
 
-    /// Labelled facts that say what this report is, and what to look at first.
-    pub fn summary(&self) -> Vec<(&'static str, Cell)> {
-        let (total, (is_well, verdict)) = (&self.access.total, self.verdict());
-        let imports = self.direct_access.iter().flat_map(|it| &it.coverage);
-        let imports: Vec<_> = imports.map(|(kind, it)| format!("{kind}: {}", super::covered_days(it))).collect();
-        let mut facts = vec![
-            ("Company", self.company.as_str().into()),
-            ("Period", format!("{}: {} to {}, in UTC", self.period, self.first_day, self.last_day).into()),
-            ("As sealed by", self.as_of.into()),
-            ("Controls", controls(&self.limited_to).into()),
-            ("People's requests", total.requests.into()),
-            ("Samples drawn", total.draws.into()),
-            ("Exports", total.exports.into()),
-            ("Refusals", total.refusals.into()),
-            ("Events with hidden items", self.selections.hidden.into()),
-            ("Incidents counted in", self.incidents_in.to_string().into()),
-            ("Direct access", if imports.is_empty() { "Unreadable".into() } else { imports.join("\n").into() }),
-            ("Findings", if is_well { verdict.into() } else { Cell::Alert(verdict) }),
-        ];
-        facts.extend(
-            self.damage.iter().map(|why| ("Damage", Cell::Alert(format!("Do not rely on this report: {why}")))),
-        );
-        facts
-    }
+/// Labelled facts that say what this report is, and what to look at first.
+pub fn summary(report: &Report) -> Vec<(&'static str, Cell)> {
+    let (total, (is_well, verdict)) = (&report.access.total, report.verdict());
+    let imports = report.direct_access.iter().flat_map(|it| &it.coverage);
+    let imports: Vec<_> = imports.map(|(kind, it)| format!("{kind}: {}", super::covered_days(it))).collect();
+    let mut facts = vec![
+        ("Company", report.company.as_str().into()),
+        ("Period", format!("{}: {} to {}, in UTC", report.period, report.first_day, report.last_day).into()),
+        ("As sealed by", report.as_of.into()),
+        ("Controls", controls(&report.limited_to).into()),
+        ("People's requests", total.requests.into()),
+        ("Samples drawn", total.draws.into()),
+        ("Exports", total.exports.into()),
+        ("Refusals", total.refusals.into()),
+        ("Events with hidden items", report.selections.hidden.into()),
+        ("Incidents counted in", report.incidents_in.to_string().into()),
+        ("Direct access", if imports.is_empty() { "Unreadable".into() } else { imports.join("\n").into() }),
+        ("Findings", if is_well { verdict.into() } else { Cell::Alert(verdict) }),
+    ];
+    facts.extend(report.damage.iter().map(|why| ("Damage", Cell::Alert(format!("Do not rely on this report: {why}")))));
+    facts
+}
 
-    pub fn workbook(&self) -> Result<Vec<u8>, XlsxError> {
-        let title = format!("Audit committee report, {}", self.period);
-        let mut book = Book::new(&title, self.as_of)?;
-        let sections = [
-            Section { heading: "Summary".into(), facts: self.summary() },
-            Section {
-                heading: "For the minutes".into(),
-                facts: vec![("Checkpoint", self.checkpoint.to_string().into())],
-            },
-        ];
-        let note = "As the server reads the archive. The portal's page has your browser check the access figures.";
-        book.facts("Report", [&title, note], &sections, &[])?;
-        for Table { name, note, columns, rows } in self.tables() {
-            book.table(name, [&format!("{name}, {}", self.period), note], &columns, rows)?;
-        }
-        book.finish()
+pub fn workbook(report: &Report) -> Result<Vec<u8>, XlsxError> {
+    let title = format!("Audit committee report, {}", report.period);
+    let mut book = Book::new(&title, report.as_of)?;
+    let sections = [
+        Section { heading: "Summary".into(), facts: summary(report) },
+        Section {
+            heading: "For the minutes".into(),
+            facts: vec![("Checkpoint", report.checkpoint.to_string().into())],
+        },
+    ];
+    let note = "As the server reads the archive. The portal's page has your browser check the access figures.";
+    book.facts("Report", [&title, note], &sections, &[])?;
+    for Table { name, note, columns, rows } in tables(report) {
+        book.table(name, [&format!("{name}, {}", report.period), note], &columns, rows)?;
     }
+    book.finish()
+}
 
-    /// One of the workbook's tables, by its name.
-    pub fn csv(&self, name: &str) -> Result<String, Invalid> {
-        let tables = self.tables();
-        let Some(table) = tables.iter().find(|it| it.name.eq_ignore_ascii_case(name)) else {
-            let names: Vec<_> = tables.iter().map(|it| it.name.to_lowercase()).collect();
-            return Err(Invalid(format!("the report has no table {name:?}; choose one of {}", names.join(", "))));
-        };
-        // A CSV file has no place for a warning.
-        if let Some(why) = self.damage.first().filter(|_| table.name != "Findings") {
-            return Err(Invalid(format!("the archive is damaged ({why}); take the workbook, which says so")));
-        }
-        let header: Vec<_> = table.columns.iter().map(|(name, _)| Cell::from(*name)).collect();
-        Ok([&header].into_iter().chain(&table.rows).map(|row| csv_line(row)).collect())
+/// One of the workbook's tables, by its name.
+pub fn csv(report: &Report, name: &str) -> Result<String, Invalid> {
+    let tables = tables(report);
+    let Some(table) = tables.iter().find(|it| it.name.eq_ignore_ascii_case(name)) else {
+        let names: Vec<_> = tables.iter().map(|it| it.name.to_lowercase()).collect();
+        return Err(Invalid(format!("the report has no table {name:?}; choose one of {}", names.join(", "))));
+    };
+    // A CSV file has no place for a warning.
+    if let Some(why) = report.damage.first().filter(|_| table.name != "Findings") {
+        return Err(Invalid(format!("the archive is damaged ({why}); take the workbook, which says so")));
     }
+    let header: Vec<_> = table.columns.iter().map(|(name, _)| Cell::from(*name)).collect();
+    Ok([&header].into_iter().chain(&table.rows).map(|row| csv_line(row)).collect())
 }

@@ -1,5 +1,7 @@
 //! A control's row changes: the forms. The changes themselves are shown only once the browser has proven them.
 
+pub mod routes;
+
 use leptos::{either::Either, prelude::*};
 use tickmark_evidence::{entry::Sealed, run::Run};
 

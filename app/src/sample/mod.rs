@@ -1,8 +1,11 @@
 //! A control's samples: the form that draws one, the team's earlier draws, and the frame of a sample's worksheet.
 
 mod amend;
+pub mod api;
 mod form;
+mod order;
 mod page;
+pub mod routes;
 mod worksheet;
 
 pub use form::DrawForm;

@@ -1,6 +1,9 @@
 //! Finding records in the index.
 
+pub mod routes;
+
 use leptos::{either::Either, prelude::*};
+use tickmark_audit::Row as Hit;
 use tickmark_evidence::{ControlId, record::WARN};
 
 use crate::{
@@ -8,18 +11,6 @@ use crate::{
     components::{Field, Link, Outcome, Page, Pager, Refusal, Select, Status, Table, Title, Unbroken},
     text::utc,
 };
-
-/// A row of the index, which may hold anything.
-pub struct Hit {
-    pub evidence_id: String,
-    pub control_id: String,
-    pub time: String,
-    pub name: Option<String>,
-    pub dataset: Option<String>,
-    pub column: Option<String>,
-    pub result: String,
-    pub severity: Option<String>,
-}
 
 pub struct SearchPage {
     pub address: Address,
@@ -30,6 +21,7 @@ pub struct SearchPage {
     pub refusal: Option<String>,
 }
 
+/// A row of the index may hold anything.
 #[component]
 fn Row<'a>(hit: &'a Hit) -> impl IntoView {
     let id: String = hit.evidence_id.chars().filter(|c| c.is_ascii_alphanumeric() || "._-".contains(*c)).collect();
@@ -39,12 +31,12 @@ fn Row<'a>(hit: &'a Hit) -> impl IntoView {
     };
     view! {
         <tr>
-            <td><Unbroken text=hit.time.parse().map_or(hit.time.clone(), utc)/></td>
+            <td><Unbroken text=hit.timestamp_utc.parse().map_or(hit.timestamp_utc.clone(), utc)/></td>
             <td>{result}</td>
-            <td><Link href=format!("/records/{id}") words=hit.name.as_ref().unwrap_or(&hit.evidence_id)/></td>
+            <td><Link href=format!("/records/{id}") words=hit.check_name.as_ref().unwrap_or(&hit.evidence_id)/></td>
             <td><Unbroken text=&hit.control_id/></td>
-            <td>{hit.dataset.as_deref().unwrap_or("–")}</td>
-            <td>{hit.column.as_deref().unwrap_or("–")}</td>
+            <td>{hit.dataset_fqn.as_deref().unwrap_or("–")}</td>
+            <td>{hit.column_name.as_deref().unwrap_or("–")}</td>
         </tr>
     }
 }

@@ -1,5 +1,8 @@
 //! The ways in, and the switch between roles.
 
+pub mod routes;
+pub mod sign_on;
+
 use leptos::prelude::*;
 use tickmark_evidence::access::Role;
 

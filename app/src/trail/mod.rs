@@ -1,5 +1,7 @@
 //! An auditor's own trail. `public/portal/trail.js` compares its table with the sealed events.
 
+pub mod routes;
+
 use leptos::prelude::*;
 use tickmark_evidence::{Time, access::Access};
 
@@ -18,6 +20,15 @@ pub struct TrailPage {
     pub damage: Option<String>,
 }
 
+fn outcome(status: u16) -> &'static str {
+    match status {
+        ..300 => "Given",
+        300..400 => "Sent on",
+        400..500 => "Refused",
+        _ => "Not available",
+    }
+}
+
 impl Page for TrailPage {
     const SECTION: &'static str = "My trail";
     const SCRIPT: Option<&'static str> = Some("trail");
@@ -28,14 +39,13 @@ impl Page for TrailPage {
 
     fn view(&self) -> AnyView {
         let rows = self.events.iter().map(|(it, item)| {
-            let action = it.action.split(' ').next().unwrap_or_default();
             view! {
                 <tr>
                     <td>{utc(it.at)}</td>
                     <td>{it.subject.as_str()}</td>
-                    <td>{action}</td>
+                    <td>{it.did().words()}</td>
                     <td>{item.as_str()}</td>
-                    <td class="figure">{it.status}</td>
+                    <td>{outcome(it.status)}</td>
                 </tr>
             }
         });
@@ -47,7 +57,7 @@ impl Page for TrailPage {
             <Pending title="The trail is not checked yet"/>
             <section id="events">
                 <h2>{format!("As sealed by {}", utc(self.as_of))}</h2>
-                <Table label="Events" header=&["Time", "Who", "Action", "Item", "#Answer"] rows empty="No event."/>
+                <Table label="Events" header=&["Time", "Who", "Action", "Item", "Answer"] rows empty="No event."/>
             </section>
             <Pager address=&self.address next=self.next_cursor.clone()/>
         }.into_any()

@@ -1,5 +1,7 @@
 //! The keys and checkpoints that a browser holds. Its script fills it.
 
+pub mod routes;
+
 use leptos::prelude::*;
 
 use crate::components::{Page, Stamp, StampNote, Title};

@@ -150,12 +150,6 @@ impl Tally {
     }
 }
 
-impl Part<'_> {
-    fn is_census(&self) -> bool {
-        self.items.len() == self.population.items.len()
-    }
-}
-
 impl Workpaper<'_> {
     fn column(&self, column: u16) -> String {
         format!("Sample!${0}${FIRST_ROW}:${0}${1}", column_number_to_name(column), FIRST_ROW + self.size() - 1)

@@ -18,63 +18,56 @@ fn listed(parts: impl IntoIterator<Item = String>) -> Option<String> {
     Some(parts.into_iter().collect::<Vec<_>>().join("; ")).filter(|text| !text.is_empty())
 }
 
-impl Part<'_> {
-    fn summary(&self) -> Section {
-        let it = self.population;
-        let statuses = ItemStatus::ALL.map(|status| format!("{} {}", number(it.count(status)), status.as_str()));
-        let apart = [
-            (it.not_yet_due as usize, "slot", "not yet due"),
-            (it.unscheduled.len(), "run", "in no slot"),
-            (it.not_production.len(), "run", "outside production"),
-            (it.sealed_later.len(), "run", "sealed after the freeze"),
-        ];
-        let apart = apart
-            .into_iter()
-            .filter(|(n, ..)| *n > 0)
-            .map(|(n, noun, what)| format!("{} {what}", count(n as u64, noun)));
-        let conflicts = Some(it.conflicts.len() as u64).filter(|n| *n > 0);
-        let facts = vec![
-            (
-                "Items",
-                format!("{}, as sealed by {}", count(it.items.len() as u64, it.noun()), utc(it.sealed_by)).into(),
-            ),
-            (
-                "Provisional",
-                it.provisional.then_some(Cell::Alert("Yes: the period and its grace had not ended then".into())).into(),
-            ),
-            ("By status", statuses.join(", ").into()),
-            ("Late", (it.items.iter().filter(|item| item.is_late()).count() as u64).into()),
-            ("Adopted", crate::item::adoption_caveat(it).map(Cell::Alert).into()),
-            ("Not counted", listed(apart).into()),
-            (
-                "Conflicts",
-                conflicts.map(|n| Cell::Alert(format!("{} also sealed with other results", count(n, "run")))).into(),
-            ),
-            ("Changes", (self.changes.count() as u64).into()),
-            ("Sampled", format!("{}. {}", count(self.items.len() as u64, "item"), self.draw.method.describe()).into()),
-        ];
-        section(format!("Population, {}", it.period), facts)
-    }
+fn summary_of(part: &Part) -> Section {
+    let it = part.population;
+    let statuses = ItemStatus::ALL.map(|status| format!("{} {}", number(it.count(status)), status.as_str()));
+    let apart = [
+        (it.not_yet_due as usize, "slot", "not yet due"),
+        (it.unscheduled.len(), "run", "in no slot"),
+        (it.not_production.len(), "run", "outside production"),
+        (it.sealed_later.len(), "run", "sealed after the freeze"),
+    ];
+    let apart =
+        apart.into_iter().filter(|(n, ..)| *n > 0).map(|(n, noun, what)| format!("{} {what}", count(n as u64, noun)));
+    let conflicts = Some(it.conflicts.len() as u64).filter(|n| *n > 0);
+    let facts = vec![
+        ("Items", format!("{}, as sealed by {}", count(it.items.len() as u64, it.noun()), utc(it.sealed_by)).into()),
+        (
+            "Provisional",
+            it.provisional.then_some(Cell::Alert("Yes: the period and its grace had not ended then".into())).into(),
+        ),
+        ("By status", statuses.join(", ").into()),
+        ("Late", (it.items.iter().filter(|item| item.is_late()).count() as u64).into()),
+        ("Adopted", tickmark_audit::population::adoption_caveat(it).map(Cell::Alert).into()),
+        ("Not counted", listed(apart).into()),
+        (
+            "Conflicts",
+            conflicts.map(|n| Cell::Alert(format!("{} also sealed with other results", count(n, "run")))).into(),
+        ),
+        ("Changes", (part.changes.count() as u64).into()),
+        ("Sampled", format!("{}. {}", count(part.items.len() as u64, "item"), part.draw.method.describe()).into()),
+    ];
+    section(format!("Population, {}", it.period), facts)
+}
 
-    fn parameters(&self) -> Section {
-        let (draw, population) = (self.draw, self.population);
-        let seeded = |cell: Cell| if draw.method.is_seeded() { cell } else { Cell::Blank };
-        let mut facts = vec![
-            ("From", population.window.start.into()),
-            ("Up to, not including", population.window.end.into()),
-            ("Method", draw.method.describe().into()),
-            ("Seed", seeded(draw.seed.as_str().into())),
-            ("Size", (self.items.iter().filter(|it| !draw.has_replaced(it)).count() as u64).into()),
-            ("Order", seeded(RANKING.into())),
-            ("Freeze", draw.freeze.to_string().into()),
-        ];
-        facts.extend(draw.replaced.iter().map(|it| {
-            let status = population.item(&it.item).map_or("unknown", |item| item.status.as_str());
-            let counts = if self.items.iter().any(|item| item.id == it.item) { ", and still counts" } else { "" };
-            ("Replaced", format!("{} ({status}{counts}): {}", it.item, it.reason).into())
-        }));
-        section(format!("Draw, {} (times in UTC)", draw.period), facts)
-    }
+fn parameters_of(part: &Part) -> Section {
+    let (draw, population) = (part.draw, part.population);
+    let seeded = |cell: Cell| if draw.method.is_seeded() { cell } else { Cell::Blank };
+    let mut facts = vec![
+        ("From", population.window.start.into()),
+        ("Up to, not including", population.window.end.into()),
+        ("Method", draw.method.describe().into()),
+        ("Seed", seeded(draw.seed.as_str().into())),
+        ("Size", (part.items.iter().filter(|it| !draw.has_replaced(it)).count() as u64).into()),
+        ("Order", seeded(RANKING.into())),
+        ("Freeze", draw.freeze.to_string().into()),
+    ];
+    facts.extend(draw.replaced.iter().map(|it| {
+        let status = population.item(&it.item).map_or("unknown", |item| item.status.as_str());
+        let counts = if part.items.iter().any(|item| item.id == it.item) { ", and still counts" } else { "" };
+        ("Replaced", format!("{} ({status}{counts}): {}", it.item, it.reason).into())
+    }));
+    section(format!("Draw, {} (times in UTC)", draw.period), facts)
 }
 
 impl Workpaper<'_> {
@@ -144,7 +137,7 @@ impl Workpaper<'_> {
         let caveats = self.sample.caveats(self.parts.iter().map(|part| part.population));
         facts.extend(caveats.cautions.into_iter().map(|it| ("Caution", Cell::Alert(it.detail))));
         facts.extend(caveats.notes.into_iter().map(|it| ("Note", it.into())));
-        [section("Control", facts)].into_iter().chain(self.parts.iter().map(Part::summary)).collect()
+        [section("Control", facts)].into_iter().chain(self.parts.iter().map(summary_of)).collect()
     }
 
     pub(super) fn parameters(&self) -> Vec<Section> {
@@ -171,7 +164,7 @@ impl Workpaper<'_> {
             ("Exported at", utc(self.made_at).into()),
             ("Product", self.product.into()),
         ];
-        let draws = self.parts.iter().map(Part::parameters);
+        let draws = self.parts.iter().map(parameters_of);
         [section("Plan", planned)].into_iter().chain(draws).chain([section("Export", export)]).collect()
     }
 }

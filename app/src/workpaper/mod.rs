@@ -4,16 +4,10 @@ mod evaluation;
 mod facts;
 mod tables;
 
-use std::collections::BTreeMap;
-
 use askama::Template;
-use tickmark_evidence::{
-    Digest, Time,
-    changes::Changes,
-    checkpoint::Checkpoint,
-    draw::{Draw, Sample, Standing},
-    population::{Item, Population},
-    sign_off::Signed,
+use tickmark_audit::{
+    Error,
+    bundle::{Account, Documents, Part},
 };
 
 use crate::pack::{SIGN_OFFS, sign_off_row};
@@ -22,32 +16,25 @@ use crate::sheets::{Book, Cell, Column, Section, XlsxError};
 const NOT_SEALED: &str = "This is the server's account, and it is not sealed. Only the table that verify.html or \
                           \"tickmark bundle verify\" shows for the whole ZIP is proven; compare this with it.";
 
-/// One draw, with what it selects.
-pub struct Part<'a> {
-    pub draw: &'a Draw,
-    pub population: &'a Population,
-    /// With the replaced ones that still count.
-    pub items: Vec<&'a Item>,
-    pub changes: Changes,
-    /// As they stand when the workpaper is made.
-    pub sign_offs: Vec<Signed>,
+/// What a bundle's documents say of its account.
+struct Workpaper<'a>(&'a Account<'a>);
+
+impl<'a> std::ops::Deref for Workpaper<'a> {
+    type Target = Account<'a>;
+
+    fn deref(&self) -> &Account<'a> {
+        self.0
+    }
 }
 
-pub struct Workpaper<'a> {
-    pub sample: &'a Sample,
-    pub standing: Standing,
-    pub parts: Vec<Part<'a>>,
-    /// By item id: its files that the server found not as sealed.
-    pub damage: BTreeMap<String, Vec<String>>,
-    /// The ids of the items that have files which are gone after their sealed date.
-    pub expired: std::collections::BTreeSet<String>,
-    pub is_governance: bool,
-    pub company: &'a str,
-    pub checkpoint: &'a Checkpoint,
-    pub catalog_checkpoint: &'a Checkpoint,
-    pub fingerprint: Digest,
-    pub made_at: Time,
-    pub product: &'a str,
+pub fn documents(account: &Account, verifier: String) -> Result<Documents, Error> {
+    let (paper, what) = (Workpaper(account), "the workpaper could not be made");
+    let workbook = paper.workbook().map_err(|cause| Error::unavailable(what, cause))?;
+    Ok(Documents {
+        workbook,
+        summary: paper.summary_html().map_err(|cause| Error::unavailable(what, cause))?,
+        verifier,
+    })
 }
 
 struct Table {
@@ -87,7 +74,7 @@ impl Workpaper<'_> {
         self.parts.iter().flat_map(|part| &part.sign_offs).map(sign_off_row)
     }
 
-    pub fn workbook(&self) -> Result<Vec<u8>, XlsxError> {
+    fn workbook(&self) -> Result<Vec<u8>, XlsxError> {
         let mut book = Book::new(&self.title(), self.made_at)?;
         let mut summary = self.summary();
         summary.splice(1..1, [self.evaluation()].into_iter().chain(self.evaluation_by_period()));
@@ -113,7 +100,7 @@ impl Workpaper<'_> {
         book.finish()
     }
 
-    pub fn summary_html(&self) -> askama::Result<String> {
+    fn summary_html(&self) -> askama::Result<String> {
         let columns = &tables::SAMPLE[..tables::PRINTED];
         let tables = vec![
             Table { heading: "Sample", columns, rows: self.sample_rows().collect() },

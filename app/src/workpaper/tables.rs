@@ -83,17 +83,15 @@ fn folder(entry: &u64) -> String {
     format!("evidence/{entry}")
 }
 
-impl Part<'_> {
-    fn remarks(&self, item: &Item) -> Vec<String> {
-        let is_in_conflict = item.runs.iter().any(|run| self.population.conflicts.contains(run));
-        let marks = [
-            (item.repeated, "repeated"),
-            (is_in_conflict, "also sealed with other results"),
-            (crate::item::failure_since(self.population, item).is_some(), "a run sealed after the freeze did not pass"),
-        ];
-        let marks = marks.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.to_owned());
-        marks.chain(item.missing.iter().map(|it| format!("lacks {it}"))).collect()
-    }
+fn remarks(part: &Part, item: &Item) -> Vec<String> {
+    let is_in_conflict = item.runs.iter().any(|run| part.population.conflicts.contains(run));
+    let marks = [
+        (item.repeated, "repeated"),
+        (is_in_conflict, "also sealed with other results"),
+        (crate::item::failure_since(part.population, item).is_some(), "a run sealed after the freeze did not pass"),
+    ];
+    let marks = marks.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.to_owned());
+    marks.chain(item.missing.iter().map(|it| format!("lacks {it}"))).collect()
 }
 
 impl Workpaper<'_> {
@@ -120,7 +118,7 @@ impl Workpaper<'_> {
                 on_time(item),
                 passed(item),
                 followed_up(item),
-                joined(part.remarks(item)),
+                joined(remarks(part, item)),
                 numbers.get(&item.id).map(|n| format!("No. {n}")).or(is_replaced.then(|| "Replaced".into())).into(),
             ]
         })
@@ -153,7 +151,7 @@ impl Workpaper<'_> {
                 Cell::Input,
                 Cell::Input,
                 Cell::Input,
-                joined(replaced.into_iter().chain(part.remarks(item)).chain(damaged)),
+                joined(replaced.into_iter().chain(remarks(part, item)).chain(damaged)),
                 joined(item.runs.iter().map(folder)),
                 part.draw.period.to_string().into(),
             ]

@@ -3,6 +3,7 @@
 use tickmark_evidence::{
     Digest, LogName,
     access::{Access, Role},
+    action::Action,
     catalog::Catalog,
     draw::{Draw, Sample, Standing},
     entry::{Entry, Sealed},
@@ -71,6 +72,7 @@ pub fn event(sample: &Sample, role: Role, credential: String) -> Access {
         credential,
         engagement: sample.engagement.clone(),
         action: ACTION.into(),
+        did: Some(Action::Drew.name().into()),
         control_id: Some(sample.control_id.clone()),
         period: sample.draws.last().map(|draw| draw.period),
         status: 201,

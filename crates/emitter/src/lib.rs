@@ -2,6 +2,7 @@
 
 mod adopt;
 mod attached;
+mod catalog;
 mod controls;
 mod delegations;
 mod direct;
@@ -36,7 +37,7 @@ pub use options::{EmitOptions, ForDataset, InputHash};
 pub use plan::{IN_THE_FUTURE, Plan, PlannedRun, Submission, unregistered_warning};
 pub use receipt::{Receipt, RoutedCheck, SealedRun};
 pub use routing::Why;
-pub use sign_offs::Draft;
+
 use tickmark_archive::{Vault, index::Index};
 use tickmark_evidence::Invalid;
 

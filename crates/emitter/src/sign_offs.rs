@@ -1,13 +1,12 @@
 //! Making an owner's statement on a pack, and sealing it once they have signed.
 
 use tickmark_evidence::{
-    ControlId, Invalid, LogName,
+    Invalid, LogName,
     access::Role,
     delegation::Standing,
     entry::Sealed,
     period::Period,
-    population::Freeze,
-    sign_off::{Meaning, SignOff, SignerRole, Statement, bar_to_effective},
+    sign_off::{Draft, Meaning, SignOff, SignerRole, Statement, bar_to_effective},
     verdict::Doubt,
 };
 
@@ -15,16 +14,6 @@ use crate::{Emitter, Error, Result, refuse};
 
 /// A paragraph or two. More belongs in a follow-up, and would not fit on the way to the provider.
 const MAX_WORDS: usize = 2000;
-
-/// What a person chose, on the pack as it was at `freeze`.
-#[derive(Debug, Clone)]
-pub struct Draft {
-    pub control: ControlId,
-    pub period: Period,
-    pub freeze: Freeze,
-    pub meaning: Meaning,
-    pub words: String,
-}
 
 fn refusal(doubt: Doubt) -> Error {
     Invalid(doubt.to_string()).into()

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ControlId, Digest, Invalid, Time,
+    action::Action,
     entry::Body,
     period::{FiscalCalendar, Period},
 };
@@ -124,6 +125,9 @@ pub struct Access {
     pub engagement: Option<String>,
     /// The method and the route's pattern: `GET /records/{id}`.
     pub action: String,
+    /// The name of its [`Action`], which outlasts a route. Earlier releases sealed none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub did: Option<String>,
     pub control_id: Option<ControlId>,
     /// Widened to whole quarters: the committee sees it, and a single day could give a sampled item away.
     pub period: Option<Period>,
@@ -131,6 +135,12 @@ pub struct Access {
     pub status: u16,
     /// The salted digest of the entry's `item`, which says what exactly was read.
     pub item: Digest,
+}
+
+impl Access {
+    pub fn did(&self) -> Action {
+        Action::of(self.did.as_deref(), &self.action)
+    }
 }
 
 impl Body for Access {

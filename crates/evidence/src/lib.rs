@@ -3,6 +3,7 @@
 //! `docs/format.md` specifies every structure here.
 
 pub mod access;
+pub mod action;
 pub mod canonical;
 pub mod catalog;
 pub mod caution;

@@ -49,6 +49,17 @@ impl Time {
         self.timestamp().strftime("%Y-%m").to_string()
     }
 
+    /// A time as it is given, or `after` seconds past a day's start in UTC.
+    pub fn from_day_or_time(text: &str, after: i64) -> Result<Self, Invalid> {
+        if text.trim().len() > 10 {
+            return Self::from_user(text);
+        }
+        let start = text.trim().parse::<Date>().and_then(|day| TimeZone::UTC.to_timestamp(day.at(0, 0, 0, 0)));
+        start
+            .map(|start| Self::from(start).plus(after))
+            .map_err(|_| Invalid(format!("{text:?} is not a day; write it like 2027-03-31")))
+    }
+
     /// Reads a time as a person or a scheduler writes it. It must say its offset from UTC.
     pub fn from_user(text: &str) -> Result<Self, Invalid> {
         let exact = text.trim().parse::<Timestamp>().ok().filter(|at| (0..=Self::MAX.0).contains(&at.as_second()));

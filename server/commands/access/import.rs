@@ -10,12 +10,12 @@ use clap::Args;
 use jiff::{civil::Date, tz::TimeZone};
 use rayon::prelude::*;
 use serde_json::json;
-use tickmark_app::count;
 use tickmark_emitter::AccessImport;
 use tickmark_evidence::{
     Time,
     direct::{LogKind, Statement, joined},
     time::{DAY, Window},
+    words::count,
 };
 use tickmark_tables::access::{self, AccessLog, Watch};
 

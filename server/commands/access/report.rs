@@ -4,27 +4,21 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use serde_json::json;
-use tickmark_app::{number, report::Report};
-use tickmark_archive::{
-    Clock,
-    frozen::{CheckpointId, Frozen},
-    trail,
-};
+
+use tickmark_app::report::sheets;
+use tickmark_audit::{CheckpointId, Library, report::Report};
 use tickmark_evidence::{
     Digest, LogName,
     access::{Access, Role},
+    action::Action,
     period::Period,
+    words::number,
 };
 
-use crate::{
-    Status,
-    cli::Global,
-    commands::read_checkpoint,
-    home::{Home, write_durably},
-    report::{Reading, Scope},
-    terminal,
-};
+use crate::{Status, cli::Global, commands::read_checkpoint, home::write_durably, terminal};
+
+/// A command knows nobody's name.
+const OPERATOR: &str = "the operator (command line)";
 
 #[derive(Args)]
 pub struct AccessReport {
@@ -58,42 +52,39 @@ impl AccessReport {
             "the checkpoint is of {}; give one of this archive's catalog, as `tickmark checkpoint` prints it",
             checkpoint.origin
         );
-        let frozen = vault.frozen(CheckpointId(checkpoint.head))?;
-        let report = Reading::new(&frozen, &Scope::default(), self.period).report()?;
-        self.record(&home, &frozen)?;
+        let (library, id) = (Library::new(home.sources()), CheckpointId(checkpoint.head));
+        let report = library.operator(OPERATOR).pinned(id)?.report(Some(self.period))?;
+        self.record(&library, id)?;
         let write = |path: &PathBuf, bytes: &[u8]| {
             write_durably(path, bytes).with_context(|| format!("cannot write {}", path.display()))
         };
         if let Some(path) = &self.xlsx {
-            write(path, &report.workbook()?)?;
+            write(path, &sheets::workbook(&report)?)?;
         }
         if let Some(path) = &self.csv {
-            write(path, report.csv(&self.table)?.as_bytes())?;
+            write(path, sheets::csv(&report, &self.table)?.as_bytes())?;
         }
         global.report(&report, || print(&report))?;
         let has_findings = !report.damage.is_empty() || report.verification.is_some_and(|it| it.findings > 0);
         Ok(if has_findings { Status::Findings } else { Status::Done })
     }
 
-    /// Reading the trail is recorded here too, though a command knows nobody's name.
-    fn record(&self, home: &Home, frozen: &Frozen) -> Result<()> {
-        let at = Clock::default().now();
+    /// Reading the trail is recorded here too.
+    fn record(&self, library: &Library, id: CheckpointId) -> Result<()> {
         let event = Access {
-            at,
-            subject: "the operator (command line)".into(),
+            at: library.now(),
+            subject: OPERATOR.into(),
             role: Role::Admin,
             credential: String::new(),
             engagement: None,
             action: "access report".into(),
+            did: Some(Action::OpenedReport.name().into()),
             control_id: None,
             period: Some(self.period),
             status: 200,
             item: Digest::default(),
         };
-        let address = format!("/report?period={}&checkpoint={}", self.period, frozen.id());
-        let entry = trail::entry(&frozen.catalog, event, &json!({ "address": address }), at)?;
-        let mut writer = home.trail_writer("command");
-        writer.append(&frozen.catalog, at, vec![entry]).context("this reading cannot be written to the trail")
+        Ok(library.record_now(event, &format!("/report?period={}&checkpoint={id}", self.period))?)
     }
 }
 
@@ -106,7 +97,7 @@ fn section<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String
 }
 
 fn print(report: &Report) {
-    for (label, value) in report.summary() {
+    for (label, value) in sheets::summary(report) {
         say!("{label:<26}{}", value.to_string().replace('\n', &format!("\n{:26}", "")));
     }
     let people = report.access.people.iter().map(|it| {

@@ -2,11 +2,11 @@
 
 use jiff::civil::Date;
 use serde::Serialize;
-use tickmark_app::count;
 use tickmark_emitter::{AccessImport, Added};
 use tickmark_evidence::{
     direct::{Coverage, LogKind},
     time::{DAY, Window},
+    words::count,
 };
 
 #[derive(Serialize)]

@@ -244,7 +244,7 @@ fn send_waiting(client: &mut Client, spool: &Spool, is_all: bool, summary: &mut 
         report(summary, problem);
     }
     for (folder, number) in elsewhere {
-        let (number, folder) = (tickmark_app::count(number, "submission"), folder.display());
+        let (number, folder) = (tickmark_evidence::words::count(number, "submission"), folder.display());
         report(
             summary,
             format!("{number} for another address and token still waiting in {folder}; send with either of those"),

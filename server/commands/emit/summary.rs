@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use indicatif::ProgressBar;
 use serde::Serialize;
-use tickmark_app::{count, number};
 use tickmark_emitter::{Receipt, SealedRun, Why, unregistered_warning};
 use tickmark_evidence::{
     ControlId, Time,
     record::{CheckResult, WARN},
+    words::{count, number},
 };
 
 use crate::{Status, cli::Global, terminal};
@@ -217,7 +217,7 @@ fn run_row(run: &SealedRun) -> [String; 5] {
         run.control_id.to_string(),
         run.time.to_string(),
         run.result.to_string(),
-        tickmark_app::tally(run.counts),
+        tickmark_evidence::words::tally(run.counts),
         state.into(),
     ]
 }

@@ -101,22 +101,21 @@ impl Sinks {
         started.into_iter().map(wait).collect()
     }
 
-    /// Delivers until the process ends.
-    pub fn deliver_in_background(self) {
+    /// Each sink by its name, with one round of its deliveries, for a server to repeat.
+    pub fn rounds(self) -> Vec<(&'static str, impl FnMut() + Send)> {
         let sinks = Arc::new(self);
-        for (name, mut sink) in sinks.all() {
+        let rounds = sinks.all().into_iter().map(|(name, mut sink)| {
             let (sinks, mut last) = (sinks.clone(), None);
-            thread::spawn(move || {
-                loop {
-                    let Delivery { skipped, stopped, .. } = sinks.pass(name, &mut sink, Pace::Background);
-                    skipped.iter().for_each(|why| tracing::warn!("{name} was not sent {why}"));
-                    if let Some(why) = stopped.as_ref().filter(|_| stopped != last) {
-                        tracing::warn!("delivery to {name} will be tried again: {why}");
-                    }
-                    last = stopped;
-                    thread::sleep(Duration::from_secs(sinks.settings.every_seconds.max(1).into()));
+            let round = move || {
+                let Delivery { skipped, stopped, .. } = sinks.pass(name, &mut sink, Pace::Background);
+                skipped.iter().for_each(|why| tracing::warn!("{name} was not sent {why}"));
+                if let Some(why) = stopped.as_ref().filter(|_| stopped != last) {
+                    tracing::warn!("delivery to {name} will be tried again: {why}");
                 }
-            });
-        }
+                last = stopped;
+            };
+            (name, round)
+        });
+        rounds.collect()
     }
 }

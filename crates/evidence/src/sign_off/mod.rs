@@ -208,5 +208,15 @@ impl SignOff {
     }
 }
 
+/// What a person chose, on the pack as it was at `freeze`.
+#[derive(Debug, Clone)]
+pub struct Draft {
+    pub control: ControlId,
+    pub period: Period,
+    pub freeze: Freeze,
+    pub meaning: Meaning,
+    pub words: String,
+}
+
 #[cfg(test)]
 mod tests;

@@ -1,0 +1,133 @@
+//! The owner's home page, and delegating from it.
+
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use jiff::{ToSpan, civil::Date, tz::TimeZone};
+use rayon::prelude::*;
+use tickmark_audit::Control;
+use tickmark_evidence::{
+    ControlId, Time,
+    access::Role,
+    action::Action,
+    delegation::{Delegation, Standing},
+    incident::{Incident, State},
+    period::Period,
+    population::Population,
+};
+
+use super::{HomePage, OwnedControl, Task};
+use crate::{
+    Address, INCIDENTS_ON_A_PAGE,
+    http::{Desk, Fields, Posted, Problem, Result, Route, Scope, Write, Writer},
+};
+
+/// As much as one population can hold of a control that runs every minute.
+const YEARS_BACK: i64 = 2;
+
+pub fn routes() -> Vec<Route> {
+    vec![Route::post("/delegations", delegate).to(&[Role::Owner], Action::Delegated).writing()]
+}
+
+/// A control that the caller answers for, and its items if they can be read.
+struct Owned<'a> {
+    control: &'a Control<'a>,
+    shown: OwnedControl,
+    population: Option<Population>,
+}
+
+fn read<'a>(control: &'a Control, since: Date) -> Result<Option<Owned<'a>>> {
+    let Some((standing, definition)) = control.standing().zip(control.schedule.in_force(control.now)) else {
+        return Ok(None);
+    };
+    let period = control.granted_part(Period::Days(since, control.now.date_in(&definition.zone()?)));
+    let (population, trouble) = match period.map(|it| control.whole_population_now(it)).transpose() {
+        Ok(population) => (population, None),
+        Err(error) if error.is_passing() => return Err(error.into()),
+        Err(error) => (None, Some(error.detail())),
+    };
+    let delegations = Delegation::unexpired(&control.delegations, &control.schedule, control.now).cloned().collect();
+    let shown = OwnedControl { definition: definition.clone(), standing, delegations, trouble };
+    Ok(Some(Owned { control, shown, population }))
+}
+
+/// The quarter that holds all of the incident, or else its own days.
+fn period_of(scope: &Scope, population: &Population, incident: &Incident) -> Result<Period> {
+    let (fiscal, day) = (scope.fiscal()?, |time: Time| time.date_in(&population.schedule.zone_at(time)));
+    let (first, last) = (day(incident.first.start), day(incident.last.start));
+    let is_one = scope.grant().period.is_none() && fiscal.quarter_of(first) == fiscal.quarter_of(last);
+    Ok(if is_one { fiscal.quarter_of(first) } else { Period::Days(first, last) })
+}
+
+pub(crate) fn page(scope: &Scope, typed: Fields, refusal: Option<String>) -> Result<Html<String>> {
+    let (all, now, skipped) = (scope.controls()?, scope.now(), scope.visit.query.skipped()?);
+    let since = now.date_in(&TimeZone::UTC).saturating_sub(YEARS_BACK.years());
+    let readable = all.par_iter().filter_map(|(_, control)| control.as_ref().ok());
+    let owned: Vec<_> = readable.filter_map(|it| read(it, since).transpose()).collect::<Result<_>>()?;
+    let mut open = Vec::new();
+    for (owned, population) in owned.iter().filter_map(|it| Some((it, it.population.as_ref()?))) {
+        let incidents = Incident::all(population).into_iter().filter(|it| it.state != State::Resolved);
+        open.extend(incidents.map(|incident| (owned, population, incident)));
+    }
+    open.sort_by_key(|(.., it)| (it.state, it.due));
+    let task = |(owned, population, incident): &(&Owned, &Population, Incident)| {
+        Ok(Task {
+            title: owned.shown.definition.title.clone(),
+            period: period_of(scope, population, incident)?,
+            row: owned.control.incident_row(population, incident.clone())?,
+        })
+    };
+    Ok(scope.render(HomePage {
+        now,
+        since,
+        granted: scope.grant().period,
+        states: open.iter().map(|(.., it)| it.state).collect(),
+        tasks: open.iter().skip(skipped).take(INCIDENTS_ON_A_PAGE).map(task).collect::<Result<_>>()?,
+        skipped,
+        awaiting: scope.awaiting()?,
+        lost: all.iter().filter_map(|(_, it)| Some(it.as_ref().err()?.detail())).collect(),
+        controls: owned.iter().map(|it| it.shown.clone()).collect(),
+        typed: Address { path: "/".into(), query: typed.0 },
+        refusal,
+    }))
+}
+
+fn apply(scope: &Scope, desk: &dyn Desk, form: &Fields) -> Result<()> {
+    let (by, ids) = (&scope.grant().subject, form.all::<ControlId>("control")?);
+    let control = ids.first().ok_or_else(|| Problem::bad("no control is ticked; tick those that you delegate"))?;
+    // A delegate sees all of a control, which is more than a limited caller could give.
+    if scope.grant().period.is_some() {
+        return Err(Problem::forbidden(
+            "your access is limited to a period, so you cannot delegate; sign in without a limit",
+        ));
+    }
+    for id in &ids {
+        if scope.control(id)?.standing() != Some(Standing::Owner) {
+            return Err(Problem::Forbidden(format!("only the owner of {id} delegates it; ask them")));
+        }
+    }
+    if let Some(entry) = form.get("end") {
+        let entry = entry.parse().map_err(|_| Problem::bad("this names no delegation; reload the page"))?;
+        return desk.seal(by, Write::EndDelegation { control, entry });
+    }
+    let parse = |it: &str| {
+        it.parse::<Date>().map_err(|_| Problem::Bad(format!("{it:?} is not a day; write it like 2026-09-15")))
+    };
+    let day = |name| form.get(name).map(parse).transpose();
+    let (to, first) = (form.get("delegate").unwrap_or_default(), day("first_day")?);
+    let last = day("last_day")?.ok_or_else(|| Problem::bad("a delegation needs a last day; give one"))?;
+    for (done, control) in ids.iter().enumerate() {
+        // Controls in different time zones can be on different days.
+        desk.seal(by, Write::Delegate { control, to, first, last }).map_err(|problem| match done {
+            0 => problem,
+            _ => problem.after(&format!("those above {control} are delegated, but for it ")),
+        })?;
+    }
+    Ok(())
+}
+
+/// A refusal shows the page again, with all that was typed.
+async fn delegate(scope: Scope, Writer(desk): Writer, posted: Posted) -> Result<Response> {
+    match apply(&scope, &*desk, &posted.form()) {
+        Ok(()) => Ok(Redirect::to("/#delegation").into_response()),
+        Err(problem) => Ok(problem.shown_in(page(&scope, posted.form(), Some(problem.to_string()))?)),
+    }
+}

@@ -1,0 +1,98 @@
+//! The portal cannot write evidence. It hands each request to write on to a [`Desk`].
+
+use std::sync::Arc;
+
+use axum::{body::Bytes, http::Request, response::Response};
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+use tickmark_audit::CheckpointId;
+use tickmark_evidence::{
+    ControlId, Digest, Time,
+    access::{Credential, Role},
+    engagement::{Binding, Engagement},
+    entry::Mac,
+    id_token::ProviderKey,
+    sign_off::{Draft, SignOff, Statement},
+    time::Window,
+};
+
+use super::Result;
+
+/// The emitter, as the portal knows it. What it will not do is [`Problem::Refused`](super::Problem::Refused).
+pub trait Desk: Send + Sync {
+    fn seal(&self, by: &str, write: Write) -> Result<()>;
+    /// Gives its entry, and whether it is new.
+    fn follow_up(&self, by: &str, answer: Answer) -> Result<(u64, bool)>;
+    /// What `by` would sign. Nothing is sealed.
+    fn statement(&self, by: &str, draft: &Draft) -> Result<Statement>;
+    /// Seals fresh heads.
+    fn freeze(&self) -> Result<CheckpointId>;
+    /// Uses up a sign-in link.
+    fn redeem(&self, secret: &str) -> Result<Credential>;
+    /// Gives the entry that ties an address to an account.
+    fn bind(&self, binding: &Binding) -> Result<u64>;
+    /// A MAC that no portal could make.
+    fn vouch(&self, message: Digest) -> Result<Mac>;
+    /// Gives the address to send the browser to. With `fresh_for` as the nonce, the person must sign in anew.
+    fn begin_sign_on(&self, issuer: &str, redirect: String, fresh_for: Option<String>) -> Result<(String, Attempt)>;
+    fn finish_sign_on(&self, attempt: &Attempt, code: &str) -> Result<Authenticated>;
+}
+
+/// Sends a whole request to another process's emitter, which checks the caller and writes the trail's event itself.
+pub type Relay = Box<dyn Fn(Request<Bytes>) -> Result<Response> + Send + Sync>;
+
+pub enum Writes {
+    Here(Arc<dyn Desk>),
+    Relayed(Relay),
+}
+
+pub enum Write<'a> {
+    Grant(Engagement),
+    Approve { engagement: &'a str },
+    Withdraw { engagement: &'a str, person: Option<&'a str> },
+    Revoke { credential: &'a str },
+    Unbind { email: &'a str },
+    Delegate { control: &'a ControlId, to: &'a str, first: Option<Date>, last: Date },
+    EndDelegation { control: &'a ControlId, entry: u64 },
+    SignOff(&'a SignOff),
+    SignOut { session: &'a str },
+}
+
+/// A follow-up, as it was typed.
+pub struct Answer {
+    pub control: ControlId,
+    /// The incident as they saw it: its first and last item's start, and its `failure`.
+    pub from: Time,
+    pub to: Time,
+    pub failure: String,
+    /// The slot times that they have access to.
+    pub allowed: Window,
+    pub cause: String,
+    pub action: String,
+    pub ticket: Option<String>,
+    pub compensating_control: Option<String>,
+    /// Its name and its bytes.
+    pub attachment: Option<(String, Vec<u8>)>,
+    pub resolved: bool,
+    pub corrects: Option<u64>,
+    pub seen: Option<u64>,
+}
+
+/// One trip to a provider. The browser carries it in a signed cookie, so that any process can finish it.
+#[derive(Serialize, Deserialize)]
+pub struct Attempt {
+    pub issuer: String,
+    pub state: String,
+    pub nonce: String,
+    pub verifier: String,
+    pub redirect: String,
+}
+
+/// What a provider vouched for.
+pub struct Authenticated {
+    pub binding: Binding,
+    pub roles: Vec<Role>,
+    pub id_token: String,
+    /// The provider's key that signed it; `None` if a sign-off's verifiers would not take it.
+    pub key: Option<ProviderKey>,
+}

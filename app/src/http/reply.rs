@@ -1,0 +1,67 @@
+//! Replies that axum lacks, and the headers of all.
+
+use axum::{
+    Router,
+    body::Body,
+    http::{HeaderName, HeaderValue, header},
+    response::{IntoResponse, Response},
+};
+use serde::Serialize;
+use tickmark_evidence::{Time, access::Credential, entry::Sealed};
+use tower_http::set_header::SetResponseHeaderLayer;
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+pub(super) fn with_headers(router: Router) -> Router {
+    let always = [
+        ("content-security-policy", POLICY),
+        ("x-content-type-options", "nosniff"),
+        ("referrer-policy", "same-origin"),
+        ("cross-origin-resource-policy", "same-origin"),
+        ("cross-origin-opener-policy", "same-origin"),
+    ];
+    let router = always.into_iter().fold(router, |router, (name, value)| {
+        router.layer(SetResponseHeaderLayer::appending(HeaderName::from_static(name), HeaderValue::from_static(value)))
+    });
+    // A cached page would be read without a trace in the trail.
+    router.layer(SetResponseHeaderLayer::if_not_present(header::CACHE_CONTROL, HeaderValue::from_static("no-store")))
+}
+
+/// A file's name and bytes. It is saved, never shown: an HTML report must not run in the portal's origin.
+pub struct Download<B = Vec<u8>>(pub String, pub B);
+
+impl<B: Into<Body>> IntoResponse for Download<B> {
+    fn into_response(self) -> Response {
+        let name = self.0.rsplit(['/', '\\']).next().unwrap_or_default().trim_start_matches('.');
+        let safe = |c: char| if c.is_ascii_alphanumeric() || "._-".contains(c) { c } else { '_' };
+        let headers = [
+            (header::CONTENT_TYPE, "application/octet-stream".into()),
+            (
+                header::CONTENT_DISPOSITION,
+                format!("attachment; filename=\"{}\"", String::from_iter(name.chars().map(safe))),
+            ),
+            (header::CONTENT_SECURITY_POLICY, "sandbox".into()),
+        ];
+        (headers, self.1.into()).into_response()
+    }
+}
+
+/// Whom an answer signs in, for the trail.
+#[derive(Clone)]
+pub struct SignsIn(pub Credential);
+
+/// A log's entry as the API gives it: the members of its body, with its place and its time.
+#[derive(Serialize)]
+pub struct Entry<B> {
+    #[serde(flatten)]
+    body: B,
+    entry: u64,
+    sealed_at: Time,
+}
+
+impl<B> From<Sealed<B>> for Entry<B> {
+    fn from(Sealed { index, sealed_at, body }: Sealed<B>) -> Self {
+        Self { body, entry: index, sealed_at }
+    }
+}

@@ -1,0 +1,72 @@
+//! An auditor's own trail.
+
+use axum::{
+    Json,
+    response::{Html, IntoResponse, Response},
+};
+use serde::Serialize;
+use tickmark_audit::search::Page;
+use tickmark_evidence::{access::Role, action::Action};
+use utoipa::ToSchema;
+
+use super::TrailPage;
+use crate::{
+    http::{Fields, Held, Result, Route, Scope},
+    report::{freeze::At, routes::TRAIL_PROOF},
+};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::get("/trail", page).to(&[Role::Auditor], Action::OpenedTrail),
+        Route::get("/api/v1/trail", json)
+            .to(&[Role::Auditor], Action::OpenedTrail)
+            .about(
+                "Your own events, newest first. Without a checkpoint, 303 leads to a fresh one",
+                &["checkpoint", "cursor"],
+            )
+            .giving::<Trail>(),
+        Route::get("/api/v1/trail/proof", proof)
+            .to(&[Role::Auditor], Action::CheckedTrail)
+            .about(
+                "Every pinned trail's leaves, with one page of your events opened",
+                &["checkpoint", "cursor", "catalog_sizes"],
+            )
+            .giving_specified("TrailProof", TRAIL_PROOF),
+    ]
+}
+
+#[derive(Serialize, ToSchema)]
+struct Trail {
+    checkpoint_id: String,
+    as_of: String,
+    /// Unless it is empty, events may be missing.
+    damage: Vec<String>,
+    /// Each event's body, with its `item` opened.
+    #[schema(value_type = Vec<Object>)]
+    items: Vec<serde_json::Value>,
+    /// Null on the last page.
+    next_cursor: Option<String>,
+}
+
+async fn page(scope: Scope, At(id): At, query: Fields) -> Result<Html<String>> {
+    let pinned = scope.pinned(id)?;
+    let Page { items: events, next_cursor } =
+        pinned.own_events(query.skipped()?).map(|it| (it.access, it.words.unwrap_or("Unreadable".into())));
+    let damage = pinned.damage().into_iter().next();
+    Ok(scope.render(TrailPage { address: scope.address(), as_of: pinned.at(), events, next_cursor, damage }))
+}
+
+async fn json(scope: Scope, At(id): At, query: Fields) -> Result<Json<Trail>> {
+    let pinned = scope.pinned(id)?;
+    let Page { items, next_cursor } = pinned.own_events(query.skipped()?).map(|it| {
+        let mut event = serde_json::json!(it.access);
+        event["item"] = it.item;
+        event
+    });
+    let (checkpoint_id, as_of) = (pinned.id().to_string(), pinned.at().to_string());
+    Ok(Json(Trail { checkpoint_id, as_of, damage: pinned.damage(), items, next_cursor }))
+}
+
+async fn proof(scope: Scope, At(id): At, query: Fields, Held(held): Held) -> Result<Response> {
+    Ok(Json(scope.pinned(id)?.own_proof(query.skipped()?, &held)).into_response())
+}

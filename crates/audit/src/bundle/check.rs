@@ -1,0 +1,193 @@
+//! Checking a bundle: the key, each population, the draw, the listing and every object.
+
+use std::collections::HashSet;
+
+use serde::de::DeserializeOwned;
+use tickmark_evidence::{
+    Digest, LogName, Time,
+    caution::Caution,
+    checkpoint::Checkpoint,
+    draw::Sample,
+    population::{Item, Population, PopulationProof},
+    verdict::{Doubt, require},
+};
+
+use super::{
+    CONTENTS, Contents, EVIDENCE, FORMAT, Files, LISTING, SAMPLE, UNSEALED, listing,
+    objects::Objects,
+    proof_path,
+    report::{Checked, Proven, Report},
+    sign_offs,
+    unzip::{Result, Unreadable},
+};
+
+fn parse<T: DeserializeOwned>(bytes: Option<&[u8]>) -> Result<T, Doubt> {
+    let bytes = bytes.ok_or_else(|| Doubt::Failed("it is missing from the bundle".into()))?;
+    serde_json::from_slice(bytes).map_err(|cause| Doubt::Failed(format!("it is malformed: {cause}")))
+}
+
+/// What the reader has from elsewhere than the bundle.
+pub struct Brought {
+    /// A log key's fingerprint.
+    pub key: Option<Digest>,
+    pub against: Vec<Checkpoint>,
+    pub provider_keys: Vec<String>,
+    /// One for each draw that she seeded.
+    pub seeds: Vec<String>,
+    /// By her own clock, which says what may have expired.
+    pub now: Time,
+}
+
+/// An error means that the ZIP cannot be read.
+pub fn check(files: &mut Files, brought: &Brought) -> Result<Report> {
+    let key = brought.key;
+    let mut report = Report::default();
+    let contents = files.read(CONTENTS)?;
+    match parse::<serde_json::Value>(contents.as_deref()).ok().and_then(|it| it["tickmark_bundle"].as_u64()) {
+        Some(FORMAT) => {}
+        Some(format @ 2..) => {
+            return Err(Unreadable(format!("it is a bundle of format {format}; use a newer release")));
+        }
+        _ => return Err(Unreadable(format!("its {CONTENTS} is not a bundle's; download the bundle again"))),
+    }
+    if key.is_none() {
+        let why = "only the bundle itself vouches for its key, and anyone can sign a bundle with a key of their own; \
+                   get the company's key or its fingerprint another way, and give it with --key";
+        report.note::<()>("key", "the key", Err(Doubt::Unchecked(why.into())));
+    }
+    let contents: Option<Contents> = report.note("sample", CONTENTS, parse(contents.as_deref()));
+    let text = files.read(SAMPLE)?;
+    let sample = parse::<Sample>(text.as_deref()).and_then(|sample| {
+        sample.objective.check().map_err(|why| Doubt::Failed(why.0))?;
+        require(!sample.draws.is_empty(), || "it has no draw".into()).map(|()| sample)
+    });
+    let (Some(sample), Some(contents)) = (report.note("sample", SAMPLE, sample), contents) else { return Ok(report) };
+    let id = Digest::of(text.unwrap_or_default()).short();
+    if id != contents.sample_id || sample.draws.len() != contents.items.len() {
+        report.fail(
+            "sample",
+            SAMPLE,
+            format!("it is not the sample {} that the bundle was made for", contents.sample_id),
+        );
+    }
+    compare_seeds(&sample, &brought.seeds, &mut report);
+
+    let populations = prove(files, &sample, brought, &mut report)?;
+    report.caveats = sample.caveats(populations.iter().flatten());
+    let is_trusted = key.is_some() && !report.findings.iter().any(|it| matches!(it.kind, "key" | "history"));
+    if !is_trusted {
+        sign_offs::distrust(&mut report);
+    }
+    let (mut objects, mut is_whole) = (Objects::new(files, &mut report, brought.now), true);
+    for (n, (draw, population)) in sample.draws.iter().zip(&populations).enumerate() {
+        let selected = population.as_ref().and_then(|population| {
+            let selected =
+                draw.select(population).map_err(|why| Doubt::Failed(format!("the draw cannot be repeated: {why}")));
+            Some((population, objects.report.note("sample", SAMPLE, selected)?))
+        });
+        let Some((population, selected)) = selected else {
+            is_whole = false;
+            continue;
+        };
+        compare(&selected, contents.items.get(n).map_or(&[], Vec::as_slice), objects.report);
+        for item in selected.into_iter().chain(draw.taken_out(population)) {
+            let replaced = draw.has_replaced(item);
+            let checked = if !replaced || objects.holds(item) { objects.check(population, item)? } else { None };
+            let authentic = checked.filter(|is_sealed| is_trusted || !is_sealed);
+            let deviation = item.deviation().or((authentic == Some(false)).then_some("not authentic"));
+            if !replaced || deviation.is_some() {
+                objects.report.items.push(Checked { item: item.clone(), authentic, deviation, replaced });
+            }
+        }
+    }
+    let [_, workbook, summary, _] = UNSEALED;
+    let mut unproven =
+        Vec::from_iter([workbook, summary].map(String::from).into_iter().filter(|it| files.size(it).is_some()));
+    if let Some(populations) = populations.into_iter().collect::<Option<Vec<_>>>() {
+        let mut seen = HashSet::new();
+        match files.read(LISTING)? {
+            _ if !populations.iter().flat_map(|it| &it.items).all(|item| seen.insert(&item.id)) => {
+                report.fail("sample", SAMPLE, "the periods of its draws overlap");
+            }
+            Some(bytes) => {
+                let has_more = listing::check(&bytes, &populations, &mut report);
+                unproven.extend(has_more.then(|| format!("{LISTING} (its added columns)")));
+            }
+            None => report.fail("listing", LISTING, "it is missing from the bundle"),
+        }
+    }
+    for path in files.unread().iter().filter(|path| is_whole && !UNSEALED.contains(&path.as_str())) {
+        if path.to_ascii_lowercase().starts_with(EVIDENCE) {
+            report.fail("unexpected", path, "it lies among the evidence, but no sampled item names it");
+        } else {
+            report.other_files.push(path.clone());
+        }
+    }
+    report.other_files.sort();
+    report.caveats.cautions.extend(Caution::of_unchecked_files(&[unproven, report.other_files.clone()].concat()));
+    (report.sample_id, report.sample) = (Some(id), Some(sample));
+    Ok(report)
+}
+
+/// Each draw's population, where its proof holds.
+fn prove(
+    files: &mut Files,
+    sample: &Sample,
+    brought: &Brought,
+    report: &mut Report,
+) -> Result<Vec<Option<Population>>> {
+    let Brought { key, against, provider_keys, .. } = brought;
+    let (mut populations, mut first) = (Vec::new(), None);
+    for (n, draw) in sample.draws.iter().enumerate() {
+        let proven = parse::<PopulationProof>(files.read(&proof_path(n))?.as_deref()).and_then(|proof| {
+            let (population, catalog) = proof.verify(&sample.control_id, draw.period, draw.freeze, against)?;
+            let heads = (proof.anchor.checkpoint.head, catalog.head);
+            require(*first.get_or_insert(heads) == heads, || "it is of another log than the first proof".into())?;
+            Ok((population, catalog, proof))
+        });
+        populations.push(report.note("population", &proof_path(n), proven).map(|(population, catalog, proof)| {
+            let found = *report.bundle_key.insert(catalog.first_key().fingerprint());
+            if let Some(key) = key.filter(|key| !catalog.is_under(*key)) {
+                let advice = "if yours is newer than the bundle, ask the company for its first key";
+                let why = format!("the bundle is signed under the key {found}, not under {key}, which you gave");
+                report.fail("key", "the key", format!("{why}; {advice}"));
+            }
+            for held in against {
+                let extends = proof.extends(&catalog, &LogName::Control(sample.control_id.clone()), held);
+                report.note("history", &format!("{} at {}", held.origin, held.head.size), extends);
+            }
+            sign_offs::check(&proof, &population, &catalog, provider_keys, report);
+            report.populations.push(Proven::of(&population));
+            population
+        }));
+    }
+    Ok(populations)
+}
+
+/// A draw that takes no seed is not hers either, if she gave one and no draw has it.
+fn compare_seeds(sample: &Sample, hers: &[String], report: &mut Report) {
+    for seed in sample.seeds().filter(|seed| !hers.is_empty() && !hers.iter().any(|it| it == seed)) {
+        report.fail("seed", SAMPLE, format!("a draw has the seed “{seed}”, which is not one that you gave"));
+    }
+    if !report.findings.iter().any(|it| it.kind == "seed") {
+        for seed in hers.iter().filter(|seed| !sample.seeds().any(|it| it == *seed)) {
+            report.fail("seed", SAMPLE, format!("no draw has your seed “{seed}”"));
+        }
+    }
+}
+
+fn compare(selected: &[&Item], listed: &[String], report: &mut Report) {
+    let drawn: Vec<_> = selected.iter().map(|item| &item.id).collect();
+    let (all_drawn, all_listed): (HashSet<_>, HashSet<_>) = (drawn.iter().copied().collect(), listed.iter().collect());
+    for item in selected.iter().filter(|item| !all_listed.contains(&item.id)) {
+        let detail =
+            format!("the draw selects it, but the bundle's list leaves it out; its status is {}", item.status.as_str());
+        report.fail("sample", &item.id, detail);
+    }
+    for id in listed.iter().filter(|id| !all_drawn.contains(id)) {
+        report.fail("sample", id, "the bundle lists it, but the draw does not select it");
+    }
+    if all_drawn == all_listed && !drawn.into_iter().eq(listed) {
+        report.fail("sample", CONTENTS, "its items are not in the order of the draw, each once");
+    }
+}

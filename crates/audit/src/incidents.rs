@@ -1,0 +1,59 @@
+//! Incidents, and the files of the follow-ups that answer them.
+
+use tickmark_evidence::{
+    ControlId,
+    entry::Leaf,
+    follow_up::FollowUp,
+    incident::Incident,
+    population::{ItemStatus, Population},
+};
+
+use crate::{Control, Error, Result};
+
+/// A line names so many checks, and counts the rest.
+const NAMED_CHECKS: usize = 3;
+
+pub struct IncidentRow {
+    pub control: ControlId,
+    pub incident: Incident,
+    /// The names of those that did not pass, or the damage that hides them.
+    pub checks: Result<Vec<String>, String>,
+}
+
+impl IncidentRow {
+    /// The checks that failed, and what is lacking.
+    pub fn details(&self) -> String {
+        let first = &self.incident.first;
+        let checks = match &self.checks {
+            Ok(checks) => checks,
+            Err(why) => return format!("its evidence is damaged, as {why}"),
+        };
+        let more = checks.len().checked_sub(NAMED_CHECKS).filter(|n| *n > 0).map(|n| format!("and {n} more"));
+        let gaps = first.missing.iter().map(|it| format!("lacks {it}"));
+        let missed = (first.status == ItemStatus::Missed).then(|| "No run was sealed".into());
+        let words: Vec<_> = checks.iter().take(NAMED_CHECKS).cloned().chain(more).chain(gaps).chain(missed).collect();
+        words.join("; ")
+    }
+}
+
+impl Control<'_> {
+    pub fn incident_row(&self, population: &Population, incident: Incident) -> Result<IncidentRow> {
+        let checks = match self.archive().failed_checks(population, &incident) {
+            Err(tickmark_archive::Error::Damaged(why)) => Err(why),
+            checks => Ok(checks?),
+        };
+        Ok(IncidentRow { control: self.id.clone(), incident, checks })
+    }
+
+    /// Its name and its bytes.
+    pub fn follow_up_attachment(&self, entry: u64) -> Result<(String, Vec<u8>)> {
+        let log = &self.view.log;
+        let leaf = log.stored_entry(entry)?.and_then(|entry| Leaf::parse(&entry.leaf).ok());
+        if entry >= log.size() || leaf.is_some_and(|leaf| !leaf.is::<FollowUp>() || !leaf.concerns(self.allowed)) {
+            return Err(Error::NotFound);
+        }
+        self.check_intact()?;
+        let attachment = log.body::<FollowUp>(entry)?.body.attachment.ok_or(Error::NotFound)?;
+        Ok((attachment.name, self.archive().get_sealed(&attachment.object)?))
+    }
+}

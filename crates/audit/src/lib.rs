@@ -1,0 +1,36 @@
+//! What one reader may know.
+//!
+//! A [`Library`] is an archive opened for reading, and shows no evidence itself. A [`Reader`] is made from it and from a
+//! caller's grant, and is the only way to evidence: what lies outside the grant is [`Error::NotFound`]. Routes and
+//! commands call the same functions, the latter with [`Library::operator`].
+
+pub mod bundle;
+mod changes;
+mod error;
+pub mod evidence;
+pub mod existing;
+pub mod health;
+pub mod incidents;
+mod known;
+mod library;
+pub mod lineage;
+pub mod pack;
+pub mod population;
+pub mod report;
+mod row_changes;
+pub mod sample;
+mod scope;
+pub mod search;
+pub mod stamps;
+pub mod trail;
+
+pub use error::{Error, Result};
+pub use library::{Library, Sources};
+pub use scope::{Control, READERS, Reader};
+// Plain data that a reader gives or takes. Nothing that reads the store is among them.
+pub use tickmark_archive::{Grants, Populated, Wanted, frozen::CheckpointId, index::Row, locked};
+
+/// 32 bytes from the operating system, for salts and ids.
+pub fn random() -> Result<tickmark_evidence::Digest> {
+    Ok(tickmark_archive::random()?)
+}

@@ -1,0 +1,106 @@
+//! An archive opened for reading, with what its readers share.
+
+use std::sync::{Arc, Mutex};
+
+use tickmark_archive::{
+    Archive, Clock, Grants, Outlines, existing::Existing, index::Index, keys::Keyring, retention::Locks, samples,
+    store::Store, trail::TrailWriter,
+};
+use tickmark_evidence::{Digest, Time, catalog::Settings, entry::Mac, verdict::Doubt};
+
+use crate::{Error, Result, evidence::Suspects, known::KnownControls, search::Indexer, trail::Queue};
+
+pub struct Sources {
+    pub archive: Archive,
+    pub index: Arc<dyn Index>,
+    pub existing: Option<Existing>,
+    /// `None` on a folder.
+    pub locks: Option<Arc<dyn Locks>>,
+    pub clock: Clock,
+    /// These two write trails, and nothing else.
+    pub store: Arc<dyn Store>,
+    pub keys: Arc<dyn Keyring>,
+}
+
+pub struct Library {
+    pub(crate) archive: Archive,
+    pub(crate) index: Arc<dyn Index>,
+    pub(crate) existing: Option<Existing>,
+    pub(crate) locks: Option<Arc<dyn Locks>>,
+    pub(crate) clock: Clock,
+    pub(crate) outlines: Outlines,
+    pub(crate) known: KnownControls,
+    pub(crate) suspects: Suspects,
+    pub(crate) indexer: Indexer,
+    pub(crate) trail: Queue,
+    /// Writes the trail that holds the samples.
+    pub(crate) draws: Mutex<TrailWriter>,
+    store: Arc<dyn Store>,
+    keys: Arc<dyn Keyring>,
+}
+
+impl Library {
+    pub fn new(Sources { archive, index, existing, locks, clock, store, keys }: Sources) -> Arc<Self> {
+        Arc::new(Self {
+            archive,
+            index,
+            existing,
+            locks,
+            clock,
+            outlines: Outlines::default(),
+            known: KnownControls::default(),
+            suspects: Suspects::default(),
+            indexer: Indexer::default(),
+            trail: Queue::default(),
+            draws: TrailWriter::new(store.clone(), keys.clone(), samples::LABEL).into(),
+            store,
+            keys,
+        })
+    }
+
+    pub(crate) fn trail_writer(&self, label: &'static str) -> TrailWriter {
+        TrailWriter::new(self.store.clone(), self.keys.clone(), label)
+    }
+
+    pub fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    /// The archive's name, which starts every origin, and the company's settings.
+    pub fn company(&self) -> Result<(String, Settings)> {
+        let catalog = self.archive.catalog()?;
+        Ok((catalog.archive().into(), catalog.settings().clone()))
+    }
+
+    /// Damage to the grants is no verdict on the evidence that was asked for, nor a stranger's business.
+    pub fn grants(&self) -> Result<Arc<Grants>> {
+        self.archive.grants().map_err(|cause| Error::unavailable("access cannot be checked", cause))
+    }
+
+    /// Whether a records key, which only the emitter holds, made this MAC.
+    pub fn is_emitters(&self, mac: &Mac, message: Digest) -> Result<bool> {
+        match self.archive.check_mac(&*self.archive.catalog()?, Some(mac), message) {
+            Err(doubt @ Doubt::Unchecked(_)) => Err(doubt.into()),
+            checked => Ok(checked.is_ok()),
+        }
+    }
+
+    pub fn has_existing(&self) -> bool {
+        self.existing.is_some()
+    }
+
+    pub fn has_locks(&self) -> bool {
+        self.locks.is_some()
+    }
+
+    /// Whether reading waits for no network.
+    pub fn is_local(&self) -> bool {
+        self.locks.is_none() && self.index.file().is_some()
+    }
+
+    /// Reads what every request needs.
+    pub fn check_ready(&self) -> Result<()> {
+        let reads = self.archive.catalog().and_then(|_| self.archive.grants());
+        reads.map(drop).map_err(|cause| Error::unavailable("the archive does not answer", cause))
+    }
+}

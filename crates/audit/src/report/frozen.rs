@@ -1,0 +1,110 @@
+//! The archive as one checkpoint of the catalog pins it: the committee's report, and an auditor's own trail.
+
+use jiff::tz::TimeZone;
+use serde_json::Value;
+use tickmark_archive::{
+    Wanted,
+    frozen::{CheckpointId, Event, Frozen, TrailsProof},
+};
+use tickmark_evidence::{
+    Time,
+    access::{Access, Role},
+    period::{FiscalCalendar, Period},
+};
+
+use super::{Reading, Report, Scope, is_success, selections::describe};
+use crate::{Error, Reader, Result, search::Page};
+
+const EVENTS_ON_A_PAGE: usize = 100;
+
+pub struct Pinned<'a> {
+    reader: &'a Reader,
+    frozen: Frozen<'a>,
+    scope: Scope,
+}
+
+/// One of a reader's own events.
+pub struct OwnEvent {
+    pub access: Access,
+    pub item: Value,
+    /// The item in words.
+    pub words: Option<String>,
+}
+
+impl Reader {
+    pub fn pinned(&self, id: CheckpointId) -> Result<Pinned<'_>> {
+        let scope = Scope { controls: self.grant.controls.clone(), days: self.granted_days() };
+        Ok(Pinned { reader: self, frozen: self.library.archive.frozen(id).map_err(Error::of_request)?, scope })
+    }
+}
+
+impl Pinned<'_> {
+    pub fn id(&self) -> CheckpointId {
+        self.frozen.id()
+    }
+
+    /// When its heads were taken.
+    pub fn at(&self) -> Time {
+        self.frozen.heads.at
+    }
+
+    pub fn fiscal(&self) -> FiscalCalendar {
+        self.frozen.settings().fiscal
+    }
+
+    pub fn damage(&self) -> Vec<String> {
+        self.frozen.damage()
+    }
+
+    /// The period asked for; or else the checkpoint's quarter, if the grant covers all of it.
+    pub fn period(&self, asked: Option<Period>) -> Result<Period> {
+        let period = asked.unwrap_or(self.fiscal().quarter_of(self.at().date_in(&TimeZone::UTC)));
+        match self.scope.days.filter(|_| !self.scope.covers(period.days(self.fiscal()))) {
+            None => Ok(period),
+            Some((first, last)) if asked.is_none() => Ok(Period::Days(first, last)),
+            Some((first, last)) => Err(Error::PeriodNotGranted(format!("{first} to {last}"))),
+        }
+    }
+
+    fn reading(&self, asked: Option<Period>) -> Result<Reading<'_>> {
+        if !matches!(self.reader.grant.role, Role::Committee | Role::Admin) {
+            return Err(Error::NotFound);
+        }
+        Ok(Reading::new(&self.frozen, &self.scope, self.period(asked)?, self.reader.now()))
+    }
+
+    pub fn report(&self, period: Option<Period>) -> Result<Report> {
+        self.reading(period)?.report().map_err(Error::of_request)
+    }
+
+    pub fn report_proof(&self, period: Option<Period>, wanted: &Wanted) -> Result<TrailsProof<'_>> {
+        Ok(self.reading(period)?.proof(wanted))
+    }
+
+    /// One page of the reader's events under her present engagement, newest first.
+    fn own(&self, skipped: usize) -> Page<Event<'_>> {
+        let grant = &self.reader.grant;
+        let is_hers = |Event { access: it, .. }: &Event| {
+            // What a wider token of hers was given stays out; what she asked for in vain she knows already.
+            let is_in_scope = it.control_id.as_ref().is_none_or(|id| self.scope.has(id));
+            it.subject.eq_ignore_ascii_case(&grant.subject)
+                && (it.role, &it.engagement) == (grant.role, &grant.engagement)
+                && (is_in_scope || !is_success(it))
+        };
+        let mut rest = self.frozen.events().into_iter().rev().filter(is_hers).skip(skipped);
+        let items = rest.by_ref().take(EVENTS_ON_A_PAGE).collect();
+        Page { items, next_cursor: rest.next().map(|_| (skipped + EVENTS_ON_A_PAGE).to_string()) }
+    }
+
+    pub fn own_events(&self, skipped: usize) -> Page<OwnEvent> {
+        self.own(skipped).map(|it| OwnEvent {
+            access: it.access.clone(),
+            item: it.item.and_then(|item| serde_json::from_str(&item.body).ok()).unwrap_or_default(),
+            words: describe(&it),
+        })
+    }
+
+    pub fn own_proof(&self, skipped: usize, wanted: &Wanted) -> TrailsProof<'_> {
+        self.frozen.proof(&self.own(skipped).items, true, wanted)
+    }
+}

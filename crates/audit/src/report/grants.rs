@@ -1,0 +1,82 @@
+//! Who had access in the period, and whether they used it.
+
+use std::collections::HashMap;
+
+use tickmark_archive::{Grants, frozen::Event};
+use tickmark_evidence::{ControlId, Time, access::Role, engagement::Standing};
+
+use super::{EngagementRow, GrantRow, Reading, is_success};
+
+/// When it ends for `person`, or for everybody.
+fn end_of(standing: &Standing, person: Option<&String>) -> Time {
+    let ends = standing.withdrawals.iter().filter(|(_, it)| it.person.is_none() || it.person.as_ref() == person);
+    ends.map(|(at, _)| *at).fold(standing.terms.closes, Time::min)
+}
+
+impl Reading<'_> {
+    fn concerns(&self, controls: &[ControlId], from: Time, until: Time) -> bool {
+        (controls.is_empty() || controls.iter().any(|id| self.scope.has(id)))
+            && from < self.window.end
+            && self.window.start < until
+    }
+
+    /// The newest first.
+    fn standings<'g>(&self, grants: &'g Grants) -> impl Iterator<Item = &'g Standing> {
+        grants.engagements.iter().rev().filter(|it| self.concerns(&it.terms.controls, it.terms.opens, end_of(it, None)))
+    }
+
+    pub(super) fn engagements(&self, grants: &Grants) -> Vec<EngagementRow> {
+        let row = |it: &Standing| EngagementRow {
+            name: it.terms.name.clone(),
+            state: it.state(self.grants_at),
+            people: it.terms.people.clone(),
+            controls: it.terms.controls.iter().filter(|id| self.scope.has(id)).cloned().collect(),
+            period: it.terms.period,
+            opens: it.terms.opens,
+            closes: end_of(it, None),
+            granted_by: it.terms.granted_by.clone(),
+            approved_by: it.approved_by.clone(),
+        };
+        self.standings(grants).map(row).collect()
+    }
+
+    /// `events` are all that the checkpoint pins, oldest first.
+    pub(super) fn grants(&self, grants: &Grants, events: &[Event]) -> Vec<GrantRow> {
+        let (now, mut by_person, mut by_credential) = (self.grants_at, HashMap::new(), HashMap::new());
+        for event in events.iter().map(|it| it.access).filter(|it| is_success(it)) {
+            match &event.engagement {
+                Some(name) => by_person.insert((name, event.subject.to_lowercase()), event.at),
+                None => by_credential.insert(&event.credential, event.at),
+            };
+        }
+        let mut rows = Vec::new();
+        for standing in self.standings(grants) {
+            rows.extend(standing.terms.people.iter().map(|person| GrantRow {
+                subject: person.clone(),
+                role: Role::Auditor,
+                engagement: Some(standing.terms.name.clone()),
+                credential: None,
+                kind: None,
+                from: standing.terms.opens,
+                until: end_of(standing, Some(person)),
+                state: if standing.includes(person) { standing.state(now).describe() } else { "revoked" },
+                last_used: by_person.get(&(&standing.terms.name, person.clone())).copied(),
+            }));
+        }
+        let mut outside: Vec<_> = grants.credentials.iter().filter(|(_, it)| it.body.engagement.is_none()).collect();
+        outside.retain(|(_, it)| self.concerns(&it.body.controls, it.sealed_at, it.body.expires));
+        outside.sort_by_key(|(_, it)| it.index);
+        rows.extend(outside.into_iter().map(|(id, it)| GrantRow {
+            subject: it.body.subject.clone(),
+            role: it.body.role,
+            engagement: None,
+            credential: Some(id.clone()),
+            kind: Some(it.body.kind),
+            from: it.sealed_at,
+            until: it.body.expires,
+            state: if grants.is_live(&it.body, now) { "live" } else { grants.state_of(&it.body, now) },
+            last_used: by_credential.get(id).copied(),
+        }));
+        rows
+    }
+}

@@ -1,0 +1,113 @@
+//! The emitter, behind the portal's desk.
+
+use std::sync::Arc;
+
+use tickmark_app::http::{self, Answer, Attempt, Authenticated, Problem, Result, Write};
+use tickmark_audit::CheckpointId;
+use tickmark_emitter::{Attached, Emitter, Error};
+use tickmark_evidence::{
+    Digest,
+    access::Credential,
+    engagement::Binding,
+    entry::Mac,
+    sign_off::{Draft, Statement},
+};
+
+use crate::provider::{Failure, Provider};
+
+pub struct Desk {
+    pub emitter: Arc<Emitter>,
+    pub providers: Vec<Provider>,
+}
+
+pub fn problem(error: impl Into<Error>) -> Problem {
+    match error.into() {
+        Error::Archive(error) => tickmark_audit::Error::from(error).into(),
+        Error::Read(tickmark_engines::ReadError::TooLarge(why)) => Problem::TooLarge(why),
+        error @ (Error::OutOfScope(_) | Error::NotAllowed(_)) => Problem::Forbidden(error.to_string()),
+        error => Problem::Refused(error.to_string()),
+    }
+}
+
+fn down(cause: anyhow::Error) -> Problem {
+    Problem::unavailable("the sign-in provider does not answer", format!("{cause:#}"))
+}
+
+impl Desk {
+    fn provider(&self, issuer: &str) -> Result<&Provider> {
+        let gone = || Problem::forbidden("this sign-in's provider is no longer in use here; start again");
+        self.providers.iter().find(|it| it.issuer == issuer).ok_or_else(gone)
+    }
+}
+
+impl http::Desk for Desk {
+    fn seal(&self, by: &str, write: Write) -> Result<()> {
+        let emitter = &self.emitter;
+        let sealed = match write {
+            Write::Grant(engagement) => emitter.grant(engagement),
+            Write::Approve { engagement } => emitter.approve(engagement, by),
+            Write::Withdraw { engagement, person } => emitter.withdraw(engagement, person, by),
+            Write::Revoke { credential } => emitter.revoke(credential, by),
+            Write::Unbind { email } => emitter.unbind(email, by),
+            Write::Delegate { control, to, first, last } => emitter.delegate(control, by, to, first, last),
+            Write::EndDelegation { control, entry } => emitter.end_delegation(control, by, entry),
+            Write::SignOff(sign_off) => emitter.sign(sign_off),
+            Write::SignOut { session } => emitter.sign_out(session),
+        };
+        sealed.map_err(problem)
+    }
+
+    fn follow_up(&self, by: &str, it: Answer) -> Result<(u64, bool)> {
+        let answer = tickmark_emitter::Answer {
+            control: it.control,
+            from: it.from,
+            to: it.to,
+            failure: it.failure,
+            by: by.into(),
+            allowed: it.allowed,
+            cause: it.cause,
+            action: it.action,
+            ticket: it.ticket,
+            compensating_control: it.compensating_control,
+            attachment: it.attachment.map(|(name, bytes)| Attached { name, bytes }),
+            resolved: it.resolved,
+            corrects: it.corrects,
+            seen: it.seen,
+        };
+        self.emitter.follow_up(&answer).map_err(problem)
+    }
+
+    fn statement(&self, by: &str, draft: &Draft) -> Result<Statement> {
+        self.emitter.statement(draft, by).map_err(problem)
+    }
+
+    fn freeze(&self) -> Result<CheckpointId> {
+        Ok(CheckpointId(self.emitter.vault.seal_heads_on_request().map_err(problem)?.head))
+    }
+
+    fn redeem(&self, secret: &str) -> Result<Credential> {
+        self.emitter.redeem(secret).map_err(|error| match error {
+            Error::Invalid(why) => Problem::Forbidden(why.0),
+            cause => Problem::unavailable("the link cannot be checked", cause),
+        })
+    }
+
+    fn bind(&self, binding: &Binding) -> Result<u64> {
+        self.emitter.bind(binding).map_err(problem)
+    }
+
+    fn vouch(&self, message: Digest) -> Result<Mac> {
+        self.emitter.vouch(message).map_err(problem)
+    }
+
+    fn begin_sign_on(&self, issuer: &str, redirect: String, fresh_for: Option<String>) -> Result<(String, Attempt)> {
+        self.provider(issuer)?.begin(redirect, fresh_for).map_err(down)
+    }
+
+    fn finish_sign_on(&self, attempt: &Attempt, code: &str) -> Result<Authenticated> {
+        self.provider(&attempt.issuer)?.finish(attempt, code).map_err(|failure| match failure {
+            Failure::Down(cause) => down(cause),
+            Failure::Refused(why) => Problem::Forbidden(why),
+        })
+    }
+}
