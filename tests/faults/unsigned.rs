@@ -350,7 +350,7 @@ fn hints_hide_no_run_and_bring_back_no_owner() {
 #[test]
 fn a_checkpoint_that_is_outdated_or_unsigned_grants_nothing() {
     let company = company();
-    let (home, former) = (&company.home, &company.callers[3].1);
+    let (home, former) = (&company.home.copy(), &company.callers[3].1);
     let owned = |home: &Home| {
         Server::start(home, &["--only", "portal"]).with_token(former).get("/api/v1/controls/CTL-1").status
     };
