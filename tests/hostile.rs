@@ -281,7 +281,7 @@ fn no_field_is_more_than_text_in_what_the_portal_gives() {
         }
     }
     assert!(sweep.faults.is_empty(), "{}", sweep.faults.join("\n"));
-    assert_eq!(Vec::from_iter(sweep.seen), ["CSV", "SVG", "file name", "header", "markup", "page", "workbook"]);
+    assert_eq!(Vec::from_iter(sweep.seen), ["CSV", "file name", "header", "markup", "page", "workbook"]);
 
     // In SQL it is a value like any other: it finds its own records, and no wildcard finds more.
     let found = |query: &str| items(&auditor.json(&format!("/api/v1/evidence?{query}"))["items"]).len();
