@@ -7,7 +7,7 @@ use tickmark_evidence::{Time, access::Access};
 
 use crate::{
     Address,
-    components::{Damage, Page, Pager, Pending, Table, Title},
+    components::{Damage, Page, Pager, Pending, Table, Title, Unbroken},
     text::utc,
 };
 
@@ -45,7 +45,7 @@ impl Page for TrailPage {
                     <td>{it.subject.as_str()}</td>
                     <td>{it.did().words()}</td>
                     <td>{item.as_str()}</td>
-                    <td>{outcome(it.status)}</td>
+                    <td><Unbroken text=outcome(it.status)/></td>
                 </tr>
             }
         });
