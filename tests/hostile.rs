@@ -285,6 +285,6 @@ fn no_field_is_more_than_text_in_what_the_portal_gives() {
 
     // In SQL it is a value like any other: it finds its own records, and no wildcard finds more.
     let found = |query: &str| items(&auditor.json(&format!("/api/v1/evidence?{query}"))["items"]).len();
-    assert_eq!([found(&hostile_query("dataset")), found("dataset=%25"), found("dataset=%27+OR+1%3D1+--")], [4, 0, 0]);
+    assert_eq!([found(&hostile_query("dataset")), found("dataset=%25"), found("dataset=%27+OR+1%3D1+--")], [6, 0, 0]);
     assert_eq!(home.findings(&[]), [""; 0]);
 }

@@ -95,7 +95,8 @@ fn portals_share_sessions_without_a_file_and_make_no_mac_of_a_record() {
         .with("cookie", &format!("tickmark-session=e30.{}", Digest::default()))
         .get("/api/v1/controls")
         .is(401);
-    assert_eq!(["GenerateMac", "VerifyMac", "Sign"].map(|action| front.calls(action).len()), [0, 1, 1]);
+    // The record's MAC, and the hints of the grants and of the control.
+    assert_eq!(["GenerateMac", "VerifyMac", "Sign"].map(|action| front.calls(action).len()), [0, 3, 1]);
 }
 
 #[test]
