@@ -40,7 +40,7 @@ fn warn(Delivery { sink, skipped, stopped, .. }: &Delivery) {
 impl SinksCommand {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let done = of(&global.open()?).deliver();
-        ensure!(!done.is_empty(), "tickmark.toml names no sink; add [sinks.slack] or another, as docs/sinks.md shows");
+        ensure!(!done.is_empty(), "tickmark.toml names no sink; add [sinks.slack] or another, as its comments show");
         global.report(&json!({ "sinks": done }), || {
             done.iter().for_each(|it| say!("{}: sent {}.", it.sink, count(it.sent, "message")));
             done.iter().for_each(warn);
