@@ -186,3 +186,19 @@ fn an_archive_that_is_dated_ahead_has_a_way_out_which_its_populations_tell() {
     assert!(!home.run(&["doctor"]).stdout.contains("--reset-clock"));
     home.run(&["checkpoint", "--reset-clock"]).exits(2).says("nothing to reset");
 }
+
+#[test]
+fn a_clock_that_was_ahead_keeps_no_later_alert_back() {
+    let (mut home, pager) = (home_with_a_clock(), Scripted::in_turn(vec![says(202, json!({}))]));
+    home.configure(&format!("[sinks.pagerduty]\nrouting_key_env = \"KEY\"\nurl = {:?}", pager.url));
+    home.env.push(("KEY".into(), "key".into()));
+    home.register("CTL-1", json!({ "frequency": "hourly" }));
+    set_back(&home, -YEAR);
+    home.ok(&["sinks", "deliver"]);
+    set_back(&home, 0);
+    home.ok(&["sinks", "deliver"]);
+    let before = pager.heard().len();
+    set_back(&home, -3 * HOUR);
+    home.ok(&["sinks", "deliver"]);
+    assert!(text(&pager.heard()[before].json["payload"]["summary"]).starts_with("CTL-1 missed"));
+}

@@ -8,7 +8,10 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use tickmark_evidence::{Time, time::MINUTE};
+use tickmark_evidence::{
+    Time,
+    time::{DAY, MINUTE},
+};
 
 /// A new cursor alerts on no more of the past than this, which covers the command that made it.
 const LOOK_BACK: i64 = 15 * MINUTE;
@@ -46,7 +49,7 @@ impl Cursor {
             locked => locked?,
         }
         let saved: Option<Position> = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let at = saved.clone().unwrap_or_else(|| Position {
+        let mut at = saved.clone().unwrap_or_else(|| Position {
             since: now.plus(-LOOK_BACK),
             entries: BTreeMap::new(),
             deadlines: BTreeMap::new(),
@@ -54,6 +57,10 @@ impl Cursor {
             damaged: BTreeSet::new(),
             resting: None,
         });
+        // A clock that was far ahead would else keep every alert back until its day.
+        for time in at.deadlines.values_mut().chain([&mut at.since]).filter(|time| now.plus(DAY) < **time) {
+            *time = now.plus(-LOOK_BACK);
+        }
         let mut cursor = Self { at, saved, path, _lock: lock };
         // Before anything is sent, so that an outage from the very start loses nothing.
         cursor.save()?;
