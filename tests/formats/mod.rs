@@ -41,9 +41,7 @@ fn both_verify(home: &Home, bundle: &[&str], sign_offs: &[&str]) {
 #[test]
 fn a_home_and_a_bundle_of_format_1_open_whole() {
     let home = unpack(FIRST);
-    // Its index is older than any release's. The archive gives it anew.
-    home.run(&["verify"]).exits(1).says("`tickmark reindex` rebuilds it");
-    home.ok(&["reindex"]);
+    home.ok(&["verify"]).says("the index was not compared");
     assert_eq!(home.json(&["verify", "--against", "kept"])["records"], 23);
     let population = home.json(&["population", "--control", "CTL-1", "--period", "2026-Q3", "--checkpoint", "kept"]);
     assert_eq!(each(&population["items"], "status"), ["pass", "fail", "missed", "pass"]);
@@ -56,6 +54,7 @@ fn a_home_and_a_bundle_of_format_1_open_whole() {
 
     home.ok(&["emit", "--error", "out of memory", "--source", "ledger", "--control", "CTL-1"]);
     assert_eq!(home.json(&["verify", "--against", "kept"])["records"], 24);
+    assert!(!home.ok(&["verify"]).stdout.contains("not compared"), "`emit` rebuilds the index");
 }
 
 #[test]

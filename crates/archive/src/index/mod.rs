@@ -10,6 +10,7 @@ mod sqlite_scan;
 use std::{collections::HashMap, sync::Arc};
 
 pub use lineage::{Field, LINEAGE_COLUMNS};
+pub(crate) use repair::OTHER_COLUMNS;
 pub use row::{Cells, Column, Row};
 pub use snowflake::{Snowflake, SnowflakeSettings};
 pub use sqlite::Sqlite;

@@ -15,12 +15,18 @@ use tickmark_evidence::{ControlId, LogName};
 use super::{Index, Row};
 use crate::{Archive, Error, Result, Snapshot};
 
+/// The archive gives an index anew, so one of another shape is replaced and never migrated.
+pub(crate) const OTHER_COLUMNS: &str = "it has other columns than this release's";
+
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         let why = error.to_string();
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::IndexBroken(why),
             _ if why.starts_with("no such table") => Self::IndexBroken(why),
+            _ if why.contains("no such column") || why.contains("has no column") => {
+                Self::IndexBroken(OTHER_COLUMNS.into())
+            }
             _ => Self::Index(why),
         }
     }
@@ -39,6 +45,7 @@ fn state_of(file: &Path) -> Result<State> {
         if !connection.table_exists(None, "evidence_index")? || !connection.table_exists(None, "index_cursor")? {
             return Ok(State::LacksTables);
         }
+        connection.prepare(&format!("SELECT {} FROM evidence_index", super::row::names()))?;
         let verdict: String = connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
         Ok(if verdict == "ok" { State::Sound } else { State::Unusable })
     };

@@ -32,6 +32,10 @@ impl Report {
     pub(super) fn add_index_error(&mut self, error: &Error) {
         match error {
             Error::Snowflake(_) => self.add_unchecked("index".into(), error.to_string()),
+            // It answers no search, so it misleads nobody.
+            Error::IndexBroken(why) if why == crate::index::OTHER_COLUMNS => {
+                self.notes.push(format!("the index was not compared, as {why}; `tickmark reindex` rebuilds it"));
+            }
             _ => self.findings.push(Finding::new(Kind::IndexUnreadable, "index", error)),
         }
     }
