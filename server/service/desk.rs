@@ -25,6 +25,7 @@ pub fn problem(error: impl Into<Error>) -> Problem {
         Error::Archive(error) => tickmark_audit::Error::from(error).into(),
         Error::Read(tickmark_engines::ReadError::TooLarge(why)) => Problem::TooLarge(why),
         error @ (Error::OutOfScope(_) | Error::NotAllowed(_)) => Problem::Forbidden(error.to_string()),
+        error @ Error::Early { .. } => Problem::Early(error.to_string()),
         error => Problem::Refused(error.to_string()),
     }
 }

@@ -42,6 +42,9 @@ pub enum Problem {
     /// The emitter will not seal it.
     #[error("{0}")]
     Refused(String),
+    /// Not yet, by the emitter's clock.
+    #[error("{0}")]
+    Early(String),
     #[error("{why}; try again in {seconds} s")]
     Busy { why: String, seconds: u64 },
     #[error("{0}")]
@@ -59,6 +62,9 @@ pub(super) struct Document {
 }
 
 impl Problem {
+    /// The `type` of [`Self::Early`]'s document, by which a sender knows to keep the run.
+    pub const EARLY: &str = "urn:tickmark:problem:early";
+
     pub fn bad(detail: impl Into<String>) -> Self {
         Self::Bad(detail.into())
     }
@@ -75,8 +81,10 @@ impl Problem {
     /// The same, with what it is about in front.
     #[must_use]
     pub fn after(mut self, words: &str) -> Self {
-        use Problem::{Bad, Damaged, Forbidden, Refused, TooLarge, Unavailable};
-        if let Bad(why) | Forbidden(why) | Damaged(why) | TooLarge(why) | Refused(why) | Unavailable(why) = &mut self {
+        use Problem::{Bad, Damaged, Early, Forbidden, Refused, TooLarge, Unavailable};
+        if let Bad(why) | Forbidden(why) | Damaged(why) | TooLarge(why) | Refused(why) | Early(why) | Unavailable(why) =
+            &mut self
+        {
             why.insert_str(0, words);
         }
         self
@@ -95,7 +103,7 @@ impl Problem {
             Self::Damaged(_) => (StatusCode::CONFLICT, "The archive is damaged"),
             Self::Expired(_) => (StatusCode::GONE, "Expired"),
             Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "Too large"),
-            Self::Refused(_) => (StatusCode::UNPROCESSABLE_ENTITY, CANNOT),
+            Self::Refused(_) | Self::Early(_) => (StatusCode::UNPROCESSABLE_ENTITY, CANNOT),
             Self::Busy { .. } => (StatusCode::TOO_MANY_REQUESTS, "Too many requests"),
             Self::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "Not available now"),
         }
@@ -133,7 +141,8 @@ impl Problem {
 
     pub fn document(&self) -> Response {
         let (status, title) = self.kind();
-        let document = Document { r#type: "about:blank", title, status: status.as_u16(), detail: self.to_string() };
+        let r#type = if matches!(self, Self::Early(_)) { Self::EARLY } else { "about:blank" };
+        let document = Document { r#type, title, status: status.as_u16(), detail: self.to_string() };
         self.shown_in(([(header::CONTENT_TYPE, "application/problem+json")], Json(document)))
     }
 }

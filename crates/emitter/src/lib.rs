@@ -34,7 +34,7 @@ pub use follow_ups::Answer;
 pub use grants::Grant;
 pub use health::HealthRun;
 pub use options::{EmitOptions, ForDataset, InputHash};
-pub use plan::{IN_THE_FUTURE, Plan, PlannedRun, Submission, unregistered_warning};
+pub use plan::{Plan, PlannedRun, Submission, unregistered_warning};
 pub use receipt::{Receipt, RoutedCheck, SealedRun};
 pub use routing::Why;
 
@@ -55,6 +55,9 @@ pub enum Error {
     /// Names the control only if the sender did.
     #[error("this token may not seal runs of {}; ask for one that covers it", .0.as_ref().map_or("a control whose rules these checks match", |id| id.as_str()))]
     OutOfScope(Option<tickmark_evidence::ControlId>),
+    /// The one refusal that the same submission may outlive.
+    #[error("its time, {time}, is in the future (it is now {now}); check the sender's clock and the emitter's")]
+    Early { time: tickmark_evidence::Time, now: tickmark_evidence::Time },
     #[error("{0}")]
     NotAllowed(&'static str),
     #[error(transparent)]

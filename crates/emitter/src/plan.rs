@@ -20,8 +20,6 @@ use crate::{
     routing::UNKNOWN_ENGINE,
 };
 
-/// The words of the one refusal that the same submission may outlive.
-pub const IN_THE_FUTURE: &str = "is in the future";
 /// 1990. An earlier time is a zero that stood for "unknown".
 const EARLIEST_SECOND: i64 = 631_152_000;
 /// Each run holds its own copy of what was attached, and of what its engine's output shares among checks.
@@ -210,9 +208,7 @@ impl Submission<'_> {
             warnings.insert("--at was not used, as the file has a time of its own; --for names a run's slot".into());
         }
         if time > now.plus(CLOCK_SKEW) {
-            return refuse(format!(
-                "its time, {time}, {IN_THE_FUTURE} (it is now {now}); check the sender's clock and the emitter's"
-            ));
+            return Err(crate::Error::Early { time, now });
         }
         match self.options.scheduled_for {
             Some(slot) if slot > time.plus(CLOCK_SKEW) => {

@@ -4,8 +4,9 @@ use std::{fs, io::Read, path::PathBuf, thread, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{ArgAction, Args};
+use tickmark_app::http::Problem;
 use tickmark_archive::{Clock, http};
-use tickmark_emitter::{Attached, IN_THE_FUTURE, Receipt, Registry, Submission};
+use tickmark_emitter::{Attached, Receipt, Registry, Submission};
 use tickmark_engines::RowValues;
 use tickmark_evidence::Digest;
 
@@ -328,9 +329,7 @@ impl Client<'_> {
                 _ => Answer::Denied("the answer is not Tickmark's; check --server".into()),
             },
             // By our own clock it is not, so it waits until the two agree.
-            Ok((422, body)) if http::problem(422, &body).contains(IN_THE_FUTURE) => {
-                Answer::Denied(http::problem(422, &body))
-            }
+            Ok((422, body)) if is_early(&body) => Answer::Denied(http::problem(422, &body)),
             Ok((status @ (400 | 413 | 415 | 422), body)) => Answer::Rejected(http::problem(status, &body)),
             Ok((status @ (408 | 429 | 500..), body)) => Answer::Down(http::problem(status, &body)),
             Ok((401, _)) => {
@@ -339,4 +338,8 @@ impl Client<'_> {
             Ok((status, body)) => Answer::Denied(http::problem(status, &body)),
         }
     }
+}
+
+fn is_early(problem: &[u8]) -> bool {
+    serde_json::from_slice::<serde_json::Value>(problem).is_ok_and(|it| it["type"] == Problem::EARLY)
 }

@@ -187,15 +187,4 @@ impl Graph {
             self.nodes[at].column = before.count();
         }
     }
-
-    /// Whether it is in the graph only as it may have supplied another record.
-    pub fn is_only_candidate(&self, at: usize) -> bool {
-        let mut edges = self.edges.iter().filter(|edge| edge.from == at).peekable();
-        at > 0 && edges.peek().is_some() && edges.all(|edge| edge.relation == Relation::Candidate)
-    }
-
-    /// Whether the content was made only after it was read or checked, so that this job cannot have supplied it.
-    pub fn is_late(&self, edge: &Edge) -> bool {
-        self.records.get(edge.from).zip(self.records.get(edge.to)).is_some_and(|(from, to)| from.time > to.time)
-    }
 }
