@@ -26,7 +26,7 @@ function timeTheVerdict() {
   });
 }
 
-const browser = await chromium.launch(config.use.launchOptions);
+const browser = await chromium.launch(config.projects[0].use.launchOptions);
 try {
   const page = await browser.newPage();
   await page.goto(link);

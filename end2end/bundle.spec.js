@@ -28,7 +28,7 @@ function drawDay(company, ...flags) {
   return readFileSync(path);
 }
 
-test("an auditor goes from sign-in to a workpaper that verifies with the portal gone", async ({ company, auditor, page }) => {
+test("an auditor goes from sign-in to a workpaper that verifies with the portal gone", { tag: "@firefox" }, async ({ company, auditor, page }) => {
   sealDay(company);
   for (let hour = 4; hour < 23; hour++) company.seal(PASSED);
   company.seal({ ...PASSED, started_at: "2026-07-02T00:00:00Z" });
@@ -156,7 +156,7 @@ test("only a key and a checkpoint from elsewhere vouch for a bundle", async ({ c
   await new Visitor(page, company).isAccessible();
 });
 
-test("a ZIP that was made again is read, and one that could mislead is refused", async ({ company, page }) => {
+test("a ZIP that was made again is read, and one that could mislead is refused", { tag: "@firefox" }, async ({ company, page }) => {
   sealDay(company);
   const desk = new Desk(page, company);
   const files = await Unpacked.of(drawDay(company));

@@ -10,9 +10,14 @@ const SAMPLE_PROOF = /\/samples\/\w+\/proof/;
 
 test.beforeEach(({ company }) => sealDays(company));
 
-const ids = async (page) => (await page.locator("#sheet td code").allTextContents()).map((it) => `CTL-1/${it}`);
 const rowOf = (page, day) => page.locator("#sheet tr", { hasText: `2026-${day}T` });
 const pathOf = (page) => new URL(page.url()).pathname;
+
+/** The worksheet's items, once the browser has drawn them. */
+async function ids(page) {
+  await page.locator("#sheet table").waitFor();
+  return (await page.locator("#sheet td code").allTextContents()).map((it) => `CTL-1/${it}`);
+}
 
 async function submit({ page }, button) {
   await Promise.all([page.waitForEvent("load"), page.getByRole("button", { name: button }).click()]);

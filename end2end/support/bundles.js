@@ -90,11 +90,12 @@ export class Desk {
   }
 
   /** Gives the ZIP to the page and to the command, expects them to agree, and returns what they found. */
-  async check(zip, { key = this.company.fingerprint, checkpoint = "" } = {}) {
+  async check(zip, { key = this.company.fingerprint, checkpoint = "", seed = "" } = {}) {
     const path = this.company.file("given.zip", zip);
     await this.page.getByLabel("Bundle", { exact: true }).setInputFiles({ name: "given.zip", mimeType: "application/zip", buffer: zip });
     await this.page.getByLabel("The company's key").fill(key);
     await this.page.getByLabel("Checkpoint").fill(checkpoint);
+    await this.page.getByLabel("Your seed").fill(seed);
     await expect(this.panel).toHaveCount(0);
     await this.page.getByRole("button", { name: "Check the bundle" }).click();
     const [state, text] = [await this.panel.getAttribute("data-state"), await this.panel.innerText()];
@@ -102,7 +103,7 @@ export class Desk {
     const findings = (await this.page.locator("#findings tbody tr").evaluateAll(cells)).map(([kind, subject]) => `${kind} ${subject}`);
     const rows = await this.page.locator("#sheet tbody tr").evaluateAll(cells);
 
-    const flags = [...(key ? [`--key=${key}`] : []), ...(checkpoint ? [`--against=${checkpoint}`] : [])];
+    const flags = Object.entries({ key, against: checkpoint, seed }).flatMap(([name, value]) => (value ? `--${name}=${value}` : []));
     const ran = spawnSync(BINARY, ["bundle", "verify", path, "--json", ...flags], { encoding: "utf8", env: {} });
     const report = JSON.parse(ran.stdout);
     const theirs = { state: STATES[ran.status], findings: report.findings?.map((it) => `${it.kind} ${it.subject}`) ?? [] };

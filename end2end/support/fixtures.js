@@ -78,9 +78,10 @@ export class Visitor {
   async isAccessible() {
     await expect(this.page.locator('[data-state="pending"]')).toHaveCount(0);
     await this.page.evaluate(axe.source);
-    for (const colorScheme of ["dark", "light"]) {
+    // Only the colours differ between the two.
+    for (const [colorScheme, rules] of [["dark", { runOnly: ["color-contrast", "link-in-text-block"] }], ["light", {}]]) {
       await this.page.emulateMedia({ colorScheme });
-      const { violations } = await this.page.evaluate(() => window.axe.run({ preload: false }));
+      const { violations } = await this.page.evaluate((it) => window.axe.run({ preload: false, resultTypes: ["violations"], ...it }), rules);
       const found = violations.flatMap((it) => it.nodes.map((node) => `${it.id}: ${node.html}`));
       expect.soft(found, `${this.page.url()} in ${colorScheme}`).toEqual([]);
     }
@@ -114,8 +115,8 @@ export const test = base.extend({
   },
 
   /** An auditor who is signed in, and has pinned the company's key. */
-  auditor: async ({ newcomer }, use) => {
-    await newcomer.pin();
+  auditor: async ({ newcomer, company, page }, use) => {
+    await page.evaluate((key) => localStorage.setItem("tickmark.pin", key), company.fingerprint);
     await use(newcomer);
   },
 });

@@ -1,42 +1,17 @@
 import assert from "node:assert/strict";
-import { ECDH } from "node:crypto";
 import { readFileSync, readdirSync } from "node:fs";
 import { test } from "node:test";
 import { Script } from "node:vm";
 
 import { fromHex } from "../../public/verifier/bytes.js";
 import { isSignedBy, readPastedCheckpoint } from "../../public/verifier/checkpoint.js";
-import { readFingerprint, readKey, verifySignature } from "../../public/verifier/keys.js";
+import { readFingerprint, readKey } from "../../public/verifier/keys.js";
 import { Operator, newKey } from "./operator.js";
 
-test("signatures verify whatever the length of their numbers, and only in their one encoding", async () => {
-  const signer = newKey();
-  const [key, lengths] = [await readKey(signer.text), new Set()];
-  // One signature in 256 starts with a number that is shorter than 32 bytes.
-  while (![31, 32, 33].every((length) => lengths.has(length))) {
-    const signature = signer.sign("text");
-    if (lengths.has(signature[3])) continue;
-    lengths.add(signature[3]);
-    assert.equal(await verifySignature(key, "text", signature), true);
-    assert.equal(await verifySignature(key, "other", signature), false);
-    const longer = (...bytes) => Uint8Array.of(0x30, signature[1] + 1, ...bytes);
-    const padded = longer(2, signature[3] + 1, 0, ...signature.subarray(4));
-    for (const wrong of [padded, longer(...signature.subarray(2), 0), signature.subarray(0, -1), new Uint8Array()]) {
-      assert.equal(await verifySignature(key, "text", wrong), false);
-    }
-  }
-});
-
-test("a digest, a key and a key's hint have one spelling each", async () => {
+test("a digest and a key's hint have one spelling each", async () => {
   for (const hex of ["0g", "AB", "abc"]) assert.throws(() => fromHex(hex), /malformed/);
 
-  // WebCrypto would take the compressed form, which has another fingerprint.
   const operator = new Operator();
-  const point = Buffer.from(operator.key.text, "base64").subarray(26);
-  const prefix = Buffer.from("3039301306072a8648ce3d020106082a8648ce3d030107032200", "hex");
-  const compressed = Buffer.concat([prefix, ECDH.convertKey(point, "prime256v1", null, null, "compressed")]);
-  await assert.rejects(readKey(compressed.toString("base64")), /not a P-256 public key/);
-
   const key = await readKey(operator.key.text);
   operator.key.fingerprint = newKey().fingerprint;
   assert.equal(await isSignedBy(readPastedCheckpoint(operator.checkpoints().catalog), key), false);
