@@ -179,7 +179,7 @@ impl Home {
     }
 
     pub fn trail_writer(&self, label: &'static str) -> TrailWriter {
-        TrailWriter::new(self.store.clone(), self.keys.clone(), label)
+        TrailWriter::new(self.store.clone(), self.keys.clone(), Clock::default(), label)
     }
 
     /// Without an existing archive, which most commands do not open.

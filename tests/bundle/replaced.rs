@@ -53,7 +53,7 @@ impl Drawn {
         sample.follows = Some(sample.id());
         sample.draws[0].replace(&id(day), "Awkward");
         let (store, keys) = (Folder::new(self.home.path("archive")), KeyFiles::new(self.home.path("keys")));
-        let mut writer = TrailWriter::new(Arc::new(store), Arc::new(keys), samples::LABEL);
+        let mut writer = TrailWriter::new(Arc::new(store), Arc::new(keys), Clock::default(), samples::LABEL);
         let catalog = self.home.emitter(None, Clock::default()).vault.catalog().unwrap();
         samples::keep(&mut writer, &catalog, samples::event(&sample, Role::Admin, "test".into()), &sample).unwrap();
         format!("/samples/{}", sample.id())

@@ -272,7 +272,7 @@ fn heads_and_the_trail_survive_any_failing_call() {
     let home = home_with_a_run();
     fail_each_call(&home, alone, |Case { home, oracle, faulty: Emitter { vault, .. }, sound }| {
         let (catalog, now) = (sound.vault.catalog().unwrap(), vault.clock.now());
-        let mut writer = TrailWriter::new(vault.store.clone(), vault.keys.clone(), "portal");
+        let mut writer = TrailWriter::new(vault.store.clone(), vault.keys.clone(), Clock::default(), "portal");
         let mut record = || {
             let event = Access {
                 at: now,

@@ -39,7 +39,7 @@ fn batches(home: &Home) -> Vec<PathBuf> {
 fn a_tampered_trail_is_reported_and_never_pinned() {
     let home = Home::new();
     let vault = home.emitter(None, Clock::default()).vault;
-    let mut writer = TrailWriter::new(vault.store.clone(), vault.keys.clone(), "portal");
+    let mut writer = TrailWriter::new(vault.store.clone(), vault.keys.clone(), Clock::default(), "portal");
     (0..3).for_each(|_| append(&mut writer, &vault.catalog().unwrap()));
     home.ok(&["checkpoint"]);
 
@@ -70,8 +70,10 @@ fn a_tampered_trail_is_reported_and_never_pinned() {
 fn a_retired_trail_key_vouches_for_the_next_heads_and_no_further() {
     let home = Home::new();
     let vault = home.emitter(None, Clock::default()).vault;
-    let (old, mut writer) =
-        (vault.catalog().unwrap(), TrailWriter::new(vault.store.clone(), vault.keys.clone(), "portal"));
+    let (old, mut writer) = (
+        vault.catalog().unwrap(),
+        TrailWriter::new(vault.store.clone(), vault.keys.clone(), Clock::default(), "portal"),
+    );
     append(&mut writer, &old);
     home.ok(&["keys", "rotate"]);
     append(&mut writer, &old);

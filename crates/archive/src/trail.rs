@@ -17,7 +17,7 @@ use tickmark_evidence::{
 };
 
 use crate::{
-    Archive, Error, Result,
+    Archive, Clock, Error, Result,
     keys::Keyring,
     random,
     store::{KEYS_AT_ONCE, Object, Store},
@@ -33,14 +33,15 @@ pub struct Batch {
 pub struct TrailWriter {
     store: Arc<dyn Store>,
     keys: Arc<dyn Keyring>,
+    clock: Clock,
     label: &'static str,
     open: Option<(LogName, Tree)>,
 }
 
 impl TrailWriter {
     /// The names of its trails start with `label`.
-    pub fn new(store: Arc<dyn Store>, keys: Arc<dyn Keyring>, label: &'static str) -> Self {
-        Self { store, keys, label, open: None }
+    pub fn new(store: Arc<dyn Store>, keys: Arc<dyn Keyring>, clock: Clock, label: &'static str) -> Self {
+        Self { store, keys, clock, label, open: None }
     }
 
     /// The entries are durable when this returns.
@@ -58,7 +59,7 @@ impl TrailWriter {
         let text = canonical::to_string(&Batch { checkpoint, entries });
         crate::store::check_mode(&*self.store, catalog.settings())?;
         // An event that is dated ahead would be missing from its quarter's report.
-        crate::Clock::default().check_against(&*self.store)?;
+        self.clock.check_against(&*self.store)?;
         let retain_until = crate::retention::horizon(catalog, now);
         if self.store.create_in_order(&[Object { key: &key, bytes: text.as_bytes() }], retain_until)? == 0 {
             return Err(Error::Damaged(format!("someone else wrote {key}")));

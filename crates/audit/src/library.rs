@@ -46,20 +46,20 @@ impl Library {
             index,
             existing,
             locks,
-            clock,
             outlines: Outlines::default(),
             known: KnownControls::default(),
             suspects: Suspects::default(),
             indexer: Indexer::default(),
             trail: Queue::default(),
-            draws: TrailWriter::new(store.clone(), keys.clone(), samples::LABEL).into(),
+            draws: TrailWriter::new(store.clone(), keys.clone(), clock.clone(), samples::LABEL).into(),
+            clock,
             store,
             keys,
         })
     }
 
     pub(crate) fn trail_writer(&self, label: &'static str) -> TrailWriter {
-        TrailWriter::new(self.store.clone(), self.keys.clone(), label)
+        TrailWriter::new(self.store.clone(), self.keys.clone(), self.clock.clone(), label)
     }
 
     pub fn now(&self) -> Time {
