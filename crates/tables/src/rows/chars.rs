@@ -16,11 +16,14 @@ const MAX_ROW_BYTES: usize = 16 << 20;
 pub(super) struct Text(Charset);
 
 impl Text {
-    /// Judged by the whole file, so that the order of the rows does not matter. A fault shows when its row is read.
+    /// Judged by the whole file, so that the order of the rows does not matter.
     pub fn of(source: &Source) -> Result<Self, Invalid> {
-        let mut reader = source.reader()?;
-        let chunks = std::iter::from_fn(|| chunk(&mut reader).ok().filter(|bytes| !bytes.is_empty()));
-        Ok(Self(Charset::unicode_or_windows(chunks)))
+        let (mut reader, mut read) = (source.reader()?, Ok(()));
+        let chunks = std::iter::from_fn(|| {
+            chunk(&mut reader).map_err(|why| read = Err(why)).ok().filter(|bytes| !bytes.is_empty())
+        });
+        let charset = Charset::unicode_or_windows(chunks);
+        read.map(|()| Self(charset))
     }
 
     pub fn warning(self) -> Option<String> {
