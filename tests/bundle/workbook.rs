@@ -176,8 +176,6 @@ fn the_workpaper_has_the_worksheets_warnings() {
     assert_eq!(of(&first), [false; 3]);
     assert_eq!(of(&post(&format!("{first}/extend"), json!({ "by": 1 }))), [false, true, false]);
     assert_eq!(of(&first), [true, false, false]);
-    // Draws of two processes have no order within one second.
-    std::thread::sleep(std::time::Duration::from_secs(1));
     let flags =
         ["--period", "2026-02", "--seed", "once", "--size", "2", "--by", "admin@example.org", "--bundle", "b.zip"];
     home.ok(&[&["sample", "draw", "--control", "CTL-1"], &flags[..]].concat()).says("had used this seed before");

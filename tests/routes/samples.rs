@@ -3,6 +3,8 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use tickmark_archive::{Clock, samples, trail::TrailWriter};
+use tickmark_evidence::{access::Role, draw::Sample};
 
 use super::{
     access::ROUTES,
@@ -74,6 +76,28 @@ fn a_sample_is_extended_replaced_and_rolled_forward() {
     assert_eq!(items(&auditor.json(SAMPLES)["samples"]).len(), 6);
     assert_eq!(trail(&home).iter().filter(|it| it["action"] == "draw").count(), 7);
     assert_eq!(home.findings(&[]), [""; 0]);
+}
+
+#[test]
+fn draws_of_one_second_have_an_order_only_within_one_process() {
+    let home = company();
+    let server = Server::start(&home, &[]);
+    let drawn = draw(&server.caller(&home, "admin", &[]), PERIOD, "a", 2);
+    let vault = home.emitter(None, Clock::default()).vault;
+    let process = || TrailWriter::new(vault.store.clone(), vault.keys.clone(), Clock::default(), samples::LABEL);
+    let keep = |process: &mut TrailWriter, size| {
+        let mut sample: Sample = serde_json::from_value(drawn["sample"].clone()).unwrap();
+        (sample.draws[0].seed, sample.draws[0].size) = ("b".into(), size);
+        let event = samples::event(&sample, Role::Admin, String::new());
+        samples::keep(process, &vault.catalog().unwrap(), event, &sample).unwrap();
+        sample
+    };
+    let is_warned = |sample: &Sample| vault.samples().unwrap().standing(sample).reused_seeds == ["b"];
+    let mut one = process();
+    let (first, second) = (keep(&mut one, 1), keep(&mut one, 2));
+    assert_eq!([&first, &second].map(is_warned), [false, true]);
+    let third = keep(&mut process(), 3);
+    assert_eq!([&first, &second, &third].map(is_warned), [true; 3]);
 }
 
 #[test]

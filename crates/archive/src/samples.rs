@@ -24,6 +24,8 @@ pub struct Drawn {
     pub id: String,
     pub access: Access,
     pub sample: Sample,
+    /// Which trail holds it. Within one second, only one trail's draws have an order.
+    trail: usize,
 }
 
 #[derive(Default)]
@@ -43,8 +45,11 @@ impl Samples {
         let line: Vec<_> = std::iter::successors(Some(sample), parent).collect();
         let has = |it: &Sample, seed: &String| it.draws.iter().any(|draw| draw.seed == *seed);
         let is_reused = |seed: &&String| {
-            let first_use = drawn.iter().map(|it| &it.sample).find(|it| has(it, seed));
-            !seed.is_empty() && first_use.is_some_and(|first| !line.contains(&first))
+            let brings = |it: &Sample| has(it, seed) && !parent(&it).is_some_and(|old| has(old, seed));
+            let mut uses = drawn.iter().filter(|it| brings(&it.sample));
+            let Some(first) = uses.next().filter(|_| !seed.is_empty()) else { return false };
+            let ties = uses.filter(|it| it.sample.drawn_at == first.sample.drawn_at && it.trail != first.trail);
+            ties.chain([first]).any(|it| !line.contains(&&it.sample))
         };
         let newer = drawn.iter().filter(|it| it.sample.follows.as_ref() == Some(&id));
         Standing {
@@ -85,11 +90,11 @@ pub fn keep(writer: &mut TrailWriter, catalog: &Catalog, event: Access, sample: 
     writer.append(catalog, sample.drawn_at, vec![trail::entry(catalog, event, sample, sample.drawn_at)?])
 }
 
-fn open(entry: &Entry) -> Option<Drawn> {
+fn open(trail: usize, entry: &Entry) -> Option<Drawn> {
     let access = entry.open::<Access>(0).ok()?.body;
     let item = entry.item.as_ref().filter(|item| item.digest() == access.item)?;
     let sample: Sample = serde_json::from_str(&item.body).ok()?;
-    Some(Drawn { id: sample.id(), access, sample })
+    Some(Drawn { id: sample.id(), access, sample, trail })
 }
 
 impl Archive {
@@ -152,11 +157,11 @@ impl Archive {
         trails.retain(|trail| matches!(trail, LogName::Trail(id) if id.split('-').next() == Some(LABEL)));
         let read = overlap::batches(self.store.is_remote()).map(&trails, |trail| self.trail(&catalog, trail));
         let mut samples = Samples::default();
-        for (trail, entries) in trails.iter().zip(read) {
+        for (at, (trail, entries)) in trails.iter().zip(read).enumerate() {
             match entries {
                 Ok(entries) => {
                     let before = samples.drawn.len();
-                    samples.drawn.extend(entries.iter().filter_map(open));
+                    samples.drawn.extend(entries.iter().filter_map(|entry| open(at, entry)));
                     if samples.drawn.len() - before < entries.len() {
                         samples.damage.get_or_insert(format!("a sample in {trail} is not what was sealed"));
                     }
