@@ -105,7 +105,7 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
                 definition.owner = owner.into();
                 emitter.define(&definition)?;
             }
-            Some(Change::Keys) => drop(emitter.vault.rotate(&[Purpose::Records, Purpose::Logs, Purpose::Trail])?),
+            Some(Change::Keys) => drop(emitter.vault.rotate_to(Default::default(), &Purpose::ALL)?),
             None => {}
         }
         emitter.vault.seal_heads()?;

@@ -306,7 +306,7 @@ fn overtaken(home: &Home, oracle: &Oracle) {
 #[test]
 fn a_rotation_that_overtakes_a_run_survives_any_failing_call() {
     fail_each_call(&home_with_a_run(), overtaken, |case| {
-        let _ = case.faulty.vault.rotate(&[Purpose::Records, Purpose::Logs]);
+        let _ = case.faulty.vault.rotate_to(Default::default(), &[Purpose::Records, Purpose::Logs]);
         case.retry(&[1, 2], 3);
         assert!(case.home.records().iter().all(|it| it["cde_id"] == "CDE-1"), "a definition was not used");
     });

@@ -107,7 +107,7 @@ pub fn home_aged(days: i64) -> Home {
     };
     std::fs::create_dir(home.path("archive")).unwrap();
     let (store, keys) = (Folder::new(home.path("archive")), KeyFiles::new(home.path("keys")));
-    let vault = Vault::create(Arc::new(store), Arc::new(keys), clock, &settings).unwrap();
+    let vault = Vault::create_with(Arc::new(store), Arc::new(keys), clock, &settings, Default::default()).unwrap();
     let (first, session) = (vault.catalog().unwrap(), vault.keys.create_mac_key("sessions").unwrap());
     let fingerprint = first.first_key().fingerprint();
     home.write("tickmark.toml", format!("key_fingerprint = \"{fingerprint}\"\nsession_key = \"{session}\"\n"));

@@ -198,7 +198,9 @@ fn an_edited_index_forges_no_edge_and_verify_finds_each_column() {
     let other = seal(&home, job("CTL-A", 1, "other", &["x"], "y"));
     let checked = seal(&home, check("CTL-A", 1, &["pass"], "y"));
     let id = seal(&home, job("CTL-A", 2, "clean", &["bronze"], "silver"));
-    for column in tickmark_archive::index::LINEAGE_COLUMNS {
+    let hashes = ["input_hash", "input_hashes", "output_hash", "file_hash"];
+    let of_jobs = ["job_id", "envelope_run_id", "envelope_time", "prompt_version", "parent_invocation"];
+    for column in hashes.into_iter().chain(of_jobs) {
         let copy = home.copy();
         copy.index()
             .execute(&format!("UPDATE evidence_index SET {column} = 'z' WHERE evidence_id = ?"), [&id])

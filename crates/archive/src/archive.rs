@@ -10,12 +10,12 @@ use tickmark_evidence::{
     ControlId, Digest, LogName,
     catalog::{Catalog, Heads, KeyStatus},
     checkpoint::Checkpoint,
-    entry::{Entry, Mac},
+    entry::{Body, Entry, Leaf, Mac, Sealed},
     heads::{HeadOpening, HeadsTree},
     layout,
     merkle::Head,
     proof::Found,
-    record::{Signature, signed_message},
+    record::Signature,
     run::ObjectRef,
     verdict::{Doubt, require},
 };
@@ -25,8 +25,11 @@ use crate::{
     keys::MacChecker,
     locked,
     log::{Proven, Tip},
+    overlap::{self, Overlap},
     stamp::Authority,
     store::{Listed, Reader, ReplicaUse, Shadowed, Want},
+    trail::beyond_limit,
+    vault::unless_damaged,
 };
 
 /// The verified catalog at its newest checkpoint.
@@ -36,6 +39,18 @@ pub struct CatalogView {
     pub entries: Vec<Entry>,
     catalog: Catalog,
     key: String,
+}
+
+impl CatalogView {
+    /// The entries of one kind among the first `size`, oldest first.
+    pub(crate) fn bodies<B: Body>(&self, size: u64) -> Result<Vec<Sealed<B>>> {
+        let entries = (0..size).zip(&self.entries).filter(|(_, it)| Leaf::parse(&it.leaf).is_ok_and(|it| it.is::<B>()));
+        entries.map(|(index, it)| Ok(it.open(index)?)).collect()
+    }
+
+    pub(crate) fn extends(&self, old: Head) -> bool {
+        old.is_prefix_of(&Vec::from_iter(self.entries.iter().map(Entry::hash)))
+    }
 }
 
 impl Deref for CatalogView {
@@ -145,15 +160,9 @@ impl Archive {
         let snapshot = snapshot.map_or_else(|| log.rebuild(checkpoint.head), Ok)?;
         let (entries, key) = (snapshot.entries()?, listed.key);
         let catalog = Catalog::verify(entries.iter().map(Entry::opened), &checkpoint)?;
-        self.check_first_key(&catalog)?;
+        let (found, ours) = (catalog.first_key().fingerprint(), self.fingerprint);
+        require(found == ours, || format!("the catalog's first key has the fingerprint {found}, not {ours}"))?;
         Ok(locked(&self.catalog).insert(Arc::new(CatalogView { checkpoint, entries, catalog, key })).clone())
-    }
-
-    pub(crate) fn check_first_key(&self, catalog: &Catalog) -> Result<(), Doubt> {
-        let found = catalog.first_key().fingerprint();
-        require(found == self.fingerprint, || {
-            format!("the catalog's first key has the fingerprint {found}, not {}", self.fingerprint)
-        })
     }
 
     /// Every log that the catalog lists or the store holds, but for the catalog itself.
@@ -216,7 +225,7 @@ impl Archive {
     pub fn check_signer(&self, catalog: &Catalog, log: &LogName, checkpoint: &Checkpoint) -> Result<()> {
         match catalog.signer_of(log, checkpoint).map_err(|doubt| doubt.about(log))? {
             KeyStatus::Retired { by, .. } if self.pinned(catalog, log, by)? != Some(checkpoint.head) => {
-                Err(Error::Damaged(format!("{log}: a retired key signed beyond what it may vouch for")))
+                Err(beyond_limit(log))
             }
             _ => Ok(()),
         }
@@ -234,11 +243,13 @@ impl Archive {
     }
 
     pub(crate) fn last_pinned(&self, catalog: &Catalog, log: &LogName) -> Result<Option<Head>> {
-        match catalog.last_pin(catalog.head.size).map(|index| self.pinned(catalog, log, index)) {
-            // Lost heads are a finding, but no reason to stop sealing and reading every log.
-            None | Some(Err(Error::Damaged(_))) => Ok(None),
-            Some(pinned) => pinned,
-        }
+        // Lost heads are a finding, but no reason to stop sealing and reading every log.
+        Ok(unless_damaged(self.pinned_below(catalog, log, catalog.head.size))?.flatten())
+    }
+
+    /// The log's head in the last heads of a catalog of `size` entries.
+    pub(crate) fn pinned_below(&self, catalog: &Catalog, log: &LogName, size: u64) -> Result<Option<Head>> {
+        catalog.last_pin(size).map_or(Ok(None), |index| self.pinned(catalog, log, index))
     }
 
     /// The heads that the catalog's entry `index` pins.
@@ -282,6 +293,11 @@ impl Archive {
         self.store.is_remote()
     }
 
+    /// How to make many reads.
+    pub(crate) fn requests(&self) -> Overlap {
+        overlap::requests(self.is_remote())
+    }
+
     pub fn replica_use(&self) -> Option<ReplicaUse> {
         self.store.replica_use()
     }
@@ -293,10 +309,6 @@ impl Archive {
     }
 
     /// An object as it is now, for a verifier to judge.
-    pub fn find(&self, object: &ObjectRef) -> Found {
-        Self::found(self.get(object))
-    }
-
     pub fn found(read: Result<Option<Vec<u8>>>) -> Found {
         match read {
             Ok(Some(bytes)) => Found::Text(String::from_utf8_lossy(&bytes).into_owned()),
@@ -313,10 +325,6 @@ impl Archive {
         let matches = self.macs.verify_mac(&mac.key_id, message, mac.value);
         require(matches.map_err(|error| Doubt::Unchecked(error.to_string()))?, || "its MAC does not match".into())?;
         Ok(status)
-    }
-
-    pub fn check_record_mac(&self, catalog: &Catalog, stored: &[u8]) -> Result<(), Doubt> {
-        self.check_signature(catalog, signed_message(stored))
     }
 
     pub(crate) fn check_signature(&self, catalog: &Catalog, signed: Option<(Signature, Digest)>) -> Result<(), Doubt> {

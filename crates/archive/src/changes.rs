@@ -30,15 +30,12 @@ impl Archive {
         if window.start >= window.end {
             return Ok(Background::default());
         }
-        let listing = view.log.concerning::<Run>(window)?;
-        if let Some(why) = listing.damage {
-            return Err(Error::Damaged(why));
-        }
-        let users: BTreeMap<_, _> = listing.bodies.iter().map(|run| (run.body.rules.sha256, run)).collect();
+        let earlier_runs = view.log.concerning::<Run>(window)?.intact()?;
+        let users: BTreeMap<_, _> = earlier_runs.iter().map(|run| (run.body.rules.sha256, run)).collect();
         let open = |(digest, run): (_, &Sealed<Run>)| {
             Ok((digest, run.body.open_rules(&self.get_of_run(run, &run.body.rules)?)?))
         };
         let rule_sets = users.into_iter().map(open).collect::<Result<_>>()?;
-        Ok(Background { earlier_runs: listing.bodies, rule_sets, ..Background::default() })
+        Ok(Background { earlier_runs, rule_sets, ..Background::default() })
     }
 }

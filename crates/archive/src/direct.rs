@@ -35,8 +35,7 @@ pub struct DirectAccess {
 impl Snapshot<'_> {
     /// The imports that concern `window`: all of them, or else an error.
     pub fn imports(&self, window: Window) -> Result<Vec<Sealed<Import>>> {
-        let listing = self.concerning(window)?;
-        listing.damage.map_or(Ok(listing.bodies), |why| Err(Error::Damaged(why)))
+        self.concerning(window)?.intact()
     }
 }
 
@@ -71,8 +70,7 @@ impl Archive {
     }
 
     fn pinned_direct(&self, catalog_size: u64) -> Result<Option<Head>> {
-        let catalog = self.catalog()?;
-        catalog.last_pin(catalog_size).map_or(Ok(None), |index| self.pinned(&catalog, &LogName::Direct, index))
+        self.pinned_below(&*self.catalog()?, &LogName::Direct, catalog_size)
     }
 
     fn pinned_imports(&self, catalog_size: u64, period: Window) -> Result<Vec<Sealed<Import>>> {

@@ -103,7 +103,7 @@ impl Archive {
     pub fn frozen(&self, CheckpointId(head): CheckpointId) -> Result<Frozen<'_>> {
         let (catalog, name) = (self.catalog()?, LogName::Catalog);
         let refuse = |why: &str| Error::Invalid(Invalid(why.into()));
-        if !head.is_prefix_of(&catalog.entries.iter().map(Entry::hash).collect::<Vec<_>>()) {
+        if !catalog.extends(head) {
             return Err(refuse(
                 "this archive's catalog does not extend that checkpoint: it is miscopied or another archive's, or the \
                  archive was rewritten; check it with `tickmark verify --against`",
@@ -125,7 +125,7 @@ impl Archive {
         keys.retain(|key| log.checkpoint_size(key).is_some_and(|size| size <= head.size));
         let read = |key: &String| self.log(log.clone()).read::<Batch>(key);
         let (mut entries, mut checkpoint) = (Vec::new(), None);
-        for batch in overlap::requests(self.store.is_remote()).try_map(&keys, read)?.into_iter().rev().flatten() {
+        for batch in self.requests().try_map(&keys, read)?.into_iter().rev().flatten() {
             entries.extend(batch.entries);
             checkpoint = Some(batch.checkpoint);
         }

@@ -119,7 +119,7 @@ impl Grants {
 impl Archive {
     /// Costs one listing unless the log has grown.
     pub fn grants(&self) -> Result<Arc<Grants>> {
-        let key = self.log(LogName::Grants).newest_key()?;
+        let key = self.log(LogName::Grants).newest()?.map(|newest| newest.key);
         let known = locked(&self.grants).clone();
         if let Some(grants) = known.clone().filter(|grants| grants.key == key) {
             return Ok(grants);

@@ -1,6 +1,6 @@
 //! A bucket in which pipelines drop results. It is no part of the archive.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::ControlFlow};
 
 use crate::{
     Result, aws,
@@ -87,29 +87,21 @@ impl Inbox {
     pub fn version_at(&self, keys: &[String], second: i64) -> Result<Option<(String, Option<String>)>> {
         let mut found = Vec::new();
         for prefix in keys.iter().flat_map(|key| [key.clone(), format!("{KEPT}{key}/")]) {
-            let mut request = self.0.client.list_object_versions().bucket(&self.0.bucket).prefix(&prefix);
-            loop {
-                let (next, name) = (request.clone(), prefix.clone());
-                let page = run(&prefix, async move { next.send().await.map_err(|error| failed(&name, &error)) })?;
-                found.extend(page.versions.into_iter().flatten().filter_map(|it| {
-                    let key = it.key?;
-                    let time = match key.strip_prefix(&prefix)? {
-                        "" => it.last_modified.map_or(0, |at| at.secs()),
+            self.0.histories(&prefix, &mut |history| {
+                found.extend(history.versions.into_iter().rev().filter_map(|it| {
+                    let time = match history.key.strip_prefix(&prefix)? {
+                        "" => it.stored_at.second(),
                         time => time.parse().ok().filter(|_| prefix.ends_with('/'))?,
                     };
-                    Some((time, key, it.version_id))
+                    Some((time, history.key.clone(), it.id))
                 }));
-                if page.is_truncated != Some(true) {
-                    break;
-                }
-                request =
-                    request.set_key_marker(page.next_key_marker).set_version_id_marker(page.next_version_id_marker);
-            }
+                ControlFlow::Continue(())
+            })?;
         }
-        // S3 lists the newest first, which decides within one second.
+        // They were found newest first, which decides within one second.
         found.reverse();
         found.sort_by_key(|(time, ..)| *time);
         let chosen = found.iter().rfind(|(time, ..)| *time <= second).or(found.first());
-        Ok(chosen.map(|(_, key, version)| (key.clone(), version.clone().filter(|id| id != "null"))))
+        Ok(chosen.map(|(_, key, version)| (key.clone(), Some(version.clone()).filter(|id| id != "null"))))
     }
 }

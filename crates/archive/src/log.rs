@@ -100,13 +100,9 @@ impl<'a> Log<'a> {
         self.store.first(&self.name.checkpoints_prefix(), &|key| self.name.checkpoint_size(key).is_some())
     }
 
-    pub(crate) fn newest_key(&self) -> Result<Option<String>> {
-        Ok(self.newest()?.map(|newest| newest.key))
-    }
-
     /// The size of its newest checkpoint, going by the key alone.
     pub fn newest_size(&self) -> Result<u64> {
-        Ok(self.newest_key()?.and_then(|key| self.name.checkpoint_size(&key)).unwrap_or(0))
+        Ok(self.newest()?.and_then(|it| self.name.checkpoint_size(&it.key)).unwrap_or(0))
     }
 
     /// Whether an entry is committed that no checkpoint covers yet.
@@ -184,6 +180,12 @@ impl<'a> Log<'a> {
 pub struct Listing<B> {
     pub bodies: Vec<Sealed<B>>,
     pub damage: Option<String>,
+}
+
+impl<B> Listing<B> {
+    pub(crate) fn intact(self) -> Result<Vec<Sealed<B>>> {
+        self.damage.map_or(Ok(self.bodies), |why| Err(Error::Damaged(why)))
+    }
 }
 
 /// A log's tree at one size.
@@ -274,6 +276,11 @@ impl<'a> Snapshot<'a> {
         (0..).zip(&self.spans).filter(move |(_, span)| overlaps(span)).map(|(tile, _)| tile)
     }
 
+    /// Of the unfinished tile too.
+    pub(crate) fn tile_root(&self, tile: u64) -> Digest {
+        self.tree.tiles().get(tile as usize).copied().unwrap_or_else(|| merkle::root_of(self.tree.tail()))
+    }
+
     /// The stored tile, if its leaves are the tree's.
     pub(crate) fn whole_tile(&self, tile: u64) -> Result<Option<Vec<Entry>>> {
         let Some(root) = self.tree.tiles().get(tile as usize) else { return Ok(None) };
@@ -299,7 +306,7 @@ impl<'a> Snapshot<'a> {
         tiles: impl IntoIterator<Item = u64>,
         read: impl Fn(u64) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        overlap::requests(self.log.store.is_remote()).try_map(&Vec::from_iter(tiles), |tile| read(*tile))
+        self.log.archive.requests().try_map(&Vec::from_iter(tiles), |tile| read(*tile))
     }
 
     /// Every entry, each one whole and in the tree, or else an error.
@@ -377,8 +384,7 @@ impl<'a> Snapshot<'a> {
             return (tile * TILE..).zip(entries.into_iter().map(Some)).map(check).collect();
         }
         let entries: Vec<_> = (tile * TILE..).zip(self.loose_entries(tile)?).map(check).collect::<Result<_>>()?;
-        let root = self.tree.tiles().get(tile as usize).copied().unwrap_or_else(|| merkle::root_of(self.tree.tail()));
-        if root_of(entries.iter().map(|(.., entry)| entry)) != root {
+        if root_of(entries.iter().map(|(.., entry)| entry)) != self.tile_root(tile) {
             return Err(Error::Damaged(format!("an entry from {} on was changed", self.subject(tile * TILE))));
         }
         Ok(entries)
@@ -444,7 +450,7 @@ impl<'a> Snapshot<'a> {
     }
 
     fn standing_bodies<B: Body + Send>(&self, indexes: &[u64]) -> Result<Vec<Sealed<B>>> {
-        overlap::requests(self.log.store.is_remote()).try_map(indexes, |index| self.standing_body(*index))
+        self.log.archive.requests().try_map(indexes, |index| self.standing_body(*index))
     }
 
     pub fn schedule(&self) -> Result<Schedule> {

@@ -12,7 +12,7 @@ use tickmark_evidence::{
     Digest, LogName, Time,
     delegation::Delegation,
     entry::{Body, Entry, Leaf, Sealed},
-    merkle::{self, TILE},
+    merkle::TILE,
     run::Run,
     schedule::Schedule,
     time::Window,
@@ -52,10 +52,6 @@ struct Kept {
 #[derive(Default)]
 pub struct Outlines(Mutex<Kept>);
 
-fn root_of(log: &Snapshot, tile: u64) -> Digest {
-    log.tree.tiles().get(tile as usize).copied().unwrap_or_else(|| merkle::root_of(log.tree.tail()))
-}
-
 fn runs_in(tile: u64, lines: &[Line], window: Window) -> impl Iterator<Item = (u64, RunLine)> {
     let runs = (tile * TILE..).zip(lines).filter_map(|(index, line)| Some((index, line.run?)));
     runs.filter(move |(_, run)| window.holds(run.slot_time))
@@ -68,7 +64,7 @@ impl Outlines {
 
     /// `None` if the tile is damaged.
     fn outline(&self, log: &Snapshot, tile: u64) -> Result<Option<Arc<[Line]>>> {
-        let root = root_of(log, tile);
+        let root = log.tile_root(tile);
         if let Some(lines) = self.recall(root) {
             return Ok(Some(lines));
         }
@@ -139,7 +135,7 @@ impl Outlines {
     pub fn known_runs(&self, log: &Snapshot, window: Window) -> Vec<u64> {
         let mut found = Vec::new();
         for tile in log.tiles_concerning(window) {
-            if let Some(lines) = self.recall(root_of(log, tile)) {
+            if let Some(lines) = self.recall(log.tile_root(tile)) {
                 found.extend(runs_in(tile, &lines, window).map(|(index, _)| index));
             }
         }

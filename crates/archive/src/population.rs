@@ -39,6 +39,13 @@ impl LogView<'_> {
     pub fn freeze(&self) -> Freeze {
         Freeze { head: self.checkpoint.head, catalog_size: self.catalog.head.size }
     }
+
+    /// The slot times that concern `period`, or all times.
+    pub(crate) fn reach(&self, period: Option<Period>) -> Result<Window> {
+        let Some(period) = period else { return Ok(Window::ALL) };
+        let schedule = self.log.schedule()?;
+        Ok(schedule.reach(schedule.window(period.days(self.catalog.settings().fiscal))))
+    }
 }
 
 impl Archive {
@@ -63,14 +70,10 @@ impl Archive {
                 .take_while(|it| Leaf::parse(&it.leaf).is_ok_and(|leaf| leaf.sealed_at <= sealed_at));
             return Ok(Freeze { head: checkpoint.head, catalog_size: earlier.count().max(1) as u64 });
         }
-        if !checkpoint.head.is_prefix_of(&catalog.entries.iter().map(Entry::hash).collect::<Vec<_>>()) {
+        if !catalog.extends(checkpoint.head) {
             return Err(Error::Damaged("the catalog does not extend that checkpoint".into()));
         }
-        let head = catalog
-            .last_pin(checkpoint.head.size)
-            .map(|index| self.pinned(catalog, name, index))
-            .transpose()?
-            .flatten();
+        let head = self.pinned_below(catalog, name, checkpoint.head.size)?;
         let head = head.ok_or_else(|| refuse(format!("{name} did not exist at that checkpoint; give a later one")))?;
         Ok(Freeze { head, catalog_size: checkpoint.head.size })
     }
@@ -119,7 +122,7 @@ impl Archive {
         };
         self.check_view(view).or_else(&mut noting)?;
         let delegations = log.delegations().or_else(|error| noting(error).map(|()| Vec::new()))?;
-        let pinned = catalog.last_pin(freeze.catalog_size).map_or(Ok(None), |index| self.pinned(catalog, name, index));
+        let pinned = self.pinned_below(catalog, name, freeze.catalog_size);
         let pinned = pinned.or_else(|error| noting(error).map(|()| None))?;
         let mut rule_sets = BTreeMap::new();
         for (digest, run) in runs.bodies.iter().map(|run| (run.body.rules.sha256, run)).collect::<BTreeMap<_, _>>() {
@@ -194,15 +197,14 @@ impl Archive {
     ) -> Result<PopulationProof> {
         let (reach, look_back) =
             (population.schedule.reach(population.window), population.look_back().shared_with(allowed));
+        let is_needed = |it: &Leaf| match it.is::<SignOff>() {
+            true => it.is_sign_off_within(population.window),
+            false => it.is::<Definition>() || it.is::<Delegation>() || it.from.is_some() && it.concerns(reach),
+        };
         let read = |tile| {
             let split = |(index, entry): (u64, Option<Entry>)| {
                 let entry = entry?;
-                let leaf = Leaf::parse(&entry.leaf).ok().map(|it| match () {
-                    () if it.is::<SignOff>() => (it.is_sign_off_within(population.window), it),
-                    () => {
-                        (it.is::<Definition>() || it.is::<Delegation>() || it.from.is_some() && it.concerns(reach), it)
-                    }
-                });
+                let leaf = Leaf::parse(&entry.leaf).ok().map(|it| (is_needed(&it), it));
                 let leaf = leaf.filter(|(is_needed, it)| *is_needed || it.is::<Run>() && it.concerns(look_back));
                 // A body that is not the leaf's could be anything, from any control.
                 let opened = leaf.filter(|(_, leaf)| leaf.digest == entry.opening.digest()).map(|(is_needed, leaf)| {

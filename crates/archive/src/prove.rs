@@ -10,11 +10,12 @@ use tickmark_evidence::{
     merkle::{TILE, Tree},
     population::PopulationProof,
     proof::{Anchor, Found, Leaves, Pin, RunObjects},
+    record::signed_message,
     run::{ListedRecord, ObjectRef, Run},
     verdict::Doubt,
 };
 
-use crate::{Archive, CatalogView, LogView, Result, locked, overlap, vault::unless_damaged};
+use crate::{Archive, CatalogView, LogView, Result, keys::map_at_once, locked, vault::unless_damaged};
 
 /// Some 30 MB: half a year of daily heads for each of 250 controls.
 const OPENINGS_KEPT: usize = 50_000;
@@ -85,10 +86,8 @@ impl Archive {
         let wanted = indexes.iter().filter(|index| !proof.anchor.pins.contains_key(index));
         let mut openings: BTreeMap<u64, Option<HeadOpening>> = wanted.map(|index| (*index, recall(*index))).collect();
         let unread: Vec<_> = openings.iter().filter(|(_, it)| it.is_none()).map(|(index, _)| *index).collect();
-        let read = |index: &u64| {
-            Ok::<_, crate::Error>(unless_damaged(self.read_heads(&view.catalog, *index))?.map(|it| it.open(name)))
-        };
-        for (index, opening) in unread.iter().zip(overlap::requests(self.store.is_remote()).try_map(&unread, read)?) {
+        let read = |index: &u64| unless_damaged(self.read_heads(&view.catalog, *index).map(|it| it.open(name)));
+        for (index, opening) in unread.iter().zip(self.requests().try_map(&unread, read)?) {
             let mut kept = locked(&self.openings);
             if kept.len() >= OPENINGS_KEPT {
                 kept.clear();
@@ -118,7 +117,7 @@ impl Archive {
 
     /// The object if it is as sealed, and otherwise only its digest, as it could now be another control's.
     pub(crate) fn find_sealed(&self, object: &ObjectRef) -> Found {
-        match self.find(object) {
+        match Self::found(self.get(object)) {
             Found::Text(text) if Digest::of(&text) != object.sha256 => another(&text),
             found => found,
         }
@@ -137,14 +136,10 @@ impl Archive {
         if objects.records.is_empty() {
             return Err(Doubt::Unchecked("there is no record to check".into()));
         }
-        let doubts = crate::keys::map_at_once(
-            &catalog.keys().records,
-            &Vec::from_iter(&objects.records),
-            |(position, found)| {
-                let checked = found.bytes().and_then(|bytes| self.check_record_mac(catalog, bytes));
-                checked.err().map(|doubt| doubt.about(format!("record {}", *position + 1)))
-            },
-        );
+        let doubts = map_at_once(&catalog.keys().records, &Vec::from_iter(&objects.records), |(position, found)| {
+            let checked = found.bytes().and_then(|bytes| self.check_signature(catalog, signed_message(bytes)));
+            checked.err().map(|doubt| doubt.about(format!("record {}", *position + 1)))
+        });
         doubts.into_iter().flatten().min_by_key(|doubt| matches!(doubt, Doubt::Unchecked(_))).map_or(Ok(()), Err)
     }
 }

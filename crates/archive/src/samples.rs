@@ -116,11 +116,10 @@ impl Archive {
             };
             let Ok(manifest) = manifest else { return Ok(true) };
             let listed = if with_records { &manifest.records[..] } else { &[] };
-            let records =
-                overlap::requests(self.store.is_remote()).map(listed, |it| match self.get_of_run(run, &it.object) {
-                    Ok(bytes) => Ok(run.body.open_record(it, &bytes).is_err()),
-                    failed => is_damage(failed),
-                });
+            let records = self.requests().map(listed, |it| match self.get_of_run(run, &it.object) {
+                Ok(bytes) => Ok(run.body.open_record(it, &bytes).is_err()),
+                failed => is_damage(failed),
+            });
             let files = manifest.attachments.iter().map(|it| &it.object).chain([&run.body.rules]);
             let files = files.map(|it| is_damage(self.get_of_run(run, it)));
             Ok(files.chain(records).collect::<Result<Vec<_>>>()?.contains(&true))

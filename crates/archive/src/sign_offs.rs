@@ -12,7 +12,7 @@ use tickmark_evidence::{
     time::Window,
 };
 
-use crate::{Archive, Error, LogView, Result, Snapshot, overlap};
+use crate::{Archive, Error, LogView, Result, Snapshot};
 
 impl Snapshot<'_> {
     /// All that the packs within `window` follow from, at this size or an earlier one.
@@ -28,9 +28,7 @@ impl Snapshot<'_> {
         }
         let tiles: BTreeSet<_> =
             self.tiles_concerning(reach).chain(excerpt.definitions.iter().map(|it| it.index / TILE)).collect();
-        let tiles =
-            overlap::requests(self.log.store.is_remote()).try_map(&Vec::from_iter(tiles), |tile| self.tile(*tile))?;
-        for (index, leaf, entry) in tiles.into_iter().flatten() {
+        for (index, leaf, entry) in self.each_tile(tiles, |tile| self.tile(tile))?.into_iter().flatten() {
             if leaf.is_sign_off_within(window) {
                 let body = entry.opening.open(&leaf).map_err(|it| it.about(format!("entry {index} of {control}")))?;
                 excerpt.sign_offs.push(Sealed { index, sealed_at: leaf.sealed_at, body });

@@ -85,12 +85,7 @@ impl Vault {
         Self { archive: self.archive.stamped_by(authority), ..self }
     }
 
-    /// Makes the keys and the catalog of a new archive.
-    pub fn create(store: Arc<dyn Store>, keys: Arc<dyn Keyring>, clock: Clock, settings: &Settings) -> Result<Self> {
-        Self::create_with(store, keys, clock, settings, Named::default())
-    }
-
-    /// As [`Vault::create`], making only the keys that are not named.
+    /// Makes the catalog of a new archive, and the keys that are not named.
     pub fn create_with(
         store: Arc<dyn Store>,
         keys: Arc<dyn Keyring>,
@@ -99,12 +94,7 @@ impl Vault {
         named: Named,
     ) -> Result<Self> {
         clock.check_against(&*store)?;
-        let Named { records: Some(records), logs: Some(logs), trail: Some(trail) } =
-            named.filled(&*keys, &Purpose::ALL)?
-        else {
-            return Err(Error::Key("an archive needs a key for each purpose".into()));
-        };
-        let first = Keys { records, logs, trail, rotation: None };
+        let first = named.filled(&*keys, None, &Purpose::ALL)?;
         let now = clock.now();
         let vault = Self::new(store, keys, clock, first.logs.public_key.fingerprint());
         let mut entries = [Entry::new(settings, random()?, now), Entry::new(&first, random()?, now)];
@@ -169,8 +159,13 @@ impl Vault {
         if waiting.is_none() {
             return Ok(catalog);
         }
-        unless_damaged(self.append(&LogName::Catalog, |_| Ok(Vec::new())))?;
+        self.settle(&LogName::Catalog)?;
         self.catalog()
+    }
+
+    /// Has a valid checkpoint cover all that is committed, unless the log is damaged.
+    fn settle(&self, log: &LogName) -> Result<()> {
+        unless_damaged(self.append(log, |_| Ok(Vec::new()))).map(drop)
     }
 
     pub fn append_one(&self, name: &LogName, body: &impl Body) -> Result<Option<Checkpoint>> {
@@ -197,11 +192,8 @@ impl Vault {
         self.finish_rotation()?;
         // An entry that a crash left without its checkpoint would look dated back once these heads lacked it.
         let logs: Vec<_> = self.controls(&*self.catalog()?)?.into_iter().map(LogName::Control).collect();
-        let waiting = overlap::requests(self.store.is_remote())
-            .try_map(&logs, |log| self.log(log.clone()).has_waiting_entry())?;
-        for (log, _) in logs.iter().zip(waiting).filter(|(_, is_waiting)| *is_waiting) {
-            unless_damaged(self.append(log, |_| Ok(Vec::new())))?;
-        }
+        let waiting = self.requests().try_map(&logs, |log| self.log(log.clone()).has_waiting_entry())?;
+        logs.iter().zip(waiting).filter(|(_, is_waiting)| *is_waiting).try_for_each(|(log, _)| self.settle(log))?;
         let checkpoint =
             self.append(&LogName::Catalog, |writer| Ok::<_, Error>(vec![entry(writer, self.store_heads(writer)?)?]))?;
         let checkpoint = checkpoint.ok_or_else(|| Error::Damaged("the catalog is empty".into()))?;
@@ -260,7 +252,7 @@ impl Vault {
         }
         let (logs, mut damaged_trails) = (Vec::from_iter(self.logs(&catalog)?), 0);
         let read = |log: &LogName| unless_damaged(self.head_after(&catalog, log, heads.get(log).copied()));
-        let read = overlap::requests(self.store.is_remote()).try_map(&logs, read)?;
+        let read = self.requests().try_map(&logs, read)?;
         for (log, head) in logs.into_iter().zip(read) {
             // A log that is damaged, cut or rewritten keeps its old head, or pinning would launder it.
             match head {
@@ -292,23 +284,13 @@ impl Vault {
         Ok(old.map_or(Ok(true), |old| snapshot.extends(old))?.then_some(checkpoint.head))
     }
 
-    /// Names a new key for each purpose. Old keys stay, to check what they made.
-    pub fn rotate(&self, purposes: &[Purpose]) -> Result<Keys> {
-        self.rotate_to(Named::default(), purposes)
-    }
-
-    /// Takes the named keys, and makes new ones for the other `purposes`.
+    /// Takes the named keys, and makes new ones for the other `purposes`. Old keys stay, to check what they made.
     pub fn rotate_to(&self, named: Named, purposes: &[Purpose]) -> Result<Keys> {
         self.settle_all()?;
         let catalog = self.catalog()?;
         named.check(&*self.keys, Some(&catalog))?;
-        let (old, Named { records, logs, trail }) = (catalog.keys(), named.filled(&*self.keys, purposes)?);
-        let mut new = Keys {
-            records: records.unwrap_or_else(|| old.records.clone()),
-            logs: logs.unwrap_or_else(|| old.logs.clone()),
-            trail: trail.unwrap_or_else(|| old.trail.clone()),
-            rotation: None,
-        };
+        let old = catalog.keys();
+        let mut new = named.filled(&*self.keys, Some(old), purposes)?;
         self.append(&LogName::Catalog, |writer| -> Result<_> {
             let heads = self.store_heads(writer)?;
             let statement =
@@ -332,10 +314,7 @@ impl Vault {
 
     pub(crate) fn settle_all(&self) -> Result<()> {
         let logs = self.logs(&*self.catalog()?)?.into_iter().filter(|log| !matches!(log, LogName::Trail(_)));
-        for log in [LogName::Catalog].into_iter().chain(logs) {
-            unless_damaged(self.append(&log, |_| Ok(Vec::new())))?;
-        }
-        Ok(())
+        [LogName::Catalog].into_iter().chain(logs).try_for_each(|log| self.settle(&log))
     }
 }
 

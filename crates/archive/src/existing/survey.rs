@@ -16,11 +16,10 @@ use super::{Examined, Existing, ExistingQuery, ExistingRow};
 use crate::{
     Result,
     store::Shadowed,
-    verify::{Finding, Kind, Report},
+    verify::{Kind, Report},
 };
 
 /// A record whose MAC matches, and whose digest does where the index has one.
-#[derive(Debug)]
 pub struct Genuine {
     pub evidence_id: String,
     pub key: String,
@@ -78,15 +77,14 @@ impl Existing {
             }
             let window = control.as_ref().map_or(Ok(Window::ALL), window)?;
             candidates.retain(|it| window == Window::ALL || it.times().any(|time| window.holds(time)));
-            let check = |candidate| {
+            let outcomes = self.overlap().map(&candidates, |candidate| {
                 progress(1);
                 self.check(candidate, &shadowed)
-            };
-            let outcomes = self.overlap().map(&candidates, check);
+            });
             for Candidate { id, key, .. } in &candidates {
                 if let Some(it) = shadowed.get(key).filter(|it| !it.delete_markers.is_empty()) {
                     let detail = format!("a delete marker was put on {key} ({})", it.delete_markers.join(", "));
-                    report.findings.push(Finding::new(Kind::DeleteMarker, id, detail));
+                    report.find(Kind::DeleteMarker, id, detail);
                 }
             }
             let surveyed = judge(&candidates, outcomes, report);
@@ -159,24 +157,20 @@ fn judge(candidates: &[Candidate], outcomes: Vec<Outcome>, report: &mut Report) 
         }
         report.existing_records += 1;
         if candidate.row.is_none() {
-            report.findings.push(Finding::new(
-                Kind::ExistingRowMissing,
-                id,
-                format!("no row of the index has this id and the key {key}"),
-            ));
+            report.find(Kind::ExistingRowMissing, id, format!("no row of the index has this id and the key {key}"));
         }
         match genuine {
             Ok(genuine) => {
                 if !differences.is_empty() {
                     let detail = format!("the index contradicts the signed record in {}", differences.join(", "));
-                    report.findings.push(Finding::new(Kind::ExistingRowChanged, id, detail));
+                    report.find(Kind::ExistingRowChanged, id, detail);
                 }
                 by_id.entry(id).or_default().push(genuine);
             }
             Err((kind, doubt)) => {
                 surveyed.doubtful.extend(candidate.times().chain(time));
                 match doubt {
-                    Doubt::Failed(why) => report.findings.push(Finding::new(kind, id, format!("{key}: {why}"))),
+                    Doubt::Failed(why) => report.find(kind, id, format!("{key}: {why}")),
                     Doubt::Unchecked(why) => report.add_unchecked(id.clone(), why),
                 }
             }
@@ -187,7 +181,7 @@ fn judge(candidates: &[Candidate], outcomes: Vec<Outcome>, report: &mut Report) 
             surveyed.genuine.push(copies.swap_remove(0));
         } else {
             surveyed.doubtful.extend(copies.iter().map(|it| it.time));
-            report.findings.push(Finding::new(Kind::ExistingRecordChanged, id, "two different records have this id"));
+            report.find(Kind::ExistingRecordChanged, id, "two different records have this id");
         }
     }
     surveyed.genuine.sort_by(|a, b| (a.time, &a.evidence_id).cmp(&(b.time, &b.evidence_id)));

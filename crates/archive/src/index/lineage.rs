@@ -8,18 +8,6 @@ use tickmark_evidence::{
 
 use super::Row;
 
-pub const LINEAGE_COLUMNS: [&str; 9] = [
-    "input_hash",
-    "input_hashes",
-    "output_hash",
-    "file_hash",
-    "job_id",
-    "envelope_run_id",
-    "envelope_time",
-    "prompt_version",
-    "parent_invocation",
-];
-
 /// What a search can match exactly. Only `Hash` is found in checks too.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Field {

@@ -5,11 +5,10 @@ mod repair;
 mod row;
 pub mod snowflake;
 mod sqlite;
-mod sqlite_scan;
 
 use std::{collections::HashMap, sync::Arc};
 
-pub use lineage::{Field, LINEAGE_COLUMNS};
+pub use lineage::Field;
 pub(crate) use repair::OTHER_COLUMNS;
 pub use row::{Cells, Column, Row};
 pub use snowflake::{Snowflake, SnowflakeSettings};

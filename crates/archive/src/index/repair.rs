@@ -2,12 +2,7 @@
 //!
 //! A row that was edited leaves a sound database. It is never replaced here, as `verify` must be able to report it.
 
-use std::{
-    collections::HashMap,
-    fs::{self, File},
-    io::ErrorKind,
-    path::Path,
-};
+use std::{collections::HashMap, fs::File, path::Path};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use tickmark_evidence::{ControlId, LogName};
@@ -77,15 +72,7 @@ fn empty_if_broken(archive: &Archive, index: &dyn Index) -> Result<()> {
     match state_of(file)? {
         State::Sound => return Ok(()),
         State::LacksTables => {}
-        State::Unusable => {
-            for suffix in ["-wal", "-shm", ""] {
-                let mut path = file.as_os_str().to_owned();
-                path.push(suffix);
-                if let Some(cause) = fs::remove_file(path).err().filter(|it| it.kind() != ErrorKind::NotFound) {
-                    return Err(Error::Index(format!("cannot delete its file: {cause}")));
-                }
-            }
-        }
+        State::Unusable => super::sqlite::delete(file)?,
     }
     index.reset()?;
     tracing::warn!("the search index was missing or corrupt, and is being rebuilt from the archive");

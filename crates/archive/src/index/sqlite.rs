@@ -3,8 +3,16 @@
 mod readers;
 mod search;
 
-use std::{borrow::Cow, collections::HashMap, fs, path::PathBuf, time::Duration};
+use std::{
+    borrow::Cow,
+    collections::HashMap,
+    fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
+use rayon::prelude::*;
 use rusqlite::{
     Connection, OpenFlags, OptionalExtension, TransactionBehavior, params, params_from_iter, types::ValueRef,
 };
@@ -21,7 +29,6 @@ const SCHEMA: &str = include_str!("sqlite.sql");
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Holds the file open only while it is in use, so that it can be deleted and rebuilt beside a running server.
-#[derive(Debug)]
 pub struct Sqlite {
     path: PathBuf,
     readers: readers::Readers,
@@ -55,7 +62,19 @@ impl Sqlite {
     }
 }
 
-pub(super) fn text<'a>(row: &'a rusqlite::Row, column: usize) -> Option<Cow<'a, str>> {
+/// With its write-ahead log.
+pub(super) fn delete(file: &Path) -> Result<()> {
+    for suffix in ["-wal", "-shm", ""] {
+        let mut path = file.as_os_str().to_owned();
+        path.push(suffix);
+        if let Some(cause) = fs::remove_file(path).err().filter(|it| it.kind() != ErrorKind::NotFound) {
+            return Err(Error::Index(format!("cannot delete its file: {cause}")));
+        }
+    }
+    Ok(())
+}
+
+fn text<'a>(row: &'a rusqlite::Row, column: usize) -> Option<Cow<'a, str>> {
     match row.get_ref(column).ok()? {
         ValueRef::Null => None,
         ValueRef::Integer(number) => Some(number.to_string().into()),
@@ -82,11 +101,7 @@ fn cursors(connection: &Connection) -> Result<HashMap<String, u64>> {
 
 impl Index for Sqlite {
     fn cursor(&self, control: &ControlId) -> Result<u64> {
-        if !self.path.exists() {
-            return Ok(0);
-        }
-        let sql = "SELECT entries FROM index_cursor WHERE control_id = ?";
-        Ok(self.read()?.query_row(sql, [control.as_str()], |row| Ok(number(row, 0))).optional()?.unwrap_or(0))
+        Ok(self.cursors(std::slice::from_ref(control))?[0])
     }
 
     fn cursors(&self, controls: &[ControlId]) -> Result<Vec<u64>> {
@@ -138,8 +153,33 @@ impl Index for Sqlite {
         Ok(counts)
     }
 
-    fn scan(&self, selection: Selection, visit: &(dyn Fn(&Cells) + Sync)) -> Result<()> {
-        super::sqlite_scan::scan(&|| self.read(), selection, visit)
+    fn scan(&self, Selection { control, window }: Selection, visit: &(dyn Fn(&Cells) + Sync)) -> Result<()> {
+        let read = |condition: &str, mut values: Vec<String>| {
+            let connection = self.read()?;
+            let mut sql = format!("SELECT {} FROM evidence_index WHERE {condition}", names());
+            if let Some(window) = window {
+                sql += " AND slot_time >= ? AND slot_time < ?";
+                values.extend([window.start.to_string(), window.end.to_string()]);
+            }
+            let mut select = connection.prepare(&sql)?;
+            let mut rows = select.query(params_from_iter(values))?;
+            while let Some(row) = rows.next()? {
+                visit(&std::array::from_fn(|column| text(row, column)));
+            }
+            Ok(())
+        };
+        if let Some(control) = control {
+            return read("control_id = ?", vec![control.to_string()]);
+        }
+        let sql = "SELECT max(coalesce(max(rowid), 0), 0) FROM evidence_index";
+        let last: i64 = self.read()?.query_row(sql, [], |row| row.get(0))?;
+        let shares = rayon::current_num_threads().min(8) as i64;
+        (0..shares).into_par_iter().try_for_each(|share| {
+            // The outer shares are open-ended, as anyone may have chosen a row's number.
+            let from = if share == 0 { i64::MIN } else { last / shares * share + 1 };
+            let to = if share + 1 == shares { i64::MAX } else { last / shares * (share + 1) };
+            read(&format!("rowid BETWEEN {from} AND {to}"), Vec::new())
+        })
     }
 
     fn reset(&self) -> Result<()> {
@@ -147,18 +187,12 @@ impl Index for Sqlite {
             "BEGIN IMMEDIATE; DROP TABLE IF EXISTS evidence_index; DROP TABLE IF EXISTS index_cursor; COMMIT";
         // Dropping is safe beside other processes. Deleting the files is for a database too broken for that.
         if self.read().and_then(|connection| Ok(connection.execute_batch(drop_tables)?)).is_err() {
-            for suffix in ["-wal", "-shm", ""] {
-                let mut path = self.path.clone().into_os_string();
-                path.push(suffix);
-                if fs::exists(&path).unwrap_or(true) {
-                    fs::remove_file(&path).map_err(|cause| Error::Index(format!("cannot delete its file: {cause}")))?;
-                }
-            }
+            delete(&self.path)?;
         }
         self.write().map(drop)
     }
 
-    fn file(&self) -> Option<&std::path::Path> {
+    fn file(&self) -> Option<&Path> {
         Some(&self.path)
     }
 }

@@ -66,22 +66,6 @@ impl KeyFiles {
         Ok(secret)
     }
 
-    fn create(&self, label: &str) -> Result<String> {
-        let key_id = format!("{label}-{}", random()?.short());
-        let (path, secret) = (self.path(&key_id)?, random()?);
-        let write = || -> io::Result<()> {
-            fs::create_dir_all(&self.folder)?;
-            // A temporary file is born with mode 0600.
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-            writeln!(file, "{secret}")?;
-            file.as_file().sync_all()?;
-            file.persist_noclobber(&path)?;
-            File::open(&self.folder)?.sync_all()
-        };
-        write().map_err(|cause| Error::Key(format!("cannot write {}: {cause}", path.display())))?;
-        Ok(key_id)
-    }
-
     fn hmac(&self, key_id: &str, message: Digest) -> Result<Hmac<Sha256>> {
         Ok(self.secret(key_id)?.keyed.clone().chain_update(message.0))
     }
@@ -109,11 +93,24 @@ impl Keyring for KeyFiles {
     }
 
     fn create_mac_key(&self, label: &str) -> Result<String> {
-        self.create(label)
+        let key_id = format!("{label}-{}", random()?.short());
+        let (path, secret) = (self.path(&key_id)?, random()?);
+        let write = || -> io::Result<()> {
+            fs::create_dir_all(&self.folder)?;
+            // A temporary file is born with mode 0600.
+            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+            writeln!(file, "{secret}")?;
+            file.as_file().sync_all()?;
+            file.persist_noclobber(&path)?;
+            File::open(&self.folder)?.sync_all()
+        };
+        write().map_err(|cause| Error::Key(format!("cannot write {}: {cause}", path.display())))?;
+        Ok(key_id)
     }
 
     fn create_signing_key(&self, label: &str) -> Result<SigningKey> {
-        let key_id = self.create(label)?;
+        // Any 32 random bytes serve as either kind of key.
+        let key_id = self.create_mac_key(label)?;
         Ok(SigningKey { public_key: (*self.signing_key(&key_id)?.verifying_key()).try_into()?, key_id })
     }
 }

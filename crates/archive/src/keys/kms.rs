@@ -81,30 +81,6 @@ impl Kms {
         Ok(SigningKey { key_id, public_key: public_key.ok_or_else(|| malformed("GetPublicKey", key))? })
     }
 
-    /// Whether these credentials may make MACs with the key. The message is none that Tickmark would ever accept.
-    pub fn may_mac(&self, key: &str) -> Result<bool> {
-        let request = self.client(key)?.generate_mac().key_id(key).mac_algorithm(MacAlgorithmSpec::HmacSha256);
-        is_allowed("GenerateMac", key, request.message(Blob::new(PROBE)).send())
-    }
-
-    /// As [`Kms::may_mac`], for signatures.
-    pub fn may_sign(&self, key: &str) -> Result<bool> {
-        let request = self.client(key)?.sign().key_id(key).signing_algorithm(SigningAlgorithmSpec::EcdsaSha256);
-        is_allowed("Sign", key, request.message(Blob::new(PROBE)).send())
-    }
-}
-
-/// Neither a digest nor a checkpoint.
-const PROBE: &str = "tickmark doctor";
-const DENIED: &str = "AccessDeniedException";
-
-impl MacChecker for Kms {
-    fn verify_mac(&self, key_id: &str, message: Digest, mac: Digest) -> Result<bool> {
-        self.verify_message(key_id, &message.0, mac)
-    }
-}
-
-impl Kms {
     /// For a MAC over any message that KMS takes, and not only a digest.
     pub fn verify_message(&self, key_id: &str, message: &[u8], mac: Digest) -> Result<bool> {
         let request = self.client(key_id)?.verify_mac().key_id(key_id).mac_algorithm(MacAlgorithmSpec::HmacSha256);
@@ -115,6 +91,28 @@ impl Kms {
             Err(error) if error.code() == Some("KMSInvalidMacException") => Ok(false),
             Err(error) => Err(refused("VerifyMac", key_id, &error)),
         }
+    }
+
+    /// Whether these credentials may make MACs with the key. The message is none that Tickmark would ever accept.
+    pub fn may_mac(&self, key: &str) -> Result<bool> {
+        let request = self.client(key)?.generate_mac().key_id(key).mac_algorithm(MacAlgorithmSpec::HmacSha256);
+        is_allowed("GenerateMac", key, wait(request.message(Blob::new(PROBE)).send())?)
+    }
+
+    /// As [`Kms::may_mac`], for signatures.
+    pub fn may_sign(&self, key: &str) -> Result<bool> {
+        let request = self.client(key)?.sign().key_id(key).signing_algorithm(SigningAlgorithmSpec::EcdsaSha256);
+        is_allowed("Sign", key, wait(request.message(Blob::new(PROBE)).send())?)
+    }
+}
+
+/// Neither a digest nor a checkpoint.
+const PROBE: &str = "tickmark doctor";
+const DENIED: &str = "AccessDeniedException";
+
+impl MacChecker for Kms {
+    fn verify_mac(&self, key_id: &str, message: Digest, mac: Digest) -> Result<bool> {
+        self.verify_message(key_id, &message.0, mac)
     }
 }
 
@@ -161,12 +159,8 @@ fn send<T: Send + 'static, E: Fault>(
     wait(request)?.map_err(|error| refused(action, key, &error))
 }
 
-fn is_allowed<T: Send + 'static, E: Fault>(
-    action: &str,
-    key: &str,
-    request: impl Future<Output = Result<T, SdkError<E>>> + Send + 'static,
-) -> Result<bool> {
-    match wait(request)? {
+fn is_allowed<T, E: Fault>(action: &str, key: &str, answer: Result<T, SdkError<E>>) -> Result<bool> {
+    match answer {
         Ok(_) => Ok(true),
         Err(error) if error.code() == Some(DENIED) => Ok(false),
         Err(error) => Err(refused(action, key, &error)),

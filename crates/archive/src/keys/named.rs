@@ -89,17 +89,17 @@ impl Named {
         Ok(())
     }
 
-    /// With a new key from `keyring` for each of `purposes` that has none.
-    pub(crate) fn filled(mut self, keyring: &dyn Keyring, purposes: &[Purpose]) -> Result<Self> {
-        for purpose in purposes {
-            let label = purpose.name();
-            match purpose {
-                Purpose::Records if self.records.is_none() => self.records = Some(keyring.create_mac_key(label)?),
-                Purpose::Logs if self.logs.is_none() => self.logs = Some(keyring.create_signing_key(label)?),
-                Purpose::Trail if self.trail.is_none() => self.trail = Some(keyring.create_signing_key(label)?),
-                _ => {}
-            }
-        }
-        Ok(self)
+    /// These keys, new ones from `keyring` for the other `purposes`, and the `old` ones for the rest.
+    pub(crate) fn filled(self, keyring: &dyn Keyring, old: Option<&Keys>, purposes: &[Purpose]) -> Result<Keys> {
+        let kept = |purpose| old.filter(|_| !purposes.contains(&purpose)).cloned();
+        let records = self.records.or(kept(Purpose::Records).map(|old| old.records));
+        let logs = self.logs.or(kept(Purpose::Logs).map(|old| old.logs));
+        let trail = self.trail.or(kept(Purpose::Trail).map(|old| old.trail));
+        Ok(Keys {
+            records: records.map_or_else(|| keyring.create_mac_key(Purpose::Records.name()), Ok)?,
+            logs: logs.map_or_else(|| keyring.create_signing_key(Purpose::Logs.name()), Ok)?,
+            trail: trail.map_or_else(|| keyring.create_signing_key(Purpose::Trail.name()), Ok)?,
+            rotation: None,
+        })
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 use tickmark_evidence::{
     Digest, Invalid, LogName, Time,
-    entry::{Leaf, Sealed},
+    entry::Sealed,
     retention::{Hold, Horizon, horizon_after},
 };
 
@@ -55,8 +55,7 @@ impl Changed {
 impl CatalogView {
     /// The last entry of each name, released or not.
     pub fn holds(&self) -> Result<BTreeMap<String, Sealed<Hold>>> {
-        let entries = (0..).zip(&self.entries).filter(|(_, it)| Leaf::parse(&it.leaf).is_ok_and(|it| it.is::<Hold>()));
-        entries.map(|(index, it)| Ok(it.open::<Hold>(index).map(|it| (it.body.name.clone(), it))?)).collect()
+        Ok(self.bodies::<Hold>(u64::MAX)?.into_iter().map(|it| (it.body.name.clone(), it)).collect())
     }
 }
 
@@ -70,17 +69,14 @@ impl Vault {
         changed: &mut Changed,
     ) -> Result<Time> {
         let (mode, now) = (self.catalog()?.settings().retention.mode(), self.clock.now());
-        let (mut walk, until) = (Walk::new(self, extent), until.unwrap_or(Time::MIN));
+        let (mut walk, until) = (Walk::new(self, extent.clone()), until.unwrap_or(Time::MIN));
         let mut latest = Time::MIN;
-        for control in walk.controls()? {
-            let runs = walk.runs(&control)?;
-            walk.objects_of(runs, &mut |mut objects| {
-                objects.iter_mut().for_each(|it| it.until = it.until.max(until));
-                objects.retain(|it| it.until > now);
-                latest = objects.iter().map(|it| it.until).fold(latest, Time::max);
-                bucket.extend(&objects, mode).map(|changes| changed.add(changes))
-            })?;
-        }
+        walk.objects(&mut |mut objects| {
+            objects.iter_mut().for_each(|it| it.until = it.until.max(until));
+            objects.retain(|it| it.until > now);
+            latest = objects.iter().map(|it| it.until).fold(latest, Time::max);
+            bucket.extend(&objects, mode).map(|changes| changed.add(changes))
+        })?;
         let wanted = walk.lapsed.into_iter().filter(|_| until > now);
         walk.gaps.into_iter().chain(wanted).for_each(|why| changed.fail(why));
         Ok(latest)
@@ -104,8 +100,7 @@ impl Vault {
 
     /// Makes the logs outlast every sealed run, and one that is kept until `needed`.
     pub fn extend_logs(&self, bucket: &S3, needed: Time, changed: &mut Changed) -> Result<()> {
-        let extent = Extent::default();
-        let mut walk = Walk::new(self, &extent);
+        let mut walk = Walk::new(self, Extent::default());
         for control in walk.controls()? {
             walk.runs(&control)?;
         }
@@ -135,7 +130,7 @@ impl Vault {
 
     /// Sealed first, so that no other release lifts what a crash has left half held.
     pub fn hold(&self, bucket: &S3, hold: &Hold) -> Result<Changed> {
-        Walk::new(self, &Extent { controls: hold.controls.clone(), period: None }).controls()?;
+        Walk::new(self, Extent { controls: hold.controls.clone(), period: None }).controls()?;
         self.append(&LogName::Catalog, |writer| -> Result<_> {
             match writer.catalog.holds()?.get(&hold.name).filter(|it| !it.body.released) {
                 None => Ok(vec![writer.entry(hold)?]),
@@ -188,12 +183,8 @@ impl Vault {
     /// Visits the hold's runs and all that their proofs rest on. Gives the walk's gaps, and what has lapsed:
     /// that can never be listed again, and so must not stop a release.
     fn held_by(&self, hold: &Hold, visit: Visit) -> Result<[Vec<String>; 2]> {
-        let extent = Extent { controls: hold.controls.clone(), period: hold.period };
-        let mut walk = Walk::new(self, &extent);
-        for control in walk.controls()? {
-            let runs = walk.runs(&control)?;
-            walk.objects_of(runs, visit)?;
-        }
+        let mut walk = Walk::new(self, Extent { controls: hold.controls.clone(), period: hold.period });
+        walk.objects(visit)?;
         walk.logs(Time::MIN, visit)?;
         Ok([walk.gaps, walk.lapsed])
     }

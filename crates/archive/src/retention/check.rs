@@ -145,8 +145,7 @@ impl Archive {
         progress: &dyn Fn(u64),
     ) -> Result<LockReport> {
         let mut report = LockReport { mode: self.catalog()?.settings().retention.mode(), sample, ..Default::default() };
-        let (extent, mut expired_runs) = (Extent::default(), 0);
-        let mut walk = Walk::new(self, &extent);
+        let (mut walk, mut expired_runs) = (Walk::new(self, Extent::default()), 0);
         let mut held = Reservoir::new(sample.unwrap_or(usize::MAX), |run: &Sealed<Run>| &run.body.manifest.key);
         let mut check = |objects: Vec<Kept>| report.check(locks, &objects).map(|()| progress(report.objects));
         let mut live_runs = |walk: &mut Walk, control| -> Result<_> {

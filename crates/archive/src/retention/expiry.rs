@@ -7,7 +7,7 @@ use tickmark_evidence::{
     time::Window,
 };
 
-use crate::{Archive, Error, Result};
+use crate::{Archive, Error, Result, vault::unless_damaged};
 
 /// No setting keeps a run for less than a year, so an earlier sealed date excuses nothing.
 pub(super) fn kept_until(run: &Sealed<Run>) -> Time {
@@ -41,22 +41,13 @@ impl Archive {
                 if hold.released || !(hold.controls.is_empty() || hold.controls.contains(control)) {
                     continue;
                 }
-                let mut window = Window::ALL;
-                if let Some(period) = hold.period
-                    && let Some(view) = self.signed(&LogName::Control(control.clone()))?
-                {
-                    let schedule = view.log.schedule()?;
-                    window = schedule.reach(schedule.window(period.days(catalog.settings().fiscal)));
-                }
-                found.push((window, sealed_at));
+                let view = hold.period.map_or(Ok(None), |_| self.signed(&LogName::Control(control.clone())))?;
+                found.push((view.map_or(Ok(Window::ALL), |view| view.reach(hold.period))?, sealed_at));
             }
             Ok(Holds(found))
         };
-        match read() {
-            // Or damage to a hold would excuse the loss of what it held.
-            Err(Error::Damaged(_)) => Ok(Holds(vec![(Window::ALL, Time::MIN)])),
-            holds => holds,
-        }
+        // Or damage to a hold would excuse the loss of what it held.
+        Ok(unless_damaged(read())?.unwrap_or_else(|| Holds(vec![(Window::ALL, Time::MIN)])))
     }
 
     /// The date since which the run's objects may be gone, if they may.

@@ -4,11 +4,10 @@ use std::{cmp::Reverse, collections::HashSet, ops::ControlFlow};
 
 use tickmark_evidence::{
     ControlId, Invalid, LogName, Time, entry::Sealed, follow_up::FollowUp, layout, period::Period, run::Run,
-    time::Window,
 };
 
 use super::{Kept, past_date};
-use crate::{Archive, Error, Result, overlap};
+use crate::{Archive, Error, Result};
 
 /// Bound the memory that a walk takes.
 const RUNS_AT_ONCE: usize = 64;
@@ -25,7 +24,7 @@ pub(super) type Visit<'a> = &'a mut dyn FnMut(Vec<Kept>) -> Result<()>;
 
 pub(super) struct Walk<'a> {
     archive: &'a Archive,
-    extent: &'a Extent,
+    extent: Extent,
     /// The latest sealed date of the runs that were read.
     pub latest: Time,
     /// Follow-ups' attachments have no sealed date, and are kept as the logs are.
@@ -37,7 +36,7 @@ pub(super) struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(archive: &'a Archive, extent: &'a Extent) -> Self {
+    pub fn new(archive: &'a Archive, extent: Extent) -> Self {
         Self { archive, extent, latest: Time::MIN, undated: Vec::new(), gaps: Vec::new(), lapsed: Vec::new() }
     }
 
@@ -52,13 +51,7 @@ impl<'a> Walk<'a> {
     pub fn runs(&mut self, control: &ControlId) -> Result<Vec<Sealed<Run>>> {
         let read = || {
             let Some(view) = self.archive.signed(&LogName::Control(control.clone()))? else { return Ok(None) };
-            let window = match self.extent.period {
-                None => Window::ALL,
-                Some(period) => {
-                    let schedule = view.log.schedule()?;
-                    schedule.reach(schedule.window(period.days(view.catalog.settings().fiscal)))
-                }
-            };
+            let window = view.reach(self.extent.period)?;
             Ok(Some((view.log.concerning::<Run>(window)?, view.log.concerning::<FollowUp>(window)?)))
         };
         let (runs, follow_ups) = match read() {
@@ -77,23 +70,28 @@ impl<'a> Walk<'a> {
         Ok(runs.bodies)
     }
 
+    /// Visits the objects of every run, a control at a time.
+    pub fn objects(&mut self, visit: Visit) -> Result<()> {
+        for control in self.controls()? {
+            let runs = self.runs(&control)?;
+            self.objects_of(runs, visit)?;
+        }
+        Ok(())
+    }
+
     /// Visits each object once. One that several runs share has the latest of their dates.
     pub fn objects_of(&mut self, mut runs: Vec<Sealed<Run>>, visit: Visit) -> Result<()> {
         runs.sort_by_key(|run| Reverse(run.body.retention_expires));
-        let (archive, mut shared) = (self.archive, HashSet::new());
+        let (archive, now, mut shared) = (self.archive, self.archive.clock.now(), HashSet::new());
+        let read = |run: &Sealed<Run>| match (archive.get_sealed(&run.body.manifest), past_date(run, now)) {
+            (Err(Error::Damaged(_)), Some(until)) if archive.get(&run.body.manifest)?.is_none() => {
+                Err(Error::Expired(until))
+            }
+            (bytes, _) => Ok(run.body.open_manifest(&bytes?)?),
+        };
         for runs in runs.chunks(RUNS_AT_ONCE) {
-            let read =
-                |run: &Sealed<Run>| match (archive.get_sealed(&run.body.manifest), past_date(run, archive.clock.now()))
-                {
-                    (Err(Error::Damaged(_)), Some(until)) if archive.get(&run.body.manifest)?.is_none() => {
-                        Err(Error::Expired(until))
-                    }
-                    (bytes, _) => Ok(run.body.open_manifest(&bytes?)?),
-                };
             let mut objects = Vec::new();
-            for (Sealed { index, body: run, .. }, manifest) in
-                runs.iter().zip(overlap::requests(archive.store.is_remote()).map(runs, read))
-            {
+            for (Sealed { index, body: run, .. }, manifest) in runs.iter().zip(archive.requests().map(runs, read)) {
                 let (records, attachments) = match manifest {
                     Ok(manifest) => (manifest.records, manifest.attachments),
                     Err(Error::Expired(_)) => {

@@ -11,7 +11,7 @@ use tickmark_evidence::{
     Digest, Invalid, LogName, Time,
     catalog::Catalog,
     checkpoint::Checkpoint,
-    entry::{Body, Entry, Leaf, Sealed},
+    entry::{Body, Sealed},
     layout,
     merkle::Head,
     run::ObjectRef,
@@ -90,9 +90,7 @@ impl Authority {
 impl CatalogView {
     /// Oldest first, and not yet checked.
     pub fn stamps(&self) -> Result<Vec<Sealed<Stamp>>> {
-        let entries = (0..).zip(&self.entries);
-        let entries = entries.filter(|(_, it)| Leaf::parse(&it.leaf).is_ok_and(|leaf| leaf.is::<Stamp>()));
-        entries.map(|(index, it)| Ok(it.open(index)?)).collect()
+        self.bodies(u64::MAX)
     }
 
     /// The stamp of this catalog's checkpoint at `head`.
@@ -103,7 +101,7 @@ impl CatalogView {
 
 impl Archive {
     pub fn check_stamp(&self, catalog: &CatalogView, stamp: &Stamp) -> Result<Stamped, Doubt> {
-        let is_ours = stamp.checkpoint.head.is_prefix_of(&Vec::from_iter(catalog.entries.iter().map(Entry::hash)));
+        let is_ours = catalog.extends(stamp.checkpoint.head);
         require(is_ours, || "the catalog does not extend the checkpoint that was stamped".into())?;
         let token = self.get_sealed(&stamp.token).map_err(|error| match error {
             Error::Damaged(why) => Doubt::Failed(why),

@@ -32,7 +32,6 @@ const SYNC_THREADS: usize = 16;
 const READS_IN_TURN: usize = 128;
 const DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 
-#[derive(Debug)]
 pub struct Folder {
     root: PathBuf,
 }

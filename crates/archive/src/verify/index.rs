@@ -15,17 +15,15 @@ use tickmark_evidence::{
     time::Window,
 };
 
-use super::{Checked, Finding, Kind, Name, Report, Verifier};
+use super::{Checked, Finding, Kind, Name, Report, Verifier, control_of};
 use crate::{
     Error, Result,
-    index::{Cells, Column, LINEAGE_COLUMNS, Row, Selection},
+    index::{Cells, Column, Row, Selection},
     locked,
 };
 
 /// A writer beside us indexes just after its checkpoint, so a lagging index gets this many tenths of a second.
 const PATIENCE: u32 = 20;
-/// What a row says that only the record itself can confirm.
-const FROM_THE_RECORD: [&str; 6] = ["signed_by", "dataset_fqn", "column_name", "rule_id", "check_name", "severity"];
 
 impl Report {
     /// A server that is down or refuses says nothing against the index.
@@ -36,7 +34,7 @@ impl Report {
             Error::IndexBroken(why) if why == crate::index::OTHER_COLUMNS => {
                 self.notes.push(format!("the index was not compared, as {why}; `tickmark reindex` rebuilds it"));
             }
-            _ => self.findings.push(Finding::new(Kind::IndexUnreadable, "index", error)),
+            _ => self.find(Kind::IndexUnreadable, "index", error),
         }
     }
 }
@@ -48,13 +46,13 @@ impl Verifier<'_> {
 
     /// The rows that these logs may account for.
     pub(super) fn selection(&self, logs: &BTreeSet<LogName>) -> Result<Selection<'_>> {
-        let controls = logs.iter().filter(|log| self.options.period.is_some() && matches!(log, LogName::Control(_)));
-        let windows = controls.map(|log| self.window(log)).collect::<Result<Vec<_>>>()?;
+        let controls = logs.iter().filter_map(control_of).filter(|_| self.options.period.is_some());
+        let windows = controls.map(|id| self.window(id)).collect::<Result<Vec<_>>>()?;
         let window = windows.into_iter().reduce(|a, b| Window { start: a.start.min(b.start), end: a.end.max(b.end) });
         Ok(Selection { control: self.options.control.as_ref(), window })
     }
 
-    fn scan(&self, selection: Selection, visit: &(dyn Fn(&Cells) + Sync)) {
+    pub(super) fn scan(&self, selection: Selection, visit: &(dyn Fn(&Cells) + Sync)) {
         let is_ours = |row: &Cells| {
             let control = || row[Column::control_id as usize].as_ref()?.parse().ok();
             self.options.part.is_none_or(|part| part.takes(control().as_ref()))
@@ -66,10 +64,6 @@ impl Verifier<'_> {
             }
         });
         scanned.unwrap_or_else(|error| self.unreadable(error));
-    }
-
-    pub(super) fn tally_index(&self, selection: Selection) {
-        self.scan(selection, &|row| self.tally.add(row));
     }
 
     /// Whether the index has exactly these records' rows for the run. If not, [`Self::check_rows`] must say how.
@@ -99,11 +93,10 @@ impl Verifier<'_> {
 
     fn compare(&self, expected: &Row, found: &Row, is_whole: bool) {
         let [wanted, found] = [expected, found].map(|row| serde_json::to_value(row).unwrap_or_default());
+        // Without the record, the expected row lacks all that only the record can confirm, and guesses its signer.
         let differences: Vec<_> = (wanted.as_object().into_iter().flatten())
-            .filter(|(column, value)| {
-                found[column] != **value && (is_whole || !FROM_THE_RECORD.contains(&column.as_str()))
-            })
-            .filter(|(column, _)| is_whole || !LINEAGE_COLUMNS.contains(&column.as_str()))
+            .filter(|(column, value)| is_whole || !(value.is_null() || *column == "signed_by"))
+            .filter(|(column, value)| found[column] != **value)
             .map(|(column, value)| format!("{column} is {} in the index and {value} in the archive", found[column]))
             .collect();
         if !differences.is_empty() {
@@ -138,11 +131,7 @@ impl Verifier<'_> {
         };
         let is_known = locked(&self.report).findings.iter().any(is_known);
         if let Some(size) = log.newest_size().ok().filter(|size| *size < cursor && !is_known) {
-            self.find(
-                Kind::LogCutShort,
-                &log.name,
-                format!("its last checkpoint has {size} entries, but the index saw {cursor}"),
-            );
+            self.find_cut_short(&log.name, size, "the index", cursor);
         }
     }
 

@@ -15,7 +15,7 @@ use tickmark_evidence::{
 
 use super::{Claims, Kind, Verifier, locked};
 use crate::{
-    Error, Log, RESET_ADVICE, Result, Snapshot,
+    Log, RESET_ADVICE, Result, Snapshot,
     log::{Tile, Tip},
     store::KEYS_AT_ONCE,
 };
@@ -103,17 +103,15 @@ impl Verifier<'_> {
             Some((seen, by)) if is_absent => {
                 self.find(Kind::LogMissing, name, format!("it is gone, but {by} saw {seen} entries"))
             }
-            Some((seen, by)) if size < seen => {
-                self.find(
-                    Kind::LogCutShort,
-                    name,
-                    format!("its last checkpoint has {size} entries, but {by} saw {seen}"),
-                );
-            }
+            Some((seen, by)) if size < seen => self.find_cut_short(name, size, by, seen),
             _ => {}
         }
         locked(&self.report).logs += u64::from(!is_absent);
         !is_absent
+    }
+
+    pub(super) fn find_cut_short(&self, log: &LogName, size: u64, by: &str, seen: u64) {
+        self.find(Kind::LogCutShort, log, format!("its last checkpoint has {size} entries, but {by} saw {seen}"));
     }
 
     /// Adds the valid checkpoints to `claims`, and returns the newest.
@@ -137,13 +135,13 @@ impl Verifier<'_> {
         let mut newest = None;
         for (key, head) in keys.iter().zip(heads).filter_map(|(key, head)| Some((key, head?))) {
             claims.entry((head.size, head.root)).or_insert_with(|| format!("its checkpoint of size {}", head.size));
-            if newest.is_none() {
-                newest = log.read::<Tip>(key)?;
+            if newest.is_none()
+                && let Some(tip) = log.read::<Tip>(key)?
+            {
                 // Older checkpoints under a retired key are fine where a valid one extends them.
-                match newest.as_ref().map(|tip| self.archive.check_signer(&self.catalog, &log.name, &tip.checkpoint)) {
-                    Some(Err(Error::Damaged(why))) => self.find(Kind::CheckpointInvalid, key, why),
-                    other => other.unwrap_or(Ok(()))?,
-                }
+                let signed = self.archive.check_signer(&self.catalog, &log.name, &tip.checkpoint);
+                self.find_damage(Kind::CheckpointInvalid, key, signed)?;
+                newest = Some(tip);
             }
         }
         Ok(newest)
@@ -294,10 +292,7 @@ impl Verifier<'_> {
             }
         }
         if let Some((key, last)) = last {
-            match self.archive.check_trail_signer(&self.catalog, name, &last) {
-                Err(Error::Damaged(why)) => self.find(Kind::TrailDamaged, key, why),
-                other => other?,
-            }
+            self.find_damage(Kind::TrailDamaged, &key, self.archive.check_trail_signer(&self.catalog, name, &last))?;
         }
         self.check_length(name, &walk.claims, size, size == 0);
         Ok(())

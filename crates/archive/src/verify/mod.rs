@@ -37,7 +37,7 @@ use tickmark_evidence::{
 };
 
 use self::tally::Tally;
-use crate::{Archive, Error, Result, index::Index, locked, overlap};
+use crate::{Archive, Error, Result, index::Index, locked, overlap, vault::unless_damaged};
 
 #[derive(Debug, Default)]
 pub struct Options {
@@ -55,13 +55,13 @@ impl Options {
             && self.part.is_none_or(|it| it.takes(control))
     }
 
-    fn takes_log(&self, log: &LogName) -> bool {
-        self.takes(if let LogName::Control(id) = log { Some(id) } else { None })
-    }
-
     fn takes_key(&self, key: &str) -> bool {
         self.part.is_none_or(|part| part.takes(layout::control_of(key).as_ref()))
     }
+}
+
+fn control_of(log: &LogName) -> Option<&ControlId> {
+    if let LogName::Control(id) = log { Some(id) } else { None }
 }
 
 const GIVEN: &str = "the checkpoint that you gave";
@@ -113,15 +113,12 @@ impl Archive {
     pub fn entries_to_verify(&self, options: &Options) -> Result<u64> {
         let controls = self.controls(&*self.catalog()?)?.into_iter().filter(|id| options.takes(Some(id)));
         let logs = Vec::from_iter(controls.map(|id| self.log(LogName::Control(id))));
-        Ok(overlap::requests(self.store.is_remote()).try_map(&logs, |log| log.newest_size())?.iter().sum())
+        Ok(self.requests().try_map(&logs, |log| log.newest_size())?.iter().sum())
     }
 
     /// `progress` is told of each further number of those entries that it is done with, and of 0 as it begins.
     pub fn verify(&self, index: &dyn Index, options: &Options, progress: &(dyn Fn(u64) + Sync)) -> Result<Report> {
-        let generation = || match self.catalog() {
-            Err(Error::Damaged(_)) => Ok(None),
-            catalog => catalog.map(|catalog| Some(catalog.key_history().len())),
-        };
+        let generation = || unless_damaged(self.catalog().map(|catalog| catalog.key_history().len()));
         loop {
             let before = generation()?;
             let mut report = self.verify_once(index, options, progress)?;
@@ -138,15 +135,11 @@ impl Archive {
         let catalog = match self.catalog() {
             Ok(view) => Catalog::clone(&view),
             Err(Error::Damaged(why)) => {
-                report.findings.push(Finding::new(Kind::CatalogDamaged, "catalog", why));
-                match self.salvage_catalog()? {
-                    // No checkpoint vouches for a salvaged entry, so anyone may have written its explanations.
-                    Some(mut catalog) => {
-                        catalog.explanations.clear();
-                        catalog
-                    }
-                    None => return Ok(report),
-                }
+                report.find(Kind::CatalogDamaged, "catalog", why);
+                let Some(mut catalog) = self.salvage_catalog()? else { return Ok(report) };
+                // No checkpoint vouches for a salvaged entry, so anyone may have written its explanations.
+                catalog.explanations.clear();
+                catalog
             }
             Err(error) => return Err(error),
         };
@@ -204,9 +197,9 @@ impl Verifier<'_> {
         let mut logs = self.archive.logs(&self.catalog)?;
         logs.extend(claims.keys().cloned().chain([LogName::Catalog]));
         let is_compared = |log: &LogName| self.options.against.iter().any(|it| it.origin == self.catalog.origin(log));
-        logs.retain(|log| self.options.takes_log(log) || is_compared(log) || *log == LogName::Catalog);
+        logs.retain(|log| self.options.takes(control_of(log)) || is_compared(log) || *log == LogName::Catalog);
         let selection = self.selection(&logs)?;
-        self.tally_index(selection);
+        self.scan(selection, &|row| self.tally.add(row));
         // A bridge gives a thread one log at a time, which bounds the memory.
         let logs = logs.into_iter().map(|log| (claims.remove(&log).unwrap_or_default(), log)).par_bridge();
         let checked = logs.filter_map(|(claims, log)| self.check(log, claims).transpose()).collect::<Result<_>>()?;
@@ -257,29 +250,21 @@ impl Verifier<'_> {
         let controls: Vec<_> = self.archive.controls(&self.catalog)?.into_iter().map(LogName::Control).collect();
         let mut sizes = vec![0; controls.len()];
         for (index, heads) in &self.catalog.pins {
-            match self.archive.read_heads(&self.catalog, *index) {
-                Ok(tree) => {
-                    let (subject, timely) = (format!("catalog entry {index}"), self.catalog.timely_heads(*index));
-                    tree.logs.iter().for_each(|it| claim(&it.log, it.head, &subject));
-                    for (log, size) in controls.iter().zip(&mut sizes) {
-                        let next = tree.get(log).map_or(0, |it| it.head.size);
-                        locked(&self.lacking).extend(timely.map(|heads| ((log.clone(), next), heads)));
-                        if next < std::mem::replace(size, next) {
-                            self.find(
-                                Kind::HeadsDamaged,
-                                &subject,
-                                format!("it pins less of {log} than earlier heads did"),
-                            );
-                        }
-                    }
-                    if let Some(heads @ Heads { at, reset_from: Some(from), .. }) = *heads {
-                        self.note(format!("{subject} set the archive's clock back from {from} to {at}"));
-                        let pinned = tree.logs.iter().map(|it| (it.log.clone(), it.head.size, heads));
-                        locked(&self.resets).extend(pinned.chain([(LogName::Catalog, *index, heads)]));
-                    }
+            let (subject, timely) = (format!("catalog entry {index}"), self.catalog.timely_heads(*index));
+            let read = self.archive.read_heads(&self.catalog, *index);
+            let Some(tree) = self.find_damage(Kind::HeadsDamaged, &subject, read)? else { continue };
+            tree.logs.iter().for_each(|it| claim(&it.log, it.head, &subject));
+            for (log, size) in controls.iter().zip(&mut sizes) {
+                let next = tree.get(log).map_or(0, |it| it.head.size);
+                locked(&self.lacking).extend(timely.map(|heads| ((log.clone(), next), heads)));
+                if next < std::mem::replace(size, next) {
+                    self.find(Kind::HeadsDamaged, &subject, format!("it pins less of {log} than earlier heads did"));
                 }
-                Err(Error::Damaged(why)) => self.find(Kind::HeadsDamaged, format!("catalog entry {index}"), why),
-                Err(error) => return Err(error),
+            }
+            if let Some(heads @ Heads { at, reset_from: Some(from), .. }) = *heads {
+                self.note(format!("{subject} set the archive's clock back from {from} to {at}"));
+                let pinned = tree.logs.iter().map(|it| (it.log.clone(), it.head.size, heads));
+                locked(&self.resets).extend(pinned.chain([(LogName::Catalog, *index, heads)]));
             }
         }
         Ok(claims)
@@ -303,7 +288,15 @@ impl Verifier<'_> {
     }
 
     fn find(&self, kind: Kind, subject: impl ToString, detail: impl ToString) {
-        locked(&self.report).findings.push(Finding::new(kind, subject, detail));
+        locked(&self.report).find(kind, subject, detail);
+    }
+
+    /// Damage is a finding, and any other error ends the check.
+    fn find_damage<T>(&self, kind: Kind, subject: &str, read: Result<T>) -> Result<Option<T>> {
+        if let Err(Error::Damaged(why)) = &read {
+            self.find(kind, subject, why);
+        }
+        unless_damaged(read)
     }
 
     /// A failure is a finding; what could not be checked never is.

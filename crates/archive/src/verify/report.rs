@@ -122,6 +122,10 @@ pub struct Report {
 }
 
 impl Report {
+    pub(crate) fn find(&mut self, kind: Kind, subject: impl ToString, detail: impl ToString) {
+        self.findings.push(Finding::new(kind, subject, detail));
+    }
+
     pub(crate) fn add_unchecked(&mut self, subject: String, reason: String) {
         match self.unchecked.iter_mut().find(|unchecked| unchecked.reason == reason) {
             Some(unchecked) => unchecked.count += 1,

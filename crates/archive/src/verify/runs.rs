@@ -29,17 +29,16 @@ const RUNS_AT_ONCE: usize = 8;
 impl Verifier<'_> {
     pub(super) fn check_control(&self, id: &ControlId, claims: Claims) -> Result<Checked> {
         let name = LogName::Control(id.clone());
-        let window = self.window(&name)?;
+        let window = self.window(id)?;
         let cursor = self.index.and_then(|index| index.cursor(id).ok()).unwrap_or(0);
         let (mut unreadable, mut identities, mut outcomes) = (BTreeSet::new(), HashMap::new(), HashMap::new());
         let (attachments, holds) = (Mutex::default(), self.archive.holds_on(id)?);
+        let subject = |index: u64| format!("{name} entry {index}");
         let size = self.check_log(&name, claims, &mut |entries| {
             let (mut runs, count) = (Vec::new(), entries.len());
             for (index, entry) in entries {
                 let opened = entry.map(|entry| open_entry(id, index, &entry));
-                match opened.map(|it| {
-                    it.map_err(|doubt| self.doubt(Kind::EntryChanged, format!("{name} entry {index}"), doubt))
-                }) {
+                match opened.map(|it| it.map_err(|doubt| self.doubt(Kind::EntryChanged, subject(index), doubt))) {
                     Some(Ok(Opened::Run(run))) => runs.extend(window.holds(run.body.slot_time()).then_some(*run)),
                     Some(Ok(Opened::FollowUp(it))) => self.check_follow_up(&it, window, &attachments),
                     Some(Ok(Opened::SignOff(it))) if it.body.from < window.end && window.start <= it.body.to => {
@@ -51,14 +50,10 @@ impl Verifier<'_> {
             }
             for sealed @ Sealed { index, body: run, .. } in &runs {
                 if let Err(doubt) = sealed.check_time() {
-                    self.doubt(Kind::EntryMisdated, format!("{name} entry {index}"), doubt);
+                    self.doubt(Kind::EntryMisdated, subject(*index), doubt);
                 }
                 if let Some(first) = identities.insert(run.identity, *index) {
-                    self.find(
-                        Kind::RunSealedTwice,
-                        format!("{name} entry {index}"),
-                        format!("it repeats entry {first}"),
-                    );
+                    self.find(Kind::RunSealedTwice, subject(*index), format!("it repeats entry {first}"));
                 }
                 let (first, digest) =
                     *outcomes.entry(self.hasher.hash_one(run.execution())).or_insert((*index, run.outcomes));
@@ -79,18 +74,8 @@ impl Verifier<'_> {
         Ok(Checked { size, window, unreadable })
     }
 
-    pub(super) fn window(&self, log: &LogName) -> Result<Window> {
-        let Some(period) = self.options.period else { return Ok(Window::ALL) };
-        let schedule =
-            self.archive.log(log.clone()).snapshot().and_then(|it| it.map(|(_, log)| log.schedule()).transpose());
-        match schedule {
-            // With its time zone unknown, the period's edges are too.
-            Err(Error::Damaged(_)) => Ok(Window::ALL),
-            schedule => {
-                let schedule = schedule?.unwrap_or_default();
-                Ok(schedule.reach(schedule.window(period.days(self.catalog.settings().fiscal))))
-            }
-        }
+    pub(super) fn window(&self, control: &ControlId) -> Result<Window> {
+        self.options.period.map_or(Ok(Window::ALL), |period| self.archive.reach_of(control, period, &self.catalog))
     }
 
     fn check_follow_up(&self, follow_up: &FollowUp, window: Window, attachments: &Mutex<HashSet<String>>) {
@@ -260,21 +245,16 @@ enum Opened {
 
 /// Opens the kinds that this release knows.
 fn open_entry(control: &ControlId, index: u64, entry: &Entry) -> Result<Opened, Doubt> {
-    let leaf = entry.checked_leaf()?;
-    if leaf.is::<SignOff>() {
-        return Ok(Opened::SignOff(entry.open(index)?.into()));
-    }
-    let run = leaf.is::<Run>().then(|| entry.open::<Run>(index)).transpose()?;
-    let definition = leaf.is::<Definition>().then(|| entry.open::<Definition>(index)).transpose()?;
-    let follow_up = leaf.is::<FollowUp>().then(|| entry.open::<FollowUp>(index)).transpose()?;
-    let named = run.as_ref().map(|it| &it.body.control_id).or(definition.as_ref().map(|it| &it.body.control_id));
-    let named = named.or(follow_up.as_ref().map(|it| &it.body.control_id));
-    let delegation = leaf.is::<Delegation>().then(|| entry.open::<Delegation>(index)).transpose()?;
-    let named = named.or(delegation.as_ref().map(|it| &it.body.control_id));
-    require(named.is_none_or(|named| named == control), || "it is of another control".into())?;
-    Ok(match (run, follow_up) {
-        (Some(run), _) => Opened::Run(run.into()),
-        (_, Some(follow_up)) => Opened::FollowUp(follow_up.body.into()),
-        _ => Opened::Other,
-    })
+    let (named, opened) = match entry.checked_leaf()?.kind.as_str() {
+        Run::KIND => entry.open::<Run>(index).map(|it| (it.body.control_id.clone(), Opened::Run(it.into())))?,
+        FollowUp::KIND => {
+            let follow_up = entry.open::<FollowUp>(index)?.body;
+            (follow_up.control_id.clone(), Opened::FollowUp(follow_up.into()))
+        }
+        Definition::KIND => (entry.open::<Definition>(index)?.body.control_id, Opened::Other),
+        Delegation::KIND => (entry.open::<Delegation>(index)?.body.control_id, Opened::Other),
+        SignOff::KIND => return Ok(Opened::SignOff(entry.open(index)?.into())),
+        _ => return Ok(Opened::Other),
+    };
+    require(named == *control, || "it is of another control".into()).map(|()| opened)
 }

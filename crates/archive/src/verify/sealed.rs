@@ -1,10 +1,7 @@
 //! A verification's outcome, sealed in the catalog so that a report can cite it.
 
 use serde::{Deserialize, Serialize};
-use tickmark_evidence::{
-    Time,
-    entry::{Body, Leaf},
-};
+use tickmark_evidence::{Time, entry::Body};
 
 use super::Report;
 use crate::{CatalogView, Result};
@@ -60,8 +57,6 @@ impl Verification {
 impl CatalogView {
     /// Those sealed when the catalog had `size` entries, oldest first.
     pub fn verifications(&self, size: u64) -> Result<Vec<Verification>> {
-        let entries = (0..size).zip(&self.entries);
-        let entries = entries.filter(|(_, it)| Leaf::parse(&it.leaf).is_ok_and(|leaf| leaf.is::<Verification>()));
-        entries.map(|(index, it)| Ok(it.open(index)?.body)).collect()
+        Ok(self.bodies(size)?.into_iter().map(|it| it.body).collect())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, path::PathBuf, str::FromStr};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tickmark_evidence::Invalid;
 
 use crate::http::Endpoint;
@@ -48,8 +48,7 @@ fn minute() -> u32 {
 }
 
 /// A name that needs no quotes, in the upper case in which Snowflake keeps such names. It is safe within SQL.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug, Clone)]
 pub struct Identifier(String);
 
 impl Identifier {
@@ -70,13 +69,7 @@ impl FromStr for Identifier {
     }
 }
 
-impl TryFrom<String> for Identifier {
-    type Error = Invalid;
-
-    fn try_from(text: String) -> Result<Self, Invalid> {
-        text.parse()
-    }
-}
+tickmark_evidence::serde_as_text!(Identifier);
 
 impl fmt::Display for Identifier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

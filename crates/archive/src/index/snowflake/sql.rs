@@ -86,7 +86,7 @@ pub fn advance([control, from, to]: [&str; 3]) -> String {
     )
 }
 
-/// What follows [`select`], and its values.
+/// What follows [`whole_rows`], and its values.
 pub fn search(query: &Query) -> (String, Vec<String>) {
     // Most controls share a window, so the statement stays short however many there are.
     let mut windows = BTreeMap::<_, Vec<_>>::new();

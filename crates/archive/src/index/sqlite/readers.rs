@@ -21,7 +21,6 @@ const CONNECTIONS: usize = 8;
 /// So short that an idle server holds nothing open, and the file alone is then the whole index.
 const LINGER: Duration = Duration::from_millis(100);
 
-#[derive(Debug)]
 struct Kept {
     searcher: Searcher,
     /// The file's time and length. SQLite does not notice when it is deleted or written over.
@@ -31,7 +30,7 @@ struct Kept {
 
 type Place = Mutex<Option<Kept>>;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Readers {
     places: [Arc<Place>; CONNECTIONS],
     turn: AtomicUsize,

@@ -18,7 +18,6 @@ const SUBJECT: &str = "cde_id || ' ' || ifnull(dataset_fqn, '')";
 /// A row's slot time and evidence id.
 type Key = (String, String);
 
-#[derive(Debug)]
 pub struct Searcher {
     connection: Connection,
     /// SQLite's count of other connections' commits, when what follows was read.
@@ -40,23 +39,14 @@ enum Way<'a> {
 }
 
 impl<'a> Way<'a> {
-    fn condition(self) -> String {
+    /// Its condition, and its index: SQLite would sooner take `evidence_by_slot`, and walk the whole control.
+    fn sql(self) -> (String, Option<&'static str>) {
         match self {
-            Self::Slots => String::new(),
-            Self::Record(_) => " AND evidence_id = lower(:way)".into(),
-            Self::Run(_) => " AND run_id = :way".into(),
-            Self::NotPassed(_) => " AND result = :way AND result <> 'pass'".into(),
-            Self::Subject(_) => format!(" AND {SUBJECT} = :way"),
-        }
-    }
-
-    /// SQLite would sooner take `evidence_by_slot`, and walk the whole control.
-    fn index(self) -> Option<&'static str> {
-        match self {
-            Self::Slots | Self::Record(_) => None,
-            Self::Run(_) => Some("evidence_by_run"),
-            Self::NotPassed(_) => Some("evidence_not_passed"),
-            Self::Subject(_) => Some("evidence_by_subject"),
+            Self::Slots => (String::new(), None),
+            Self::Record(_) => (" AND evidence_id = lower(:way)".into(), None),
+            Self::Run(_) => (" AND run_id = :way".into(), Some("evidence_by_run")),
+            Self::NotPassed(_) => (" AND result = :way AND result <> 'pass'".into(), Some("evidence_not_passed")),
+            Self::Subject(_) => (format!(" AND {SUBJECT} = :way"), Some("evidence_by_subject")),
         }
     }
 
@@ -80,17 +70,13 @@ impl Filter {
     fn of(query: &Query) -> Self {
         let mut filter = Self::default();
         // The plus keeps SQLite from choosing another way.
-        if let Some(cde) = &query.cde {
-            let cde = filter.bind(cde);
-            filter.and(&format!("+cde_id = upper({cde})"));
-        }
-        if let Some(dataset) = &query.dataset {
-            let dataset = filter.bind(dataset);
-            filter.and(&format!("instr(lower(dataset_fqn), lower({dataset}))"));
-        }
-        if let Some(result) = query.result {
-            let result = filter.bind(result.as_str());
-            filter.and(&format!("+result = {result}"));
+        for (condition, value) in [
+            ("+cde_id = upper(?)", query.cde.as_deref()),
+            ("instr(lower(dataset_fqn), lower(?))", query.dataset.as_deref()),
+            ("+result = ?", query.result.map(|result| result.as_str())),
+        ] {
+            let Some(name) = value.map(|value| filter.bind(value)) else { continue };
+            filter.and(&condition.replace('?', &name));
         }
         for (field, values) in &query.matching {
             let condition = filter.matching(*field, values);
@@ -175,7 +161,8 @@ impl Merge<'_> {
     fn take(&mut self, walks: &[(&ControlId, Window, Way)]) -> Result<()> {
         let (query, Some((.., way))) = (self.query, walks.first()) else { return Ok(()) };
         let by_id = query.matching.iter().any(|(field, values)| is_fetched_by_id(*field, values));
-        let through = match way.index().filter(|name| self.indexes.iter().any(|it| it == name)) {
+        let (condition, index) = way.sql();
+        let through = match index.filter(|name| self.indexes.iter().any(|it| it == name)) {
             _ if by_id => "NOT INDEXED".into(),
             Some(name) => format!("INDEXED BY {name}"),
             None => String::new(),
@@ -183,11 +170,9 @@ impl Merge<'_> {
         let mut select = self.connection.prepare_cached(&format!(
             "SELECT slot_time, evidence_id, rowid FROM evidence_index {through}
              WHERE control_id = :control AND (slot_time, evidence_id) >= (:first, :first_id)
-               AND (slot_time, evidence_id) < (:before, :before_id){}{}
+               AND (slot_time, evidence_id) < (:before, :before_id){condition}{}
              ORDER BY slot_time DESC, evidence_id DESC LIMIT {}",
-            way.condition(),
-            self.filter.sql,
-            query.limit,
+            self.filter.sql, query.limit,
         ))?;
         // Of one instant's ids a later control's sort first, so in this order the page fills soonest.
         for (control, window, way) in walks.iter().rev() {

@@ -1,11 +1,9 @@
 //! Reading one object.
 
-use aws_sdk_s3::types::ObjectLockMode;
-use tickmark_evidence::{Time, retention::LockMode};
-
 use super::{
     S3, failed,
     fault::{code, storage},
+    locks::{is_gone, lock_from},
 };
 use crate::{Error, Result, retention::Lock};
 
@@ -35,12 +33,9 @@ impl S3 {
 
     /// The newest version is nearly always the only one, so it is fetched while the listing finds out.
     pub(crate) async fn get_oldest(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        let (history, newest) = tokio::join!(self.history_of(key), self.download(key, None));
-        let Some(oldest) = history?.versions.into_iter().next() else { return Ok(None) };
-        match newest {
-            Ok(Some(newest)) if newest.version.as_ref() == Some(&oldest.id) => Ok(Some(newest.bytes)),
-            _ => self.get_version(key, &oldest.id).await,
-        }
+        let (history, newest) = tokio::join!(self.clone().list_range(vec![key.into()]), self.download(key, None));
+        let Some(oldest) = history?.pop().and_then(|it| it.versions.into_iter().next()) else { return Ok(None) };
+        Ok(self.download_unless(newest.ok().flatten(), key, &oldest.id).await?.map(|it| it.bytes))
     }
 
     pub(super) async fn download(&self, key: &str, version: Option<&str>) -> Result<Option<Downloaded>> {
@@ -50,14 +45,12 @@ impl S3 {
             let answer = match request.clone().send().await {
                 Ok(answer) => answer,
                 // By name: a missing bucket, or a proxy's page, is a 404 too.
-                Err(error) if matches!(code(&error), "NoSuchKey" | "NoSuchVersion") => return Ok(None),
+                Err(error) if is_gone(code(&error)) => return Ok(None),
                 Err(error) if code(&error) == "InvalidObjectState" => return Err(Error::Archived(key.into())),
                 Err(error) => return Err(failed(key, &error)),
             };
-            let lock = answer.object_lock_mode.zip(answer.object_lock_retain_until_date).map(|(mode, until)| {
-                let mode = if mode == ObjectLockMode::Compliance { LockMode::Compliance } else { LockMode::Governance };
-                Lock::Set { mode, until: Time::from_second(until.secs()) }
-            });
+            let lock = answer.object_lock_mode.zip(answer.object_lock_retain_until_date);
+            let lock = lock.map(|(mode, until)| lock_from(mode.as_str(), until));
             match answer.body.collect().await {
                 Ok(body) => return Ok(Some(Downloaded { version: answer.version_id, bytes: body.to_vec(), lock })),
                 Err(cause) => why = std::error::Error::source(&cause).unwrap_or(&cause).to_string(),

@@ -2,13 +2,14 @@
 
 use aws_sdk_s3::{
     primitives::DateTime,
-    types::{ObjectLockLegalHold, ObjectLockLegalHoldStatus, ObjectLockRetention, ObjectLockRetentionMode},
+    types::{ObjectLockLegalHold, ObjectLockLegalHoldStatus, ObjectLockRetention},
 };
 use tickmark_evidence::{Invalid, Time, catalog::Settings, layout, retention::LockMode, time::DAY};
 
 use super::{
     S3, failed,
     fault::{code, status, storage},
+    many::oldest,
     run,
 };
 use crate::{
@@ -101,7 +102,7 @@ impl S3 {
             let bare = objects.iter().filter(|it| it.version.is_none()).map(|it| it.key.clone()).collect();
             let histories = s3.histories_of(bare).await?;
             for object in objects.iter_mut().filter(|it| it.version.is_none()) {
-                object.version = histories.get(&object.key).and_then(|it| Some(it.versions.first()?.id.clone()));
+                object.version = oldest(&histories, &object.key);
             }
             s3.each(objects, work).await
         })
@@ -117,12 +118,8 @@ impl S3 {
             Err(error) if is_gone(code(&error)) => return Ok(Lock::Gone),
             Err(error) => return Err(failed(key, &error)),
         };
-        let Some((mode, until)) = retention.and_then(|it| it.mode.zip(it.retain_until_date)) else {
-            return Ok(Lock::Absent);
-        };
-        let mode =
-            if mode == ObjectLockRetentionMode::Compliance { LockMode::Compliance } else { LockMode::Governance };
-        Ok(Lock::Set { mode, until: Time::from_second(until.secs()) })
+        let lock = retention.and_then(|it| it.mode.zip(it.retain_until_date));
+        Ok(lock.map_or(Lock::Absent, |(mode, until)| lock_from(mode.as_str(), until)))
     }
 
     /// A lock that falls short of the object's date is extended `to`.
@@ -148,7 +145,12 @@ impl S3 {
     }
 }
 
-fn is_gone(code: &str) -> bool {
+pub(super) fn lock_from(mode: &str, until: DateTime) -> Lock {
+    let mode = if mode == "COMPLIANCE" { LockMode::Compliance } else { LockMode::Governance };
+    Lock::Set { mode, until: Time::from_second(until.secs()) }
+}
+
+pub(super) fn is_gone(code: &str) -> bool {
     matches!(code, "NoSuchKey" | "NoSuchVersion")
 }
 

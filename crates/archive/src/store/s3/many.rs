@@ -3,10 +3,7 @@
 //! A log's unfinished tile is up to 255 entries, which every page reads. One listing names their oldest versions, and
 //! as a version never changes, only those that this process has not seen are fetched, while the listing is under way.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    fmt,
-};
+use std::collections::{BTreeMap, HashMap};
 
 use super::{History, S3, get::Downloaded, run};
 use crate::{Error, Result, locked, store::Want};
@@ -19,12 +16,6 @@ const SEEN_BYTES: usize = 32 << 20;
 pub(super) struct Seen {
     versions: HashMap<String, (String, Vec<u8>)>,
     bytes: usize,
-}
-
-impl fmt::Debug for Seen {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bytes", self.bytes)
-    }
 }
 
 impl Seen {

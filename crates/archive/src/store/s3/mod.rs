@@ -30,7 +30,7 @@ pub use restore::Thaw;
 pub use settings::{BucketUrl, S3Settings};
 use tickmark_evidence::{Digest, Invalid, Time, retention::LockMode};
 use tokio::sync::Semaphore;
-pub use versions::{History, Version};
+use versions::{History, Version};
 
 use super::{Created, Listed, Object, Reader, Shadowed, Store, Want};
 use crate::{Error, Result, overlap, runtime};
@@ -40,7 +40,7 @@ use crate::{Error, Result, overlap, runtime};
 const IN_FLIGHT: usize = 128;
 
 /// Clones share their connections.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct S3 {
     pub(crate) client: Client,
     pub(crate) bucket: String,

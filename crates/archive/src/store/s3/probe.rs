@@ -27,7 +27,7 @@ impl S3 {
         for prefix in prefixes {
             self.histories(&prefix, &mut |it| {
                 // A conditional put succeeds over a delete marker.
-                if it.delete_markers > 0 {
+                if !it.delete_markers.is_empty() {
                     return ControlFlow::Continue(());
                 }
                 keys.push(it.key);

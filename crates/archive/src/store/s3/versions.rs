@@ -24,15 +24,14 @@ pub struct History {
     pub key: String,
     /// Oldest first.
     pub versions: Vec<Version>,
-    pub delete_markers: usize,
-    marker_ids: Vec<String>,
+    pub delete_markers: Vec<String>,
 }
 
 impl History {
     pub(super) fn shadowed(self) -> Option<Shadowed> {
         let newer: Vec<_> = self.versions.get(1..)?.iter().map(|it| it.id.clone()).collect();
-        let is_shadowed = !newer.is_empty() || self.delete_markers > 0;
-        is_shadowed.then_some(Shadowed { key: self.key, newer, delete_markers: self.marker_ids })
+        let is_shadowed = !newer.is_empty() || !self.delete_markers.is_empty();
+        is_shadowed.then_some(Shadowed { key: self.key, newer, delete_markers: self.delete_markers })
     }
 }
 
@@ -91,8 +90,7 @@ impl Cursor {
         }
         for marker in page.delete_markers.unwrap_or_default() {
             let history = found.entry(marker.key.unwrap_or_default()).or_default();
-            history.delete_markers += 1;
-            history.marker_ids.extend(marker.version_id);
+            history.delete_markers.push(marker.version_id.unwrap_or_else(|| "null".into()));
         }
         let mut found: Vec<_> = found.into_iter().map(|(key, history)| History { key, ..history }).collect();
         self.unfinished = if self.done { None } else { found.pop() };
@@ -102,26 +100,21 @@ impl Cursor {
 
 impl S3 {
     /// Visits every key that starts with `prefix`, in ascending order.
-    pub fn histories(&self, prefix: &str, visit: &mut dyn FnMut(History) -> ControlFlow<()>) -> Result<()> {
+    pub(crate) fn histories(&self, prefix: &str, visit: &mut dyn FnMut(History) -> ControlFlow<()>) -> Result<()> {
         let (mut cursor, mut size) = (Cursor { prefix: prefix.into(), ..Cursor::default() }, FIRST_PAGE);
         while !cursor.done {
-            let (s3, found);
-            s3 = self.clone();
-            (found, cursor) = run(prefix, async move { Ok((cursor.histories(&s3, size).await?, cursor)) })?;
+            let s3 = self.clone();
+            let (found, next) = run(prefix, async move { Ok((cursor.histories(&s3, size).await?, cursor)) })?;
             if found.into_iter().try_for_each(&mut *visit).is_break() {
                 break;
             }
-            size = PAGE;
+            (cursor, size) = (next, PAGE);
         }
         Ok(())
     }
 
     pub(super) async fn first_histories(self, prefix: String) -> Result<Vec<History>> {
         Cursor { prefix, ..Cursor::default() }.histories(&self, FIRST_PAGE).await
-    }
-
-    pub(crate) async fn history_of(&self, key: &str) -> Result<History> {
-        Ok(self.clone().list_range(vec![key.into()]).await?.pop().unwrap_or_default())
     }
 
     /// The history of each of `keys` that has one, in few listings.
@@ -139,7 +132,7 @@ impl S3 {
     }
 
     /// `keys` are in ascending order.
-    async fn list_range(self, keys: Vec<String>) -> Result<Vec<History>> {
+    pub(super) async fn list_range(self, keys: Vec<String>) -> Result<Vec<History>> {
         let (Some(first), Some(last)) = (keys.first(), keys.last()) else { return Ok(Vec::new()) };
         let prefix: String = first.chars().zip(last.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a).collect();
         // A listing starts after its marker, and a key without its last letter comes just before the key.
