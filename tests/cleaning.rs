@@ -26,6 +26,16 @@ fn row_values_are_sealed_only_for_the_control_that_opts_in() {
 }
 
 #[test]
+fn each_kind_of_github_token_is_removed() {
+    let (home, mut run) = (Home::new(), plain("CTL-1", TIME, &["pass"]));
+    let tokens = ["gho", "ghp", "ghr", "ghs", "ghu"].map(|kind| format!("{kind}_{}", "Zq7".repeat(12)));
+    run["checks"][0]["thresholds"] = json!({ "allowed": tokens });
+    home.emit(&run, &[]);
+    assert_eq!(home.records()[0]["rule"]["thresholds"]["allowed"], json!(vec!["[removed]"; 5]));
+    assert!(!home.stored_text("").contains("Zq7"));
+}
+
+#[test]
 fn dbts_vars_and_environment_are_removed() {
     let (home, mut results) = (Home::new(), read_json(sample("dbt/1.12.8/build_fail/run_results.json")));
     results["args"]["vars"] = json!({ "salt": "secret-in-vars" });

@@ -46,8 +46,7 @@ static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 const SHORTEST_ISSUED: usize = 20;
-const ISSUERS: [&str; 12] =
-    ["PRIVATE KEY", "AKIA", "ASIA", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "xox", "dapi", "eyJ"];
+const ISSUERS: &str = "PRIVATE KEY,AKIA,ASIA,ghp_,gho_,ghr_,ghs_,ghu_,github_pat_,glpat-,xox,dapi,eyJ";
 
 /// Too eager for a rule's SQL, where `token = ''` is a condition. Nothing tells where a password ends.
 static IN_MESSAGES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
@@ -133,7 +132,7 @@ fn may_hold_one(text: &str) -> bool {
 }
 
 fn may_be_issued(text: &str) -> bool {
-    text.len() >= SHORTEST_ISSUED && ISSUERS.iter().any(|mark| text.contains(mark))
+    text.len() >= SHORTEST_ISSUED && ISSUERS.split(',').any(|mark| text.contains(mark))
 }
 
 pub fn holds_issued(text: &str) -> bool {
