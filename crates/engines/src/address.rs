@@ -4,7 +4,7 @@ use std::{net::Ipv4Addr, sync::LazyLock};
 
 use regex_lite::{Captures, Regex};
 
-use crate::{clean::REMOVED, secrets::pattern};
+use crate::{clean::REMOVED, message::QUOTES, secrets::pattern};
 
 /// How much of an address stays.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,8 +25,6 @@ const WITHOUT_USERS: &str = "abfs abfss delta hudi iceberg lakefs nessie oci was
 
 /// How far past a space or a quotation mark the `@` that ends a password is looked for.
 const MAX_PASSWORD_BYTES: usize = 256;
-
-const QUOTES: [char; 3] = ['\'', '"', '`'];
 
 /// `jdbc:oracle:thin:` has no slashes, and `jdbc:bigquery://https://` has them twice.
 static START: LazyLock<Regex> = LazyLock::new(|| {
@@ -215,12 +213,9 @@ impl<'a> Address<'a> {
             Some(login) if login.is_empty() || has_no_users && !login.contains([':', '/']) => format!("{login}@"),
             Some(_) => format!("{REMOVED}@"),
         };
-        let first_property = match is_driver(&scheme) {
-            true => {
-                rest.find('=').map(|at| rest[..at].rfind(['?', ';', ':', '/', '(', ',']).map_or(0, |mark| mark + 1))
-            }
-            false => None,
-        };
+        let first_value = rest.find('=').filter(|_| is_driver(&scheme));
+        let first_property =
+            first_value.map(|at| rest[..at].rfind(['?', ';', ':', '/', '(', ',']).map_or(0, |mark| mark + 1));
         let starts = |(at, mark): &(usize, &str)| *mark == "?" || rest[*at..].contains('=');
         let first_parameter = rest.match_indices(['?', ';', '#']).take(3).find(starts).map(|(at, _)| at + 1);
         let (path, parameters) =

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    Check, Execution, Outcome, ReadError,
+    Check, Document, Execution, Outcome, ReadError,
     clean::Cleaned,
     format::{Choice, Format},
     limits::Tally,
@@ -12,7 +12,7 @@ use crate::{
     value::{Lenient, between},
 };
 
-pub struct Anomalo;
+pub const FORMAT: Format = Format { prepare: None, remove_secrets, remove_rows, executions, part };
 
 const RUNS: &str = "check_runs";
 const SHARED: [&str; 2] = ["run_checks_job_id", "table_id"];
@@ -40,40 +40,38 @@ pub fn recognizes(file: &Value) -> bool {
     })
 }
 
-impl Format for Anomalo {
-    fn remove_secrets(&self, Cleaned { file, removed, .. }: &mut Cleaned) {
-        FILE.keep(file, "", removed);
-        for results in file.items_mut(RUNS).iter_mut().filter_map(|run| run.get_mut("results")) {
-            MESSAGES.iter().for_each(|name| removed.rewrite(results, name, secrets::mask_message));
-        }
+fn remove_secrets(Cleaned { file, removed, .. }: &mut Cleaned) {
+    FILE.keep(file, "", removed);
+    for results in file.items_mut(RUNS).iter_mut().filter_map(|run| run.get_mut("results")) {
+        MESSAGES.iter().for_each(|name| removed.rewrite(results, name, secrets::mask_message));
     }
+}
 
-    fn remove_rows(&self, Cleaned { file, removed, .. }: &mut Cleaned) {
-        for results in file.items_mut(RUNS).iter_mut().filter_map(|run| run.get_mut("results")) {
-            removed.retain(results, |name, value| name != "statistic" || value.is_figure());
-            MESSAGES.iter().for_each(|name| removed.rewrite(results, name, message::without_values));
-        }
+fn remove_rows(Cleaned { file, removed, .. }: &mut Cleaned) {
+    for results in file.items_mut(RUNS).iter_mut().filter_map(|run| run.get_mut("results")) {
+        removed.retain(results, |name, value| name != "statistic" || value.is_figure());
+        MESSAGES.iter().for_each(|name| removed.rewrite(results, name, message::without_values));
     }
+}
 
-    fn executions(&self, Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
-        let runs = file[RUNS].items();
-        let started_at = runs.iter().filter_map(|run| run["created"].time().or(run["completed_at"].time())).min();
-        Ok(vec![Execution {
-            engine: "anomalo".into(),
-            source: file["table_id"].label().map_or_else(|| "anomalo".into(), |id| format!("table {id}")),
-            run_id: file["run_checks_job_id"].label().unwrap_or_default(),
-            started_at,
-            duration_ms: between(started_at, runs.iter().filter_map(|run| run["completed_at"].time()).max()),
-            checks: Tally::default().all(runs.iter().map(check))?,
-            ..Execution::default()
-        }])
-    }
+fn executions(Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
+    let runs = file[RUNS].items();
+    let started_at = runs.iter().filter_map(|run| run["created"].time().or(run["completed_at"].time())).min();
+    Ok(vec![Execution {
+        engine: "anomalo".into(),
+        source: file["table_id"].label().map_or_else(|| "anomalo".into(), |id| format!("table {id}")),
+        run_id: file["run_checks_job_id"].label().unwrap_or_default(),
+        started_at,
+        duration_ms: between(started_at, runs.iter().filter_map(|run| run["completed_at"].time()).max()),
+        checks: Tally::default().all(runs.iter().map(check))?,
+        ..Execution::default()
+    }])
+}
 
-    fn part(&self, Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<(&'static str, Value)> {
-        let mut part = file.pick(&SHARED);
-        part.insert(RUNS.into(), choice.among(file[RUNS].items()).into());
-        vec![("run_result.json", part.into())]
-    }
+fn part(Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
+    let mut part = file.pick(&SHARED);
+    part.insert(RUNS.into(), choice.among(file[RUNS].items()).into());
+    vec![Document::new("run_result.json", part)]
 }
 
 fn check(run: &Value) -> Check {

@@ -1,6 +1,6 @@
 //! Removing members from a file while keeping their names.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt};
 
 use serde_json::Value;
 
@@ -9,11 +9,18 @@ use crate::{message, secrets};
 /// What stands where text was removed.
 pub const REMOVED: &str = "[removed]";
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Cleaned {
     pub file: Value,
     pub manifest: Option<Value>,
     pub removed: Removed,
+}
+
+/// Shows nothing, so that logging an `Output` cannot print row values.
+impl fmt::Debug for Cleaned {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cleaned").finish_non_exhaustive()
+    }
 }
 
 #[derive(Clone, Default)]
@@ -41,6 +48,12 @@ impl Removed {
             }
             kept
         });
+    }
+
+    /// Removes each item of the list under `name` that `keep` refuses.
+    pub fn retain_items(&mut self, object: &mut Value, name: &str, keep: impl Fn(&Value) -> bool) {
+        let Some(items) = object.get_mut(name).and_then(Value::as_array_mut) else { return };
+        items.extract_if(.., |item| !keep(item)).for_each(|_| self.note(name));
     }
 
     pub fn take(&mut self, object: &mut Value, names: &[&str]) {

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use tickmark_evidence::Digest;
 
 use crate::{
-    Check, Execution, Outcome, ReadError,
+    Check, Document, Execution, Outcome, ReadError,
     clean::Cleaned,
     format::{Choice, Format},
     shape::Shape::{self, *},
@@ -70,38 +70,34 @@ pub(crate) const AUDIT: Shape = Object(&[
 ]);
 const REPORT: Shape = Object(&[(MARK, Single), ("file_hash output", Single), ("audit", AUDIT)]);
 
-pub(crate) struct Report;
+pub(crate) const FORMAT: Format = Format { prepare: None, remove_secrets, remove_rows: |_| {}, executions, part };
 
-impl Format for Report {
-    fn remove_secrets(&self, Cleaned { file, removed, .. }: &mut Cleaned) {
-        REPORT.keep(file, "", removed);
-    }
+fn remove_secrets(Cleaned { file, removed, .. }: &mut Cleaned) {
+    REPORT.keep(file, "", removed);
+}
 
-    fn remove_rows(&self, _: &mut Cleaned) {}
+fn executions(Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
+    let audit = &file["audit"];
+    let (Some(1), Some(source), Some(run_id), Some(time)) =
+        (file[MARK].as_u64(), audit["job_id"].text(), audit["run_id"].text(), audit["timestamp_utc"].time())
+    else {
+        return Err(ReadError::Broken(
+            "its envelope lacks a job, a run or a time; write it with `tickmark envelope seal`".into(),
+        ));
+    };
+    Ok(vec![Execution {
+        engine: RULE_ID.into(),
+        source,
+        // One run of a job may write several outputs.
+        batch: file["output"].text(),
+        run_id,
+        started_at: Some(time),
+        runner: audit["parent_invocation"].text(),
+        checks: vec![check(audit, file["output"].text(), &file["file_hash"])],
+        ..Execution::default()
+    }])
+}
 
-    fn executions(&self, Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
-        let audit = &file["audit"];
-        let (Some(1), Some(source), Some(run_id), Some(time)) =
-            (file[MARK].as_u64(), audit["job_id"].text(), audit["run_id"].text(), audit["timestamp_utc"].time())
-        else {
-            return Err(ReadError::Broken(
-                "its envelope lacks a job, a run or a time; write it with `tickmark envelope seal`".into(),
-            ));
-        };
-        Ok(vec![Execution {
-            engine: RULE_ID.into(),
-            source,
-            // One run of a job may write several outputs.
-            batch: file["output"].text(),
-            run_id,
-            started_at: Some(time),
-            runner: audit["parent_invocation"].text(),
-            checks: vec![check(audit, file["output"].text(), &file["file_hash"])],
-            ..Execution::default()
-        }])
-    }
-
-    fn part(&self, Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<(&'static str, Value)> {
-        choice.is_all.then(|| ("envelope.json", file.clone())).into_iter().collect()
-    }
+fn part(Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
+    choice.is_all.then(|| Document::new("envelope.json", file.clone())).into_iter().collect()
 }

@@ -4,31 +4,23 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::{Execution, ReadError, anomalo, clean::Cleaned, dbt, envelope, gx, openlineage, plain, soda};
+use crate::{Document, Execution, ReadError, anomalo, clean::Cleaned, dbt, envelope, gx, openlineage, plain, soda};
 
 /// Both kinds of cleaning must change nothing when done again, since a server cleans what a sender has cleaned.
-pub trait Format: Sync {
-    /// Drops what is no evidence before anything is cleaned, and says so.
-    fn prepare(&self, _file: &mut Value) -> Result<Vec<String>, ReadError> {
-        Ok(Vec::new())
-    }
-
-    /// What `file` needs of the manifest that came with it.
-    fn manifest(&self, _file: &Value, _bytes: &[u8]) -> Result<Option<Value>, ReadError> {
-        Ok(None)
-    }
-
+#[derive(Debug)]
+pub struct Format {
+    pub prepare: Option<Prepare>,
     /// Keeps only the members that are known. Secrets within those are removed afterwards, as in any file.
-    fn remove_secrets(&self, cleaned: &mut Cleaned);
-
-    fn remove_rows(&self, cleaned: &mut Cleaned);
-
+    pub remove_secrets: fn(&mut Cleaned),
+    pub remove_rows: fn(&mut Cleaned),
     /// An empty `run_id` is derived by the caller.
-    fn executions(&self, cleaned: &Cleaned) -> Result<Vec<Execution>, ReadError>;
-
-    /// File names and contents that show nothing of checks outside `choice`.
-    fn part(&self, cleaned: &Cleaned, choice: &Choice) -> Vec<(&'static str, Value)>;
+    pub executions: fn(&Cleaned) -> Result<Vec<Execution>, ReadError>,
+    /// Shows nothing of checks outside the choice.
+    pub part: fn(&Cleaned, &Choice) -> Vec<Document>,
 }
+
+/// Before anything is cleaned, takes what the file needs of its manifest, or drops what is no evidence and says so.
+type Prepare = fn(&mut Cleaned, Option<&[u8]>) -> Result<Vec<String>, ReadError>;
 
 /// Some of one execution's checks.
 pub struct Choice {
@@ -45,21 +37,21 @@ impl Choice {
     }
 }
 
-pub fn detect(file: &Value) -> Result<&'static dyn Format, ReadError> {
+pub fn detect(file: &Value) -> Result<Format, ReadError> {
     if file.get("tickmark").is_some() {
-        Ok(&plain::Plain)
+        Ok(plain::FORMAT)
     } else if file.get(envelope::MARK).is_some() {
-        Ok(&envelope::Report)
+        Ok(envelope::FORMAT)
     } else if openlineage::recognizes(file) {
-        Ok(&openlineage::OpenLineage)
+        Ok(openlineage::FORMAT)
     } else if anomalo::recognizes(file) {
-        Ok(&anomalo::Anomalo)
+        Ok(anomalo::FORMAT)
     } else if let Some(artifact) = dbt::artifact(file) {
-        if dbt::holds_results(&artifact) { Ok(&dbt::Dbt) } else { Err(dbt::not_results(&artifact)) }
+        if dbt::holds_results(&artifact) { Ok(dbt::FORMAT) } else { Err(dbt::not_results(&artifact)) }
     } else if soda::recognizes(file) {
-        Ok(&soda::Soda)
+        Ok(soda::FORMAT)
     } else if gx::recognizes(file) {
-        Ok(&gx::Gx)
+        Ok(gx::FORMAT)
     } else {
         Err(unknown())
     }

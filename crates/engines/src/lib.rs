@@ -4,13 +4,13 @@
 //! reach a record, and a file cleaned by its sender reads as the original does.
 //!
 //! ```
-//! use tickmark_engines::{Outcome, read};
+//! use tickmark_engines::{Outcome, RowValues, read};
 //!
 //! let file = br#"{"tickmark": 1, "engine": "parity", "source": "ledger",
 //!                 "checks": [{"name": "totals agree", "result": "fail", "rows": [{"id": 7}]}]}"#;
 //! let output = read(file, None)?;
 //! assert_eq!(output.executions[0].checks[0].outcome, Outcome::Fail);
-//! assert_eq!(output.removed, ["rows"]);
+//! assert_eq!(output.removed_under(RowValues::Remove), ["rows"]);
 //! # Ok::<(), tickmark_engines::ReadError>(())
 //! ```
 
@@ -90,19 +90,22 @@ fn parse(bytes: &[u8], limit: usize) -> Result<serde_json::Value, ReadError> {
 fn read_parsed(bytes: &[u8], mut file: serde_json::Value, manifest: Option<&[u8]>) -> Result<Output, ReadError> {
     let format = format::detect(&file)?;
     envelope::remove_from_results(&mut file);
-    let notes = format.prepare(&mut file)?;
-    let manifest = manifest.map(|bytes| format.manifest(&file, bytes)).transpose()?.flatten();
-    let documents = document::Documents::new(format, file, manifest);
+    let mut with_rows = clean::Cleaned { file, ..Default::default() };
+    let notes = format.prepare.map_or(Ok(Vec::new()), |prepare| prepare(&mut with_rows, manifest))?;
+    (format.remove_secrets)(&mut with_rows);
+    secrets::remove(&mut with_rows.file, "", &mut with_rows.removed);
+    let mut without_rows = with_rows.clone();
+    (format.remove_rows)(&mut without_rows);
+    without_rows.file.sort_all_objects();
 
-    let cleaned = documents.under(RowValues::Remove);
-    let mut executions = format.executions(cleaned)?;
+    let mut executions = (format.executions)(&without_rows)?;
     let mut derived = None;
     for execution in executions.iter_mut().filter(|execution| execution.run_id.is_empty()) {
-        execution.run_id = derived.get_or_insert_with(|| canonical::digest(&cleaned.file).short()).clone();
+        execution.run_id = derived.get_or_insert_with(|| canonical::digest(&without_rows.file).short()).clone();
         execution.run_id_is_derived = true;
     }
     keys::make_distinct(&mut executions);
-    Ok(Output { executions, notes, original_sha256: Digest::of(bytes), removed: cleaned.removed.names(), documents })
+    Ok(Output { executions, notes, original_sha256: Digest::of(bytes), format, with_rows, without_rows })
 }
 
 /// A sender's account of a crash, often a log's last lines, without secrets and without what it quotes.

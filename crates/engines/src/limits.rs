@@ -80,12 +80,16 @@ impl Tally {
 }
 
 pub(crate) fn check_count(checks: usize) -> Result<(), ReadError> {
-    if checks > MAX_CHECKS {
-        return Err(ReadError::TooLarge(format!(
-            "it holds more than the limit of {MAX_CHECKS} checks; split the checks into several runs"
-        )));
+    at_most(checks, MAX_CHECKS, "checks; split the checks into several runs")
+}
+
+/// `what` follows the limit in a sentence.
+pub(crate) fn at_most(count: usize, limit: usize, what: &str) -> Result<(), ReadError> {
+    if count > limit {
+        Err(ReadError::TooLarge(format!("it holds more than the limit of {limit} {what}")))
+    } else {
+        Ok(())
     }
-    Ok(())
 }
 
 /// Refuses checks that take this many bytes in all.

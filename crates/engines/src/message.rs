@@ -13,7 +13,7 @@ use crate::{address, clean::REMOVED, secrets::pattern};
 const MAX_LINES: usize = 6;
 const MAX_WORDS_IN_LINE: usize = 80;
 
-const QUOTES: [char; 3] = ['\'', '"', '`'];
+pub const QUOTES: [char; 3] = ['\'', '"', '`'];
 
 static VOCABULARY: LazyLock<HashSet<&str>> =
     LazyLock::new(|| include_str!("vocabulary.txt").split_whitespace().collect());

@@ -3,6 +3,8 @@
 use serde_json::{Map, Value};
 use tickmark_evidence::Digest;
 
+use crate::{clean::Cleaned, format::Format};
+
 /// One file of an engine's output.
 #[derive(Debug)]
 pub struct Output {
@@ -12,9 +14,9 @@ pub struct Output {
     pub notes: Vec<String>,
     /// The digest of the bytes as they were given, before decoding and cleaning.
     pub original_sha256: Digest,
-    /// The names of the members that cleaning removed; sorted, each once.
-    pub removed: Vec<String>,
-    pub(crate) documents: crate::document::Documents,
+    pub(crate) format: Format,
+    pub(crate) with_rows: Cleaned,
+    pub(crate) without_rows: Cleaned,
 }
 
 /// One execution of one source, before its checks are sorted into controls' runs.
@@ -138,13 +140,11 @@ pub enum RowValues {
 }
 
 #[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub enum ReadError {
     /// Whole and well-formed, but no engine's results. A folder's other files are passed over for this.
-    #[error("{0}")]
     NotResults(String),
     /// Cut short, empty or malformed.
-    #[error("{0}")]
     Broken(String),
-    #[error("{0}")]
     TooLarge(String),
 }

@@ -7,14 +7,14 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    Check, Execution, Outcome, ReadError,
-    clean::Cleaned,
+    Check, Document, Execution, Outcome, ReadError,
+    clean::{Cleaned, Removed},
     format::{Choice, Format},
     limits, secrets,
     value::Lenient,
 };
 
-pub struct Plain;
+pub const FORMAT: Format = Format { prepare: None, remove_secrets, remove_rows, executions, part };
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -74,43 +74,36 @@ struct Entry {
     _rows: Option<Value>,
 }
 
-impl Format for Plain {
-    fn remove_secrets(&self, Cleaned { file, removed, .. }: &mut Cleaned) {
-        if file["error"].is_string() {
-            removed.rewrite(file, "error", secrets::mask_message);
-        }
-        removed.mask(file, &["notes"]);
-        for check in file.items_mut("checks") {
-            if check["message"].is_string() {
-                removed.rewrite(check, "message", secrets::mask_message);
-            }
-        }
-    }
+fn remove_secrets(Cleaned { file, removed, .. }: &mut Cleaned) {
+    removed.mask(file, &["notes"]);
+    rewrite_messages(file, removed, secrets::mask_message);
+}
 
-    fn remove_rows(&self, Cleaned { file, removed, .. }: &mut Cleaned) {
-        // What is not text stays to be refused: `"error": true` must not vanish.
-        if file["error"].is_string() {
-            removed.rewrite(file, "error", crate::clean_message);
-        }
-        for check in file.items_mut("checks") {
-            removed.take(check, &["rows"]);
-            if check["message"].is_string() {
-                removed.rewrite(check, "message", crate::clean_message);
-            }
-        }
-    }
+fn remove_rows(Cleaned { file, removed, .. }: &mut Cleaned) {
+    file.items_mut("checks").iter_mut().for_each(|check| removed.take(check, &["rows"]));
+    rewrite_messages(file, removed, crate::clean_message);
+}
 
-    fn executions(&self, cleaned: &Cleaned) -> Result<Vec<Execution>, ReadError> {
-        limits::check_count(cleaned.file["checks"].items().len())?;
-        let refuse = |cause| ReadError::Broken(format!("{cause}; see the plain form in docs/engines.md"));
-        Ok(vec![execution(&cleaned.file).map_err(refuse)?])
+/// What is not text stays to be refused: `"error": true` must not vanish.
+fn rewrite_messages(file: &mut Value, removed: &mut Removed, rewrite: fn(&str) -> String) {
+    if file["error"].is_string() {
+        removed.rewrite(file, "error", rewrite);
     }
+    for check in file.items_mut("checks").iter_mut().filter(|check| check["message"].is_string()) {
+        removed.rewrite(check, "message", rewrite);
+    }
+}
 
-    fn part(&self, Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<(&'static str, Value)> {
-        let mut part = file.omit(&["checks", "controls"]);
-        part.insert("checks".into(), choice.among(file["checks"].items()).into());
-        vec![("results.json", part.into())]
-    }
+fn executions(cleaned: &Cleaned) -> Result<Vec<Execution>, ReadError> {
+    limits::check_count(cleaned.file["checks"].items().len())?;
+    let refuse = |cause| ReadError::Broken(format!("{cause}; see the plain form in docs/engines.md"));
+    Ok(vec![execution(&cleaned.file).map_err(refuse)?])
+}
+
+fn part(Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
+    let mut part = file.omit(&["checks", "controls"]);
+    part.insert("checks".into(), choice.among(file["checks"].items()).into());
+    vec![Document::new("results.json", part)]
 }
 
 fn execution(file: &Value) -> Result<Execution, String> {
@@ -128,7 +121,6 @@ fn execution(file: &Value) -> Result<Execution, String> {
         source_version: file.source_version,
         batch: file.batch,
         run_id: file.run_id.map(|id| filled("run_id", id)).transpose()?.unwrap_or_default(),
-        run_id_is_derived: false,
         started_at: time("started_at", file.started_at)?,
         duration_ms: file.duration_ms,
         runner: file.runner,

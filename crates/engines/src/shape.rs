@@ -22,22 +22,23 @@ pub enum Shape {
 }
 
 impl Shape {
+    pub fn member(&self, name: &str) -> Option<&'static Self> {
+        let Self::Object(known) = *self else { return None };
+        known.iter().find(|(names, _)| *names == "*" || names.split(' ').any(|it| it == name)).map(|(_, shape)| shape)
+    }
+
     /// Removes unknown members. What is of another type becomes a mark, so that it is not taken for absent.
     pub fn keep(&self, value: &mut Value, name: &str, removed: &mut Removed) {
         match (self, &mut *value) {
             (Self::Any, _) | (Self::TextOr(_), Value::String(_)) => {}
             (_, Value::Array(items)) => items.iter_mut().for_each(|item| self.keep(item, name, removed)),
             (Self::TextOr(shape), _) => shape.keep(value, name, removed),
-            (Self::Object(known), Value::Object(_)) => {
-                let shape_of = |name: &str| {
-                    let is_it = |names: &str| names == "*" || names.split(' ').any(|it| it == name);
-                    known.iter().find(|(names, _)| is_it(names)).map(|(_, shape)| shape)
-                };
+            (Self::Object(_), Value::Object(_)) => {
                 removed.retain(value, |name, member| {
-                    shape_of(name).is_some_and(|shape| !matches!(shape, Self::Figure) || member.is_figure())
+                    self.member(name).is_some_and(|shape| !matches!(shape, Self::Figure) || member.is_figure())
                 });
                 for (name, member) in value.as_object_mut().into_iter().flatten() {
-                    shape_of(name).into_iter().for_each(|shape| shape.keep(member, name, removed));
+                    self.member(name).into_iter().for_each(|shape| shape.keep(member, name, removed));
                 }
             }
             (Self::Object(_), Value::String(text)) if text == REMOVED => {}

@@ -41,7 +41,7 @@ const FILE: Shape = Object(&[
     ("results", RESULT),
 ]);
 
-const NODE: Shape = Object(&[
+pub const NODE: Shape = Object(&[
     ("alias attached_node column_name database description identifier loaded_at_field loaded_at_query model", Single),
     ("name original_file_path package_name raw_code resource_type schema source_name tags unique_id", Single),
     ("checksum", TextOr(&Object(&[("checksum name", Single)]))),

@@ -3,11 +3,13 @@
 use std::{cell::Cell, collections::HashMap};
 
 use serde::Deserialize;
-use serde_json::{Map, Value, json, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
-use super::{checks, id, is_check, is_freshness, kind_in};
+use super::{checks, clean::NODE, id, is_check, is_freshness, kind_in};
 use crate::{
-    ReadError, decode, json,
+    ReadError,
+    clean::Cleaned,
+    decode, json,
     limits::{MAX_DEPTH, MAX_MANIFEST_BYTES, TreeSize},
     value::Lenient,
 };
@@ -17,30 +19,6 @@ const METADATA: [&str; 6] =
 
 /// All that is kept of a dataset: its description and columns may concern other controls.
 const LOCATION: [&str; 7] = ["alias", "database", "identifier", "name", "resource_type", "schema", "unique_id"];
-
-/// What else is kept of a check.
-const RULE: [&str; 20] = [
-    "attached_node",
-    "checksum",
-    "column_name",
-    "config",
-    "depends_on",
-    "description",
-    "expect",
-    "freshness",
-    "given",
-    "loaded_at_field",
-    "loaded_at_query",
-    "meta",
-    "model",
-    "original_file_path",
-    "package_name",
-    "raw_code",
-    "source_meta",
-    "source_name",
-    "tags",
-    "test_metadata",
-];
 
 /// Nodes stay unparsed text until one is wanted.
 #[derive(Deserialize)]
@@ -61,7 +39,7 @@ struct Manifest<'a> {
 impl Manifest<'_> {
     fn node(&self, id: &str) -> Option<Value> {
         let raw = [&self.nodes, &self.sources, &self.unit_tests].into_iter().find_map(|section| section.get(id))?;
-        self.members(raw, |name| LOCATION.contains(&name) || RULE.contains(&name))
+        self.members(raw, |name| NODE.member(name).is_some())
     }
 
     /// Parses the wanted members of an object. Once the tree is too large, which the caller checks, it gives nothing.
@@ -86,22 +64,19 @@ impl Manifest<'_> {
 }
 
 /// A manifest that cannot be read is refused, since sealing without it would file the checks under no control.
-pub fn slim(file: &Value, bytes: &[u8]) -> Result<Value, ReadError> {
-    read(Some(file), bytes).map_err(|error| match error {
+pub fn slim(Cleaned { file, manifest, .. }: &mut Cleaned, bytes: Option<&[u8]>) -> Result<Vec<String>, ReadError> {
+    *manifest = bytes.map(|bytes| read(Some(file), bytes)).transpose().map_err(|error| match error {
         ReadError::NotResults(_) => {
             ReadError::Broken("the manifest that came with it is not dbt's; give target/manifest.json".into())
         }
         ReadError::Broken(cause) => ReadError::Broken(format!("its manifest cannot be read: {cause}")),
         ReadError::TooLarge(cause) => ReadError::TooLarge(format!("its manifest cannot be read: {cause}")),
-    })
+    })?;
+    Ok(Vec::new())
 }
 
-/// The nodes that any file of results could refer to.
-pub fn of_all_checks(bytes: &[u8]) -> Result<Value, ReadError> {
-    read(None, bytes)
-}
-
-fn read(file: Option<&Value>, bytes: &[u8]) -> Result<Value, ReadError> {
+/// Without a file, the nodes that any file of results could refer to.
+pub fn read(file: Option<&Value>, bytes: &[u8]) -> Result<Value, ReadError> {
     let text = decode::text(bytes, MAX_MANIFEST_BYTES)?;
     // Two levels: the sections, and the ids of their nodes.
     let text = json::standard(&text, 2, &mut TreeSize::default())?;
@@ -158,8 +133,7 @@ fn assemble(metadata: &Value, checks: &[&str], find: impl Fn(&str) -> Option<Val
                 manifest[section(&dataset)][&dataset] = found.pick(&LOCATION).into();
             }
         }
-        manifest[section(id)][id] =
-            check.pick(&LOCATION).into_iter().chain(check.pick(&RULE)).collect::<Map<_, _>>().into();
+        manifest[section(id)][id] = check;
     }
     manifest
 }

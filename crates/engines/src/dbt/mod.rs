@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    Check, Execution, Outcome, ReadError,
+    Check, Document, Execution, Outcome, ReadError,
     clean::Cleaned,
     format::{Choice, Format},
     json,
@@ -19,7 +19,13 @@ use crate::{
     value::{Lenient, between},
 };
 
-pub struct Dbt;
+pub const FORMAT: Format = Format {
+    prepare: Some(manifest::slim),
+    remove_secrets: clean::secrets,
+    remove_rows: clean::rows,
+    executions,
+    part,
+};
 
 /// Commands that overwrite `run_results.json` with the status `success` for tests that they did not run.
 const RUNS_NO_TESTS: [&str; 5] = ["compile", "docs", "generate", "list", "show"];
@@ -112,88 +118,74 @@ fn was_not_run(result: &Value) -> bool {
 }
 
 pub fn cleaned_manifest(bytes: &[u8]) -> Result<Value, ReadError> {
-    let mut manifest = manifest::of_all_checks(bytes)?;
+    let mut manifest = manifest::read(None, bytes)?;
     clean::manifest(&mut manifest, &str::to_owned, &mut Default::default());
     Ok(manifest)
 }
 
-impl Format for Dbt {
-    fn manifest(&self, file: &Value, bytes: &[u8]) -> Result<Option<Value>, ReadError> {
-        manifest::slim(file, bytes).map(Some)
+fn executions(Cleaned { file, manifest, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
+    let Some(results) = file["results"].as_array().filter(|all| all.iter().all(|result| id(result).contains('.')))
+    else {
+        return Err(ReadError::Broken(
+            "it lacks dbt's list of results, each with a unique_id; use the file as dbt wrote it".into(),
+        ));
+    };
+    let command = file["args"]["which"].text();
+    let named = command.as_deref().or(file["args"]["command"].as_str());
+    if let Some(command) = named.filter(|command| RUNS_NO_TESTS.contains(command)) {
+        let command = if command == "generate" { "docs generate" } else { command };
+        return Err(ReadError::Broken(format!(
+            "`dbt {command}` wrote it, which runs no tests and overwrites their results; \
+             emit it straight after `dbt test` or `dbt build`"
+        )));
     }
+    let nodes = manifest.as_ref().unwrap_or(&Value::Null);
+    let checks = checks(file).map(|result| check::read(result, nodes, &file["args"], is_freshness(file)));
+    let checks = Tally::default().all(checks)?;
+    let metadata = &file["metadata"];
+    let of_models_too = artifact(file).is_some_and(|kind| kind == "freshness");
+    let command = match is_freshness(file) {
+        true => Some(if of_models_too { "freshness" } else { "source freshness" }.into()),
+        false => command,
+    };
+    let (started_at, former_start, duration_ms) = times(file);
+    let mut execution = Execution {
+        engine: "dbt".into(),
+        engine_version: metadata["dbt_version"].text(),
+        source: project(results, nodes),
+        run_id: metadata["invocation_id"].text().unwrap_or_default(),
+        // One invocation may write `sources.json` as well.
+        batch: of_models_too.then(|| "freshness".into()),
+        started_at,
+        former_start,
+        duration_ms,
+        target: file["args"]["target"].text().filter(|name| !name.eq_ignore_ascii_case("default")),
+        runner: command.map(|command| format!("dbt {command}")),
+        notes: notes(file, manifest.as_ref(), &checks),
+        checks,
+        ..Execution::default()
+    };
+    if !is_freshness(file) {
+        report_broken_nodes(results, &mut execution);
+    }
+    Ok(vec![execution])
+}
 
-    fn remove_secrets(&self, cleaned: &mut Cleaned) {
-        clean::secrets(cleaned);
+fn part(Cleaned { file, manifest, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
+    let results = choice.among(checks(file));
+    let nodes = manifest.as_ref().map(|manifest| Document::new("manifest.json", manifest::part(manifest, &results)));
+    let mut part = file.pick(&["metadata", "elapsed_time"]);
+    if let Some(args) = file.get("args") {
+        // The selection names other controls' tests.
+        part.insert("args".into(), args.omit(if choice.is_all { &[] } else { &clean::SELECTION }).into());
     }
-
-    fn remove_rows(&self, cleaned: &mut Cleaned) {
-        clean::rows(cleaned);
-    }
-
-    fn executions(&self, Cleaned { file, manifest, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
-        let Some(results) = file["results"].as_array().filter(|all| all.iter().all(|result| id(result).contains('.')))
-        else {
-            return Err(ReadError::Broken(
-                "it lacks dbt's list of results, each with a unique_id; use the file as dbt wrote it".into(),
-            ));
-        };
-        let command = file["args"]["which"].text();
-        let named = command.as_deref().or(file["args"]["command"].as_str());
-        if let Some(command) = named.filter(|command| RUNS_NO_TESTS.contains(command)) {
-            let command = if command == "generate" { "docs generate" } else { command };
-            return Err(ReadError::Broken(format!(
-                "`dbt {command}` wrote it, which runs no tests and overwrites their results; \
-                 emit it straight after `dbt test` or `dbt build`"
-            )));
-        }
-        let nodes = manifest.as_ref().unwrap_or(&Value::Null);
-        let checks = checks(file).map(|result| check::read(result, nodes, &file["args"], is_freshness(file)));
-        let checks = Tally::default().all(checks)?;
-        let metadata = &file["metadata"];
-        let of_models_too = artifact(file).is_some_and(|kind| kind == "freshness");
-        let command = match is_freshness(file) {
-            true => Some(if of_models_too { "freshness" } else { "source freshness" }.into()),
-            false => command,
-        };
-        let (started_at, former_start, duration_ms) = times(file);
-        let mut execution = Execution {
-            engine: "dbt".into(),
-            engine_version: metadata["dbt_version"].text(),
-            source: project(results, nodes),
-            run_id: metadata["invocation_id"].text().unwrap_or_default(),
-            // One invocation may write `sources.json` as well.
-            batch: of_models_too.then(|| "freshness".into()),
-            started_at,
-            former_start,
-            duration_ms,
-            target: file["args"]["target"].text().filter(|name| !name.eq_ignore_ascii_case("default")),
-            runner: command.map(|command| format!("dbt {command}")),
-            notes: notes(file, manifest.as_ref(), &checks),
-            checks,
-            ..Execution::default()
-        };
-        if !is_freshness(file) {
-            report_broken_nodes(results, &mut execution);
-        }
-        Ok(vec![execution])
-    }
-
-    fn part(&self, Cleaned { file, manifest, .. }: &Cleaned, choice: &Choice) -> Vec<(&'static str, Value)> {
-        let results = choice.among(checks(file));
-        let nodes = manifest.as_ref().map(|manifest| ("manifest.json", manifest::part(manifest, &results)));
-        let mut part = file.pick(&["metadata", "elapsed_time"]);
-        if let Some(args) = file.get("args") {
-            // The selection names other controls' tests.
-            part.insert("args".into(), args.omit(if choice.is_all { &[] } else { &clean::SELECTION }).into());
-        }
-        part.insert("results".into(), results.into());
-        let name = match artifact(file).as_deref() {
-            Some("sources") => "sources.json",
-            Some("freshness") => "freshness.json",
-            _ => "run_results.json",
-        };
-        [(name, part.into())].into_iter().chain(nodes).collect()
-    }
+    part.insert("results".into(), results.into());
+    let name = match artifact(file).as_deref() {
+        Some("sources") => "sources.json",
+        Some("freshness") => "freshness.json",
+        _ => "run_results.json",
+    };
+    [Document::new(name, part)].into_iter().chain(nodes).collect()
 }
 
 /// Without a manifest, the package that most results belong to: the others are installed packages.

@@ -6,30 +6,15 @@ mod clean;
 use serde_json::Value;
 
 use crate::{
-    Check, Execution, Outcome, ReadError,
+    Check, Document, Execution, Outcome, ReadError,
     clean::Cleaned,
     format::{Choice, Format},
-    limits::{MAX_VALIDATIONS, Tally},
+    limits::{MAX_VALIDATIONS, Tally, at_most},
     value::{Lenient, join},
 };
 
-pub struct Gx;
-
-/// The members of a validation's `meta` that concern all its checks alike.
-const SHARED_META: [&str; 12] = [
-    "active_batch_definition",
-    "batch_kwargs",
-    "batch_markers",
-    "batch_parameters",
-    "batch_spec",
-    "checkpoint_id",
-    "checkpoint_name",
-    "expectation_suite_name",
-    "great_expectations_version",
-    "run_id",
-    "validation_id",
-    "validation_time",
-];
+pub const FORMAT: Format =
+    Format { prepare: None, remove_secrets: clean::secrets, remove_rows: clean::rows, executions, part };
 
 pub fn recognizes(file: &Value) -> bool {
     is_validation(file)
@@ -70,11 +55,8 @@ fn validations(file: &Value) -> Vec<String> {
 
 /// `describe()` has its own name for the list of results.
 fn list_name(validation: &Value) -> &'static str {
-    if validation.get("expectations").is_some() && validation.get("results").is_none() {
-        "expectations"
-    } else {
-        "results"
-    }
+    let is_described = validation.get("expectations").is_some() && validation.get("results").is_none();
+    if is_described { "expectations" } else { "results" }
 }
 
 /// `describe()` puts the configuration in the result itself.
@@ -92,55 +74,39 @@ fn rows_in(observed: &Value) -> Option<u64> {
     count.parse().ok().filter(|_| matches!(words, "unexpected row" | "unexpected rows"))
 }
 
-impl Format for Gx {
-    fn remove_secrets(&self, cleaned: &mut Cleaned) {
-        clean::secrets(cleaned);
+fn executions(Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
+    let pointers = validations(file);
+    at_most(pointers.len(), MAX_VALIDATIONS, "validations; write each to a file of its own")?;
+    let (found, mut tally) = (pointers.iter().filter_map(|pointer| file.pointer(pointer)), Tally::default());
+    let mut executions = found.map(|it| execution(it, &mut tally)).collect::<Result<Vec<_>, _>>()?;
+    if executions.is_empty() {
+        let source = file["checkpoint_config"]["name"].text().unwrap_or_else(|| "checkpoint".into());
+        executions.push(run(&file["run_id"], source));
     }
+    let passes = |run: &Execution| run.error.is_none() && run.checks.iter().all(|it| it.outcome == Outcome::Pass);
+    if file["success"] == false && executions.iter().all(passes) {
+        executions.iter_mut().for_each(|execution| execution.error = Some(UNEXPLAINED.into()));
+    }
+    Ok(executions)
+}
 
-    fn remove_rows(&self, cleaned: &mut Cleaned) {
-        clean::rows(cleaned);
+fn part(Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
+    let Some(validation) = validations(file).get(choice.execution).and_then(|pointer| file.pointer(pointer)) else {
+        return vec![Document::new("checkpoint_result.json", file.clone())];
+    };
+    let list = list_name(validation);
+    // `success` and `statistics` would tell how other checks fared, and parameters may serve other suites.
+    let mut part =
+        validation.pick(if choice.is_all { &["suite_name", "statistics", "success"] } else { &["suite_name"] });
+    if let Some(meta) = validation.get("meta") {
+        // All else that cleaning leaves of it concerns every check alike.
+        part.insert("meta".into(), meta.omit(&["expectation_suite_meta"]).into());
     }
-
-    fn executions(&self, Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
-        let pointers = validations(file);
-        if pointers.len() > MAX_VALIDATIONS {
-            return Err(ReadError::TooLarge(format!(
-                "it holds more than the limit of {MAX_VALIDATIONS} validations; write each to a file of its own"
-            )));
-        }
-        let (found, mut tally) = (pointers.iter().filter_map(|pointer| file.pointer(pointer)), Tally::default());
-        let mut executions = found.map(|it| execution(it, &mut tally)).collect::<Result<Vec<_>, _>>()?;
-        if executions.is_empty() {
-            let source = file["checkpoint_config"]["name"].text().unwrap_or_else(|| "checkpoint".into());
-            executions.push(run(&file["run_id"], source));
-        }
-        if file["success"] == false && executions.iter().all(|run| run.error.is_none() && all_pass(&run.checks)) {
-            executions.iter_mut().for_each(|execution| execution.error = Some(UNEXPLAINED.into()));
-        }
-        Ok(executions)
-    }
-
-    fn part(&self, Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<(&'static str, Value)> {
-        let Some(validation) = validations(file).get(choice.execution).and_then(|pointer| file.pointer(pointer)) else {
-            return vec![("checkpoint_result.json", file.clone())];
-        };
-        let list = list_name(validation);
-        // `success` and `statistics` would tell how other checks fared, and parameters may serve other suites.
-        let mut part =
-            validation.pick(if choice.is_all { &["suite_name", "statistics", "success"] } else { &["suite_name"] });
-        if let Some(meta) = validation.get("meta") {
-            part.insert("meta".into(), meta.pick(&SHARED_META).into());
-        }
-        part.insert(list.into(), choice.among(validation[list].items()).into());
-        vec![("validation_result.json", part.into())]
-    }
+    part.insert(list.into(), choice.among(validation[list].items()).into());
+    vec![Document::new("validation_result.json", part)]
 }
 
 const UNEXPLAINED: &str = "Great Expectations reports a failure that the results in the file do not show.";
-
-fn all_pass(checks: &[Check]) -> bool {
-    checks.iter().all(|check| check.outcome == Outcome::Pass)
-}
 
 fn run(run_id: &Value, source: String) -> Execution {
     Execution {

@@ -82,18 +82,13 @@ fn clean_event(event: &mut Value, removed: &mut Removed) {
     EVENT.keep(event, "", removed);
     let envelope = envelope_facet(event).map(|(name, _)| name.clone());
     let shape = |name: &str| if envelope.as_deref() == Some(name) { Some(envelope::AUDIT) } else { shape_of(name) };
+    let is_secret = |tag: &Value| secrets::is_secret(tag["key"].as_str().unwrap_or_default(), &tag["value"]);
     for holder in holders(event) {
         removed.retain(holder, |name, facet| shape(name).is_some() && facet.is_object());
         for (name, facet) in holder.as_object_mut().into_iter().flatten() {
             shape(name).into_iter().for_each(|shape| shape.keep(facet, name, removed));
             removed.rewrite(facet, "message", secrets::mask_message);
-            if let Some(tags) = facet.get_mut("tags").and_then(Value::as_array_mut) {
-                let count = tags.len();
-                tags.retain(|tag| !secrets::is_secret(tag["key"].as_str().unwrap_or_default(), &tag["value"]));
-                if tags.len() < count {
-                    removed.note("tags");
-                }
-            }
+            removed.retain_items(facet, "tags", |tag| !is_secret(tag));
         }
         for entry in lists(holder).flatten() {
             removed.mask(entry, &["description"]);
@@ -118,8 +113,8 @@ fn split(mut event: Value) -> Vec<Value> {
 
 /// The same before and after the rest of the cleaning, so that a server orders events as their sender did.
 fn digest_as_sent(event: &Value) -> tickmark_evidence::Digest {
-    let mut sent = Cleaned { file: vec![event.clone()].into(), manifest: None, removed: Removed::default() };
-    crate::secrets::remove(&mut sent.file, "", &mut sent.removed);
+    let mut sent = Cleaned { file: vec![event.clone()].into(), ..Cleaned::default() };
+    secrets::remove(&mut sent.file, "", &mut sent.removed);
     rows(&mut sent);
     canonical::digest(&sent.file)
 }

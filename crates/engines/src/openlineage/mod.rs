@@ -10,7 +10,7 @@ use jiff::{Timestamp, civil::DateTime, tz::Offset};
 use serde_json::Value;
 
 use crate::{
-    Check, Execution, Outcome, ReadError,
+    Check, Document, Execution, Outcome, ReadError,
     clean::Cleaned,
     envelope,
     format::{Choice, Format},
@@ -18,7 +18,8 @@ use crate::{
     value::Lenient,
 };
 
-pub struct OpenLineage;
+pub const FORMAT: Format =
+    Format { prepare: Some(prepare), remove_secrets: clean::secrets, remove_rows: clean::rows, executions, part };
 
 pub const ENGINE: &str = "openlineage";
 const TERMINAL: [&str; 3] = ["COMPLETE", "FAIL", "ABORT"];
@@ -100,68 +101,57 @@ fn check_shape(event: &Value) -> Result<(), String> {
     }
 }
 
-impl Format for OpenLineage {
-    fn prepare(&self, file: &mut Value) -> Result<Vec<String>, ReadError> {
-        let events = match file.take() {
-            Value::Array(events) => events,
-            event => vec![event],
-        };
-        for (event, number) in events.iter().zip(1_usize..) {
-            let refuse =
-                |why| ReadError::Broken(format!("event {number}: {why}; send events as the client wrote them"));
-            check_shape(event).map_err(refuse)?;
-            if assertions::count(event) > MAX_ASSERTIONS {
-                return Err(ReadError::TooLarge(format!(
-                    "event {number} holds more than the limit of {MAX_ASSERTIONS} assertions; split the job's checks"
-                )));
+fn prepare(Cleaned { file, .. }: &mut Cleaned, _manifest: Option<&[u8]>) -> Result<Vec<String>, ReadError> {
+    let events = match file.take() {
+        Value::Array(events) => events,
+        event => vec![event],
+    };
+    for (event, number) in events.iter().zip(1_usize..) {
+        let refuse = |why| ReadError::Broken(format!("event {number}: {why}; send events as the client wrote them"));
+        check_shape(event).map_err(refuse)?;
+        if assertions::count(event) > MAX_ASSERTIONS {
+            return Err(ReadError::TooLarge(format!(
+                "event {number} holds more than the limit of {MAX_ASSERTIONS} assertions; split the job's checks"
+            )));
+        }
+    }
+    let asserted = |terminal: bool| {
+        let (mut keys, mut bytes) = (BTreeSet::new(), 0);
+        for event in events.iter().filter(|it| !is_ours(it) && is_terminal(it) == terminal) {
+            for assertion in assertions::of(event) {
+                let (names, key) = (named(event), assertion.check(false).key);
+                bytes += names.iter().flatten().chain([&key]).map(String::len).sum::<usize>();
+                check_bytes(bytes)?;
+                keys.insert((names, key));
             }
         }
-        let asserted = |terminal: bool| {
-            let (mut keys, mut bytes) = (BTreeSet::new(), 0);
-            for event in events.iter().filter(|it| !is_ours(it) && is_terminal(it) == terminal) {
-                for assertion in assertions::of(event) {
-                    let (names, key) = (named(event), assertion.check(false).key);
-                    bytes += names.iter().flatten().chain([&key]).map(String::len).sum::<usize>();
-                    check_bytes(bytes)?;
-                    keys.insert((names, key));
-                }
-            }
-            Ok::<_, ReadError>(keys)
-        };
-        let mut notes = Vec::new();
-        if !asserted(false)?.is_subset(&asserted(true)?) {
-            notes.push("assertions count only on a COMPLETE, FAIL or ABORT event, and others were not sealed".into());
-        }
-        if events.iter().any(is_ours) {
-            notes.push("events that Tickmark itself sent were passed over, as their runs are sealed already".into());
-        }
-        *file = events.into_iter().filter(is_evidence).collect();
-        if file.items().is_empty() && notes.is_empty() {
-            notes.push("events with lineage alone hold no check, and seal nothing".into());
-        }
-        Ok(notes)
+        Ok::<_, ReadError>(keys)
+    };
+    let mut notes = Vec::new();
+    if !asserted(false)?.is_subset(&asserted(true)?) {
+        notes.push("assertions count only on a COMPLETE, FAIL or ABORT event, and others were not sealed".into());
     }
+    if events.iter().any(is_ours) {
+        notes.push("events that Tickmark itself sent were passed over, as their runs are sealed already".into());
+    }
+    *file = events.into_iter().filter(is_evidence).collect();
+    if file.items().is_empty() && notes.is_empty() {
+        notes.push("events with lineage alone hold no check, and seal nothing".into());
+    }
+    Ok(notes)
+}
 
-    fn remove_secrets(&self, cleaned: &mut Cleaned) {
-        clean::secrets(cleaned);
-    }
+fn executions(Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
+    let mut tally = Tally::default();
+    file.items().iter().map(|event| execution(event, &mut tally)).collect()
+}
 
-    fn remove_rows(&self, cleaned: &mut Cleaned) {
-        clean::rows(cleaned);
+fn part(Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
+    let mut event = file[choice.execution].clone();
+    if !choice.is_all || choice.checks.is_empty() {
+        clean::keep_only(&mut event, &choice.checks);
     }
-
-    fn executions(&self, Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
-        let mut tally = Tally::default();
-        file.items().iter().map(|event| execution(event, &mut tally)).collect()
-    }
-
-    fn part(&self, Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<(&'static str, Value)> {
-        let mut event = file[choice.execution].clone();
-        if !choice.is_all || choice.checks.is_empty() {
-            clean::keep_only(&mut event, &choice.checks);
-        }
-        vec![("event.json", event)]
-    }
+    vec![Document::new("event.json", event)]
 }
 
 /// The run's tags, then the job's. dbt-ol gives a model's tags to the event of all its tests, which inherit none.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{LISTS, is_error, left_out_in, version_in};
+use super::{LISTS, is_error, is_read};
 use crate::{
     clean::{Cleaned, REMOVED, Removed},
     message, secrets,
@@ -109,8 +109,8 @@ pub fn secrets(Cleaned { file, removed, .. }: &mut Cleaned) {
 /// A check's definition repeats its attributes. It is the rule, so there only those go that are named as secrets.
 fn remove_attributes(check: &mut Value, removed: &mut Removed) {
     let Some(attributes) = check.get_mut("resourceAttributes").and_then(Value::as_array_mut) else { return };
-    let is_read = |it: &Value| ["cde_id", "control_id", "rule_version", "tags"].iter().any(|name| it["name"] == *name);
-    let others: Vec<_> = attributes.extract_if(.., |it| !is_read(it)).collect();
+    let is_known = |it: &Value| ["cde_id", "control_id", "rule_version", "tags"].iter().any(|name| it["name"] == *name);
+    let others: Vec<_> = attributes.extract_if(.., |it| !is_known(it)).collect();
     for other in others {
         let name = other["name"].as_str().unwrap_or("resourceAttributes");
         removed.note(name);
@@ -152,15 +152,9 @@ pub fn rows(Cleaned { file, removed, .. }: &mut Cleaned) {
         }
     }
     // Samplers print failed rows to the log; the other lines only repeat the results.
-    if let Some(logs) = file.get_mut("logs").and_then(Value::as_array_mut) {
-        let before = logs.len();
-        logs.retain(|log| is_error(log) || version_in(log).is_some() || left_out_in(log).is_some());
-        if logs.len() < before {
-            removed.note("logs");
-        }
-        for log in logs.iter_mut().filter(|log| is_error(log)) {
-            removed.rewrite(log, "message", message::without_values);
-        }
+    removed.retain_items(file, "logs", is_read);
+    for log in file.items_mut("logs").iter_mut().filter(|log| is_error(log)) {
+        removed.rewrite(log, "message", message::without_values);
     }
 }
 

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use crate::{
-    Check, Execution, Outcome, ReadError,
+    Check, Document, Execution, Outcome, ReadError,
     clean::Cleaned,
     format::{Choice, Format},
     limits::Tally,
@@ -17,7 +17,8 @@ use crate::{
     value::{Lenient, between},
 };
 
-pub struct Soda;
+pub const FORMAT: Format =
+    Format { prepare: None, remove_secrets: clean::secrets, remove_rows: clean::rows, executions, part };
 
 /// The lists that hold checks, in the order in which they are read.
 const LISTS: [&str; 2] = ["checks", "automatedMonitoringChecks"];
@@ -66,75 +67,66 @@ fn left_out_in(log: &Value) -> Option<u64> {
     count.parse().ok().filter(|&count| count > 0 && matches!(rest, "check not evaluated." | "checks not evaluated."))
 }
 
-impl Format for Soda {
-    fn remove_secrets(&self, cleaned: &mut Cleaned) {
-        clean::secrets(cleaned);
-    }
+fn is_read(log: &Value) -> bool {
+    is_error(log) || version_in(log).is_some() || left_out_in(log).is_some()
+}
 
-    fn remove_rows(&self, cleaned: &mut Cleaned) {
-        clean::rows(cleaned);
+fn executions(Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
+    if LISTS.iter().any(|list| !file[list].is_array() && !file[list].is_null()) {
+        return Err(ReadError::Broken("its Soda checks are not a list; use the file as Soda wrote it".into()));
     }
+    let reader = check::Reader::new(file);
+    let checks = Tally::default().all(entries(file).map(|entry| reader.read(entry)))?;
+    let (started_at, ended_at) = (file["scanStartTimestamp"].time(), file["scanEndTimestamp"].time());
+    let logged_version = || file["logs"].items().iter().find_map(version_in).map(str::to_owned);
+    // Every unnamed scan has the same name, and one that broke names no table: only the data source is stable.
+    let name = file["definitionName"].text().filter(|name| name != "Soda Core CLI");
+    Ok(vec![Execution {
+        engine: "soda".into(),
+        engine_version: file["sodaCoreVersion"].text().or_else(logged_version),
+        source: name.or_else(|| file["defaultDataSource"].text()).unwrap_or_else(|| "unnamed scan".into()),
+        run_id: file["scanId"].text().unwrap_or_default(),
+        started_at,
+        duration_ms: between(started_at, ended_at),
+        error: error(file, &checks),
+        named_controls: file["controlIds"].texts(),
+        checks,
+        ..Execution::default()
+    }])
+}
 
-    fn executions(&self, Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadError> {
-        if LISTS.iter().any(|list| !file[list].is_array() && !file[list].is_null()) {
-            return Err(ReadError::Broken("its Soda checks are not a list; use the file as Soda wrote it".into()));
+fn part(Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
+    let logs = file["logs"].items();
+    // After an error, the logs and queries may be about checks that the file leaves out.
+    let broke = file["hasErrors"] == true || logs.iter().any(|log| is_error(log) || left_out_in(log).is_some());
+    let lists_every_check = !broke || entries(file).any(|entry| entry.get("checkPath").is_some());
+    if choice.is_all && lists_every_check {
+        return vec![Document::new("scan_results.json", file.omit(&["controlIds"]))];
+    }
+    let checks = choice.among(entries(file));
+    let metrics: HashSet<_> = checks.iter().flat_map(|check| check["metrics"].items()).collect();
+    let blocks = checks.iter().flat_map(|check| check["diagnostics"]["blocks"].items());
+    let queries: HashSet<_> =
+        blocks.flat_map(|block| [&block["failingRowsQueryName"], &block["passingRowsQueryName"]]).collect();
+
+    let mut part = file.pick(&SHARED);
+    for (list, id, own) in [("metrics", "identity", &metrics), ("queries", "name", &queries)] {
+        if let Some(all) = file[list].as_array() {
+            let kept = all.iter().filter(|item| item[id].is_string() && own.contains(&item[id]));
+            part.insert(list.into(), kept.cloned().collect());
         }
-        let reader = check::Reader::new(file);
-        let checks = Tally::default().all(entries(file).map(|entry| reader.read(entry)))?;
-        let (started_at, ended_at) = (file["scanStartTimestamp"].time(), file["scanEndTimestamp"].time());
-        let logged_version = || file["logs"].items().iter().find_map(version_in).map(str::to_owned);
-        // Every unnamed scan has the same name, and one that broke names no table: only the data source is stable.
-        let name = file["definitionName"].text().filter(|name| name != "Soda Core CLI");
-        Ok(vec![Execution {
-            engine: "soda".into(),
-            engine_version: file["sodaCoreVersion"].text().or_else(logged_version),
-            source: name.or_else(|| file["defaultDataSource"].text()).unwrap_or_else(|| "unnamed scan".into()),
-            run_id: file["scanId"].text().unwrap_or_default(),
-            started_at,
-            duration_ms: between(started_at, ended_at),
-            error: error(file, &checks),
-            named_controls: file["controlIds"].texts(),
-            checks,
-            ..Execution::default()
-        }])
     }
-
-    fn part(&self, Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<(&'static str, Value)> {
-        let logs = file["logs"].items();
-        // After an error, the logs and queries may be about checks that the file leaves out.
-        let broke = file["hasErrors"] == true || logs.iter().any(|log| is_error(log) || left_out_in(log).is_some());
-        let lists_every_check = !broke || entries(file).any(|entry| entry.get("checkPath").is_some());
-        if choice.is_all && lists_every_check {
-            return vec![("scan_results.json", file.omit(&["controlIds"]).into())];
-        }
-        let checks = choice.among(entries(file));
-        let metrics: HashSet<_> = checks.iter().flat_map(|check| check["metrics"].items()).collect();
-        let blocks = checks.iter().flat_map(|check| check["diagnostics"]["blocks"].items());
-        let queries: HashSet<_> =
-            blocks.flat_map(|block| [&block["failingRowsQueryName"], &block["passingRowsQueryName"]]).collect();
-
-        let mut part = file.pick(&SHARED);
-        for (list, id, own) in [("metrics", "identity", &metrics), ("queries", "name", &queries)] {
-            if let Some(all) = file[list].as_array() {
-                let kept = all.iter().filter(|item| item[id].is_string() && own.contains(&item[id]));
-                part.insert(list.into(), kept.cloned().collect());
-            }
-        }
-        part.insert("logs".into(), logs.iter().filter_map(shared_log).collect());
-        part.insert("checks".into(), checks.into());
-        vec![("scan_results.json", part.into())]
-    }
+    part.insert("logs".into(), logs.iter().filter_map(shared_log).collect());
+    part.insert("checks".into(), checks.into());
+    vec![Document::new("scan_results.json", part)]
 }
 
 fn shared_log(log: &Value) -> Option<Value> {
     if is_error(log) {
-        Some(
-            json!({"level": log["level"], "timestamp": log["timestamp"], "message": message::without_names(text(log))}),
-        )
-    } else {
-        (version_in(log).is_some() || left_out_in(log).is_some())
-            .then(|| log.pick(&["level", "timestamp", "message"]).into())
+        let message = message::without_names(text(log));
+        return Some(json!({"level": log["level"], "timestamp": log["timestamp"], "message": message}));
     }
+    is_read(log).then(|| log.pick(&["level", "timestamp", "message"]).into())
 }
 
 fn error(file: &Value, checks: &[Check]) -> Option<String> {

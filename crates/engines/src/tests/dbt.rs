@@ -105,6 +105,7 @@ fn row_values_and_secrets_are_removed() {
     manifest["unit_tests"].as_object_mut().unwrap().values_mut().for_each(|test| test["given"] = json!([CELL]));
     let output = with_manifest(&file, &manifest);
     assert_cleaned(&output);
-    assert!(["env", "vars", "given"].iter().all(|name| output.removed.iter().any(|removed| removed == name)));
+    let removed = output.removed_under(RowValues::Remove);
+    assert!(["env", "vars", "given"].iter().all(|name| removed.iter().any(|removed| removed == name)));
     assert!(!part_text(&output, 0, &[0], RowValues::Keep).contains("payroll"));
 }
