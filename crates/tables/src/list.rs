@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 pub(crate) use moment::Moment;
 pub use moment::Zone;
-use moment::{Finder, Reading, day_first};
+use moment::{Finder, day_first};
 use tickmark_evidence::{Invalid, population::Population};
 
 use crate::{
@@ -35,7 +35,7 @@ pub fn read(bytes: &[u8], population: &Population, zone: Option<Zone>) -> Result
     let (finder, days_first) = (Finder::new(population, &cells), day_first(&cells)?);
     // A list has one zone throughout, so the population often tells which.
     let zones = [Zone::Utc, Zone::Control].into_iter().filter(|it| zone.is_none_or(|given| given == *it));
-    let find_all = |zone| cells.iter().map(|(_, cell)| finder.find(cell, Reading { zone, days_first })).collect();
+    let find_all = |zone| cells.iter().map(|(_, cell)| finder.find(cell, zone, days_first)).collect();
     let readings: Vec<Vec<_>> = zones.map(find_all).collect();
     let whole = |found: &Vec<Result<&str, String>>| {
         let mut rows_of = HashMap::new();
@@ -130,8 +130,7 @@ type Listed<'a> = (usize, &'a Cell);
 
 /// The one column that holds the items, unless they are one row of ids; and their cells.
 fn listed(rows: &[Row]) -> Result<(Option<usize>, Vec<Listed<'_>>), Invalid> {
-    let rows: Vec<_> = rows.iter().filter(|row| !row.cells.is_empty()).collect();
-    if let [row] = rows[..]
+    if let [row] = rows
         && row.cells.iter().all(|(_, cell)| is_id(&cell.text))
     {
         return Ok((None, row.cells.iter().map(|(_, cell)| (row.number, cell)).collect()));
@@ -144,7 +143,7 @@ fn listed(rows: &[Row]) -> Result<(Option<usize>, Vec<Listed<'_>>), Invalid> {
         Vec::from_iter(Some(holding(is_id)).filter(|ids| !ids.is_empty()).unwrap_or_else(|| holding(is_item)));
     let first_of = |column| rows.iter().position(|row| at(row, column).is_some_and(|cell| is_item(&cell.text)));
     let is_titled = |column: &usize| {
-        let title = first_of(*column).and_then(|first| at(rows[first.checked_sub(1)?], *column));
+        let title = first_of(*column).and_then(|first| at(&rows[first.checked_sub(1)?], *column));
         title.is_some_and(|title| TITLES.iter().any(|word| title.text.to_lowercase().contains(word)))
     };
     if columns.iter().filter(|column| is_titled(column)).count() == 1 {
@@ -164,9 +163,9 @@ fn listed(rows: &[Row]) -> Result<(Option<usize>, Vec<Listed<'_>>), Invalid> {
     // Titles lie above the items, down to the last that surely is one. What follows that must be an item.
     let above = &rows[..first_of(column).unwrap_or_default()];
     let last_title = above.iter().rposition(|row| at(row, column).is_some_and(|cell| is_title(cell, row)));
-    let is_beside = |row: &&&Row| at(row, column).is_none() && !row.cells.iter().any(|(_, cell)| is_number(cell));
+    let is_beside = |row: &&Row| at(row, column).is_none() && !row.cells.iter().any(|(_, cell)| is_number(cell));
     let first = last_title.map_or_else(|| above.iter().take_while(is_beside).count(), |last| last + 1);
-    let cell = |row: &&'_ Row| {
+    let cell = |row: &Row| {
         Invalid(format!("row {} has no item in column {}; fill it in, or remove the row", row.number, letters(column)))
     };
     let cells = rows[first..].iter().map(|row| Ok((row.number, at(row, column).ok_or_else(|| cell(row))?)));

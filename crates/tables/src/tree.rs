@@ -1,13 +1,13 @@
 //! YAML and JSON with every scalar kept as it is written, so that the id `1.10` does not become the number 1.1.
 
-use std::{collections::HashMap, fmt};
+use std::collections::HashMap;
 
-use saphyr_parser::{Event, Parser, ScalarStyle, Span, StrInput, Tag};
-use serde::{Deserialize, Deserializer, de};
+use saphyr_parser::{Event, Parser, ScalarStyle, Span, StrInput};
+use serde::de;
 use serde_json::value::RawValue;
 use tickmark_evidence::Invalid;
 
-use crate::shown;
+use crate::{rows::json_lines::Members, shown};
 
 /// A registry nests five deep.
 const MAX_DEPTH: usize = 16;
@@ -64,30 +64,6 @@ fn json_node(raw: &RawValue, depth: usize, room: &mut usize) -> serde_json::Resu
         _ => Value::Text(text.into()),
     };
     Ok(Node { line: None, value })
-}
-
-/// A JSON object; a map would keep only the last of a repeated key.
-struct Members<'a>(Vec<(String, &'a RawValue)>);
-
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Vec::new()))
-    }
-}
-
-impl<'de> de::Visitor<'de> for Members<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: de::MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(member) = map.next_entry()? {
-            self.0.push(member);
-        }
-        Ok(self)
-    }
 }
 
 fn too_large() -> String {
@@ -150,26 +126,28 @@ impl<'a> Yaml<'a> {
         let event = self.event()?;
         let line = Some(self.line);
         self.spend(NODE_OVERHEAD_BYTES, depth)?;
+        // In `tag: !draft` or `title: !Urgent check`, YAML takes the first word away from the text.
+        if let Event::Scalar(.., Some(tag)) | Event::SequenceStart(_, Some(tag)) | Event::MappingStart(_, Some(tag)) =
+            &event
+            && tag.handle != "tag:yaml.org,2002:"
+        {
+            return Err("put quotes around a value that starts with !".into());
+        }
         let (value, anchor) = match event {
             Event::Alias(anchor) => {
                 let node = self.anchors.get(&anchor).cloned().ok_or("an alias lies within its own anchor")?;
                 self.spend_on_copy(&node, depth)?;
                 return Ok(Some(node));
             }
-            Event::Scalar(text, style, anchor, tag) => {
-                refuse_own(tag.as_deref())?;
+            Event::Scalar(text, style, anchor, _) => {
                 let null = style == ScalarStyle::Plain && ["", "~", "null", "Null", "NULL"].contains(&&*text);
                 (if null { Value::Null } else { Value::Text(text.into()) }, anchor)
             }
-            Event::SequenceStart(anchor, tag) => {
-                refuse_own(tag.as_deref())?;
+            Event::SequenceStart(anchor, _) => {
                 let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
                 (Value::List(items.collect::<Result<_, _>>()?), anchor)
             }
-            Event::MappingStart(anchor, tag) => {
-                refuse_own(tag.as_deref())?;
-                (Value::Map(self.members(depth + 1)?), anchor)
-            }
+            Event::MappingStart(anchor, _) => (Value::Map(self.members(depth + 1)?), anchor),
             _ => return Ok(None),
         };
         let node = Node { line, value };
@@ -218,13 +196,5 @@ impl<'a> Yaml<'a> {
                 self.spend_on_copy(node, depth + 1)
             }),
         }
-    }
-}
-
-/// In `tag: !draft` or `title: !Urgent check`, YAML takes the first word away from the text.
-fn refuse_own(tag: Option<&Tag>) -> Result<(), String> {
-    match tag {
-        Some(tag) if tag.handle != "tag:yaml.org,2002:" => Err("put quotes around a value that starts with !".into()),
-        _ => Ok(()),
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tickmark_evidence::{Digest, Invalid};
 
 use super::to_json;
-use crate::{delimited::MAX_COLUMNS, gzip::Unpacking, rows::unreadable, shown};
+use crate::{delimited::MAX_COLUMNS, gzip::Unpacking, rows, shown};
 
 pub const SEQ_DIGITS: usize = 35;
 /// Above two images of the longest row that a table may have.
@@ -114,7 +114,7 @@ impl Change {
                 "there is no key column {} in {table}, which has {}; correct the key, or give each table its own \
                  as TABLE.COLUMN",
                 shown(name),
-                image.keys().take(40).map(|name| shown(name)).collect::<Vec<_>>().join(", ")
+                rows::listed(image.keys())
             ))),
         };
         let key = |image: &Image| columns.iter().map(|name| value(image, name)).collect::<Result<Vec<_>, _>>();
@@ -173,7 +173,7 @@ pub fn gzipped_lines(from: impl Read) -> impl Iterator<Item = Result<String, Inv
                 ))))
             }
             Ok(_) => Some(Ok(line)),
-            Err(cause) => Some(Err(unreadable(cause))),
+            Err(cause) => Some(Err(rows::unreadable(cause))),
         }
     })
 }

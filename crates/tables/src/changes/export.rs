@@ -19,7 +19,7 @@ use super::{
     times::Times,
 };
 use crate::{
-    rows::{Respelled, Row, Source, Table, folded, json_lines::Members},
+    rows::{Respelled, Row, Source, Table, folded, json_lines},
     shown,
 };
 
@@ -66,20 +66,14 @@ fn record(text: &str, column: &str) -> Result<Option<Image>, String> {
         return Ok(None);
     }
     let broken = |cause: &str| format!("{column} {cause}; export the table again, with the cell whole");
-    let Members(members) = serde_json::from_str(text).map_err(|why| match why.classify() {
+    let json_lines::Members(members) = serde_json::from_str(text).map_err(|why| match why.classify() {
         serde_json::error::Category::Eof => broken("holds JSON that is cut short"),
         serde_json::error::Category::Data => broken("holds JSON that is not an object"),
         _ => broken(&format!("holds broken JSON (see its character {})", why.column())),
     })?;
     let mut image = Image::new();
     for (name, value) in members {
-        let cell = match value.get() {
-            "null" => Cell::Null,
-            text if text.starts_with('"') => {
-                Cell::Clear(serde_json::from_str(text).map_err(|_| broken("holds half a character"))?)
-            }
-            text => Cell::Clear(text.into()),
-        };
+        let cell = json_lines::cell(value).map_err(|_| broken("holds half a character"))?.into();
         if image.insert(name.clone(), cell).is_some() {
             return Err(broken(&format!("has {} twice", shown(&name))));
         }

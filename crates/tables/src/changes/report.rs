@@ -102,7 +102,7 @@ impl Tally {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Report {
     /// False for a target table without one, whose changes are put in the order of their times.
     pub has_seq: bool,
@@ -128,14 +128,7 @@ pub struct Verdict {
 
 impl Report {
     pub(super) fn new(has_seq: bool) -> Self {
-        Self {
-            has_seq,
-            tables: BTreeMap::new(),
-            doubt: None,
-            other_names: BTreeMap::new(),
-            listed: BTreeSet::new(),
-            unlisted: 0,
-        }
+        Self { has_seq, ..Self::default() }
     }
 
     pub(super) fn tally(&mut self, table: &str) -> &mut Tally {

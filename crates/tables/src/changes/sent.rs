@@ -1,7 +1,7 @@
 //! One control's rows of an export, masked, on their way to the emitter: gzipped JSON Lines under a heading.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
     fs::File,
     io::{BufWriter, Read, Seek, Write},
     path::Path,
@@ -136,10 +136,8 @@ pub fn split(path: &Path, claims: &[Claim], sending: &Sending) -> Result<(Vec<Fi
             warnings.extend(export.each(|change| {
                 for at in routes.entry(change.table.clone()).or_insert_with(|| takers(&change.table)).iter() {
                     let writer = match writers.entry(*at) {
-                        std::collections::btree_map::Entry::Occupied(it) => it.into_mut(),
-                        std::collections::btree_map::Entry::Vacant(it) => {
-                            it.insert(Writer::new(claims[*at], sending, has_seq, None)?)
-                        }
+                        Entry::Occupied(it) => it.into_mut(),
+                        Entry::Vacant(it) => it.insert(Writer::new(claims[*at], sending, has_seq, None)?),
                     };
                     writer.write(change.clone())?;
                 }

@@ -3,7 +3,10 @@
 use tickmark_evidence::Invalid;
 
 use super::Headers;
-use crate::{rows::folded, shown};
+use crate::{
+    rows::{folded, listed},
+    shown,
+};
 
 const USUAL_PREFIX: &str = "header__";
 /// Replicate's variables, after which people name the columns that they add.
@@ -74,11 +77,10 @@ impl Shape {
             Some(prefix) => folded(prefix),
             None => before("change_oper").or_else(|| before("change_seq")).unwrap_or_else(|| USUAL_PREFIX.into()),
         };
-        let listed = || columns.iter().take(40).map(|name| shown(name)).collect::<Vec<_>>().join(", ");
         if audit.is_none() && find("bu_change_record").or(find("change_record")).is_some() {
             return Err(Invalid(format!(
                 "an Audit Table needs the columns table_name and change_record, and this has {}",
-                listed()
+                listed(columns)
             )));
         }
         let usual = |name: &str| find(&format!("{prefix}{name}")).or_else(|| find(&format!("{VARIABLE_PREFIX}{name}")));
@@ -86,7 +88,7 @@ impl Shape {
             None => Ok(usual(name)),
             Some(mapped) if mapped == "none" => Ok(None),
             Some(mapped) => find(&mapped).map(Some).ok_or_else(|| {
-                Invalid(format!("there is no column {} for the {setting}; it has {}", shown(&mapped), listed()))
+                Invalid(format!("there is no column {} for the {setting}; it has {}", shown(&mapped), listed(columns)))
             }),
         };
         let letter = usual("change_oper").filter(|_| !headers.contains_key("operation"));
@@ -98,7 +100,7 @@ impl Shape {
                  name its headers with the settings operation=COLUMN and time=COLUMN. The row taken for its header \
                  has {}",
                 if operations.is_empty() { "operation" } else { "change_seq or the time" },
-                listed()
+                listed(columns)
             )));
         }
         let user_names = match headers.get("user").map(|it| folded(it)) {

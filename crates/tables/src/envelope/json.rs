@@ -3,6 +3,7 @@
 use std::io::{self, BufRead};
 
 use super::{Member, Outline, pass_bom};
+use crate::rows::chunks;
 
 const NAME: &[u8] = b"\"audit\"";
 const NO_OBJECT: Outline = Outline::NoRoom("it is not one JSON object in UTF-8");
@@ -31,20 +32,15 @@ struct Scan {
 
 pub(super) fn outline(reader: &mut impl BufRead) -> io::Result<Outline> {
     let (mut scan, mut at) = (Scan::default(), pass_bom(reader)?);
-    loop {
-        let chunk = reader.fill_buf()?;
-        if chunk.is_empty() {
-            return Ok(if scan.depth > 0 { Outline::CutShort } else { scan.opening.map_or(NO_OBJECT, Outline::Room) });
-        }
-        for &byte in chunk {
+    for chunk in chunks(reader) {
+        for byte in chunk? {
             if let Some(outline) = scan.step(byte, at) {
                 return Ok(outline);
             }
             at += 1;
         }
-        let length = chunk.len();
-        reader.consume(length);
     }
+    Ok(if scan.depth > 0 { Outline::CutShort } else { scan.opening.map_or(NO_OBJECT, Outline::Room) })
 }
 
 impl Scan {

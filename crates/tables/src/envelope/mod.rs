@@ -10,7 +10,7 @@ mod yaml;
 
 use std::{
     fs::{self, File},
-    io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write},
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Take},
     ops::Range,
     path::{Path, PathBuf},
 };
@@ -20,13 +20,14 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use tickmark_evidence::{Digest, Invalid};
 
+use crate::rows::{CHUNK_BYTES, hash_into};
+
 /// What the name of the file beside an output adds to the output's.
 pub const BESIDE_ENDING: &str = ".envelope.json";
 /// Holds some 25,000 inputs. A larger `audit` member is the file's own.
 const MAX_ENVELOPE_BYTES: u64 = 4 << 20;
 /// How far into a file the remains of an envelope are looked for.
 const REMAINS_BYTES: u64 = 64 << 10;
-const BUFFER_BYTES: usize = 64 << 10;
 const BOM: &[u8] = b"\xef\xbb\xbf";
 const HASH_PREFIX: &str = "sha256:";
 
@@ -138,7 +139,7 @@ impl Opened {
             return Err(io::Error::other("it is a folder; name each file in it"));
         }
         let kind = kind_of(path);
-        let mut reader = BufReader::with_capacity(BUFFER_BYTES, file);
+        let mut reader = BufReader::with_capacity(CHUNK_BYTES, file);
         let outline = match kind {
             Some(Kind::Json) => json::outline(&mut reader)?,
             Some(kind) => yaml::outline(&mut reader, kind == Kind::Markdown)?,
@@ -149,50 +150,39 @@ impl Opened {
             && cut.end - cut.start <= MAX_ENVELOPE_BYTES
         {
             let (start, value) = (cut.start, (value.start - cut.start) as usize..(value.end - cut.start) as usize);
-            let cut = cut.clone();
-            let bytes = opened.read(cut)?;
+            let bytes = opened.read(start..cut.end)?;
             opened.site =
                 bytes.get(value.clone()).is_some_and(is_envelope).then_some(Site { kind, start, bytes, value });
         }
         Ok(opened)
     }
 
-    fn copy(&mut self, range: Range<u64>, to: &mut impl Write) -> io::Result<()> {
+    fn part(&mut self, range: Range<u64>) -> io::Result<Take<&mut BufReader<File>>> {
         self.reader.seek(SeekFrom::Start(range.start))?;
-        io::copy(&mut self.reader.by_ref().take(range.end - range.start), to).map(drop)
+        Ok(self.reader.by_ref().take(range.end - range.start))
     }
 
     fn read(&mut self, range: Range<u64>) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.copy(range, &mut bytes).map(|()| bytes)
+        self.part(range)?.read_to_end(&mut bytes).map(|_| bytes)
     }
 
     fn hash_without(&mut self, cut: Option<Range<u64>>) -> io::Result<String> {
-        let mut hasher = Hasher(Sha256::new());
+        let mut hasher = Sha256::new();
         match cut {
-            Some(cut) => [0..cut.start, cut.end..u64::MAX].into_iter().try_for_each(|it| self.copy(it, &mut hasher))?,
+            Some(cut) => {
+                hash_into(&mut hasher, self.part(0..cut.start)?)?;
+                hash_into(&mut hasher, self.part(cut.end..u64::MAX)?)?;
+            }
             // Nothing has been read yet, and a pipe cannot seek.
-            None if self.kind.is_none() => io::copy(&mut self.reader, &mut hasher).map(drop)?,
-            None => self.copy(0..u64::MAX, &mut hasher)?,
+            None if self.kind.is_none() => hash_into(&mut hasher, &mut self.reader)?,
+            None => hash_into(&mut hasher, self.part(0..u64::MAX)?)?,
         }
-        Ok(spelled(Digest(hasher.0.finalize().into())))
+        Ok(spelled(Digest(hasher.finalize().into())))
     }
 
     fn content_hash(&mut self) -> io::Result<String> {
         self.hash_without(self.site.as_ref().map(Site::cut))
-    }
-}
-
-struct Hasher(Sha256);
-
-impl Write for Hasher {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.update(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
 

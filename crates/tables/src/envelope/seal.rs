@@ -84,9 +84,9 @@ fn seal_file(
             Ok(site) => {
                 // A new site's head and tail are not in the file yet.
                 let end = if site.value.is_empty() { site.start } else { site.cut().end };
-                opened.copy(0..site.start, to)?;
+                io::copy(&mut opened.part(0..site.start)?, to)?;
                 to.write_all(&bytes)?;
-                opened.copy(end..u64::MAX, to)?;
+                io::copy(&mut opened.part(end..u64::MAX)?, to)?;
             }
             Err(_) => to.write_all(&bytes)?,
         }

@@ -109,14 +109,10 @@ fn form(cell: &Cell) -> String {
     if is_id(&cell.text) {
         return "id".into();
     }
-    let class = |c: char| {
-        if c.is_ascii_digit() {
-            '0'
-        } else if c.is_alphabetic() {
-            'a'
-        } else {
-            c
-        }
+    let class = |c: char| match c {
+        '0'..='9' => '0',
+        c if c.is_alphabetic() => 'a',
+        c => c,
     };
     let mut classes: Vec<_> = cell.text.trim().chars().map(class).collect();
     classes.dedup();

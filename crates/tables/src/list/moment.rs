@@ -37,12 +37,6 @@ impl FromStr for Zone {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Reading {
-    pub zone: Zone,
-    pub days_first: bool,
-}
-
 /// Whether the day comes first, by the list's own dates. The population never decides it: one date that lies outside
 /// the period would turn all the others round.
 pub fn day_first(cells: &[Listed]) -> Result<bool, Invalid> {
@@ -163,36 +157,30 @@ impl<'a> Finder<'a> {
     }
 
     /// The error follows the cell's text in a sentence.
-    pub fn find(&self, cell: &Cell, reading: Reading) -> Result<&'a str, String> {
+    pub fn find(&self, cell: &Cell, zone: Zone, days_first: bool) -> Result<&'a str, String> {
         let Population { control_id, period, schedule, .. } = self.population;
         if let Some(id) = self.by_id.get(&cell.text.trim().to_lowercase()) {
             return Ok(id);
         }
         let absent = || format!("is no item of {control_id} in {period}; correct it, or take it off the list");
-        let (exact, day) =
-            match Moment::parse(&cell.text) {
-                None if super::is_id(&cell.text) => return Err(absent()),
-                None => return Err(
-                    "is neither an item id nor a time; write a slot's start like 2026-07-31 06:00, or remove the row"
-                        .into(),
-                ),
-                Some(Moment::Exact(exact)) => (exact, None),
-                Some(Moment::Civil(dates, time, in_utc)) => {
-                    let date = dates[usize::from(reading.days_first)].ok_or_else(absent)?;
-                    let civil = date.to_datetime(time.unwrap_or(civil::Time::midnight()));
-                    let zone = match reading.zone {
-                        Zone::Control if !in_utc => {
-                            schedule.zone_at(TimeZone::UTC.to_timestamp(civil).map_err(|_| absent())?.into())
-                        }
-                        _ => TimeZone::UTC,
-                    };
-                    let changed = |_| "is repeated or skipped as the clocks change; give the item's id".to_owned();
-                    (
-                        zone.to_ambiguous_timestamp(civil).unambiguous().map_err(changed)?,
-                        time.is_none().then_some((date, zone)),
-                    )
-                }
-            };
+        let unknown = "is neither an item id nor a time; write a slot's start like 2026-07-31 06:00, or remove the row";
+        let (exact, day) = match Moment::parse(&cell.text) {
+            None => return Err(if super::is_id(&cell.text) { absent() } else { unknown.into() }),
+            Some(Moment::Exact(exact)) => (exact, None),
+            Some(Moment::Civil(dates, time, in_utc)) => {
+                let date = dates[usize::from(days_first)].ok_or_else(absent)?;
+                let civil = date.to_datetime(time.unwrap_or(civil::Time::midnight()));
+                let zone = match zone {
+                    Zone::Control if !in_utc => {
+                        schedule.zone_at(TimeZone::UTC.to_timestamp(civil).map_err(|_| absent())?.into())
+                    }
+                    _ => TimeZone::UTC,
+                };
+                let changed = |_| "is repeated or skipped as the clocks change; give the item's id".to_owned();
+                let exact = zone.to_ambiguous_timestamp(civil).unambiguous().map_err(changed)?;
+                (exact, time.is_none().then_some((date, zone)))
+            }
+        };
         let start = Time::from(exact);
         let mut found: Vec<_> = self.starting(start, start.plus(1)).iter().collect();
         // A spreadsheet that adds hours to a time ends a hair short of the hour.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::civil::Date;
 use tickmark_evidence::{
     ControlId,
-    definition::{Definition, Frequency, MatchRule, RowChanges},
+    definition::{Definition, MatchRule, RowChanges},
 };
 
 use super::{
@@ -90,7 +90,7 @@ impl Entry {
         let requires = fields.rules(Column::Requires, rules::requirements);
         let grace_seconds = fields.single(Column::Grace, values::grace);
         let follow_up_days = fields.single(Column::FollowUpDays, values::follow_up_days);
-        let offset_minutes = fields.offset(frequency);
+        let offset_minutes = fields.single(Column::Offset, |text| values::offset(text, frequency)).unwrap_or(0);
         let exempt_dates = fields.exempt_dates();
         let follow_up_warnings = fields.single(Column::FollowUpWarnings, values::yes_or_no).unwrap_or(false);
         let keep_row_values = fields.single(Column::KeepRowValues, values::yes_or_no).unwrap_or(false);
@@ -233,9 +233,5 @@ impl Fields<'_> {
         dates.sort();
         dates.dedup();
         dates
-    }
-
-    fn offset(&mut self, frequency: Option<Frequency>) -> u32 {
-        self.single(Column::Offset, |text| values::offset(text, frequency)).unwrap_or(0)
     }
 }

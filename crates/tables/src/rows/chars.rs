@@ -7,7 +7,7 @@ use tickmark_evidence::{
     text::{Charset, Decoder, DecoderResult},
 };
 
-use super::source::{CHUNK_BYTES, Source, chunk};
+use super::source::{CHUNK_BYTES, Source, chunk, chunks, unreadable};
 
 /// Snowflake's usual limit on one cell. It keeps an unclosed quote from filling the memory.
 const MAX_ROW_BYTES: usize = 16 << 20;
@@ -18,10 +18,8 @@ pub(super) struct Text(Charset);
 impl Text {
     /// Judged by the whole file, so that the order of the rows does not matter.
     pub fn of(source: &Source) -> Result<Self, Invalid> {
-        let (mut reader, mut read) = (source.reader()?, Ok(()));
-        let chunks = std::iter::from_fn(|| {
-            chunk(&mut reader).map_err(|why| read = Err(why)).ok().filter(|bytes| !bytes.is_empty())
-        });
+        let mut read = Ok(());
+        let chunks = chunks(source.reader()?).map_while(|it| it.map_err(|why| read = Err(unreadable(why))).ok());
         let charset = Charset::unicode_or_windows(chunks);
         read.map(|()| Self(charset))
     }
@@ -61,8 +59,15 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    /// To be called after each row, and after the last.
-    pub fn end_row(&self, number: u64) -> Result<(), Invalid> {
+    /// The rows that a parser makes of the characters, each with its number, or the fault that cut one short.
+    pub fn numbered<I: Iterator>(self: Rc<Self>, mut rows: I) -> impl Iterator<Item = Result<(u64, I::Item), Invalid>> {
+        (1..).map_while(move |number| {
+            let row = rows.next().map(|row| (number, row));
+            self.end_row(number).map(|()| row).transpose()
+        })
+    }
+
+    fn end_row(&self, number: u64) -> Result<(), Invalid> {
         self.row_bytes.set(0);
         self.fault.take().map_or(Ok(()), |why| Err(Invalid(format!("row {number}: {why}"))))
     }
@@ -85,7 +90,7 @@ pub(super) struct Chars {
 impl Chars {
     fn refill(&mut self, mut decoder: Decoder) -> Result<(), String> {
         (self.text, self.at) = (String::new(), 0);
-        let bytes = chunk(&mut self.reader).map_err(|why| why.0)?;
+        let bytes = chunk(&mut self.reader).map_err(|why| unreadable(why).0)?;
         if self.watch.row_bytes.get() > MAX_ROW_BYTES {
             return Err("it is longer than 16 MiB; look for a quote that is never closed".into());
         }

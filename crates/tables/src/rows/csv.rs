@@ -37,13 +37,7 @@ fn records(source: &Source, layout: &Layout) -> Result<impl Iterator<Item = Resu
     if layout.is_declared {
         chars.find(|c| *c == '\n');
     }
-    let (watch, mut number) = (chars.watch.clone(), 0);
-    let mut records = Records::new(chars, layout.separator);
-    let all = std::iter::from_fn(move || {
-        let record = records.next();
-        number += 1;
-        watch.end_row(number).err().map(Err).or(record)
-    });
+    let all = chars.watch.clone().numbered(Records::new(chars, layout.separator)).map(|record| record?.1);
     Ok(all.skip_while(|record| record.as_ref().is_ok_and(is_blank)))
 }
 
@@ -94,12 +88,7 @@ pub(super) fn header(source: &Source, text: Text, start: &str, score: Score) -> 
     Err(Invalid("it has no header; export the table again, with its header".into()))
 }
 
-pub(super) fn rows(
-    source: &Source,
-    layout: &Layout,
-    width: usize,
-    chosen: Vec<usize>,
-) -> Result<Rows<'static>, Invalid> {
+pub(super) fn rows(source: &Source, layout: &Layout, width: usize, chosen: Vec<usize>) -> Result<Rows, Invalid> {
     let row = move |record: Result<Record, Invalid>| {
         let Record { row, fields, quoted, .. } = record?;
         if fields.len() != width {

@@ -14,7 +14,7 @@ use std::path::Path;
 
 pub(crate) use respelled::Respelled;
 pub use source::Source;
-pub(crate) use source::{CHUNK_BYTES, no_room, unreadable};
+pub(crate) use source::{CHUNK_BYTES, chunks, hash_into, no_room, unreadable};
 use tickmark_evidence::Invalid;
 
 use crate::shown;
@@ -30,8 +30,7 @@ pub struct Row {
     pub cells: Vec<Option<String>>,
 }
 
-/// Ends after its first error.
-pub type Rows<'a> = Box<dyn Iterator<Item = Result<Row, Invalid>> + 'a>;
+type Rows = Box<dyn Iterator<Item = Result<Row, Invalid>>>;
 
 /// How much a row's cells look like the header; 0 if not at all.
 type Score<'a> = &'a dyn Fn(&[String]) -> usize;
@@ -52,6 +51,11 @@ pub struct Table {
 /// The spelling under which names are compared: warehouses change their case, and people pad them.
 pub fn folded(name: &str) -> String {
     name.trim_matches(' ').to_ascii_lowercase()
+}
+
+/// Columns' names for a message.
+pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    names.into_iter().take(MAX_LISTED_COLUMNS).map(|name| shown(name)).collect::<Vec<_>>().join(", ")
 }
 
 /// The SHA-256 of a file of any size.
@@ -96,12 +100,8 @@ impl Table {
             (Some(at), None) => Ok(at),
             (Some(_), Some(_)) => Err(Invalid(format!("two columns are named {}; rename one", shown(name)))),
             (None, _) => {
-                let names: Vec<_> = self.columns.iter().take(MAX_LISTED_COLUMNS).map(|it| shown(it)).collect();
-                let whose = match self.format {
-                    Format::Csv(_) => "the row taken for its header has",
-                    _ => "it has",
-                };
-                Err(Invalid(format!("there is no column {}; {whose} {}", shown(name), names.join(", "))))
+                let whose = if self.header_row().is_some() { "the row taken for its header has" } else { "it has" };
+                Err(Invalid(format!("there is no column {}; {whose} {}", shown(name), listed(&self.columns))))
             }
         }
     }
@@ -120,8 +120,8 @@ impl Table {
         if let Format::Csv(layout) = &self.format { Some(layout.header_row) } else { None }
     }
 
-    /// The rows in the file's order, with the cells at these places of [`Table::columns`].
-    pub fn rows(&mut self, chosen: &[usize]) -> Result<Rows<'_>, Invalid> {
+    /// The rows in the file's order, with the cells at these places of [`Table::columns`], up to the first error.
+    pub fn rows(&mut self, chosen: &[usize]) -> Result<impl Iterator<Item = Result<Row, Invalid>> + use<'_>, Invalid> {
         let names = chosen.iter().map(|at| self.columns.get(*at).cloned()).collect::<Option<Vec<_>>>();
         let names = names.ok_or_else(|| Invalid("a chosen column is not in the table".into()))?;
         let rows = match &self.format {
@@ -130,6 +130,6 @@ impl Table {
             Format::Parquet => parquet::rows(&self.source, chosen)?,
         };
         let mut has_failed = false;
-        Ok(Box::new(rows.take_while(move |row| !std::mem::replace(&mut has_failed, row.is_err()))))
+        Ok(rows.take_while(move |row| !std::mem::replace(&mut has_failed, row.is_err())))
     }
 }

@@ -152,7 +152,7 @@ impl Batches {
     }
 }
 
-pub(super) fn rows(source: &Source, chosen: &[usize]) -> Result<Rows<'static>, Invalid> {
+pub(super) fn rows(source: &Source, chosen: &[usize]) -> Result<Rows, Invalid> {
     let file = open(source)?;
     let schema = file.metadata().file_metadata().schema_descr();
     let leaf_of = |at: &usize| {

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Seek},
+    io::{self, Read, Seek, Write},
     path::Path,
 };
 
@@ -34,36 +34,34 @@ pub(crate) fn no_room(cause: io::Error) -> Invalid {
 }
 
 /// Up to `CHUNK_BYTES`; fewer only at the end.
-pub(super) fn chunk(from: &mut dyn Read) -> Result<Vec<u8>, Invalid> {
+pub(super) fn chunk(from: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(CHUNK_BYTES);
-    from.take(CHUNK_BYTES as u64).read_to_end(&mut bytes).map_err(unreadable)?;
-    Ok(bytes)
+    from.take(CHUNK_BYTES as u64).read_to_end(&mut bytes).map(|_| bytes)
 }
 
-fn each_chunk(from: &mut dyn Read, mut take: impl FnMut(&[u8]) -> Result<(), Invalid>) -> Result<(), Invalid> {
-    loop {
-        match chunk(from)? {
-            bytes if bytes.is_empty() => return Ok(()),
-            bytes => take(&bytes)?,
-        }
-    }
+pub(crate) fn chunks(mut from: impl Read) -> impl Iterator<Item = io::Result<Vec<u8>>> {
+    std::iter::repeat_with(move || chunk(&mut from)).take_while(|bytes| !bytes.as_ref().is_ok_and(Vec::is_empty))
 }
 
-fn spooled(from: &mut dyn Read) -> Result<File, Invalid> {
+pub(crate) fn hash_into(hasher: &mut Sha256, from: impl Read) -> io::Result<()> {
+    chunks(from).try_for_each(|bytes| bytes.map(|bytes| hasher.update(bytes)))
+}
+
+fn spooled(from: impl Read) -> Result<File, Invalid> {
     let mut file = tempfile::tempfile().map_err(no_room)?;
-    each_chunk(from, |bytes| io::Write::write_all(&mut file, bytes).map_err(no_room))?;
+    chunks(from).try_for_each(|bytes| file.write_all(&bytes.map_err(unreadable)?).map_err(no_room))?;
     Ok(file)
 }
 
 impl Source {
     pub(crate) fn open(path: &Path) -> Result<Self, Invalid> {
         let file = if path == Path::new("-") {
-            spooled(&mut io::stdin())?
+            spooled(io::stdin())?
         } else if path.is_dir() {
             return Err(Invalid("it is a folder; give the table as one file".into()));
         } else {
-            let mut file = File::open(path).map_err(unreadable)?;
-            if path.is_file() { file } else { spooled(&mut file)? }
+            let file = File::open(path).map_err(unreadable)?;
+            if path.is_file() { file } else { spooled(file)? }
         };
         let plain = Self { file, is_gzip: false };
         Ok(Self { is_gzip: plain.start()?.starts_with(b"\x1f\x8b"), ..plain })
@@ -80,20 +78,17 @@ impl Source {
     }
 
     pub(crate) fn start(&self) -> Result<Vec<u8>, Invalid> {
-        chunk(&mut self.reader()?)
+        chunk(self.reader()?).map_err(unreadable)
     }
 
     pub(super) fn seekable(&self) -> Result<File, Invalid> {
-        if self.is_gzip { spooled(&mut self.reader()?) } else { self.rewound() }
+        if self.is_gzip { spooled(self.reader()?) } else { self.rewound() }
     }
 
     /// The SHA-256 of the file as it was given.
     pub fn digest(&mut self) -> Result<Digest, Invalid> {
         let mut hasher = Sha256::new();
-        each_chunk(&mut self.rewound()?, |bytes| {
-            hasher.update(bytes);
-            Ok(())
-        })?;
+        hash_into(&mut hasher, self.rewound()?).map_err(unreadable)?;
         Ok(Digest(hasher.finalize().into()))
     }
 }
