@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use itertools::Itertools;
 use serde::Serialize;
 use tickmark_archive::{
     Error, Result,
@@ -13,7 +14,7 @@ use tickmark_evidence::{
     ControlId, Digest, Invalid, LogName, Time, canonical,
     existing::{ExistingRecord, RUN_SPAN},
     record::Record,
-    run::{RuleSet, RuleSummary, Run, identity},
+    run::{Manifest, RuleSet, RuleSummary, Run, identity},
     schedule::Schedule,
     time::Window,
 };
@@ -118,12 +119,10 @@ fn plan(existing: &Existing, control: &ControlId, registry: &Registry, run: &[&G
         records.push(ExistingRecord::read(text.as_bytes())?.record);
         texts.push(text);
     }
-    let mut rules: Vec<_> = records.iter().map(summary).collect();
-    rules.sort_by_cached_key(|rule| (rule.key.clone(), canonical::to_string(rule)));
-    let cdes = Vec::from_iter(records.iter().map(|it| &it.cde_id).collect::<BTreeSet<_>>());
+    let rules = records.iter().map(summary).sorted_by_cached_key(|it| (it.key.clone(), canonical::to_string(it)));
+    let cdes = records.iter().map(|it| &it.cde_id).unique().collect_vec();
     Ok(PlannedRun {
         regulations: registry.regulations(control, &cdes, span(run).0),
-        placed: Vec::new(),
         control: control.clone(),
         is_registered: registry.definitions.contains_key(control),
         reasons: Vec::new(),
@@ -131,12 +130,9 @@ fn plan(existing: &Existing, control: &ControlId, registry: &Registry, run: &[&G
         // Where an old execution ended is our guess, so its parts must not read as a run sealed with other results.
         outcomes: run.first().map(|it| it.execution).unwrap_or_default(),
         records,
-        rules: RuleSet { rules },
+        rules: RuleSet { rules: rules.collect() },
         attachments: Vec::new(),
-        original_sha256: None,
-        removed: Vec::new(),
-        notes: vec![NOTE.into()],
-        sent_by: None,
+        manifest: Manifest { notes: vec![NOTE.into()], ..Manifest::default() },
         first_reading: None,
         originals: Some(Originals { texts, key_id: run.first().map(|it| it.signer.clone()).unwrap_or_default() }),
     })
@@ -171,27 +167,18 @@ impl Emitter {
         progress: &(dyn Fn(u64) + Sync),
     ) -> Result<Adopted> {
         if control.is_built_in() {
-            return Err(Invalid(format!(
-                "{control} is built in and cannot be adopted; name the others with --control"
-            ))
-            .into());
+            let why = format!("{control} is built in and cannot be adopted; name the others with --control");
+            return Err(Invalid(why).into());
         }
         let sealed = self.adopted_records(control, dry_run)?;
-        for it in genuine.iter().filter(|it| sealed.get(&it.evidence_id).is_some_and(|digest| *digest != it.sha256)) {
-            findings.push(Finding::new(
-                Kind::ExistingRecordChanged,
-                &it.evidence_id,
-                "it is not the record that was adopted",
-            ));
-        }
+        let changed = genuine.iter().filter(|it| sealed.get(&it.evidence_id).is_some_and(|old| *old != it.sha256));
+        let why = "it is not the record that was adopted";
+        findings.extend(changed.map(|it| Finding::new(Kind::ExistingRecordChanged, &it.evidence_id, why)));
         let new = || genuine.iter().filter(|it| !sealed.contains_key(&it.evidence_id));
         let schedule = self.vault.schedule_of(control)?;
         let runs = whole(runs_of(new()), &doubtful.iter().copied().collect(), &schedule, self.vault.clock.now());
         let registered = schedule.latest().is_some();
-        let registry = Registry::load(&self.vault, &[]).map_err(|error| match error {
-            crate::Error::Archive(error) => error,
-            error => Invalid(error.to_string()).into(),
-        })?;
+        let registry = Registry::load(&self.vault, &[])?;
         for batch in runs.chunks(RUNS_AT_ONCE).filter(|_| !dry_run) {
             let planned = existing.overlap().try_map(batch, |run| plan(existing, control, &registry, run))?;
             self.seal_control(control, &Vec::from_iter(&planned))?;
@@ -214,18 +201,14 @@ impl Emitter {
         if !dry_run {
             // A crash may have left entries that no checkpoint covers.
             self.vault.append(&name, |_| Ok::<_, Error>(Vec::new()))?;
-            self.follow(control, HashMap::new());
+            self.follow(control);
         }
         let Some(view) = self.vault.signed(&name)? else { return Ok(HashMap::new()) };
         let listing = view.log.concerning::<Run>(Window::ALL)?;
         listing.damage.map_or(Ok(()), |why| Err(Error::Damaged(why)))?;
         let runs = Vec::from_iter(listing.bodies.iter().map(|it| &it.body).filter(|run| run.adopted));
         let list = |run: &&Run| Ok::<_, Error>(run.open_manifest(&self.vault.get_sealed(&run.manifest)?)?.records);
-        Ok(overlap::requests(self.vault.store.is_remote())
-            .try_map(&runs, list)?
-            .into_iter()
-            .flatten()
-            .map(|it| (it.evidence_id, it.object.sha256))
-            .collect())
+        let listed = overlap::requests(self.vault.store.is_remote()).try_map(&runs, list)?;
+        Ok(listed.into_iter().flatten().map(|it| (it.evidence_id, it.object.sha256)).collect())
     }
 }

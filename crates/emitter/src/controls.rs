@@ -22,7 +22,7 @@ pub struct Registry {
 
 impl Registry {
     /// Holds every control, so that a check of one outside `scope` is refused, and not sealed as matching nothing.
-    pub fn load(archive: &Archive, scope: &[ControlId]) -> Result<Self> {
+    pub fn load(archive: &Archive, scope: &[ControlId]) -> tickmark_archive::Result<Self> {
         let mut registry = Self { scope: scope.into(), ..Self::default() };
         for (id, schedule) in archive.schedules()? {
             match schedule {
@@ -31,11 +31,10 @@ impl Registry {
                     registry.schedules.insert(id, schedule);
                 }
                 // One damaged log must not stop every other control's runs from being sealed.
-                Err(why) => {
-                    registry
-                        .warnings
-                        .extend(registry.allows(&id).then(|| format!("the definition of {id} was not used: {why}")));
+                Err(why) if registry.allows(&id) => {
+                    registry.warnings.push(format!("the definition of {id} was not used: {why}"));
                 }
+                Err(_) => {}
             }
         }
         Ok(registry)
@@ -110,7 +109,7 @@ impl Emitter {
             return Ok(registry);
         }
         self.vault.finish_rotation()?;
-        Registry::load(&self.vault, scope)
+        Ok(Registry::load(&self.vault, scope)?)
     }
 
     /// Seals a definition, unless it is the control's latest already.
@@ -120,7 +119,7 @@ impl Emitter {
             outcome = Imported::of(writer.snapshot.schedule()?.latest(), definition);
             Ok(if outcome == Imported::Unchanged { Vec::new() } else { vec![writer.entry(definition)?] })
         })?;
-        self.follow(&definition.control_id, Default::default());
+        self.follow(&definition.control_id);
         Ok(outcome)
     }
 }

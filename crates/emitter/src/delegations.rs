@@ -1,7 +1,5 @@
 //! Sealing a delegation, and its end.
 
-use std::collections::HashMap;
-
 use jiff::{ToSpan, civil::Date};
 use tickmark_archive::LogWriter;
 use tickmark_evidence::{
@@ -42,7 +40,7 @@ impl Emitter {
             let body = decide(&definition, Delegation::unexpired(&all, &schedule, now).collect())?;
             Ok(body.map(|body| writer.entry(&body)).transpose()?.into_iter().collect())
         })?;
-        self.follow(control, HashMap::new());
+        self.follow(control);
         Ok(())
     }
 

@@ -26,7 +26,7 @@ pub(crate) fn named<'a>(grants: &'a Grants, name: &str) -> Result<&'a Standing> 
 
 impl Emitter {
     /// Seals what `decide` makes of the grants as they are at the moment of the commit.
-    fn amend<B: Body>(&self, mut decide: impl FnMut(&Grants) -> Result<Option<B>>) -> Result<()> {
+    pub(crate) fn amend<B: Body>(&self, mut decide: impl FnMut(&Grants) -> Result<Option<B>>) -> Result<()> {
         self.vault.append(&LogName::Grants, |writer| -> Result<_> {
             let body = decide(&Grants::read(&writer.snapshot)?)?;
             Ok(body.map(|body| writer.entry(&body)).transpose()?.into_iter().collect())

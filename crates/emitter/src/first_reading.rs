@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tickmark_archive::{Archive, Error, Result};
 use tickmark_engines::{Execution, REMOVED};
@@ -75,9 +76,7 @@ pub(crate) struct Near<'a> {
 
 impl<'a> Near<'a> {
     pub fn new(archive: &'a Archive, logged: impl Iterator<Item = &'a Sealed<Run>>) -> Self {
-        let mut runs = HashMap::<_, Vec<_>>::new();
-        logged.filter(|it| !it.body.adopted).for_each(|it| runs.entry(it.body.time).or_default().push(it));
-        Self { archive, runs }
+        Self { archive, runs: logged.filter(|it| !it.body.adopted).into_group_map_by(|it| it.body.time) }
     }
 
     pub fn find(&self, run: &PlannedRun) -> Result<Option<Earlier>> {
@@ -104,7 +103,7 @@ impl<'a> Near<'a> {
 
     fn compare(&self, old: &Run, run: &PlannedRun, first: &FirstReading) -> Result<Option<Earlier>> {
         let Numbered::<Manifest> { manifest, reading } = self.archive.read_sealed(&old.manifest)?;
-        let is_same_file = run.original_sha256.is_some() && manifest.original_sha256 == run.original_sha256;
+        let is_same_file = run.manifest.original_sha256.is_some_and(|it| manifest.original_sha256 == Some(it));
         // One file may hold two endings of an OpenLineage run, but those differ in their outcomes as read then too.
         if reading.is_some() || !is_same_file && old.outcomes != first.outcomes {
             return Ok(None);

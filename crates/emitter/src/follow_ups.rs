@@ -1,7 +1,5 @@
 //! Sealing an owner's answer to an incident.
 
-use std::collections::HashMap;
-
 use tickmark_archive::{LogView, LogWriter};
 use tickmark_evidence::{
     ControlId, Digest, Invalid, LogName, Time,
@@ -198,7 +196,7 @@ impl Emitter {
             outcome = (writer.snapshot.size(), true);
             Ok(vec![writer.entry(&body)?])
         })?;
-        self.follow(control, HashMap::new());
+        self.follow(control);
         Ok(outcome)
     }
 

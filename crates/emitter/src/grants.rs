@@ -97,9 +97,7 @@ impl Emitter {
             }
         };
         let link = usable(&*self.vault.grants()?)?;
-        self.vault.append(&LogName::Grants, |writer| -> Result<_> {
-            Ok(vec![writer.entry(&Redemption { credential: usable(&Grants::read(&writer.snapshot)?)?.id() })?])
-        })?;
+        self.amend(|grants| Ok(Some(Redemption { credential: usable(grants)?.id() })))?;
         Ok(link)
     }
 

@@ -50,14 +50,8 @@ impl Emitter {
         let (id, now) = (control.id(), self.vault.clock.now());
         let today = runs.first().map_or(now, |run| run.began).date_in(&TimeZone::UTC);
         let first_day = if control.frequency() == Frequency::Monthly { today.first_of_month() } else { today };
-        let schedule = || -> Result<_> {
-            Ok(self
-                .vault
-                .signed(&LogName::Control(id.clone()))?
-                .map(|it| it.log.schedule())
-                .transpose()?
-                .unwrap_or_default())
-        };
+        let log = LogName::Control(id.clone());
+        let schedule = || self.vault.signed(&log)?.map_or_else(|| Ok(Default::default()), |it| it.log.schedule());
         self.define(&definition(control, owner, schedule()?.latest().map_or(first_day, |it| it.effective_from))?)?;
         let registry = Registry::of_built_in(id.clone(), schedule()?);
         let options = EmitOptions { control: Some(id), ..EmitOptions::default() };

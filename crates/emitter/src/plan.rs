@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use tickmark_engines::{Check, Execution, Output, RowValues, limits};
 use tickmark_evidence::{
     ControlId, Digest, Time,
-    record::{CheckResult, Record, assign_ids},
-    run::CLOCK_SKEW,
-    run::{Attachment, Counts, RuleSet, identity},
+    record::{Record, assign_ids},
+    run::{CLOCK_SKEW, Counts, Manifest, RuleSet, identity},
 };
 use tickmark_tables::{changes::ENGINE, registry::MAX_CONTROLS};
 
@@ -54,12 +54,8 @@ pub struct PlannedRun {
     pub(crate) regulations: BTreeSet<String>,
     /// Each with its role.
     pub(crate) attachments: Vec<(&'static str, Attached)>,
-    /// Attachments that are stored already, as they are too large to hold.
-    pub(crate) placed: Vec<Attachment>,
-    pub(crate) original_sha256: Option<Digest>,
-    pub(crate) removed: Vec<String>,
-    pub(crate) notes: Vec<String>,
-    pub(crate) sent_by: Option<String>,
+    /// As yet without the records and `attachments`. It lists what is stored already, as it is too large to hold.
+    pub(crate) manifest: Manifest,
     pub(crate) first_reading: Option<FirstReading>,
     /// For an adopted run, whose records are stored as they are and not signed again.
     pub(crate) originals: Option<crate::adopt::Originals>,
@@ -85,24 +81,17 @@ impl PlannedRun {
     pub fn counts(&self) -> Counts {
         Counts::of(self.records.iter().map(|record| (record.result, record.is_warning())))
     }
-
-    pub fn result(&self) -> CheckResult {
-        self.counts().result()
-    }
 }
 
 impl Submission<'_> {
     pub fn plan(&self, registry: &Registry, now: Time) -> Result<Plan> {
-        Submission { options: &self.options.cleaned(), ..*self }.plan_cleaned(registry, now)
-    }
-
-    fn plan_cleaned(&self, registry: &Registry, now: Time) -> Result<Plan> {
+        let cleaned = Submission { options: &self.options.cleaned(), ..*self };
         let crash;
         // Events that hold no run must not swallow the sender's word of a crash.
         let executions = match self.output.filter(|it| !it.executions.is_empty() || self.options.error.is_none()) {
             Some(output) => output.executions.as_slice(),
             None => {
-                crash = [self.crash(now)?];
+                crash = [cleaned.crash(now)?];
                 &crash
             }
         };
@@ -112,7 +101,7 @@ impl Submission<'_> {
                 "the engine {ENGINE} is kept for row changes; emit the export, or use another name"
             ));
         }
-        self.plan_of(executions, registry, now)
+        cleaned.plan_of(executions, registry, now)
     }
 
     pub(crate) fn plan_of(&self, executions: &[Execution], registry: &Registry, now: Time) -> Result<Plan> {
@@ -153,12 +142,8 @@ impl Submission<'_> {
                 if let Some(slot) = self.options.scheduled_for {
                     plan.warnings.extend(registry.check_slot(&control, slot, time)?);
                 }
-                let cde = registry
-                    .schedules
-                    .get(&control)
-                    .and_then(|it| it.in_force(time))
-                    .map(|it| &it.cde_id)
-                    .filter(|cde| !cde.is_unassigned());
+                let in_force = registry.schedules.get(&control).and_then(|it| it.in_force(time));
+                let cde = in_force.map(|it| &it.cde_id).filter(|cde| !cde.is_unassigned());
                 let cde = self.options.cde.as_ref().or(cde);
                 let (environment, note) = registry.environment(&control, execution.environment.as_deref(), due);
                 let context = RunContext {
@@ -172,16 +157,15 @@ impl Submission<'_> {
                 let own =
                     Submission { attached: if attaching.contains(&control) { self.attached } else { &[] }, ..*self };
                 let mut run = own.run(registry, &context, position, &checks, outcomes);
-                run.notes.extend(note);
+                run.manifest.notes.extend(note);
                 run.first_reading = Some(first_reading.clone());
-                plan.warnings.extend(registry.why_no_slot(&run));
+                plan.warnings.extend(registry.why_no_slot(&run).into_iter().chain(why_no_schedule(&run)));
                 held += run.attached_bytes();
                 check_held(held)?;
                 plan.runs.push(run);
             }
             plan.warnings.extend(execution.notes);
         }
-        warn_of_gaps(&mut plan);
         Ok(plan)
     }
 
@@ -243,7 +227,14 @@ impl Submission<'_> {
         let part = self.output.map(|output| output.part(position, &indexes, rows)).unwrap_or_default();
         let part = part.into_iter().map(|it| ("engine_output", Attached { name: it.name, bytes: it.bytes }));
         let removed = self.output.map(|output| output.removed_under(rows)).unwrap_or_default();
-        let cdes = Vec::from_iter(records.iter().map(|record| &record.cde_id).collect::<BTreeSet<_>>());
+        let manifest = Manifest {
+            original_sha256: self.options.original_sha256.or(self.output.map(|output| output.original_sha256)),
+            removed: removed.into_iter().chain(self.options.removed.clone()).sorted().dedup().collect(),
+            notes: execution.notes.clone(),
+            sent_by: self.sent_by.map(String::from),
+            ..Manifest::default()
+        };
+        let cdes = records.iter().map(|record| &record.cde_id).unique().collect_vec();
         PlannedRun {
             regulations: registry.regulations(context.control, &cdes, context.time),
             control: context.control.clone(),
@@ -254,11 +245,7 @@ impl Submission<'_> {
             outcomes,
             rules: rule_set(own_checks()),
             attachments: part.chain(self.attached.iter().map(|file| ("attached", file.clone()))).collect(),
-            placed: Vec::new(),
-            original_sha256: self.options.original_sha256.or(self.output.map(|output| output.original_sha256)),
-            removed: BTreeSet::from_iter(removed.into_iter().chain(self.options.removed.clone())).into_iter().collect(),
-            notes: execution.notes.clone(),
-            sent_by: self.sent_by.map(String::from),
+            manifest,
             first_reading: None,
             originals: None,
         }
@@ -268,7 +255,7 @@ impl Submission<'_> {
     fn check_datasets(&self, executions: &[Execution]) -> Result<()> {
         let checks = || executions.iter().flat_map(|execution| &execution.checks);
         let datasets: BTreeSet<_> = checks().filter_map(Check::dataset_fqn).map(String::as_str).collect();
-        let listed = || datasets.iter().copied().collect::<Vec<_>>().join(", ");
+        let listed = || datasets.iter().join(", ");
         let EmitOptions { snapshots, snapshot_times, inputs, .. } = self.options;
         let named = (snapshots.iter().map(|it| &it.dataset))
             .chain(snapshot_times.iter().map(|it| &it.dataset))
@@ -301,16 +288,10 @@ pub fn unregistered_warning(control: &ControlId) -> String {
     format!("{control} is unregistered, so it has no schedule; see `tickmark controls import`")
 }
 
-fn warn_of_gaps(Plan { runs, warnings }: &mut Plan) {
-    for run in runs {
-        if run.control.is_unassigned() {
-            warnings.insert(
-                "checks that name no control and match no rule go under UNASSIGNED; \
-                 use --control, or `tickmark controls suggest FILE`"
-                    .into(),
-            );
-        } else if !run.is_registered {
-            warnings.insert(unregistered_warning(&run.control));
-        }
+fn why_no_schedule(run: &PlannedRun) -> Option<String> {
+    if run.control.is_unassigned() {
+        let advice = "use --control, or `tickmark controls suggest FILE`";
+        return Some(format!("checks that name no control and match no rule go under UNASSIGNED; {advice}"));
     }
+    (!run.is_registered).then(|| unregistered_warning(&run.control))
 }

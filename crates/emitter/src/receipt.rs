@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tickmark_evidence::{CdeId, ControlId, Time, record::CheckResult, run::Counts};
 
@@ -51,24 +52,12 @@ impl Receipt {
 
     /// Takes the plan's runs from what [`crate::Emitter::seal`] returned. Also gives the first failure among them.
     pub fn of(plan: &Plan, outcomes: impl Iterator<Item = Result<SealedRun, String>>) -> (Self, Option<String>) {
-        let (mut receipt, mut failure) = (Self { warnings: plan.warnings.clone(), ..Self::default() }, None);
-        for outcome in outcomes.take(plan.runs.len()) {
-            match outcome {
-                Ok(run) => receipt.add_run(run),
-                Err(why) => failure = failure.or(Some(why)),
-            }
-        }
-        (receipt, failure)
-    }
-
-    fn add_run(&mut self, run: SealedRun) {
-        if run.conflict {
-            self.warnings.insert(format!(
-                "{}: run {:?} is sealed with two different results; auditors see both, flagged",
-                run.control_id, run.run_id
-            ));
-        }
-        self.runs.push(run);
+        let (runs, failures): (Vec<SealedRun>, Vec<_>) = outcomes.take(plan.runs.len()).partition_result();
+        let conflicts = runs.iter().filter(|run| run.conflict).map(|SealedRun { control_id, run_id, .. }| {
+            format!("{control_id}: run {run_id:?} is sealed with two different results; auditors see both, flagged")
+        });
+        let warnings = plan.warnings.iter().cloned().chain(conflicts).collect();
+        (Self { runs, checks: Vec::new(), warnings }, failures.into_iter().next())
     }
 
     pub fn extend(&mut self, other: Self) {
@@ -101,7 +90,7 @@ impl From<&PlannedRun> for SealedRun {
         Self {
             control_id: run.control.clone(),
             run_id: run.first().engine.run_id.clone(),
-            result: run.result(),
+            result: run.counts().result(),
             evidence_ids: run.records.iter().map(|record| record.evidence_id.clone()).collect(),
             new: false,
             source: run.first().engine.source.clone(),

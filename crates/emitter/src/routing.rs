@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tickmark_engines::{Check, Execution};
 use tickmark_evidence::{
     ControlId, Time,
-    definition::{Definition, MatchRule, glob_matches},
+    definition::{Definition, MatchRule, admits},
 };
 
 use crate::Registry;
@@ -28,29 +28,22 @@ pub enum Why {
 /// Each control's checks, by their index in the execution.
 pub(crate) type Routes = BTreeMap<ControlId, Vec<(usize, Why)>>;
 
-fn matches<'a>(glob: &Option<String>, texts: impl IntoIterator<Item = &'a String>) -> bool {
-    glob.as_ref().is_none_or(|glob| texts.into_iter().any(|text| glob_matches(glob, text)))
-}
-
 fn matches_source(rule: &MatchRule, execution: &Execution) -> bool {
-    (execution.engine == UNKNOWN_ENGINE || matches(&rule.engine, [&execution.engine]))
-        && matches(&rule.source, [&execution.source])
+    (execution.engine == UNKNOWN_ENGINE || admits(&rule.engine, [&execution.engine]))
+        && admits(&rule.source, [&execution.source])
 }
 
 /// Engines qualify a table's name differently, so a rule may name the table alone.
 fn matches_table(rule: &MatchRule, check: &Check) -> bool {
-    matches(
-        &rule.dataset,
-        &check.dataset_names().filter_map(|name| name.rsplit('.').next()).map(String::from).collect::<Vec<_>>(),
-    )
+    admits(&rule.dataset, check.dataset_names().filter_map(|name| name.rsplit('.').next()))
 }
 
 fn matches_check(rule: &MatchRule, execution: &Execution, check: &Check) -> bool {
     matches_source(rule, execution)
-        && (matches(&rule.dataset, check.dataset_names()) || matches_table(rule, check))
-        && matches(&rule.column, &check.column)
-        && matches(&rule.name, [&check.name, &check.rule_id, &check.key])
-        && matches(&rule.tag, &check.tags)
+        && (admits(&rule.dataset, check.dataset_names()) || matches_table(rule, check))
+        && admits(&rule.column, &check.column)
+        && admits(&rule.name, [&check.name, &check.rule_id, &check.key])
+        && admits(&rule.tag, &check.tags)
 }
 
 /// Whether the registry ties the control to this source, whichever checks the source runs.
@@ -60,7 +53,7 @@ fn is_registered_for(definition: &Definition, execution: &Execution) -> bool {
     };
     let by_rule = |rule: &MatchRule| (rule.source.is_some() || whole_engine(rule)) && matches_source(rule, execution);
     definition.match_rules.iter().any(by_rule)
-        || definition.requires.iter().any(|it| it.source.is_some() && matches(&it.source, [&execution.source]))
+        || definition.requires.iter().any(|it| it.source.is_some() && admits(&it.source, [&execution.source]))
 }
 
 impl Registry {

@@ -105,8 +105,8 @@ impl Emitter {
                     let bytes = chunk?;
                     let key = layout::attachment_key(control, run.first().timestamp_utc, Digest::of(&bytes));
                     let (name, size) = (format!("{CHUNK_PREFIX}{number:04}.jsonl.gz"), bytes.len() as u64);
-                    let placed = self.place_until(&[(key, bytes.as_slice())], until)?.pop();
-                    run.placed.extend(placed.map(|object| Attachment { name, role: ROLE.into(), size, object }));
+                    let object = self.place_until(&[(key, bytes.as_slice())], until)?.remove(0);
+                    run.manifest.attachments.push(Attachment { name, role: ROLE.into(), size, object });
                 }
                 for stored in self.store_until(&writer.catalog, &[&*run], until)? {
                     entries.push(writer.entry_after(&stored.run, stored.run.time)?);
@@ -116,7 +116,7 @@ impl Emitter {
             receipt.warnings = plan.warnings;
             Ok(entries)
         })?;
-        self.follow(control, Default::default());
+        self.follow(control);
         Ok(receipt)
     }
 
@@ -181,11 +181,8 @@ impl<'a> Sent<'a> {
         let is_for_it = given.attaching([&control].into()).is_ok();
         let attached = if is_for_it { self.submission.attached } else { &[] };
         let options = EmitOptions { control: Some(control), ..given.cleaned() };
-        let mut plan = Submission { options: &options, attached, ..*self.submission }.plan_of(
-            &[execution],
-            self.registry,
-            self.now,
-        )?;
+        let submission = Submission { options: &options, attached, ..*self.submission };
+        let mut plan = submission.plan_of(&[execution], self.registry, self.now)?;
         let summary = Summary { format: 1, mask_key: self.heading.mask_key.clone(), tables: report.tables.clone() };
         let findings: Vec<_> = report.findings().collect();
         let listed = canonical::to_string(&json!({ "findings": findings, "unlisted": report.unlisted }));

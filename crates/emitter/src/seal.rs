@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use itertools::Itertools;
 use tickmark_archive::{Error, LogWriter, Result, Snapshot, index::Row, keys, overlap, store::Object};
 use tickmark_evidence::{
     ControlId, Digest, LogName, Time, canonical,
@@ -9,7 +10,7 @@ use tickmark_evidence::{
     entry::Sealed,
     layout,
     record::Signature,
-    run::{Attachment, ListedRecord, Manifest, ObjectRef, Run, summary_of},
+    run::{Attachment, ListedRecord, Manifest, ObjectRef, Run, conflicting, summary_of},
     time::Window,
 };
 
@@ -30,14 +31,13 @@ pub(crate) struct Stored {
 impl Emitter {
     /// Each run's outcome, in the order given. A control whose log fails does not stop the others.
     pub fn seal(&self, runs: &[&PlannedRun]) -> Vec<Result<SealedRun, String>> {
-        let mut by_control = BTreeMap::<_, Vec<_>>::new();
-        runs.iter().enumerate().for_each(|(at, run)| by_control.entry(&run.control).or_default().push(at));
+        let by_control = (0..runs.len()).into_group_map_by(|at| &runs[*at].control).into_iter().sorted().collect_vec();
         let seal = |(control, places): &(&ControlId, Vec<usize>)| {
             let sealed = self.seal_control(control, &places.iter().map(|at| runs[*at]).collect::<Vec<_>>());
             let outcome = |n: usize| sealed.as_ref().map(|sealed| sealed[n].clone()).map_err(Error::to_string);
             places.iter().enumerate().map(|(n, at)| (*at, outcome(n))).collect::<Vec<_>>()
         };
-        let outcomes = overlap::batches(self.vault.store.is_remote()).map(&Vec::from_iter(by_control), seal);
+        let outcomes = overlap::batches(self.vault.store.is_remote()).map(&by_control, seal);
         BTreeMap::from_iter(outcomes.into_iter().flatten()).into_values().collect()
     }
 
@@ -54,8 +54,7 @@ impl Emitter {
                 earlier.extend(near.find(run)?.map(|found| (run.identity, found)));
             }
             let is_new = |id| !logged.contains_key(&id) && !matches!(earlier.get(&id), Some(Earlier::Same(_)));
-            let mut seen = BTreeSet::new();
-            let due: Vec<_> = planned.iter().filter(|it| is_new(it.identity) && seen.insert(it.identity)).collect();
+            let due = planned.iter().filter(|it| is_new(it.identity)).unique_by(|it| it.identity).collect_vec();
             let unstored: Vec<_> = due.iter().filter(|it| !stored.contains_key(&it.identity)).map(|it| **it).collect();
             stored.extend(self.store_runs(writer, &unstored)?.into_iter().map(|it| (it.run.identity, it)));
             let mut entries = Vec::new();
@@ -64,8 +63,7 @@ impl Emitter {
                 if let Some(Earlier::Execution(outcomes)) = earlier.get(&run.identity) {
                     body.outcomes = *outcomes;
                 }
-                let body = &body;
-                let entry = writer.entry_after(body, body.time)?;
+                let entry = writer.entry_after(&body, body.time)?;
                 ours.insert(entry.hash());
                 logged.insert(run.identity, (entry.open(index)?, true));
                 entries.push(entry);
@@ -73,10 +71,7 @@ impl Emitter {
             Ok(entries)
         })?;
 
-        let mut outcomes = HashMap::<_, BTreeSet<_>>::new();
-        for (run, _) in logged.values() {
-            outcomes.entry(run.body.execution()).or_default().insert(run.body.outcomes);
-        }
+        let conflicts = conflicting(logged.values().map(|(run, _)| run));
         let mut rows = HashMap::new();
         let sealed = planned.iter().map(|run| {
             let known_as = match earlier.get(&run.identity) {
@@ -89,7 +84,7 @@ impl Emitter {
                 let listed = manifest.records.iter().zip(&run.records);
                 rows.insert(*index, listed.map(|(listed, it)| Row::new(*index, body, listed, Some(it))).collect());
             }
-            let conflict = outcomes[&body.execution()].len() > 1;
+            let conflict = conflicts.contains(index);
             let sealed = SealedRun { new: fresh.is_some(), entry: Some(*index), conflict, ..SealedRun::from(*run) };
             if *known_as == run.identity { Ok(sealed) } else { as_sealed_then(&self.vault, sealed, body) }
         });
@@ -99,9 +94,9 @@ impl Emitter {
     }
 
     /// The index follows when it can. Its failure never fails a run, and `verify` reports it.
-    pub fn follow(&self, control: &ControlId, rows: HashMap<u64, Vec<Row>>) {
+    pub(crate) fn follow(&self, control: &ControlId) {
         let log = self.vault.log(LogName::Control(control.clone())).snapshot();
-        self.follow_to(control, log.map(|log| log.map(|(_, log)| log)), rows);
+        self.follow_to(control, log.map(|log| log.map(|(_, log)| log)), HashMap::new());
     }
 
     fn follow_to(&self, control: &ControlId, log: Result<Option<Snapshot>>, rows: HashMap<u64, Vec<Row>>) {
@@ -181,12 +176,9 @@ impl Emitter {
             let keys: Vec<_> = waiting.iter().map(|(key, _)| layout::spare_key(key, attempt)).collect();
             let puts: Vec<_> = keys.iter().zip(&waiting).map(|(key, (_, bytes))| Object { key, bytes }).collect();
             let created = self.vault.store.create_named(&puts, until)?;
-            for ((key, created), (wanted, bytes)) in keys.iter().zip(created).zip(std::mem::take(&mut waiting)) {
+            for ((key, created), (wanted, bytes)) in keys.into_iter().zip(created).zip(std::mem::take(&mut waiting)) {
                 if created.other_bytes.is_none() {
-                    placed.insert(
-                        wanted,
-                        ObjectRef { key: key.clone(), sha256: Digest::of(bytes), version: created.version },
-                    );
+                    placed.insert(wanted, ObjectRef { key, sha256: Digest::of(bytes), version: created.version });
                 } else {
                     waiting.push((wanted, bytes));
                 }
@@ -227,22 +219,14 @@ fn manifest(run: &PlannedRun, placed: &mut impl Iterator<Item = ObjectRef>) -> M
         warning: record.is_warning(),
         object,
     });
-    Manifest {
-        records: records.collect(),
-        attachments: (run.attachments.iter().zip(placed))
-            .map(|((role, file), object)| Attachment {
-                name: file.name.clone(),
-                role: (*role).into(),
-                size: file.bytes.len() as u64,
-                object,
-            })
-            .chain(run.placed.iter().cloned())
-            .collect(),
-        original_sha256: run.original_sha256,
-        removed: run.removed.clone(),
-        notes: run.notes.clone(),
-        sent_by: run.sent_by.clone(),
-    }
+    let records = records.collect();
+    let held = run.attachments.iter().zip(placed).map(|((role, file), object)| Attachment {
+        name: file.name.clone(),
+        role: (*role).into(),
+        size: file.bytes.len() as u64,
+        object,
+    });
+    Manifest { records, attachments: held.chain(run.manifest.attachments.clone()).collect(), ..run.manifest.clone() }
 }
 
 fn entry_body(run: &PlannedRun, key_id: &str, manifest: ObjectRef, rules: ObjectRef, retention_expires: Time) -> Run {
@@ -261,7 +245,7 @@ fn entry_body(run: &PlannedRun, key_id: &str, manifest: ObjectRef, rules: Object
         batch: engine.batch,
         run_id: engine.run_id,
         outcomes: run.outcomes,
-        result: run.result(),
+        result: run.counts().result(),
         counts: run.counts(),
         failing,
         inputs_hashed,

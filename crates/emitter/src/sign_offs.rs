@@ -108,7 +108,7 @@ impl Emitter {
             log.asking_extends(|extends| excerpt.check(&sealed, &writer.catalog, extends))?.map_err(refusal)?;
             Ok(vec![entry])
         })?;
-        self.follow(&control, Default::default());
+        self.follow(&control);
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
+use serde_with::DeserializeFromStr;
 
 use crate::{
     ControlId, Digest, Invalid, Time,
@@ -11,7 +12,8 @@ use crate::{
     period::{FiscalCalendar, Period},
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, DeserializeFromStr)]
+#[serde(rename_all = "lowercase")]
 pub enum Role {
     Auditor,
     Owner,
@@ -26,13 +28,7 @@ impl Role {
 
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Auditor => "auditor",
-            Self::Owner => "owner",
-            Self::Committee => "committee",
-            Self::Admin => "admin",
-            Self::Emitter => "emitter",
-        })
+        self.serialize(f)
     }
 }
 
@@ -44,8 +40,6 @@ impl FromStr for Role {
         role.ok_or_else(|| Invalid(format!("{text:?} is not a role; use auditor, owner, committee, admin or emitter")))
     }
 }
-
-crate::serde_as_text!(Role);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -177,21 +177,17 @@ impl Catalog {
     }
 
     fn take(&mut self, before: &Tree, leaf: &str, opening: Option<&Opening>) -> Result<(), Doubt> {
-        fn sealed<B: Body>(index: u64, leaf: &Leaf, opening: Option<&Opening>) -> Result<Sealed<B>, Doubt> {
-            let opening = opening.ok_or_else(|| Doubt::Failed("it was withheld".into()))?;
-            Ok(Sealed { index, sealed_at: leaf.sealed_at, body: opening.open(leaf)? })
-        }
         let (leaf, index) = (Leaf::parse(leaf)?, before.size());
         require(index > 0 || leaf.is::<Settings>(), || "the catalog does not start with its settings".into())?;
         self.dates.push(leaf.sealed_at);
         match (leaf.kind.as_str(), opening) {
             (Settings::KIND, _) => {
-                let settings: Sealed<Settings> = sealed(index, &leaf, opening)?;
+                let settings: Sealed<Settings> = leaf.open(index, opening)?;
                 require(index == 0 || settings.body.archive == self.archive(), || "it renames the archive".into())?;
                 self.settings.push(settings);
             }
             (Keys::KIND, _) => {
-                let keys: Sealed<Keys> = sealed(index, &leaf, opening)?;
+                let keys: Sealed<Keys> = leaf.open(index, opening)?;
                 if let Some(old) = self.keys.last() {
                     let heads = self.check_rotation(&old.body, &keys.body, before.head())?;
                     self.pins.push((index, Some(heads)));
@@ -201,7 +197,7 @@ impl Catalog {
             (Heads::KIND, _) => self.pins.push((index, opening.map(|opening| opening.open(&leaf)).transpose()?)),
             (LogCreated::KIND, Some(opening)) => self.logs.push(opening.open(&leaf)?),
             (Horizon::KIND, Some(opening)) => self.horizons.push(opening.open(&leaf)?),
-            (Explanation::KIND, Some(_)) => self.explanations.push(sealed(index, &leaf, opening)?),
+            (Explanation::KIND, Some(_)) => self.explanations.push(leaf.open(index, opening)?),
             _ => {}
         }
         Ok(())

@@ -2,8 +2,7 @@
 //!
 //! `public/verifier/caution.js` derives the same, word for word.
 
-use std::collections::BTreeSet;
-
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::{draw::Sample, population::Population, words::count};
@@ -51,14 +50,11 @@ impl Caution {
 
     /// A letter of another script can pass for the auditor's own, and gives another draw.
     fn of_seeds<'a>(seeds: impl IntoIterator<Item = &'a str>) -> Option<Self> {
-        let odd: BTreeSet<_> = seeds.into_iter().flat_map(str::chars).filter(|it| !(' '..='~').contains(it)).collect();
-        Self::of(Kind::Seed, odd.len(), |n| {
-            let named: Vec<_> = odd.iter().map(|it| format!("U+{:04X} ({it})", u32::from(*it))).collect();
-            let characters = count(n, "character");
-            format!(
-                "The seed has {characters} outside printable ASCII, so it may only look like yours: {}.",
-                named.join(", ")
-            )
+        let odd = seeds.into_iter().flat_map(str::chars).filter(|it| !(' '..='~').contains(it)).sorted().dedup();
+        let named = odd.map(|it| format!("U+{:04X} ({it})", u32::from(it))).collect_vec();
+        Self::of(Kind::Seed, named.len(), |n| {
+            let (characters, named) = (count(n, "character"), named.join(", "));
+            format!("The seed has {characters} outside printable ASCII, so it may only look like yours: {named}.")
         })
     }
 

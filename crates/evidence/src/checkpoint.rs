@@ -16,11 +16,12 @@ use p256::{
     pkcs8::{DecodePublicKey, EncodePublicKey},
 };
 use ring::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::{Digest, Invalid, canonical::MAX_SAFE_INTEGER, merkle::Head};
 
 /// A P-256 public key. Its text is the base64 of its DER `SubjectPublicKeyInfo`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct PublicKey {
     key: VerifyingKey,
     der: Vec<u8>,
@@ -81,10 +82,8 @@ impl FromStr for PublicKey {
     }
 }
 
-crate::serde_as_text!(PublicKey);
-
 /// A well-formed checkpoint. Nothing is known of who signed it until [`Checkpoint::is_signed_by`] says.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Checkpoint {
     pub origin: String,
     pub head: Head,
@@ -160,5 +159,3 @@ impl FromStr for Checkpoint {
         })
     }
 }
-
-crate::serde_as_text!(Checkpoint);

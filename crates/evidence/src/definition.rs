@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
+use itertools::Itertools;
 use jiff::{civil::Date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay, skip_serializing_none};
 
 use crate::{CdeId, ControlId, Invalid};
 
@@ -75,43 +77,39 @@ pub fn zone_named(name: &str) -> Result<TimeZone, Invalid> {
 }
 
 /// Globs, all of which must match. A member that is absent matches anything.
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct MatchRule {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub engine: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dataset: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub column: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tag: Option<String>,
 }
 
 /// What a slot must hold to be complete: a run from a matching source, with a matching check if one is named.
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Requirement {
     /// A glob on the source's name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
     /// A glob on a check's name or rule id.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,
     /// A glob on that check's column.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub column: Option<String>,
 }
 
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = [("source", &self.source), ("check", &self.check), ("column", &self.column)];
-        let words: Vec<_> =
-            parts.iter().filter_map(|(what, glob)| Some(format!("{what} {}", glob.as_ref()?))).collect();
-        f.write_str(&words.join(", "))
+        f.write_str(&parts.iter().filter_map(|(what, glob)| Some(format!("{what} {}", glob.as_ref()?))).join(", "))
     }
+}
+
+/// Whether the glob is absent, or matches one of the texts.
+pub fn admits(glob: &Option<String>, texts: impl IntoIterator<Item: AsRef<str>>) -> bool {
+    glob.as_ref().is_none_or(|glob| texts.into_iter().any(|text| glob_matches(glob, text.as_ref())))
 }
 
 /// `*` is any run of characters and `?` any one; ASCII case is ignored. Brackets are plain, as check names hold them.
@@ -130,7 +128,7 @@ pub fn glob_matches(glob: &str, text: &str) -> bool {
     glob[g..].iter().all(|c| *c == '*')
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub enum Frequency {
     /// Every so many minutes, fewer than a day's, counted anew from each midnight.
     Minutes(u16),
@@ -163,7 +161,7 @@ impl FromStr for Frequency {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let spaced = text.to_lowercase().replace('_', " ").replace("per-", "per ").replace("every-", "every ");
-        let words = spaced.split_whitespace().collect::<Vec<_>>().join(" ");
+        let words = spaced.split_whitespace().join(" ");
         let words = words.strip_prefix("every ").unwrap_or(&words);
         Ok(match words {
             "minute" => Self::Minutes(1),
@@ -188,8 +186,6 @@ impl FromStr for Frequency {
         })
     }
 }
-
-crate::serde_as_text!(Frequency);
 
 #[cfg(test)]
 mod tests {

@@ -3,10 +3,11 @@
 use std::{fmt, str::FromStr};
 
 use ring::digest::{Context, SHA256};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::Invalid;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct Digest(pub [u8; 32]);
 
 impl Digest {
@@ -62,8 +63,6 @@ impl FromStr for Digest {
         Ok(Self(bytes))
     }
 }
-
-crate::serde_as_text!(Digest);
 
 #[cfg(test)]
 mod tests {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use jiff::{civil::Date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
@@ -139,16 +140,10 @@ impl Import {
 
 /// The same times, in order, with none that touch.
 pub fn joined(spans: impl IntoIterator<Item = Window>) -> Vec<Window> {
-    let mut spans: Vec<_> = spans.into_iter().filter(|span| span.start < span.end).collect();
-    spans.sort_by_key(|span| span.start);
-    spans.dedup_by(|next, last| {
-        let touches = next.start <= last.end;
-        if touches {
-            last.end = last.end.max(next.end);
-        }
-        touches
-    });
-    spans
+    let join = |last: Window, next: Window| {
+        if next.start <= last.end { Ok(Window { end: last.end.max(next.end), ..last }) } else { Err((last, next)) }
+    };
+    spans.into_iter().filter(|span| span.start < span.end).sorted_by_key(|span| span.start).coalesce(join).collect()
 }
 
 /// Every UTC day of a period, in exactly one list. A pair is a first and a last day.

@@ -119,12 +119,10 @@ impl Draw {
             );
         }
         match self.method {
-            Method::Failures => match items.iter().filter(|item| item.status != ItemStatus::Pass).collect::<Vec<_>>() {
-                none if none.is_empty() => {
-                    refuse(format!("everything in {period} passed; draw a random sample instead"))
-                }
-                failures => Ok(failures),
-            },
+            Method::Failures if items.iter().all(|item| item.status == ItemStatus::Pass) => {
+                refuse(format!("everything in {period} passed; draw a random sample instead"))
+            }
+            Method::Failures => Ok(items.iter().filter(|item| item.status != ItemStatus::Pass).collect()),
             Method::List => self.listed(items),
             _ => self.seeded(items),
         }
@@ -182,10 +180,8 @@ impl Draw {
                 ));
             }
             _ if size < strata.len() => {
-                return refuse(format!(
-                    "each of the {0} strata needs an item; raise the size to {0} or more",
-                    strata.len()
-                ));
+                let least = strata.len();
+                return refuse(format!("each of the {least} strata needs an item; raise the size to {least} or more"));
             }
             _ => {}
         }
@@ -194,10 +190,8 @@ impl Draw {
             match first(&strata, &replaced, size).iter().find(|item| item.id == *id) {
                 None => return refuse(format!("{id:?} is not in the sample, so it cannot be replaced")),
                 Some(item) if item.status >= ItemStatus::Incomplete => {
-                    return refuse(format!(
-                        "{id} is {}, so it stays in the sample as a deviation",
-                        item.status.as_str()
-                    ));
+                    let status = item.status.as_str();
+                    return refuse(format!("{id} is {status}, so it stays in the sample as a deviation"));
                 }
                 Some(_) if reason.trim().is_empty() => return refuse(format!("give the reason for replacing {id}")),
                 Some(_) => replaced.insert(id.as_str()),

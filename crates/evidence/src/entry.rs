@@ -56,6 +56,12 @@ impl Leaf {
     pub fn concerns(&self, window: Window) -> bool {
         self.from.is_none_or(|from| from < window.end) && self.to.is_none_or(|to| window.start <= to)
     }
+
+    /// The entry at `index`, which the reader must have been given.
+    pub(crate) fn open<B: Body>(&self, index: u64, opening: Option<&Opening>) -> Result<Sealed<B>, Doubt> {
+        let opening = opening.ok_or_else(|| Doubt::Failed("it was withheld".into()))?;
+        Ok(Sealed { index, sealed_at: self.sealed_at, body: opening.open(self)? })
+    }
 }
 
 /// Text behind a salted digest.
@@ -137,8 +143,7 @@ impl Entry {
 
     /// The body, checked against the leaf. Whether the leaf is in the log is the caller's to check.
     pub fn open<B: Body>(&self, index: u64) -> Result<Sealed<B>, Doubt> {
-        let leaf = Leaf::parse(&self.leaf)?;
-        Ok(Sealed { index, sealed_at: leaf.sealed_at, body: self.opening.open(&leaf)? })
+        Leaf::parse(&self.leaf)?.open(index, Some(&self.opening))
     }
 
     /// What the MAC covers. The tag keeps it apart from a record's message, which is the digest of a JSON object.

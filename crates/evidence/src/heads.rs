@@ -3,6 +3,7 @@
 //! It is a sparse binary tree of depth 64. A log's place is the first 8 bytes of the SHA-256 of its name, so that no
 //! log can be in it twice, and so that a log's absence can be proven too.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -78,9 +79,7 @@ fn split(leaves: &Leaves, depth: usize) -> (&Leaves, &Leaves) {
 
 impl HeadsTree {
     fn leaves(&self) -> Vec<(Digest, Digest)> {
-        let mut leaves: Vec<_> = self.logs.iter().map(|it| (Digest::of(it.log.to_string()), it.hash())).collect();
-        leaves.sort();
-        leaves
+        self.logs.iter().map(|it| (Digest::of(it.log.to_string()), it.hash())).sorted().collect()
     }
 
     pub fn root(&self) -> Digest {
@@ -89,9 +88,7 @@ impl HeadsTree {
 
     /// In the order of their names.
     pub fn trails(&self) -> Vec<&Pinned> {
-        let mut trails: Vec<_> = self.logs.iter().filter(|it| matches!(it.log, LogName::Trail(_))).collect();
-        trails.sort_by_key(|it| &it.log);
-        trails
+        self.logs.iter().filter(|it| matches!(it.log, LogName::Trail(_))).sorted_by_key(|it| &it.log).collect()
     }
 
     pub fn trails_digest(&self) -> Digest {

@@ -1,6 +1,6 @@
 //! The built-in controls, whose runs are Tickmark's checks of its own archive. Every reader may see them.
 
-use crate::{ControlId, definition::Frequency};
+use crate::definition::Frequency;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum BuiltIn {
@@ -12,10 +12,6 @@ pub enum BuiltIn {
 
 impl BuiltIn {
     pub const ALL: [Self; 4] = [Self::Integrity, Self::Posture, Self::SomeLocks, Self::AllLocks];
-
-    pub fn id(self) -> ControlId {
-        ControlId::built_in(self)
-    }
 
     pub(crate) fn name(self) -> &'static str {
         match self {

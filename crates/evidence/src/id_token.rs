@@ -1,6 +1,7 @@
 //! A provider's ID token as a sign-off keeps it: a JWS in compact form (RFC 7515), and the key that signed it.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use itertools::Itertools;
 use ring::signature::{
     ECDSA_P256_SHA256_FIXED, RSA_PKCS1_2048_8192_SHA256, RSA_PSS_2048_8192_SHA256, RsaPublicKeyComponents,
     UnparsedPublicKey,
@@ -82,7 +83,7 @@ impl ProviderKey {
 
     pub fn signed(&self, token: &str) -> bool {
         let check = || {
-            let [header, _, signature] = <[&str; 3]>::try_from(token.split('.').collect::<Vec<_>>()).ok()?;
+            let [header, _, signature] = token.split('.').collect_array()?;
             let (message, bytes) = (token.rsplit_once('.')?.0.as_bytes(), |text: &str| BASE64.decode(text).ok());
             let (header, signature) = (json(header)?, bytes(signature)?);
             match (self, header["alg"].as_str().filter(|_| header.get("crit").is_none())?) {

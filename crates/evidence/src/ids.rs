@@ -2,6 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+
 use crate::{Invalid, health::BuiltIn};
 
 /// Keeps a record's file name well under the 255 bytes that file systems allow.
@@ -25,7 +27,7 @@ fn validate(what: &str, text: &str) -> Result<String, Invalid> {
 macro_rules! id_type {
     ($name:ident, $what:literal) => {
         #[doc = concat!("A valid ", $what, " id, held in upper case.")]
-        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
         pub struct $name(String);
 
         impl $name {
@@ -60,19 +62,19 @@ macro_rules! id_type {
                 f.pad(&self.0)
             }
         }
-
-        crate::serde_as_text!($name);
     };
 }
 
 id_type!(ControlId, "control");
 id_type!(CdeId, "CDE");
 
-impl ControlId {
-    pub(crate) fn built_in(control: BuiltIn) -> Self {
-        Self(control.name().into())
+impl BuiltIn {
+    pub fn id(self) -> ControlId {
+        ControlId(self.name().into())
     }
+}
 
+impl ControlId {
     pub fn is_built_in(&self) -> bool {
         BuiltIn::ALL.iter().any(|it| it.name() == self.0)
     }

@@ -2,6 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+
 use crate::{CdeId, ControlId, Digest, Invalid, Time};
 
 pub const LOGS: &str = "_logs/";
@@ -14,7 +16,7 @@ pub const DIRECT: &str = "_direct/";
 /// Counting down from here makes the newest checkpoint list first.
 const COUNTDOWN: u64 = 999_999_999_999;
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
 pub enum LogName {
     Catalog,
     Grants,
@@ -53,8 +55,6 @@ impl FromStr for LogName {
         name.filter(|name| name.to_string() == text).ok_or_else(|| Invalid(format!("{text:?} is not a log's name")))
     }
 }
-
-crate::serde_as_text!(LogName);
 
 impl LogName {
     pub fn entries_prefix(&self) -> String {

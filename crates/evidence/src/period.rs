@@ -4,6 +4,7 @@ use std::{fmt, str::FromStr};
 
 use jiff::{ToSpan, civil::Date};
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::Invalid;
 
@@ -40,7 +41,7 @@ impl FiscalCalendar {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub enum Period {
     Year(i16),
     Quarter(i16, i8),
@@ -115,8 +116,6 @@ impl fmt::Display for Period {
         }
     }
 }
-
-crate::serde_as_text!(Period);
 
 #[cfg(test)]
 mod tests {

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use jiff::{ToSpan, civil::date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::{
     ControlId, Time,
@@ -35,15 +36,13 @@ impl fmt::Display for LockMode {
 }
 
 /// The settings' members on retention, beside `retention_years`.
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
     /// `None` is the usual table.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub regulation_years: Option<BTreeMap<String, u8>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retention_margin_months: Option<u8>,
     /// `None` is compliance.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lock_mode: Option<LockMode>,
 }
 

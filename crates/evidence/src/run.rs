@@ -1,7 +1,8 @@
 //! A run as it is sealed: its entry, its manifest and its rule set.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
@@ -124,10 +125,8 @@ pub fn is_production(environment: Option<&str>) -> bool {
 
 /// The entries among `runs` whose execution is also sealed with other results.
 pub fn conflicting<'a>(runs: impl IntoIterator<Item = &'a Sealed<Run>>) -> BTreeSet<u64> {
-    let mut executions: HashMap<_, Vec<&Sealed<Run>>> = HashMap::new();
-    runs.into_iter().for_each(|run| executions.entry(run.body.execution()).or_default().push(run));
-    let disagreeing =
-        executions.into_values().filter(|runs| runs.iter().any(|it| it.body.conflicts_with(&runs[0].body)));
+    let executions = runs.into_iter().into_group_map_by(|run| run.body.execution());
+    let disagreeing = executions.into_values().filter(|runs| !runs.iter().map(|it| it.body.outcomes).all_equal());
     disagreeing.flatten().map(|run| run.index).collect()
 }
 
@@ -232,7 +231,7 @@ fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     serde_json::from_str(str::from_utf8(bytes).ok()?).ok()
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub records: Vec<ListedRecord>,
     pub attachments: Vec<Attachment>,

@@ -18,16 +18,11 @@ const EXTENDED: &str = "; extended by ";
 impl Access {
     /// Whether `other` is of the team of whoever made this access. No team spans two roles.
     pub fn is_of_team(&self, other: &Credential) -> bool {
-        self.role == other.role && self.is_teamed_with(&other.subject, other.engagement.as_ref())
-    }
-
-    /// The same, of someone in its role.
-    pub fn is_teamed_with(&self, other: &str, engagement: Option<&String>) -> bool {
         let domain = |subject: &str| Some(subject.rsplit_once('@')?.1.to_lowercase()).filter(|it| !it.is_empty());
-        self.engagement.as_ref() == engagement
-            && (engagement.is_some()
-                || self.subject.eq_ignore_ascii_case(other)
-                || domain(&self.subject).is_some_and(|ours| Some(ours) == domain(other)))
+        (self.role, &self.engagement) == (other.role, &other.engagement)
+            && (self.engagement.is_some()
+                || self.subject.eq_ignore_ascii_case(&other.subject)
+                || domain(&self.subject).is_some_and(|ours| Some(ours) == domain(&other.subject)))
     }
 }
 
@@ -48,16 +43,14 @@ impl Draw {
     }
 
     pub fn extend(&mut self, by: u64) -> Result<(), Invalid> {
-        match () {
-            () if !self.method.is_seeded() => {
-                Err(Invalid("only a random draw can be extended; make a new selection instead".into()))
-            }
-            () if by == 0 => Err(Invalid("an extension adds at least one item; say how many".into())),
-            () => {
-                self.size = self.size.saturating_add(by);
-                Ok(())
-            }
+        if !self.method.is_seeded() {
+            return Err(Invalid("only a random draw can be extended; make a new selection instead".into()));
         }
+        if by == 0 {
+            return Err(Invalid("an extension adds at least one item; say how many".into()));
+        }
+        self.size = self.size.saturating_add(by);
+        Ok(())
     }
 
     pub fn replace(&mut self, item: &str, reason: &str) {

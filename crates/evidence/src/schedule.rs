@@ -241,17 +241,12 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::testing::{definition, merged};
 
     /// Daily in Warsaw from 2026 on, but for `changes`.
     fn sealed(at: &str, changes: Value) -> Sealed<Definition> {
-        let mut body = json!({
-            "control_id": "C", "cde_id": "D", "title": "", "owner": "", "frequency": "daily",
-            "time_zone": "Europe/Warsaw", "offset_minutes": 0, "quarter_start_month": 1, "exempt_dates": [],
-            "effective_from": "2026-01-01", "follow_up_warnings": false, "regulations": [], "match": [],
-            "requires": [], "keep_row_values": false,
-        });
-        body.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-        Sealed { index: 0, sealed_at: at.parse().unwrap(), body: serde_json::from_value(body).unwrap() }
+        let usual = json!({ "time_zone": "Europe/Warsaw", "effective_from": "2026-01-01" });
+        Sealed { index: 0, sealed_at: at.parse().unwrap(), body: definition(merged(usual, changes)) }
     }
 
     fn slots(definitions: Vec<Sealed<Definition>>, first: &str, last: &str) -> Vec<Slot> {

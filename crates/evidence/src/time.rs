@@ -4,6 +4,7 @@ use std::{fmt, str::FromStr};
 
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::Invalid;
 
@@ -12,7 +13,7 @@ pub const HOUR: i64 = 60 * MINUTE;
 pub const DAY: i64 = 24 * HOUR;
 
 /// A whole second in the years 1970 to 8999; arithmetic stops at those ends.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct Time(i64);
 
 impl Time {
@@ -103,8 +104,6 @@ impl FromStr for Time {
             .ok_or_else(|| Invalid(format!("{text:?} is not a time of the form 2026-09-15T06:00:00Z")))
     }
 }
-
-crate::serde_as_text!(Time);
 
 /// The times from `start` up to, but not including, `end`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

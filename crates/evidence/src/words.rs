@@ -1,12 +1,12 @@
 //! Numbers, times and users' text in sentences.
 
+use itertools::Itertools;
+
 use crate::{Time, run::Counts};
 
 /// `2,208`.
 pub fn number(n: u64) -> String {
-    let digits = n.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
+    n.to_string().as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",")
 }
 
 /// `1 run`, `2,208 runs`, `3 entries`.
@@ -34,15 +34,9 @@ pub fn plain_text(text: &str) -> String {
 
 /// `7 passed, 1 failed`.
 pub fn tally(counts: Counts) -> String {
-    let parts = [
-        (counts.pass, "passed"),
-        (counts.fail, "failed"),
-        (counts.warn, "warned"),
-        (counts.exception, "gave no verdict"),
-    ];
-    let parts: Vec<_> =
-        parts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{} {what}", number((*n).into()))).collect();
-    parts.join(", ")
+    let Counts { pass, fail, warn, exception } = counts;
+    let parts = [(pass, "passed"), (fail, "failed"), (warn, "warned"), (exception, "gave no verdict")];
+    parts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{} {what}", number((*n).into()))).join(", ")
 }
 
 /// `2026-09-15 06:00:00 UTC`.

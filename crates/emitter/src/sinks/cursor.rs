@@ -16,7 +16,7 @@ use tickmark_evidence::{
 /// A new cursor alerts on no more of the past than this, which covers the command that made it.
 const LOOK_BACK: i64 = 15 * MINUTE;
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Position {
     /// Nothing earlier raises an alert.
     pub since: Time,
@@ -49,14 +49,7 @@ impl Cursor {
             locked => locked?,
         }
         let saved: Option<Position> = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let mut at = saved.clone().unwrap_or_else(|| Position {
-            since: now.plus(-LOOK_BACK),
-            entries: BTreeMap::new(),
-            deadlines: BTreeMap::new(),
-            findings: BTreeSet::new(),
-            damaged: BTreeSet::new(),
-            resting: None,
-        });
+        let mut at = saved.clone().unwrap_or_else(|| Position { since: now.plus(-LOOK_BACK), ..Position::default() });
         // A clock that was far ahead would else keep every alert back until its day.
         for time in at.deadlines.values_mut().chain([&mut at.since]).filter(|time| now.plus(DAY) < **time) {
             *time = now.plus(-LOOK_BACK);

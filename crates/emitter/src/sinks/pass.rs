@@ -28,23 +28,16 @@ pub enum Pace<'a> {
     Brief(&'a [ControlId]),
 }
 
+#[derive(Debug, thiserror::Error)]
 enum Stop {
     /// The sink's fault ends the pass.
+    #[error("{0}")]
     Sink(String),
+    #[error("its cursor, in the home's folder sinks/, cannot be written: {0}")]
+    Cursor(#[from] std::io::Error),
     /// A log's fault leaves the other logs their turn.
-    Log(Error),
-}
-
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
-        Self::Log(error)
-    }
-}
-
-impl From<std::io::Error> for Stop {
-    fn from(cause: std::io::Error) -> Self {
-        Self::Sink(format!("its cursor, in the home's folder sinks/, cannot be written: {cause}"))
-    }
+    #[error(transparent)]
+    Log(#[from] Error),
 }
 
 struct Pass<'a> {
@@ -72,11 +65,7 @@ impl Sinks {
             Ok(None) => Err(Stop::Sink("another process is delivering to it".into())),
             Err(cause) => Err(cause.into()),
         };
-        match outcome {
-            Ok(()) => done,
-            Err(Stop::Sink(why)) => Delivery { stopped: Some(why), ..done },
-            Err(Stop::Log(error)) => Delivery { stopped: Some(error.to_string()), ..done },
-        }
+        Delivery { stopped: outcome.err().map(|stop| stop.to_string()).or(done.stopped), ..done }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -159,8 +160,7 @@ pub(super) fn of_rules(old: &Rules, new: &Rules, with_added: bool) -> Vec<Differ
     let kept = old.keys().filter(|key| new.contains_key(*key)).count();
     for kind in [Kind::RuleVersion, Kind::Dataset] {
         let alike: Vec<_> = found.iter().filter(|it| it.kind == kind).collect();
-        let is_same = |pair: &[&Difference]| (&pair[0].before, &pair[0].after) == (&pair[1].before, &pair[1].after);
-        if kept > 1 && alike.len() == kept && alike.windows(2).all(is_same) {
+        if kept > 1 && alike.len() == kept && alike.iter().map(|it| (&it.before, &it.after)).all_equal() {
             let all = Difference { subject: format!("All {kept} rules"), ..alike[0].clone() };
             found.retain(|it| it.kind != kind);
             found.push(all);
@@ -206,6 +206,7 @@ fn described(definition: &Definition) -> Vec<(Kind, &'static str, String)> {
         if items.is_empty() { "none".into() } else { items.join("; ") }
     }
     let yes = |flag: &bool| if *flag { "yes" } else { "no" }.to_owned();
+    let headers = row_changes.iter().map(|it| canonical::to_string(&it.headers));
     vec![
         (Kind::Schedule, "Frequency", frequency.to_string()),
         (Kind::Schedule, "Time zone", time_zone.clone()),
@@ -227,11 +228,7 @@ fn described(definition: &Definition) -> Vec<(Kind, &'static str, String)> {
         (Kind::Definition, "Other names of production", list(production_environments)),
         (Kind::Definition, "Key of row changes", list(row_changes.iter().flat_map(|it| &it.key))),
         (Kind::Definition, "Columns kept in the clear", list(row_changes.iter().flat_map(|it| &it.clear))),
-        (
-            Kind::Definition,
-            "Headers of row changes",
-            list(row_changes.iter().map(|it| canonical::to_string(&it.headers))),
-        ),
+        (Kind::Definition, "Headers of row changes", list(headers)),
     ]
 }
 
@@ -246,14 +243,7 @@ pub(super) fn first_definition(definition: &Definition) -> Difference {
 }
 
 pub(super) fn of_keys(old: &Keys, new: &Keys) -> Vec<Difference> {
-    let both = [old, new];
-    let found = [
-        differing(Kind::Key, "The key that signs records", both.map(|it| it.records.clone())),
-        differing(
-            Kind::Key,
-            "The key that signs logs (fingerprint)",
-            both.map(|it| it.logs.public_key.fingerprint().to_string()),
-        ),
-    ];
-    found.into_iter().flatten().collect()
+    let records = differing(Kind::Key, "The key that signs records", [old, new].map(|it| it.records.clone()));
+    let fingerprints = [old, new].map(|it| it.logs.public_key.fingerprint().to_string());
+    records.into_iter().chain(differing(Kind::Key, "The key that signs logs (fingerprint)", fingerprints)).collect()
 }

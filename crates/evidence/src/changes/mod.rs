@@ -8,6 +8,7 @@ mod timeline;
 use std::collections::BTreeMap;
 
 pub use diff::{Difference, Kind};
+use itertools::Itertools;
 use serde::Serialize;
 pub use timeline::Timeline;
 
@@ -85,9 +86,8 @@ pub struct Line {
 
 impl Changes {
     pub fn of(population: &Population, background: &Background) -> Self {
-        let counts = |run: &&Sealed<Run>| run.index < population.freeze.head.size && run.body.is_production();
         let earlier = background.earlier_runs.iter().filter(|run| !population.runs.contains_key(&run.index));
-        let runs = population.runs.values().chain(earlier).filter(counts).collect();
+        let runs = population.runs.values().chain(earlier).filter(|run| population.counts(run)).collect();
         let seen = timeline::in_order(runs, population, background);
         let mut by_source: BTreeMap<_, Vec<_>> = BTreeMap::new();
         seen.iter().for_each(|it| by_source.entry(&it.run.body.source).or_default().push(it));
@@ -153,23 +153,19 @@ fn definitions(Population { schedule, window, .. }: &Population) -> Vec<Change> 
             }
             _ => Vec::new(),
         };
-        (!differences.is_empty()).then_some(Change { time, before: None, after: None, differences })
+        of_control(time, differences)
     };
     terms.iter().enumerate().filter_map(change).collect()
 }
 
 fn keys(population: &Population, keys: &[Sealed<Keys>]) -> Vec<Change> {
-    let change = |pair: &[Sealed<Keys>]| {
-        let (now, differences) = (&pair[1], diff::of_keys(&pair[0].body, &pair[1].body));
-        let counts = now.index < population.freeze.catalog_size && population.window.holds(now.sealed_at);
-        (counts && !differences.is_empty()).then_some(Change {
-            time: now.sealed_at,
-            before: None,
-            after: None,
-            differences,
-        })
-    };
-    keys.windows(2).filter_map(change).collect()
+    let counts = |it: &Sealed<Keys>| it.index < population.freeze.catalog_size && population.window.holds(it.sealed_at);
+    let rotations = keys.iter().tuple_windows().filter(|(_, new)| counts(new));
+    rotations.filter_map(|(old, new)| of_control(new.sealed_at, diff::of_keys(&old.body, &new.body))).collect()
+}
+
+fn of_control(time: Time, differences: Vec<Difference>) -> Option<Change> {
+    (!differences.is_empty()).then_some(Change { time, before: None, after: None, differences })
 }
 
 #[cfg(test)]

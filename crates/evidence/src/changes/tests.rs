@@ -1,12 +1,13 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{Digest, canonical, merkle::Head, population::Basis, schedule::Schedule};
-
-fn merged<T: serde::de::DeserializeOwned>(mut usual: Value, more: Value) -> T {
-    usual.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    serde_json::from_value(usual).unwrap()
-}
+use crate::{
+    Digest, canonical,
+    merkle::Head,
+    population::Basis,
+    schedule::Schedule,
+    testing::{definition, merged},
+};
 
 /// Day 1 is 1 July 2026, the first of the period.
 fn day(n: i64) -> Time {
@@ -49,13 +50,8 @@ impl Log {
     }
 
     fn changes(&self, sees_earlier: bool) -> Changes {
-        let usual = json!({
-            "control_id": "C", "cde_id": "D", "title": "", "owner": "o@example.org", "frequency": "daily", "time_zone": "UTC",
-            "offset_minutes": 0, "quarter_start_month": 1, "exempt_dates": [], "effective_from": "2020-01-01",
-            "follow_up_warnings": false, "regulations": [], "match": [], "requires": [], "keep_row_values": false,
-        });
         let definitions = [(day(-900), json!({}))].into_iter().chain(self.redefined.clone());
-        let sealed = |(index, (sealed_at, more))| Sealed { index, sealed_at, body: merged(usual.clone(), more) };
+        let sealed = |(index, (sealed_at, more))| Sealed { index, sealed_at, body: definition(more) };
         let schedule = Schedule::new((0..).zip(definitions).map(sealed).collect()).unwrap();
         let period: Period = "2026-07".parse().unwrap();
         let window = schedule.window(period.days(Default::default()));

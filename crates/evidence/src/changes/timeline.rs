@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::{
@@ -15,7 +16,7 @@ use crate::{
     entry::Sealed,
     population::Population,
     run::{RuleSet, RuleSummary, Run},
-    time::{DAY, Window},
+    time::Window,
 };
 
 #[derive(Debug, Clone, Serialize)]
@@ -59,7 +60,7 @@ impl Seen<'_> {
     }
 
     fn presence(&self, kind: Kind, subject: String) -> Vec<Difference> {
-        let datasets = Some(Vec::from_iter(self.datasets()).join(", ")).filter(|it| !it.is_empty());
+        let datasets = Some(self.datasets().iter().join(", ")).filter(|it| !it.is_empty());
         let (before, after) = if kind == Kind::Stopped { (datasets, None) } else { (None, datasets) };
         vec![Difference { kind, subject, before, after }]
     }
@@ -78,13 +79,10 @@ pub(super) fn in_order<'a>(
     runs.sort_by_key(|run| (run.body.time, run.index));
     let end = population.window.end;
     let start = runs.iter().map(|run| run.body.slot_time()).min().unwrap_or(end);
-    let start = population.schedule.slot_across(start).map_or(start, |slot| slot.start);
-    let slots: Vec<_> = population.schedule.slots(Window { start, end }).map(|(slot, _)| slot).collect();
+    let round_of = population.rounds_in(Window { start, end });
     let (mut round, mut last) = (0, None);
     let see = |run: &'a Sealed<Run>| {
-        let (time, digest) = (run.body.slot_time(), &run.body.rules.sha256);
-        let slot = slots[..slots.partition_point(|slot| slot.start <= time)].last().filter(|slot| time < slot.end);
-        let key = slot.map_or(time.second() / DAY * DAY, |slot| slot.start.second());
+        let (key, digest) = (round_of(run.body.slot_time()), &run.body.rules.sha256);
         round += usize::from(last.replace(key).is_some_and(|last| last != key));
         let rules = population.rule_sets.get(digest).or(background.rule_sets.get(digest));
         Seen { run, in_period: population.runs.contains_key(&run.index), rules, round }
@@ -174,9 +172,7 @@ fn compare<'a>(runs: &[&'a Seen<'a>], all: &[Seen]) -> Vec<Change> {
                     && !round[position + 1..].iter().any(is_wanted)
             };
             let likest = |fits: &dyn Fn(&Lane) -> bool| {
-                (0..lanes.len())
-                    .filter(|at| fits(&lanes[*at]))
-                    .max_by_key(|at| (lanes[*at].likeness(seen), lanes[*at].last.round))
+                lanes.iter().positions(fits).max_by_key(|at| (lanes[*at].likeness(seen), lanes[*at].last.round))
             };
             let at = match (own.or_else(|| likest(&is_free)), likest(&|lane| lane.likeness(seen) > 0)) {
                 (Some(at), _) => at,
@@ -248,12 +244,10 @@ impl Timeline {
         }
         match span {
             _ if unread > 0 => sentences.push(format!("The rules of {} could not be read.", plural(unread, "run"))),
-            Some((from, to)) => sentences.push(format!(
-                "Unchanged since {}, in {} runs up to {}.",
-                spoken(from),
-                steady.len(),
-                spoken(to)
-            )),
+            Some((from, to)) => {
+                let [from, to] = [from, to].map(|it| it.run.body.time.timestamp().strftime("%Y-%m-%d %H:%M UTC"));
+                sentences.push(format!("Unchanged since {from}, in {} runs up to {to}.", steady.len()));
+            }
             None if changes.is_empty() => sentences.push("Too few whole runs to compare.".into()),
             None => {}
         }
@@ -270,8 +264,4 @@ impl Timeline {
             statement: sentences.join(" "),
         })
     }
-}
-
-fn spoken(seen: &Seen) -> String {
-    seen.run.body.time.timestamp().strftime("%Y-%m-%d %H:%M UTC").to_string()
 }

@@ -149,29 +149,24 @@ impl Graph {
         }
     }
 
-    pub fn edges_to(&self, to: usize) -> impl Iterator<Item = &Edge> {
+    fn edges_to(&self, to: usize) -> impl Iterator<Item = &Edge> {
         self.edges.iter().filter(move |edge| edge.to == to)
     }
 
-    /// These nodes and all that leads to them by the edges that count, each after what leads to it, as far as cycles allow.
-    pub fn leading_to(&self, ends: impl IntoIterator<Item = usize>, counts: &dyn Fn(&Edge) -> bool) -> Vec<usize> {
-        fn visit(graph: &Graph, at: usize, counts: &dyn Fn(&Edge) -> bool, seen: &mut [bool], order: &mut Vec<usize>) {
-            if !std::mem::replace(&mut seen[at], true) {
-                for edge in graph.edges_to(at).filter(|edge| counts(edge)) {
-                    visit(graph, edge.from, counts, seen, order);
-                }
-                order.push(at);
-            }
+    /// Adds `at` to `order` after all that leads to it, as far as cycles allow.
+    fn visit(&self, at: usize, seen: &mut [bool], order: &mut Vec<usize>) {
+        if !std::mem::replace(&mut seen[at], true) {
+            self.edges_to(at).for_each(|edge| self.visit(edge.from, seen, order));
+            order.push(at);
         }
-        let (mut seen, mut order) = (vec![false; self.nodes.len()], Vec::new());
-        ends.into_iter().for_each(|at| visit(self, at, counts, &mut seen, &mut order));
-        order
     }
 
     /// Each node lies below all that leads to it, but for the edge that closes a cycle.
     fn arrange(&mut self) {
+        let (mut seen, mut order) = (vec![false; self.nodes.len()], Vec::new());
+        (0..self.nodes.len()).for_each(|at| self.visit(at, &mut seen, &mut order));
         let mut rows: Vec<Option<usize>> = vec![None; self.nodes.len()];
-        for at in self.leading_to(0..self.nodes.len(), &|_| true) {
+        for at in order {
             rows[at] = Some(self.edges_to(at).filter_map(|edge| rows[edge.from]).max().map_or(0, |row| row + 1));
         }
         for at in 0..self.nodes.len() {

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, slice};
 
+use itertools::Itertools;
+
 use super::{Activity, Input};
 
 /// What a record took from a job.
@@ -59,19 +61,16 @@ impl Activity {
 
     /// Among `records`, the jobs that fit best.
     pub fn origin(&self, want: Want, records: &[Self]) -> Origin {
-        let fitting: Vec<_> =
-            records.iter().enumerate().filter_map(|(at, it)| Some((self.fit(it, want)?, at))).collect();
-        let best = fitting.iter().map(|(fit, _)| *fit).min();
-        let mut runs: Vec<_> = fitting.into_iter().filter(|(fit, _)| Some(*fit) == best).map(|(_, at)| at).collect();
-        runs.sort_by_key(|at| (records[*at].time, &records[*at].evidence_id));
+        let fitting = records.iter().enumerate().filter_map(|(at, it)| Some((self.fit(it, want)?, at)));
+        let best = fitting.min_set_by_key(|(fit, _)| *fit);
+        let runs = best.iter().map(|(_, at)| *at).sorted_by_key(|at| (records[*at].time, &records[*at].evidence_id));
         let job = |it: &'_ Self| {
             // A parent is a run, whatever it made.
             let output = it.dataset.clone().filter(|_| !matches!(want, Want::Parent));
             (it.name.clone(), output, it.environment.clone())
         };
-        let latest: BTreeMap<_, _> = runs.into_iter().map(|at| (job(&records[at]), at)).collect();
-        let mut jobs: Vec<_> = latest.into_values().collect();
-        jobs.sort_unstable();
-        Origin { jobs, fits: best.is_some_and(|it| it != Fit::Doubtful) }
+        let latest: BTreeMap<_, _> = runs.map(|at| (job(&records[at]), at)).collect();
+        let fits = best.first().is_some_and(|(fit, _)| *fit != Fit::Doubtful);
+        Origin { jobs: latest.into_values().sorted().collect(), fits }
     }
 }

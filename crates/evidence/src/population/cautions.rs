@@ -105,11 +105,8 @@ impl Population {
         of_items(Kind::Unpinned, self.ids(|item| !cover.is_some_and(|cover| covers(cover, item))), |n| {
             let why =
                 cover.map_or("as you gave no checkpoint kept elsewhere", |_| "sealed after what your checkpoint pins");
-            format!(
-                "Only the company's key vouches for {} of {}, {why}.",
-                number(n),
-                count(self.items.len() as u64, "item")
-            )
+            let items = count(self.items.len() as u64, "item");
+            format!("Only the company's key vouches for {} of {items}, {why}.", number(n))
         })
     }
 

@@ -1,13 +1,12 @@
 //! One item of a population: a slot, or for a per-event control a run.
 
-use std::collections::BTreeSet;
-
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::RuleSets;
 use crate::{
     ControlId, Time,
-    definition::{DEFAULT_FOLLOW_UP_DAYS, Requirement, glob_matches},
+    definition::{DEFAULT_FOLLOW_UP_DAYS, Requirement, admits},
     entry::Sealed,
     follow_up::FollowUp,
     record::CheckResult,
@@ -126,14 +125,10 @@ pub(super) struct Context<'a> {
 }
 
 fn is_met(requirement: &Requirement, run: &Run, rule_sets: &RuleSets) -> bool {
-    let matches = |glob: &Option<String>, texts: &[Option<&String>]| {
-        glob.as_ref().is_none_or(|glob| texts.iter().flatten().any(|text| glob_matches(glob, text)))
-    };
     let is_the_check = |rule: &RuleSummary| {
-        matches(&requirement.check, &[Some(&rule.name), Some(&rule.rule_id), Some(&rule.key)])
-            && matches(&requirement.column, &[rule.column.as_ref()])
+        admits(&requirement.check, [&rule.name, &rule.rule_id, &rule.key]) && admits(&requirement.column, &rule.column)
     };
-    matches(&requirement.source, &[Some(&run.source)])
+    admits(&requirement.source, [&run.source])
         && (requirement.check.is_none() && requirement.column.is_none()
             || rule_sets.get(&run.rules.sha256).is_some_and(|set| set.rules.iter().any(is_the_check)))
 }
@@ -148,9 +143,9 @@ fn failure_of(runs: &[&Sealed<Run>], missing: &[Requirement]) -> String {
         };
         Some(format!("{kind} {}", run.failing.map_or("-".into(), |it| it.short())))
     };
-    let failed: BTreeSet<_> = runs.iter().filter_map(|run| of_run(&run.body)).collect();
+    let failed = runs.iter().filter_map(|run| of_run(&run.body)).sorted().dedup();
     let gaps = missing.iter().map(|it| format!("lacks {it}")).chain(runs.is_empty().then(|| "missed".into()));
-    Vec::from_iter(failed.into_iter().chain(gaps)).join("; ")
+    failed.chain(gaps).join("; ")
 }
 
 impl Context<'_> {
@@ -179,17 +174,9 @@ impl Context<'_> {
         let best = |counts: &dyn Fn(&Run) -> bool| {
             runs.iter().filter(|run| counts(&run.body)).map(|run| Timing::of(run, slot.deadline)).min()
         };
-        let of_sources = bodies()
-            .map(|run| &run.source)
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .map(|source| best(&|run| run.source == *source));
-        let timing = of_sources
-            .chain(definition.requires.iter().map(|it| best(&|run| is_met(it, run, self.rule_sets))))
-            .max()
-            .flatten();
-        let batches: BTreeSet<_> = bodies().map(|run| (&run.source, &run.batch)).collect();
-        let versions: BTreeSet<_> = bodies().map(|run| run.rules.sha256.short()).collect();
+        let of_sources = bodies().map(|run| &run.source).unique().map(|source| best(&|run| run.source == *source));
+        let of_required = definition.requires.iter().map(|it| best(&|run| is_met(it, run, self.rule_sets)));
+        let timing = of_sources.chain(of_required).max().flatten();
 
         let failure = failure_of(runs, &missing);
         let last_failure = runs.iter().filter(|run| run.body.result != CheckResult::Pass).map(|run| run.index).max();
@@ -218,8 +205,8 @@ impl Context<'_> {
             warning,
             missing,
             timing,
-            repeated: batches.len() < runs.len(),
-            rule_version: Vec::from_iter(versions).join("+"),
+            repeated: !bodies().map(|run| (&run.source, &run.batch)).all_unique(),
+            rule_version: bodies().map(|run| run.rules.sha256.short()).sorted().dedup().join("+"),
             inputs_hashed: match () {
                 () if bodies().all(|run| run.inputs_hashed == 0) => Hashed::None,
                 () if bodies().all(|run| u64::from(run.inputs_hashed) == run.counts.total()) => Hashed::All,

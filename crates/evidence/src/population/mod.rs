@@ -16,8 +16,10 @@ use std::{
 
 pub use history::{RECENT_HEADS, heads_to_open};
 pub use item::{FollowedUp, Hashed, Item, ItemStatus, Timing};
+use itertools::Itertools;
 pub use proof::{Offset, PopulationProof};
 use serde::Serialize;
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::{
     ControlId, Digest, Invalid, Time,
@@ -30,7 +32,7 @@ use crate::{
     merkle::Head,
     period::Period,
     run::{RuleSet, Run, conflicting},
-    schedule::Schedule,
+    schedule::{Schedule, Term},
     time::Window,
 };
 
@@ -41,7 +43,7 @@ pub const MAX_SLOTS: usize = 1_100_000;
 pub type RuleSets = BTreeMap<Digest, RuleSet>;
 
 /// A control's log at one size, and the catalog's size then. Its text is `SIZE.CATALOG_SIZE.ROOT`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Freeze {
     pub head: Head,
     pub catalog_size: u64,
@@ -58,15 +60,13 @@ impl FromStr for Freeze {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let parse = || {
-            let [size, catalog_size, root] = <[&str; 3]>::try_from(text.split('.').collect::<Vec<_>>()).ok()?;
+            let [size, catalog_size, root] = text.split('.').collect_array()?;
             let [size, catalog_size] = [size, catalog_size].map(|n| n.parse().ok().filter(|n| *n > 0));
             Some(Self { head: Head { size: size?, root: root.parse().ok()? }, catalog_size: catalog_size? })
         };
         parse().ok_or_else(|| Invalid(format!("{text:?} is not a freeze; copy the population's whole address")))
     }
 }
-
-crate::serde_as_text!(Freeze);
 
 impl Freeze {
     /// The later of the last leaf's sealing and of the catalog's last heads, if they `pinned` this very head.
@@ -138,18 +138,7 @@ pub struct Population {
 
 impl Population {
     pub fn derive(basis: Basis) -> Result<Self, Invalid> {
-        let Basis {
-            control,
-            period,
-            freeze,
-            sealed_by,
-            schedule,
-            window,
-            mut runs,
-            mut follow_ups,
-            mut delegations,
-            rule_sets,
-        } = basis;
+        let Basis { control, period, freeze, sealed_by, schedule, window, rule_sets, .. } = basis;
         let slots: Vec<_> = schedule.slots(window).take(MAX_SLOTS + 1).collect();
         if slots.len() > MAX_SLOTS {
             return Err(Invalid(format!(
@@ -157,24 +146,19 @@ impl Population {
             )));
         }
         let ours = schedule.own_times(window);
-        runs.retain(|run| ours.holds(run.body.slot_time()));
-        follow_ups.retain(|it| it.index < freeze.head.size);
-        delegations.retain(|it| it.index < freeze.head.size);
+        let runs = basis.runs.into_iter().filter(|run| ours.holds(run.body.slot_time())).collect_vec();
+        let follow_ups = basis.follow_ups.into_iter().filter(|it| it.index < freeze.head.size).collect_vec();
+        let delegations = basis.delegations.into_iter().filter(|it| it.index < freeze.head.size).collect();
 
         let context = item::Context { control: &control, sealed_by, follow_ups: &follow_ups, rule_sets: &rule_sets };
         let (mut items, mut filled) = (Vec::new(), vec![Vec::new(); slots.len()]);
         let (mut unscheduled, mut not_production, mut sealed_later) = (Vec::new(), Vec::new(), Vec::new());
         for run in &runs {
             let time = run.body.slot_time();
-            let slot = slots
-                .partition_point(|(slot, _)| slot.start <= time)
-                .checked_sub(1)
-                .filter(|at| time < slots[*at].0.end);
-            let per_event = schedule
-                .terms()
-                .iter()
-                .find(|it| it.definition.body.frequency == Frequency::PerEvent && it.starts.holds(time));
-            match (slot, per_event) {
+            let started = slots.partition_point(|(slot, _)| slot.start <= time);
+            let slot = started.checked_sub(1).filter(|at| time < slots[*at].0.end);
+            let takes_event = |it: &&Term| it.definition.body.frequency == Frequency::PerEvent && it.starts.holds(time);
+            match (slot, schedule.terms().iter().find(takes_event)) {
                 _ if run.index >= freeze.head.size => sealed_later.push(run.index),
                 _ if !run.body.is_production() => not_production.push(run.index),
                 (Some(at), _) => filled[at].push(run),

@@ -112,19 +112,15 @@ impl PopulationProof {
         require(freeze.head.is_prefix_of(&hashes) && freeze.catalog_size <= catalog.head.size, || {
             "the log does not extend the one at which the population was frozen".into()
         })?;
-        let parse = |(index, (leaf, opening))| {
-            Ok((Leaf::parse(leaf).map_err(|it| it.about(format!("entry {index}")))?, opening))
-        };
-        let entries: Vec<_> = self.log.all()?.into_iter().enumerate().map(parse).collect::<Result<_, Doubt>>()?;
+        let entries = self.entries()?;
         let leaves: Vec<_> = entries.iter().map(|(leaf, _)| leaf).collect();
         let history = History::read(&self.anchor, &catalog, &name)?;
         history.check_sealing(&leaves)?;
         let frozen = &entries[..freeze.head.size as usize];
 
         let definitions = opened::<Definition>(frozen, Window::ALL)?;
-        let (is_ours, foreign) =
-            (definitions.iter().all(|it| it.body.control_id == *control), "an entry is of another control");
-        require(is_ours, || foreign.into())?;
+        let is_ours = |id: &ControlId| require(id == control, || "an entry is of another control".into());
+        definitions.iter().try_for_each(|it| is_ours(&it.body.control_id))?;
         let schedule = Schedule::new(definitions).map_err(|why| Doubt::Unchecked(why.0))?;
         self.offsets.iter().try_for_each(|offset| offset.check(&schedule))?;
         let window = schedule.window(period.days(catalog.settings_at(freeze.catalog_size).fiscal));
@@ -132,9 +128,7 @@ impl PopulationProof {
         let (runs, follow_ups) = (opened::<Run>(&entries, reach)?, opened::<FollowUp>(frozen, reach)?);
         let controls = runs.iter().map(|it| &it.body.control_id).chain(follow_ups.iter().map(|it| &it.body.control_id));
         let delegations = opened::<Delegation>(frozen, Window::ALL)?;
-        require(controls.chain(delegations.iter().map(|it| &it.body.control_id)).all(|id| id == control), || {
-            foreign.into()
-        })?;
+        controls.chain(delegations.iter().map(|it| &it.body.control_id)).try_for_each(is_ours)?;
 
         history.require_open(&heads_to_open(&catalog, &self.anchor, window.start, runs.first().map(|it| it.index)))?;
         runs.iter()
@@ -213,8 +207,7 @@ impl PopulationProof {
 
     /// What the packs within `window` follow from, at the anchor's checkpoint. Verify the proof first.
     pub fn excerpt(&self, control: &ControlId, window: Window) -> Result<Excerpt, Doubt> {
-        let parse = |(leaf, opening)| Ok((Leaf::parse(leaf)?, opening));
-        let entries: Vec<_> = self.log.all()?.into_iter().map(parse).collect::<Result<_, Doubt>>()?;
+        let entries = self.entries()?;
         let placed = (0..).zip(self.log.hashes()?).zip(&entries);
         Ok(Excerpt {
             control: control.clone(),
@@ -225,15 +218,16 @@ impl PopulationProof {
         })
     }
 
+    fn entries(&self) -> Result<Vec<(Leaf, Option<&Opening>)>, Doubt> {
+        let parse = |index, leaf| Leaf::parse(leaf).map_err(|it| it.about(format!("entry {index}")));
+        self.log.all()?.into_iter().enumerate().map(|(index, (leaf, it))| Ok((parse(index, leaf)?, it))).collect()
+    }
+
     fn open_rule_sets(&self, runs: &[Sealed<Run>]) -> Result<RuleSets, Doubt> {
         let users: BTreeMap<_, _> = runs.iter().map(|run| (run.body.rules.sha256, run)).collect();
         let open = |(digest, run): (Digest, &Sealed<Run>)| {
-            let set = self
-                .rule_sets
-                .get(&digest)
-                .unwrap_or(&Found::Missing)
-                .bytes()
-                .and_then(|bytes| run.body.open_rules(bytes));
+            let found = self.rule_sets.get(&digest).unwrap_or(&Found::Missing);
+            let set = found.bytes().and_then(|bytes| run.body.open_rules(bytes));
             Ok((digest, set.map_err(|doubt| doubt.about(format!("the rule set of entry {}", run.index)))?))
         };
         users.into_iter().map(open).collect()

@@ -11,7 +11,6 @@ use crate::{
     changes::LOOK_BACK,
     entry::Sealed,
     run::Run,
-    schedule::Schedule,
     time::{DAY, Window},
 };
 
@@ -31,18 +30,18 @@ impl Round<'_> {
     }
 }
 
-/// For each time in `times`, the start of its round.
-fn rounds_in(schedule: &Schedule, times: Window) -> impl Fn(Time) -> Time {
-    let start = schedule.slot_across(times.start).map_or(times.start, |slot| slot.start);
-    let slots: Vec<_> = schedule.slots(Window { start, ..times }).map(|(slot, _)| slot).collect();
-    move |time| {
-        let slot = slots[..slots.partition_point(|slot| slot.start <= time)].last().filter(|slot| time < slot.end);
-        slot.map_or(Time::from_second(time.second() / DAY * DAY), |slot| slot.start)
-    }
-}
-
 impl Population {
-    fn counts(&self, run: &Sealed<Run>) -> bool {
+    /// For each time in `times`, the start of its round.
+    pub(crate) fn rounds_in(&self, times: Window) -> impl Fn(Time) -> Time {
+        let start = self.schedule.slot_across(times.start).map_or(times.start, |slot| slot.start);
+        let slots: Vec<_> = self.schedule.slots(Window { start, ..times }).map(|(slot, _)| slot).collect();
+        move |time| {
+            let slot = slots[..slots.partition_point(|slot| slot.start <= time)].last().filter(|slot| time < slot.end);
+            slot.map_or(Time::from_second(time.second() / DAY * DAY), |slot| slot.start)
+        }
+    }
+
+    pub(crate) fn counts(&self, run: &Sealed<Run>) -> bool {
         run.index < self.freeze.head.size && run.body.is_production()
     }
 
@@ -66,7 +65,7 @@ impl Population {
             time(true).or_else(|| time(false))
         };
         let start = self.sources().into_iter().map(Some).chain([None]).filter_map(last).min()?;
-        Some(rounds_in(&self.schedule, Window { start, end: start.plus(1) })(start))
+        Some(self.rounds_in(Window { start, end: start.plus(1) })(start))
     }
 
     /// The period's runs that show a change, in the log's order, and the sources that `earlier` has nothing of.
@@ -75,7 +74,7 @@ impl Population {
     pub(super) fn rule_changes(&self, earlier: &[Sealed<Run>], closed: Option<Time>) -> (BTreeSet<u64>, Vec<&str>) {
         let mut runs: Vec<_> = earlier.iter().chain(self.runs.values()).filter(|run| self.counts(run)).collect();
         let start = runs.iter().map(|run| run.body.slot_time()).min().unwrap_or(self.window.end);
-        let round_of = rounds_in(&self.schedule, Window { start, end: self.window.end });
+        let round_of = self.rounds_in(Window { start, end: self.window.end });
         runs.retain(|run| self.runs.contains_key(&run.index) || closed < Some(round_of(run.body.slot_time())));
         // In the order in which they ran, so that catching up on an old slot under new rules is no change of its own.
         runs.sort_by_key(|run| (run.body.time, run.index));

@@ -6,6 +6,7 @@ use crate::{
     draw::{Draw, Method, Replacement, rank},
     period::FiscalCalendar,
     record::CheckResult,
+    testing::{definition, merged},
     time::DAY,
 };
 
@@ -13,11 +14,6 @@ mod incidents;
 
 fn time(text: &str) -> Time {
     text.parse().unwrap()
-}
-
-fn merged<T: serde::de::DeserializeOwned>(mut usual: Value, more: Value) -> T {
-    usual.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    serde_json::from_value(usual).unwrap()
 }
 
 /// A log in the making.
@@ -41,12 +37,7 @@ impl Log {
     }
 
     fn define(mut self, at: &str, more: Value) -> Self {
-        let usual = json!({
-            "control_id": "C", "cde_id": "D", "title": "", "owner": "o@example.org", "frequency": "daily", "time_zone": "UTC",
-            "offset_minutes": 0, "quarter_start_month": 1, "exempt_dates": [], "effective_from": "2020-01-01",
-            "follow_up_warnings": false, "regulations": [], "match": [], "requires": [], "keep_row_values": false,
-        });
-        let sealed = self.sealed(time(at), merged(usual, more));
+        let sealed = self.sealed(time(at), definition(more));
         self.definitions.push(sealed);
         self
     }

@@ -94,12 +94,8 @@ impl Excerpt {
 }
 
 fn open_all<'a, B: Body>(wanted: impl Iterator<Item = &'a Placed>, log: &Leaves) -> Result<Vec<Sealed<B>>, Doubt> {
-    let open = |Placed { index, leaf, .. }: &Placed| {
-        let opening = log.opened.get(index).ok_or_else(|| Doubt::Failed("it was withheld".into()));
-        let body = opening.and_then(|it| it.open(leaf)).map_err(|doubt| doubt.about(format!("entry {index}")))?;
-        Ok(Sealed { index: *index, sealed_at: leaf.sealed_at, body })
-    };
-    wanted.map(open).collect()
+    let open = |it: &Placed| it.leaf.open(it.index, log.opened.get(&it.index));
+    wanted.map(|it| open(it).map_err(|doubt| doubt.about(format!("entry {}", it.index)))).collect()
 }
 
 /// What plain "effective" needs to be sound. `signed` is the population at the statement's freeze, as sealed by the

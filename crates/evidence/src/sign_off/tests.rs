@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    definition::Definition,
     entry::{Entry, Leaf, Sealed},
     merkle::Head,
+    testing::{definition, merged},
 };
 
 const Q3: Period = Period::Quarter(2026, 3);
@@ -17,11 +17,6 @@ fn time(text: &str) -> Time {
 
 fn window() -> Window {
     Window { start: time("07-01T00:00"), end: time("10-01T00:00") }
-}
-
-fn merged(mut usual: Value, more: Value) -> Value {
-    usual.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    usual
 }
 
 struct Log(Excerpt);
@@ -51,13 +46,7 @@ impl Log {
     }
 
     fn define(&mut self, at: &str, more: Value) {
-        let usual = json!({
-            "control_id": "C", "cde_id": "D", "title": "", "owner": "o@example.org", "frequency": "daily",
-            "time_zone": "UTC", "offset_minutes": 0, "quarter_start_month": 1, "exempt_dates": [],
-            "effective_from": "2026-01-01", "follow_up_warnings": false, "regulations": [], "match": [],
-            "requires": [], "keep_row_values": false,
-        });
-        let sealed = self.add(serde_json::from_value::<Definition>(merged(usual, more)).unwrap(), time(at));
+        let sealed = self.add(definition(merged(json!({ "effective_from": "2026-01-01" }), more)), time(at));
         self.0.definitions.push(sealed);
     }
 

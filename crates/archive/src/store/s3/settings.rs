@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use tickmark_evidence::{Invalid, retention::LockMode};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -25,7 +26,7 @@ impl S3Settings {
 }
 
 /// `s3://BUCKET`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct BucketUrl(String);
 
 impl BucketUrl {
@@ -52,5 +53,3 @@ impl fmt::Display for BucketUrl {
         write!(f, "s3://{}", self.0)
     }
 }
-
-tickmark_evidence::serde_as_text!(BucketUrl);
