@@ -3,6 +3,7 @@
 use std::{fmt, path::PathBuf, str::FromStr};
 
 use serde::Deserialize;
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use tickmark_evidence::Invalid;
 
 use crate::http::Endpoint;
@@ -48,7 +49,7 @@ fn minute() -> u32 {
 }
 
 /// A name that needs no quotes, in the upper case in which Snowflake keeps such names. It is safe within SQL.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, SerializeDisplay, DeserializeFromStr)]
 pub struct Identifier(String);
 
 impl Identifier {
@@ -68,8 +69,6 @@ impl FromStr for Identifier {
         Err(Invalid(format!("{text:?} is not a plain Snowflake name; use a letter, then letters, digits, _ and $")))
     }
 }
-
-tickmark_evidence::serde_as_text!(Identifier);
 
 impl fmt::Display for Identifier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
