@@ -30,6 +30,22 @@ test("a quarter that was refused is not covered, for the browser as for the serv
   await expect(covered).not.toContainText(/2026-Q2|CTL-2/);
 });
 
+test("the server and the browser give each item of My trail the same name", async ({ company, visitor }) => {
+  company.register("CTL-1");
+  await visitor.signIn("auditor");
+  const items = {
+    "/controls/CTL-1/changes?period=2026-Q3&freeze=": "Control CTL-1, period 2026-Q3",
+    "/api/v1/controls/CTL-1/runs/99/attachments/0": "Attachment of a run of CTL-1, log entry 99, position 0",
+    "/records/*$&": "Check result *$&",
+    "/lineage?prompt_version=%3Cb%3E+%C3%A9%2B&cursor=5": "Jobs and their outputs, prompt version <b> é+",
+    "/search??id=%FF%E2%82%zz%EF%BF%BF%00%0D": "Check results, ?id \ufffd\ufffd%zz\uffff\\u{0}\\u{d}",
+    "/nowhere?a=1": "/nowhere?a=1",
+  };
+  for (const address of Object.keys(items)) await visitor.page.request.get(visitor.portal.url + address);
+  await visitor.sees("/trail", "unpinned");
+  expect(await visitor.page.locator("#events td:nth-child(4)").allTextContents()).toEqual(expect.arrayContaining(Object.values(items)));
+});
+
 test("the committee reads a proven report, in which a forged figure and a dropped event are caught", async ({ browser, company, staff, firm, visitor }) => {
   company.register("CTL-1");
   const run = company.seal();
@@ -40,7 +56,7 @@ test("the committee reads a proven report, in which a forged figure and a droppe
   await auditor.sees(run.page, "unpinned");
   await auditor.open("/report");
   await auditor.sees("/trail", "unpinned", /only the server's word that none of yours is left off/);
-  await expect(auditor.page.locator("#events")).toContainText(`opened a run${run.page}Given`);
+  await expect(auditor.page.locator("#events")).toContainText(`opened a runRun of CTL-1, log entry ${run.page.split("/").pop()}Given`);
   await auditor.isAccessible();
   await auditor.forgeProof((proof) => proof.trails.flatMap((it) => Object.values(it.items)).forEach((it) => (it.body = '{"address":"/"}')));
   await auditor.sees(here(auditor), "failed", /item of event \d+ is not what was sealed/);

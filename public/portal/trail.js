@@ -6,6 +6,7 @@ import { demand } from "../verifier/verdict.js";
 import { utc } from "../workbench/text.js";
 import { compareFacts, table } from "./compare.js";
 import { verifyFrozenPage } from "./frozen.js";
+import { nameOf } from "./trail-item.js";
 
 const aDrawnSample = objectOf({ control_id: aText, draws: listOf(objectOf({ period: aText, seed: aText })) });
 
@@ -15,7 +16,10 @@ const aDrawnSample = objectOf({ control_id: aText, draws: listOf(objectOf({ peri
  */
 function describe(action, item) {
   demand(item !== null, "the item of an event was withheld");
-  if (action !== "draw") return readJson(item, objectOf({ address: aText }), "an item").address;
+  if (action !== "draw") {
+    const { address } = readJson(item, objectOf({ address: aText }), "an item");
+    return nameOf(address) ?? address;
+  }
   const { control_id, draws } = readJson(item, aDrawnSample, "a sample");
   return `Sample of ${control_id}: ${draws.map((it) => (it.seed ? `${it.period} with the seed ${it.seed}` : it.period)).join("; ")}`;
 }

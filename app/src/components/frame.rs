@@ -1,10 +1,14 @@
 //! What every page has around it.
 
 use leptos::prelude::*;
+use tickmark_audit::READERS;
 use tickmark_evidence::access::{Credential, Role};
 
 use super::Damage;
-use crate::text::{plain_page, utc};
+use crate::{
+    http::{OVERSEERS, PEOPLE},
+    text::{plain_page, utc},
+};
 
 /// What a reader must know of an archive in that mode.
 pub const GOVERNANCE: &str =
@@ -16,7 +20,9 @@ pub trait Page {
     /// Its script in `public/portal/`.
     const SCRIPT: Option<&'static str> = None;
 
-    fn title(&self) -> String;
+    fn title(&self) -> String {
+        Self::SECTION.into()
+    }
 
     /// Its type is erased here, so that it is compiled once, in this crate.
     fn view(&self) -> AnyView;
@@ -39,46 +45,29 @@ pub struct Frame {
     pub damage: Option<&'static str>,
 }
 
-fn sections(role: Role) -> &'static [(&'static str, &'static str)] {
-    match role {
-        Role::Admin => &[
-            ("Controls", "/"),
-            ("Search", "/search"),
-            ("Lineage", "/lineage"),
-            ("Engagements", "/engagements"),
-            ("Report", "/report"),
-            ("Health", "/health"),
-            ("Trust", "/trust"),
-        ],
-        Role::Auditor => &[
-            ("Controls", "/"),
-            ("Search", "/search"),
-            ("Lineage", "/lineage"),
-            ("My trail", "/trail"),
-            ("Health", "/health"),
-            ("Trust", "/trust"),
-        ],
-        Role::Owner => &[
-            ("Home", "/"),
-            ("Controls", "/controls"),
-            ("Search", "/search"),
-            ("Lineage", "/lineage"),
-            ("Trust", "/trust"),
-        ],
-        Role::Committee => &[("Report", "/report"), ("Trust", "/trust")],
-        Role::Emitter => &[],
-    }
-}
+/// The top bar's entries, each with its address and the roles that see it.
+const SECTIONS: &[(&str, &str, &[Role])] = &[
+    ("Home", "/", &[Role::Owner]),
+    ("Controls", "/controls", &[Role::Owner]),
+    ("Controls", "/", &[Role::Admin, Role::Auditor]),
+    ("Search", "/search", READERS),
+    ("Existing archive", "/existing", READERS),
+    ("Lineage", "/lineage", READERS),
+    ("Engagements", "/engagements", &[Role::Admin]),
+    ("Report", "/report", OVERSEERS),
+    ("My trail", "/trail", &[Role::Auditor]),
+    ("Health", "/health", &[Role::Admin, Role::Auditor]),
+    ("Trust", "/trust", PEOPLE),
+];
 
 #[component]
 fn Menu<'a>(viewer: &'a Credential, can_switch: bool, has_existing: bool, current: &'static str) -> impl IntoView {
-    let link = |(name, href): &(&'static str, &'static str)| view! { <a href=*href aria-current=(*name == current).then_some("page")>{*name}</a> };
-    let mut sections = sections(viewer.role).to_vec();
-    if let Some(at) = sections.iter().position(|(name, _)| has_existing && *name == "Search") {
-        sections.insert(at + 1, ("Existing archive", "/existing"));
-    }
+    let links = SECTIONS
+        .iter()
+        .filter(|(_, href, roles)| roles.contains(&viewer.role) && (has_existing || *href != "/existing"))
+        .map(|&(name, href, _)| view! { <a href=href aria-current=(name == current).then_some("page")>{name}</a> });
     view! {
-        <nav aria-label="Main">{sections.iter().map(link).collect_view()}</nav>
+        <nav aria-label="Main">{links.collect_view()}</nav>
         <form class="viewer" method="post" action="/sign-out">
             <span>{viewer.subject.clone()}" "<span class="tag">{viewer.role.to_string()}</span></span>
             {can_switch.then(|| view! { <a href="/switch">"Switch"</a> })}

@@ -26,24 +26,6 @@ impl Status {
     pub fn of_run(counts: Counts) -> Self {
         Self::of_check(counts.result(), counts.fail == 0 && counts.exception == 0)
     }
-
-    pub fn class(self) -> &'static str {
-        match self {
-            Self::Pass => "pass",
-            Self::Fail => "fail",
-            Self::Warn => "warn",
-            Self::Exception => "exception",
-        }
-    }
-
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Pass => "Pass",
-            Self::Fail => "Fail",
-            Self::Warn => "Fail (warning)",
-            Self::Exception => "Exception",
-        }
-    }
 }
 
 #[component]
@@ -53,5 +35,11 @@ pub fn Badge(class: &'static str, #[prop(into)] word: String) -> impl IntoView {
 
 #[component]
 pub fn Outcome(status: Status) -> impl IntoView {
-    view! { <Badge class=status.class() word=status.word()/> }
+    let (class, word) = match status {
+        Status::Pass => ("pass", "Pass"),
+        Status::Fail => ("fail", "Fail"),
+        Status::Warn => ("warn", "Fail (warning)"),
+        Status::Exception => ("exception", "Exception"),
+    };
+    view! { <Badge class word/> }
 }

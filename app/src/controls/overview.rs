@@ -6,9 +6,14 @@ use leptos::{
     either::{Either, EitherOf4},
     prelude::*,
 };
-use tickmark_evidence::{ControlId, definition::Definition, period::Period};
+use tickmark_evidence::{
+    ControlId,
+    definition::Definition,
+    period::Period,
+    population::{FollowedUp, Item, ItemStatus, Population},
+    record::CheckResult,
+};
 
-use super::data::{Attention, PopulationSummary};
 use crate::{
     Address,
     components::{
@@ -17,6 +22,44 @@ use crate::{
     },
     count, number,
 };
+
+/// What a population holds that needs a look, the gravest first.
+#[derive(Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Attention {
+    pub missed: u64,
+    pub incomplete: u64,
+    /// Items with no timely follow-up, gaps too.
+    pub unanswered: u64,
+    pub conflicts: u64,
+    pub late: u64,
+    pub unscheduled: u64,
+    pub failed: u64,
+}
+
+pub struct PopulationSummary {
+    pub period: Period,
+    pub items: u64,
+    pub is_provisional: bool,
+    pub attention: Attention,
+}
+
+impl PopulationSummary {
+    pub fn of(population: &Population) -> Self {
+        let with = |holds: &dyn Fn(&Item) -> bool| population.items.iter().filter(|item| holds(item)).count() as u64;
+        let has_failed = |item: &Item| item.result > Some(CheckResult::Pass);
+        let attention = Attention {
+            missed: population.count(ItemStatus::Missed),
+            incomplete: population.count(ItemStatus::Incomplete),
+            unanswered: with(&|it| matches!(it.followed_up, FollowedUp::Late | FollowedUp::Overdue)),
+            conflicts: population.conflicts.len() as u64,
+            late: with(&Item::is_late),
+            unscheduled: population.unscheduled.len() as u64,
+            failed: with(&has_failed),
+        };
+        let (period, items) = (population.period, population.items.len() as u64);
+        Self { period, items, is_provisional: population.provisional, attention }
+    }
+}
 
 pub struct ControlRow {
     pub id: ControlId,
@@ -98,10 +141,6 @@ pub struct OverviewPage {
 
 impl Page for OverviewPage {
     const SECTION: &'static str = "Controls";
-
-    fn title(&self) -> String {
-        "Controls".into()
-    }
 
     fn view(&self) -> AnyView {
         let mut rows: Vec<_> = self.rows.iter().collect();

@@ -5,7 +5,10 @@ use rayon::prelude::*;
 use tickmark_audit::{Control, Error, Populated, READERS, evidence::Survey};
 use tickmark_evidence::{ControlId, access::Role, action::Action, period::Period, run::conflicting};
 
-use super::{ControlPage, ControlRow, OverviewPage, PopulationSummary, RunCounts};
+use super::{
+    overview::{ControlRow, OverviewPage, PopulationSummary},
+    runs::ControlPage,
+};
 use crate::{
     ControlHeading, PeriodChoice,
     http::{Fields, Named, PEOPLE, Problem, Result, Route, Scope},
@@ -83,7 +86,7 @@ async fn runs(scope: Scope, Named(id): Named<ControlId>, Sought(filter): Sought)
     let control = scope.control(&id)?;
     let period = control.period(filter.period)?;
     let listing = control.runs(Some(period))?;
-    let (counts, conflicts) = (RunCounts::of(&listing.bodies), conflicting(&listing.bodies));
-    let (page, heading) = (filter.page_of(listing.bodies)?, scope.heading(&control, period, listing.damage)?);
-    Ok(scope.render(ControlPage { heading, counts, runs: page.items, conflicts, next_cursor: page.next_cursor }))
+    let (results, conflicts) = (listing.bodies.iter().map(|it| it.body.result).collect(), conflicting(&listing.bodies));
+    let (runs, heading) = (filter.page_of(listing.bodies)?, scope.heading(&control, period, listing.damage)?);
+    Ok(scope.render(ControlPage { heading, results, runs, conflicts }))
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use leptos::prelude::*;
-use tickmark_evidence::{entry::Sealed, run::Run};
+use tickmark_audit::search;
+use tickmark_evidence::{entry::Sealed, record::CheckResult, run::Run};
 
-use super::RunCounts;
 use crate::{
     components::{Badge, ControlHeading, Filters, Heading, Link, Outcome, Page, Pager, Status, Table, Tag},
     number, tally,
@@ -14,12 +14,11 @@ use crate::{
 
 pub struct ControlPage {
     pub heading: ControlHeading,
-    pub counts: RunCounts,
-    /// One page of them.
-    pub runs: Vec<Sealed<Run>>,
+    /// Of every run of the period.
+    pub results: Vec<CheckResult>,
+    pub runs: search::Page<Sealed<Run>>,
     /// Entries whose execution is also sealed with other results.
     pub conflicts: BTreeSet<u64>,
-    pub next_cursor: Option<String>,
 }
 
 #[component]
@@ -52,24 +51,23 @@ impl Page for ControlPage {
     }
 
     fn view(&self) -> AnyView {
-        let (counts, address) = (&self.counts, &self.heading.period.address);
+        let (address, runs) = (&self.heading.period.address, &self.runs.items);
+        let with = |result| self.results.iter().filter(|it| **it == result).count();
         let choices = [
-            ("", "All runs", counts.total()),
-            ("pass", "Passed", counts.pass),
-            ("fail", "Failed", counts.fail),
-            ("exception", "Exceptions", counts.exception),
+            ("", "All runs", self.results.len()),
+            ("pass", "Passed", with(CheckResult::Pass)),
+            ("fail", "Failed", with(CheckResult::Fail)),
+            ("exception", "Exceptions", with(CheckResult::Exception)),
         ];
-        let choices = choices.map(|(value, name, n)| (value, format!("{name} ({})", number(n)))).into();
-        let rows = self
-            .runs
-            .iter()
-            .map(|sealed| view! { <RunRow sealed has_conflict=self.conflicts.contains(&sealed.index)/> });
+        let choices = choices.map(|(value, name, n)| (value, format!("{name} ({})", number(n as u64)))).into();
+        let rows =
+            runs.iter().map(|sealed| view! { <RunRow sealed has_conflict=self.conflicts.contains(&sealed.index)/> });
         view! {
             <Heading of=&self.heading tab="Runs"/>
             <Filters address name="result" choices/>
             <Table label="Runs" header=&["Started", "Result", "Checks", "Source", "Engine", "Sealed"] rows
                 empty="No such run is sealed for this period. Try another period or result."/>
-            <Pager address next=self.next_cursor.clone()/>
+            <Pager address next=self.runs.next_cursor.clone()/>
         }
         .into_any()
     }

@@ -6,6 +6,7 @@ use leptos::{
     either::{Either, EitherOf3},
     prelude::*,
 };
+use tickmark_audit::Grants;
 use tickmark_evidence::{
     ControlId, Time,
     access::{Credential, CredentialKind, Role},
@@ -20,14 +21,11 @@ use crate::{
     text::utc,
 };
 
-pub struct EngagementsPage {
+pub struct EngagementsPage<'a> {
     /// The admin who is looking.
-    pub manager: String,
+    pub manager: &'a str,
     pub now: Time,
-    pub engagements: Vec<Standing>,
-    /// Each with its state.
-    pub credentials: Vec<(Credential, &'static str)>,
-    pub people: Vec<Sealed<Binding>>,
+    pub grants: &'a Grants,
     /// Each with its title.
     pub controls: Vec<(ControlId, Option<String>)>,
     pub always_approve: bool,
@@ -107,7 +105,7 @@ fn EngagementRow<'a>(standing: &'a Standing, manager: &'a str, now: Time) -> imp
 }
 
 #[component]
-fn GrantForm<'a>(page: &'a EngagementsPage) -> impl IntoView {
+fn GrantForm<'a>(page: &'a EngagementsPage<'a>) -> impl IntoView {
     let typed = &page.typed;
     let controls = page.controls.iter().map(|(id, title)| {
         view! { <Tick typed name="control" value=id.as_str() label=format!("{id} {}", title.as_deref().unwrap_or_default())/> }
@@ -179,20 +177,18 @@ fn PersonRow<'a>(binding: &'a Sealed<Binding>) -> impl IntoView {
     }
 }
 
-impl Page for EngagementsPage {
+impl Page for EngagementsPage<'_> {
     const SECTION: &'static str = "Engagements";
 
-    fn title(&self) -> String {
-        "Engagements".into()
-    }
-
     fn view(&self) -> AnyView {
-        let engagements = self
-            .engagements
-            .iter()
-            .map(|standing| view! { <EngagementRow standing manager=&self.manager now=self.now/> });
-        let credentials = self.credentials.iter().map(|(it, state)| view! { <CredentialRow it state/> });
-        let people = self.people.iter().map(|binding| view! { <PersonRow binding/> });
+        let Self { grants, manager, now, .. } = *self;
+        let engagements =
+            grants.engagements.iter().rev().map(|standing| view! { <EngagementRow standing manager now/> });
+        let mut credentials: Vec<_> = grants.credentials.values().collect();
+        credentials.sort_by_key(|sealed| std::cmp::Reverse(sealed.index));
+        let credentials =
+            credentials.iter().map(|it| view! { <CredentialRow it=&it.body state=grants.state_of(&it.body, now)/> });
+        let people = grants.bindings.values().map(|binding| view! { <PersonRow binding/> });
         view! {
             <Title title="Engagements" line="Each grant and revocation is sealed. A revocation ends sessions and tokens at their next request."/>
             <Refusal title="Nothing was changed." why=self.refusal.as_deref()/>

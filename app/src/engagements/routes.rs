@@ -68,16 +68,11 @@ fn manager(scope: &Scope) -> Result<&str> {
 }
 
 fn page(scope: &Scope, typed: Fields, refusal: Option<String>) -> Result<Html<String>> {
-    let (manager, grants, now) = (manager(scope)?, scope.visit.portal.grants()?, scope.now());
-    let mut credentials: Vec<_> = grants.credentials.values().collect();
-    credentials.sort_by_key(|sealed| std::cmp::Reverse(sealed.index));
     let title = |control: Option<Control>| Some(control?.schedule.latest()?.title.clone());
     Ok(scope.render(EngagementsPage {
-        manager: manager.into(),
-        now,
-        engagements: grants.engagements.iter().rev().cloned().collect(),
-        credentials: credentials.iter().map(|it| (it.body.clone(), grants.state_of(&it.body, now))).collect(),
-        people: grants.bindings.values().cloned().collect(),
+        manager: manager(scope)?,
+        now: scope.now(),
+        grants: &*scope.visit.portal.grants()?,
         controls: scope.controls()?.into_iter().map(|(id, control)| (id, title(control.ok()))).collect(),
         always_approve: scope.visit.portal.settings.second_approver,
         typed: Address { path: PATH.into(), query: typed.0 },

@@ -19,6 +19,7 @@ const NO_RECIPE: &str = "Not captured, so no hash can be repeated from this reco
 /// The section that takes the page's whole width, for its commands.
 pub(super) const REPERFORM: &str = "Reperform";
 
+#[derive(Default)]
 pub struct Facts {
     /// `Run` or `Record`.
     pub kind: String,
@@ -81,11 +82,8 @@ fn sealed_word(run: &Run) -> &'static str {
 }
 
 fn environment(run: &Run) -> Cell {
-    given(
-        run.environment
-            .as_ref()
-            .map(|name| text(if run.is_production() { name.clone() } else { format!("{name} (fills no slot)") })),
-    )
+    let caveat = if run.is_production() { "" } else { " (fills no slot)" };
+    given(run.environment.as_ref().map(|name| text(format!("{name}{caveat}"))))
 }
 
 fn download(sealed: &Sealed<Run>, position: usize, file: &Attachment) -> Cell {
@@ -118,39 +116,30 @@ pub fn of_run(sealed: &Sealed<Run>, manifest: &Manifest, records: &[Option<Recor
         vec![download(sealed, position, file), text(origin), text(number(file.size)), code(file.object.sha256)]
     });
     let listed = |items: &[String], between| (!items.is_empty()).then(|| text(items.join(between)));
+    let result = pairs([
+        ("Result", Some(Cell::Status(Status::of_run(run.counts)))),
+        ("Checks", Some(text(tally(run.counts)))),
+        ("Started", Some(text(utc(run.time)))),
+        ("Scheduled for", run.scheduled_for.map(utc).map(text)),
+        ("Engine", Some(engine(run))),
+        ("Source version", run.source_version.as_ref().map(text)),
+        ("Environment", Some(environment(run))),
+        ("Run id", Some(code(&run.run_id))),
+        ("Notes", listed(&manifest.notes, "\n")),
+    ]);
+    let seal = pairs([
+        (sealed_word(run), Some(text(utc(sealed.sealed_at)))),
+        ("Log entry", Some(text(sealed.index))),
+        ("Sent by", manifest.sent_by.as_ref().map(text)),
+        ("Kept until", Some(text(utc(run.retention_expires)))),
+        ("SHA-256 of the engine's file", manifest.original_sha256.map(code)),
+        ("Removed before sealing", listed(&manifest.removed, ", ")),
+    ]);
+    let header = &["Result", "Check", "Dataset", "Column", "#Numerator", "#Denominator"];
     let sections = vec![
-        (
-            "Did the data pass?",
-            pairs([
-                ("Result", Some(Cell::Status(Status::of_run(run.counts)))),
-                ("Checks", Some(text(tally(run.counts)))),
-                ("Started", Some(text(utc(run.time)))),
-                ("Scheduled for", run.scheduled_for.map(utc).map(text)),
-                ("Engine", Some(engine(run))),
-                ("Source version", run.source_version.as_ref().map(text)),
-                ("Environment", Some(environment(run))),
-                ("Run id", Some(code(&run.run_id))),
-                ("Notes", listed(&manifest.notes, "\n")),
-            ]),
-        ),
-        (
-            "Seal",
-            pairs([
-                (sealed_word(run), Some(text(utc(sealed.sealed_at)))),
-                ("Log entry", Some(text(sealed.index))),
-                ("Sent by", manifest.sent_by.as_ref().map(text)),
-                ("Kept until", Some(text(utc(run.retention_expires)))),
-                ("SHA-256 of the engine's file", manifest.original_sha256.map(code)),
-                ("Removed before sealing", listed(&manifest.removed, ", ")),
-            ]),
-        ),
-        (
-            "Records",
-            Body::Table(
-                &["Result", "Check", "Dataset", "Column", "#Numerator", "#Denominator"],
-                rows.into_iter().map(|(_, cells)| cells).collect(),
-            ),
-        ),
+        ("Did the data pass?", result),
+        ("Seal", seal),
+        ("Records", Body::Table(header, rows.into_iter().map(|(_, cells)| cells).collect())),
         ("Attachments", Body::Table(&["File", "Origin", "#Bytes", "SHA-256"], attachments.collect())),
     ];
     Facts {
@@ -193,41 +182,35 @@ fn outcome_of(record: &Record) -> (Status, String) {
 /// What a record says of its check, wherever it is kept.
 fn check_sections(record: &Record) -> Vec<(&'static str, Body)> {
     let Record { rule, input_state: input, exception, .. } = record;
+    let result = pairs([
+        ("Result", Some(Cell::Status(Status::of_check(record.result, record.is_warning())))),
+        ("Caution", record.zero_rows.then(|| text("The check looked at no rows."))),
+        ("Exception", exception.as_ref().map(|it| code(&it.code))),
+        ("Message", exception.as_ref().and_then(|it| it.message.as_ref()).map(text)),
+        ("Numerator", figure(record.numerator)),
+        ("Denominator", figure(record.denominator)),
+    ]);
+    let check = pairs([
+        ("Rule", Some(code(&rule.rule_id))),
+        ("Version", Some(given(rule.version.as_ref().map(code)))),
+        ("Column", rule.column.as_ref().map(text)),
+        ("Severity", rule.severity.as_ref().map(text)),
+        ("Tags", (!rule.tags.is_empty()).then(|| text(rule.tags.join(", ")))),
+    ]);
+    let input = pairs([
+        ("Critical data element", Some(text(&record.cde_id))),
+        ("Dataset", Some(given(input.dataset_fqn.as_ref().map(text)))),
+        ("Rows", Some(given(figure(input.row_count)))),
+        ("Snapshot time", Some(given(input.snapshot_at.map(utc).map(text)))),
+        ("Snapshot pointer", Some(given(input.snapshot_pointer.as_ref().map(code)))),
+        ("Input hash", Some(given(input.input_hash.as_ref().map(code)))),
+    ]);
     vec![
-        (
-            "Did the data pass?",
-            pairs([
-                ("Result", Some(Cell::Status(Status::of_check(record.result, record.is_warning())))),
-                ("Caution", record.zero_rows.then(|| text("The check looked at no rows."))),
-                ("Exception", exception.as_ref().map(|it| code(&it.code))),
-                ("Message", exception.as_ref().and_then(|it| it.message.as_ref()).map(text)),
-                ("Numerator", figure(record.numerator)),
-                ("Denominator", figure(record.denominator)),
-            ]),
-        ),
-        (
-            "Rule",
-            pairs([
-                ("Rule", Some(code(&rule.rule_id))),
-                ("Version", Some(given(rule.version.as_ref().map(code)))),
-                ("Column", rule.column.as_ref().map(text)),
-                ("Severity", rule.severity.as_ref().map(text)),
-                ("Tags", (!rule.tags.is_empty()).then(|| text(rule.tags.join(", ")))),
-            ]),
-        ),
+        ("Did the data pass?", result),
+        ("Rule", check),
         ("Observed values", members(Some(&record.observed_values))),
         ("Thresholds", members(rule.thresholds.as_ref())),
-        (
-            "Input",
-            pairs([
-                ("Critical data element", Some(text(&record.cde_id))),
-                ("Dataset", Some(given(input.dataset_fqn.as_ref().map(text)))),
-                ("Rows", Some(given(figure(input.row_count)))),
-                ("Snapshot time", Some(given(input.snapshot_at.map(utc).map(text)))),
-                ("Snapshot pointer", Some(given(input.snapshot_pointer.as_ref().map(code)))),
-                ("Input hash", Some(given(input.input_hash.as_ref().map(code)))),
-            ]),
-        ),
+        ("Input", input),
     ]
 }
 
@@ -235,7 +218,7 @@ fn check_sections(record: &Record) -> Vec<(&'static str, Body)> {
 pub(crate) fn of_existing(seen: &tickmark_audit::existing::Seen) -> Facts {
     let (kind, line) = ("Existing record".into(), format!("{} · {}", seen.control_id, utc(seen.time)));
     let Some((record, sha256, _)) = &seen.contents else {
-        return Facts { kind, title: seen.evidence_id.clone(), line, outcome: None, sections: Vec::new() };
+        return Facts { kind, title: seen.evidence_id.clone(), line, ..Facts::default() };
     };
     let (by, id) = (&record.engine, &record.evidence_id);
     let origin = pairs([
@@ -253,39 +236,26 @@ pub(crate) fn of_existing(seen: &tickmark_audit::existing::Seen) -> Facts {
 }
 
 pub fn of_record(sealed: &Sealed<Run>, manifest: &Manifest, listed: &ListedRecord, record: &Record) -> Facts {
-    let (run, Record { rule, input_state: input, engine: by, .. }) = (&sealed.body, record);
-    let mut sections = check_sections(record);
-    sections.extend([
-        (
-            "Run",
-            pairs([
-                (
-                    "Source",
-                    Some(Cell::Link(format!("/controls/{}/runs/{}", run.control_id, sealed.index), run.source.clone())),
-                ),
-                ("Scheduled for", run.scheduled_for.map(utc).map(text)),
-                ("Engine", Some(engine(run))),
-                ("Source version", by.expectation_suite_version.as_ref().map(text)),
-                ("Environment", Some(environment(run))),
-                ("Run id", Some(code(&by.run_id))),
-                ("Runner", by.runner.as_ref().map(text)),
-                ("Git commit", by.git_sha.as_ref().map(code)),
-                ("Duration (ms)", figure(record.duration_ms)),
-            ]),
-        ),
-        (
-            "Seal",
-            pairs([
-                (
-                    "Evidence id",
-                    Some(Cell::Link(format!("/api/v1/evidence/{}", record.evidence_id), record.evidence_id.clone())),
-                ),
-                ("SHA-256", Some(code(listed.object.sha256))),
-                (sealed_word(run), Some(text(utc(sealed.sealed_at)))),
-                ("Kept until", Some(text(utc(run.retention_expires)))),
-            ]),
-        ),
+    let (run, Record { evidence_id: id, rule, input_state: input, engine: by, .. }) = (&sealed.body, record);
+    let origin = pairs([
+        ("Source", Some(Cell::Link(format!("/controls/{}/runs/{}", run.control_id, sealed.index), run.source.clone()))),
+        ("Scheduled for", run.scheduled_for.map(utc).map(text)),
+        ("Engine", Some(engine(run))),
+        ("Source version", by.expectation_suite_version.as_ref().map(text)),
+        ("Environment", Some(environment(run))),
+        ("Run id", Some(code(&by.run_id))),
+        ("Runner", by.runner.as_ref().map(text)),
+        ("Git commit", by.git_sha.as_ref().map(code)),
+        ("Duration (ms)", figure(record.duration_ms)),
     ]);
+    let seal = pairs([
+        ("Evidence id", Some(Cell::Link(format!("/api/v1/evidence/{id}"), id.clone()))),
+        ("SHA-256", Some(code(listed.object.sha256))),
+        (sealed_word(run), Some(text(utc(sealed.sealed_at)))),
+        ("Kept until", Some(text(utc(run.retention_expires)))),
+    ]);
+    let mut sections = check_sections(record);
+    sections.extend([("Run", origin), ("Seal", seal)]);
     sections.extend(reperformance(sealed, manifest, input));
     Facts {
         kind: "Record".into(),
@@ -305,12 +275,6 @@ impl Facts {
 
     pub fn unreadable(kind: &str) -> Self {
         let title = format!("This {} is not as it was sealed", kind.to_lowercase());
-        Self {
-            kind: kind.into(),
-            title,
-            line: "Its contents are not shown.".into(),
-            outcome: None,
-            sections: Vec::new(),
-        }
+        Self { kind: kind.into(), title, line: "Its contents are not shown.".into(), ..Self::default() }
     }
 }

@@ -61,10 +61,6 @@ fn Row<'a>(it: &'a Seen) -> impl IntoView {
 impl Page for ExistingListPage {
     const SECTION: &'static str = SECTION;
 
-    fn title(&self) -> String {
-        SECTION.into()
-    }
-
     fn view(&self) -> AnyView {
         let address = &self.address;
         let rows = self.records.iter().map(|it| view! { <Row it/> });

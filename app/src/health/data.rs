@@ -11,27 +11,14 @@ use tickmark_evidence::{
     run::Run,
 };
 
-use crate::{components::Status, item::status_of, number};
+use crate::{item::status_of, number};
 
 pub const MISSED: (&str, &str) = ("missed", "Missed");
 
-pub struct HealthCheck {
-    pub name: String,
-    pub status: Status,
-    pub figures: String,
-}
-
-impl HealthCheck {
-    pub fn of(record: &Record) -> Self {
-        let counts =
-            record.observed_values.iter().filter_map(|(name, value)| Some((name, value.as_u64().filter(|n| *n > 0)?)));
-        let figures: Vec<_> = counts.map(|(name, n)| format!("{}: {}", name.replace('_', " "), number(n))).collect();
-        Self {
-            name: record.rule.name.clone(),
-            status: Status::of_check(record.result, record.is_warning()),
-            figures: figures.join(", "),
-        }
-    }
+/// What a check counted, without its zeros.
+pub fn figures(record: &Record) -> String {
+    let counts = record.observed_values.iter().filter_map(|(name, it)| Some((name, it.as_u64().filter(|n| *n > 0)?)));
+    counts.map(|(name, n)| format!("{}: {}", name.replace('_', " "), number(n))).collect::<Vec<_>>().join(", ")
 }
 
 /// One day, month or year.

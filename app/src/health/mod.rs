@@ -3,27 +3,23 @@
 mod data;
 pub mod routes;
 
-use data::{Cell, HealthCheck, MISSED, cells, rhythm};
+use data::{Cell, MISSED, cells, figures, rhythm};
 use jiff::tz::TimeZone;
 use leptos::{either::EitherOf3, prelude::*};
-use tickmark_audit::health::HealthRow;
+use tickmark_audit::health::{Health, HealthRow};
 use tickmark_evidence::{Time, catalog::Settings, period::Period, population::Population, time::DAY};
 
 use crate::{
     Address,
-    components::{Badge, Damage, Empty, Link, Outcome, Page, Pair, Table, Tag, Title},
+    components::{Badge, Damage, Empty, Link, Outcome, Page, Pair, Status, Table, Tag, Title},
     count, number,
     text::{sentence, utc},
 };
 
 pub struct HealthPage {
-    pub rows: Vec<HealthRow>,
+    pub health: Health,
     pub asked: Option<Period>,
     pub now: Time,
-    /// When the archive was made.
-    pub created: Time,
-    pub settings: Settings,
-    pub has_locks: bool,
 }
 
 #[component]
@@ -62,13 +58,14 @@ fn History<'a>(page: &'a HealthPage, row: &'a HealthRow, population: &'a Populat
     // Slots start with the first check, so the time before it has none to miss.
     let began = population.schedule.terms().first().map(|term| term.effective());
     let unwatched = began.filter(|began| population.window.start < *began && population.window.start < now).map(|began| {
-        let class = if page.asked.is_some() || page.created.plus(DAY) < began { "bad" } else { "muted" };
+        let class = if page.asked.is_some() || page.health.created.plus(DAY) < began { "bad" } else { "muted" };
         view! { <p class=class>{format!("Not watched before {}: this check had never run.", began.date_in(&TimeZone::UTC))}</p> }
     });
     let missed: Vec<_> = cells.iter().filter(|it| it.status == MISSED).map(|it| it.name.as_str()).collect();
     let last = population.runs.values().max_by_key(|it| (it.body.time, it.index)).map(|run| {
-        let rows = row.checks.iter().map(HealthCheck::of).map(|it| {
-            view! { <tr><td>{it.name}</td><td><Outcome status=it.status/></td><td>{it.figures}</td></tr> }
+        let rows = row.checks.iter().map(|it| {
+            let status = Status::of_check(it.result, it.is_warning());
+            view! { <tr><td>{it.rule.name.as_str()}</td><td><Outcome status/></td><td>{figures(it)}</td></tr> }
         });
         view! {
             <h3>"Last run: "<Link href=format!("{control}/runs/{}", run.index) words=utc(run.body.time)/></h3>
@@ -92,7 +89,7 @@ fn Check<'a>(page: &'a HealthPage, row: &'a HealthRow) -> impl IntoView {
         (Some((true, why)), _) => EitherOf3::B(view! { <Damage why=Some(why)/> }),
         (Some((false, why)), _) => empty(sentence(why)),
         (_, Some(population)) => EitherOf3::C(view! { <History page row population/> }),
-        _ if row.control.is_of_locks() && !page.has_locks => {
+        _ if row.control.is_of_locks() && !page.health.has_locks => {
             empty("Could not be checked: the archive is a folder, which has no locks.".into())
         }
         _ => empty("Never run. Nothing shows that this was watched; ask the company.".into()),
@@ -119,10 +116,6 @@ fn Retention<'a>(settings: &'a Settings, has_locks: bool) -> impl IntoView {
 impl Page for HealthPage {
     const SECTION: &'static str = "Health";
 
-    fn title(&self) -> String {
-        "Health".into()
-    }
-
     fn view(&self) -> AnyView {
         view! {
             <Title title="Health" line="Tickmark's own checks of the whole archive, sealed like any control's runs">
@@ -132,8 +125,8 @@ impl Page for HealthPage {
                     <button class="button quiet">"Show"</button>
                 </form>
             </Title>
-            <Retention settings=&self.settings has_locks=self.has_locks/>
-            {self.rows.iter().map(|row| view! { <Check page=self row/> }).collect_view()}
+            <Retention settings=&self.health.settings has_locks=self.health.has_locks/>
+            {self.health.rows.iter().map(|row| view! { <Check page=self row/> }).collect_view()}
             <p class="muted">
                 "This page is the server's reading: open a population or a run to have your browser prove it. "
                 "That proves what the company's server sealed and when, not that it checked honestly. "

@@ -1,7 +1,7 @@
 //! The health page.
 
 use axum::response::Html;
-use tickmark_audit::{READERS, health::Health};
+use tickmark_audit::READERS;
 use tickmark_evidence::action::Action;
 
 use super::HealthPage;
@@ -12,6 +12,5 @@ pub fn routes() -> Vec<Route> {
 }
 
 async fn page(scope: Scope, asked: Asked) -> Result<Html<String>> {
-    let Health { rows, created, settings, has_locks } = scope.health(asked.period)?;
-    Ok(scope.render(HealthPage { rows, asked: asked.period, now: scope.now(), created, settings, has_locks }))
+    Ok(scope.render(HealthPage { health: scope.health(asked.period)?, asked: asked.period, now: scope.now() }))
 }

@@ -4,6 +4,7 @@ pub mod routes;
 
 use jiff::civil::Date;
 use leptos::prelude::*;
+use tickmark_audit::Control;
 use tickmark_evidence::{
     Time,
     definition::Definition,
@@ -11,6 +12,7 @@ use tickmark_evidence::{
     entry::Sealed,
     incident::State,
     period::Period,
+    population::Population,
 };
 
 use crate::{
@@ -23,14 +25,12 @@ use crate::{
 };
 
 /// A control that the viewer answers for.
-#[derive(Clone)]
-pub struct OwnedControl {
-    pub definition: Definition,
+pub struct OwnedControl<'a> {
+    pub control: &'a Control<'a>,
+    pub definition: &'a Definition,
     pub standing: Standing,
-    /// Those that last, or have yet to start.
-    pub delegations: Vec<Sealed<Delegation>>,
-    /// Why its incidents cannot be listed.
-    pub trouble: Option<String>,
+    /// Its items in reach, if any are; or why its incidents cannot be listed.
+    pub population: Result<Option<Population>, String>,
 }
 
 /// An incident that is not resolved.
@@ -42,7 +42,7 @@ pub struct Task {
     pub row: IncidentRow,
 }
 
-pub struct HomePage {
+pub struct HomePage<'a> {
     pub now: Time,
     /// How far back incidents were looked for, within `granted`.
     pub since: Date,
@@ -53,7 +53,7 @@ pub struct HomePage {
     pub tasks: Vec<Task>,
     pub skipped: usize,
     pub awaiting: Vec<Awaiting>,
-    pub controls: Vec<OwnedControl>,
+    pub controls: &'a [OwnedControl<'a>],
     /// Why each log that cannot be read at all cannot.
     pub lost: Vec<String>,
     /// The delegation form as it was sent, and why it was refused.
@@ -82,8 +82,9 @@ fn TaskRow<'a>(task: &'a Task, now: Time) -> impl IntoView {
 }
 
 #[component]
-fn ControlRow<'a>(control: &'a OwnedControl) -> impl IntoView {
-    let OwnedControl { definition: Definition { control_id: id, title, .. }, standing, delegations, .. } = control;
+fn ControlRow<'a>(control: &'a OwnedControl<'a>) -> impl IntoView {
+    let OwnedControl { definition: Definition { control_id: id, title, .. }, standing, control, .. } = control;
+    let delegations = Vec::from_iter(Delegation::unexpired(&control.delegations, &control.schedule, control.now));
     let delegates = delegations.iter().map(|Sealed { index, body: it, .. }| {
         let end = (*standing == Standing::Owner).then(|| view! {
             <Hidden name="control" value=id.as_str()/>
@@ -106,8 +107,8 @@ fn ControlRow<'a>(control: &'a OwnedControl) -> impl IntoView {
 }
 
 #[component]
-fn OpenIncidents<'a>(page: &'a HomePage) -> impl IntoView {
-    let unread = |it: &OwnedControl| Some(format!("{}: {}", it.definition.control_id, it.trouble.as_ref()?));
+fn OpenIncidents<'a>(page: &'a HomePage<'a>) -> impl IntoView {
+    let unread = |it: &OwnedControl| Some(format!("{}: {}", it.definition.control_id, it.population.as_ref().err()?));
     let troubles: Vec<_> = (page.controls.iter().filter_map(unread).chain(page.lost.clone()))
         .map(|why| view! { <Notice tone=Tone::Bad title="A control's incidents cannot be listed.">{sentence(&why)}</Notice> })
         .collect();
@@ -126,9 +127,9 @@ fn OpenIncidents<'a>(page: &'a HomePage) -> impl IntoView {
 }
 
 #[component]
-fn DelegationForm<'a>(page: &'a HomePage) -> impl IntoView {
+fn DelegationForm<'a>(page: &'a HomePage<'a>) -> impl IntoView {
     let typed = &page.typed;
-    let owned = page.controls.iter().filter(|it| it.standing == Standing::Owner).map(|it| &it.definition);
+    let owned = page.controls.iter().filter(|it| it.standing == Standing::Owner).map(|it| it.definition);
     let ticks: Vec<_> = owned
         .map(|it| view! { <Tick typed name="control" value=it.control_id.as_str() label=format!("{} {}", it.control_id, it.title)/> })
         .collect();
@@ -149,7 +150,7 @@ fn DelegationForm<'a>(page: &'a HomePage) -> impl IntoView {
     })
 }
 
-impl Page for HomePage {
+impl Page for HomePage<'_> {
     const SECTION: &'static str = "Home";
 
     fn title(&self) -> String {

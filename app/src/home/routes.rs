@@ -8,7 +8,7 @@ use tickmark_evidence::{
     ControlId, Time,
     access::Role,
     action::Action,
-    delegation::{Delegation, Standing},
+    delegation::Standing,
     incident::{Incident, State},
     period::Period,
     population::Population,
@@ -27,26 +27,16 @@ pub fn routes() -> Vec<Route> {
     vec![Route::post("/delegations", delegate).to(&[Role::Owner], Action::Delegated).writing()]
 }
 
-/// A control that the caller answers for, and its items if they can be read.
-struct Owned<'a> {
-    control: &'a Control<'a>,
-    shown: OwnedControl,
-    population: Option<Population>,
-}
-
-fn read<'a>(control: &'a Control, since: Date) -> Result<Option<Owned<'a>>> {
+fn read<'a>(control: &'a Control, since: Date) -> Result<Option<OwnedControl<'a>>> {
     let Some((standing, definition)) = control.standing().zip(control.schedule.in_force(control.now)) else {
         return Ok(None);
     };
     let period = control.granted_part(Period::Days(since, control.now.date_in(&definition.zone()?)));
-    let (population, trouble) = match period.map(|it| control.whole_population_now(it)).transpose() {
-        Ok(population) => (population, None),
+    let population = match period.map(|it| control.whole_population_now(it)).transpose() {
         Err(error) if error.is_passing() => return Err(error.into()),
-        Err(error) => (None, Some(error.detail())),
+        read => read.map_err(|error| error.detail()),
     };
-    let delegations = Delegation::unexpired(&control.delegations, &control.schedule, control.now).cloned().collect();
-    let shown = OwnedControl { definition: definition.clone(), standing, delegations, trouble };
-    Ok(Some(Owned { control, shown, population }))
+    Ok(Some(OwnedControl { control, definition, standing, population }))
 }
 
 /// The quarter that holds all of the incident, or else its own days.
@@ -63,14 +53,14 @@ pub(crate) fn page(scope: &Scope, typed: Fields, refusal: Option<String>) -> Res
     let readable = all.par_iter().filter_map(|(_, control)| control.as_ref().ok());
     let owned: Vec<_> = readable.filter_map(|it| read(it, since).transpose()).collect::<Result<_>>()?;
     let mut open = Vec::new();
-    for (owned, population) in owned.iter().filter_map(|it| Some((it, it.population.as_ref()?))) {
+    for (owned, population) in owned.iter().filter_map(|it| Some((it, it.population.as_ref().ok()?.as_ref()?))) {
         let incidents = Incident::all(population).into_iter().filter(|it| it.state != State::Resolved);
         open.extend(incidents.map(|incident| (owned, population, incident)));
     }
     open.sort_by_key(|(.., it)| (it.state, it.due));
-    let task = |(owned, population, incident): &(&Owned, &Population, Incident)| {
+    let task = |(owned, population, incident): &(&OwnedControl, &Population, Incident)| {
         Ok(Task {
-            title: owned.shown.definition.title.clone(),
+            title: owned.definition.title.clone(),
             period: period_of(scope, population, incident)?,
             row: owned.control.incident_row(population, incident.clone())?,
         })
@@ -84,7 +74,7 @@ pub(crate) fn page(scope: &Scope, typed: Fields, refusal: Option<String>) -> Res
         skipped,
         awaiting: scope.awaiting()?,
         lost: all.iter().filter_map(|(_, it)| Some(it.as_ref().err()?.detail())).collect(),
-        controls: owned.iter().map(|it| it.shown.clone()).collect(),
+        controls: &owned,
         typed: Address { path: "/".into(), query: typed.0 },
         refusal,
     }))

@@ -1,18 +1,13 @@
 //! Reading a request's body within its route's limit, and within the memory that all requests share.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     body::{Body, Bytes},
     extract::{DefaultBodyLimit, FromRequest, Multipart},
 };
 use futures_util::StreamExt;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{Fields, Problem, Result, Route, Visit, route::FORM_BYTES};
 
@@ -22,6 +17,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(600);
 const MAX_PARTS: usize = 1000;
 /// As many as the items of the largest sample. Each takes far more memory than its text.
 const MAX_FIELDS: usize = 100_000;
+const BUSY: &str = "the server is taking other large uploads";
 /// About as long as a large upload takes to seal.
 const BUSY_SECONDS: u64 = 5;
 
@@ -31,7 +27,7 @@ pub struct Posted {
     pub bytes: Bytes,
     /// The parts of a multipart body.
     pub uploads: Vec<Upload>,
-    _share: Option<Arc<Share>>,
+    _share: Option<Arc<OwnedSemaphorePermit>>,
 }
 
 #[derive(Clone)]
@@ -79,57 +75,49 @@ impl Posted {
 /// The bytes that the bodies of all requests under way may take.
 pub struct Room {
     size: usize,
-    taken: AtomicUsize,
-}
-
-/// One body's part of the room, until it is dropped.
-struct Share {
-    room: Arc<Room>,
-    bytes: usize,
+    free: Arc<Semaphore>,
 }
 
 impl Room {
-    pub fn new(mib: u32) -> Arc<Self> {
-        Arc::new(Self { size: if mib == 0 { usize::MAX } else { (mib as usize) << 20 }, taken: AtomicUsize::new(0) })
+    pub fn new(mib: u32) -> Self {
+        let size = if mib == 0 { usize::MAX } else { (mib as usize) << 20 };
+        Self { size, free: Semaphore::new(size.min(Semaphore::MAX_PERMITS)).into() }
     }
-}
 
-impl Share {
+    fn take(&self, bytes: usize) -> Result<OwnedSemaphorePermit> {
+        let taken = bytes.try_into().ok().and_then(|bytes| self.free.clone().try_acquire_many_owned(bytes).ok());
+        taken.ok_or_else(|| Problem::Busy { why: BUSY.into(), seconds: BUSY_SECONDS })
+    }
+
     /// A small body always fits, so that large ones cannot keep anyone from signing in.
-    fn grow_to(&mut self, bytes: usize, limit: usize) -> Result<()> {
-        let limit = limit.min(self.room.size);
+    fn grow(&self, share: &mut OwnedSemaphorePermit, bytes: usize, limit: usize) -> Result<()> {
+        let limit = limit.min(self.size);
         if bytes > limit {
             let most = if limit < 1 << 20 { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
             return Err(Problem::TooLarge(format!("the body is larger than {most}, the most that this route takes")));
         }
-        if bytes > self.bytes.max(FORM_BYTES) {
-            let fits = |taken: usize| Some(taken - self.bytes + bytes).filter(|sum| *sum <= self.room.size);
-            let busy =
-                |_| Problem::Busy { why: "the server is taking other large uploads".into(), seconds: BUSY_SECONDS };
-            self.room.taken.try_update(Relaxed, Relaxed, fits).map_err(busy)?;
-            self.bytes = bytes;
+        if bytes > share.num_permits().max(FORM_BYTES) {
+            share.merge(self.take(bytes - share.num_permits())?);
         }
         Ok(())
     }
 }
 
-impl Drop for Share {
-    fn drop(&mut self) {
-        self.room.taken.fetch_sub(self.bytes, Relaxed);
-    }
+fn too_many(limit: usize, what: &str) -> Problem {
+    Problem::TooLarge(format!("the body has more than the limit of {limit} {what}; send fewer"))
 }
 
 impl Visit {
     pub(super) async fn read_body(&self, body: &mut Body, route: &Route) -> Result<Posted> {
-        let mut share = Share { room: self.portal.room.clone(), bytes: 0 };
+        let (room, mut share) = (&self.portal.room, self.portal.room.take(0)?);
         let declared = self.header("content-length").and_then(|n| n.parse().ok()).unwrap_or(0);
-        share.grow_to(declared, route.body_limit)?;
+        room.grow(&mut share, declared, route.body_limit)?;
         let (mut chunks, mut bytes) = (std::mem::take(body).into_data_stream(), Vec::new());
         bytes.try_reserve_exact(declared).map_err(|cause| Problem::unavailable("the server has no room", cause))?;
         let read = async {
             while let Some(chunk) = chunks.next().await {
                 let chunk = chunk.map_err(|_| Problem::bad("the body is cut short; send it again"))?;
-                share.grow_to(bytes.len() + chunk.len(), route.body_limit)?;
+                room.grow(&mut share, bytes.len() + chunk.len(), route.body_limit)?;
                 bytes.extend_from_slice(&chunk);
             }
             Ok::<_, Problem>(())
@@ -140,9 +128,7 @@ impl Visit {
         if self.header("content-type").is_some_and(|kind| kind.starts_with("multipart/form-data")) {
             uploads = self.split(bytes.clone()).await?;
         } else if !route.takes_results && bytes.iter().filter(|it| b"&,{".contains(it)).nth(MAX_FIELDS).is_some() {
-            return Err(Problem::TooLarge(format!(
-                "the body has more than the limit of {MAX_FIELDS} fields; send fewer"
-            )));
+            return Err(too_many(MAX_FIELDS, "fields"));
         }
         Ok(Posted { bytes, uploads, _share: Some(share.into()) })
     }
@@ -156,9 +142,7 @@ impl Visit {
         let mut uploads = Vec::new();
         while let Some(mut field) = multipart.next_field().await.map_err(|why| broken(why.body_text()))? {
             if uploads.len() == MAX_PARTS {
-                return Err(Problem::TooLarge(format!(
-                    "the body has more than the limit of {MAX_PARTS} parts; send fewer"
-                )));
+                return Err(too_many(MAX_PARTS, "parts"));
             }
             let (name, file_name) = (field.name().unwrap_or_default().into(), field.file_name().map(String::from));
             // A part comes as one chunk, which `Field::bytes` would copy once more.

@@ -9,7 +9,7 @@ use tickmark_evidence::{
 
 use super::{
     Portal, Problem, Result, Visit,
-    session::{Holder, Person, Session},
+    session::{Holder, Person, SESSION, Session},
 };
 
 #[derive(Debug, Clone)]
@@ -64,13 +64,10 @@ impl Caller {
             let token = secret
                 .and_then(|(_, secret)| grants.by_secret(secret.trim()))
                 .filter(|it| it.kind == CredentialKind::Token);
-            return Ok(token.map(|it| Self {
-                is_live: grants.is_live(it, now),
-                credential: it.clone(),
-                session: None,
-            }));
+            let caller = |it| Self { is_live: grants.is_live(&it, now), credential: it, session: None };
+            return Ok(token.cloned().map(caller));
         }
-        let Some(session) = portal.sessions.read(visit)? else { return Ok(None) };
+        let Some(session) = portal.sessions.read_cookie::<Session>(SESSION, visit)? else { return Ok(None) };
         let grants = portal.grants()?;
         let known = match &session.holder {
             Holder::Link(id) => grants.credentials.get(id).map(|it| (it.body.clone(), grants.is_live(&it.body, now))),

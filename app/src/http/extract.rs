@@ -185,11 +185,7 @@ impl Visit {
         let next = problem
             .next_step(!self.query.0.is_empty())
             .filter(|_| self.method == Method::GET && self.uri.path() != "/callback");
-        problem.shown_in(Html(self.frame(caller).render(ProblemPage {
-            title: problem.title(),
-            detail: problem.to_string(),
-            next,
-        })))
+        problem.shown_in(Html(self.frame(caller).render(ProblemPage { problem, next })))
     }
 }
 

@@ -11,7 +11,7 @@ use super::{Problem, Result};
 pub struct Fields(pub Vec<(String, String)>);
 
 impl Fields {
-    pub(super) fn decode(bytes: &[u8]) -> Self {
+    pub(crate) fn decode(bytes: &[u8]) -> Self {
         Self(serde_urlencoded::from_bytes(bytes).unwrap_or_default())
     }
 

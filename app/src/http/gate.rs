@@ -10,7 +10,7 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
     routing::{MethodFilter, on},
 };
-use futures_util::FutureExt;
+use futures_util::{FutureExt, TryFutureExt};
 use tickmark_audit::trail::Receipt;
 use tickmark_evidence::{
     ControlId, Digest,
@@ -29,15 +29,12 @@ use super::{
 impl Portal {
     /// Serves those of the routes that `is_served` keeps, and the OpenAPI document of them all.
     pub fn router(self: &Arc<Self>, routes: Vec<Route>, is_served: impl Fn(&Route) -> bool) -> Router {
-        let own = openapi::route();
-        self.document.get_or_init(|| openapi::document(routes.iter().chain([&own])));
-
+        let own = openapi::route(&routes);
         let gate = |route: Route| {
             let (portal, route) = (self.clone(), Arc::new(route));
-            move |request| enter(portal, route, request)
+            move |request| pass(portal, route, request).unwrap_or_else(|problem| problem.document())
         };
-        let unknown =
-            |problem: Problem| gate(Route::get("(unknown)", async move || problem).to(&Role::ALL, Action::Unknown));
+        let unknown = |problem: Problem| gate(Route::get("(unknown)", problem).to(&Role::ALL, Action::Unknown));
         let router = routes.into_iter().filter(is_served).chain([own]).fold(Router::new(), |router, route| {
             let method = if route.method == Method::POST { MethodFilter::POST } else { MethodFilter::GET };
             router.route(route.path, on(method, gate(route)))
@@ -63,10 +60,6 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
     let thread = THREADS.acquire().await;
     let done = tokio::task::spawn_blocking(move || (work(), thread).0).await;
     done.map_err(|cause| Problem::unavailable("the server failed", cause))
-}
-
-async fn enter(portal: Arc<Portal>, route: Arc<Route>, request: Request) -> Response {
-    pass(portal, route, request).await.unwrap_or_else(|problem| problem.document())
 }
 
 async fn pass(portal: Arc<Portal>, route: Arc<Route>, request: Request) -> Result<Response> {

@@ -16,7 +16,7 @@ mod reply;
 mod route;
 pub(crate) mod session;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 pub use body::{Posted, Upload};
 pub(crate) use caller::Caller;
@@ -68,8 +68,7 @@ pub struct Portal {
     writes: Writes,
     rates: rate::Rates,
     lanes: route::Lanes,
-    room: Arc<body::Room>,
-    document: OnceLock<utoipa::openapi::OpenApi>,
+    room: body::Room,
 }
 
 impl Portal {
@@ -78,7 +77,6 @@ impl Portal {
             rates: rate::Rates::new(&settings.limits),
             lanes: route::Lanes::new(library.is_local()),
             room: body::Room::new(settings.limits.uploads_mib),
-            document: OnceLock::new(),
             settings,
             sessions,
             library,

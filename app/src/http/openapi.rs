@@ -1,6 +1,6 @@
 //! The OpenAPI document, made from the routes and from the types of their replies, so that no route can be left out.
 
-use axum::{Json, http::Method};
+use axum::{Json, http::Method, routing::any};
 use tickmark_evidence::{access::Role, action::Action};
 use utoipa::{
     ToSchema,
@@ -13,7 +13,7 @@ use utoipa::{
     },
 };
 
-use super::{Fields, Problem, Result, Route, Scope, problem::Document};
+use super::{Fields, Problem, Result, Route, problem::Document};
 
 const JSON: &str = "application/json";
 
@@ -112,15 +112,16 @@ impl Route {
     }
 }
 
-pub(super) fn route() -> Route {
-    let document = async |scope: Scope| Json(scope.visit.portal.document.get().cloned());
-    Route::get("/api/v1/openapi.json", document)
+/// Serves the document of these routes and of itself.
+pub(super) fn route(others: &[Route]) -> Route {
+    let own = Route::get("/api/v1/openapi.json", ())
         .to(&Role::ALL, Action::OpenedPage)
         .about("This document", &[])
-        .giving_specified("OpenApi", "openapi info paths")
+        .giving_specified("OpenApi", "openapi info paths");
+    Route { handler: any(Json(document(others.iter().chain([&own])))), ..own }
 }
 
-pub(super) fn document<'a>(routes: impl Iterator<Item = &'a Route>) -> OpenApi {
+fn document<'a>(routes: impl Iterator<Item = &'a Route>) -> OpenApi {
     let token = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some("From `tickmark token create`"));
     let mut components = ComponentsBuilder::new()
         .schema_from::<Document>()

@@ -69,10 +69,15 @@ impl<K: Eq + Hash> Allowances<K> {
             wait => Err(wait.as_secs_f64().ceil() as u64),
         }
     }
+
+    /// A refusal starts with `what`, as in "too many requests".
+    fn spend(&self, key: K, what: &str) -> Result<()> {
+        let why = || format!("{what}: the limit is {} a minute", self.per_minute);
+        self.take(key, Instant::now()).map_err(|seconds| Problem::Busy { why: why(), seconds })
+    }
 }
 
 pub struct Rates {
-    address_header: Option<String>,
     live: Allowances<Digest>,
     ended: Allowances<Digest>,
     visitors: Allowances<IpAddr>,
@@ -82,14 +87,9 @@ pub struct Rates {
     noted: Allowances<(Digest, bool)>,
 }
 
-fn too_many(what: &str, limit: u32) -> String {
-    format!("too many {what}: the limit is {limit} a minute")
-}
-
 impl Rates {
     pub fn new(limits: &Limits) -> Self {
         Self {
-            address_header: limits.address_header.clone(),
             live: Allowances::new(limits.requests_per_minute),
             ended: Allowances::new(limits.failures_per_minute),
             visitors: Allowances::new(limits.requests_per_minute),
@@ -99,8 +99,8 @@ impl Rates {
     }
 
     /// The header's last entry, which the proxy wrote. Those before it are the client's own word.
-    fn address(&self, visit: &Visit) -> Option<IpAddr> {
-        let line = visit.headers.get_all(self.address_header.as_deref()?).iter().next_back()?;
+    fn address(visit: &Visit) -> Option<IpAddr> {
+        let line = visit.headers.get_all(visit.portal.settings.limits.address_header.as_deref()?).iter().next_back()?;
         let text = line.to_str().ok()?.rsplit(',').next()?.trim();
         let address: IpAddr = text.parse().or_else(|_| text.parse::<SocketAddr>().map(|it| it.ip())).ok()?;
         Some(match address.to_canonical() {
@@ -112,34 +112,20 @@ impl Rates {
 
     /// Visitors of no known address are not counted, or one of them could keep all others from signing in.
     pub fn admit(&self, visit: &Visit, caller: Option<&Caller>) -> Result<()> {
-        let now = Instant::now();
-        let (what, limit, taken) =
-            match (caller.map(|it| (it.credential.secret_sha256, it.is_live)), self.address(visit)) {
-                (Some((key, true)), _) => {
-                    ("requests with this token or sign-in", self.live.per_minute, self.live.take(key, now))
-                }
-                (Some((key, false)), _) => (
-                    "requests with a token or sign-in that has ended",
-                    self.ended.per_minute,
-                    self.ended.take(key, now),
-                ),
-                (None, Some(key)) => {
-                    ("requests from your address", self.visitors.per_minute, self.visitors.take(key, now))
-                }
-                (None, None) => return Ok(()),
-            };
-        taken.map_err(|seconds| Problem::Busy { why: too_many(what, limit), seconds })
+        match (caller.map(|it| (it.credential.secret_sha256, it.is_live)), Self::address(visit)) {
+            (Some((key, true)), _) => self.live.spend(key, "too many requests with this token or sign-in"),
+            (Some((key, false)), _) => {
+                self.ended.spend(key, "too many requests with a token or sign-in that has ended")
+            }
+            (None, Some(key)) => self.visitors.spend(key, "too many requests from your address"),
+            (None, None) => Ok(()),
+        }
     }
 
     /// Counts a stranger's token or sign-in that was refused. Past the limit, the answer says to slow down as well.
     pub fn failed(&self, visit: &Visit, refusal: Problem) -> Problem {
-        match self.failures.take(self.address(visit), Instant::now()) {
-            Ok(()) => refusal,
-            Err(seconds) => {
-                let why = too_many("failed sign-ins and unknown tokens", self.failures.per_minute);
-                Problem::Busy { why: format!("{refusal}. Also, {why}"), seconds }
-            }
-        }
+        let what = format!("{refusal}. Also, too many failed sign-ins and unknown tokens");
+        self.failures.spend(Self::address(visit), &what).err().unwrap_or(refusal)
     }
 
     /// One refusal a minute shows a flood in the trail, which nothing can erase, and does not fill it.

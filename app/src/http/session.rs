@@ -25,7 +25,7 @@ use tickmark_evidence::{
 
 use super::{Desk, Problem, Result, SignsIn, Visit};
 
-const SESSION: &str = "session";
+pub(super) const SESSION: &str = "session";
 /// A browser keeps 4,096 bytes of a cookie, and common proxies take 8 KiB for all of a request's.
 const PIECES: usize = 2;
 const PIECE_BYTES: usize = 3500;
@@ -183,10 +183,6 @@ impl Sessions {
         let joined: String = Self::pieces(purpose).filter_map(|name| self.value(&name, visit)).collect();
         let bytes = self.opened(purpose, &joined)?;
         Ok(bytes.and_then(|bytes| serde_json::from_reader(DeflateDecoder::new(&bytes[..])).ok()))
-    }
-
-    pub(crate) fn read(&self, visit: &Visit) -> Result<Option<Session>> {
-        self.read_cookie(SESSION, visit)
     }
 
     pub(crate) fn ends(&self, session: &Session) -> Time {

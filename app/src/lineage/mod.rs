@@ -9,7 +9,8 @@ use leptos::{either::Either, prelude::*};
 use records::Records;
 pub use search::LineageSearchPage;
 use serde_json::json;
-use tickmark_evidence::lineage::{Activity, Graph};
+use tickmark_audit::lineage::Lineage;
+use tickmark_evidence::lineage::Activity;
 
 use crate::{
     Address,
@@ -19,16 +20,11 @@ use crate::{
 
 pub struct LineagePage {
     pub address: Address,
-    pub graph: Graph,
+    pub lineage: Lineage,
     /// Whether it is the printable account, in place of the graph.
     pub explains: bool,
-    /// Whether records in scope were left out to keep it small.
-    pub is_cut: bool,
     /// The size that shows more, unless this is the largest.
     pub larger: Option<usize>,
-    /// Records that may belong here and could not be opened, each with the reason.
-    pub unreadable: Vec<(String, String)>,
-    pub damage: Option<String>,
 }
 
 fn search_for(field: &str, value: &str) -> String {
@@ -68,9 +64,10 @@ impl Page for LineagePage {
     }
 
     fn view(&self) -> AnyView {
-        let Some(focus) = self.graph.records.first() else { return ().into_any() };
+        let Lineage { graph, is_cut, unreadable, damage } = &self.lineage;
+        let Some(focus) = graph.records.first() else { return ().into_any() };
         let record = format!("/records/{}", focus.evidence_id);
-        let shown = self.graph.records.iter().map(|it| json!({ "id": it.evidence_id, "traced": it.traced }));
+        let shown = graph.records.iter().map(|it| json!({ "id": it.evidence_id, "traced": it.traced }));
         let records = serde_json::Value::from_iter(shown).to_string();
         let (other, words) =
             if self.explains { ("lineage", "Show the graph") } else { ("explanation", "How this output was produced") };
@@ -95,13 +92,13 @@ impl Page for LineagePage {
                     <button id="print" class="button quiet" type="button" hidden>"Print"</button>
                 </div>
             </div>
-            <Damage why=self.damage.as_deref()/>
-            <Unreadable records=&self.unreadable/>
+            <Damage why=damage.as_deref()/>
+            <Unreadable records=unreadable/>
             <Pending title="Authenticity not checked yet" records/>
-            {self.is_cut.then(|| view! { <Notice tone=Tone::Info title="Only the nearest records are shown.">{more}</Notice> })}
+            {is_cut.then(|| view! { <Notice tone=Tone::Info title="Only the nearest records are shown.">{more}</Notice> })}
             <div id="lineage"><Empty words=awaited/></div>
             {(!self.explains).then(|| view! {
-                <section id="records" class="wide"><h2>"Records"</h2><Records label="Records" records=&self.graph.records/></section>
+                <section id="records" class="wide"><h2>"Records"</h2><Records label="Records" records=&graph.records/></section>
             })}
             <div id="limits"></div>
         }

@@ -4,14 +4,10 @@ use std::collections::BTreeMap;
 
 use axum::{
     Json,
-    response::{Html, IntoResponse, Response},
+    response::{Html, Response},
 };
 use serde::Serialize;
-use tickmark_audit::{
-    READERS,
-    lineage::{Jobs, Lineage},
-    search::Page,
-};
+use tickmark_audit::{READERS, lineage::Lineage};
 use tickmark_evidence::{
     action::Action,
     lineage::{Activity, Edge, Graph, Node},
@@ -21,7 +17,7 @@ use utoipa::ToSchema;
 use super::{LineagePage, LineageSearchPage};
 use crate::{
     http::{Fields, Named, Result, Route, Scope},
-    search::routes::Sought,
+    search::routes::{Sought, answering},
 };
 
 /// How many inputs, readers and checks are followed. The browser proves every record, so there is a most.
@@ -65,9 +61,9 @@ fn size(query: &Fields, usual: u64) -> Result<usize> {
 }
 
 fn page(scope: &Scope, id: &str, size: usize, explains: bool) -> Result<Html<String>> {
-    let Lineage { graph, is_cut, unreadable, damage } = scope.lineage(id, size, !explains)?;
+    let lineage = scope.lineage(id, size, !explains)?;
     let larger = Some((2 * size).min(MAX_SIZE as usize)).filter(|larger| *larger > size);
-    Ok(scope.render(LineagePage { address: scope.address(), graph, explains, is_cut, larger, unreadable, damage }))
+    Ok(scope.render(LineagePage { address: scope.address(), lineage, explains, larger }))
 }
 
 async fn graph(scope: Scope, Named(id): Named<String>, query: Fields) -> Result<Html<String>> {
@@ -84,15 +80,7 @@ async fn json(scope: Scope, Named(id): Named<String>, query: Fields) -> Result<J
     Ok(Json(Joined { records, nodes, edges, cut: is_cut, unreadable: unreadable.into_iter().collect(), damage }))
 }
 
-/// A refusal shows the form again, with all that was typed.
 async fn search(scope: Scope, sought: Result<Sought>) -> Response {
-    let page = LineageSearchPage { address: scope.address(), ..Default::default() };
-    match sought.and_then(|Sought(filter)| Ok(scope.find_jobs(&filter)?)) {
-        Ok(Jobs { hits: Page { items: hits, next_cursor }, makers, is_envelope_sealed, unreadable }) => scope
-            .render(LineageSearchPage { makers, is_envelope_sealed, hits, next_cursor, unreadable, ..page })
-            .into_response(),
-        Err(problem) => {
-            problem.shown_in(scope.render(LineageSearchPage { refusal: Some(problem.to_string()), ..page }))
-        }
-    }
+    let found = &sought.and_then(|Sought(filter)| Ok(scope.find_jobs(&filter)?));
+    answering(found, scope.render(LineageSearchPage { address: scope.address(), found }))
 }

@@ -1,27 +1,19 @@
 //! Finding jobs by a field of their envelope, by a hash, or by a file.
 
 use leptos::{either::EitherOf3, prelude::*};
+use tickmark_audit::lineage::Jobs;
 use tickmark_evidence::lineage::Activity;
 
 use super::{Unreadable, records::Records, search_for};
 use crate::{
     Address,
     components::{Field, Notice, Page, Pager, Refusal, Title, Tone},
+    http::Result,
 };
 
-#[derive(Default)]
-pub struct LineageSearchPage {
+pub struct LineageSearchPage<'a> {
     pub address: Address,
-    /// In a search by hash, the latest jobs that made that content, and whether there are more.
-    pub makers: Option<(Vec<Activity>, bool)>,
-    /// For a dropped file that holds an envelope, whether a job sealed the file with that very envelope.
-    pub is_envelope_sealed: Option<bool>,
-    pub hits: Vec<Activity>,
-    pub next_cursor: Option<String>,
-    /// Records that the index names and that could not be opened, each with the reason.
-    pub unreadable: Vec<(String, String)>,
-    /// Why the search could not be made.
-    pub refusal: Option<String>,
+    pub found: &'a Result<Jobs>,
 }
 
 const FIELDS: [(&str, &str, &str); 9] = [
@@ -69,29 +61,26 @@ fn Doubts<'a>(makers: &'a [Activity], is_envelope_sealed: Option<bool>) -> impl 
 }
 
 #[component]
-fn Results<'a>(page: &'a LineageSearchPage) -> impl IntoView {
-    let makers = page.makers.as_ref().map(|(makers, has_more)| {
-        let all = search_for("output_hash", page.address.get("hash"));
+fn Results<'a>(jobs: &'a Jobs, hash: &'a str) -> impl IntoView {
+    let makers = jobs.makers.as_ref().map(|(makers, has_more)| {
+        let all = search_for("output_hash", hash);
         view! {
-            <Doubts makers is_envelope_sealed=page.is_envelope_sealed/>
+            <Doubts makers is_envelope_sealed=jobs.is_envelope_sealed/>
             <Listing title="Made by" records=makers
                 empty="No sealed job in your scope made this content. It may be a source, or have been changed since."/>
             {has_more.then(|| view! { <p><a href=all>"All jobs that made it"</a></p> })}
         }
     });
     let title = if makers.is_some() { "Every record with this hash" } else { "Jobs and their outputs" };
-    view! { {makers}<Listing title records=&page.hits empty="Nothing in your scope matches. Clear a field and search again."/> }
+    view! { {makers}<Listing title records=&jobs.hits.items empty="Nothing in your scope matches. Clear a field and search again."/> }
 }
 
-impl Page for LineageSearchPage {
+impl Page for LineageSearchPage<'_> {
     const SECTION: &'static str = "Lineage";
     const SCRIPT: Option<&'static str> = Some("lineage-drop");
 
-    fn title(&self) -> String {
-        "Lineage".into()
-    }
-
     fn view(&self) -> AnyView {
+        let (found, refusal) = (self.found.as_ref().ok(), self.found.as_ref().err().map(ToString::to_string));
         let fields = FIELDS.map(|(label, name, hint)| view! { <Field typed=&self.address label name hint/> });
         view! {
             <Title title="Lineage" line="Find the job that made some data, and follow it back. Open one to have your browser prove it."/>
@@ -100,10 +89,9 @@ impl Page for LineageSearchPage {
                 <p class="muted" role="status">"Your browser computes the file's hash, and needs JavaScript for it."</p>
             </div>
             <form class="fields panel lineage-fields" action="/lineage" role="search">{fields}<button class="button">"Search"</button></form>
-            <Unreadable records=&self.unreadable/>
-            <Refusal title="No search was made." why=self.refusal.as_deref()/>
-            {self.refusal.is_none().then(|| view! { <Results page=self/> })}
-            <Pager address=&self.address next=self.next_cursor.clone()/>
+            <Refusal title="No search was made." why=refusal.as_deref()/>
+            {found.map(|jobs| view! { <Unreadable records=&jobs.unreadable/><Results jobs hash=self.address.get("hash")/> })}
+            <Pager address=&self.address next=found.and_then(|it| it.hits.next_cursor.clone())/>
         }.into_any()
     }
 }

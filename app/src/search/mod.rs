@@ -3,22 +3,20 @@
 pub mod routes;
 
 use leptos::{either::Either, prelude::*};
-use tickmark_audit::Row as Hit;
+use tickmark_audit::{Row as Hit, search};
 use tickmark_evidence::{ControlId, record::WARN};
 
 use crate::{
     Address,
     components::{Field, Link, Outcome, Page, Pager, Refusal, Select, Status, Table, Title, Unbroken},
+    http::Result,
     text::utc,
 };
 
-pub struct SearchPage {
+pub struct SearchPage<'a> {
     pub address: Address,
     pub controls: Vec<ControlId>,
-    pub hits: Vec<Hit>,
-    pub next_cursor: Option<String>,
-    /// Why the search could not be made.
-    pub refusal: Option<String>,
+    pub found: &'a Result<search::Page<Hit>>,
 }
 
 /// A row of the index may hold anything.
@@ -41,16 +39,12 @@ fn Row<'a>(hit: &'a Hit) -> impl IntoView {
     }
 }
 
-impl Page for SearchPage {
+impl Page for SearchPage<'_> {
     const SECTION: &'static str = "Search";
 
-    fn title(&self) -> String {
-        "Search".into()
-    }
-
     fn view(&self) -> AnyView {
-        let address = &self.address;
-        let rows = self.hits.iter().map(|hit| view! { <Row hit/> });
+        let (address, found) = (&self.address, self.found.as_ref().ok());
+        let refusal = self.found.as_ref().err().map(ToString::to_string);
         view! {
             <Title title="Search records" line="The index finds records but proves nothing. Open one to have your browser prove it."/>
             <form class="fields panel" action="/search" role="search">
@@ -62,12 +56,12 @@ impl Page for SearchPage {
                 <Field typed=address label="Evidence or run id" name="id" hint="The whole id"/>
                 <button class="button">"Search"</button>
             </form>
-            <Refusal title="No search was made." why=self.refusal.as_deref()/>
-            {self.refusal.is_none().then(|| view! {
+            <Refusal title="No search was made." why=refusal.as_deref()/>
+            {found.map(|it| it.items.iter().map(|hit| view! { <Row hit/> })).map(|rows| view! {
                 <Table label="Records" header=&["Started", "Result", "Check", "Control", "Dataset", "Column"] rows
                     empty="No record in your scope matches. Clear a field and search again."/>
             })}
-            <Pager address next=self.next_cursor.clone()/>
+            <Pager address next=found.and_then(|it| it.next_cursor.clone())/>
         }.into_any()
     }
 }

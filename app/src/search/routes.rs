@@ -85,14 +85,18 @@ impl<S: Sync> FromRequestParts<S> for Sought {
     }
 }
 
-/// A refusal shows the form again, with all that was typed.
+/// A refusal shows the form again, with all that was typed, under the refusal's status.
+pub fn answering<T>(found: &Result<T>, page: impl IntoResponse) -> Response {
+    match found {
+        Ok(_) => page.into_response(),
+        Err(problem) => problem.shown_in(page),
+    }
+}
+
 async fn page(scope: Scope, sought: Result<Sought>) -> Result<Response> {
-    let (search, address) = (scope.search()?, scope.address());
-    let page = SearchPage { address, controls: search.controls(), hits: Vec::new(), next_cursor: None, refusal: None };
-    Ok(match sought.and_then(|Sought(filter)| Ok(search.find(&filter)?)) {
-        Ok(Page { items: hits, next_cursor }) => scope.render(SearchPage { hits, next_cursor, ..page }).into_response(),
-        Err(problem) => problem.shown_in(scope.render(SearchPage { refusal: Some(problem.to_string()), ..page })),
-    })
+    let search = scope.search()?;
+    let found = &sought.and_then(|Sought(filter)| Ok(search.find(&filter)?));
+    Ok(answering(found, scope.render(SearchPage { address: scope.address(), controls: search.controls(), found })))
 }
 
 async fn json(scope: Scope, Sought(filter): Sought) -> Result<Json<Page<Row>>> {

@@ -9,45 +9,38 @@ use tickmark_evidence::access::Role;
 use crate::{
     Address,
     components::{Hidden, Notice, Page, Tag, Tone},
+    http::{Persona, Settings},
 };
 
-pub struct PersonaCard {
-    pub name: String,
-    pub role: Role,
-    pub blurb: String,
-}
-
-pub struct SignInPage {
-    /// The names of the single sign-on providers.
-    pub providers: Vec<String>,
-    /// Only in the demo.
-    pub personas: Vec<PersonaCard>,
+pub struct SignInPage<'a> {
+    pub settings: &'a Settings,
     /// The page to come back to.
-    pub next: Option<String>,
+    pub next: Option<&'a str>,
     pub has_ended: bool,
 }
 
-impl Page for SignInPage {
+impl Page for SignInPage<'_> {
     fn title(&self) -> String {
         "Sign in".into()
     }
 
     fn view(&self) -> AnyView {
+        let Settings { providers, demo, .. } = self.settings;
+        let personas = demo.as_ref().map_or(&[][..], |it| &it.personas);
         let ended = self.has_ended.then(
             || view! { <Notice tone=Tone::Info title="Your session has ended.">"Sign in again to go on."</Notice> },
         );
-        let provider = |(n, name): (usize, &String)| {
-            let href =
-                Address::of(format!("/sign-on/{n}")).with("next", self.next.as_deref().unwrap_or_default()).href();
+        let provider = |(n, (name, _)): (usize, &(String, String))| {
+            let href = Address::of(format!("/sign-on/{n}")).with("next", self.next.unwrap_or_default()).href();
             view! { <a class="button" href=href>{format!("Sign in with {name}")}</a> }
         };
-        if self.personas.is_empty() {
+        if personas.is_empty() {
             return view! {
                 <div class="narrow panel">
                     <h1>"Sign in"</h1>
                     {ended}
-                    <div class="providers">{self.providers.iter().enumerate().map(provider).collect_view()}</div>
-                    <p>{if self.providers.is_empty() { "Open" } else { "Or open" }}" the sign-in link that the company sent you. A link works once; ask your contact for a new one if yours is used."</p>
+                    <div class="providers">{providers.iter().enumerate().map(provider).collect_view()}</div>
+                    <p>{if providers.is_empty() { "Open" } else { "Or open" }}" the sign-in link that the company sent you. A link works once; ask your contact for a new one if yours is used."</p>
                     <p class="muted">"Operators make links with "<code>"tickmark link create"</code>"."</p>
                 </div>
             }.into_any();
@@ -57,8 +50,8 @@ impl Page for SignInPage {
                 <h1>"Who would you like to be?"</h1>
                 <p class="muted">"Each of these fictional people sees only what their grant covers."</p>
                 {ended}
-                {self.next.as_ref().map(|value| view! { <Hidden name="next" value/> })}
-                {self.personas.iter().enumerate().map(|(n, card)| view! { <Persona n card/> }).collect_view()}
+                {self.next.map(|value| view! { <Hidden name="next" value/> })}
+                {personas.iter().enumerate().map(|(n, persona)| view! { <Card n persona/> }).collect_view()}
             </form>
         }
         .into_any()
@@ -66,11 +59,11 @@ impl Page for SignInPage {
 }
 
 #[component]
-fn Persona<'a>(n: usize, card: &'a PersonaCard) -> impl IntoView {
+fn Card<'a>(n: usize, persona: &'a Persona) -> impl IntoView {
     view! {
         <button class="persona" name="persona" value=n.to_string()>
-            <span><strong>{card.name.as_str()}</strong>" "<Tag word=card.role.to_string()/></span>
-            <span class="muted">{card.blurb.as_str()}</span>
+            <span><strong>{persona.name.as_str()}</strong>" "<Tag word=persona.credential.role.to_string()/></span>
+            <span class="muted">{persona.blurb.as_str()}</span>
         </button>
     }
 }

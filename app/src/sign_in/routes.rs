@@ -3,7 +3,7 @@
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use tickmark_evidence::{access::Credential, action::Action};
 
-use super::{LinkPage, PersonaCard, SignInPage};
+use super::{LinkPage, SignInPage};
 use crate::http::{
     Desk, Fields, Named, PEOPLE, Posted, Problem, Result, Route, Scope, Visit, Write, Writer,
     session::{Holder, Session},
@@ -19,17 +19,8 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-fn page(visit: &Visit, next: Option<&str>, has_ended: bool) -> Html<String> {
-    let settings = &visit.portal.settings;
-    let personas = settings.demo.iter().flat_map(|demo| &demo.personas);
-    let personas =
-        personas.map(|it| PersonaCard { name: it.name.clone(), role: it.credential.role, blurb: it.blurb.clone() });
-    let providers = settings.providers.iter().map(|(name, _)| name.clone()).collect();
-    visit.render(SignInPage { providers, personas: personas.collect(), next: next.map(String::from), has_ended })
-}
-
 async fn show(visit: Visit, query: Fields) -> Html<String> {
-    page(&visit, query.get("next"), false)
+    visit.render(SignInPage { settings: &visit.portal.settings, next: query.get("next"), has_ended: false })
 }
 
 /// What a page answers to someone who is not signed in.
@@ -37,7 +28,8 @@ pub fn needed(visit: &Visit, problem: &Problem, has_ended: bool) -> Response {
     if visit.portal.settings.demo.is_some() && visit.target() == "/" {
         return Redirect::to("/sign-in").into_response();
     }
-    problem.shown_in(page(visit, Some(visit.target()).filter(|_| visit.method == "GET"), has_ended))
+    let next = Some(visit.target()).filter(|_| visit.method == "GET");
+    problem.shown_in(visit.render(SignInPage { settings: &visit.portal.settings, next, has_ended }))
 }
 
 fn enter(visit: &Visit, desk: &dyn Desk, link: Credential, next: Option<&str>) -> Result<Response> {

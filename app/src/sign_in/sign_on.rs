@@ -72,12 +72,8 @@ async fn callback(visit: Visit, Writer(desk): Writer) -> Result<Response> {
     Ok(setting([visit.portal.sessions.no_cookie(COOKIE)], admitted))
 }
 
-fn admit(
-    visit: &Visit,
-    desk: &dyn Desk,
-    Authenticated { binding, roles, .. }: Authenticated,
-    next: &str,
-) -> Result<Response> {
+fn admit(visit: &Visit, desk: &dyn Desk, who: Authenticated, next: &str) -> Result<Response> {
+    let Authenticated { binding, roles, .. } = who;
     let (portal, email, now) = (&visit.portal, &binding.email, visit.portal.now());
     let no_role =
         || Problem::Forbidden(format!("{email} has no role here; ask the company to add you to the right group"));

@@ -1,9 +1,10 @@
 //! An auditor's own trail. `public/portal/trail.js` compares its table with the sealed events.
 
+mod item;
 pub mod routes;
 
 use leptos::prelude::*;
-use tickmark_evidence::{Time, access::Access};
+use tickmark_audit::report::Pinned;
 
 use crate::{
     Address,
@@ -11,13 +12,10 @@ use crate::{
     text::utc,
 };
 
-pub struct TrailPage {
+pub struct TrailPage<'a> {
     pub address: Address,
-    pub as_of: Time,
-    /// Newest first, each with its item in words.
-    pub events: Vec<(Access, String)>,
-    pub next_cursor: Option<String>,
-    pub damage: Option<String>,
+    pub pinned: Pinned<'a>,
+    pub skipped: usize,
 }
 
 fn outcome(status: u16) -> &'static str {
@@ -29,22 +27,20 @@ fn outcome(status: u16) -> &'static str {
     }
 }
 
-impl Page for TrailPage {
+impl Page for TrailPage<'_> {
     const SECTION: &'static str = "My trail";
     const SCRIPT: Option<&'static str> = Some("trail");
 
-    fn title(&self) -> String {
-        "My trail".into()
-    }
-
     fn view(&self) -> AnyView {
-        let rows = self.events.iter().map(|(it, item)| {
+        let (events, damage) = (self.pinned.own_events(self.skipped), self.pinned.damage().into_iter().next());
+        let rows = events.items.into_iter().map(|event| {
+            let (it, words) = (event.access, event.words.unwrap_or("Unreadable".into()));
             view! {
                 <tr>
                     <td>{utc(it.at)}</td>
-                    <td>{it.subject.as_str()}</td>
+                    <td>{it.subject.clone()}</td>
                     <td>{it.did().words()}</td>
-                    <td>{item.as_str()}</td>
+                    <td>{item::name_of(&words).unwrap_or(words)}</td>
                     <td><Unbroken text=outcome(it.status)/></td>
                 </tr>
             }
@@ -53,13 +49,13 @@ impl Page for TrailPage {
             <Title title="My trail" line="What the portal recorded of you under this engagement. The committee's report shows the items only once your access has ended.">
                 <div class="actions"><a class="button quiet" href="/trail">"Show the newest"</a></div>
             </Title>
-            <Damage why=self.damage.as_deref()/>
+            <Damage why=damage.as_deref()/>
             <Pending title="The trail is not checked yet"/>
             <section id="events">
-                <h2>{format!("As sealed by {}", utc(self.as_of))}</h2>
+                <h2>{format!("As sealed by {}", utc(self.pinned.at()))}</h2>
                 <Table label="Events" header=&["Time", "Who", "Action", "Item", "Answer"] rows empty="No event."/>
             </section>
-            <Pager address=&self.address next=self.next_cursor.clone()/>
+            <Pager address=&self.address next=events.next_cursor/>
         }.into_any()
     }
 }

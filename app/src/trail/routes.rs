@@ -6,7 +6,12 @@ use axum::{
 };
 use serde::Serialize;
 use tickmark_audit::search::Page;
-use tickmark_evidence::{access::Role, action::Action};
+use tickmark_evidence::{
+    ControlId, Time,
+    access::{Access, Role},
+    action::Action,
+    period::Period,
+};
 use utoipa::ToSchema;
 
 use super::TrailPage;
@@ -43,25 +48,37 @@ struct Trail {
     damage: Vec<String>,
     /// Each event's body, with its `item` opened.
     #[schema(value_type = Vec<Object>)]
-    items: Vec<serde_json::Value>,
+    items: Vec<Event>,
     /// Null on the last page.
     next_cursor: Option<String>,
 }
 
+#[derive(Serialize)]
+struct Event {
+    at: Time,
+    subject: String,
+    role: Role,
+    credential: String,
+    engagement: Option<String>,
+    action: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    did: Option<String>,
+    control_id: Option<ControlId>,
+    period: Option<Period>,
+    status: u16,
+    item: serde_json::Value,
+}
+
 async fn page(scope: Scope, At(id): At, query: Fields) -> Result<Html<String>> {
-    let pinned = scope.pinned(id)?;
-    let Page { items: events, next_cursor } =
-        pinned.own_events(query.skipped()?).map(|it| (it.access, it.words.unwrap_or("Unreadable".into())));
-    let damage = pinned.damage().into_iter().next();
-    Ok(scope.render(TrailPage { address: scope.address(), as_of: pinned.at(), events, next_cursor, damage }))
+    Ok(scope.render(TrailPage { address: scope.address(), pinned: scope.pinned(id)?, skipped: query.skipped()? }))
 }
 
 async fn json(scope: Scope, At(id): At, query: Fields) -> Result<Json<Trail>> {
     let pinned = scope.pinned(id)?;
     let Page { items, next_cursor } = pinned.own_events(query.skipped()?).map(|it| {
-        let mut event = serde_json::json!(it.access);
-        event["item"] = it.item;
-        event
+        let Access { at, subject, role, credential, engagement, action, did, control_id, period, status, item: _ } =
+            it.access;
+        Event { at, subject, role, credential, engagement, action, did, control_id, period, status, item: it.item }
     });
     let (checkpoint_id, as_of) = (pinned.id().to_string(), pinned.at().to_string());
     Ok(Json(Trail { checkpoint_id, as_of, damage: pinned.damage(), items, next_cursor }))

@@ -15,10 +15,6 @@ impl Page for TrustPage {
     const SECTION: &'static str = "Trust";
     const SCRIPT: Option<&'static str> = Some("trust");
 
-    fn title(&self) -> String {
-        "Trust".into()
-    }
-
     fn view(&self) -> AnyView {
         view! {
             <Title title="What this browser trusts" line="The audited company runs this portal. A key and a checkpoint that you got another way let your browser hold it to its history."/>
