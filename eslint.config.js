@@ -49,6 +49,13 @@ export default [
     rules: {
       "no-restricted-imports": importsOnly("verifier"),
       "no-restricted-globals": ["error", "fetch", "globalThis", "history", "localStorage", "location", "sessionStorage", "window"],
+      "no-restricted-syntax": [
+        "error",
+        ...["Literal[value=PATH]", "TemplateElement[value.raw=PATH]"].map((it) => ({
+          selector: it.replace("PATH", "/^\\u002f\\w/"),
+          message: "Take addresses from the source's links.",
+        })),
+      ],
     },
   },
   { ignores: ["public/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },

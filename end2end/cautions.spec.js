@@ -20,6 +20,7 @@ test("each view gives the cautions and how far her checkpoint reaches, and her s
   await auditor.sees(population, "verified", /5 cautions/);
   expect(await cautions()).toEqual(["unpinned", ...pinned]);
   await expect(reach).toHaveCount(0);
+  await expect(page.getByRole("link", { name: "Give a checkpoint" })).toHaveAttribute("href", "/trust");
   await expect(await auditor.paste(minutes)).toBeVisible();
   await auditor.sees(population, "verified", /leaves out 1 run from other environments, of which 1 did not pass/);
   expect(await cautions()).toEqual(pinned);

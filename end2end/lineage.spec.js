@@ -51,6 +51,9 @@ test("a gold output that is dropped on the page leads back to its source file", 
   await expect(page.locator(".node.check")).toHaveCount(2);
   await expect(page.locator(".node.parent")).toContainText("nightly/ingest");
   await auditor.isAccessible();
+  await page.emulateMedia({ media: "print" });
+  await expect(page.locator(".node.focus")).toBeVisible();
+  await page.emulateMedia({ media: "screen" });
 
   await page.getByRole("link", { name: "How this output was produced" }).click();
   await expect(auditor.panel).toHaveAttribute("data-state", "verified");

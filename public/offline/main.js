@@ -7,7 +7,7 @@ import { readFingerprint } from "../verifier/keys.js";
 import { Doubt, asDoubt } from "../verifier/verdict.js";
 import { element } from "../workbench/dom.js";
 import { signOffCard, signOffVerdict } from "../workbench/pack-parts.js";
-import { plainText, sentence } from "../workbench/text.js";
+import { sentence } from "../workbench/text.js";
 import { sampleParameters } from "../workbench/worksheet-parts.js";
 import { worksheetView } from "../workbench/worksheet-view.js";
 import { bundleVerdict, findingsTable, verdictPanel } from "./verdict.js";
@@ -76,7 +76,7 @@ function worksheetOf({ sample, rows, signOffs, isWhole, findings }, hasKey) {
 async function check(zip) {
   const ours = ++turn;
   show(element("section", { class: "verdict", "data-state": "pending" }, element("h2", {}, "Checking in your browser…")));
-  const named = element("p", { class: "muted" }, plainText(`File: ${zip.name}`));
+  const named = element("p", { class: "muted" }, `File: ${zip.name}`);
   try {
     const brought = await readBrought();
     const report = await checkBundle(zip, brought);

@@ -4,35 +4,32 @@ import { counted } from "../verifier/caution.js";
 import { populationNoun } from "../verifier/derive.js";
 import { caveatsPart } from "../workbench/cautions.js";
 import { element } from "../workbench/dom.js";
-import { GLYPHS, stepItem } from "../workbench/panel.js";
-import { code, table, text } from "../workbench/parts.js";
-import { number, utc } from "../workbench/text.js";
+import { HEADINGS, glyph, stepList } from "../workbench/panel.js";
+import { code, table } from "../workbench/parts.js";
+import { number, sealedBy } from "../workbench/text.js";
 import { adoptedRuns, notCounted, periodWithDays } from "../workbench/worksheet-parts.js";
 
 /** @typedef {import("../verifier/bundle.js").BundleReport} BundleReport */
 
-const BUNDLE_HEADINGS = { verified: "Verified in your browser", failed: "Verification failed", unchecked: "Could not be checked" };
-
 /**
- * @param {keyof typeof BUNDLE_HEADINGS} state
+ * @param {keyof typeof HEADINGS} state
  * @param {...import("../workbench/dom.js").Child} children
  */
 export function verdictPanel(state, ...children) {
-  const glyph = element("span", { class: "glyph", "aria-hidden": "true" }, GLYPHS[state]);
   const attributes = { id: "verification", class: "verdict", "data-state": state };
-  return element("section", attributes, glyph, element("h2", {}, BUNDLE_HEADINGS[state]), ...children);
+  return element("section", attributes, glyph(state), element("h2", {}, HEADINGS[state]), ...children);
 }
 
 /** @param {import("../verifier/population.js").Population} it */
 function completeness(it) {
   const notPassed = `${number(it.items.filter((item) => item.status !== "pass").length)} did not pass`;
-  const sealed = `complete as sealed by ${utc(it.sealed_by)}${it.provisional ? " (provisional)" : ""}`;
-  return `${periodWithDays(it)} has ${counted(it.items.length, populationNoun(it))}, ${sealed}; ${notPassed}${notCounted(it)}`;
+  return `${periodWithDays(it)} has ${counted(it.items.length, populationNoun(it))}, complete as sealed by ${sealedBy(it)}; ${notPassed}${notCounted(it)}`;
 }
 
 /**
  * @param {BundleReport} report
  * @param {import("../verifier/bundle.js").Brought} brought
+ * @returns {import("../verifier/steps.js").Step[]}
  */
 function bundleSteps({ findings, log, populations, rows, isWhole, objects }, { key, against, seeds = [] }) {
   const proven = populations.flatMap((it) => it ?? []);
@@ -74,8 +71,7 @@ function bundleSteps({ findings, log, populations, rows, isWhole, objects }, { k
  */
 export function bundleVerdict(report, brought) {
   const { failed, unchecked } = report.findings;
-  const steps = /** @type {import("../verifier/steps.js").Step[]} */ (bundleSteps(report, brought));
-  const list = element("ol", { class: "steps" }, ...steps.map(stepItem));
+  const list = stepList(bundleSteps(report, brought));
   if (failed.length > 0) {
     const advice = ` It has ${counted(failed.length, "finding")}. Download it again; if they stay, print this page and ask the company to explain.`;
     return verdictPanel("failed", element("p", {}, element("strong", {}, "Do not rely on this bundle."), advice), list);
@@ -92,6 +88,6 @@ export function bundleVerdict(report, brought) {
 
 /** @param {BundleReport} report */
 export function findingsTable({ findings: { failed } }) {
-  const rows = failed.map(({ kind, subject, detail }) => [text(kind), code(subject), text(detail)]);
+  const rows = failed.map(({ kind, subject, detail }) => [kind, code(subject), detail]);
   return rows.length > 0 && element("div", { id: "findings" }, table("Findings", ["Kind", "Subject", "What is wrong"], rows));
 }

@@ -2,9 +2,13 @@
 
 import { heldSizes } from "../verifier/history.js";
 import { Doubt } from "../verifier/verdict.js";
+import { recall } from "./memory.js";
 
 /** Long enough for a run of thousands of records; without a limit a page could say "checking" for ever. */
 const PATIENCE_MS = 120_000;
+
+/** As many requests as a browser keeps open to one host. */
+const AT_ONCE = 6;
 
 /** @type {Record<number, string>} */
 const REFUSALS = {
@@ -63,6 +67,28 @@ export async function fetchBytes(path) {
  */
 export function sinceQuery(held, log) {
   return { since: heldSizes(held, log).join(","), catalog_sizes: heldSizes(held, "catalog").join(",") };
+}
+
+/**
+ * The proof, with what this browser held before it was asked for.
+ * @param {string} path
+ * @param {string} log Empty for the catalog alone.
+ * @param {Record<string, string>} query
+ */
+export async function askProof(path, log, query = {}) {
+  const trust = recall();
+  return { trust, reply: await fetchJson(path, { ...query, ...sinceQuery(trust.held, log) }) };
+}
+
+/**
+ * @template T, Result
+ * @param {T[]} items
+ * @param {(item: T) => Promise<Result>} ask
+ */
+export async function askEach(items, ask) {
+  const results = [];
+  for (let at = 0; at < items.length; at += AT_ONCE) results.push(...(await Promise.all(items.slice(at, at + AT_ONCE).map(ask))));
+  return results;
 }
 
 /** @param {import("../verifier/proof.js").Subject} subject */

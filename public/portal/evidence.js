@@ -1,18 +1,16 @@
 // The pages of a run and of a record: proves what the address names, and compares the page with the proven bytes.
 
 import { controlLog } from "../verifier/anchor.js";
-import { adoptionCaveat, checkRun, controlOf, reportAttachments, reportLock, reportServerCheck, reportVersions } from "../verifier/proof.js";
+import { adoptionCaveat, checkRun, controlOf, reportServerCheck } from "../verifier/proof.js";
 import { recompute } from "../verifier/recompute.js";
-import { Steps } from "../verifier/steps.js";
 import { checkLog } from "../verifier/trust.js";
 import { Doubt } from "../verifier/verdict.js";
 import { element, only } from "../workbench/dom.js";
-import { showPending, showVerdict } from "../workbench/panel.js";
-import { plainText } from "../workbench/text.js";
-import { fetchJson, proofPath, sinceQuery } from "./api.js";
+import { rememberProven } from "../workbench/source.js";
+import { askProof, proofPath } from "./api.js";
 import { compareFacts } from "./compare.js";
 import { dataAlert, recordPage, runPage } from "./facts.js";
-import { recall, remember } from "./memory.js";
+import { portal, verifyPage } from "./source.js";
 
 /** @typedef {import("../verifier/proof.js").Subject} Subject */
 
@@ -32,8 +30,7 @@ function subjectOfAddress() {
 /** @param {Subject | null} subject */
 async function ask(subject) {
   if (!subject) throw new Doubt("unchecked", "this address names no run or record");
-  const trust = recall();
-  return { trust, reply: await fetchJson(proofPath(subject), sinceQuery(trust.held, controlLog(subject.control))) };
+  return askProof(proofPath(subject), controlLog(subject.control));
 }
 
 const RECOMPUTED_WORDS = { agrees: "Yes.", differs: "No.", not_possible: "It cannot be recomputed." };
@@ -44,15 +41,13 @@ const RECOMPUTED_WORDS = { agrees: "Yes.", differs: "No.", not_possible: "It can
  */
 function showRecomputed(record) {
   const { state, reason } = recompute(record);
-  const line = element("p", {}, element("strong", {}, RECOMPUTED_WORDS[state]), ` ${plainText(reason)}`);
+  const line = element("p", {}, element("strong", {}, RECOMPUTED_WORDS[state]), ` ${reason}`);
   const question = element("h2", {}, "Does the verdict follow from the figures?");
   only("recomputed")?.replaceWith(element("section", { id: "recomputed", class: "panel", "data-state": state }, question, line));
 }
 
-/** @param {Element} panel */
-async function verifyPage(panel) {
-  showPending(panel);
-  const [subject, steps] = [subjectOfAddress(), new Steps()];
+verifyPage(async (panel) => {
+  const [subject, { steps }] = [subjectOfAddress(), panel];
   const isRun = subject !== null && "index" in subject;
   const anchored = await checkLog(steps, ask(subject), controlLog(subject?.control ?? ""));
   const proven = subject ? await checkRun(steps, anchored, subject) : undefined;
@@ -61,28 +56,12 @@ async function verifyPage(panel) {
     step.note = "yes, your browser compared the heading and each fact with the sealed text";
   });
   if (proven && !isRun) showRecomputed(proven.records[0].record);
-  await reportServerCheck(steps, proven && anchored?.proof, proven?.run.adopted ?? false);
-  if (isRun) await reportAttachments(steps, proven && anchored?.proof);
-  await reportVersions(steps, proven && anchored?.proof);
-  await reportLock(steps, proven && anchored?.proof);
-
-  if (anchored?.extended && (steps.state === "verified" || steps.state === "unpinned")) {
-    try {
-      remember(anchored.log, anchored.extended);
-    } catch (error) {
-      await steps.run("memory", "Is today's checkpoint remembered?", error, () => Promise.reject(error));
-    }
-  }
+  await reportServerCheck(steps, proven && anchored?.proof, { isAdopted: proven?.run.adopted ?? false, withAttachments: isRun });
+  await rememberProven(steps, portal, anchored);
   const result = isRun ? proven?.run.result : proven?.records[0].record.result;
-  showVerdict(panel, steps, isRun ? "run" : "record", result && result !== "pass" ? `Authentic does not mean passed. ${dataAlert(result)}` : undefined);
+  const meaning = panel.showVerdict(isRun ? "run" : "record", result && result !== "pass" ? `Authentic does not mean passed. ${dataAlert(result)}` : undefined);
   if (proven?.run.adopted) {
     const title = element("strong", {}, "Adopted from an existing archive.");
-    panel.querySelector("p")?.after(element("p", {}, title, ` ${adoptionCaveat(proven.sealedAt)}`));
+    meaning.after(element("p", {}, title, ` ${adoptionCaveat(proven.sealedAt)}`));
   }
-}
-
-const section = document.getElementById("verification");
-if (section) verifyPage(section);
-
-// A page that the Back button restores was judged before the reader pinned or pasted anything since.
-addEventListener("pageshow", (event) => event.persisted && location.reload());
+});

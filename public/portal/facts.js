@@ -1,16 +1,14 @@
 // What a run's or a record's page must state, from proven bytes alone. app/src/evidence/facts.rs writes the page.
 
-import { isWarning } from "../verifier/run.js";
-import { statusWords } from "../workbench/parts.js";
+import { isProductionRun } from "../verifier/derive.js";
+import { isWarning, onlyWarns } from "../verifier/run.js";
+import { ABSENT, statusWords } from "../workbench/parts.js";
 import { asStored, number, sortedMembers, tally, utc } from "../workbench/text.js";
 import { linked, marked, pairs, table } from "./compare.js";
 import { RECIPE, TIME_TRAVEL, hashCommand, snowflakeCommands } from "./reperform.js";
 
 /** @typedef {import("../verifier/proof.js").ProvenRun} ProvenRun */
 /** @typedef {import("../verifier/run.js").Run} Run */
-
-/** Stands where the engine and the sender gave nothing. */
-const ABSENT = "Not captured";
 
 /** @type {(value: string | null) => string | null} */
 const time = (value) => value && utc(value);
@@ -26,7 +24,7 @@ const members = (values) => sortedMembers(values ?? {}).map(([name, value]) => [
 
 /** @type {(result: Run["result"], isOnlyWarning: boolean) => import("./compare.js").Marked} */
 export function status(result, isOnlyWarning) {
-  const [name, word] = statusWords(result, isOnlyWarning);
+  const [word, name] = statusWords(result, isOnlyWarning);
   return marked("span", { class: `status ${name}` }, word);
 }
 
@@ -37,7 +35,7 @@ const sealedWord = (run) => (run.adopted ? "Adopted and sealed" : "Sealed");
 const engine = (run) => (run.engine_version === null ? run.engine : `${run.engine} ${run.engine_version}`);
 
 /** @type {(run: Run) => string} */
-const environment = ({ environment: name }) => (name === null ? ABSENT : /^(production|prod|prd)$/i.test(name) ? name : `${name} (fills no slot)`);
+const environment = (run) => (isProductionRun(run) ? (run.environment ?? ABSENT) : `${run.environment} (fills no slot)`);
 
 /** @type {(proven: Pick<ProvenRun, "run" | "index" | "manifest">, position: number) => import("./compare.js").Marked} */
 const download = ({ run, index, manifest }, position) =>
@@ -77,7 +75,7 @@ export function runPage({ index, sealedAt, run, manifest, records }) {
   });
   const facts = [
     ...pairs("Did the data pass?", [
-      ["Result", status(run.result, run.counts.fail === 0 && run.counts.exception === 0)],
+      ["Result", status(run.result, onlyWarns(run))],
       ["Checks", tally(run.counts)],
       ["Started", time(run.time)],
       ["Scheduled for", time(run.scheduled_for)],
@@ -98,7 +96,7 @@ export function runPage({ index, sealedAt, run, manifest, records }) {
     ...table("Records", ["Result", "Check", "Dataset", "Column", "Numerator", "Denominator"], rows),
     ...table("Attachments", ["File", "Origin", "Bytes", "SHA-256"], attachments),
   ];
-  const alert = alertOf(run.result, run.counts.fail === 0 && run.counts.exception === 0, `Checks: ${tally(run.counts)}.`);
+  const alert = alertOf(run.result, onlyWarns(run), `Checks: ${tally(run.counts)}.`);
   return { subject: ["Run", run.source, `${run.control_id} · ${utc(run.time)}`, ...alert], facts };
 }
 

@@ -1,12 +1,13 @@
 // How an output was produced, from proven records alone.
 
+import { counted } from "../verifier/caution.js";
 import { checked } from "../verifier/lineage.js";
 import { element } from "../workbench/dom.js";
-import { link, pairs, status, text } from "../workbench/parts.js";
-import { plainText, tally, utc } from "../workbench/text.js";
-import { count, nameOf, twoLines } from "./lineage-parts.js";
+import { link, pairs, section, status } from "../workbench/parts.js";
+import { tally, utc } from "../workbench/text.js";
+import { nameOf, twoLines } from "./lineage-parts.js";
 
-/** @typedef {[string, import("../workbench/parts.js").Cell]} Row */
+/** @typedef {[string, import("../workbench/dom.js").Child]} Row */
 /** @typedef {{graph: import("../verifier/lineage.js").Graph, steps: number[], loose: number[]}} Account */
 
 const CAUTIONS = [
@@ -22,16 +23,10 @@ const CAUTIONS = [
 const quoted = (name, instead = "") => (name === null ? instead : `“${name}”`);
 
 /** @type {(words: string, hash: string | null) => Node} */
-const described = (words, hash) => twoLines(text(words), hash === null ? "No fingerprint was reported" : `Fingerprint ${hash}`);
+const described = (words, hash) => twoLines(words, hash === null ? "No fingerprint was reported" : `Fingerprint ${hash}`);
 
-/**
- * @param {string} title
- * @param {string[]} sentences
- */
-function list(title, sentences) {
-  const items = sentences.map((it) => element("li", {}, plainText(it)));
-  return element("section", { class: "panel" }, element("h2", {}, title), element("ul", {}, ...items));
-}
+/** @type {(title: string, sentences: string[]) => Node} */
+const list = (title, sentences) => section(title, element("ul", {}, ...sentences.map((it) => element("li", {}, it))));
 
 /** @typedef {import("../verifier/lineage.js").Edge} Edge */
 
@@ -73,7 +68,7 @@ function summary({ graph, steps, loose }) {
     focus.isJob
       ? `${quoted(focus.dataset, "This output")} was produced by the automated job ${quoted(focus.name)}, at ${utc(focus.time)}.`
       : `This record is the check ${quoted(focus.name)}, of ${utc(focus.time)}. The steps are those that made the data which it checked.`,
-    `This page shows ${count(steps.length, "step")}, the earliest first.`,
+    `This page shows ${counted(steps.length, "step")}, the earliest first.`,
     ...steps.map((at, position) =>
       records[at].result === "pass" ? "" : `The job of step ${position + 1} did not complete, so what it made may be partial.`,
     ),
@@ -120,13 +115,13 @@ function inputRows(account, edge) {
  */
 function stepSection(account, at) {
   const [job, { unshown }] = [account.graph.records[at], account.graph.nodes[at]];
-  return pairs(plainText(`Step ${account.steps.indexOf(at) + 1}: ${job.name}`), [
-    ["When", text(utc(job.time))],
-    ["Where", text(job.isProduction ? null : "Outside production")],
-    ["Started by", text(job.parent)],
+  return pairs(`Step ${account.steps.indexOf(at) + 1}: ${job.name}`, [
+    ["When", utc(job.time)],
+    ["Where", job.isProduction ? null : "Outside production"],
+    ["Started by", job.parent],
     ...account.graph.edgesTo(at).flatMap((edge) => inputRows(account, edge)),
-    ["It read", text(unshown > 0 ? `${count(unshown, "input")} not shown here` : null)],
-    ["Language model", text(job.promptVersion === null ? null : `Instructions of version ${quoted(job.promptVersion)}`)],
+    ["It read", unshown > 0 ? `${counted(unshown, "input")} not shown here` : null],
+    ["Language model", job.promptVersion === null ? null : `Instructions of version ${quoted(job.promptVersion)}`],
     ["It made", described(quoted(job.dataset, "An unnamed output"), job.outputHash)],
     ...checkRows(account, "That output was checked", job.contents),
     ["Sealed record", link(`/records/${job.id}`, job.id)],

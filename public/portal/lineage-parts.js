@@ -1,8 +1,9 @@
 // The graph and its links, drawn from proven records alone.
 
-import { element } from "../workbench/dom.js";
-import { link, status, table, text } from "../workbench/parts.js";
-import { number, plainText, utc } from "../workbench/text.js";
+import { counted } from "../verifier/caution.js";
+import { element, shape } from "../workbench/dom.js";
+import { link, notice, status, table } from "../workbench/parts.js";
+import { utc } from "../workbench/text.js";
 import { linked, marked } from "./compare.js";
 import { status as statusFact } from "./facts.js";
 
@@ -30,9 +31,6 @@ const [ACROSS, DOWN] = [WIDTH + 24, HEIGHT + 44];
 /** @type {(node: GraphNode) => string} */
 export const nameOf = (node) => node.name ?? "An unnamed input";
 
-/** @type {(n: number, noun: string) => string} */
-export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
-
 /** @type {(words: string, most: number) => string} */
 const cut = (words, most) => ([...words].length > most ? `${[...words].slice(0, most - 1).join("")}…` : words);
 
@@ -43,10 +41,10 @@ const short = (hash) => cut(hash.replace(/^sha256:/, ""), 13);
 const searchFor = (field, value) => (value === "" ? "/lineage" : `/lineage?${new URLSearchParams({ [field]: value })}`);
 
 /** @type {(hash: string) => Node} */
-const hashLink = (hash) => element("a", { class: "hash", href: searchFor("hash", hash) }, plainText(short(hash)));
+const hashLink = (hash) => element("a", { class: "hash", href: searchFor("hash", hash) }, short(hash));
 
-/** @type {(first: Node | null, second: string) => Node} */
-export const twoLines = (first, second) => element("span", {}, first, element("small", {}, plainText(second)));
+/** @type {(first: import("../workbench/dom.js").Child, second: string) => Node} */
+export const twoLines = (first, second) => element("span", {}, first, element("small", {}, second));
 
 /**
  * @param {Graph} graph
@@ -56,18 +54,6 @@ function target({ records, nodes }, at) {
   const { hash } = nodes[at];
   if (at < records.length) return `/records/${records[at].id}${records[at].isJob ? "/lineage" : ""}`;
   return hash === null ? searchFor("parent", nameOf(nodes[at])) : searchFor("hash", hash);
-}
-
-/**
- * @param {string} tag
- * @param {Record<string, string | number>} attributes
- * @param {...(Node | string)} children
- */
-function shapeOf(tag, attributes, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
-  made.append(...children);
-  return made;
 }
 
 /** @type {(node: GraphNode) => number[]} */
@@ -85,8 +71,8 @@ function line({ nodes }, edge) {
     to.row === from.row + 1
       ? `C${x},${y + 24} ${endX},${end - 32} ${endX},${end - 8}`
       : `V${y + 10} H${left - 12} V${end - 16} H${endX}`;
-  const head = shapeOf("path", { class: "head", d: `M${endX},${end} l-4,-7 h8 z` });
-  return shapeOf("g", { class: EDGE_CLASSES[edge.relation] }, shapeOf("path", { d: `M${x},${y} ${way} V${end}` }), head);
+  const head = shape("path", { class: "head", d: `M${endX},${end} l-4,-7 h8 z` });
+  return shape("g", { class: EDGE_CLASSES[edge.relation] }, shape("path", { d: `M${x},${y} ${way} V${end}` }), head);
 }
 
 /**
@@ -99,16 +85,16 @@ function box(graph, at) {
   const badge = record && status(record.result, record.warning);
   let [above, below] = [KIND_WORDS[node.kind], short(node.hash ?? "")];
   if (record) {
-    const usual = node.unshown > 0 ? `${count(node.unshown, "input")} not shown` : utc(record.time);
+    const usual = node.unshown > 0 ? `${counted(node.unshown, "input")} not shown` : utc(record.time);
     const ofJob = graph.isOnlyCandidate(at) ? "a candidate" : usual;
     [above, below] = [`${above} · ${record.isJob ? ofJob : badge?.textContent}`, record.dataset ?? ""];
   }
   /** @type {(name: string, down: number, said: string) => Node} */
-  const words = (name, down, said) => shapeOf("text", { class: name, x: x + 10, y: y + down }, plainText(said));
-  return shapeOf(
+  const words = (name, down, said) => shape("text", { class: name, x: x + 10, y: y + down }, said);
+  return shape(
     "a",
     { class: `node ${node.kind} ${badge?.classList[1] ?? "loose"}${at === 0 ? " focus" : ""}`, href: target(graph, at) },
-    shapeOf("rect", { x, y, width: WIDTH, height: HEIGHT, rx: 6 }),
+    shape("rect", { x, y, width: WIDTH, height: HEIGHT, rx: 6 }),
     words("small", 16, above),
     words("name", 33, cut(nameOf(node), LETTERS)),
     words("small", 49, cut(below, LETTERS + 4)),
@@ -120,8 +106,8 @@ function drawing(graph) {
   const width = Math.max(...graph.nodes.map((it) => corner(it)[0])) + WIDTH + MARGIN;
   const height = Math.max(...graph.nodes.map((it) => corner(it)[1])) + HEIGHT + MARGIN;
   const shapes = [...graph.edges.map((edge) => line(graph, edge)), ...graph.nodes.map((_, at) => box(graph, at))];
-  const frame = { class: "drawing", role: "group", "aria-label": "The graph; the table of links says the same", tabindex: "0" };
-  return element("div", frame, shapeOf("svg", { width, height, viewBox: `0 0 ${width} ${height}` }, ...shapes));
+  const frame = { class: "graph", role: "group", "aria-label": "The graph; the table of links says the same", tabindex: "0" };
+  return element("div", frame, shape("svg", { width, height, viewBox: `0 0 ${width} ${height}` }, ...shapes));
 }
 
 /**
@@ -135,7 +121,7 @@ function linkRow(graph, edge) {
   const supplied = graph.isLate(edge) ? "only later made the same content as was used by" : "is a candidate for having supplied";
   const candidate = content ? supplied : "is a candidate for having started";
   const how = { candidate, started: "started", differs: "made another version of", read_by: `${made}was read by`, checked_by: `${made}was checked by` };
-  return [end(from), text(how[relation]), end(to), content ? twoLines(hashLink(content.hash), content.name ?? "") : text("–")];
+  return [end(from), how[relation], end(to), content ? twoLines(hashLink(content.hash), content.name ?? "") : "–"];
 }
 
 /**
@@ -158,14 +144,11 @@ export function recordFacts({ records }) {
 /** @param {Graph} graph */
 export function graphParts(graph) {
   const { nodes } = graph;
-  const notice = (/** @type {GraphNode} */ it) =>
-    element("div", { class: "notice bad" }, element("strong", {}, plainText(`Break at ${nameOf(it)}.`)), ` ${BREAK}`);
   const edges = graph.edges.toSorted((a, b) => nodes[a.to].row - nodes[b.to].row || nodes[a.to].column - nodes[b.to].column);
   const links = table("Links", ["From", "How", "To", "Content"], edges.map((edge) => linkRow(graph, edge)));
   return [
-    ...nodes.filter((it) => it.kind === "break").map(notice),
-    graph.edges.some((it) => it.relation === "candidate") &&
-      element("div", { class: "notice warn" }, element("strong", {}, "Some jobs are only candidates."), ` ${CANDIDATES}`),
+    ...nodes.filter((it) => it.kind === "break").map((it) => notice("bad", `Break at ${nameOf(it)}.`, BREAK)),
+    graph.edges.some((it) => it.relation === "candidate") && notice("warn", "Some jobs are only candidates.", CANDIDATES),
     element("div", { class: "beside" }, element("section", {}, element("h2", {}, "Graph"), drawing(graph)), links),
   ];
 }

@@ -1,7 +1,7 @@
 // Runs in place of a page's own script, if the page was made by another release than the one that now answers.
 
 import { element } from "../workbench/dom.js";
-import { GLYPHS } from "../workbench/panel.js";
+import { glyph } from "../workbench/panel.js";
 
 const reload = element("button", { type: "button", class: "button" }, "Reload the page");
 reload.addEventListener("click", () => location.reload());
@@ -10,7 +10,7 @@ const cause = "The portal was upgraded after this page was made.";
 const panel = document.getElementById("verification");
 if (panel) {
   panel.replaceChildren(
-    element("span", { class: "glyph", "aria-hidden": "true" }, GLYPHS.unchecked),
+    glyph("unchecked"),
     element("h2", { id: "verdict" }, "Could not be checked"),
     element("p", {}, `${cause} That is no sign of tampering. Until you reload it, what follows is only the server's word.`),
     element("p", {}, reload),

@@ -2,35 +2,31 @@
 
 import { controlLog } from "../verifier/anchor.js";
 import { populationNoun } from "../verifier/derive.js";
+import { isLateItem } from "../verifier/item.js";
 import { Packs } from "../verifier/pack.js";
 import { checkPopulation, readFreeze } from "../verifier/population.js";
 import { checkSignOff, signerCapacity } from "../verifier/sign-off.js";
-import { Steps } from "../verifier/steps.js";
 import { timeOfSecond } from "../verifier/time.js";
 import { checkLog } from "../verifier/trust.js";
 import { Doubt, demand } from "../verifier/verdict.js";
-import { element, fill, only } from "../workbench/dom.js";
+import { fill, only } from "../workbench/dom.js";
 import { signOffCard, signOffVerdict, signOffWords } from "../workbench/pack-parts.js";
-import { showPending, showVerdict } from "../workbench/panel.js";
-import { number, utc } from "../workbench/text.js";
-import { fetchJson, sinceQuery } from "./api.js";
+import { link } from "../workbench/parts.js";
+import { number, sealedBy, utc } from "../workbench/text.js";
 import { compareFacts, pairs } from "./compare.js";
-import { providerKeys, recall, remember } from "./memory.js";
+import { providerKeys, remember } from "./memory.js";
+import { portal, verifyPage } from "./source.js";
 
-const section = document.getElementById("verification");
 // The freeze is the server's word, so the pack is also compared with the newest checkpoint's.
 const subject = {
   control: /^\/controls\/([\w.-]+)\/pack$/.exec(location.pathname)?.[1].toUpperCase() ?? "",
   period: /^\?period=(\d{4}-Q[1-4])$/.exec(location.search)?.[1] ?? "",
-  freeze: section?.dataset.freeze ?? "",
+  freeze: document.getElementById("verification")?.dataset.freeze ?? "",
 };
 
 async function ask() {
-  const { control, period, freeze } = subject;
-  if (!control || !period || !freeze) throw new Doubt("unchecked", "this address names no pack");
-  const trust = recall();
-  const wanted = { period, freeze, ...sinceQuery(trust.held, controlLog(control)) };
-  return { trust, reply: await fetchJson(`/api/v1/controls/${control}/population/proof`, wanted) };
+  if (Object.values(subject).includes("")) throw new Doubt("unchecked", "this address names no pack");
+  return portal.population(subject);
 }
 
 /**
@@ -59,7 +55,7 @@ function packFacts(it, pack) {
     ...pairs("Coverage", [
       [populationNoun(it) === "event" ? "Events" : "Slots due", number(it.items.length)],
       ["With a run", number(it.items.length - count("missed"))],
-      ["Of those, late", number(it.items.filter((item) => item.timing !== null && item.timing !== "on_time").length)],
+      ["Of those, late", number(it.items.filter(isLateItem).length)],
       ["Missed", number(count("missed"))],
       ["Not yet due", number(it.not_yet_due)],
     ]),
@@ -73,7 +69,7 @@ function packFacts(it, pack) {
     ...pairs("This pack", [
       ["From", utc(timeOfSecond(it.window.start))],
       ["Until", utc(timeOfSecond(it.window.end))],
-      ["Complete as sealed by", `${utc(it.sealed_by)}${it.provisional ? " (provisional)" : ""}`],
+      ["Complete as sealed by", sealedBy(it)],
       ["Entries covered", number(pack.entries.length)],
       ["Digest", pack.digest],
     ]),
@@ -98,48 +94,25 @@ function comparePage({ population, pack, signed }, step) {
   return cards;
 }
 
-/**
- * @param {Element} panel
- * @param {boolean} isPinned
- */
-function showProven(panel, isPinned) {
-  const meaning = element(
-    "p",
-    {},
-    "That holds for the coverage, the results and the digest. Each sign-off has a verdict of its own, below. ",
-    !isPinned && element("a", { href: "/trust" }, "Pin the company's key"),
-    !isPinned && " to rule out that the portal made up a key of its own.",
-  );
-  panel.querySelector("p")?.replaceWith(meaning);
-  panel.append(element("details", { class: "folded" }, element("summary", {}, "How it was checked"), panel.querySelector("ol")));
-}
-
-/** @param {Element} panel */
-async function verifyPage(panel) {
-  showPending(panel);
-  const steps = new Steps();
+verifyPage(async (panel) => {
+  const { steps } = panel;
   const anchored = await checkLog(steps, ask(), controlLog(subject.control));
   const population = await checkPopulation(steps, anchored, subject);
   const proven = await steps.run("pack", "Is this the pack as it stands?", population, provePack);
   const cards = await steps.run("page", "Does this page show what was sealed?", proven, comparePage);
 
-  const holds = () => steps.state === "verified" || steps.state === "unpinned";
-  if (anchored?.extended && proven && cards && holds()) {
+  if (anchored?.extended && proven && cards && steps.holds) {
     const [log, extended, isPinned] = [anchored.log, anchored.extended, steps.state === "verified"];
     const keys = await steps.run("memory", "Is today's checkpoint remembered?", log, () => (remember(log, extended), providerKeys()));
     if (keys) steps.list.pop();
     const checked = await Promise.all(proven.signed.map((it) => checkSignOff(proven.packs, log.catalog, it, keys ?? [])));
-    checked.forEach((it, at) => cards[at].append(signOffVerdict(it, isPinned, element("a", { href: "/trust" }, "Pin the provider's key"))));
+    checked.forEach((it, at) => cards[at].append(signOffVerdict(it, isPinned, link(panel.links.trust, "Pin the provider's key"))));
     const failed = checked.flatMap((it) => it.steps.list).find((step) => step.state === "failed");
     await (failed && steps.run("sign-offs", "Is each sign-off sound?", failed, ({ note }) => demand(false, `a sign-off is not: ${note}`)));
   }
-  showVerdict(panel, steps, "pack");
-  if (holds()) showProven(panel, steps.state === "verified");
-  if (holds() && location.hash === "#sign-offs") only("sign-offs")?.scrollIntoView();
-  if (!holds()) panel.scrollIntoView({ block: "nearest" });
-}
-
-if (section) verifyPage(section);
-
-// A page that the Back button restores was judged before the reader pinned or pasted anything since.
-addEventListener("pageshow", (event) => event.persisted && location.reload());
+  panel.showVerdict("pack");
+  if (!steps.holds) return panel.section.scrollIntoView({ block: "nearest" });
+  panel.explain("That holds for the coverage, the results and the digest. Each sign-off has a verdict of its own, below.");
+  panel.foldSteps();
+  if (location.hash === "#sign-offs") only("sign-offs")?.scrollIntoView();
+});

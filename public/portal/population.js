@@ -1,7 +1,7 @@
 // The population's page. Its filter, its page of rows and its marked row live in the address.
 
 import { showPopulation } from "../workbench/population.js";
-import { portal } from "./source.js";
+import { portal, verifyPage } from "./source.js";
 
 /**
  * The address is what the reader asked for; the HTML is only what the server answered.
@@ -48,9 +48,8 @@ function followAddress(panel, list) {
   });
 }
 
-const verdict = document.getElementById("verification");
-if (verdict) {
-  const list = await showPopulation(verdict, portal, subjectOf(location));
-  if (list) followAddress(verdict, list);
-  else verdict.scrollIntoView({ block: "nearest" });
-}
+verifyPage(async (panel) => {
+  const list = await showPopulation(panel, portal, subjectOf(location));
+  if (list) followAddress(panel.section, list);
+  else panel.section.scrollIntoView({ block: "nearest" });
+});

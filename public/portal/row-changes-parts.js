@@ -4,7 +4,7 @@ import { counted } from "../verifier/caution.js";
 import { BREAKS } from "../verifier/late-changes.js";
 import { changeId, rowAsOf, valueIn } from "../verifier/row-changes.js";
 import { element } from "../workbench/dom.js";
-import { code, link, pairs, status, table, text } from "../workbench/parts.js";
+import { code, link, notice, pairs, status, table } from "../workbench/parts.js";
 import { number, plainText, tally, utc } from "../workbench/text.js";
 import { PAGE, addressOfPage, addressWith, asked, isAskedRow, isUpTo, keyText, seed, timeAsked, unpadded } from "./row-changes-query.js";
 
@@ -29,21 +29,18 @@ const muted = (words) => element("span", { class: "muted" }, words);
 /** @type {(time: string) => string} */
 const exactTime = (time) => utc(time.replace(/\.0+Z$|(\.\d*[1-9])0*Z$/, "$1Z"));
 
-/** @type {(tone: string, title: string, ...rest: import("../workbench/dom.js").Child[]) => HTMLElement} */
-const notice = (tone, title, ...rest) => element("div", { class: `notice ${tone}` }, element("strong", {}, title), " ", ...rest);
-
 /** @param {Value | undefined} value */
 function shown(value) {
   if (value === undefined) return muted("not given");
   if (value === null || value === "") return element("span", { class: "tag" }, value === null ? "NULL" : "empty text");
-  if (typeof value === "string") return element("code", {}, plainText(value));
+  if (typeof value === "string") return element("code", {}, value);
   return element("span", { class: "tag", title: value.masked }, `masked ${value.masked.slice(0, 8)}`);
 }
 
 /** @type {(key: Value[]) => string} */
 const keyWords = (key) => key.map((part) => (typeof part === "string" ? part : `masked ${part?.masked.slice(0, 8)}`)).join(", ");
 
-/** @type {(table: string, key: Value[]) => import("../workbench/parts.js").Cell} */
+/** @type {(table: string, key: Value[]) => Node | string} */
 const rowLink = (name, key) => link(addressWith({ table: name, key: keyText(key) }), keyWords(key));
 
 /**
@@ -76,7 +73,7 @@ function difference({ op, key, before, after }) {
     const differs = before !== null && now !== undefined && JSON.stringify(old) !== JSON.stringify(now);
     if (before && after && !differs && !asked("key")) return [];
     const values = differs ? [element("del", {}, shown(old)), " → ", element("ins", {}, shown(now))] : [shown(now === undefined ? old : now)];
-    return [element("div", { class: differs ? "differs" : null }, element("dt", {}, plainText(name)), element("dd", {}, ...values))];
+    return [element("div", { class: differs ? "differs" : null }, element("dt", {}, name), element("dd", {}, ...values))];
   });
   const remark = op === "update" && !before ? "The source gave no before-image." : fields.length === 0 && "No field differs.";
   return element("div", {}, fields.length > 0 && element("dl", { class: "row-fields" }, ...fields), remark && muted(remark));
@@ -94,9 +91,9 @@ function changeCells(change, selection) {
   const found = findings.get(changeId(control, change)) ?? [];
   return [
     element("div", {}, element("span", { class: "unbroken" }, exactTime(time)), small(link(`/controls/${control}/runs/${change.entry}`, seq))),
-    element("div", {}, key.length > 0 && rowLink(change.table, key), old_key && small("was ", rowLink(change.table, old_key)), small(plainText(change.table))),
+    element("div", {}, key.length > 0 && rowLink(change.table, key), old_key && small("was ", rowLink(change.table, old_key)), small(change.table)),
     element("div", {}, OPERATIONS[op], transaction !== null && small(link(addressWith({ transaction }), `Transaction ${unpadded(transaction)}`))),
-    user === null ? muted("User not supplied by the source") : typeof user === "string" ? text(user) : shown(user),
+    user === null ? muted("User not supplied by the source") : typeof user === "string" ? user : shown(user),
     element("div", {}, ...found.map((it) => findingLine(it, change, selection)), difference(change)),
   ];
 }
@@ -111,7 +108,7 @@ function asOfParts({ kept }) {
   return [...(limit ? tables : [])].map((name) => {
     const { image, by, next } = rowAsOf(kept.filter((change) => change.table === name), isAskedRow, (time) => isUpTo(time, limit));
     const inferred = !by && next?.before && isAskedRow(next.old_key ?? next.key) ? next.before : null;
-    const part = pairs(`The row of ${plainText(name)} as of ${plainText(asked("as_of"))} UTC`, [...(image ?? inferred ?? [])].map(([column, it]) => [column, shown(it)]));
+    const part = pairs(`The row of ${name} as of ${asked("as_of")} UTC`, [...(image ?? inferred ?? [])].map(([column, it]) => [column, shown(it)]));
     part.querySelector(".empty")?.remove();
     const basis = by
       ? `${image ? "As last recorded" : "The row did not exist under this key, following the change"} at ${exactTime(by.time)}.`
@@ -159,14 +156,14 @@ export function rowChangeParts(selection, batches) {
       : asked("transaction")
         ? `${counted(matching, "change")} of transaction ${plainText(asked("transaction"))}`
         : `${matching < total ? `${number(matching)} of ` : ""}${counted(total, "change")}`;
-  const rows = changes.map((change, at) => [...(seed ? [text(String(at + 1))] : []), ...changeCells(change, selection)]);
+  const rows = changes.map((change, at) => [...(seed ? [String(at + 1)] : []), ...changeCells(change, selection)]);
   const list = table(title, [...(seed ? ["#Drawn"] : []), "Time and change_seq", "Row", "Operation", "User", "Fields"], rows);
   list.classList.add("row-list");
   const pages = [
     skipped > 0 && element("a", { class: "button quiet", href: addressOfPage(0) }, "First page"),
     hasMore && element("a", { class: "button quiet", rel: "next", href: addressOfPage(skipped + PAGE) }, "Next page"),
   ];
-  const batchRows = batches.map(({ run: { index, body } }) => [link(`/controls/${control}/runs/${index}`, utc(body.time)), status(body.result, false), text(tally(body.counts))]);
+  const batchRows = batches.map(({ run: { index, body } }) => [link(`/controls/${control}/runs/${index}`, utc(body.time)), status(body.result, false), tally(body.counts)]);
   return [
     ...outcome(selection, batches),
     ...(asked("key") ? asOfParts(selection) : []),

@@ -3,8 +3,9 @@
 import { controlLog } from "../verifier/anchor.js";
 import { aText, byNumber, listOf, matching, objectOf, optional, orNull } from "../verifier/shape.js";
 import { Doubt, demand } from "../verifier/verdict.js";
-import { fetchJson, sinceQuery } from "./api.js";
-import { recall, remember } from "./memory.js";
+import { Panel } from "../workbench/panel.js";
+import { askProof, fetchJson } from "./api.js";
+import { remember } from "./memory.js";
 
 /** @typedef {import("../workbench/source.js").Source} Source */
 
@@ -57,6 +58,7 @@ function storedTicks({ id, follows }) {
 
 /** @type {import("../workbench/source.js").Links} */
 const links = {
+  trust: "/trust",
   run: ({ control_id }, entry) => `/controls/${control_id}/runs/${entry}`,
   record: (id) => `/records/${encodeURIComponent(id)}`,
   attachment: ({ control_id }, entry) => `/api/v1/controls/${control_id}/follow-ups/${entry}/attachment`,
@@ -69,9 +71,7 @@ const links = {
 export const portal = {
   async population({ control, period, freeze }) {
     if (!control || !period || !freeze) throw new Doubt("unchecked", "this address names no frozen population");
-    const trust = recall();
-    const query = { period, freeze, ...sinceQuery(trust.held, controlLog(control)) };
-    return { trust, reply: await fetchJson(`/api/v1/controls/${control}/population/proof`, query) };
+    return askProof(`/api/v1/controls/${control}/population/proof`, controlLog(control), { period, freeze });
   },
   async sample(id) {
     const proof = await fetchSampleProof(id, "");
@@ -82,5 +82,13 @@ export const portal = {
   links,
 };
 
-// A page that the Back button restores was judged before the reader pinned or pasted anything since.
-addEventListener("pageshow", (event) => event.persisted && location.reload());
+/**
+ * Runs the page's checks, if the server gave it a place for their verdict.
+ * @param {(panel: Panel) => Promise<void>} verify
+ */
+export function verifyPage(verify) {
+  const section = document.getElementById("verification");
+  if (section) verify(new Panel(section, links));
+  // A page that the Back button restores was judged before the reader pinned or pasted anything since.
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
+}

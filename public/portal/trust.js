@@ -7,7 +7,8 @@ import { readFingerprint } from "../verifier/keys.js";
 import { verifyPin } from "../verifier/trust.js";
 import { Doubt, asDoubt } from "../verifier/verdict.js";
 import { element } from "../workbench/dom.js";
-import { GLYPHS } from "../workbench/panel.js";
+import { glyph } from "../workbench/panel.js";
+import { section } from "../workbench/parts.js";
 import { number, plainText, sentence } from "../workbench/text.js";
 import { forget, forgetEverything, hold, providerKeys, recall, setPin, setProviderKey } from "./memory.js";
 import { checkHeld, fetchCatalog } from "./trust-check.js";
@@ -25,8 +26,7 @@ function outcome(check) {
   const line = element("p", { class: "outcome", "data-state": "pending" }, "Checking…");
   /** @type {(found: [State, string]) => void} */
   const show = ([state, words]) => {
-    const glyph = element("span", { class: "glyph", "aria-hidden": "true" }, GLYPHS[state]);
-    line.replaceChildren(glyph, element("span", {}, LEADS[state] + sentence(words)));
+    line.replaceChildren(glyph(state), element("span", {}, LEADS[state] + sentence(words)));
     line.dataset.state = state;
   };
   check().then(show, (error) => show([asDoubt(error).state, asDoubt(error).message]));
@@ -172,29 +172,28 @@ function refresh() {
 }
 
 /** @type {(heading: string, why: string, ...parts: Node[]) => Node} */
-const section = (heading, why, ...parts) =>
-  element("section", { class: "panel" }, element("h2", {}, heading), element("p", { class: "muted" }, why), ...parts);
+const topic = (heading, why, ...parts) => section(heading, element("p", { class: "muted" }, why), ...parts);
 
 document.getElementById("trust")?.replaceChildren(
-  section(
+  topic(
     "Pin the company's key",
     "Get the key's fingerprint by another way than this portal, such as the engagement letter or a call to the " +
       "company. Your browser then refuses evidence that any other key sealed.",
     pinned,
     textForm({ id: "pin", label: "Fingerprint, or public key (PEM)", action: "Pin this key", rows: "2" }, pinKey),
   ),
-  section(
+  topic(
     "Paste a checkpoint from elsewhere",
     "A checkpoint is four signed lines that fix what the archive held at one time. One from the audit committee's " +
       "minutes or last year's file shows whether the company has rewritten anything since.",
     textForm({ id: "paste", label: "Checkpoint", action: "Check and keep", rows: "5" }, pasteCheckpoint),
   ),
-  section(
+  topic(
     "Checkpoints in this browser",
     "Every run and record that you open is checked against these. They are kept in this browser only.",
     holdings,
   ),
-  section(
+  topic(
     "Pin the sign-on provider's keys",
     "An owner's sign-off holds a token from the company's sign-on provider. Get the provider's keys from the provider " +
       "itself (its JWKS address), never from this portal. Providers replace their keys, so keep a copy each quarter.",

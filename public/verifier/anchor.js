@@ -3,16 +3,13 @@
 import { lastPin, signerOf, verifyCatalog } from "./catalog.js";
 import { aCheckpoint } from "./checkpoint.js";
 import { someLeaves } from "./entry.js";
-import { verifyHeadOpening } from "./heads.js";
+import { aHeadOpening, verifyHeadOpening } from "./heads.js";
 import { sameHead, verifyConsistencyProof } from "./merkle.js";
-import { aCount, aDigest, aText, byNumber, listOf, objectOf, orNull } from "./shape.js";
+import { aDigest, byNumber, listOf, objectOf } from "./shape.js";
 import { demand } from "./verdict.js";
 
-const aPin = objectOf({
-  pinned: orNull(objectOf({ log: aText, size: aCount, root: aDigest, salt: aDigest })),
-  siblings: listOf(aDigest),
-  consistency: listOf(aDigest),
-});
+/** @type {import("./shape.js").Shape<ReturnType<typeof aHeadOpening> & {consistency: string[]}>} */
+const aPin = (value, where) => ({ ...aHeadOpening(value, where), ...objectOf({ consistency: listOf(aDigest) })(value, where) });
 
 const anAnchor = objectOf({
   catalog_checkpoint: aCheckpoint,

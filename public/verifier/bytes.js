@@ -36,6 +36,14 @@ export function utf8Into(text, room) {
   return written;
 }
 
+/**
+ * Other letters stay, or the Kelvin sign could pass for a k.
+ * @param {string} text
+ */
+export function asciiLower(text) {
+  return text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+}
+
 /** @param {Bytes} bytes */
 export function toHex(bytes) {
   let hex = "";
@@ -43,20 +51,11 @@ export function toHex(bytes) {
   return hex;
 }
 
-/**
- * @param {string} hex
- * @param {number} at
- */
-function digitAt(hex, at) {
-  const code = hex.charCodeAt(at);
-  return code < 0x61 ? code - 0x30 : code - 0x61 + 10;
-}
-
 /** @param {string} hex */
 export function fromHex(hex) {
   demand(hex.length % 2 === 0 && !/[^0-9a-f]/.test(hex), "a digest is malformed");
   const bytes = new Uint8Array(hex.length / 2);
-  for (let at = 0; at < bytes.length; at++) bytes[at] = 16 * digitAt(hex, 2 * at) + digitAt(hex, 2 * at + 1);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = parseInt(hex.slice(2 * at, 2 * at + 2), 16);
   return bytes;
 }
 

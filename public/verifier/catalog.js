@@ -25,8 +25,6 @@ const KEYS = {
   shape: objectOf({ records: aText, logs: aSigningKey, trail: aSigningKey, rotation: optional(aRotation) }),
 };
 
-/** @typedef {import("./keys.js").PublicKey} CatalogKey */
-
 /**
  * What a verified catalog says. Each list is in the order of sealing.
  * @typedef {object} Catalog
@@ -35,7 +33,7 @@ const KEYS = {
  * @property {string[]} dates When each entry was sealed.
  * @property {string} archive The start of every log's origin.
  * @property {({index: number} & ReturnType<typeof SETTINGS.shape>)[]} settings
- * @property {{index: number, logs: CatalogKey, trail: CatalogKey}[]} keys
+ * @property {{index: number, logs: import("./keys.js").PublicKey, trail: import("./keys.js").PublicKey}[]} keys
  * @property {Map<number, ReturnType<typeof HEADS.shape> | null>} pins Entries that pin heads; `null` where not opened.
  */
 
@@ -112,7 +110,13 @@ export function lastPin(catalog, size) {
 }
 
 /**
- * Which key for that log's purpose signed this checkpoint, and the index of the rotation that retired it, if one did.
+ * The fiscal calendar when the catalog had `size` entries.
+ * @type {(catalog: Catalog, size: number) => import("./period.js").FiscalCalendar}
+ */
+export const fiscalAt = ({ settings }, size) => (settings.findLast(({ index }) => index < size) ?? settings[0]).fiscal;
+
+/**
+ * Fails unless a key for that log's purpose signed this checkpoint. Gives the rotation that retired it, if one did.
  * @param {Catalog} catalog
  * @param {string} log
  * @param {import("./checkpoint.js").Checkpoint} checkpoint
@@ -122,5 +126,5 @@ export async function signerOf(catalog, log, checkpoint) {
   const keys = catalog.keys.map((it) => (log.startsWith("trail/") ? it.trail : it.logs));
   const last = (await Promise.all(keys.map((key) => isSignedBy(checkpoint, key)))).lastIndexOf(true);
   demand(last >= 0, "the checkpoint is not signed by a key that the catalog lists");
-  return { key: keys[last], retiredBy: catalog.keys.at(last + 1)?.index };
+  return { retiredBy: catalog.keys.at(last + 1)?.index };
 }

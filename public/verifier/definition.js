@@ -1,6 +1,6 @@
 // What a population rests on besides runs: the control's definitions, delegations, follow-ups, and the runs' rule sets.
 
-import { sha256 } from "./bytes.js";
+import { asciiLower, sha256 } from "./bytes.js";
 import { aCount, aDigest, aFlag, aText, aTime, anId, anyObject } from "./shape.js";
 import { listOf, matching, objectOf, optional, readJson } from "./shape.js";
 import { demand } from "./verdict.js";
@@ -129,7 +129,7 @@ export function slotMinutes({ frequency }) {
  * @param {string} candidate
  */
 export function globMatches(pattern, candidate) {
-  const [glob, text] = [pattern, candidate].map((it) => [...it.replace(/[A-Z]/g, (char) => char.toLowerCase())]);
+  const [glob, text] = [pattern, candidate].map((it) => [...asciiLower(it)]);
   let [g, t, afterStar, from] = [0, 0, -1, 0];
   while (t < text.length) {
     if (glob[g] === "*") [g, afterStar, from] = [g + 1, g + 1, t];

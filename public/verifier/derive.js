@@ -12,7 +12,7 @@ const MAX_SLOTS = 1_100_000;
 
 /**
  * A run that names no environment counts as production.
- * @param {import("./run.js").Run} run
+ * @param {{environment: string | null}} run
  */
 export function isProductionRun({ environment }) {
   return environment === null || /^(production|prod|prd)$/i.test(environment);
@@ -56,8 +56,7 @@ export function derivePopulation(context, schedule, window, concerning, frozenSi
   for (const slot of schedule.slots(window)) {
     if (slots.push(slot) > MAX_SLOTS) throw new Doubt("unchecked", "the period has too many slots; choose a shorter one");
   }
-  // A slot that started in the period before keeps its runs.
-  const ours = { start: schedule.slotAcross(window.start)?.end ?? window.start, end: schedule.reach(window).end };
+  const ours = schedule.own(window);
   const runs = concerning.filter((run) => spanHolds(ours, secondOf(slotTime(run.body))));
 
   const filled = slots.map(() => /** @type {RunEntry[]} */ ([]));

@@ -1,6 +1,7 @@
 // Repeats a draw: items are ranked by SHA-256(seed + "\n" + item id). It is the twin of crates/evidence/src/draw.rs.
 
 import { sha256 } from "./bytes.js";
+import { groupBy } from "./groups.js";
 import { aCount, aText, aTime, anId, listOf, objectOf, oneOf, optional, readJson } from "./shape.js";
 import { demand } from "./verdict.js";
 
@@ -93,13 +94,8 @@ function isBlankText(text) {
  */
 async function rankedStrata({ method, seed }, items) {
   const ranked = await Promise.all(items.map(async (item) => ({ item, rank: await sha256(`${seed}\n${item.id}`) })));
-  /** @type {Map<string, Item[]>} */
-  const strata = new Map();
-  for (const { item } of ranked.sort((a, b) => (a.rank < b.rank ? -1 : Number(a.rank > b.rank)))) {
-    const name = method === "by_month" ? item.month : method === "by_rule_version" ? item.rule_version : "";
-    if (!strata.has(name)) strata.set(name, []);
-    strata.get(name)?.push(item);
-  }
+  const inOrder = ranked.sort((a, b) => (a.rank < b.rank ? -1 : Number(a.rank > b.rank))).map(({ item }) => item);
+  const strata = groupBy(inOrder, (item) => (method === "by_month" ? item.month : method === "by_rule_version" ? item.rule_version : ""));
   return [...strata].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, stratum]) => stratum);
 }
 

@@ -41,7 +41,7 @@ export const someLeaves = objectOf({ leaves: listOf(orNull(aText)), opened: byNu
 /**
  * A body with its place in a log.
  * @template T
- * @typedef {{index: number, sealedAt: string, leaf: Leaf, body: T}} Sealed
+ * @typedef {{index: number, sealedAt: string, body: T}} Sealed
  */
 
 /**

@@ -1,21 +1,10 @@
 // A record that another emitter wrote, read into the shape of our own. It mirrors crates/evidence/src/existing.
 
-import { aText, aTime, anyObject, readJson } from "./shape.js";
+import { aText, aTime, anyObject, hasMembers, readJson, textOrNull } from "./shape.js";
 import { demand } from "./verdict.js";
 
 /** The most by which a record of an adopted run may be later than the run's first, in seconds. */
 export const RUN_SPAN = 30 * 60;
-
-/** @type {(value: unknown) => string | null} */
-const textOrNull = (value) => (typeof value === "string" ? value : null);
-
-/**
- * @param {unknown} value
- * @returns {value is Record<string, unknown>}
- */
-function hasMembers(value) {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
 
 /** @type {(value: unknown) => Record<string, unknown>} */
 const partOf = (value) => (hasMembers(value) ? value : {});

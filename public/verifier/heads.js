@@ -5,19 +5,21 @@
 
 import { fromHex, sha256 } from "./bytes.js";
 import { leafHash, nodeHash } from "./merkle.js";
+import { aCount, aDigest, aText, listOf, objectOf, orNull } from "./shape.js";
 
 const HEADS_DEPTH = 64;
 const EMPTY_SUBTREE = "0".repeat(64);
 
-/**
- * @typedef {object} HeadOpening
- * @property {{log: string, size: number, root: string, salt: string} | null} pinned `null` if the log did not exist.
- * @property {string[]} siblings From the root down. Those left off at the end are empty.
- */
+export const aHeadOpening = objectOf({
+  /** `null` if the log did not exist. */
+  pinned: orNull(objectOf({ log: aText, size: aCount, root: aDigest, salt: aDigest })),
+  /** From the root down. Those left off at the end are empty. */
+  siblings: listOf(aDigest),
+});
 
 /**
  * Whether the tree with this root holds, at the log's place, what the opening says.
- * @param {HeadOpening} opening
+ * @param {ReturnType<typeof aHeadOpening>} opening
  * @param {string} log
  * @param {string} root
  */

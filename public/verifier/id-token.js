@@ -1,6 +1,6 @@
 // A provider's ID token as a sign-off keeps it: a JWS in compact form (RFC 7515), and the key that signed it.
 
-import { fromBase64, fromHex, sha256, utf8, webCrypto } from "./bytes.js";
+import { asciiLower, fromBase64, fromHex, sha256, utf8, webCrypto } from "./bytes.js";
 import { aText, anyObject, objectOf, oneOf } from "./shape.js";
 import { Doubt, demand } from "./verdict.js";
 
@@ -108,12 +108,4 @@ export async function openIdToken(token, key) {
   demand(typeof iat === "number", "the ID token has no iat");
   const authTime = typeof auth_time === "number" ? Math.trunc(auth_time) : null;
   return { issuer: iss, subject: sub, email: asciiLower(email), nonce, issuedAt: Math.trunc(iat), authTime };
-}
-
-/**
- * Other letters stay, or the Kelvin sign could pass for a k.
- * @param {string} text
- */
-export function asciiLower(text) {
-  return text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 }

@@ -1,7 +1,7 @@
 // One item of a population: a slot, or for a per-event control a run.
 
 import { globMatches } from "./definition.js";
-import { slotTime } from "./run.js";
+import { onlyWarns, slotTime } from "./run.js";
 import { DAY_SECONDS, dateOfDay, secondOf, timeOfSecond } from "./time.js";
 
 const DEFAULT_FOLLOW_UP_DAYS = 5;
@@ -12,8 +12,6 @@ const STANDS_DAYS = 14;
 const RESULT_ORDER = /** @type {const} */ (["pass", "exception", "fail"]);
 const TIMING_ORDER = /** @type {const} */ (["on_time", "sealed_late", "adopted", "started_late"]);
 
-export const ITEM_STATUSES = /** @type {const} */ (["pass", "fail", "exception", "incomplete", "missed"]);
-
 /** @typedef {import("./entry.js").Sealed<import("./run.js").Run>} SealedRun */
 /** @typedef {import("./entry.js").Sealed<import("./definition.js").FollowUp>} SealedFollowUp */
 /** @typedef {Map<string, import("./definition.js").RuleSet>} RuleSets By their digests. */
@@ -21,7 +19,7 @@ export const ITEM_STATUSES = /** @type {const} */ (["pass", "fail", "exception",
 /**
  * @typedef {object} Item
  * @property {string} id
- * @property {typeof ITEM_STATUSES[number]} status
+ * @property {typeof RESULT_ORDER[number] | "incomplete" | "missed"} status
  * @property {string} start
  * @property {string} end
  * @property {string} deadline
@@ -78,9 +76,9 @@ function timingOfRuns(groups, deadline) {
  * @param {Item["missing"]} missing
  */
 function failureOfRuns(runs, missing) {
-  const failed = runs.flatMap(({ result, counts, failing }) => {
-    const kind = result === "fail" && counts.fail === 0 && counts.exception === 0 ? "warn" : result;
-    return result === "pass" ? [] : [`${kind} ${failing?.slice(0, 16) ?? "-"}`];
+  const failed = runs.flatMap((run) => {
+    const kind = run.result === "fail" && onlyWarns(run) ? "warn" : run.result;
+    return kind === "pass" ? [] : [`${kind} ${run.failing?.slice(0, 16) ?? "-"}`];
   });
   const gaps = missing.map(({ source, check, column }) => {
     const given = Object.entries({ source, check, column }).filter(([, glob]) => glob !== undefined);
@@ -122,7 +120,7 @@ export function slotItem({ control, sealedBy, followUps, ruleSets }, slot, runs)
   );
   const result = RESULT_ORDER.findLast((it) => bodies.some((run) => run.result === it)) ?? null;
   const status = result === null ? "missed" : missing.length > 0 ? "incomplete" : result;
-  const warning = status === "fail" && bodies.every(({ counts }) => counts.fail === 0 && counts.exception === 0);
+  const warning = status === "fail" && bodies.every(onlyWarns);
   const ofSources = [...new Set(bodies.map((run) => run.source))].map((it) => runs.filter((run) => run.body.source === it));
   const ofRequirements = definition.requires.map((it) => runs.filter((run) => meetsRequirement(it, run.body, ruleSets)));
   const isHashed = (/** @type {import("./run.js").Run} */ { counts, inputs_hashed }) =>

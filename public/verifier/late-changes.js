@@ -1,5 +1,6 @@
 // A break is sealed as its batch found it. A batch that came later may hold the change that was missing.
 
+import { groupBy } from "./groups.js";
 import { valueIn } from "./row-changes.js";
 
 /** @typedef {import("./row-changes.js").Change} Change */
@@ -34,10 +35,8 @@ export class LateChanges {
     /** Each finding once, with the last batch that made it. @type {Break[]} */
     this.found = [...new Map(all.map((it) => [named(it.finding), it])).values()];
     for (const { finding, entry } of all) if (finding.kind === "late") this.#late.add(named(entry, finding.table, finding.seq));
-    for (const it of this.found.filter(({ finding }) => this.#late.size > 0 && BREAKS.includes(finding.kind))) {
-      const rows = this.#breaks.get(it.finding.table) ?? new Map();
-      this.#breaks.set(it.finding.table, rows.set(named(it.finding.key), [...(rows.get(named(it.finding.key)) ?? []), it]));
-    }
+    const breaks = this.found.filter(({ finding }) => this.#late.size > 0 && BREAKS.includes(finding.kind));
+    for (const [table, own] of groupBy(breaks, (it) => it.finding.table)) this.#breaks.set(table, groupBy(own, (it) => named(it.finding.key)));
   }
 
   /** @param {(Change & {entry: number})[]} changes One chunk's, in the order of the log. */

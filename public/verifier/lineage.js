@@ -1,6 +1,8 @@
 // The graph of some proven records. It takes the steps of crates/evidence/src/lineage/.
 
+import { isProductionRun } from "./derive.js";
 import { isWarning } from "./run.js";
+import { textOrNull } from "./shape.js";
 
 /** @typedef {{name: string | null, hash: string}} Input */
 /** @typedef {ReturnType<typeof activityOf>} Activity */
@@ -12,9 +14,6 @@ import { isWarning } from "./run.js";
 /** In the order in which a row shows them. */
 const KINDS = ["job", "source", "break", "parent", "check"];
 
-/** @type {(value: unknown) => string | null} */
-const text = (value) => (typeof value === "string" ? value : null);
-
 /**
  * @param {import("./run.js").EvidenceRecord} record
  * @param {number} traced For how many inputs, from the first on, the server says that it looked for a maker.
@@ -24,11 +23,11 @@ export function activityOf(record, traced) {
   const envelope = isJob ? record.observed_values : {};
   /** @type {Input[]} */
   const inputs = (Array.isArray(envelope.inputs) ? envelope.inputs : [])
-    .filter((it) => text(it?.hash) !== null)
-    .map((it) => ({ name: text(it.name), hash: it.hash }));
+    .filter((it) => textOrNull(it?.hash) !== null)
+    .map((it) => ({ name: textOrNull(it.name), hash: it.hash }));
   const { input_hash, file_hash, dataset_fqn } = record.input_state;
-  const contents = isJob ? [text(envelope.output_hash), text(envelope.file_hash)] : [input_hash, file_hash];
-  const isProduction = /^(production|prod|prd)$/i.test(record.engine.environment ?? "production");
+  const contents = isJob ? [textOrNull(envelope.output_hash), textOrNull(envelope.file_hash)] : [input_hash, file_hash];
+  const isProduction = isProductionRun(record.engine);
   return {
     id: record.evidence_id,
     control: record.control_id,
@@ -36,15 +35,15 @@ export function activityOf(record, traced) {
     isProduction,
     environment: isProduction ? null : record.engine.environment?.toLowerCase(),
     isJob,
-    name: isJob ? (text(envelope.job_id) ?? record.engine.source) : record.rule.name,
+    name: isJob ? (textOrNull(envelope.job_id) ?? record.engine.source) : record.rule.name,
     dataset: dataset_fqn,
     result: record.result,
     warning: isWarning(record),
     contents: contents.filter((it) => it !== null),
-    runId: text(envelope.run_id),
-    outputHash: text(envelope.output_hash),
-    promptVersion: text(envelope.prompt_version),
-    parent: text(envelope.parent_invocation),
+    runId: textOrNull(envelope.run_id),
+    outputHash: textOrNull(envelope.output_hash),
+    promptVersion: textOrNull(envelope.prompt_version),
+    parent: textOrNull(envelope.parent_invocation),
     inputs,
     traced,
   };

@@ -3,6 +3,7 @@
 import { sha256 } from "./bytes.js";
 import { DEFINITION, DELEGATION, FOLLOW_UP } from "./definition.js";
 import { derivePopulation } from "./derive.js";
+import { anOpening } from "./entry.js";
 import { aProviderKey } from "./id-token.js";
 import { RUN } from "./run.js";
 import { Schedule } from "./schedule.js";
@@ -36,7 +37,7 @@ const aSignOff = objectOf({
   control_id: anId,
   from: aTime,
   to: aTime,
-  statement: objectOf({ salt: aDigest, body: aText }),
+  statement: anOpening,
   authentication: anAuthentication,
 });
 
@@ -89,8 +90,8 @@ export class Packs {
    */
   async pack(period, times, size) {
     const [schedule, window] = [this.schedule(size), { start: secondOf(times.start), end: secondOf(times.end) }];
-    // A slot that started in the quarter before keeps its runs.
-    const [start, end] = [schedule.slotAcross(window.start)?.end ?? window.start, schedule.reach(window).end].map(timeOfSecond);
+    const own = schedule.own(window);
+    const [start, end] = [own.start, own.end].map(timeOfSecond);
     const terms = schedule.terms.filter((it) => it.starts.start < window.end && window.start < it.replacedAt);
     const entries = this.leaves.slice(0, size).flatMap(({ kind, from, to }, index) => {
       if (from === null) return terms.some((it) => it.definition.index === index) ? [index] : [];
@@ -107,7 +108,7 @@ export class Packs {
   async asSigned({ statement, sealedAt }) {
     const [{ open, reach, ruleSets }, size] = [this.population, Number(statement.freeze.split(".")[0])];
     const [schedule, window] = [this.schedule(size), { start: secondOf(statement.window.start), end: secondOf(statement.window.end) }];
-    const ours = { start: schedule.slotAcross(window.start)?.end ?? window.start, end: schedule.reach(window).end };
+    const ours = schedule.own(window);
     // A definition sealed between the two freezes can have moved the end of the last slot.
     const times = this.leaves.slice(0, size).flatMap(({ kind, from }) => (kind === RUN.name && from ? [secondOf(from)] : []));
     if (times.some((time) => spanHolds(ours, time) && !spanHolds(reach, time))) {

@@ -2,6 +2,7 @@
 // opened, and the slots follow from the sealed definitions.
 
 import { controlLog } from "./anchor.js";
+import { fiscalAt } from "./catalog.js";
 import { caveatsOf } from "./caution.js";
 import { DEFINITION, DELEGATION, FOLLOW_UP, openRuleSet } from "./definition.js";
 import { derivePopulation } from "./derive.js";
@@ -113,7 +114,7 @@ function openerOf(leaves, opened) {
     const settled = await Promise.allSettled(
       wanted.map(([index, leaf]) =>
         about(`entry ${index}, a ${kind.name.replace("_", "-")}${leaf.from ? ` for ${leaf.from}` : ""}`, async () => {
-          return { index, sealedAt: leaf.sealed_at, leaf, body: await openEntry(kind, leaf, opened.get(index)) };
+          return { index, sealedAt: leaf.sealed_at, body: await openEntry(kind, leaf, opened.get(index)) };
         }),
       ),
     );
@@ -191,8 +192,7 @@ export async function checkPopulation(steps, anchored, subject) {
     const definitions = await open(DEFINITION, null, freeze.head.size);
     const schedule = new Schedule(definitions);
     compareZoneRules(proof.offsets, schedule);
-    const { fiscal } = log.catalog.settings.findLast(({ index }) => index < freeze.catalogSize) ?? log.catalog.settings[0];
-    const days = readPeriod(subject.period, fiscal);
+    const days = readPeriod(subject.period, fiscalAt(log.catalog, freeze.catalogSize));
     const window = schedule.window(days);
     const reach = schedule.reach(window);
     const [runs, followUps] = [await open(RUN, reach), await open(FOLLOW_UP, reach, freeze.head.size)];
@@ -203,25 +203,24 @@ export async function checkPopulation(steps, anchored, subject) {
     for (const run of runs) await about(`entry ${run.index}`, () => pins.checkRun(run));
     const ruleSets = await openRuleSets(proof.rule_sets, runs);
     step.note = "yes, each entry whose sealed time falls in it is opened, and is what was sealed";
-    return { ...it, definitions, delegations, schedule, days, window, reach, runs, followUps, ruleSets };
+    return { ...it, definitions, schedule, days, window, reach, runs, followUps, ruleSets };
   });
 
   return steps.run("slots", "Is every slot accounted for?", shown, async (it, step) => {
     const { freeze, leaves, pins, open, definitions, schedule, days, window, reach, followUps, ruleSets } = it;
     const sealedBy = pins.sealedBy(freeze, leaves[freeze.head.size - 1].sealed_at);
     const derived = derivePopulation({ control, sealedBy, followUps, ruleSets }, schedule, window, it.runs, freeze.head.size);
-    const ours = { start: schedule.slotAcross(window.start)?.end ?? window.start, end: reach.end };
+    const ours = schedule.own(window);
     const before = await runsWithin({ start: window.start - LOOK_BACK, end: ours.start }, it, freeze.head.size);
     // What this browser merely saw earlier came from the same portal, perhaps a moment ago.
     const given = (anchored?.extended ?? []).flatMap((held) => (held.fingerprint ? [] : [held.checkpoint]));
     const caveats = caveatsOf({ ...derived, schedule, window, ruleSets }, { pins, leaves, frozenSize: freeze.head.size, ours, given, ...before });
-    steps.caveats = { ...caveats, control };
+    steps.caveats = { ...caveats, control_id: control };
     step.idle = definitions.length === 0;
     step.note = step.idle
       ? "the control is unregistered, so it has no slots"
       : "yes, your browser worked the slots out from the sealed schedule, and marked each that has no run";
     const named = { control_id: control, period: days.text, freeze: subject.freeze, sealed_by: sealedBy };
-    const opened = { followUps, definitions, delegations: it.delegations, ruleSets };
-    return { ...named, ...derived, ...caveats, ...opened, leaves, hashes: it.hashes, open, schedule, days, window, reach };
+    return { ...named, ...derived, ...caveats, followUps, definitions, ruleSets, leaves, hashes: it.hashes, open, schedule, days, window, reach };
   });
 }

@@ -27,7 +27,7 @@ const aServerDoubt = orNull(objectOf({ state: oneOf("failed", "unchecked"), reas
  * @property {string} sealedAt
  * @property {import("./run.js").Run} run
  * @property {import("./run.js").Manifest} manifest
- * @property {{position: number, text: string, record: import("./run.js").EvidenceRecord}[]} records
+ * @property {{position: number, record: import("./run.js").EvidenceRecord}[]} records
  */
 
 /**
@@ -87,7 +87,7 @@ export async function checkRun(steps, anchored, subject) {
       about(`record ${listed.evidence_id}`, async () => {
         step.details.push([`Sealed SHA-256 of ${listed.evidence_id}`, listed.sha256]);
         const text = foundText(given.get(position), { body: proven.run, sealedAt: proven.sealedAt }, proof.held);
-        return { position, text, record: await openRecord(proven.run, listed, text) };
+        return { position, record: await openRecord(proven.run, listed, text) };
       }),
     );
     // One record that cannot be read must not hide another that is altered.
@@ -102,55 +102,49 @@ export async function checkRun(steps, anchored, subject) {
   });
 }
 
+/** @type {(doubt: ReturnType<typeof aServerDoubt>) => void} */
+function raiseServerDoubt(doubt) {
+  if (doubt) throw new Doubt(doubt.state, doubt.reason);
+}
+
 /**
- * Adds what the server says of the records' HMACs. They need a secret, so no browser can check them.
+ * Adds what only the server can say of a proven run.
  * @param {import("./steps.js").Steps} steps
  * @param {Record<string, unknown> | undefined} proof
- * @param {boolean} [isAdopted]
  */
-export async function reportServerCheck(steps, proof, isAdopted = false) {
+export async function reportServerCheck(steps, proof, { isAdopted = false, withAttachments = false } = {}) {
+  const last = () => steps.list[steps.list.length - 1];
+  // The records' HMACs need a secret, so no browser can check them.
   await steps.run("hmac", "Does the secret-key signature (HMAC) match?", proof, ({ server_doubt }, step) => {
-    const doubt = aServerDoubt(server_doubt, "the proof's server_doubt");
-    if (doubt) throw new Doubt(doubt.state, doubt.reason);
+    raiseServerDoubt(aServerDoubt(server_doubt, "the proof's server_doubt"));
     step.idle = isAdopted;
     step.note = isAdopted
       ? "the company's server checked it at the adoption, and does not check it again here"
       : "yes, says the server; no step above relies on its word";
   });
-  steps.list[steps.list.length - 1].by = "server";
-}
+  last().by = "server";
 
-/**
- * Adds what the server says of a run's attachments. Fetching them would put exports that nobody made in the trail.
- * @param {import("./steps.js").Steps} steps
- * @param {Record<string, unknown> | undefined} proof
- */
-export async function reportAttachments(steps, proof) {
-  await steps.run("attachments", "Are its attachments unchanged?", proof, ({ attachment_doubt }, step) => {
-    if (attachment_doubt === undefined) throw new Doubt("unchecked", "the server did not say; reload the page");
-    const doubt = aServerDoubt(attachment_doubt, "the proof's attachment_doubt");
-    if (doubt) throw new Doubt(doubt.state, doubt.reason);
-    step.note = "yes, says the server; to be sure of one, compare its SHA-256 with the sealed one below";
-  });
-  const step = steps.list[steps.list.length - 1];
-  // Large files go to cold storage long before records do.
-  Object.assign(step, { by: "server", aside: step.state === "unchecked" });
-}
+  // Fetching the attachments would put exports that nobody made in the trail.
+  if (withAttachments) {
+    await steps.run("attachments", "Are its attachments unchanged?", proof, ({ attachment_doubt }, step) => {
+      if (attachment_doubt === undefined) throw new Doubt("unchecked", "the server did not say; reload the page");
+      raiseServerDoubt(aServerDoubt(attachment_doubt, "the proof's attachment_doubt"));
+      step.note = "yes, says the server; to be sure of one, compare its SHA-256 with the sealed one below";
+    });
+    // Large files go to cold storage long before records do.
+    Object.assign(last(), { by: "server", aside: last().state === "unchecked" });
+  }
 
-/**
- * Adds what the server says of newer versions and delete markers, if the archive is a bucket. They change nothing that
- * was sealed, so whoever can put one cannot discredit a record with it.
- * @param {import("./steps.js").Steps} steps
- * @param {Record<string, unknown> | undefined} proof
- */
-export async function reportVersions(steps, proof) {
-  if (proof?.versions === undefined) return;
-  await steps.run("versions", "Is the sealed version the only one in storage?", proof, ({ versions }, step) => {
-    const { doubt } = objectOf({ doubt: aServerDoubt })(versions, "the proof's versions");
-    if (doubt) throw new Doubt(doubt.state, doubt.reason);
-    step.note = "yes, says the server; nothing was put over it, and no delete marker hides it";
-  });
-  Object.assign(steps.list[steps.list.length - 1], { by: "server", aside: true });
+  // A bucket's newer versions and delete markers change nothing that was sealed, so whoever can put one cannot
+  // discredit a record with it.
+  if (proof?.versions !== undefined) {
+    await steps.run("versions", "Is the sealed version the only one in storage?", proof, ({ versions }, step) => {
+      raiseServerDoubt(objectOf({ doubt: aServerDoubt })(versions, "the proof's versions").doubt);
+      step.note = "yes, says the server; nothing was put over it, and no delete marker hides it";
+    });
+    Object.assign(last(), { by: "server", aside: true });
+  }
+  await reportLock(steps, proof);
 }
 
 /**

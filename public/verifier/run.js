@@ -161,6 +161,11 @@ export function isWarning(record) {
   return record.result === "fail" && record.rule.severity === "warn";
 }
 
+/** @param {Run} run */
+export function onlyWarns({ counts }) {
+  return counts.fail === 0 && counts.exception === 0;
+}
+
 export const EXPIRED = "it has expired";
 
 /** @typedef {{body: Run, sealedAt: string}} DatedRun */

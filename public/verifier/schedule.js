@@ -163,4 +163,12 @@ export class Schedule {
     const last = this.slotAcross(end);
     return { start, end: last && last.start >= start ? last.end : end };
   }
+
+  /**
+   * The times of the window's own runs: its reach, less what a slot that started before it keeps.
+   * @param {Span} window
+   */
+  own(window) {
+    return { start: this.slotAcross(window.start)?.end ?? window.start, end: this.reach(window).end };
+  }
 }

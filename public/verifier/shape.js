@@ -32,8 +32,14 @@ export const aFlag = shapeOf((value) => typeof value === "boolean");
 /** @type {Shape<number>} */
 export const aCount = shapeOf((value) => Number.isSafeInteger(value) && value >= 0);
 
+/** @returns {value is Record<string, unknown>} */
+export const hasMembers = (/** @type {unknown} */ value) => typeof value === "object" && value !== null && !Array.isArray(value);
+
 /** @type {Shape<Record<string, unknown>>} */
-export const anyObject = shapeOf((value) => typeof value === "object" && value !== null && !Array.isArray(value));
+export const anyObject = shapeOf(hasMembers);
+
+/** @type {(value: unknown) => string | null} */
+export const textOrNull = (value) => (typeof value === "string" ? value : null);
 
 /** @type {Shape<unknown[]>} */
 const anyList = shapeOf(Array.isArray);

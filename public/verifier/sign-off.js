@@ -1,7 +1,8 @@
 // Whether a sign-off is sound: it is on this pack, by the owner or a delegate, and a fresh sign-in covers it.
 
-import { fromHex, sha256 } from "./bytes.js";
-import { asciiLower, openIdToken, thumbprintOf } from "./id-token.js";
+import { asciiLower, fromHex, sha256 } from "./bytes.js";
+import { fiscalAt } from "./catalog.js";
+import { openIdToken, thumbprintOf } from "./id-token.js";
 import { isPrefixOf } from "./merkle.js";
 import { readPeriod } from "./period.js";
 import { readFreeze } from "./population.js";
@@ -31,8 +32,7 @@ async function demandOnPack(packs, catalog, { index, sealedAt, body, statement }
   const [{ head, catalogSize }, { period, window, time }] = [readFreeze(statement.freeze), statement];
   const isOurs = head.size <= index && catalogSize <= catalog.checkpoint.head.size && (await isPrefixOf(head, packs.hashes));
   demand(isOurs, "its checkpoint is not one of this log");
-  const { fiscal } = catalog.settings.findLast((it) => it.index < catalogSize) ?? catalog.settings[0];
-  const { start, end } = packs.schedule(head.size).window(readPeriod(period, fiscal));
+  const { start, end } = packs.schedule(head.size).window(readPeriod(period, fiscalAt(catalog, catalogSize)));
   demand(timeOfSecond(start) === window.start && timeOfSecond(end) === window.end, `its times are not those of ${period}`);
   const isPackAt = async (/** @type {number} */ size) => (await packs.pack(period, window, size)).digest === statement.pack;
   demand(await isPackAt(head.size), "its digest is not that of the pack at its checkpoint");

@@ -23,7 +23,7 @@ const WORST_FIRST = ["failed", "unchecked", "unpinned", "verified"];
 export class Steps {
   /** @type {Step[]} */
   list = [];
-  /** @type {(import("./caution.js").Caveats & {control: string}) | null} Those of the population that the steps prove, if they prove one. */
+  /** @type {(import("./caution.js").Caveats & {control_id: string}) | null} Those of the population that the steps prove, if they prove one. */
   caveats = null;
 
   /** The worst step's state. No steps prove nothing. */

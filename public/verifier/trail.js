@@ -1,10 +1,10 @@
 // The trail: every portal's log of who accessed what, as one checkpoint of the catalog pins them.
 
 import { fromHex, sha256 } from "./bytes.js";
-import { lastPin, signerOf, verifyCatalog } from "./catalog.js";
+import { fiscalAt, lastPin, signerOf, verifyCatalog } from "./catalog.js";
 import { aCheckpoint } from "./checkpoint.js";
 import { anOpening, openEntry, readLeaf, someLeaves, verifyLeaves } from "./entry.js";
-import { verifyHeadOpening } from "./heads.js";
+import { aHeadOpening, verifyHeadOpening } from "./heads.js";
 import { isPrefixOf, leafHashes, sameHead } from "./merkle.js";
 import { readPeriod } from "./period.js";
 import { aCount, aDigest, aFlag, aText, aTime, anId, anyObject, byNumber, listOf, matching, objectOf, optional, orNull } from "./shape.js";
@@ -38,9 +38,7 @@ const aTrail = objectOf({
   size: aCount,
   root: aDigest,
   checkpoint: orNull(aCheckpoint),
-  limit: orNull(
-    objectOf({ pinned: orNull(objectOf({ log: aText, size: aCount, root: aDigest, salt: aDigest })), siblings: listOf(aDigest) }),
-  ),
+  limit: orNull(aHeadOpening),
   leaves: listOf(aText),
   opened: byNumber(anOpening),
   items: byNumber(anOpening),
@@ -159,7 +157,7 @@ export async function checkTrails(steps, asked, id) {
       if (index !== undefined && index < pin) await verifyEarlierTrails(proof, catalog, index);
     }
     const events = all.flat().sort((a, b) => Date.parse(a.at ?? "") - Date.parse(b.at ?? ""));
-    const { fiscal } = catalog.settings.findLast((it) => it.index < proof.checkpoint.head.size) ?? catalog.settings[0];
+    const fiscal = fiscalAt(catalog, proof.checkpoint.head.size);
     step.note = `yes, its events add up to its pinned head (${events.length} in all)`;
     return { events, asOf, fiscal, checkpoint: proof.checkpoint, limited: proof.limited };
   });

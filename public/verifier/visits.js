@@ -1,6 +1,7 @@
 // The access figures of a period. It mirrors crates/audit/src/report/figures.rs.
 
 import { actionOf } from "./actions.js";
+import { groupBy } from "./groups.js";
 import { dayOfDate } from "./time.js";
 
 /** @typedef {import("./trail.js").Access} Visit */
@@ -46,21 +47,6 @@ function refusalReason(event) {
   return status === 404 && actionOf(event).name !== "unknown" ? "Out of scope or absent" : null;
 }
 
-/**
- * In the order in which each key first comes. Events whose key is `null` are left out.
- * @param {Visit[]} events
- * @param {Sorting} keyOf
- */
-function groupVisits(events, keyOf) {
-  /** @type {Map<string, Visit[]>} */
-  const groups = new Map();
-  for (const event of events) {
-    const key = keyOf(event);
-    if (key !== null && !groups.get(key)?.push(event)) groups.set(key, [event]);
-  }
-  return [...groups.values()];
-}
-
 /** @param {Visit[]} events */
 function tallyVisits(events) {
   const draws = events.filter(isDrawEvent).length;
@@ -75,7 +61,7 @@ function tallyVisits(events) {
 
 /** @param {Visit[]} events */
 function visitorsOf(events) {
-  const visitors = groupVisits(events, (it) => JSON.stringify([it.subject, it.role, it.engagement])).map((own) => {
+  const visitors = [...groupBy(events, (it) => JSON.stringify([it.subject, it.role, it.engagement])).values()].map((own) => {
     const [{ subject, role, engagement, at: first }, last] = [own[0], own[own.length - 1].at];
     return { subject, role, engagement, first, last, days: new Set(own.map(dayOfVisit)).size, ...tallyVisits(own) };
   });
@@ -84,7 +70,7 @@ function visitorsOf(events) {
 
 /** @param {Visit[]} events */
 function controlsCovered(events) {
-  const groups = groupVisits(events, (it) => (isCoverage(it) ? it.control_id : null));
+  const groups = [...groupBy(events, (it) => (isCoverage(it) ? it.control_id : null)).values()];
   const covered = groups.map((own) => {
     const periods = own.filter((it) => OF_POPULATIONS.includes(actionOf(it).name)).flatMap((it) => it.period ?? []);
     return { control: own[0].control_id ?? "", populations: [...new Set(periods)].sort(), ...tallyVisits(own) };
@@ -97,7 +83,7 @@ function controlsCovered(events) {
  * @param {Sorting} what
  */
 function repeatedVisits(events, what) {
-  const groups = groupVisits(events, (it) => what(it) && JSON.stringify([it.subject, what(it)]));
+  const groups = [...groupBy(events, (it) => what(it) && JSON.stringify([it.subject, what(it)])).values()];
   const rows = groups.map((own) => ({ subject: own[0].subject, what: what(own[0]) ?? "", count: own.length, last: own[own.length - 1].at }));
   return rows.sort((a, b) => b.count - a.count);
 }

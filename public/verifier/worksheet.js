@@ -70,7 +70,7 @@ export function checkDraws(steps, sample, populations) {
         rows.push({ draw: at, item, population, authentic, runs: [], deviation: itemDeviation(item), isReplaced: place >= selected.length });
       }
     }
-    steps.caveats = { ...sampleCaveats(it, populations), control: it.control_id };
+    steps.caveats = { ...sampleCaveats(it, populations), control_id: it.control_id };
     step.details.push(["Sample", it.id]);
     step.note = "yes, your browser made the same selection from the complete population";
     return rows;

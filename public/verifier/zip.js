@@ -1,5 +1,6 @@
 // Reading a ZIP that nobody vouches for. It refuses what two programs could read in two ways.
 
+import { asciiLower } from "./bytes.js";
 import { Doubt } from "./verdict.js";
 
 /** A browser's longest string is just over this. */
@@ -117,7 +118,7 @@ export class BundleFiles {
       if (parts.includes("..")) throw refusal(`the name “${entry.name}” leads out of its folder`);
       const path = parts.join("/");
       if (/[\\/]$/.test(entry.name) || path === "" || LITTER.test(path)) continue;
-      const folded = path.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+      const folded = asciiLower(path);
       if (seen.has(folded)) throw refusal(`it holds two files of one name, “${path}”`);
       if (entry.flags & 1 || ![STORED, DEFLATED].includes(entry.method)) {
         throw new Doubt("unchecked", `“${path}” is encrypted or packed in an unusual way; unpack the bundle and zip it plainly`);

@@ -2,22 +2,23 @@
 
 import { counted } from "../verifier/caution.js";
 import { element } from "./dom.js";
-import { number, plainText } from "./text.js";
+import { link } from "./parts.js";
+import { number } from "./text.js";
 
 /** A longer list would bury the page; the population's own table has them all. */
 const LISTED = 100;
 
 /** @type {(sentence: string) => string} */
-const readable = (sentence) => plainText(sentence.replace(/(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)Z/g, "$1 $2 UTC"));
+const readable = (sentence) => sentence.replace(/(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)Z/g, "$1 $2 UTC");
 
 /**
  * @param {import("../verifier/caution.js").Caution} caution
- * @param {string | undefined} control
+ * @param {string} control_id
+ * @param {import("./source.js").Links} [links]
  */
-function cautionItem({ kind, detail, items, entries }, control) {
-  /** @type {(entry: number) => Element | string} */
-  const entryName = (entry) =>
-    control && kind !== "sealed_since" ? element("a", { href: `/controls/${control}/runs/${entry}` }, `Entry ${entry}`) : `Entry ${entry}`;
+function cautionItem({ kind, detail, items, entries }, control_id, links) {
+  /** @type {(entry: number) => Node | string} */
+  const entryName = (entry) => link(kind === "sealed_since" ? undefined : links?.run({ control_id }, entry), `Entry ${entry}`);
   const all = items.length + entries.length;
   const named = [...items.slice(0, LISTED).map((id) => readable(id.slice(id.indexOf("/") + 1))), ...entries.slice(0, LISTED).map(entryName)];
   if (all > LISTED) named.push(`and ${number(all - LISTED)} more`);
@@ -26,16 +27,16 @@ function cautionItem({ kind, detail, items, entries }, control) {
     "li",
     { "data-caution": kind },
     readable(detail),
-    kind === "unpinned" && !!control && element("span", {}, " ", element("a", { href: "/trust" }, "Give a checkpoint"), "."),
+    kind === "unpinned" && !!links && element("span", {}, " ", link(links.trust, "Give a checkpoint"), "."),
     all > 0 && element("details", {}, element("summary", {}, `List ${counted(all, items.length > 0 ? "item" : "entry")}`), list),
   );
 }
 
 /**
- * `control` is given in the portal, where there are pages to lead to.
- * @param {import("../verifier/caution.js").Caveats & {control?: string}} caveats
+ * @param {import("../verifier/caution.js").Caveats & {control_id?: string}} caveats
+ * @param {import("./source.js").Links} [links]
  */
-export function caveatsPart({ cautions, notes, control }) {
+export function caveatsPart({ cautions, notes, control_id = "" }, links) {
   return element(
     "div",
     { class: "caveats" },
@@ -44,7 +45,7 @@ export function caveatsPart({ cautions, notes, control }) {
         "div",
         { class: "cautions" },
         element("strong", {}, `${counted(cautions.length, "caution")}: what this proof leaves open`),
-        element("ul", {}, ...cautions.map((it) => cautionItem(it, control))),
+        element("ul", {}, ...cautions.map((it) => cautionItem(it, control_id, links))),
       ),
     ...notes.map((note) => element("div", { class: "reach" }, readable(note))),
   );

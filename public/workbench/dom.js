@@ -6,17 +6,22 @@ import { plainText } from "./text.js";
 /** @typedef {Node | string | null | false} Child */
 
 /**
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag
- * @param {Record<string, string | null>} attributes Those that are `null` are left out.
- * @param {...Child} children
+ * @template {Element} Made
+ * @param {Made} made
+ * @param {Record<string, string | number | null>} attributes Those that are `null` are left out.
+ * @param {Child[]} children
  */
-export function element(tag, attributes = {}, ...children) {
-  const made = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) if (value !== null) made.setAttribute(name, value);
+function furnish(made, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) if (value !== null) made.setAttribute(name, String(value));
   for (const child of children) if (child) made.append(typeof child === "string" ? plainText(child) : child);
   return made;
 }
+
+/** @type {<Tag extends keyof HTMLElementTagNameMap>(tag: Tag, attributes?: Record<string, string | null>, ...children: Child[]) => HTMLElementTagNameMap[Tag]} */
+export const element = (tag, attributes = {}, ...children) => furnish(document.createElement(tag), attributes, children);
+
+/** @type {(tag: string, attributes: Record<string, string | number>, ...children: Child[]) => SVGElement} */
+export const shape = (tag, attributes, ...children) => furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 /**
  * The one element with this id; `null` if there is none, or if a second could be shown in its place.

@@ -4,19 +4,9 @@ import { isProductionRun } from "../verifier/derive.js";
 import { slotTime } from "../verifier/run.js";
 import { secondOf, timeOfSecond } from "../verifier/time.js";
 import { element } from "./dom.js";
-import { status as runStatus } from "./parts.js";
-import { plainText } from "./text.js";
+import { badge, runStatus } from "./parts.js";
 
 /** @typedef {import("../verifier/item.js").Item} Item */
-
-const ITEM_WORDS = {
-  pass: "Pass",
-  warn: "Fail (warning)",
-  fail: "Fail",
-  exception: "Exception",
-  incomplete: "Incomplete",
-  missed: "Missed",
-};
 
 /** Each with its badge's class, if it has one. */
 const FOLLOW_UP_WORDS = {
@@ -28,21 +18,6 @@ const FOLLOW_UP_WORDS = {
 };
 
 /**
- * The class and the word of its status.
- * @param {Item} item
- */
-export function statusOf({ status, warning }) {
-  const name = warning ? "warn" : status;
-  return [name, ITEM_WORDS[name]];
-}
-
-/** @param {Item} item */
-export function itemStatus(item) {
-  const [name, word] = statusOf(item);
-  return element("span", { class: `status ${name}` }, word);
-}
-
-/**
  * The worst result sealed for its slot after the freeze, unless that is a pass. Its frozen status would hide it.
  * @param {import("../verifier/population.js").Population} population
  * @param {Item} item
@@ -51,16 +26,14 @@ export function resultSince({ runs, sealed_later }, { start, end }) {
   const later = sealed_later.flatMap((entry) => runs.get(entry)?.body ?? []);
   const filling = later.filter((run) => isProductionRun(run) && start <= slotTime(run) && slotTime(run) < end);
   const worst = filling.find((run) => run.result === "fail") ?? filling.find((run) => run.result === "exception");
-  if (!worst) return null;
-  const badge = runStatus(worst.result, worst.counts.fail === 0 && worst.counts.exception === 0);
-  return element("small", {}, badge, " sealed after the freeze");
+  return worst ? element("small", {}, runStatus(worst), " sealed after the freeze") : null;
 }
 
 /**
  * What its status does not say.
  * @param {Item} item
  */
-function marksOf({ status, result, timing, repeated, missing }) {
+export function itemMarks({ status, result, timing, repeated, missing }) {
   const marks = {
     "started late": timing === "started_late",
     "sealed late": timing === "sealed_late",
@@ -70,19 +43,14 @@ function marksOf({ status, result, timing, repeated, missing }) {
     "a check gave no verdict": status === "incomplete" && result === "exception",
   };
   const lacking = missing.map((it) => `lacks ${Object.entries(it).map((part) => part.join(" ")).join(", ")}`);
-  return [...Object.entries(marks).flatMap(([word, holds]) => (holds ? [word] : [])), ...lacking];
-}
-
-/** @param {Item} item */
-export function itemMarks(item) {
-  const tags = marksOf(item).map((mark) => element("span", { class: "tag" }, plainText(mark)));
+  const all = [...Object.entries(marks).flatMap(([word, holds]) => (holds ? [word] : [])), ...lacking];
+  const tags = all.map((mark) => element("span", { class: "tag" }, mark));
   return element("span", { class: "marks" }, ...tags);
 }
 
 /** @param {Item} item */
 export function itemFollowUp(item) {
-  const [words, name] = FOLLOW_UP_WORDS[item.followed_up];
-  return element("span", { class: name ? `status ${name}` : "muted" }, words);
+  return badge(FOLLOW_UP_WORDS[item.followed_up]);
 }
 
 /**

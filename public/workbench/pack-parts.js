@@ -1,10 +1,11 @@
 // A pack's sign-offs, and the verdict on each.
 
+import { counted } from "../verifier/caution.js";
 import { signerCapacity } from "../verifier/sign-off.js";
 import { element } from "./dom.js";
-import { GLYPHS, stepItem } from "./panel.js";
-import { pairs, text } from "./parts.js";
-import { number, sentence, utc } from "./text.js";
+import { glyph, stepList } from "./panel.js";
+import { pairs } from "./parts.js";
+import { sentence, utc } from "./text.js";
 
 /** @typedef {import("../verifier/sign-off.js").CheckedSignOff} CheckedSignOff */
 
@@ -26,16 +27,16 @@ export function signOffWords({ statement, standing, body }) {
 /** @param {import("../verifier/pack.js").Signed} signed */
 export function signOffCard(signed) {
   const [{ statement, standing, sealedAt, late }, [title, signIn]] = [signed, signOffWords(signed)];
-  const since = `${number(late.length)} ${late.length === 1 ? "entry" : "entries"} of this quarter, which it does not cover`;
+  const since = `${counted(late.length, "entry")} of this quarter, which it does not cover`;
   const card = pairs("", [
-    ["Statement", text(statement.text)],
-    ["Own words", text(statement.words || null)],
-    ["Signed by", text(`${statement.name}, ${signerCapacity(statement)}`)],
-    ["Signed at", text(utc(sealedAt))],
-    ["Sign-in", text(signIn)],
-    ["Sealed since", text(standing === "overtaken" ? since : null)],
-    ["Pack's digest", text(statement.pack)],
-    ["Checkpoint", text(statement.freeze)],
+    ["Statement", statement.text],
+    ["Own words", statement.words || null],
+    ["Signed by", `${statement.name}, ${signerCapacity(statement)}`],
+    ["Signed at", utc(sealedAt)],
+    ["Sign-in", signIn],
+    ["Sealed since", standing === "overtaken" ? since : null],
+    ["Pack's digest", statement.pack],
+    ["Checkpoint", statement.freeze],
   ]);
   card.querySelector("h2")?.replaceWith(element("h3", {}, title));
   card.classList.add("sign-off");
@@ -60,12 +61,6 @@ export function signOffVerdict({ steps, state }, isPinned, advice) {
     failed: ["Verification failed", `Do not rely on this sign-off. ${sentence(cause?.note ?? "")}`],
   };
   const [heading, ...meaning] = words[state === "weaker" ? state : tone];
-  return element(
-    "div",
-    { class: "verdict", "data-state": tone },
-    element("span", { class: "glyph", "aria-hidden": "true" }, GLYPHS[tone]),
-    element("h4", {}, heading),
-    element("p", {}, ...meaning),
-    element("ol", { class: "steps" }, ...steps.list.map(stepItem)),
-  );
+  const parts = [glyph(tone), element("h4", {}, heading), element("p", {}, ...meaning), stepList(steps.list)];
+  return element("div", { class: "verdict", "data-state": tone }, ...parts);
 }

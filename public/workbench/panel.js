@@ -1,13 +1,15 @@
 // The verification panel: one verdict, then each step with who checked it.
 
 import { EXPIRED } from "../verifier/run.js";
+import { Steps } from "../verifier/steps.js";
 import { caveatsPart } from "./cautions.js";
 import { element } from "./dom.js";
-import { plainText, sentence } from "./text.js";
+import { link } from "./parts.js";
+import { sentence } from "./text.js";
 
 /** @typedef {import("../verifier/steps.js").Step} Step */
 
-export const GLYPHS = { verified: "✓", unpinned: "!", failed: "✕", unchecked: "?" };
+const GLYPHS = { verified: "✓", unpinned: "!", failed: "✕", unchecked: "?", skipped: "–" };
 
 const FEW_HASHES = 4;
 
@@ -17,6 +19,12 @@ export const HEADINGS = {
   failed: "Verification failed",
   unchecked: "Could not be checked",
 };
+
+/** @type {(state: keyof typeof GLYPHS) => HTMLElement} */
+export const glyph = (state) => element("span", { class: "glyph", "aria-hidden": "true" }, GLYPHS[state]);
+
+/** @type {(steps: Step[]) => HTMLElement} */
+export const stepList = (steps) => element("ol", { class: "steps" }, ...steps.map(stepItem));
 
 /** @param {Step} step */
 function whoChecked({ by, state, reached, idle }) {
@@ -29,12 +37,10 @@ function whoChecked({ by, state, reached, idle }) {
 }
 
 /** @param {Step} step */
-export function stepItem(step) {
+function stepItem(step) {
   const hashes = step.details
     .filter(([, value]) => value !== "")
-    .map(([label, value]) =>
-      element("div", {}, element("dt", {}, plainText(label)), element("dd", { class: "hash" }, plainText(value.trim()))),
-    );
+    .map(([label, value]) => element("div", {}, element("dt", {}, label), element("dd", { class: "hash" }, value.trim())));
   const summary = element("summary", { "aria-label": `Hashes: ${step.question}` }, "Hashes");
   const tried = step.reached && !step.idle;
   // Open where it failed, so that a printed page holds the evidence of it.
@@ -42,7 +48,7 @@ export function stepItem(step) {
   return element(
     "li",
     { "data-state": tried ? step.state : "unchecked", "data-step": step.id, class: tried ? null : "skipped" },
-    element("span", { class: "glyph", "aria-hidden": "true" }, tried ? GLYPHS[step.state] : "–"),
+    glyph(tried ? step.state : "skipped"),
     element(
       "div",
       { class: "what" },
@@ -54,83 +60,85 @@ export function stepItem(step) {
   );
 }
 
-/**
- * A sentence to follow another, if no key is pinned.
- * @param {import("../verifier/steps.js").Steps} steps
- */
-export function pinAdvice({ state }) {
-  const pin = element("a", { href: "/trust" }, "Pin the company's key");
-  return state === "unpinned" ? [" ", pin, " to rule out that the portal made up a key of its own."] : [];
-}
+/** A page's steps, and the section that gives their verdict. Until then it says that they are being checked. */
+export class Panel {
+  steps = new Steps();
 
-/**
- * What the verdict means, and what to do about it.
- * @param {import("../verifier/steps.js").Steps} steps
- * @param {string} noun
- * @param {string} apart
- * @returns {import("./dom.js").Child[]}
- */
-function meaning(steps, noun, apart) {
-  const { state, list } = steps;
-  const cause = list.find((step) => step.state === state && step.reached && !step.aside);
-  const reason = cause ? sentence(cause.note) : "";
-  if (state === "verified") return [`This ${noun} is authentic: it is exactly what the company sealed. ${apart}`];
-  if (state === "unpinned") return [`This ${noun} is exactly what that key sealed.`, ...pinAdvice(steps), ` ${apart}`];
-  if (state === "unchecked") {
-    const rewritten = list.some((step) => step.id === "page" && step.state === "verified");
-    const caveat = rewritten ? "" : " What follows is only the server's word.";
-    return [`${reason} This says nothing for or against the ${noun}.${caveat}`];
+  /**
+   * @param {Element} section
+   * @param {import("./source.js").Links} links
+   */
+  constructor(section, links) {
+    this.section = section;
+    this.links = links;
+    section.setAttribute("data-state", "pending");
+    section.setAttribute("role", "status");
+    section.replaceChildren(element("h2", { id: "verdict" }, "Checking in your browser…"));
   }
-  const alarm = element("strong", {}, `Do not rely on this ${noun}.`);
-  const advice = ` ${reason} Print this page, and ask the company to explain.`;
-  const isHeld = cause?.id === "key" || cause?.id === "history";
-  return [alarm, advice, ...(isHeld ? [" ", element("a", { href: "/trust" }, "See what this browser holds"), "."] : [])];
-}
 
-/**
- * A finding in the storage leaves the verdict as it is, and must not go unseen beneath it.
- * @param {import("../verifier/steps.js").Steps} steps
- */
-function findingBeside({ list }) {
-  const words = " The server reports a finding in the archive's storage, below; ask the company to explain it.";
-  if (list.some((step) => step.aside && step.state === "failed")) return element("strong", {}, words);
-  const isUnread = list.some((step) => step.id === "attachments" && step.reached && step.state === "unchecked");
-  return isUnread && element("strong", {}, " Its attachments could not be checked, and this verdict does not cover them.");
-}
+  /** A sentence to follow another, if no key is pinned. */
+  #pinAdvice() {
+    const pin = link(this.links.trust, "Pin the company's key");
+    return this.steps.state === "unpinned" ? [" ", pin, " to rule out that the portal made up a key of its own."] : [];
+  }
 
-/** @param {Element} panel */
-export function showPending(panel) {
-  panel.setAttribute("data-state", "pending");
-  panel.setAttribute("role", "status");
-  panel.replaceChildren(element("h2", { id: "verdict" }, "Checking in your browser…"));
-}
+  /**
+   * What the verdict means, and what to do about it.
+   * @param {string} noun
+   * @param {string} apart
+   */
+  #meaning(noun, apart) {
+    const { state, list } = this.steps;
+    const cause = list.find((step) => step.state === state && step.reached && !step.aside);
+    const reason = cause ? sentence(cause.note) : "";
+    if (state === "verified") return [`This ${noun} is authentic: it is exactly what the company sealed. ${apart}`];
+    if (state === "unpinned") return [`This ${noun} is exactly what that key sealed.`, ...this.#pinAdvice(), ` ${apart}`];
+    if (state === "unchecked") {
+      const rewritten = list.some((step) => step.id === "page" && step.state === "verified");
+      const caveat = rewritten ? "" : " What follows is only the server's word.";
+      return [`${reason} This says nothing for or against the ${noun}.${caveat}`];
+    }
+    const alarm = element("strong", {}, `Do not rely on this ${noun}.`);
+    const advice = ` ${reason} Print this page, and ask the company to explain.`;
+    const isHeld = cause?.id === "key" || cause?.id === "history";
+    return [alarm, advice, ...(isHeld ? [" ", link(this.links.trust, "See what this browser holds"), "."] : [])];
+  }
 
-/**
- * @param {Element} panel
- * @param {import("../verifier/steps.js").Steps} steps
- * @param {string} noun What was checked: "run" or "record".
- * @param {string} apart What is said of the data beside a good verdict.
- */
-export function showVerdict(panel, steps, noun, apart = "Whether the data passed is a separate question, answered below.") {
-  const glyph = element("span", { class: "glyph", "aria-hidden": "true" }, GLYPHS[steps.state]);
-  const hasExpired = steps.state === "unchecked" && steps.list.some((step) => step.note.includes(EXPIRED));
-  panel.replaceChildren(
-    glyph,
-    element("h2", { id: "verdict" }, hasExpired ? "Expired: it can no longer be checked" : HEADINGS[steps.state]),
-    element("p", {}, ...meaning(steps, noun, apart), findingBeside(steps)),
-    steps.caveats && steps.holds ? caveatsPart(steps.caveats) : "",
-    element("ol", { class: "steps" }, ...steps.list.map(stepItem)),
-  );
-  panel.setAttribute("data-state", steps.state);
-}
+  /** A finding in the storage leaves the verdict as it is, and must not go unseen beneath it. */
+  #findingBeside() {
+    const words = " The server reports a finding in the archive's storage, below; ask the company to explain it.";
+    if (this.steps.list.some((step) => step.aside && step.state === "failed")) return element("strong", {}, words);
+    const isUnread = this.steps.list.some((step) => step.id === "attachments" && step.reached && step.state === "unchecked");
+    return isUnread && element("strong", {}, " Its attachments could not be checked, and this verdict does not cover them.");
+  }
 
-/**
- * Puts the steps of a verdict out of the way, but on paper.
- * @param {Element} panel
- * @param {...Node} more
- */
-export function foldSteps(panel, ...more) {
-  const folded = element("details", { class: "folded" }, element("summary", {}, "How it was checked"), panel.querySelector("ol"), ...more);
-  panel.append(folded);
-  addEventListener("beforeprint", () => (folded.open = true));
+  /**
+   * @param {string} noun What was checked: "run" or "record".
+   * @param {string} apart What is said of the data beside a good verdict.
+   * @returns {HTMLElement} The paragraph that says what it means.
+   */
+  showVerdict(noun, apart = "Whether the data passed is a separate question, answered below.") {
+    const { state, list, caveats, holds } = this.steps;
+    const hasExpired = state === "unchecked" && list.some((step) => step.note.includes(EXPIRED));
+    const heading = element("h2", { id: "verdict" }, hasExpired ? "Expired: it can no longer be checked" : HEADINGS[state]);
+    const meaning = element("p", {}, ...this.#meaning(noun, apart), this.#findingBeside());
+    this.section.replaceChildren(glyph(state), heading, meaning, caveats && holds ? caveatsPart(caveats, this.links) : "", stepList(list));
+    this.section.setAttribute("data-state", state);
+    return meaning;
+  }
+
+  /**
+   * Says what a good verdict means, in the page's own words.
+   * @param {...import("./dom.js").Child} words
+   */
+  explain(...words) {
+    this.section.querySelector("p")?.replaceWith(element("p", {}, ...words, ...this.#pinAdvice()));
+  }
+
+  /** Puts the steps out of the way. */
+  foldSteps({ title = "How it was checked", isPrinted = false } = {}) {
+    const folded = element("details", { class: "folded" }, element("summary", {}, title), this.section.querySelector("ol"));
+    if (isPrinted) addEventListener("beforeprint", () => (folded.open = true));
+    return this.section.appendChild(folded);
+  }
 }

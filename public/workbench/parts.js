@@ -1,70 +1,79 @@
 // The pieces of which facts are shown.
 
+import { onlyWarns } from "../verifier/run.js";
 import { element } from "./dom.js";
-import { plainText } from "./text.js";
+
+/** @typedef {import("./dom.js").Child} Child */
 
 /** Stands where the engine and the sender gave nothing. */
-const ABSENT = "Not captured";
+export const ABSENT = "Not captured";
 
-const STATUS_WORDS = { pass: "Pass", fail: "Fail", warn: "Fail (warning)", exception: "Exception" };
+const STATUS_WORDS = { pass: "Pass", fail: "Fail", warn: "Fail (warning)", exception: "Exception", incomplete: "Incomplete", missed: "Missed" };
 
-/**
- * A cell, or `null` where there is no value.
- * @typedef {Node | null} Cell
- */
-
-/** @type {(value: string | null) => Cell} */
-export const text = (value) => (value === null ? null : new Text(plainText(value)));
-
-/** @type {(value: string | null) => Cell} */
-export const code = (value) => (value === null ? null : element("code", {}, plainText(value)));
-
-/** @type {(href: string, words: string) => Cell} */
-export const link = (href, words) => element("a", { href }, plainText(words));
+/** @type {(value: string | null) => Child} */
+export const code = (value) => (value === null ? null : element("code", {}, value));
 
 /**
- * The class and the word of a result.
- * @type {(result: "pass" | "fail" | "exception", isWarning: boolean) => string[]}
+ * With nowhere to lead, only its words.
+ * @type {(href: string | undefined, words: string) => Node | string}
  */
+export const link = (href, words) => (href ? element("a", { href }, words) : words);
+
+/** @type {(tone: string, title: string, ...rest: Child[]) => HTMLElement} */
+export const notice = (tone, title, ...rest) => element("div", { class: `notice ${tone}` }, element("strong", {}, title), " ", ...rest);
+
+/** @type {(title: string, ...children: Child[]) => HTMLElement} */
+export const section = (title, ...children) => element("section", { class: "panel" }, element("h2", {}, title), ...children);
+
+/**
+ * Words, with their badge's class if they have one.
+ * @type {(words: string[]) => HTMLElement}
+ */
+export const badge = ([words, name]) => element("span", { class: name ? `status ${name}` : "muted" }, words);
+
+/** @type {(result: import("../verifier/item.js").Item["status"], isWarning: boolean) => string[]} */
 export function statusWords(result, isWarning) {
   const name = result === "fail" && isWarning ? "warn" : result;
-  return [name, STATUS_WORDS[name]];
+  return [STATUS_WORDS[name], name];
 }
 
-/** @type {(result: "pass" | "fail" | "exception", isWarning: boolean) => HTMLElement} */
-export function status(result, isWarning) {
-  const [name, word] = statusWords(result, isWarning);
-  return element("span", { class: `status ${name}` }, word);
-}
+/** @type {(...status: Parameters<typeof statusWords>) => HTMLElement} */
+export const status = (result, isWarning) => badge(statusWords(result, isWarning));
+
+/** @type {(run: import("../verifier/run.js").Run) => HTMLElement} */
+export const runStatus = (run) => status(run.result, onlyWarns(run));
 
 /**
- * A section of labelled values. A row whose cell is `null` is left out.
+ * A section of labelled values. A row whose value is `null` is left out.
  * @param {string} title
- * @param {[string, Cell][]} rows
+ * @param {[string, Child][]} rows
  */
 export function pairs(title, rows) {
   const shown = rows
     .filter(([, cell]) => cell !== null)
-    .map(([label, cell]) => element("div", {}, element("dt", {}, plainText(label)), element("dd", {}, cell)));
-  const body = shown.length > 0 ? element("dl", { class: "pairs" }, ...shown) : element("p", { class: "empty" }, ABSENT);
-  return element("section", { class: "panel" }, element("h2", {}, title), body);
+    .map(([label, cell]) => element("div", {}, element("dt", {}, label), element("dd", {}, cell)));
+  return section(title, shown.length > 0 ? element("dl", { class: "pairs" }, ...shown) : element("p", { class: "empty" }, ABSENT));
 }
 
 /**
- * A section with a table. A heading that starts with `#` is that of a column of figures.
- * @param {string} title
+ * A heading that starts with `#` is that of a column of figures.
+ * @param {string} label
  * @param {string[]} header
- * @param {Cell[][]} rows
+ * @param {(Child | Child[])[][]} rows
  */
-export function table(title, header, rows) {
+export function bareTable(label, header, rows) {
   const classes = header.map((name) => (name.startsWith("#") ? "figure" : null));
   const names = header.map((name, at) => element("th", { scope: "col", class: classes[at] }, name.replace("#", "")));
   const lines = element("tbody");
   for (const cells of rows) {
-    lines.append(element("tr", {}, ...cells.map((cell, at) => element("td", { class: classes[at] }, cell))));
+    lines.append(element("tr", {}, ...cells.map((cell, at) => element("td", { class: classes[at] }, ...[cell].flat()))));
   }
   const grid = element("table", {}, element("thead", {}, element("tr", {}, ...names)), lines);
-  const frame = element("div", { class: "table", role: "group", "aria-label": title, tabindex: "0" }, grid);
-  const body = rows.length > 0 ? frame : element("p", { class: "empty" }, "None");
+  return element("div", { class: "table", role: "group", "aria-label": label, tabindex: "0" }, grid);
+}
+
+/** @type {(...table: Parameters<typeof bareTable>) => HTMLElement} */
+export function table(title, header, rows) {
+  const body = rows.length > 0 ? bareTable(title, header, rows) : element("p", { class: "empty" }, "None");
   return element("section", { class: "wide" }, element("h2", {}, title), body);
 }

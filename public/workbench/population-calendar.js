@@ -1,9 +1,11 @@
 // The heat map. A column is a day; a row is an hour for a control that runs several times a day, and else a month.
 
+import { groupBy } from "../verifier/groups.js";
 import { isLateItem } from "../verifier/item.js";
 import { DAY_SECONDS, calendarOf, dayOfDate, firstOfMonth, secondOf } from "../verifier/time.js";
-import { element } from "./dom.js";
-import { localStart, statusOf } from "./item.js";
+import { element, shape } from "./dom.js";
+import { localStart } from "./item.js";
+import { statusWords } from "./parts.js";
 import { ROWS } from "./population-parts.js";
 import { number } from "./text.js";
 
@@ -30,19 +32,7 @@ const KINDS = [
 /** @param {import("../verifier/item.js").Item} item */
 function kindOf(item) {
   const marked = isLateItem(item) ? "late" : item.repeated ? "repeated" : "pass";
-  return KINDS.findIndex(([name]) => name === (item.status === "pass" ? marked : statusOf(item)[0]));
-}
-
-/**
- * @param {string} tag
- * @param {Record<string, string | number>} attributes
- * @param {...(Node | string)} children
- */
-function shape(tag, attributes, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
-  made.append(...children.filter((child) => child !== ""));
-  return made;
+  return KINDS.findIndex(([name]) => name === (item.status === "pass" ? marked : statusWords(item.status, item.warning)[1]));
 }
 
 /** @type {(name: string, x: number, y: number, words: string | number) => Element} */
@@ -131,13 +121,10 @@ export function calendarPart(population, links) {
   const terms = schedule.terms.filter((term) => items.some((item) => item.definition === term.definition.index));
   const extent = secondOf(items[items.length - 1].start) - secondOf(items[0].start);
   const isHourly = extent <= MAX_DAYS_OF_HOURS * DAY_SECONDS && terms.some((term) => term.minutes !== null);
-  /** @type {Cells} */
-  const cells = new Map();
-  for (const [at, item] of items.entries()) {
-    const [date, time] = localStart(population, item).split(" ");
-    const key = dayOfDate(date) * 24 + (isHourly ? Number(time.slice(0, 2)) : 0);
-    if (!cells.get(key)?.push(at)) cells.set(key, [at]);
-  }
+  const cells = groupBy([...items.keys()], (at) => {
+    const [date, time] = localStart(population, items[at]).split(" ");
+    return dayOfDate(date) * 24 + (isHourly ? Number(time.slice(0, 2)) : 0);
+  });
   const days = [...cells.keys()].map((key) => Math.floor(key / 24)).sort((a, b) => a - b);
   const months = [];
   for (let day = days[0] - calendarOf(days[0]).date + 1; day <= days[days.length - 1]; ) {

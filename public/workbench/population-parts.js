@@ -6,13 +6,14 @@ import { isLateItem } from "../verifier/item.js";
 import { slotTime } from "../verifier/run.js";
 import { dayOfDate, spanHolds } from "../verifier/time.js";
 import { element } from "./dom.js";
-import { itemFollowUp, itemMarks, itemStatus, localStart, resultSince } from "./item.js";
-import { link, status, table, text } from "./parts.js";
+import { itemFollowUp, itemMarks, localStart, resultSince } from "./item.js";
+import { bareTable, link, notice, runStatus, status, table } from "./parts.js";
 import { number, utc } from "./text.js";
 
 /** @typedef {import("../verifier/population.js").Population} Population */
 /** @typedef {import("../verifier/item.js").Item} Item */
 /** @typedef {import("./source.js").Links} Links */
+/** @typedef {import("./dom.js").Child} Child */
 
 /** How many rows the list shows at a time. */
 export const ROWS = 50;
@@ -37,20 +38,7 @@ const RUN_FILTERS = /** @type {const} */ ([
   ["sealed_later", "Runs sealed after the freeze"],
 ]);
 
-/** @type {(title: string, header: string[], rows: import("./parts.js").Cell[][]) => Element | null} */
-const bareTable = (title, header, rows) => table(title, header, rows).lastElementChild;
-
-/** @type {(run: import("../verifier/run.js").Run) => Element} */
-const runStatus = ({ result, counts }) => status(result, counts.fail === 0 && counts.exception === 0);
-
-/** @param {...import("./dom.js").Child} children */
-function together(...children) {
-  const fragment = new DocumentFragment();
-  for (const child of children) if (child) fragment.append(child);
-  return fragment;
-}
-
-/** @type {(population: Population, links: Links, at: number) => import("./parts.js").Cell[]} */
+/** @type {(population: Population, links: Links, at: number) => (Child | Child[])[]} */
 function itemRow(population, links, at) {
   const item = population.items[at];
   const runs = item.runs.flatMap((entry) => population.runs.get(entry) ?? []).map(({ index, body }) => {
@@ -60,22 +48,22 @@ function itemRow(population, links, at) {
   const answer = population.followUps.find((it) => it.index === item.follow_ups.at(-1));
   return [
     element("span", { id: `item-${at + 1}` }, number(at + 1)),
-    text(localStart(population, item)),
-    text(utc(item.start)),
-    together(itemStatus(item), " ", itemMarks(item), resultSince(population, item)),
-    together(...runs),
-    together(itemFollowUp(item), answer ? element("small", {}, text(answer.body.cause)) : null),
+    localStart(population, item),
+    utc(item.start),
+    [status(item.status, item.warning), " ", itemMarks(item), resultSince(population, item)],
+    runs,
+    [itemFollowUp(item), answer ? element("small", {}, answer.body.cause) : null],
   ];
 }
 
-/** @type {(population: Population, links: Links, run: import("../verifier/item.js").SealedRun) => import("./parts.js").Cell[]} */
+/** @type {(population: Population, links: Links, run: import("../verifier/item.js").SealedRun) => Child[]} */
 const runRow = (population, links, { index, sealedAt, body }) => [
-  text(number(index)),
+  number(index),
   link(links.run(population, index), utc(slotTime(body))),
   runStatus(body),
-  text(body.source),
-  text(body.environment ?? "Not supplied"),
-  text(utc(sealedAt)),
+  body.source,
+  body.environment ?? "Not supplied",
+  utc(sealedAt),
 ];
 
 /**
@@ -160,16 +148,15 @@ export function totalsPart(population, links) {
 
 /** @type {(population: Population, links: Links) => (Element | false)[]} */
 export function differencesPart(population, links) {
-  /** @type {(show: "sealed_later" | "conflicts", title: string, lead: string, ...rest: import("./dom.js").Child[]) => Element | false} */
-  const notice = (show, title, lead, ...rest) => {
-    const strong = element("strong", {}, `${title}: ${counted(population[show].length, "run")}.`);
-    const listed = link(links.list(population, show), "List them");
-    return population[show].length > 0 && element("div", { class: "notice warn" }, strong, ` ${lead} `, listed, ...rest);
+  /** @type {(show: "sealed_later" | "conflicts", title: string, lead: string, ...rest: Child[]) => Element | false} */
+  const warning = (show, title, lead, ...rest) => {
+    const [{ length }, listed] = [population[show], link(links.list(population, show), "List them")];
+    return length > 0 && notice("warn", `${title}: ${counted(length, "run")}.`, `${lead} `, listed, ...rest);
   };
   const [lead, anew] = ["Such runs are not in this population or its samples.", link(links.unfrozen(population), "freeze anew")];
   return [
-    notice("sealed_later", "Sealed after the freeze", lead, ", or ", anew, " to take them in."),
-    notice("conflicts", "Sealed with two results", "A slot takes the worse.", ", and ask the company why they differ."),
+    warning("sealed_later", "Sealed after the freeze", lead, ", or ", anew, " to take them in."),
+    warning("conflicts", "Sealed with two results", "A slot takes the worse.", ", and ask the company why they differ."),
   ];
 }
 
@@ -198,7 +185,7 @@ export function termsPart({ schedule, items, window }) {
       body.owner,
       utc(sealedAt),
     ];
-    return [cells.map(text)];
+    return [cells];
   });
   const header = ["From", "#Items", "Frequency", "Exempt dates", "Grace", "Follow-up within", "Owner", "Definition sealed"];
   return rows.length > 0 ? [...table("The sealed schedule", header, rows).children] : [];

@@ -2,51 +2,44 @@
 
 import { counted } from "../verifier/caution.js";
 import { populationNoun } from "../verifier/derive.js";
-import { Steps } from "../verifier/steps.js";
 import { dateOfDay } from "../verifier/time.js";
 import { element, fill } from "./dom.js";
-import { HEADINGS, foldSteps, pinAdvice, showPending, showVerdict } from "./panel.js";
+import { HEADINGS } from "./panel.js";
 import { calendarPart } from "./population-calendar.js";
 import { differencesPart, itemsPart, termsPart, totalsPart } from "./population-parts.js";
 import { provePopulation } from "./source.js";
-import { utc } from "./text.js";
+import { sealedBy } from "./text.js";
 import { adoptedRuns } from "./worksheet-parts.js";
 
 /**
- * @param {Element} panel
+ * @param {import("./panel.js").Panel} panel
  * @param {import("./source.js").Population} population
- * @param {Steps} steps
  */
-function showComplete(panel, population, steps) {
-  const { control_id, items, days, sealed_by, provisional, definitions, runs } = population;
+function showComplete(panel, population) {
+  const { control_id, items, days, provisional, definitions, runs } = population;
   const frozenRuns = runs.size - population.sealed_later.length;
   const what = definitions.length > 0 ? counted(items.length, populationNoun(population)) : `No schedule; ${counted(frozenRuns, "run")}`;
-  panel.querySelector("h2")?.replaceChildren(`${what}, complete as sealed by ${utc(sealed_by)}${provisional ? " (provisional)" : ""}`);
+  panel.section.querySelector("h2")?.replaceChildren(`${what}, complete as sealed by ${sealedBy(population)}`);
   const gaps = items.every((item) => item.start === item.end)
     ? "A run that was never sent cannot show here."
     : "A run that was never sent shows as a missed slot.";
-  const meaning = element(
-    "p",
-    {},
-    element("strong", {}, `${HEADINGS[steps.state]}.`),
+  panel.explain(
+    element("strong", {}, `${HEADINGS[panel.steps.state]}.`),
     ` Of the runs of ${control_id} for ${dateOfDay(days.first)} to ${dateOfDay(days.last)}, none that was sealed is left out. ${gaps}${adoptedRuns(population)}`,
     provisional && " The period and its grace had not ended at that time, so more may follow.",
-    ...pinAdvice(steps),
   );
-  panel.querySelector("p")?.replaceWith(meaning);
-  foldSteps(panel, element("p", { class: "hash" }, `Freeze: ${population.freeze}`));
+  panel.foldSteps({ isPrinted: true }).append(element("p", { class: "hash" }, `Freeze: ${population.freeze}`));
 }
 
 /**
  * Fills the page's parts `differences`, `calendar`, `totals`, `items` and `terms`. If the proof breaks off, they stay.
- * @param {Element} panel
+ * @param {import("./panel.js").Panel} panel
  * @param {import("./source.js").Source} source
  * @param {import("./source.js").Frozen} subject
  * @returns {Promise<((show: string, cursor: number) => void) | undefined>} Lists other rows, with no new proof.
  */
 export async function showPopulation(panel, source, subject) {
-  showPending(panel);
-  const [steps, { links }] = [new Steps(), source];
+  const { steps, links } = panel;
   const proven = await provePopulation(steps, source, subject);
   const population = await steps.run("page", "Does this page show what was sealed?", proven, (it, step) => {
     fill({
@@ -59,7 +52,7 @@ export async function showPopulation(panel, source, subject) {
     step.note = "yes, your browser drew the calendar, the tables and the totals of schedule and log";
     return it;
   });
-  showVerdict(panel, steps, "population");
-  if (population && steps.holds) showComplete(panel, population, steps);
+  panel.showVerdict("population");
+  if (population && steps.holds) showComplete(panel, population);
   return population && ((show, cursor) => fill({ items: itemsPart(population, links, show, cursor) }));
 }

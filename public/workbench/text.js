@@ -33,6 +33,9 @@ export function utc(time) {
   return time.replace("T", " ").replace("Z", " UTC");
 }
 
+/** @type {(population: {sealed_by: string, provisional: boolean}) => string} */
+export const sealedBy = ({ sealed_by, provisional }) => `${utc(sealed_by)}${provisional ? " (provisional)" : ""}`;
+
 /**
  * `7 passed, 1 failed`.
  * @param {import("../verifier/run.js").Run["counts"]} counts

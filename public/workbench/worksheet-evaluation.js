@@ -1,5 +1,6 @@
 // What the deviations that the auditor counts mean, in sentences. app/src/workpaper/evaluation.rs takes the same steps.
 
+import { counted } from "../verifier/caution.js";
 import { basisOf, isExtendedSample, isSeededDraw } from "../verifier/draw.js";
 import { finiteLimit, isWithinTolerable, upperLimit } from "../verifier/limit.js";
 import { number } from "./text.js";
@@ -7,9 +8,6 @@ import { hasDifferingVerdict, percentText } from "./worksheet-parts.js";
 
 /** @typedef {import("../verifier/worksheet.js").WorksheetRow} WorksheetRow */
 /** @typedef {import("../verifier/draw.js").Sample} Sample */
-
-/** @type {(n: number, noun: string) => string} */
-const soMany = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 /** Rounded up, as the upper limit is. @type {(part: number, all: number) => string} */
 const rateText = (part, all) => `${(Math.ceil((1000 * part) / all) / 10).toFixed(1)}%`;
@@ -27,7 +25,7 @@ const conclusionText = ({ words, isMet }) =>
   isMet === null ? `${words}.` : `${words}, so the sample ${isMet ? "supports" : "does not support"} relying on the control.`;
 
 /** @type {(deviations: number, size: number) => string} */
-const deviationsText = (deviations, size) => `${soMany(deviations, "deviation")} in ${soMany(size, "item")}`;
+const deviationsText = (deviations, size) => `${counted(deviations, "deviation")} in ${counted(size, "item")}`;
 
 /**
  * @param {Sample["objective"]} objective
@@ -129,10 +127,10 @@ function conclusionsOf(sample, rows, tallies) {
   const found = deviationsText(tallies.reduce((total, it) => total + it.deviations, 0), rows.length);
   const altered = rows.filter((row) => row.authentic === "failed").length;
   if (altered > 0) {
-    return [`${found}. No conclusion follows: the evidence of ${soMany(altered, "item")} is not authentic, which puts the archive in doubt whatever the rate.`];
+    return [`${found}. No conclusion follows: the evidence of ${counted(altered, "item")} is not authentic, which puts the archive in doubt whatever the rate.`];
   }
   const open = rows.filter((row) => !row.isReplaced && (row.authentic === "unchecked" || row.authentic === "untested")).length;
-  if (open > 0) return [`${found} so far. ${soMany(open, "item")} could not be checked, so no conclusion follows yet; reload the page to try again.`];
+  if (open > 0) return [`${found} so far. ${counted(open, "item")} could not be checked, so no conclusion follows yet; reload the page to try again.`];
   if (tallies.length === 1) return [conclusionText(drawFinding(sample, tallies[0]))];
   const periods = tallies.map((it) => `${sample.draws[it.at].period}: ${drawFinding(sample, it).words}.`);
   return [...periods, `Together: ${conclusionText(overallFinding(sample, tallies))}`];
@@ -157,7 +155,7 @@ export function evaluateWorksheet(sample, rows, isDeviation) {
     [rows.filter(hasDifferingVerdict).length, "With a verdict that differs when recomputed"],
     [rows.filter((row) => isDeviation(row) !== (row.deviation !== null)).length, "Ticked otherwise than proposed"],
   ];
-  const notes = counts.filter(([n]) => n > 0).map(([n, what]) => `${what}: ${soMany(n, "item")}.`);
+  const notes = counts.filter(([n]) => n > 0).map(([n, what]) => `${what}: ${counted(n, "item")}.`);
   const isStratified = (/** @type {DrawTally} */ { at, size, all }) => size < all && isSeededDraw(sample.draws[at]) && sample.draws[at].method !== "random";
   if (tallies.some(isStratified)) notes.push("The limit treats the stratified sample as a simple random one.");
   if (usesTable(sample, tallies)) notes.push("A size from the table rests on your firm's judgement, and claims no statistical confidence.");

@@ -1,12 +1,13 @@
 // The pieces of a worksheet.
 
+import { counted } from "../verifier/caution.js";
 import { populationNoun } from "../verifier/derive.js";
 import { isSeededDraw } from "../verifier/draw.js";
 import { dateOfDay } from "../verifier/time.js";
 import { element } from "./dom.js";
-import { itemFollowUp, itemMarks, itemStatus, resultSince } from "./item.js";
-import { code, pairs, status, text } from "./parts.js";
-import { asStored, number, plainText, sentence, tally, utc } from "./text.js";
+import { itemFollowUp, itemMarks, resultSince } from "./item.js";
+import { badge, code, link, pairs, status } from "./parts.js";
+import { asStored, number, sealedBy, sentence, tally, utc } from "./text.js";
 
 /** @typedef {import("../verifier/worksheet.js").WorksheetRow} WorksheetRow */
 /** @typedef {import("./source.js").Links} Links */
@@ -47,9 +48,6 @@ const AUTHENTIC_WORDS = {
 };
 const RECOMPUTED_WORDS = { agrees: "Recomputed: agrees.", differs: "Recomputed: differs.", not_possible: "Not recomputed." };
 
-/** @type {(words: string[]) => HTMLElement} */
-const wordCell = ([words, name]) => element("span", { class: name ? `status ${name}` : "muted" }, words);
-
 /** @type {(percent: number) => string} */
 export const percentText = (percent) =>
   `${percent.toLocaleString("en-US", { maximumSignificantDigits: 21, useGrouping: false })}%`;
@@ -64,32 +62,21 @@ export function hasDifferingVerdict({ runs }) {
  * @param {WorksheetRow} row
  * @param {number} at
  * @param {boolean} isPinned Whether the key that vouches for it was obtained another way.
- * @returns {Node[]}
+ * @returns {import("./dom.js").Child[]}
  */
 export function worksheetCells(row, at, isPinned) {
   const { item, authentic, deviation } = row;
   const differs = hasDifferingVerdict(row) && element("small", {}, "recomputed: differs");
   return [
-    new Text(number(at + 1)),
+    number(at + 1),
     element("span", {}, element("code", {}, item.id.slice(item.id.indexOf("/") + 1)), row.isReplaced && element("small", {}, "Replaced, and still counts")),
-    item.timing && item.status !== "incomplete" ? wordCell(TIMING_WORDS[item.timing]) : itemStatus(item),
-    wordCell(authentic === "verified" && !isPinned ? ["Key not pinned", "unpinned"] : AUTHENTIC_WORDS[authentic]),
-    element("span", {}, item.result ? status(item.result, item.warning) : wordCell(["No run"]), differs, resultSince(row.population, item)),
+    item.timing && item.status !== "incomplete" ? badge(TIMING_WORDS[item.timing]) : status(item.status, item.warning),
+    badge(authentic === "verified" && !isPinned ? ["Key not pinned", "unpinned"] : AUTHENTIC_WORDS[authentic]),
+    element("span", {}, item.result ? status(item.result, item.warning) : badge(["No run"]), differs, resultSince(row.population, item)),
     itemFollowUp(item),
-    wordCell(item.result ? HASHED_WORDS[item.inputs_hashed] : ["No run"]),
-    deviation ? element("strong", {}, deviation[0].toUpperCase() + deviation.slice(1)) : wordCell(["None"]),
+    badge(item.result ? HASHED_WORDS[item.inputs_hashed] : ["No run"]),
+    deviation ? element("strong", {}, deviation[0].toUpperCase() + deviation.slice(1)) : badge(["None"]),
   ];
-}
-
-/**
- * @param {string[]} header
- * @param {Node[][]} rows
- */
-export function worksheetTable(header, rows) {
-  const body = element("tbody");
-  for (const cells of rows) body.append(element("tr", {}, ...cells.map((cell) => element("td", {}, cell))));
-  const head = element("thead", {}, element("tr", {}, ...header.map((name) => element("th", { scope: "col" }, name))));
-  return element("div", { class: "table", role: "group", "aria-label": "Sampled items", tabindex: "0" }, element("table", {}, head, body));
 }
 
 /**
@@ -99,24 +86,24 @@ export function worksheetTable(header, rows) {
 export function sampleParameters(sample, rows) {
   const draws = sample.draws.map((draw, at) => {
     const own = rows.filter((row) => row.draw === at && !row.isReplaced);
-    const { items, sealed_by, provisional } = own[0].population;
+    const { population } = own[0];
     const replaced = draw.replaced.map(({ item, reason }) => `${item}: ${reason}`);
     return pairs(`${at === 0 ? "Draw" : "Roll-forward"} for ${draw.period}`, [
-      ["Method", text(METHOD_WORDS[draw.method])],
+      ["Method", METHOD_WORDS[draw.method]],
       ["Seed", isSeededDraw(draw) ? code(draw.seed) : null],
-      ["Items", text(`${number(own.length)} of ${number(items.length)}`)],
-      ["Population", text(`As sealed by ${utc(sealed_by)}${provisional ? " (provisional)" : ""}`)],
+      ["Items", `${number(own.length)} of ${number(population.items.length)}`],
+      ["Population", `As sealed by ${sealedBy(population)}`],
       ["Freeze", code(draw.freeze)],
-      ["Replaced", replaced.length > 0 ? text(replaced.join("\n")) : null],
+      ["Replaced", replaced.length > 0 ? replaced.join("\n") : null],
     ]);
   });
   const [confidence, tolerable, expected] = Object.values(sample.objective).map(percentText);
   const whole = pairs("Sample", [
-    ["Control", text(sample.control_id)],
-    ["Objective", text(`Confidence ${confidence}, tolerable rate ${tolerable}, expected rate ${expected}`)],
-    ["Size from", text(sample.size_basis)],
-    ["Drawn by", text(`${sample.drawn_by}, ${utc(sample.drawn_at)}`)],
-    ["Engagement", text(sample.engagement)],
+    ["Control", sample.control_id],
+    ["Objective", `Confidence ${confidence}, tolerable rate ${tolerable}, expected rate ${expected}`],
+    ["Size from", sample.size_basis],
+    ["Drawn by", `${sample.drawn_by}, ${utc(sample.drawn_at)}`],
+    ["Engagement", sample.engagement],
     ["Follows", code(sample.follows)],
   ]);
   return [whole, ...draws];
@@ -135,11 +122,11 @@ export function periodWithDays({ period, days }) {
  * @param {import("../verifier/population.js").Population} population
  */
 export function adoptedRuns({ items, runs }) {
-  const counted = items.flatMap((item) => item.runs.map((entry) => runs.get(entry)));
-  const times = counted.flatMap((run) => (run?.body.adopted ? [run.sealedAt] : [])).sort();
+  const filling = items.flatMap((item) => item.runs.map((entry) => runs.get(entry)));
+  const times = filling.flatMap((run) => (run?.body.adopted ? [run.sealedAt] : [])).sort();
   const last = times.at(-1);
   if (last === undefined) return "";
-  const which = `${number(times.length)} run${times.length === 1 ? "" : "s"}, the last at ${utc(last)}`;
+  const which = `${counted(times.length, "run")}, the last at ${utc(last)}`;
   return ` Adopted from an existing archive: ${which}. Their proof dates from the adoption: it does not show that nothing was changed or left out before.`;
 }
 
@@ -149,7 +136,7 @@ export function adoptedRuns({ items, runs }) {
  */
 export function notCounted({ unscheduled, not_production, sealed_later }) {
   const apart = { "in no slot": unscheduled, "outside production": not_production, "sealed after the freeze": sealed_later };
-  const aside = Object.entries(apart).flatMap(([what, { length }]) => (length > 0 ? [`${number(length)} run${length === 1 ? "" : "s"} ${what}`] : []));
+  const aside = Object.entries(apart).flatMap(([what, { length }]) => (length > 0 ? [`${counted(length, "run")} ${what}`] : []));
   return aside.length > 0 ? `; not counted: ${aside.join(", ")}` : "";
 }
 
@@ -162,11 +149,10 @@ export function checkedDraws(sample, rows) {
   return sample.draws.map((draw, at) => {
     const own = rows.filter((row) => row.draw === at && !row.isReplaced);
     const { population } = own[0];
-    const all = `${number(population.items.length)} ${populationNoun(population)}${population.items.length === 1 ? "" : "s"}`;
-    const complete = `complete as sealed by ${utc(population.sealed_by)}${population.provisional ? " (provisional)" : ""}`;
+    const all = counted(population.items.length, populationNoun(population));
     const seed = isSeededDraw(draw) ? [", with the seed ", code(draw.seed)] : [];
     const replaced = draw.replaced.length > 0 && `, ${number(draw.replaced.length)} replaced`;
-    const what = `${number(own.length)} of the ${all} of ${sample.control_id} in ${periodWithDays(population)}, ${complete}${notCounted(population)}. `;
+    const what = `${number(own.length)} of the ${all} of ${sample.control_id} in ${periodWithDays(population)}, complete as sealed by ${sealedBy(population)}${notCounted(population)}. `;
     return element("p", { class: "checked-draw" }, what, element("strong", {}, METHOD_WORDS[draw.method], ...seed, replaced, "."), adoptedRuns(population));
   });
 }
@@ -177,8 +163,6 @@ export function checkedDraws(sample, rows) {
  * @param {Links} [links]
  */
 function testedRunPart({ run: { index, body, sealedAt }, records, doubts }, { population }, links) {
-  /** @type {(href: string | undefined, words: string) => Node} */
-  const named = (href, words) => (href ? element("a", { href }, plainText(words)) : new Text(plainText(words)));
   const weight = (/** @type {typeof records[number]} */ it) => Number(it.recomputed.state !== "differs" && it.record.result === "pass");
   const list = element("ul", { class: "records" });
   for (const { record, recomputed } of [...records].sort((a, b) => weight(a) - weight(b))) {
@@ -189,14 +173,14 @@ function testedRunPart({ run: { index, body, sealedAt }, records, doubts }, { po
         {},
         status(record.result, record.rule.severity === "warn"),
         " ",
-        named(links?.record(record.evidence_id), [record.rule.name, record.rule.column].filter(Boolean).join(" · ")),
-        element("small", { class: recomputed.state }, `${RECOMPUTED_WORDS[recomputed.state]} ${plainText(recomputed.reason)}`),
-        recomputed.state === "differs" && element("small", {}, plainText(values)),
+        link(links?.record(record.evidence_id), [record.rule.name, record.rule.column].filter(Boolean).join(" · ")),
+        element("small", { class: recomputed.state }, `${RECOMPUTED_WORDS[recomputed.state]} ${recomputed.reason}`),
+        recomputed.state === "differs" && element("small", {}, values),
       ),
     );
   }
   return [
-    element("h3", {}, named(links?.run(population, index), `Run of ${body.source}`)),
+    element("h3", {}, link(links?.run(population, index), `Run of ${body.source}`)),
     element("small", {}, `Started ${utc(body.time)}, ${body.adopted ? "adopted" : "sealed"} ${utc(sealedAt)}. ${tally(body.counts)}.`),
     population.conflicts.includes(index) && element("p", { class: "notice warn" }, "This run was also sealed with other results."),
     ...doubts.map((it) => element("p", { class: `notice ${it.state === "failed" ? "bad" : "warn"}` }, sentence(it.message))),
@@ -211,7 +195,7 @@ function testedRunPart({ run: { index, body, sealedAt }, records, doubts }, { po
  */
 function followUpPart({ index, sealedAt, body }, all, href) {
   const correction = all.find((it) => it.body.corrects === index);
-  const file = body.attachment && (href ? element("a", { href }, plainText(body.attachment.name)) : plainText(body.attachment.name));
+  const file = body.attachment && link(href, body.attachment.name);
   const texts = { Cause: body.cause, Action: body.action, "Compensating control": body.compensating_control, Ticket: body.ticket };
   const remarks = [
     body.resolved ? "Resolved" : `Not resolved${body.until ? `; stands for the same failure until ${utc(body.until)}` : ""}`,
@@ -222,9 +206,9 @@ function followUpPart({ index, sealedAt, body }, all, href) {
     { class: "answer" },
     body.corrects !== null && element("span", { class: "tag" }, `corrects entry ${body.corrects}`),
     correction !== undefined && element("span", { class: "tag" }, `corrected by entry ${correction.index}`),
-    ...Object.entries(texts).map(([label, words]) => words !== null && element("p", {}, plainText(`${label}: ${words}`))),
+    ...Object.entries(texts).map(([label, words]) => words !== null && element("p", {}, `${label}: ${words}`)),
     file !== null && element("p", {}, "Attachment: ", file, element("small", {}, `Sealed with the SHA-256 ${body.attachment?.sha256}`)),
-    element("small", {}, plainText(`${remarks.join(". ")}.`)),
+    element("small", {}, `${remarks.join(". ")}.`),
   );
 }
 
@@ -240,7 +224,7 @@ export function worksheetDetail(row, links) {
   const isAnswerable = item.followed_up !== "not_needed" || answers.length > 0;
   const when = item.start === item.end ? `At ${utc(item.start)}` : `From ${utc(item.start)} to ${utc(item.end)}`;
   return [
-    element("p", {}, itemStatus(item), " ", itemMarks(item), element("small", {}, `${when}, due by ${utc(item.deadline)}.`)),
+    element("p", {}, status(item.status, item.warning), " ", itemMarks(item), element("small", {}, `${when}, due by ${utc(item.deadline)}.`)),
     item.runs.length === 0 && element("p", {}, "No run is sealed for this slot, so it stays in the sample as a deviation."),
     isAnswerable && element("h3", {}, "Follow-up"),
     isAnswerable && element("small", {}, `Due by ${utc(item.follow_up_due)}.${answers.length > 0 ? "" : " None was sealed before the freeze."}`),

@@ -1,9 +1,10 @@
 // The worksheet as the auditor works through it: her ticks, the item in hand, and the evaluation.
 
 import { element } from "./dom.js";
+import { bareTable } from "./parts.js";
 import { number } from "./text.js";
 import { evaluateWorksheet } from "./worksheet-evaluation.js";
-import { WORKSHEET_COLUMNS, worksheetCells, worksheetDetail, worksheetTable } from "./worksheet-parts.js";
+import { WORKSHEET_COLUMNS, worksheetCells, worksheetDetail } from "./worksheet-parts.js";
 
 /** @typedef {import("../verifier/worksheet.js").WorksheetRow} WorksheetRow */
 
@@ -27,7 +28,7 @@ export function worksheetView(sample, rows, { isPinned, links, ticks }) {
     return box;
   });
   const cells = rows.map((row, at) => [...worksheetCells(row, at, isPinned), boxes[at]]);
-  const table = worksheetTable([...WORKSHEET_COLUMNS, "Your count"], cells);
+  const table = bareTable("Sampled items", [...WORKSHEET_COLUMNS, "Your count"], cells);
   const lines = [...table.querySelectorAll("tbody tr")];
   const pane = element("section", { class: "panel in-hand", "aria-label": "The item in hand", tabindex: "0" });
   const evaluation = element("div", { role: "status" });

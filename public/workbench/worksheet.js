@@ -5,7 +5,6 @@ import { Steps } from "../verifier/steps.js";
 import { demand } from "../verifier/verdict.js";
 import { checkDraws, checkSampledRecords, countedRows } from "../verifier/worksheet.js";
 import { element, fill } from "./dom.js";
-import { foldSteps, pinAdvice, showPending, showVerdict } from "./panel.js";
 import { provePopulation } from "./source.js";
 import { checkedDraws, sampleParameters } from "./worksheet-parts.js";
 import { worksheetView } from "./worksheet-view.js";
@@ -35,14 +34,13 @@ async function provePopulations(steps, source, { control_id: control, draws }) {
 
 /**
  * Fills the page's parts `subject`, `parameters`, `sheet` and `evaluation`. If the draw is not proven, they stay.
- * @param {Element} panel
+ * @param {import("./panel.js").Panel} panel
  * @param {Source} source
  * @param {string | undefined} id
  * @returns {Promise<import("./source.js").WorksheetRow[]>} The rows that it shows.
  */
 export async function showWorksheet(panel, source, id) {
-  showPending(panel);
-  const steps = new Steps();
+  const { steps } = panel;
   const asked = await steps.run("sample", "Is it the sample that you opened?", id, async (wanted, step) => {
     const given = await source.sample(wanted);
     const sample = await readSample(given.text);
@@ -51,7 +49,7 @@ export async function showWorksheet(panel, source, id) {
     return { ...given, sample };
   });
   if (!asked) {
-    showVerdict(panel, steps, "sample");
+    panel.showVerdict("sample");
     return [];
   }
   const { sample } = asked;
@@ -68,7 +66,7 @@ export async function showWorksheet(panel, source, id) {
     return { rows, ticks: source.ticks(sample) };
   });
   await checkSampledRecords(steps, shown?.rows, asked.objectsOf, asked.altered);
-  showVerdict(panel, steps, "sample");
+  panel.showVerdict("sample");
   if (!shown) return [];
 
   const rows = countedRows(shown.rows);
@@ -80,9 +78,9 @@ export async function showWorksheet(panel, source, id) {
   if (isInDoubt || steps.holds) fill({ evaluation: [evaluation] });
   if (steps.holds) {
     // Nothing but her memory ties the parameters to what she typed.
-    const advice = "Each sampled record is exactly what was sealed. See that the parameters above are the ones you gave.";
-    panel.querySelector("p")?.replaceWith(...checkedDraws(sample, rows), element("p", {}, advice, ...pinAdvice(steps)));
-    foldSteps(panel);
+    panel.explain("Each sampled record is exactly what was sealed. See that the parameters above are the ones you gave.");
+    panel.section.querySelector("p")?.before(...checkedDraws(sample, rows));
+    panel.foldSteps({ isPrinted: true });
   }
   return rows;
 }
