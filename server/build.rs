@@ -1,21 +1,8 @@
 //! Lists the files of `public/` and `style/`, which the binary embeds.
 
-use std::{
-    env,
-    error::Error,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{env, error::Error, fs, path::PathBuf};
 
-fn files(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let mut found = Vec::new();
-    for item in fs::read_dir(folder)? {
-        let path = item?.path();
-        if path.is_dir() { found.extend(files(&path)?) } else { found.push(path) }
-    }
-    found.sort();
-    Ok(found)
-}
+use walkdir::WalkDir;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
@@ -23,7 +10,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (constant, folder) in [("PUBLIC", "public"), ("STYLE", "style")] {
         println!("cargo::rerun-if-changed={folder}");
         code += &format!("pub const {constant}: &[(&str, &str)] = &[");
-        for path in files(&root.join(folder))? {
+        for item in WalkDir::new(root.join(folder)).sort_by_file_name() {
+            let path = item?.into_path();
             let name = path.strip_prefix(root.join(folder))?.to_string_lossy().replace('\\', "/");
             if [".js", ".css", ".svg", ".json"].iter().any(|ending| name.ends_with(ending)) {
                 code += &format!("({name:?}, include_str!({path:?})),");
@@ -31,5 +19,5 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
         code += "];\n";
     }
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("assets.rs"), code)?)
+    Ok(fs::write(PathBuf::from(env::var("OUT_DIR")?).join("assets.rs"), code)?)
 }

@@ -111,7 +111,7 @@ pub enum Command {
     Doctor(crate::doctor::Doctor),
     /// Export, list or rotate the keys
     #[command(subcommand)]
-    Keys(catalog::Keys),
+    Keys(keys::Keys),
     /// Show the company's settings, or seal new ones
     Settings(init::SettingsArgs),
     /// Grant, approve, list or revoke auditors' engagements

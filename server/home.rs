@@ -95,11 +95,7 @@ pub struct Home {
 }
 
 impl Home {
-    pub fn create(folder: &Path, settings: &Settings, clock: Clock) -> Result<Self> {
-        Self::create_on(folder, None, FirstKeys::default(), settings, clock)
-    }
-
-    pub fn create_on(
+    pub fn create(
         folder: &Path,
         archive: Option<&S3Settings>,
         first: FirstKeys,
@@ -107,10 +103,8 @@ impl Home {
         clock: Clock,
     ) -> Result<Self> {
         if let Some(taken) = [CONFIG, "archive", "keys", "index.db"].iter().find(|name| folder.join(name).exists()) {
-            bail!(
-                "{} exists already, and nothing was changed; give another folder with --home",
-                folder.join(taken).display()
-            );
+            let taken = folder.join(taken);
+            bail!("{} exists already, and nothing was changed; give another folder with --home", taken.display());
         }
         let cannot = || format!("cannot make a home in {}", folder.display());
         let bucket = archive.map(open_bucket).transpose()?;
@@ -121,15 +115,15 @@ impl Home {
         withhold(folder, OF_GROUP | OF_OTHERS);
         fs::write(folder.join("keys/.gitignore"), "*\n").with_context(cannot)?;
         let store = store(folder, bucket);
-        let vault = Vault::create_with(store.clone(), keys, clock, settings, first.named).inspect_err(|_| {
-            // Keys that surely signed nothing would only stand in the way of the next try.
-            if matches!(store.get(&LogName::Catalog.entry_key(0), None), Ok(None)) {
-                let _ = ["keys", "archive"].map(|name| fs::remove_dir_all(folder.join(name)));
-            }
-        })?;
+        let fingerprint =
+            Emitter::create_archive(store.clone(), keys, clock, settings, first.named).inspect_err(|_| {
+                // Keys that surely signed nothing would only stand in the way of the next try.
+                if matches!(store.get(&LogName::Catalog.entry_key(0), None), Ok(None)) {
+                    let _ = ["keys", "archive"].map(|name| fs::remove_dir_all(folder.join(name)));
+                }
+            })?;
         Sqlite::new(folder.join("index.db")).reset()?;
         withhold(folder, OF_GROUP | OF_OTHERS);
-        let fingerprint = vault.catalog()?.first_key().fingerprint();
         let mut text = format!(include_str!("tickmark.toml.in"), fingerprint = fingerprint, session_key = session_key);
         if let Some(archive) = archive {
             text += &format!("\n[archive]\n{}", toml::to_string(archive)?);
@@ -140,26 +134,16 @@ impl Home {
 
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(CONFIG);
-        let text = fs::read_to_string(&path).with_context(|| {
-            format!(
-                "cannot read {}; run `tickmark init` first, or name a home with --home or TICKMARK_HOME",
-                path.display()
-            )
-        })?;
+        let next = "run `tickmark init` first, or name a home with --home or TICKMARK_HOME";
+        let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}; {next}", path.display()))?;
         let mut config: Config = toml::from_str(text.trim_start_matches('\u{feff}'))
             .with_context(|| format!("{} is not valid", path.display()))?;
         // An operator may share a home with a group, for a portal that runs as another user.
         withhold(folder, OF_OTHERS);
         let index = open_index(folder, &mut config);
         let bucket = config.archive.as_ref().map(open_bucket).transpose()?;
-        Ok(Self {
-            store: store(folder, bucket.clone()),
-            bucket,
-            keys: Arc::new(Keychain(KeyFiles::new(folder.join("keys")))),
-            index,
-            folder: folder.into(),
-            config,
-        })
+        let keys = Arc::new(Keychain(KeyFiles::new(folder.join("keys"))));
+        Ok(Self { store: store(folder, bucket.clone()), bucket, keys, index, folder: folder.into(), config })
     }
 
     pub fn archive(&self) -> Archive {
@@ -168,14 +152,9 @@ impl Home {
 
     /// `fallback` says what may come from the replica, if the bucket has one and fails.
     pub fn archive_with(&self, fallback: Fallback) -> Archive {
-        let reader = self.bucket.as_ref().map(|bucket| bucket.reader(fallback));
-        Archive::new(
-            reader.unwrap_or_else(|| self.store.clone()),
-            self.keys.clone(),
-            Clock::default(),
-            self.config.key_fingerprint,
-        )
-        .stamped_by(self.authority())
+        let reader = self.bucket.as_ref().map(|bucket| bucket.reader(fallback)).unwrap_or_else(|| self.store.clone());
+        Archive::new(reader, self.keys.clone(), Clock::default(), self.config.key_fingerprint)
+            .stamped_by(self.authority())
     }
 
     pub fn trail_writer(&self, label: &'static str) -> TrailWriter {
@@ -259,11 +238,19 @@ fn open_index(folder: &Path, config: &mut Config) -> Arc<dyn Index> {
 }
 
 /// The file is whole or absent, readable by its owner alone, and survives a power cut.
-pub fn write_durably(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+pub fn fill_durably<T>(path: &Path, fill: impl FnOnce(&fs::File) -> Result<T>) -> Result<T> {
     let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    fs::File::open(folder)?.sync_all()
+    let write = || -> Result<T> {
+        let file = tempfile::NamedTempFile::new_in(folder)?;
+        let filled = fill(file.as_file())?;
+        file.as_file().sync_all()?;
+        file.persist(path).map_err(|it| it.error)?;
+        fs::File::open(folder)?.sync_all()?;
+        Ok(filled)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
+    fill_durably(path, |mut file| Ok(file.write_all(bytes)?))
 }

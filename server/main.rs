@@ -34,6 +34,17 @@ enum Status {
     Refused = 2,
 }
 
+impl Status {
+    /// A finding outweighs what could not be checked.
+    fn of(has_findings: bool, has_unchecked: bool) -> Self {
+        match (has_findings, has_unchecked) {
+            (true, _) => Self::Findings,
+            (_, true) => Self::Refused,
+            _ => Self::Done,
+        }
+    }
+}
+
 fn main() -> ExitCode {
     let cli = cli::Cli::parse_from(lambda::arguments());
     logs::start(cli.global.log_format);

@@ -14,7 +14,7 @@ use openidconnect::{
 };
 use serde::Deserialize;
 use serde_json::Value;
-use tickmark_app::http::{Attempt, Authenticated};
+use tickmark_app::http::{Attempt, Authenticated, Problem};
 use tickmark_archive::random;
 use tickmark_evidence::{
     access::Role,
@@ -62,10 +62,8 @@ fn default_roles_claim() -> String {
     "groups".into()
 }
 
-pub enum Failure {
-    /// The provider could not be asked.
-    Down(anyhow::Error),
-    Refused(String),
+fn down(cause: impl Into<anyhow::Error>) -> Problem {
+    Problem::unavailable("the sign-in provider does not answer", format!("{:#}", cause.into()))
 }
 
 fn is_private(address: &str) -> bool {
@@ -94,19 +92,14 @@ fn fetch(request: HttpRequest) -> Result<HttpResponse, ureq::Error> {
 
 impl Provider {
     pub fn check(&self) -> Result<()> {
-        let name = &self.name;
+        let Self { name, issuer, domains, roles, .. } = self;
+        ensure!(is_private(issuer), "the issuer of {name:?} must be an https address, exactly as its tokens spell it");
         ensure!(
-            is_private(&self.issuer),
-            "the issuer of {name:?} must be an https address, exactly as its tokens spell it"
-        );
-        ensure!(
-            !self.domains.is_empty(),
+            !domains.is_empty(),
             "list the e-mail domains that {name:?} may vouch for, like domains = [\"example.com\"]"
         );
-        ensure!(
-            !self.roles.values().any(|role| *role == Role::Emitter),
-            "{name:?} maps people to emitter, which is for tokens only"
-        );
+        let has_emitter = roles.values().any(|role| *role == Role::Emitter);
+        ensure!(!has_emitter, "{name:?} maps people to emitter, which is for tokens only");
         Ok(())
     }
 
@@ -116,18 +109,16 @@ impl Provider {
         let keys = ProviderKey::all_in(&serde_json::to_value(metadata.jwks())?);
         let from_env = |name: &String| std::env::var(name).with_context(|| format!("{name} is not set"));
         let secret = self.client_secret_env.as_ref().map(from_env).transpose()?.or_else(|| self.client_secret.clone());
-        let client = CoreClient::from_provider_metadata(
-            metadata,
-            ClientId::new(self.client_id.clone()),
-            secret.map(ClientSecret::new),
-        );
+        let id = ClientId::new(self.client_id.clone());
+        let client = CoreClient::from_provider_metadata(metadata, id, secret.map(ClientSecret::new));
         Ok((client.set_redirect_uri(RedirectUrl::new(redirect.into())?), keys))
     }
 
     /// The address to send the browser to. With `fresh_for`, the person must sign in anew, and that is the nonce.
-    pub fn begin(&self, redirect: String, fresh_for: Option<String>) -> Result<(String, Attempt)> {
-        let (client, (challenge, verifier)) = (self.client(&redirect)?.0, PkceCodeChallenge::new_random_sha256());
-        let nonce = Nonce::new(fresh_for.clone().unwrap_or(random()?.to_string()));
+    pub fn begin(&self, redirect: String, fresh_for: Option<String>) -> Result<(String, Attempt), Problem> {
+        let (client, (challenge, verifier)) =
+            (self.client(&redirect).map_err(down)?.0, PkceCodeChallenge::new_random_sha256());
+        let nonce = Nonce::new(fresh_for.clone().unwrap_or(random().map_err(down)?.to_string()));
         let mut request = client
             .authorize_url(CoreAuthenticationFlow::AuthorizationCode, CsrfToken::new_random, || nonce)
             .add_scopes(self.scopes.iter().filter(|scope| *scope != "openid").cloned().map(Scope::new))
@@ -136,31 +127,25 @@ impl Provider {
             request = request.set_max_age(Duration::ZERO).add_prompt(CoreAuthPrompt::Login);
         }
         let (url, state, nonce) = request.url();
-        let (issuer, nonce) = (self.issuer.clone(), nonce.secret().clone());
-        Ok((
-            url.into(),
-            Attempt { issuer, state: state.into_secret(), nonce, verifier: verifier.into_secret(), redirect },
-        ))
+        let (issuer, nonce, verifier) = (self.issuer.clone(), nonce.secret().clone(), verifier.into_secret());
+        Ok((url.into(), Attempt { issuer, state: state.into_secret(), nonce, verifier, redirect }))
     }
 
-    pub fn finish(&self, attempt: &Attempt, code: &str) -> Result<Authenticated, Failure> {
-        let (client, keys) = self.client(&attempt.redirect).map_err(Failure::Down)?;
-        let request =
-            client.exchange_code(AuthorizationCode::new(code.into())).map_err(|cause| Failure::Down(cause.into()))?;
+    pub fn finish(&self, attempt: &Attempt, code: &str) -> Result<Authenticated, Problem> {
+        let (client, keys) = self.client(&attempt.redirect).map_err(down)?;
+        let request = client.exchange_code(AuthorizationCode::new(code.into())).map_err(down)?;
         let tokens = match request.set_pkce_verifier(PkceCodeVerifier::new(attempt.verifier.clone())).request(&fetch) {
             Err(openidconnect::RequestTokenError::ServerResponse(why)) => {
-                return Err(Failure::Refused(format!(
-                    "the provider refused this sign-in ({}); start again",
-                    why.error()
-                )));
+                let why = why.error();
+                return Err(Problem::Forbidden(format!("the provider refused this sign-in ({why}); start again")));
             }
-            tokens => tokens.map_err(|cause| Failure::Down(cause.into()))?,
+            tokens => tokens.map_err(down)?,
         };
-        let token = tokens.id_token().ok_or_else(|| Failure::Down(anyhow!("it sent no ID token")))?;
+        let token = tokens.id_token().ok_or_else(|| down(anyhow!("it sent no ID token")))?;
         let checked =
             token.claims(&client.id_token_verifier().set_allowed_algs(ALGORITHMS), &Nonce::new(attempt.nonce.clone()));
-        checked.map_err(|why| Failure::Refused(format!("the provider's token is not valid ({why}); start again")))?;
-        self.read(&token.to_string(), keys).map_err(|why| Failure::Refused(why.to_string()))
+        checked.map_err(|why| Problem::Forbidden(format!("the provider's token is not valid ({why}); start again")))?;
+        self.read(&token.to_string(), keys).map_err(|why| Problem::Forbidden(why.to_string()))
     }
 
     /// Reads a token whose signature, issuer, audience, expiry and nonce are checked.
@@ -175,12 +160,8 @@ impl Provider {
             "the provider has not confirmed that {email} is yours; confirm it there, or ask the portal's operator"
         );
         let domain = email.rsplit('@').next().unwrap_or_default();
-        let is_ours = self.domains.iter().any(|it| it.eq_ignore_ascii_case(domain));
-        ensure!(
-            is_ours,
-            "{} may not vouch for addresses at {domain}; sign in through your own organization",
-            self.name
-        );
+        let (name, is_ours) = (&self.name, self.domains.iter().any(|it| it.eq_ignore_ascii_case(domain)));
+        ensure!(is_ours, "{name} may not vouch for addresses at {domain}; sign in through your own organization");
         let claim = claims
             .get(&self.roles_claim)
             .unwrap_or_else(|| self.roles_claim.split('.').fold(&claims, |value, name| &value[name]));
@@ -191,11 +172,7 @@ impl Provider {
         roles.dedup();
         let subject = claims["sub"].as_str().context("the provider's ID token names no account")?.into();
         let binding = Binding { email, issuer: self.issuer.clone(), subject };
-        Ok(Authenticated {
-            binding,
-            roles,
-            id_token: token.into(),
-            key: keys.into_iter().find(|key| key.signed(token)),
-        })
+        let key = keys.into_iter().find(|key| key.signed(token));
+        Ok(Authenticated { binding, roles, id_token: token.into(), key })
     }
 }

@@ -9,6 +9,7 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
+use tickmark_evidence::words::{is_unsafe, number, plain_text};
 
 macro_rules! filled {
     ($template:literal $($argument:tt)*) => { $crate::terminal::kept_within($template, format!($template $($argument)*)) };
@@ -43,7 +44,7 @@ pub struct Escaping<W>(pub W);
 impl<W: Write> Write for Escaping<W> {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         let (text, mut done) = (String::from_utf8_lossy(bytes), 0);
-        for (at, c) in text.char_indices().filter(|(_, c)| tickmark_evidence::words::is_unsafe(*c)) {
+        for (at, c) in text.char_indices().filter(|(_, c)| is_unsafe(*c)) {
             write!(self.0, "{}\\u{:04x}", &text[done..at], u32::from(c))?;
             done = at + c.len_utf8();
         }
@@ -56,7 +57,7 @@ impl<W: Write> Write for Escaping<W> {
 }
 
 pub fn line(to: &mut dyn Write, text: &str) {
-    let _ = writeln!(to, "{}", tickmark_evidence::words::plain_text(text));
+    let _ = writeln!(to, "{}", plain_text(text));
 }
 
 pub fn json(value: &impl serde::Serialize) {
@@ -98,9 +99,8 @@ pub fn with_progress<T>(
     thread::scope(|scope| {
         scope.spawn(move || {
             while bar.is_hidden() && done.recv_timeout(every) == Err(RecvTimeoutError::Timeout) {
-                let of =
-                    total.map_or_else(String::new, |total| format!(" of {}", tickmark_evidence::words::number(total)));
-                tracing::info!("{}{of} {unit}", tickmark_evidence::words::number(bar.position()));
+                let of = total.map_or_else(String::new, |total| format!(" of {}", number(total)));
+                tracing::info!("{}{of} {unit}", number(bar.position()));
             }
         });
         let outcome = work(&|more| bar.inc(more));

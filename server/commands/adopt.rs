@@ -39,15 +39,13 @@ impl Adopt {
         let (controls, report) =
             adopted.context("the adoption stopped; what it sealed stays, and running it again takes up the rest")?;
         let of = self.control.as_ref().map(|id| format!(" of {id}")).unwrap_or_default();
-        ensure!(
-            report.existing_records > 0,
-            "the existing archive holds no record{of}; check [existing] in tickmark.toml"
-        );
+        let checked = report.existing_records;
+        ensure!(checked > 0, "the existing archive holds no record{of}; check [existing] in tickmark.toml");
         let sum = |of: fn(&Adopted) -> u64| controls.iter().map(of).sum::<u64>();
         let [runs, records, before, held] =
             [sum(|it| it.runs), sum(|it| it.records), sum(|it| it.adopted_before), sum(|it| it.held_back)];
         let summary = json!({
-            "dry_run": self.dry_run, "checked": report.existing_records, "runs": runs, "records": records,
+            "dry_run": self.dry_run, "checked": checked, "runs": runs, "records": records,
             "adopted_before": before, "held_back": held, "controls": controls,
             "findings": report.findings, "unchecked": report.unchecked,
         });
@@ -55,19 +53,10 @@ impl Adopt {
             print_doubts(&report);
             print_controls(&controls);
             let verb = if self.dry_run { "Would adopt" } else { "Adopted" };
-            say!(
-                "{verb} {} in {}, of {} checked.",
-                count(records, "record"),
-                count(runs, "run"),
-                number(report.existing_records)
-            );
+            say!("{verb} {} in {}, of {} checked.", count(records, "record"), count(runs, "run"), number(checked));
             self.print_next_steps(&report, records, held);
         })?;
-        Ok(match () {
-            () if !report.findings.is_empty() => Status::Findings,
-            () if !report.unchecked.is_empty() => Status::Refused,
-            () => Status::Done,
-        })
+        Ok(Status::of(!report.findings.is_empty(), !report.unchecked.is_empty()))
     }
 
     fn print_next_steps(&self, report: &Report, records: u64, held: u64) {

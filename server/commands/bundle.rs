@@ -22,8 +22,8 @@ use tickmark_evidence::{
     words::{count, number},
 };
 
-use super::{population::print_caveats, read_checkpoint, read_text};
-use crate::{Status, assets::verify_html, cli::Global, terminal};
+use super::{AGAINST_ADVICE, population::print_caveats, read_checkpoint, read_text};
+use crate::{Status, assets::verify_html, cli::Global, home::fill_durably, terminal};
 
 #[derive(Subcommand)]
 pub enum Bundle {
@@ -72,16 +72,10 @@ impl Bundle {
     }
 }
 
-/// The file appears whole or not at all.
 pub fn save(control: &Control, sample: &Sample, path: &Path) -> Result<Status> {
-    let cannot = || format!("cannot write {}", path.display());
-    let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let file = tempfile::NamedTempFile::new_in(folder).with_context(cannot)?;
-    let damaged = control
-        .write_bundle(sample, |it| documents(it, verify_html()), BufWriter::new(file.as_file()))
-        .with_context(cannot)?;
-    file.as_file().sync_all().with_context(cannot)?;
-    file.persist(path).map_err(|it| it.error).with_context(cannot)?;
+    let damaged = fill_durably(path, |file| {
+        Ok(control.write_bundle(sample, |it| documents(it, verify_html()), BufWriter::new(file))?)
+    })?;
     if damaged > 0 {
         let items = count(damaged as u64, "sampled item");
         complain!(
@@ -140,13 +134,8 @@ fn print(report: &Report, brought: &Brought) {
     for it in &report.populations {
         let claim = if report.state() == "intact" { "complete as sealed by" } else { "in the bundle's log as of" };
         let provisional = if it.provisional { " (provisional)" } else { "" };
-        say!(
-            "{}: {}, {claim} {}{provisional}; {} did not pass.",
-            it.period,
-            count(it.size, it.noun),
-            it.sealed_by,
-            number(it.not_passed)
-        );
+        let (size, not_passed) = (count(it.size, it.noun), number(it.not_passed));
+        say!("{}: {size}, {claim} {}{provisional}; {not_passed} did not pass.", it.period, it.sealed_by);
         say!("  That period is {} up to {}.", it.start, it.end);
         it.adopted.iter().for_each(|caveat| say!("  {caveat}"));
         if it.unscheduled > 0 {
@@ -181,9 +170,7 @@ fn print(report: &Report, brought: &Brought) {
                 "Intact: the draw gives the {items} above, and their {objects} are as sealed under your key.{extends}{seed}{cautions}"
             );
             if !has_checkpoint {
-                say!(
-                    "To rule out a rewrite by whoever holds the keys, add --against with a checkpoint kept elsewhere."
-                );
+                say!("{AGAINST_ADVICE}");
             }
         }
         "findings" => {

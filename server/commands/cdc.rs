@@ -114,12 +114,10 @@ fn described(it: &Finding) -> Value {
 fn words(it: &Finding) -> String {
     let value = |cell: &Cell| if let Cell::Clear(text) = cell { format!("{text:?}") } else { "NULL".into() };
     match it.kind {
-        Kind::Changed => format!(
-            "{} was last recorded as {}, and the before-image has {}",
-            it.column.as_deref().unwrap_or_default(),
-            value(&it.last_recorded),
-            value(&it.before_image)
-        ),
+        Kind::Changed => {
+            let (column, last) = (it.column.as_deref().unwrap_or_default(), value(&it.last_recorded));
+            format!("{column} was last recorded as {last}, and the before-image has {}", value(&it.before_image))
+        }
         Kind::Appeared => "the row was removed, and no change put it back".into(),
         Kind::Vanished => "the key was in use, and no change freed it".into(),
         Kind::RepeatDiffers => "it is repeated with other content".into(),
@@ -130,11 +128,9 @@ fn words(it: &Finding) -> String {
 fn show(global: &Global, report: &Report, notes: &[String]) -> Result<Status> {
     let verdicts = report.verdicts();
     let has = |result| verdicts.iter().any(|it| it.result == result);
-    let (status, result) = match (has(CheckResult::Fail), has(CheckResult::Exception)) {
-        (true, _) => (Status::Findings, CheckResult::Fail),
-        (_, true) => (Status::Refused, CheckResult::Exception),
-        _ => (Status::Done, CheckResult::Pass),
-    };
+    let status = Status::of(has(CheckResult::Fail), has(CheckResult::Exception));
+    let result =
+        [CheckResult::Fail, CheckResult::Exception].into_iter().find(|it| has(*it)).unwrap_or(CheckResult::Pass);
     let total = |of: fn(&tickmark_tables::changes::Tally) -> u64| report.tables.values().map(of).sum::<u64>();
     let (changes, breaks) = (total(|it| it.changes), total(|it| it.breaks));
     let listed =

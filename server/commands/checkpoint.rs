@@ -26,25 +26,22 @@ impl Checkpoint {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let home = global.open()?;
         if let Some(log) = &self.adopt_retired {
-            let signed = home.emitter().vault.adopt_retired(log)?;
-            let size = signed
-                .with_context(|| format!("the archive has no log {log}; `tickmark verify` names the log"))?
-                .head
-                .size;
+            let absent = || format!("the archive has no log {log}; `tickmark verify` names the log");
+            let size = home.emitter().adopt_retired(log)?.with_context(absent)?.head.size;
             complain!("The current key now vouches for all {size} entries of {log}.");
         }
-        let vault = home.emitter().vault;
+        let emitter = home.emitter();
         if self.reset_clock {
-            let from = vault.reset_clock()?;
+            let from = emitter.reset_clock()?;
             complain!(
                 "The archive's time is set back from {from}. What was sealed keeps its date, and every population up to that \
                  day has a caution."
             );
         }
-        let checkpoint = vault.seal_heads()?;
-        let (catalog, head) = (vault.catalog()?, checkpoint.head);
+        let (checkpoint, archive) = (emitter.seal_heads()?, emitter.archive());
+        let (catalog, head) = (archive.catalog()?, checkpoint.head);
         let stamp = catalog.stamp_of(head)?;
-        let stamped = stamp.as_ref().map(|stamp| vault.check_stamp(&catalog, stamp)).transpose()?;
+        let stamped = stamp.as_ref().map(|stamp| archive.check_stamp(&catalog, stamp)).transpose()?;
         let (origin, Head { size, root }) = (&checkpoint.origin, head);
         let report =
             json!({ "checkpoint": checkpoint, "origin": origin, "size": size, "root": root, "stamp": stamped });
@@ -53,8 +50,7 @@ impl Checkpoint {
             stamped.iter().for_each(|it| complain!("Stamped at {} by {}.", it.time, it.authority));
         })?;
         match (&self.stamp, stamp) {
-            (Some(path), Some(stamp)) => write_durably(path, &vault.get_sealed(&stamp.token)?)
-                .with_context(|| format!("cannot write {}", path.display()))?,
+            (Some(path), Some(stamp)) => write_durably(path, &archive.get_sealed(&stamp.token)?)?,
             (Some(_), None) => {
                 complain!("error: the checkpoint is sealed, but has no stamp to save; see [stamps] in tickmark.toml");
                 return Ok(Status::Refused);

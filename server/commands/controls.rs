@@ -54,11 +54,11 @@ impl Controls {
 
 fn import(global: &Global, file: &Path, dry_run: bool) -> Result<Status> {
     let emitter = global.open()?.emitter();
-    let quarter_start = emitter.vault.catalog()?.settings().fiscal.start_month;
+    let quarter_start = emitter.archive().catalog()?.settings().fiscal.start_month;
     let read =
         registry::read(&file.to_string_lossy(), &read_at_most(file, registry::MAX_FILE_BYTES as u64)?, quarter_start)?;
     read.warnings.iter().for_each(|warning| complain!("warning: {warning}"));
-    let before = Registry::load(&emitter.vault, &[])?.definitions;
+    let before = Registry::load(emitter.archive(), &[])?.definitions;
     let mut outcomes = Vec::new();
     for definition in &read.definitions {
         let outcome = match dry_run {
@@ -67,33 +67,26 @@ fn import(global: &Global, file: &Path, dry_run: bool) -> Result<Status> {
         };
         outcomes.push((definition, outcome));
     }
-    let controls: Vec<_> = outcomes
-        .iter()
-        .map(|(it, status)| json!({ "control_id": it.control_id, "status": status, "definition": it }))
-        .collect();
-    global.report(&json!({ "controls": controls, "warnings": read.warnings, "dry_run": dry_run }), || {
-        let rows = outcomes.iter().map(|(it, status)| {
-            let status = format!("{status:?}").to_lowercase();
-            [
-                it.control_id.to_string(),
-                status,
-                it.frequency.to_string(),
-                it.time_zone.clone(),
-                it.effective_from.to_string(),
-            ]
-        });
-        terminal::table(["CONTROL", "STATUS", "FREQUENCY", "TIME ZONE", "FROM"], rows);
-        let changed = outcomes.iter().filter(|(_, status)| *status == Imported::Changed).count() as u64;
-        if changed > 0 {
-            say!(
-                "For {}, the new definition governs only slots that start from now on.",
-                count(changed, "changed control")
-            );
-        }
-        if dry_run {
-            say!("Dry run: nothing was sealed.");
-        }
-    })
+    let controls =
+        outcomes.iter().map(|(it, status)| json!({ "control_id": it.control_id, "status": status, "definition": it }));
+    global.report(
+        &json!({ "controls": Vec::from_iter(controls), "warnings": read.warnings, "dry_run": dry_run }),
+        || {
+            let rows = outcomes.iter().map(|(it, status)| {
+                let (id, status) = (it.control_id.to_string(), format!("{status:?}").to_lowercase());
+                [id, status, it.frequency.to_string(), it.time_zone.clone(), it.effective_from.to_string()]
+            });
+            terminal::table(["CONTROL", "STATUS", "FREQUENCY", "TIME ZONE", "FROM"], rows);
+            let changed = outcomes.iter().filter(|(_, status)| *status == Imported::Changed).count() as u64;
+            if changed > 0 {
+                let controls = count(changed, "changed control");
+                say!("For {controls}, the new definition governs only slots that start from now on.");
+            }
+            if dry_run {
+                say!("Dry run: nothing was sealed.");
+            }
+        },
+    )
 }
 
 fn list(global: &Global) -> Result<Status> {
@@ -140,12 +133,8 @@ fn add_suggestion(all: &mut BTreeMap<ControlId, Suggestion>, execution: &Executi
     let subject = check.dataset_fqn().filter(is_stable).unwrap_or(&execution.source);
     // The short name stays the same from one database to the next.
     let short = check.dataset_names().last().filter(is_stable);
-    let words = short
-        .unwrap_or(subject)
-        .rsplit(['.', '/'])
-        .next()
-        .unwrap_or(subject)
-        .split(|c: char| !c.is_ascii_alphanumeric());
+    let last_part = short.unwrap_or(subject).rsplit(['.', '/']).next().unwrap_or(subject);
+    let words = last_part.split(|c: char| !c.is_ascii_alphanumeric());
     let slug: String = words.filter(|word| !word.is_empty()).take(4).map(|word| format!("-{word:.20}")).collect();
     let control_id = named.clone().map_or_else(|| format!("CTL{slug}").parse(), Ok)?;
     let suggestion = all.entry(control_id.clone()).or_insert_with(|| Suggestion {

@@ -6,7 +6,8 @@ use serde_json::json;
 use tickmark_emitter::Grant;
 use tickmark_evidence::{
     ControlId,
-    access::{CredentialKind, Role},
+    access::{Credential, CredentialKind, Role},
+    entry::Sealed,
     period::Period,
     time::parse_duration,
 };
@@ -61,7 +62,7 @@ impl GrantArgs {
     fn create(&self, global: &Global, kind: CredentialKind) -> Result<Status> {
         let home = global.open()?;
         let emitter = home.emitter();
-        let known = emitter.vault.controls(&*emitter.vault.catalog()?)?;
+        let known = emitter.archive().controls(&*emitter.archive().catalog()?)?;
         for control in self.controls.iter().filter(|id| !known.contains(id)) {
             complain!("warning: the archive has no control {control} yet; check the spelling");
         }
@@ -103,11 +104,11 @@ impl Token {
 }
 
 fn list(global: &Global) -> Result<Status> {
-    let vault = global.open()?.emitter().vault;
-    let (grants, now) = (vault.grants()?, vault.clock.now());
+    let emitter = global.open()?.emitter();
+    let (grants, now) = (emitter.archive().grants()?, emitter.now());
     let mut credentials: Vec<_> = grants.credentials.values().collect();
     credentials.sort_by_key(|sealed| sealed.index);
-    let describe = |sealed: &&tickmark_evidence::entry::Sealed<tickmark_evidence::access::Credential>| {
+    let describe = |sealed: &&Sealed<Credential>| {
         let (it, id) = (&sealed.body, sealed.body.id());
         let state = grants.state_of(it, now);
         json!({
@@ -123,9 +124,7 @@ fn list(global: &Global) -> Result<Status> {
         };
         let names = ["id", "kind", "subject", "role", "controls", "period", "expires", "state"];
         let header = names.map(str::to_uppercase);
-        terminal::table(
-            header.each_ref().map(String::as_str),
-            tokens.iter().map(|it| names.map(|name| cell(&it[name]))),
-        );
+        let rows = tokens.iter().map(|it| names.map(|name| cell(&it[name])));
+        terminal::table(header.each_ref().map(String::as_str), rows);
     })
 }

@@ -41,33 +41,33 @@ pub enum EngagementCommand {
 pub struct By {
     /// Your e-mail address, which is sealed with the change
     #[arg(long, value_name = "EMAIL")]
-    pub by: String,
+    by: String,
 }
 
 #[derive(Args)]
 pub struct Terms {
     /// Its name, such as "Annual audit 2026"
-    pub name: String,
+    name: String,
     /// An auditor's e-mail address; may be repeated
     #[arg(long = "person", value_name = "EMAIL", required = true, value_delimiter = ',')]
-    pub people: Vec<String>,
+    people: Vec<String>,
     /// A control that it covers; may be repeated [default: all]
     #[arg(long = "control", value_name = "ID", value_delimiter = ',')]
-    pub controls: Vec<ControlId>,
+    controls: Vec<ControlId>,
     /// The period whose evidence it covers
     #[arg(long)]
-    pub period: Period,
+    period: Period,
     /// The first day of access (UTC), or a time [default: now]
     #[arg(long, value_name = "DAY")]
-    pub from: Option<String>,
+    from: Option<String>,
     /// The last day of access (UTC), or the time at which it ends
     #[arg(long, value_name = "DAY")]
-    pub to: String,
+    to: String,
     /// Keep it shut until a second admin approves
     #[arg(long)]
-    pub second_approver: bool,
+    second_approver: bool,
     #[command(flatten)]
-    pub by: By,
+    by: By,
 }
 
 impl Terms {
@@ -77,8 +77,8 @@ impl Terms {
             people: self.people.clone(),
             controls: self.controls.clone(),
             period: self.period,
-            fiscal: emitter.vault.catalog()?.settings().fiscal,
-            opens: self.from.as_deref().map_or(Ok(emitter.vault.clock.now()), |day| Time::from_day_or_time(day, 0))?,
+            fiscal: emitter.archive().catalog()?.settings().fiscal,
+            opens: self.from.as_deref().map_or(Ok(emitter.now()), |day| Time::from_day_or_time(day, 0))?,
             closes: Time::from_day_or_time(&self.to, DAY)?,
             granted_by: self.by.by.clone(),
             needs_approval: self.second_approver || always_approve,
@@ -90,25 +90,13 @@ fn print<'a>(engagements: impl IntoIterator<Item = &'a Standing>, now: Time) {
     let row = |it: &Standing| {
         let Engagement { name, people, controls, period, opens, closes, .. } = &it.terms;
         let people: Vec<_> = people.iter().filter(|person| it.includes(person)).cloned().collect();
-        let controls = if controls.is_empty() {
-            "all".into()
-        } else {
-            controls.iter().map(ControlId::as_str).collect::<Vec<_>>().join(",")
-        };
-        [
-            name.clone(),
-            it.state(now).describe().into(),
-            period.to_string(),
-            opens.to_string(),
-            closes.to_string(),
-            controls,
-            people.join(","),
-        ]
+        let controls = Vec::from_iter(controls.iter().map(ControlId::as_str)).join(",");
+        let controls = if controls.is_empty() { "all".into() } else { controls };
+        let state = it.state(now).describe().into();
+        [name.clone(), state, period.to_string(), opens.to_string(), closes.to_string(), controls, people.join(",")]
     };
-    terminal::table(
-        ["NAME", "STATE", "PERIOD", "OPENS", "CLOSES", "CONTROLS", "PEOPLE"],
-        engagements.into_iter().map(row),
-    );
+    let rows = engagements.into_iter().map(row);
+    terminal::table(["NAME", "STATE", "PERIOD", "OPENS", "CLOSES", "CONTROLS", "PEOPLE"], rows);
 }
 
 impl EngagementCommand {
@@ -123,7 +111,7 @@ impl EngagementCommand {
                 emitter.withdraw(name, person.as_deref(), &by.by).map(|()| Some(name))?
             }
         };
-        let (grants, now) = (emitter.vault.grants()?, emitter.vault.clock.now());
+        let (grants, now) = (emitter.archive().grants()?, emitter.now());
         match changed.and_then(|name| grants.engagement(name)) {
             Some(standing) => global.report(&Stated::of(standing, now), || print([standing], now)),
             None => global.report(&Engagements::of(&grants, now), || print(&grants.engagements, now)),
@@ -150,13 +138,11 @@ impl People {
             emitter.unbind(email, &by.by)?;
             return global.report(&json!({ "unbound": email }), || say!("Unbound {email}."));
         }
-        let grants = emitter.vault.grants()?;
+        let grants = emitter.archive().grants()?;
         let people: Vec<_> = grants.bindings.values().map(|it| &it.body).collect();
         global.report(&json!({ "people": people }), || {
-            terminal::table(
-                ["E-MAIL", "ISSUER", "SUBJECT"],
-                people.iter().map(|it| [&it.email, &it.issuer, &it.subject].map(String::clone)),
-            );
+            let rows = people.iter().map(|it| [&it.email, &it.issuer, &it.subject].map(String::clone));
+            terminal::table(["E-MAIL", "ISSUER", "SUBJECT"], rows);
         })
     }
 }

@@ -30,6 +30,12 @@ fn hash(path: &Path, key: &str, columns: Option<&str>) -> Result<Hashed> {
     Ok(hashed)
 }
 
+/// What is sealed of a table.
+pub fn input_hash(path: &Path, key: &str, columns: Option<&str>) -> Result<InputHash> {
+    let Hashed { hash, recipe, file_hash, .. } = hash(path, key, columns)?;
+    Ok(InputHash { hash, recipe: Some(recipe), file_hash: Some(file_hash) })
+}
+
 impl HashInput {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let Hashed { hash, recipe, file_hash, rows, repeated_keys, warnings } =
@@ -87,10 +93,8 @@ impl InputTables {
             false => split(text),
         };
         let inputs = named("--input", self.input.iter().map(file))?;
-        let (keys, columns) = (
-            named("--key", self.key.iter().map(|it| split(it)))?,
-            named("--columns", self.columns.iter().map(|it| split(it)))?,
-        );
+        let keys = named("--key", self.key.iter().map(|it| split(it)))?;
+        let columns = named("--columns", self.columns.iter().map(|it| split(it)))?;
         let is_input = |dataset: &Option<String>| inputs.iter().any(|it| is_same(&it.dataset, dataset));
         if let Some(name) =
             keys.iter().chain(&columns).filter(|it| !is_input(&it.dataset)).find_map(|it| it.dataset.as_ref())
@@ -107,8 +111,7 @@ impl InputTables {
                 own.or(all.iter().find(|it| it.dataset.is_none())).map(|it| it.value.clone())
             };
             let key = pick(&keys).with_context(|| format!("{file} has no key; give it one with --key DATASET=COLS"))?;
-            let Hashed { hash, recipe, file_hash, .. } = hash(Path::new(file), &key, pick(&columns).as_deref())?;
-            let value = InputHash { hash, recipe: Some(recipe), file_hash: Some(file_hash) };
+            let value = input_hash(Path::new(file), &key, pick(&columns).as_deref())?;
             Ok(ForDataset { dataset: dataset.clone(), value })
         };
         inputs.iter().map(hash_one).collect()

@@ -1,39 +1,36 @@
 //! `index ddl`.
 
 use anyhow::{Result, ensure};
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{Subcommand, ValueEnum};
 use serde_json::json;
 use tickmark_archive::index::snowflake::{Ddl, Identifier};
 
-use crate::{Status, cli::Global};
+use crate::{Status, cli::Global, home::CONFIG};
 
 #[derive(Subcommand)]
 pub enum IndexCommand {
     /// Print the SQL for an administrator to run; needs no home
-    Ddl(DdlArgs),
-}
-
-#[derive(Args)]
-pub struct DdlArgs {
-    /// What to print
-    #[arg(default_values = ["tables", "roles"])]
-    parts: Vec<Part>,
-    /// [default: as in tickmark.toml, or EVIDENCE]
-    #[arg(long)]
-    database: Option<Identifier>,
-    /// [default: as in tickmark.toml, or AUDIT]
-    #[arg(long)]
-    schema: Option<Identifier>,
-    /// [default: as in tickmark.toml, or TICKMARK]
-    #[arg(long)]
-    warehouse: Option<Identifier>,
-    /// The archive, for `external` and `athena`
-    #[arg(long, value_name = "s3://BUCKET", required_if_eq_any = [("parts", "external"), ("parts", "athena")])]
-    bucket: Option<String>,
+    Ddl {
+        /// What to print
+        #[arg(default_values = ["tables", "roles"])]
+        parts: Vec<Part>,
+        /// [default: as in tickmark.toml, or EVIDENCE]
+        #[arg(long)]
+        database: Option<Identifier>,
+        /// [default: as in tickmark.toml, or AUDIT]
+        #[arg(long)]
+        schema: Option<Identifier>,
+        /// [default: as in tickmark.toml, or TICKMARK]
+        #[arg(long)]
+        warehouse: Option<Identifier>,
+        /// The archive, for `external` and `athena`
+        #[arg(long, value_name = "s3://BUCKET", required_if_eq_any = [("parts", "external"), ("parts", "athena")])]
+        bucket: Option<String>,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Part {
+pub enum Part {
     /// The index, its cursor and the auditors' view
     Tables,
     /// The stored procedures, the roles and their grants
@@ -46,10 +43,10 @@ enum Part {
 
 impl IndexCommand {
     pub fn run(&self, global: &Global) -> Result<Status> {
-        let Self::Ddl(args) = self;
-        let has_home = global.folder().join("tickmark.toml").exists();
+        let Self::Ddl { parts, database, schema, warehouse, bucket } = self;
+        let has_home = global.folder().join(CONFIG).exists();
         let set = if has_home { global.open()?.config.snowflake } else { None };
-        let bucket = args.bucket.as_deref().unwrap_or("s3://BUCKET").trim_end_matches('/');
+        let bucket = bucket.as_deref().unwrap_or("s3://BUCKET").trim_end_matches('/');
         let is_plain = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-._/".contains(c));
         ensure!(bucket.strip_prefix("s3://").is_some_and(is_plain), "write --bucket like s3://example-evidence");
         let set = set.as_ref();
@@ -57,9 +54,9 @@ impl IndexCommand {
             given.as_ref().or(set).cloned().map_or_else(|| usual.parse(), Ok)
         };
         let ddl = Ddl {
-            database: choose(&args.database, set.map(|it| &it.database), "EVIDENCE")?,
-            schema: choose(&args.schema, set.map(|it| &it.schema), "AUDIT")?,
-            warehouse: choose(&args.warehouse, set.and_then(|it| it.warehouse.as_ref()), "TICKMARK")?,
+            database: choose(database, set.map(|it| &it.database), "EVIDENCE")?,
+            schema: choose(schema, set.map(|it| &it.schema), "AUDIT")?,
+            warehouse: choose(warehouse, set.and_then(|it| it.warehouse.as_ref()), "TICKMARK")?,
             bucket: bucket.into(),
         };
         let write = |part: &Part| match part {
@@ -68,7 +65,7 @@ impl IndexCommand {
             Part::External => ddl.external(),
             Part::Athena => ddl.athena(),
         };
-        let sql = args.parts.iter().map(write).collect::<Vec<_>>().join("\n");
+        let sql = parts.iter().map(write).collect::<Vec<_>>().join("\n");
         global.report(&json!({ "sql": sql }), || say!("{}", sql.trim_end()))
     }
 }

@@ -1,7 +1,7 @@
 //! `init` and `settings`.
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use serde_json::json;
 use tickmark_archive::{Clock, random};
 use tickmark_evidence::{catalog::Settings, period::FiscalCalendar, retention::Policy};
@@ -34,16 +34,10 @@ pub struct SettingsArgs {
     #[arg(long, value_name = "MONTH", value_parser = clap::value_parser!(u8).range(1..=12))]
     fiscal_year_start: Option<u8>,
     /// Whether a fiscal year is named by the year in which it ends, or starts
-    #[arg(long, value_name = "WHICH")]
-    fiscal_year_named_by: Option<YearName>,
+    #[arg(long, value_name = "WHICH", value_parser = ["end", "start"])]
+    fiscal_year_named_by: Option<String>,
     #[command(flatten)]
     retention: retention_settings::RetentionArgs,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum YearName {
-    End,
-    Start,
 }
 
 /// The settings of a new archive. Its name gets a random part, so that no two archives share an origin.
@@ -63,7 +57,7 @@ impl SettingsArgs {
     fn applied_to(&self, old: &Settings) -> Result<Settings> {
         let fiscal = FiscalCalendar {
             start_month: self.fiscal_year_start.unwrap_or(old.fiscal.start_month),
-            named_by_start: self.fiscal_year_named_by.map_or(old.fiscal.named_by_start, |it| it == YearName::Start),
+            named_by_start: self.fiscal_year_named_by.as_ref().map_or(old.fiscal.named_by_start, |it| it == "start"),
         };
         let company = self.company.clone().unwrap_or_else(|| old.company.clone());
         self.retention.applied_to(Settings { company, fiscal, ..old.clone() })
@@ -72,13 +66,10 @@ impl SettingsArgs {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let home = global.open()?;
         let emitter = home.emitter();
-        let old = emitter.vault.catalog()?.settings().clone();
+        let old = emitter.archive().catalog()?.settings().clone();
         let new = self.applied_to(&old)?;
         if new != old {
-            if let Some(bucket) = &home.bucket {
-                retention_settings::check_with(bucket, &emitter.vault, &old, &new)?;
-            }
-            emitter.seal_settings(&new)?;
+            emitter.change_settings(home.bucket.as_deref(), &old, &new)?;
         }
         if new.fiscal.start_month % 3 != old.fiscal.start_month % 3 {
             complain!("warning: import the registry again, so that quarterly controls follow the new quarters");
@@ -106,25 +97,23 @@ impl Init {
         let keys = self.keys.resolve()?;
         let advice = keys.advice();
         let archive = self.bucket.agreed(&settings, self.yes)?;
-        let home = Home::create_on(&global.folder(), archive.as_ref(), keys, &settings, Clock::default())?;
+        let home = Home::create(&global.folder(), archive.as_ref(), keys, &settings, Clock::default())?;
         let fingerprint = home.config.key_fingerprint;
-        global.report(
-            &json!({ "home": home.folder, "archive": settings.archive, "key_fingerprint": fingerprint }),
-            || {
-                let folder = std::path::absolute(&home.folder).unwrap_or_else(|_| home.folder.clone());
-                let place = home.bucket.as_ref().map(|it| format!("s3://{}, with its home in ", it.name()));
-                say!("Made the archive {} in {}{}", settings.archive, place.unwrap_or_default(), folder.display());
-                say!("Give your auditors its key's fingerprint, by another way than the portal:\n  {fingerprint}");
-                say!("{advice}");
-                if home.bucket.is_some() {
-                    say!("Back up tickmark.toml: the bucket does not hold it.");
-                } else {
-                    say!("A folder is tamper-evident, not tamper-proof: whoever holds the disk and the keys");
-                    say!("can rewrite it, and only a checkpoint kept elsewhere (`tickmark checkpoint`) shows that.");
-                }
-                let named = global.home.as_ref().map(|_| format!(" --home {}", terminal::quoted(&home.folder)));
-                say!("Next: tickmark emit FILE{}", named.unwrap_or_default());
-            },
-        )
+        let report = json!({ "home": home.folder, "archive": settings.archive, "key_fingerprint": fingerprint });
+        global.report(&report, || {
+            let folder = std::path::absolute(&home.folder).unwrap_or_else(|_| home.folder.clone());
+            let place = home.bucket.as_ref().map(|it| format!("s3://{}, with its home in ", it.name()));
+            say!("Made the archive {} in {}{}", settings.archive, place.unwrap_or_default(), folder.display());
+            say!("Give your auditors its key's fingerprint, by another way than the portal:\n  {fingerprint}");
+            say!("{advice}");
+            if home.bucket.is_some() {
+                say!("Back up tickmark.toml: the bucket does not hold it.");
+            } else {
+                say!("A folder is tamper-evident, not tamper-proof: whoever holds the disk and the keys");
+                say!("can rewrite it, and only a checkpoint kept elsewhere (`tickmark checkpoint`) shows that.");
+            }
+            let named = global.home.as_ref().map(|_| format!(" --home {}", terminal::quoted(&home.folder)));
+            say!("Next: tickmark emit FILE{}", named.unwrap_or_default());
+        })
     }
 }

@@ -2,13 +2,17 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
+use jiff::tz::TimeZone;
 use tickmark_archive::{
     Clock,
     store::{S3Settings, s3::BucketUrl},
 };
-use tickmark_evidence::{catalog::Settings, retention::LockMode};
+use tickmark_evidence::{
+    catalog::Settings,
+    retention::{LockMode, horizon_after},
+};
 
 use crate::home::open_bucket;
 
@@ -39,15 +43,10 @@ impl BucketArgs {
         let bucket = open_bucket(&archive)?;
         bucket.check_unused()?;
         bucket.check_long_enough(settings)?;
-        let years = settings.retention_years;
-        let until = tickmark_evidence::retention::horizon_after(settings.kept_until(Clock::default().now(), years))
-            .timestamp()
-            .strftime("%Y-%m-%d");
+        let (years, mode) = (settings.retention_years, settings.retention.mode());
+        let until = horizon_after(settings.kept_until(Clock::default().now(), years)).date_in(&TimeZone::UTC);
         complain!("This cannot be undone:");
-        complain!(
-            "- All that is sealed in {url} is locked in {} mode for at least {years} years.",
-            settings.retention.mode()
-        );
+        complain!("- All that is sealed in {url} is locked in {mode} mode for at least {years} years.");
         complain!("  The first objects are written now, and stay until {until}.");
         if self.lock_mode().is_some() {
             complain!("- The mode is sealed, and every page tells auditors: {}", tickmark_app::GOVERNANCE);
@@ -60,9 +59,7 @@ impl BucketArgs {
             complain!("- If the key {key} is ever deleted, the evidence is unreadable for good.");
         }
         if !yes {
-            if !io::stdin().is_terminal() {
-                bail!("nothing was changed; to go ahead, run this again with --yes");
-            }
+            ensure!(io::stdin().is_terminal(), "nothing was changed; to go ahead, run this again with --yes");
             complain!("To go ahead, type the bucket's name:");
             let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
             ensure!(answer.trim() == url.name(), "that is not {}, and nothing was changed", url.name());

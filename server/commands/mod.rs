@@ -3,7 +3,6 @@
 pub mod access;
 pub mod adopt;
 pub mod bundle;
-pub mod catalog;
 pub mod cdc;
 pub mod changes;
 pub mod checkpoint;
@@ -38,20 +37,23 @@ pub const MAX_FILE_BYTES: u64 = 1 << 30;
 /// Far above a key, a checkpoint or a provider's set of keys.
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 
+const AGAINST_ADVICE: &str =
+    "To rule out a rewrite by whoever holds the keys, add --against with a checkpoint kept elsewhere.";
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
 /// A file's bytes; `-` is standard input.
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {
     read_at_most(path, MAX_FILE_BYTES)
 }
 
 pub fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    let cannot = || format!("cannot read {}", path.display());
-    let too_large = || {
-        format!(
-            "{} is larger than the limit of {} MiB; check that it is the right file, or split it",
-            path.display(),
-            limit >> 20
-        )
-    };
+    let (name, most) = (path.display(), limit >> 20);
+    let cannot = || format!("cannot read {name}");
+    let too_large =
+        || format!("{name} is larger than the limit of {most} MiB; check that it is the right file, or split it");
     let mut bytes = Vec::new();
     let source: Box<dyn Read> = if path == Path::new("-") {
         Box::new(std::io::stdin())

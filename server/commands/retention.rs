@@ -1,7 +1,5 @@
 //! `retention`: what is kept for how long, the real locks, their extension, and legal holds.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use jiff::{civil::Date, tz::TimeZone};
@@ -91,8 +89,8 @@ impl Matter {
     }
 }
 
-fn bucket<'a>(home: &'a Home, outcome: &str) -> Result<&'a Arc<S3>> {
-    home.bucket.as_ref().with_context(|| {
+fn bucket<'a>(home: &'a Home, outcome: &str) -> Result<&'a S3> {
+    home.bucket.as_deref().with_context(|| {
         format!("{outcome}: the archive is a folder, which has no locks; only a bucket (`init --archive`) has them")
     })
 }
@@ -100,29 +98,25 @@ fn bucket<'a>(home: &'a Home, outcome: &str) -> Result<&'a Arc<S3>> {
 impl Retention {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let home = global.open()?;
-        let vault = home.emitter().vault;
+        let emitter = home.emitter();
         let (changed, verb, rest) = match self {
             Self::Show => return show(&home, global),
             Self::Check { sample, seal } => return check(&home, global, sample.map(|n| n as usize), *seal),
             Self::Extend { chosen, until, yes } => {
-                let (bucket, now) = (bucket(&home, "nothing was extended")?, vault.clock.now());
-                let until = until.map(|day| confirmed(day, now, *yes)).transpose()?;
+                let bucket = bucket(&home, "nothing was extended")?;
+                let until = until.map(|day| confirmed(day, emitter.now(), *yes)).transpose()?;
                 let extent = Extent { controls: chosen.control.clone(), period: chosen.period };
-                let mut changed = Changed::default();
-                let latest = vault.extend_runs(bucket, &extent, until, &mut changed)?;
-                let longest = Registry::load(&vault, &[])?.longest(vault.catalog()?.settings(), now);
-                vault.extend_logs(bucket, latest.max(longest), &mut changed)?;
-                (changed, "Extended the locks of", "needed no change")
+                (emitter.extend_locks(bucket, &extent, until)?, "Extended the locks of", "needed no change")
             }
             Self::Hold { matter, chosen } => {
                 let [name, by, reason] = matter.checked()?.map(String::from);
                 let controls = std::collections::BTreeSet::from_iter(chosen.control.clone()).into_iter().collect();
                 let hold = Hold { name, controls, period: chosen.period, released: false, by, reason };
-                (vault.hold(bucket(&home, "nothing was held")?, &hold)?, "Put a legal hold on", "")
+                (emitter.hold(bucket(&home, "nothing was held")?, &hold)?, "Put a legal hold on", "")
             }
             Self::Release(matter) => {
                 let [name, by, reason] = matter.checked()?;
-                let changed = vault.release(bucket(&home, "nothing was released")?, name, by, reason)?;
+                let changed = emitter.release(bucket(&home, "nothing was released")?, name, by, reason)?;
                 (changed, "Lifted the legal hold from", "stay under another hold")
             }
         };
@@ -165,7 +159,7 @@ fn print_changed(changed: &Changed, verb: &str, rest: &str) {
 fn check(home: &Home, global: &Global, sample: Option<usize>, seal: bool) -> Result<Status> {
     let (bucket, began) = (bucket(home, "could not be checked")?, Clock::default().now());
     let bar = terminal::progress(None, "locks read");
-    let report = home.archive().check_locks(&**bucket, sample, began, &|read| bar.set_position(read));
+    let report = home.archive().check_locks(bucket, sample, began, &|read| bar.set_position(read));
     bar.finish_and_clear();
     let report = report?;
     global.report(&report, || print_report(&report))?;
@@ -174,11 +168,7 @@ fn check(home: &Home, global: &Global, sample: Option<usize>, seal: bool) -> Res
         health::seal(home, control, health::outcomes::of_locks(&report, began))?;
         complain!("Sealed this outcome as a run of {}.", control.id());
     }
-    Ok(match () {
-        () if !report.counts.is_empty() => Status::Findings,
-        () if !report.unchecked.is_empty() => Status::Refused,
-        () => Status::Done,
-    })
+    Ok(Status::of(!report.counts.is_empty(), !report.unchecked.is_empty()))
 }
 
 fn print_report(report: &LockReport) {
@@ -218,13 +208,8 @@ fn show(home: &Home, global: &Global) -> Result<Status> {
         let years = settings.years_under(&regulations);
         let (known, unknown): (Vec<_>, Vec<_>) =
             regulations.into_iter().partition(|it| settings.retention.years_of(it).is_some());
-        rows.push([
-            id.to_string(),
-            definition.cde_id.to_string(),
-            years.to_string(),
-            known.join(", "),
-            unknown.join(", "),
-        ]);
+        let cde = definition.cde_id.to_string();
+        rows.push([id.to_string(), cde, years.to_string(), known.join(", "), unknown.join(", ")]);
         controls.push(json!({
             "control_id": id, "years": years, "until": settings.kept_until(now, years),
             "regulations": known, "not_in_the_table": unknown,

@@ -2,13 +2,7 @@
 
 use anyhow::{Result, bail};
 use clap::Args;
-use tickmark_archive::{Vault, store::S3};
-use tickmark_emitter::Registry;
-use tickmark_evidence::{
-    catalog::Settings,
-    retention::{bare_name, horizon_after},
-    words::count,
-};
+use tickmark_evidence::{catalog::Settings, retention::bare_name, words::count};
 
 /// With the longest margin and the logs' lead, this stays within the 100 years that S3 allows a lock.
 const MOST_YEARS: u8 = 75;
@@ -60,29 +54,10 @@ impl RetentionArgs {
     }
 }
 
-/// Refuses a change after which the bucket would refuse our puts.
-pub fn check_with(bucket: &S3, vault: &Vault, old: &Settings, new: &Settings) -> Result<()> {
-    let (registry, now) = (Registry::load(vault, &[])?, vault.clock.now());
-    if new.kept_until(now, new.retention_years) < old.kept_until(now, old.retention_years) {
-        bucket.check_long_enough(new)?;
-    }
-    let needed = registry.longest(new, now);
-    if needed > registry.longest(old, now) {
-        vault.try_horizon(bucket, horizon_after(needed))?;
-    }
-    Ok(())
-}
-
 pub fn print(settings: &Settings) {
-    let margin = settings
-        .retention
-        .retention_margin_months
-        .map(|it| format!(", plus a margin of {}", count(it.into(), "month")));
-    say!(
-        "Retention:   {} or a regulation's if longer{}",
-        count(settings.retention_years.into(), "year"),
-        margin.unwrap_or_default()
-    );
+    let margin = settings.retention.retention_margin_months.map(|it| count(it.into(), "month"));
+    let margin = margin.map(|months| format!(", plus a margin of {months}")).unwrap_or_default();
+    say!("Retention:   {} or a regulation's if longer{margin}", count(settings.retention_years.into(), "year"));
     let table: Vec<_> = settings.retention.table().iter().map(|(name, years)| format!("{name}={years}")).collect();
     say!("Regulations: {}", if table.is_empty() { "none".into() } else { table.join(", ") });
 }

@@ -189,11 +189,8 @@ impl DrawArgs {
         });
         global.report(&report, || {
             print_items(items.iter().copied());
-            say!(
-                "Sample {id}: {}. {}. The draw is in the trail.",
-                count(items.len() as u64, "item"),
-                draw.method.describe()
-            );
+            let size = count(items.len() as u64, "item");
+            say!("Sample {id}: {size}. {}. The draw is in the trail.", draw.method.describe());
             summarize(&population, &caveats);
             self.bundle.iter().for_each(|path| say!("Bundle: {}", path.display()));
         })?;

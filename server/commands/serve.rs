@@ -24,15 +24,12 @@ pub enum Part {
     Emitter,
 }
 
-pub fn bind(address: &str) -> Result<TcpListener> {
-    TcpListener::bind(address)
-        .with_context(|| format!("cannot listen on {address}; choose another with --listen, like 127.0.0.1:8081"))
-}
-
 impl Serve {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let home = global.open()?;
-        let (server, listener) = (Server::new(&home, self.only, None)?, bind(&self.listen)?);
+        let server = Server::new(&home, self.only, None)?;
+        let cannot = || format!("cannot listen on {}; choose another with --listen, like 127.0.0.1:8081", self.listen);
+        let listener = TcpListener::bind(&self.listen).with_context(cannot)?;
         let address = listener.local_addr()?;
         if !address.ip().is_loopback() && !home.portal_url().starts_with("https://") {
             complain!(
@@ -50,14 +47,12 @@ impl Serve {
                 warn_if_overdue(&archive);
             }
         });
+        say!("Listening on http://{address}");
         if self.only != Some(Part::Portal) {
             let pause = Duration::from_secs(home.config.sinks.every_seconds.max(1).into());
             for (name, round) in super::sinks::of(&home).rounds() {
                 server.supervisor.repeat(name, Duration::ZERO, pause, round);
             }
-        }
-        say!("Listening on http://{address}");
-        if self.only != Some(Part::Portal) {
             let start_after = Duration::from_secs(home.config.health.start_after.0.unsigned_abs());
             crate::health::watch(&server.supervisor, home, start_after);
         }

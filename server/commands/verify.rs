@@ -20,7 +20,7 @@ use tickmark_evidence::{
     words::{count, number},
 };
 
-use super::read_checkpoint;
+use super::{AGAINST_ADVICE, read_checkpoint};
 use crate::{Status, cli::Global, home::Home, terminal};
 
 #[derive(Args)]
@@ -84,13 +84,8 @@ impl Verify {
             complain!("Sealed this outcome in the catalog, and as a run for the health page.");
             super::sinks::try_briefly(&home, Vec::new());
         }
-        Ok(if report.findings.iter().any(|finding| !self.accept_explained || finding.explanation.is_none()) {
-            Status::Findings
-        } else if report.unchecked.is_empty() {
-            Status::Done
-        } else {
-            Status::Refused
-        })
+        let has_findings = report.findings.iter().any(|it| !self.accept_explained || it.explanation.is_none());
+        Ok(Status::of(has_findings, !report.unchecked.is_empty()))
     }
 
     fn print(&self, report: &Report) {
@@ -100,33 +95,23 @@ impl Verify {
         }
         report.notes.iter().for_each(|note| say!("note: {note}"));
         if report.existing_records > 0 {
-            say!(
-                "note: also checked {} of the existing archive, whose completeness is not proven",
-                count(report.existing_records, "record")
-            );
+            let records = count(report.existing_records, "record");
+            say!("note: also checked {records} of the existing archive, whose completeness is not proven");
         }
         if report.archived > 0 {
             say!("note: {} archived; checked by S3's checksum, not read", count(report.archived, "object"));
         }
         if report.expired > 0 {
-            say!(
-                "expired: {} gone after the sealed date; not verified, and no finding",
-                count(report.expired, "object")
-            );
+            let objects = count(report.expired, "object");
+            say!("expired: {objects} gone after the sealed date; not verified, and no finding");
         }
         if report.leftovers > 0 {
-            say!(
-                "note: no entry names {}; a crash leaves such, and they are not evidence:",
-                count(report.leftovers, "object")
-            );
+            let objects = count(report.leftovers, "object");
+            say!("note: no entry names {objects}; a crash leaves such, and they are not evidence:");
             report.leftover_keys.iter().for_each(|key| say!("  {key}"));
         }
-        let extent = format!(
-            "{}, {} and {}",
-            count(report.records, "record"),
-            count(report.runs, "run"),
-            count(report.logs, "log")
-        );
+        let (records, runs) = (count(report.records, "record"), count(report.runs, "run"));
+        let extent = format!("{records}, {runs} and {}", count(report.logs, "log"));
         let Extent { control, part, period, against, .. } = &self.extent;
         let only =
             [control.as_ref().map(ToString::to_string), part.map(|it| it.to_string()), period.map(|it| it.to_string())];
@@ -137,9 +122,7 @@ impl Verify {
             0 if !report.unchecked.is_empty() => say!("No findings in {extent}, but not everything could be checked."),
             0 if against.is_empty() => {
                 say!("Intact: {extent}.");
-                say!(
-                    "To rule out a rewrite by whoever holds the keys, add --against with a checkpoint kept elsewhere."
-                );
+                say!("{AGAINST_ADVICE}");
             }
             0 => say!("Intact: {extent}. It extends the checkpoint that you gave."),
             findings => {

@@ -74,8 +74,7 @@ pub struct Planned {
 pub fn plan(calendar: &Calendar, definitions: &[Definition], runs: &[Run]) -> Result<Vec<Planned>> {
     let mut planned = Vec::new();
     for told @ (source, when, hour, hours, ..) in TOLD.iter().filter(|it| it.1.date(calendar) >= calendar.first_day) {
-        let definition = definitions.iter().find(|it| it.control_id.as_str() == source.control);
-        let definition = definition.context("a source of the demo has no control")?;
+        let definition = source.definition(definitions)?;
         let from = Time::from(definition.zone()?.to_timestamp(when.date(calendar).at(*hour, 0, 0, 0))?);
         let next = runs.iter().find(|run| run.source == *source && run.time >= from);
         let at = next.map(|run| run.time.plus(hours * HOUR + 17 * MINUTE)).filter(|at| *at < calendar.now);
@@ -89,14 +88,14 @@ impl Planned {
     /// The emitter's clock is at `at`, and the control's runs are sealed up to then.
     pub fn seal(&self, emitter: &Emitter, calendar: &Calendar) -> Result<()> {
         let (Self { control, at, from, .. }, (_, when, _, _, deed, cause, action)) = (self, *self.told);
-        let view = emitter.vault.signed(&LogName::Control(control.clone()))?.context("the demo lacks a control")?;
+        let view = emitter.archive().signed(&LogName::Control(control.clone()))?.context("the demo lacks a control")?;
         let definition = view.log.schedule()?.latest().cloned().context("a control of the demo has no owner")?;
         if deed == Delegates {
             let last_day = calendar.today.saturating_add(30.days());
             return Ok(emitter.delegate(control, &definition.owner, DELEGATE, None, last_day)?);
         }
         let days = Period::Days(when.date(calendar), at.date_in(&definition.zone()?));
-        let population = emitter.vault.population_by(&view, control, days, view.freeze(), *at)?.intact()?;
+        let population = emitter.archive().population_by(&view, control, days, view.freeze(), *at)?.intact()?;
         let incident = Incident::all(&population).into_iter().find(|it| it.last.start >= *from);
         // No quirk of the calendar should keep the demo from starting.
         let Some(incident) = incident else { return Ok(()) };

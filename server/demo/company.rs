@@ -1,11 +1,11 @@
 //! SwiftRide, a fictional company: its calendar, its sources of checks, and its visitors.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::{ToSpan, civil::Date, tz::TimeZone};
 use tickmark_emitter::{Emitter, Grant};
 use tickmark_evidence::{
     Time,
-    access::Role,
+    access::{Credential, CredentialKind, Role},
     definition::Definition,
     engagement::Engagement,
     period::{FiscalCalendar, Period},
@@ -54,14 +54,7 @@ impl Calendar {
         let persona = |name: &str, job: &str, domain: &str, role, blurb: &str| Persona {
             name: format!("{name} (fictional)"),
             blurb: format!("{job}. {blurb}"),
-            grant: Grant {
-                subject: format!("{}@{domain}.example", name.to_lowercase().replace(' ', ".")),
-                role,
-                controls: Vec::new(),
-                period: None,
-                engagement: None,
-                lifetime_seconds: 30 * DAY,
-            },
+            grant: grant(format!("{}@{domain}.example", name.to_lowercase().replace(' ', ".")), role, 30 * DAY),
         };
         let (firm, us, quarter) = ("harlow-finch", "swiftride", self.audited);
         let sees = format!("Sees only the two controls over driver earnings, and only {quarter}.");
@@ -82,26 +75,30 @@ impl Calendar {
     }
 }
 
-/// Grants each auditor among the personas the engagement that they come under.
-pub fn engage(emitter: &Emitter, personas: &[Persona]) -> Result<()> {
-    let now = emitter.vault.clock.now();
-    for Grant { subject, controls, period, engagement, .. } in personas.iter().map(|it| it.grant.clone()) {
-        let Some((name, period)) = engagement.zip(period) else { continue };
-        let granted_by = "ravi.menon@swiftride.example".into();
-        let (people, fiscal, closes) = (vec![subject], FiscalCalendar::default(), now.plus(120 * DAY));
-        emitter.grant(Engagement {
-            name,
-            people,
-            controls,
-            period,
-            fiscal,
-            opens: now,
-            closes,
-            granted_by,
-            needs_approval: false,
-        })?;
-    }
-    Ok(())
+pub fn grant(subject: impl Into<String>, role: Role, lifetime_seconds: i64) -> Grant {
+    Grant { subject: subject.into(), role, controls: Vec::new(), period: None, engagement: None, lifetime_seconds }
+}
+
+/// Makes a link, and uses it.
+pub fn sign_in(emitter: &Emitter, grant: Grant) -> Result<Credential> {
+    Ok(emitter.redeem(&emitter.create_credential(CredentialKind::Link, grant)?.0)?)
+}
+
+/// Opens the engagement that `grant` comes under, if any, for its subject and `others`.
+pub fn engage(emitter: &Emitter, grant: &Grant, others: &[&str], days: i64) -> Result<()> {
+    let Some((name, period)) = grant.engagement.clone().zip(grant.period) else { return Ok(()) };
+    let opens = emitter.now();
+    Ok(emitter.grant(Engagement {
+        name,
+        people: others.iter().map(|it| it.to_string()).chain([grant.subject.clone()]).collect(),
+        controls: grant.controls.clone(),
+        period,
+        fiscal: FiscalCalendar::default(),
+        opens,
+        closes: opens.plus(days * DAY),
+        granted_by: "ravi.menon@swiftride.example".into(),
+        needs_approval: false,
+    })?)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -111,6 +108,18 @@ pub enum Engine {
     Dbt,
     /// A home-made script that writes the plain form.
     Parity,
+}
+
+impl Engine {
+    /// As its reader calls it, and the version that the story starts with.
+    pub fn name_and_version(self) -> (&'static str, &'static str) {
+        match self {
+            Self::GreatExpectations => ("great_expectations", "1.17.1"),
+            Self::Soda => ("soda", "3.5.6"),
+            Self::Dbt => ("dbt", "1.9.11"),
+            Self::Parity => ("parity.py", "2.4.0"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -153,7 +162,6 @@ pub struct Source {
     pub name: &'static str,
     pub control: &'static str,
     pub engine: Engine,
-    pub engine_version: &'static str,
     pub table: &'static str,
     pub usual_rows: u64,
     /// How long after a slot's start the scheduler starts it.
@@ -161,6 +169,12 @@ pub struct Source {
     /// Whether its job also sends a snapshot pointer and an input hash.
     pub pins_input: bool,
     pub rules: &'static [Rule],
+}
+
+impl Source {
+    pub fn definition<'a>(&self, all: &'a [Definition]) -> Result<&'a Definition> {
+        all.iter().find(|it| it.control_id.as_str() == self.control).context("a source of the demo has no control")
+    }
 }
 
 pub const SOURCES: [&Source; 9] =
@@ -171,7 +185,6 @@ pub const TRIPS: Source = Source {
     name: "trips_hourly",
     control: "CTL-CDE-SWR-001-001",
     engine: Engine::Soda,
-    engine_version: "3.5.6",
     table: "fct_trips",
     usual_rows: 18_000,
     starts_after: 5 * MINUTE,
@@ -183,7 +196,6 @@ pub const PAYMENTS: Source = Source {
     name: "swiftride_payments",
     control: "CTL-CDE-SWR-002-001",
     engine: Engine::Dbt,
-    engine_version: "1.9.11",
     table: "fct_rider_payments",
     usual_rows: 104_000,
     starts_after: 20 * MINUTE,
@@ -195,7 +207,6 @@ pub const EARNINGS: Source = Source {
     name: "driver_earnings",
     control: "CTL-CDE-SWR-003-002",
     engine: Engine::GreatExpectations,
-    engine_version: "1.17.1",
     table: "fct_driver_earnings",
     usual_rows: 421_000,
     starts_after: 4 * HOUR,
@@ -207,7 +218,6 @@ pub const PARITY: Source = Source {
     name: "payouts_vs_ledger",
     control: "CTL-CDE-SWR-003-003",
     engine: Engine::Parity,
-    engine_version: "2.4.0",
     table: "fct_driver_payouts",
     usual_rows: 36_500,
     starts_after: 7 * HOUR,
@@ -219,7 +229,6 @@ pub const FX_FEED: Source = Source {
     name: "fx_rates_feed",
     control: "CTL-CDE-SWR-004-001",
     engine: Engine::Soda,
-    engine_version: "3.5.6",
     table: "stg_fx_rates",
     usual_rows: 160,
     starts_after: 16 * HOUR,
@@ -230,7 +239,6 @@ pub const FX_FEED: Source = Source {
 pub const TREASURY: Source = Source {
     name: "swiftride_treasury",
     engine: Engine::Dbt,
-    engine_version: "1.9.11",
     table: "fct_fx_revaluations",
     usual_rows: 2_900,
     starts_after: 17 * HOUR,
@@ -242,7 +250,6 @@ pub const TAX_PROFILES: Source = Source {
     name: "driver_tax_profiles",
     control: "CTL-CDE-SWR-005-001",
     engine: Engine::GreatExpectations,
-    engine_version: "1.17.1",
     table: "dim_drivers",
     usual_rows: 58_000,
     starts_after: 6 * HOUR,
@@ -254,7 +261,6 @@ pub const REVENUE: Source = Source {
     name: "swiftride_finance",
     control: "CTL-CDE-SWR-006-001",
     engine: Engine::Dbt,
-    engine_version: "1.9.11",
     table: "fct_recognized_revenue",
     usual_rows: 12_700_000,
     starts_after: 2 * DAY + 9 * HOUR,
@@ -271,7 +277,6 @@ pub const TARIFFS: Source = Source {
     name: "tariff_release",
     control: "CTL-CDE-SWR-007-001",
     engine: Engine::Soda,
-    engine_version: "3.5.6",
     table: "dim_tariffs",
     usual_rows: 640,
     starts_after: 11 * HOUR,

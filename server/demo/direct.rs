@@ -39,7 +39,7 @@ pub fn import(emitter: &Emitter, calendar: &Calendar) -> Result<()> {
         let log = access::read(&path, &watch)?.context("a log of the demo holds no events")?;
         emitter.import_access(&gather(log.kind, vec![log], &watch, stated, 0))?;
     }
-    Ok(emitter.vault.seal_heads().map(drop)?)
+    Ok(emitter.seal_heads().map(drop)?)
 }
 
 fn cloudtrail(start: Time) -> String {

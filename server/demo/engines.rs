@@ -21,16 +21,6 @@ pub fn files(run: &Run) -> (Value, Option<Value>) {
     }
 }
 
-/// As the engine's reader calls it.
-pub fn name(engine: Engine) -> &'static str {
-    match engine {
-        Engine::GreatExpectations => "great_expectations",
-        Engine::Soda => "soda",
-        Engine::Dbt => "dbt",
-        Engine::Parity => "parity.py",
-    }
-}
-
 fn uuid(run: &Run) -> String {
     let hex = Digest::of(format!("{} {}", run.source.name, run.time)).to_string();
     format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..30])
@@ -199,7 +189,7 @@ fn parity(run: &Run) -> Value {
         })
     };
     json!({
-        "tickmark": 1, "engine": name(Engine::Parity), "engine_version": run.engine_version, "source": run.source.name,
+        "tickmark": 1, "engine": Engine::Parity.name_and_version().0, "engine_version": run.engine_version, "source": run.source.name,
         "run_id": uuid(run), "started_at": run.time, "duration_ms": run.about(48_000, "milliseconds"),
         "checks": run.checks.iter().map(check).collect::<Value>(),
     })

@@ -33,7 +33,7 @@ pub fn seal(
     for (control, runs) in [BuiltIn::Integrity, BuiltIn::Posture].into_iter().zip(runs) {
         // The control is registered with its first run, and nothing is sealed before the entry ahead of it.
         for (at, runs) in [(*first, &runs[..1]), (until, &runs[1..])] {
-            emitter.vault.clock.set(at.plus(60).min(until));
+            emitter.archive().clock.set(at.plus(60).min(until));
             emitter.seal_health(control, &home.config.health.owner, runs)?;
         }
     }

@@ -13,6 +13,7 @@ use tickmark_archive::{Clock, Purpose};
 use tickmark_emitter::{EmitOptions, Emitter, Plan, Registry, SealedRun, Submission};
 use tickmark_evidence::{
     ControlId, Digest, Time,
+    definition::Definition,
     time::{DAY, MINUTE},
 };
 
@@ -33,9 +34,8 @@ pub struct History {
     pub home: Home,
     pub controls: usize,
     pub runs: Vec<(Run, SealedRun)>,
-    pub pipeline: Vec<SealedRun>,
-    /// The runs that are batches of row changes.
-    pub batches: Vec<SealedRun>,
+    /// The pipeline's runs, and the batches of row changes.
+    pub others: Vec<SealedRun>,
 }
 
 fn noon(day: Date) -> Result<Time> {
@@ -46,7 +46,7 @@ fn noon(day: Date) -> Result<Time> {
 pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<History> {
     let clock = Clock::replaying(LAG);
     clock.set(noon(calendar.first_day)?.plus(-3 * DAY));
-    let home = Home::create(folder, &new_settings(company::NAME)?, clock.clone())?;
+    let home = Home::create(folder, None, Default::default(), &new_settings(company::NAME)?, clock.clone())?;
     let (emitter, definitions) = (home.emitter_with(clock.clone()), calendar.definitions()?);
     for definition in &definitions {
         emitter.define(definition)?;
@@ -68,7 +68,7 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
     let mut batches = Vec::<SealedRun>::new();
     for (end, change) in ends {
         ensure!(!stop.load(Ordering::Relaxed), "stopped before the demo was ready");
-        let registry = Registry::load(&emitter.vault, &[])?;
+        let registry = Registry::load(emitter.archive(), &[])?;
         let mut catch_up = |until: Time, only: Option<&ControlId>| -> Result<()> {
             clock.set(until);
             let is_due =
@@ -88,46 +88,31 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
         if pipeline.is_empty() && night < end {
             pipeline = pipeline::seal(folder, &emitter, &registry, night)?;
         }
-        let records_by = |time| {
-            sealed
-                .values()
-                .chain(&pipeline)
-                .chain(&batches)
-                .filter(|it| it.time < time)
-                .map(|it| it.counts.total())
-                .sum()
-        };
+        let so_far = || sealed.values().chain(&pipeline).chain(&batches);
+        let records_by = |time| so_far().filter(|it| it.time < time).map(|it| it.counts.total()).sum();
         super::health::seal(&home, &emitter, (std::mem::replace(&mut since, end), end), calendar.now, records_by)?;
         match change {
             Some(Change::Owner(source, owner)) => {
-                let old = definitions.iter().find(|it| it.control_id.as_str() == source.control);
-                let mut definition = old.context("a change in the demo has no control")?.clone();
-                definition.owner = owner.into();
-                emitter.define(&definition)?;
+                emitter.define(&Definition { owner: owner.into(), ..source.definition(&definitions)?.clone() })?;
             }
-            Some(Change::Keys) => drop(emitter.vault.rotate_to(Default::default(), &Purpose::ALL)?),
+            Some(Change::Keys) => drop(emitter.rotate(Default::default(), &Purpose::ALL)?),
             None => {}
         }
-        emitter.vault.seal_heads()?;
+        emitter.seal_heads()?;
         progress.set_position(sealed.len() as u64);
     }
     super::sign_offs::sign(&emitter, calendar)?;
     let late = story::overtaking(&runs, calendar, calendar.now.plus(-LAG)).context("the demo lacks a month's close")?;
-    sealed.extend((runs.len()..).zip(seal_batch(&emitter, &Registry::load(&emitter.vault, &[])?, &[&late])?));
+    sealed.extend((runs.len()..).zip(seal_batch(&emitter, &Registry::load(emitter.archive(), &[])?, &[&late])?));
     runs.push(late);
-    emitter.vault.seal_heads()?;
+    emitter.seal_heads()?;
     progress.finish_and_clear();
-    Ok(History {
-        home,
-        pipeline,
-        controls: definitions.len(),
-        batches,
-        runs: runs.into_iter().zip(sealed.into_values()).collect(),
-    })
+    let runs = runs.into_iter().zip(sealed.into_values()).collect();
+    Ok(History { home, controls: definitions.len(), runs, others: [pipeline, batches].concat() })
 }
 
 fn seal_batch(emitter: &Emitter, registry: &Registry, runs: &[&Run]) -> Result<Vec<SealedRun>> {
-    let now = emitter.vault.clock.now();
+    let now = emitter.now();
     let plans: Vec<_> = runs.par_iter().map(|run| plan(run, registry, now)).collect::<Result<_>>()?;
     ensure!(plans.iter().all(|plan| plan.runs.len() == 1), "a file of the demo does not hold exactly one run");
     let sealed = emitter.seal(&plans.iter().flat_map(|plan| &plan.runs).collect::<Vec<_>>());
@@ -164,7 +149,7 @@ fn flags(run: &Run) -> Result<EmitOptions> {
     if let Some(why) = run.crash {
         options.set("error", why)?;
         options.set("source", source.name)?;
-        options.set("engine", engines::name(source.engine))?;
+        options.set("engine", source.engine.name_and_version().0)?;
         options.set("engine-version", run.engine_version)?;
         options.at = Some(run.time);
     } else if source.pins_input {

@@ -33,7 +33,7 @@ use clap::{Args, CommandFactory, parser::ValueSource};
 use serde_json::json;
 use tickmark_app::http;
 use tickmark_archive::Clock;
-use tickmark_evidence::{access::CredentialKind, words::count};
+use tickmark_evidence::words::count;
 
 use self::company::Calendar;
 use crate::{
@@ -87,15 +87,9 @@ impl Demo {
         direct::import(&history.home.emitter(), &calendar)?;
         sample::draw(&history.home, &calendar)?;
         let tampered = if self.tamper { tamper::tamper(&history, calendar.audited)? } else { Vec::new() };
-        let (home, runs) = (history.home, history.runs.len() + history.pipeline.len() + history.batches.len());
-        let records: usize = history
-            .runs
-            .into_iter()
-            .map(|(_, run)| run)
-            .chain(history.pipeline)
-            .chain(history.batches)
-            .map(|run| run.evidence_ids.len())
-            .sum();
+        let sealed: Vec<_> = history.runs.iter().map(|(_, run)| run).chain(&history.others).collect();
+        let (home, runs) = (history.home, sealed.len());
+        let records: usize = sealed.iter().map(|run| run.evidence_ids.len()).sum();
         let report = json!({
             "home": folder, "url": url, "key_fingerprint": home.config.key_fingerprint, "period": calendar.audited,
             "controls": history.controls, "runs": runs, "records": records, "tampered": tampered,
@@ -123,8 +117,7 @@ impl Demo {
             let tampered = tampered.into_iter().map(|it| (it.what, it.path)).collect();
             let emitter = home.emitter();
             let sign_in = |company::Persona { name, blurb, grant }| {
-                let credential = emitter.redeem(&emitter.create_credential(CredentialKind::Link, grant)?.0)?;
-                Ok(http::Persona { name, blurb, credential })
+                Ok(http::Persona { name, blurb, credential: company::sign_in(&emitter, grant)? })
             };
             let personas = calendar.personas()?.into_iter().map(sign_in).collect::<Result<_>>()?;
             let server = Server::new(&home, None, Some(http::Demo { personas, tampered }))?;

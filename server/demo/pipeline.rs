@@ -11,12 +11,10 @@ use tickmark_evidence::{
     Time,
     time::{HOUR, MINUTE},
 };
-use tickmark_tables::{
-    envelope::{self, Envelope, Input},
-    hash::{Hashed, hash_table},
-};
+use tickmark_tables::envelope::{self, Envelope, Input};
 
 use super::company::Calendar;
+use crate::commands::hash_input::input_hash;
 
 /// In the home. Its files can be dropped on the Lineage page.
 pub const FOLDER: &str = "pipeline";
@@ -42,7 +40,7 @@ impl Pipeline<'_> {
         let (control, environment) = (Some(CONTROL.parse()?), Some("production".into()));
         let options = EmitOptions { control, environment, inputs, ..EmitOptions::default() };
         let submission = Submission { output: Some(&output), options: &options, attached: &[], sent_by: None };
-        let plan = submission.plan(self.registry, self.emitter.vault.clock.now())?;
+        let plan = submission.plan(self.registry, self.emitter.now())?;
         let sealed = self.emitter.seal(&plan.runs.iter().collect::<Vec<_>>()).pop();
         sealed.context("a file of the demo holds no run")?.map_err(anyhow::Error::msg)
     }
@@ -71,8 +69,7 @@ impl Pipeline<'_> {
     }
 
     fn check(&self, after: i64) -> Result<SealedRun> {
-        let Hashed { hash, recipe, file_hash, .. } = hash_table(&self.folder.join(SILVER), &["driver_id".into()], &[])?;
-        let value = InputHash { hash, recipe: Some(recipe), file_hash: Some(file_hash) };
+        let value = input_hash(&self.folder.join(SILVER), "driver_id", None)?;
         let check = json!({ "name": "Each driver appears once", "result": "pass", "dataset": SILVER, "numerator": 0, "denominator": 3 });
         let file = json!({
             "tickmark": 1, "engine": "risk_checks.py", "source": "driver_risk_checks",
@@ -100,11 +97,7 @@ pub fn seal(home: &Path, emitter: &Emitter, registry: &Registry, night: Time) ->
         pipeline.job("decide_payout_holds", 2 * HOUR + 20 * MINUTE, &[SILVER], gold)?,
     ];
     fs::write(folder.join(SILVER), RISKS.replace(",14", ",2"))?;
-    runs.push(pipeline.job(
-        "decide_payout_holds",
-        9 * HOUR,
-        &[SILVER],
-        ("gold_rerun.json", "{\n  \"holds\": []\n}\n"),
-    )?);
+    let rerun = ("gold_rerun.json", "{\n  \"holds\": []\n}\n");
+    runs.push(pipeline.job("decide_payout_holds", 9 * HOUR, &[SILVER], rerun)?);
     Ok(runs)
 }

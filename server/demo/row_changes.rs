@@ -67,11 +67,8 @@ pub fn seal(
         writeln!(export, "{HEADER}")?;
         for (number, transaction, operation, cells) in *rows {
             let time = day.at(9, *transaction as i8, 0, 0);
-            writeln!(
-                export,
-                "{}00{number:019},{operation},{transaction:08X},{time},{cells}",
-                time.strftime("%Y%m%d%H%M%S")
-            )?;
+            let stamp = time.strftime("%Y%m%d%H%M%S");
+            writeln!(export, "{stamp}00{number:019},{operation},{transaction:08X},{time},{cells}")?;
         }
         let sending = Sending {
             control: None,

@@ -1,6 +1,6 @@
 //! What happened at SwiftRide: every run that its schedulers started, and how each went.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::{ToSpan, civil::Date};
 use tickmark_evidence::{
     Digest, Time,
@@ -126,7 +126,7 @@ impl Run {
             time: slot.plus(source.starts_after + (dice(source, slot, "delay") % 50) as i64),
             scheduled_for: None,
             environment: "production",
-            engine_version: source.engine_version,
+            engine_version: source.engine.name_and_version().1,
             rule_version: "v3.1.0",
             checks: source.rules.iter().map(|rule| (*rule, Some(0))).collect(),
             crash: None,
@@ -174,8 +174,7 @@ impl Run {
 pub fn runs(calendar: &Calendar, definitions: &[Definition]) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
     for source in SOURCES {
-        let definition = definitions.iter().find(|it| it.control_id.as_str() == source.control);
-        runs.extend(runs_of(source, definition.context("a source of the demo has no control")?, calendar)?);
+        runs.extend(runs_of(source, source.definition(definitions)?, calendar)?);
     }
     runs.sort_by_key(|run| run.time);
     Ok(runs)

@@ -4,9 +4,9 @@ use std::{fmt::Write as _, io::Write as _};
 
 use anyhow::Result;
 use tickmark_emitter::{Attached, ForDataset, InputHash};
-use tickmark_tables::hash::{Hashed, hash_table};
 
 use super::{company::Rule, story::Run};
+use crate::commands::hash_input::input_hash;
 
 const CURRENCIES: [&str; 14] =
     ["AED", "BRL", "CHF", "CZK", "EUR", "GBP", "GEL", "HUF", "KZT", "MXN", "PLN", "RON", "TRY", "USD"];
@@ -32,7 +32,6 @@ fn rates(run: &Run) -> Result<String> {
 pub fn input(run: &Run) -> Result<(ForDataset<InputHash>, Attached)> {
     let (bytes, mut file) = (rates(run)?.into_bytes(), tempfile::NamedTempFile::new()?);
     file.write_all(&bytes)?;
-    let Hashed { hash, recipe, file_hash, .. } = hash_table(file.path(), &["currency_pair".into()], &[])?;
-    let value = InputHash { hash, recipe: Some(recipe), file_hash: Some(file_hash) };
-    Ok((ForDataset { dataset: None, value }, Attached { name: format!("{}.csv", run.source.table), bytes }))
+    let input = ForDataset { dataset: None, value: input_hash(file.path(), "currency_pair", None)? };
+    Ok((input, Attached { name: format!("{}.csv", run.source.table), bytes }))
 }

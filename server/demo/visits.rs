@@ -3,52 +3,43 @@
 use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
 use serde_json::json;
-use tickmark_archive::{Clock, samples, trail};
-use tickmark_emitter::Grant;
+use tickmark_archive::{samples, trail};
+use tickmark_emitter::{Emitter, Grant};
 use tickmark_evidence::{
     ControlId, Digest, LogName, Time,
     access::{Access, Credential, CredentialKind, Role},
     action::Action,
     draw::{Draw, Method, Objective, Sample},
-    engagement::Engagement,
-    period::{FiscalCalendar, Period},
+    period::Period,
     population::Freeze,
     time::{DAY, HOUR},
 };
 
-use super::company::{self, Calendar, EARNINGS, FX_FEED, PARITY, PAYMENTS, REVENUE, TRIPS};
+use super::company::{Calendar, EARNINGS, FX_FEED, PARITY, PAYMENTS, REVENUE, TRIPS, engage, grant, sign_in};
 use crate::home::Home;
-
-const REVIEW: &str = "Payments interim review";
 
 struct Past<'a> {
     home: &'a Home,
     calendar: &'a Calendar,
-    clock: Clock,
+    /// By the clock of the past.
+    emitter: Emitter,
     /// Each with its address.
     events: Vec<(Access, String)>,
 }
 
 impl Past<'_> {
     /// Moves to the morning of that day, or of the Friday before it.
-    fn go_back(&self, days: i64) -> Time {
+    fn go_back(&self, days: i64) {
         let morning = Time::from_second((self.calendar.now.second() / DAY - days) * DAY + 9 * HOUR);
         let past_friday = (morning.date_in(&TimeZone::UTC).weekday().to_monday_one_offset() - 5).max(0);
-        self.clock.set(morning.plus(-i64::from(past_friday) * DAY + days * 97));
-        self.clock.now()
-    }
-
-    fn issue(&self, kind: CredentialKind, grant: Grant) -> Result<Credential> {
-        let emitter = self.home.emitter_with(self.clock.clone());
-        let (secret, credential) = emitter.create_credential(kind, grant)?;
-        Ok(if kind == CredentialKind::Link { emitter.redeem(&secret)? } else { credential })
+        self.emitter.archive().clock.set(morning.plus(-i64::from(past_friday) * DAY + days * 97));
     }
 
     /// `{control}` and `{index}` in the route are filled in.
     fn get(&mut self, who: &Credential, route: &str, of: Option<(&str, Period)>, index: u64, status: u16) {
-        self.clock.set(self.clock.now().plus(40 + self.events.len() as i64 * 37 % 200));
+        self.emitter.archive().clock.set(self.emitter.now().plus(40 + self.events.len() as i64 * 37 % 200));
         let event = Access {
-            at: self.clock.now(),
+            at: self.emitter.now(),
             subject: who.subject.clone(),
             role: who.role,
             credential: who.id(),
@@ -77,7 +68,7 @@ impl Past<'_> {
 
     /// Draws a sample from the log as it then was, works through it, and exports it.
     fn sample(&mut self, who: &Credential, (control, period): (&str, Period), seed: &str) -> Result<()> {
-        let (archive, control_id, now) = (self.home.archive(), control.parse::<ControlId>()?, self.clock.now());
+        let (archive, control_id, now) = (self.home.archive(), control.parse::<ControlId>()?, self.emitter.now());
         let name = LogName::Control(control_id.clone());
         let view = archive.signed(&name)?.context("the demo lacks a control")?;
         let pin = view.catalog.pins.iter().rfind(|(_, heads)| heads.is_some_and(|it| it.at <= now));
@@ -106,28 +97,18 @@ impl Past<'_> {
     }
 }
 
-fn grant(subject: &str, role: Role, days: i64) -> Grant {
-    let subject = format!("{subject}.example");
-    Grant { subject, role, controls: Vec::new(), period: None, engagement: None, lifetime_seconds: days * DAY }
-}
-
 /// An engagement that has closed, one of whose people never came.
 fn review(past: &mut Past) -> Result<()> {
-    let (opens, first_day) = (past.go_back(70), past.calendar.first_day);
-    let (month, lead) =
-        (Period::Month(first_day.year(), first_day.month()), grant("lena.novak@harlow-finch", Role::Auditor, 30));
-    past.home.emitter_with(past.clock.clone()).grant(Engagement {
-        name: REVIEW.into(),
-        people: vec![lead.subject.clone(), "tom.eriksen@harlow-finch.example".into()],
+    past.go_back(70);
+    let month = Period::Month(past.calendar.first_day.year(), past.calendar.first_day.month());
+    let lead = Grant {
         controls: vec![PAYMENTS.control.parse()?, FX_FEED.control.parse()?],
-        period: month,
-        fiscal: FiscalCalendar::default(),
-        opens,
-        closes: opens.plus(21 * DAY),
-        granted_by: "ravi.menon@swiftride.example".into(),
-        needs_approval: false,
-    })?;
-    let lead = past.issue(CredentialKind::Link, Grant { engagement: Some(REVIEW.into()), ..lead })?;
+        period: Some(month),
+        engagement: Some("Payments interim review".into()),
+        ..grant("lena.novak@harlow-finch.example", Role::Auditor, 30 * DAY)
+    };
+    engage(&past.emitter, &lead, &["tom.eriksen@harlow-finch.example"], 21)?;
+    let lead = sign_in(&past.emitter, lead)?;
     past.visit(&lead, (PAYMENTS.control, month), [1, 2]);
     past.go_back(66);
     past.sample(&lead, (PAYMENTS.control, month), "dice 2-6-6-1-3-5")?;
@@ -142,18 +123,17 @@ fn review(past: &mut Past) -> Result<()> {
 }
 
 pub fn seal(home: &Home, calendar: &Calendar) -> Result<()> {
-    let mut past = Past { home, calendar, clock: Clock::default(), events: Vec::new() };
+    let mut past = Past { home, calendar, emitter: home.emitter(), events: Vec::new() };
     review(&mut past)?;
 
     let (personas, quarter) = (calendar.personas()?, calendar.audited);
     past.go_back(42);
-    company::engage(&home.emitter_with(past.clock.clone()), &personas)?;
-    let link = |at: usize| {
-        past.issue(CredentialKind::Link, Grant { lifetime_seconds: 60 * DAY, ..personas[at].grant.clone() })
-    };
+    personas.iter().try_for_each(|it| engage(&past.emitter, &it.grant, &[], 120))?;
+    let link = |at: usize| sign_in(&past.emitter, Grant { lifetime_seconds: 60 * DAY, ..personas[at].grant.clone() });
     let (associate, narrow, owner) = (link(0)?, link(1)?, link(2)?);
-    let script = past.issue(CredentialKind::Token, grant("analytics@harlow-finch", Role::Auditor, 180))?;
-    past.issue(CredentialKind::Token, grant("grc-connector@swiftride", Role::Committee, 14))?;
+    let token = |grant| past.emitter.create_credential(CredentialKind::Token, grant);
+    let (_, script) = token(grant("analytics@harlow-finch.example", Role::Auditor, 180 * DAY))?;
+    token(grant("grc-connector@swiftride.example", Role::Committee, 14 * DAY))?;
 
     let controls = [EARNINGS.control, TRIPS.control, EARNINGS.control, PARITY.control, PAYMENTS.control];
     for (control, days) in controls.into_iter().cycle().zip([38, 36, 35, 31, 29, 28, 24, 22, 17, 15, 14, 10, 8, 3, 2]) {

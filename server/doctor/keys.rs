@@ -61,7 +61,6 @@ fn in_file(home: &Home, key: &str) -> Option<Check> {
     if let Err(error) = home.keys.mac(key, Digest::default()) {
         return Some(STATE.problem(error, format!("copy {} back from your backup", path.display())));
     }
-    #[cfg(unix)]
     if path.metadata().is_ok_and(|file| std::os::unix::fs::MetadataExt::mode(&file) & 0o077 != 0) {
         let fix = format!("chmod 600 {}, and rotate the key", path.display());
         return Some(STATE.problem(format!("other users may read or change {key}.key"), fix));

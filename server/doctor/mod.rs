@@ -8,9 +8,10 @@ use anyhow::Result;
 use clap::Args;
 use serde::Deserialize;
 use serde_json::json;
-pub use tickmark_archive::posture::{Check, Outcome};
-use tickmark_archive::{Archive, CatalogView, Error, posture::Subject};
-
+use tickmark_archive::{
+    Archive, CatalogView, Clock, Error,
+    posture::{Check, Outcome, Subject},
+};
 use tickmark_evidence::{health::BuiltIn, verdict::Doubt, words::count};
 
 use crate::{Status, cli::Global, commands::init::RETENTION_YEARS, health, home::Home};
@@ -53,7 +54,7 @@ fn checks_with(home: &Home, portal: Option<Credentials>) -> Vec<Check> {
     }];
     let years = catalog.as_ref().map_or(RETENTION_YEARS, |catalog| catalog.settings().retention_years);
     match &home.bucket {
-        Some(bucket) => checks.extend(bucket.posture(years, tickmark_archive::Clock::default().now())),
+        Some(bucket) => checks.extend(bucket.posture(years, Clock::default().now())),
         None => checks.push(Subject("storage").warning(
             "a folder has no locks and no replica: it is tamper-evident, not tamper-proof",
             "keep the output of `tickmark checkpoint` elsewhere; for production, use `init --archive s3://BUCKET`",
@@ -79,20 +80,18 @@ fn stamps(archive: &Archive, catalog: &CatalogView) -> Option<Check> {
     // A rotation pins heads too, but is not stamped.
     let is_rotation = |index: &u64| catalog.key_history().iter().any(|keys| keys.index == *index);
     let heads = catalog.pins.iter().map(|(index, _)| *index).rfind(|index| !is_rotation(index));
-    Some(
-        match last.filter(|stamp| heads < Some(stamp.checkpoint.head.size)).map(|it| archive.check_stamp(catalog, &it))
-        {
-            None => it.warning("the newest heads have no stamp", fix),
-            Some(Ok(stamped)) => it.ok(format!("the newest is of {}, by {}", stamped.time, stamped.authority)),
-            Some(Err(Doubt::Failed(why))) => it.problem(why, "run `tickmark verify`"),
-            Some(Err(Doubt::Unchecked(why))) => it.failed(why),
-        },
-    )
+    let newest = last.filter(|stamp| heads < Some(stamp.checkpoint.head.size));
+    Some(match newest.map(|it| archive.check_stamp(catalog, &it)) {
+        None => it.warning("the newest heads have no stamp", fix),
+        Some(Ok(stamped)) => it.ok(format!("the newest is of {}, by {}", stamped.time, stamped.authority)),
+        Some(Err(Doubt::Failed(why))) => it.problem(why, "run `tickmark verify`"),
+        Some(Err(Doubt::Unchecked(why))) => it.failed(why),
+    })
 }
 
 impl Doctor {
     pub fn run(&self, global: &Global) -> Result<Status> {
-        let (home, began) = (global.open()?, tickmark_archive::Clock::default().now());
+        let (home, began) = (global.open()?, Clock::default().now());
         let given =
             self.portal_profile.as_deref().map(Credentials::Profile).or(self.as_portal.then_some(Credentials::Own));
         let checks = if given.is_some() { checks_with(&home, given) } else { checks(&home) };
@@ -102,20 +101,14 @@ impl Doctor {
         global.report(&report, || {
             checks.iter().for_each(print);
             let (problems, warnings) = (count(problems, "problem"), count(warnings, "warning"));
-            say!(
-                "\n{problems} and {warnings}; {unchecked} of {} could not be checked.",
-                count(checks.len() as u64, "check")
-            );
+            let all = count(checks.len() as u64, "check");
+            say!("\n{problems} and {warnings}; {unchecked} of {all} could not be checked.");
         })?;
         if self.seal {
             health::seal(&home, BuiltIn::Posture, health::outcomes::of_doctor(&checks, began))?;
             complain!("Sealed this outcome as a run of {}.", BuiltIn::Posture.id());
         }
-        Ok(match (problems, unchecked) {
-            (0, 0) => Status::Done,
-            (0, _) => Status::Refused,
-            _ => Status::Findings,
-        })
+        Ok(Status::of(problems > 0, unchecked > 0))
     }
 }
 

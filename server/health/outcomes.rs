@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use tickmark_archive::{
+    posture::{Check, Outcome},
     retention::{Flaw, LockReport},
     verify::Report,
 };
@@ -14,11 +15,8 @@ fn check(name: &str, result: &str, observed: Value) -> Value {
 
 /// What could not be checked is never a pass.
 fn completeness(unchecked: u64) -> Value {
-    check(
-        "Everything could be checked",
-        if unchecked == 0 { "pass" } else { "error" },
-        json!({ "unchecked": unchecked }),
-    )
+    let result = if unchecked == 0 { "pass" } else { "error" };
+    check("Everything could be checked", result, json!({ "unchecked": unchecked }))
 }
 
 pub fn of_verify(report: &Report, began: Time) -> HealthRun {
@@ -55,19 +53,15 @@ pub fn of_locks(report: &LockReport, began: Time) -> HealthRun {
     HealthRun { began, checks: vec![locks, completeness(report.unchecked.len() as u64)], error: None }
 }
 
-pub fn of_doctor(checks: &[crate::doctor::Check], began: Time) -> HealthRun {
-    use crate::doctor::Outcome;
+pub fn of_doctor(checks: &[Check], began: Time) -> HealthRun {
     let result = |outcome: &Outcome| match outcome {
         Outcome::Ok => "pass",
         Outcome::Warning => "warn",
         Outcome::Problem => "fail",
         Outcome::Unchecked => "error",
     };
-    HealthRun {
-        began,
-        checks: checks.iter().map(|it| check(&it.name, result(&it.outcome), json!({}))).collect(),
-        error: None,
-    }
+    let checks = checks.iter().map(|it| check(&it.name, result(&it.outcome), json!({})));
+    HealthRun { began, checks: checks.collect(), error: None }
 }
 
 pub fn of_breakdown(began: Time) -> HealthRun {

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 use jiff::tz::TimeZone;
-use tickmark_archive::{Vault, verify::Options};
+use tickmark_archive::{Archive, verify::Options};
 use tickmark_emitter::Emitter;
 use tickmark_evidence::{
     LogName, Time,
@@ -38,7 +38,7 @@ pub fn watch(supervisor: &Supervisor, home: Home, start_after: Duration) {
                 tracing::warn!("extending the logs' locks failed and will be tried again: {error:#}");
             }
             for control in &controls {
-                if let Err(error) = run_if_due(&home, &emitter.vault, *control) {
+                if let Err(error) = run_if_due(&home, &emitter, *control) {
                     tracing::warn!("the check {} failed and will be tried again: {error:#}", control.id());
                 }
             }
@@ -56,8 +56,8 @@ fn slot_of(control: BuiltIn, time: Time) -> String {
     time.date_in(&TimeZone::UTC).strftime(pattern).to_string()
 }
 
-fn is_due(vault: &Vault, control: BuiltIn, now: Time) -> Result<bool> {
-    let Some(view) = vault.signed(&LogName::Control(control.id()))? else { return Ok(true) };
+fn is_due(archive: &Archive, control: BuiltIn, now: Time) -> Result<bool> {
+    let Some(view) = archive.signed(&LogName::Control(control.id()))? else { return Ok(true) };
     let days = if control.is_of_locks() { 366 } else { 1 };
     let mut runs = view.log.concerning::<Run>(Window { start: now.plus(-days * DAY), end: Time::MAX })?.bodies;
     runs.retain(|run| slot_of(control, run.body.time) == slot_of(control, now));
@@ -66,11 +66,11 @@ fn is_due(vault: &Vault, control: BuiltIn, now: Time) -> Result<bool> {
     Ok(runs.len() < ATTEMPTS && !runs.iter().any(|run| is_whole(&run.body)))
 }
 
-fn run_if_due(home: &Home, vault: &Vault, control: BuiltIn) -> Result<()> {
-    let began = vault.clock.now();
+fn run_if_due(home: &Home, emitter: &Emitter, control: BuiltIn) -> Result<()> {
+    let (archive, began) = (emitter.archive(), emitter.now());
     let slot = slot_of(control, began);
     let lease = if control == BuiltIn::AllLocks { LONG_LEASE } else { DAILY_LEASE };
-    if !is_due(vault, control, began)? || !vault.take_turn(&format!("{}/{slot}", control.id().lower()), lease)? {
+    if !is_due(archive, control, began)? || !emitter.take_turn(&format!("{}/{slot}", control.id().lower()), lease)? {
         return Ok(());
     }
     let broke = |error: tickmark_archive::Error| {
@@ -78,11 +78,11 @@ fn run_if_due(home: &Home, vault: &Vault, control: BuiltIn) -> Result<()> {
         outcomes::of_breakdown(began)
     };
     let run = match (control, &home.bucket) {
-        (BuiltIn::Integrity, _) => match vault.verify(&*home.index, &Options::default(), &|_| ()) {
+        (BuiltIn::Integrity, _) => match archive.verify(&*home.index, &Options::default(), &|_| ()) {
             Ok(report) => {
                 seal_verification(home, &report, began)?;
                 if report.findings.iter().any(|it| it.kind.is_of_the_index()) {
-                    vault.rebuild_if_broken(&*home.index)?;
+                    archive.rebuild_if_broken(&*home.index)?;
                 }
                 return Ok(());
             }
@@ -91,11 +91,9 @@ fn run_if_due(home: &Home, vault: &Vault, control: BuiltIn) -> Result<()> {
         (BuiltIn::Posture, _) => outcomes::of_doctor(&crate::doctor::checks(home), began),
         (_, Some(bucket)) => {
             let report =
-                vault.check_locks(&**bucket, (control == BuiltIn::SomeLocks).then_some(SAMPLE), began, &|_| ());
-            report
-                .iter()
-                .flat_map(|it| it.unchecked.first())
-                .for_each(|why| tracing::warn!("locks went unread: {why}"));
+                archive.check_locks(&**bucket, (control == BuiltIn::SomeLocks).then_some(SAMPLE), began, &|_| ());
+            let unread = report.iter().flat_map(|it| it.unchecked.first());
+            unread.for_each(|why| tracing::warn!("locks went unread: {why}"));
             report.map_or_else(broke, |report| outcomes::of_locks(&report, began))
         }
         (_, None) => return Ok(()),

@@ -13,7 +13,7 @@ use tickmark_evidence::{
     sign_off::{Draft, Statement},
 };
 
-use crate::provider::{Failure, Provider};
+use crate::provider::Provider;
 
 pub struct Desk {
     pub emitter: Arc<Emitter>,
@@ -28,10 +28,6 @@ pub fn problem(error: impl Into<Error>) -> Problem {
         error @ Error::Early { .. } => Problem::Early(error.to_string()),
         error => Problem::Refused(error.to_string()),
     }
-}
-
-fn down(cause: anyhow::Error) -> Problem {
-    Problem::unavailable("the sign-in provider does not answer", format!("{cause:#}"))
 }
 
 impl Desk {
@@ -83,7 +79,7 @@ impl http::Desk for Desk {
     }
 
     fn freeze(&self) -> Result<CheckpointId> {
-        Ok(CheckpointId(self.emitter.vault.seal_heads_on_request().map_err(problem)?.head))
+        Ok(CheckpointId(self.emitter.seal_heads_on_request().map_err(problem)?.head))
     }
 
     fn redeem(&self, secret: &str) -> Result<Credential> {
@@ -102,13 +98,10 @@ impl http::Desk for Desk {
     }
 
     fn begin_sign_on(&self, issuer: &str, redirect: String, fresh_for: Option<String>) -> Result<(String, Attempt)> {
-        self.provider(issuer)?.begin(redirect, fresh_for).map_err(down)
+        self.provider(issuer)?.begin(redirect, fresh_for)
     }
 
     fn finish_sign_on(&self, attempt: &Attempt, code: &str) -> Result<Authenticated> {
-        self.provider(&attempt.issuer)?.finish(attempt, code).map_err(|failure| match failure {
-            Failure::Down(cause) => down(cause),
-            Failure::Refused(why) => Problem::Forbidden(why),
-        })
+        self.provider(&attempt.issuer)?.finish(attempt, code)
     }
 }

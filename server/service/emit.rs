@@ -129,22 +129,19 @@ impl<'a> Sent<'a> {
 
 type Sealed = Result<(StatusCode, Json<Receipt>)>;
 
-async fn runs(
-    scope: Scope,
-    emitter: Extension<Arc<Emitter>>,
-    metrics: Extension<Arc<Metrics>>,
-    posted: Posted,
-) -> Sealed {
-    seal(&scope, &emitter, &metrics, &posted, tickmark_engines::read).map(answer)
+/// What these routes need beside their request.
+#[derive(Clone)]
+pub struct Sealer {
+    pub emitter: Arc<Emitter>,
+    pub metrics: Arc<Metrics>,
 }
 
-async fn lineage(
-    scope: Scope,
-    emitter: Extension<Arc<Emitter>>,
-    metrics: Extension<Arc<Metrics>>,
-    posted: Posted,
-) -> Sealed {
-    seal(&scope, &emitter, &metrics, &posted, |bytes, _| tickmark_engines::read_events(bytes)).map(answer)
+async fn runs(scope: Scope, sealer: Extension<Sealer>, posted: Posted) -> Sealed {
+    seal(&scope, &sealer, &posted, tickmark_engines::read).map(answer)
+}
+
+async fn lineage(scope: Scope, sealer: Extension<Sealer>, posted: Posted) -> Sealed {
+    seal(&scope, &sealer, &posted, |bytes, _| tickmark_engines::read_events(bytes)).map(answer)
 }
 
 fn answer(receipt: Receipt) -> (StatusCode, Json<Receipt>) {
@@ -170,7 +167,7 @@ fn maker(scope: &Scope, posted: &Posted) -> Result<(String, Option<String>)> {
 
 type Reader = fn(&[u8], Option<&[u8]>) -> Result<Output, ReadError>;
 
-fn seal(scope: &Scope, emitter: &Emitter, metrics: &Metrics, posted: &Posted, read: Reader) -> Result<Receipt> {
+fn seal(scope: &Scope, Sealer { emitter, metrics }: &Sealer, posted: &Posted, read: Reader) -> Result<Receipt> {
     // A cookie passes through a portal, which must never be able to seal a run.
     if scope.has_session() {
         return Err(Problem::forbidden(
@@ -186,28 +183,23 @@ fn seal(scope: &Scope, emitter: &Emitter, metrics: &Metrics, posted: &Posted, re
     };
     let is_batch = sent.file.is_some_and(|(_, bytes)| tickmark_tables::changes::sent::is_sent(bytes));
     let read = sent.file.filter(|_| !is_batch).map(|(_, bytes)| read(bytes, sent.manifest)).transpose();
-    if let Some(file) = sent.file.filter(|_| is_batch || read.is_err()) {
-        let (options, attached) = (&sent.options, sent.attached.as_slice());
-        let submission = Submission { output: None, options, attached, sent_by: Some(&sent_by) };
-        if let Some(receipt) = row_changes::seal(scope, emitter, file, &submission, sent.dry_run)? {
-            receipt.runs.iter().for_each(|run| metrics.count(run));
-            return Ok(receipt);
-        }
+    let submission =
+        Submission { output: None, options: &sent.options, attached: &sent.attached, sent_by: Some(&sent_by) };
+    if let Some(file) = sent.file.filter(|_| is_batch || read.is_err())
+        && let Some(receipt) = row_changes::seal(scope, emitter, file, &submission, sent.dry_run)?
+    {
+        receipt.runs.iter().for_each(|run| metrics.count(run));
+        return Ok(receipt);
     }
     let output = read.map_err(|error| named(problem(error)))?;
     // Most events of a busy scheduler end here, without a look at the archive.
     if let Some(output) = output.as_ref().filter(|it| it.executions.is_empty() && sent.options.error.is_none()) {
         return Ok(Receipt { warnings: output.notes.iter().cloned().collect(), ..Receipt::default() });
     }
-    let submission = Submission {
-        output: output.as_ref(),
-        options: &sent.options,
-        attached: &sent.attached,
-        sent_by: Some(&sent_by),
-    };
+    let submission = Submission { output: output.as_ref(), ..submission };
     let registry =
         emitter.registry(&sender.controls).inspect_err(|_| _ = metrics.seal_failures.inc()).map_err(problem)?;
-    let plan = submission.plan(&registry, emitter.vault.clock.now()).map_err(|error| named(problem(error)))?;
+    let plan = submission.plan(&registry, emitter.now()).map_err(|error| named(problem(error)))?;
     if sent.dry_run {
         return Ok(Receipt::dry_run(&plan));
     }

@@ -111,7 +111,8 @@ impl Server {
             Some(Part::Portal) => !route.takes_results,
             Some(Part::Emitter) => route.writes || route.is_probe,
         });
-        let router = emitter.iter().fold(router, |router, emitter| router.layer(Extension(emitter.clone())));
+        let sealer = emitter.clone().map(|emitter| emit::Sealer { emitter, metrics: metrics.clone() });
+        let router = sealer.into_iter().fold(router, |router, sealer| router.layer(Extension(sealer)));
         let router =
             router.layer(Extension(metrics.clone())).layer(from_fn_with_state(metrics.clone(), metrics::timed));
         Ok(Self { router, supervisor, emitter, metrics, portal: Arc::downgrade(&portal) })

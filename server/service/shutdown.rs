@@ -40,7 +40,6 @@ pub fn serve_until_stopped(listener: TcpListener, router: Router, portal: &Weak<
 }
 
 pub async fn stop_signal() {
-    #[cfg(unix)]
     if let Ok(mut term) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
         return tokio::select! { _ = term.recv() => (), _ = tokio::signal::ctrl_c() => () };
     }

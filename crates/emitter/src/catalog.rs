@@ -1,23 +1,64 @@
 //! What the company and its servers write to the catalog, and the upkeep of the logs.
 
+use std::sync::Arc;
+
 use tickmark_archive::{
-    retention::Changed,
-    store::S3,
+    Clock, Purpose, Vault,
+    keys::{Keyring, Named},
+    store::Store,
     verify::{Finding, Report, Verification},
 };
 use tickmark_evidence::{
     Digest, LogName, Time,
-    catalog::{Explanation, Settings},
+    catalog::{Explanation, Keys, Settings},
+    checkpoint::Checkpoint,
     entry::Mac,
-    retention::horizon_after,
 };
 
-use crate::{Emitter, Registry, Result, refuse};
+use crate::{Emitter, Result, refuse};
 
 impl Emitter {
-    pub fn seal_settings(&self, settings: &Settings) -> Result<()> {
-        self.vault.append_one(&LogName::Catalog, settings)?;
-        Ok(())
+    /// Begins the catalog of a new archive, making the keys that are not named. Gives the fingerprint to pin.
+    pub fn create_archive(
+        store: Arc<dyn Store>,
+        keys: Arc<dyn Keyring>,
+        clock: Clock,
+        settings: &Settings,
+        named: Named,
+    ) -> Result<Digest> {
+        Ok(Vault::create_with(store, keys, clock, settings, named)?.catalog()?.first_key().fingerprint())
+    }
+
+    pub fn seal_heads(&self) -> Result<Checkpoint> {
+        Ok(self.vault.seal_heads()?)
+    }
+
+    pub fn seal_heads_if_due(&self) -> Result<()> {
+        Ok(self.vault.seal_heads_if_due()?)
+    }
+
+    pub fn seal_heads_on_request(&self) -> Result<Checkpoint> {
+        Ok(self.vault.seal_heads_on_request()?)
+    }
+
+    /// Changes to the `named` keys, and to new files for `made`.
+    pub fn rotate(&self, named: Named, made: &[Purpose]) -> Result<Keys> {
+        Ok(self.vault.rotate_to(named, made)?)
+    }
+
+    /// It uses the emitter up, so that a person's word for one log holds for no other.
+    pub fn adopt_retired(self, log: &LogName) -> Result<Option<Checkpoint>> {
+        Ok(self.vault.adopt_retired(log)?)
+    }
+
+    /// Gives the time that the archive is set back from.
+    pub fn reset_clock(&self) -> Result<Time> {
+        Ok(self.vault.reset_clock()?)
+    }
+
+    /// Whether this emitter, and no other, has the job for the next `lease` seconds.
+    pub fn take_turn(&self, job: &str, lease: i64) -> Result<bool> {
+        Ok(self.vault.take_turn(job, lease)?)
     }
 
     /// It names subjects, and only the committee is shown it.
@@ -49,21 +90,7 @@ impl Emitter {
         if let Err(error) = self.vault.catch_up(&*self.index) {
             tracing::warn!("not all that is sealed is searchable yet: {error}");
         }
-        Ok(self.vault.seal_heads_if_due()?)
-    }
-
-    /// Due once a year, and when a longer regulation or margin comes into use. Gives the new date and what was done,
-    /// unless it is not due, or another emitter took it on within `lease` seconds.
-    pub fn extend_logs_if_due(&self, bucket: &S3, lease: i64) -> Result<Option<(Time, Changed)>> {
-        let (vault, mut changed) = (&self.vault, Changed::default());
-        let catalog = vault.catalog()?;
-        let needed = Registry::load(vault, &[])?.longest(catalog.settings(), vault.clock.now());
-        let until = horizon_after(needed).max(vault.retain_until(&catalog));
-        if until <= catalog.horizon_reached() || !vault.take_turn(&format!("horizon/{}", until.month()), lease)? {
-            return Ok(None);
-        }
-        vault.extend_logs(bucket, needed, &mut changed)?;
-        Ok(Some((until, changed)))
+        self.seal_heads_if_due()
     }
 
     /// A MAC under the records key, which no portal can make.

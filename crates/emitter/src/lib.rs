@@ -17,6 +17,7 @@ mod options;
 mod plan;
 mod receipt;
 mod records;
+mod retention;
 mod routing;
 mod row_changes;
 mod seal;
@@ -38,12 +39,23 @@ pub use plan::{Plan, PlannedRun, Submission, unregistered_warning};
 pub use receipt::{Receipt, RoutedCheck, SealedRun};
 pub use routing::Why;
 
-use tickmark_archive::{Vault, index::Index};
-use tickmark_evidence::Invalid;
+use tickmark_archive::{Archive, Vault, index::Index};
+use tickmark_evidence::{Invalid, Time};
 
 pub struct Emitter {
     pub vault: Vault,
     pub index: Arc<dyn Index>,
+}
+
+impl Emitter {
+    /// For reading. Every write is a method of the emitter.
+    pub fn archive(&self) -> &Archive {
+        &self.vault
+    }
+
+    pub fn now(&self) -> Time {
+        self.vault.clock.now()
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -57,7 +69,7 @@ pub enum Error {
     OutOfScope(Option<tickmark_evidence::ControlId>),
     /// The one refusal that the same submission may outlive.
     #[error("its time, {time}, is in the future (it is now {now}); check the sender's clock and the emitter's")]
-    Early { time: tickmark_evidence::Time, now: tickmark_evidence::Time },
+    Early { time: Time, now: Time },
     #[error("{0}")]
     NotAllowed(&'static str),
     #[error(transparent)]

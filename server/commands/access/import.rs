@@ -70,12 +70,9 @@ impl Import {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let home = global.open()?;
         let (emitter, watch) = (home.emitter(), self.watch(&home.config.access)?);
-        let stated = self.statement(emitter.vault.clock.now())?;
-        let paths = inputs(&self.paths)?.into_iter().filter_map(|input| match input {
-            Input::Named(path) | Input::Found(path) => Some(path),
-            Input::Envelope(_) | Input::Crash => None,
-        });
-        let paths: Vec<_> = paths.collect();
+        let stated = self.statement(emitter.now())?;
+        let inputs = inputs(&self.paths)?;
+        let paths: Vec<_> = inputs.iter().filter_map(Input::file).collect();
         let progress = terminal::progress(Some(paths.len() as u64), "files");
         let read = paths.par_iter().map(|path| access::read(path, &watch)).inspect(|_| progress.inc(1));
         let read: Vec<_> = read.collect();
@@ -106,8 +103,8 @@ impl Import {
             imports.push(Summary::new(&import, &added));
         }
         // Reports read what the heads pin. A retry pins too, in case the first try ended just before this.
-        if !self.dry_run && !emitter.vault.is_direct_pinned()? {
-            emitter.vault.seal_heads()?;
+        if !self.dry_run && !emitter.archive().is_direct_pinned()? {
+            emitter.seal_heads()?;
         }
         let report = json!({ "dry_run": self.dry_run, "imports": imports, "digest_files": digests, "errors": errors });
         global.report(&report, || {

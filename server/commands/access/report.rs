@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use tickmark_app::report::sheets;
@@ -42,27 +42,24 @@ pub struct AccessReport {
 impl AccessReport {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let home = global.open()?;
-        let vault = home.emitter().vault;
+        let emitter = home.emitter();
         let checkpoint = match &self.checkpoint {
             Some(given) => read_checkpoint(given)?,
-            None => vault.seal_heads()?,
+            None => emitter.seal_heads()?,
         };
         ensure!(
-            checkpoint.origin == vault.catalog()?.origin(&LogName::Catalog),
+            checkpoint.origin == emitter.archive().catalog()?.origin(&LogName::Catalog),
             "the checkpoint is of {}; give one of this archive's catalog, as `tickmark checkpoint` prints it",
             checkpoint.origin
         );
         let (library, id) = (Library::new(home.sources()), CheckpointId(checkpoint.head));
         let report = library.operator(OPERATOR).pinned(id)?.report(Some(self.period))?;
         self.record(&library, id)?;
-        let write = |path: &PathBuf, bytes: &[u8]| {
-            write_durably(path, bytes).with_context(|| format!("cannot write {}", path.display()))
-        };
         if let Some(path) = &self.xlsx {
-            write(path, &sheets::workbook(&report)?)?;
+            write_durably(path, &sheets::workbook(&report)?)?;
         }
         if let Some(path) = &self.csv {
-            write(path, sheets::csv(&report, &self.table)?.as_bytes())?;
+            write_durably(path, sheets::csv(&report, &self.table)?.as_bytes())?;
         }
         global.report(&report, || print(&report))?;
         let has_findings = !report.damage.is_empty() || report.verification.is_some_and(|it| it.findings > 0);
@@ -111,11 +108,8 @@ fn print(report: &Report) {
     section(["AUDITORS COVERED", "POPULATIONS", "SAMPLES", "RUNS AND RECORDS"], covered);
     let grants = report.grants.iter().filter(|it| !it.remarks().is_empty());
     let grants = grants.map(|it| {
-        [
-            it.subject.clone(),
-            it.engagement.clone().or(it.credential.clone()).unwrap_or_default(),
-            it.remarks().join(", "),
-        ]
+        let under = it.engagement.clone().or(it.credential.clone()).unwrap_or_default();
+        [it.subject.clone(), under, it.remarks().join(", ")]
     });
     section(["GRANT TO LOOK AT", "ENGAGEMENT OR ID", "WHY"], grants);
     let controls = report.controls.iter().map(|it| {

@@ -19,8 +19,7 @@ const RESULTS_BYTES: u64 = 32 << 20;
 /// Turns each output that has an envelope, or the file beside it, into one input.
 pub fn among(inputs: Vec<Input>) -> Vec<Input> {
     let enveloped = |input: &Input| {
-        let (Input::Named(path) | Input::Found(path)) = input else { return None };
-        let output = has_envelope(path).then(|| output_named(path))?;
+        let output = output_named(input.file().filter(|path| has_envelope(path))?);
         let is_results = is_also_results(&output);
         Some((output, is_results))
     };

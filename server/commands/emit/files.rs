@@ -67,12 +67,17 @@ impl fmt::Display for Input {
 }
 
 impl Input {
+    /// Its path, if it is a file whose content is read.
+    pub fn file(&self) -> Option<&Path> {
+        if let Self::Named(path) | Self::Found(path) = self { Some(path) } else { None }
+    }
+
     /// `None` for a crash, and for a folder's file that holds no results. An error names the file.
     pub fn read(&self, manifest: Option<&[u8]>) -> Result<Option<Output>> {
         if let Self::Envelope(path) = self {
             return super::envelopes::read(path).map(Some);
         }
-        let (Self::Named(path) | Self::Found(path)) = self else { return Ok(None) };
+        let Some(path) = self.file() else { return Ok(None) };
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_found = matches!(self, Self::Found(_));
         let (bytes, output) = match refusal_by_start(path) {

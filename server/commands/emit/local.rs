@@ -6,10 +6,9 @@ use std::{
     thread,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use rayon::{ThreadPoolBuilder, prelude::*};
-use tickmark_archive::Clock;
-use tickmark_emitter::{Emitter, Plan, Receipt, Registry, Submission};
+use tickmark_emitter::{Emitter, Plan, Receipt, Registry};
 
 use super::{Extras, Summary, files::Input};
 use crate::{commands::sinks, home::Home};
@@ -37,7 +36,7 @@ pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summar
         (ThreadPoolBuilder::new().build()?, ThreadPoolBuilder::new().num_threads(WRITERS).build()?);
     let (sender, batches) = mpsc::sync_channel(0);
     thread::scope(|scope| {
-        scope.spawn(|| readers.install(|| read_batches(inputs, extras, &registry, &emitter.vault.clock, sender)));
+        scope.spawn(|| readers.install(|| read_batches(inputs, extras, &registry, emitter, sender)));
         for read in batches {
             let mut batch = Vec::new();
             for (input, plan) in read {
@@ -55,10 +54,10 @@ pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summar
             writers.install(|| flush(emitter, batch, summary));
         }
     });
-    crate::commands::keys::warn_if_overdue(&emitter.vault);
+    crate::commands::keys::warn_if_overdue(emitter.archive());
     // A home that no server runs on gets its daily heads here.
     if summary.has_sealed()
-        && let Err(error) = emitter.vault.seal_heads_if_due()
+        && let Err(error) = emitter.seal_heads_if_due()
     {
         complain!("warning: the runs are sealed, but the daily heads are not: {error}");
     }
@@ -66,7 +65,7 @@ pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summar
     if !controls.is_empty()
         && home.bucket.is_none()
         && home.index.file().is_some()
-        && let Err(error) = emitter.vault.catch_up(&*home.index)
+        && let Err(error) = emitter.archive().catch_up(&*home.index)
     {
         complain!("warning: not all that is sealed is searchable yet: {error}");
     }
@@ -80,12 +79,12 @@ fn read_batches<'a>(
     inputs: &'a [Input],
     extras: &Extras,
     registry: &Registry,
-    clock: &Clock,
+    emitter: &Emitter,
     to: SyncSender<Read<'a>>,
 ) {
     let (mut batch, mut controls, mut records, mut bytes) = (Vec::new(), BTreeSet::new(), 0, 0);
     for inputs in inputs.chunks(READ_AT_ONCE) {
-        let now = clock.now();
+        let now = emitter.now();
         let read: Read = inputs.par_iter().map(|input| (input, plan(input, extras, registry, now))).collect();
         for run in read.iter().filter_map(|(_, plan)| plan.as_ref().ok()?.as_ref()).flat_map(|plan| &plan.runs) {
             (records, bytes) = (records + run.records().len().max(RUN_AS_RECORDS), bytes + run.attached_bytes());
@@ -107,9 +106,7 @@ fn plan(input: &Input, extras: &Extras, registry: &Registry, now: tickmark_evide
     if output.is_none() && !matches!(input, Input::Crash) {
         return Ok(None);
     }
-    let submission =
-        Submission { output: output.as_ref(), options: &extras.options, attached: &extras.attached, sent_by: None };
-    submission.plan(registry, now).map(Some).with_context(|| input.to_string())
+    extras.submission(output.as_ref()).plan(registry, now).map(Some).with_context(|| input.to_string())
 }
 
 fn flush(emitter: &Emitter, batch: Vec<(&Input, Plan)>, summary: &mut Summary) {
@@ -120,10 +117,8 @@ fn flush(emitter: &Emitter, batch: Vec<(&Input, Plan)>, summary: &mut Summary) {
             None => summary.add(receipt),
             Some(why) => {
                 summary.keep(receipt);
-                summary.refuse(
-                    input,
-                    &anyhow::anyhow!("{input}: {why}. Emit it again once that is mended; nothing is sealed twice"),
-                );
+                let why = anyhow!("{input}: {why}. Emit it again once that is mended; nothing is sealed twice");
+                summary.refuse(input, &why);
             }
         }
     }

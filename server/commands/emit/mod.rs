@@ -14,10 +14,11 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 pub use files::inputs;
 pub use spool::{SPOOLED_BY, maker_mark};
-use tickmark_emitter::{Attached, EmitOptions};
+use tickmark_emitter::{Attached, EmitOptions, Submission};
+use tickmark_engines::Output;
 
 use self::summary::Summary;
-use super::{hash_input::InputTables, read_file};
+use super::{file_name, hash_input::InputTables, read_file};
 use crate::{Status, cli::Global};
 
 #[derive(Args)]
@@ -120,6 +121,12 @@ struct Extras {
     dry_run: bool,
 }
 
+impl Extras {
+    fn submission<'a>(&'a self, output: Option<&'a Output>) -> Submission<'a> {
+        Submission { output, options: &self.options, attached: &self.attached, sent_by: None }
+    }
+}
+
 impl Emit {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let given = !self.paths.is_empty() || self.error.is_some() || self.remote.server.is_some();
@@ -175,12 +182,7 @@ impl Emit {
             "the results and --input cannot both be standard input; give one as a file"
         );
         options.inputs.extend(self.tables.hashes(&options.inputs)?);
-        let attach = |path: &PathBuf| {
-            Ok(Attached {
-                name: path.file_name().unwrap_or_default().to_string_lossy().into(),
-                bytes: read_file(path)?,
-            })
-        };
+        let attach = |path: &PathBuf| Ok(Attached { name: file_name(path), bytes: read_file(path)? });
         Ok(Extras {
             options,
             attached: self.attach.iter().map(attach).collect::<Result<_>>()?,

@@ -61,27 +61,18 @@ impl Remote {
         let token = std::env::var("TICKMARK_TOKEN").ok().filter(|token| !token.trim().is_empty());
         let token = token
             .context("TICKMARK_TOKEN is not set; `tickmark token create --subject NAME --role emitter` makes one")?;
-        if let Some(report) = extras.attached.iter().find(|file| file.is_report() && !self.keep_row_values) {
-            bail!(
-                "{} is a report that cannot be cleaned of row values; leave it out, or add --keep-row-values",
-                report.name
-            );
+        let token = token.trim();
+        if let Some(Attached { name, .. }) = extras.attached.iter().find(|it| it.is_report() && !self.keep_row_values) {
+            bail!("{name} is a report that cannot be cleaned of row values; leave it out, or add --keep-row-values");
         }
         extras.attached.iter().try_for_each(Attached::check_is_sealable)?;
         if matches!(inputs, [Input::Crash]) {
             // Or else it would be dated when the server came back, and each retry would be a new run.
             extras.options.at.get_or_insert(Clock::default().now());
         }
-        let url = format!("{server}/api/v1/runs?dry_run={}", extras.dry_run);
-        let mut client = Client {
-            agent: http::agent(TIMEOUT),
-            url,
-            token: token.trim(),
-            retries: self.retries,
-            down: None,
-            is_unreachable: false,
-        };
-        let spool = (!extras.dry_run).then(|| Spool::open(self.spool.clone(), &address, token.trim())).transpose();
+        let (agent, url) = (http::agent(TIMEOUT), format!("{server}/api/v1/runs?dry_run={}", extras.dry_run));
+        let mut client = Client { agent, url, token, retries: self.retries, down: None, is_unreachable: false };
+        let spool = (!extras.dry_run).then(|| Spool::open(self.spool.clone(), &address, token)).transpose();
         let spool = spool.unwrap_or_else(|error| {
             summary.warn(format!("{error:#}; nothing can wait through an outage"));
             None
@@ -89,12 +80,7 @@ impl Remote {
         if let Some(spool) = &spool {
             send_waiting(&mut client, spool, inputs.is_empty(), summary)?;
         }
-        let exports = ForServer {
-            server,
-            token: token.trim(),
-            spool: spool.as_ref().map(Spool::folder),
-            claims: Default::default(),
-        };
+        let exports = ForServer { server, token, spool: spool.as_ref().map(Spool::folder), claims: Default::default() };
         for input in inputs {
             summary.step();
             if let Some(batches) = exports.batches(input, &extras, summary) {
@@ -113,17 +99,12 @@ impl Remote {
             }
         }
         if let Some((why, spool)) = client.down.zip(spool).filter(|_| summary.spooled > 0) {
-            let waiting = format!(
-                "{server} is not taking runs ({why}); they wait in {} for the next `emit --server`",
-                spool.folder().display()
-            );
+            let folder = spool.folder().display();
+            let waiting =
+                format!("{server} is not taking runs ({why}); they wait in {folder} for the next `emit --server`");
+            let advice = "If that folder outlives this job, --fail-if-spooled=false makes this no error";
             match self.fail_if_spooled {
-                true => summary.refuse(
-                    "",
-                    &anyhow!(
-                        "{waiting}. If that folder outlives this job, --fail-if-spooled=false makes this no error"
-                    ),
-                ),
+                true => summary.refuse("", &anyhow!("{waiting}. {advice}")),
                 false => summary.warn(waiting),
             }
         }
@@ -168,10 +149,8 @@ fn multipart(parts: &[(&str, &str, &[u8])]) -> Vec<u8> {
     let mut body = Vec::new();
     for (field, name, bytes) in parts {
         let name = name.replace(|c: char| c.is_control() || "\"\\".contains(c), "_");
-        body.extend(
-            format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{field}\"; filename=\"{name}\"\r\n\r\n")
-                .bytes(),
-        );
+        let header = format!("Content-Disposition: form-data; name=\"{field}\"; filename=\"{name}\"");
+        body.extend(format!("--{boundary}\r\n{header}\r\n\r\n").bytes());
         body.extend(*bytes);
         body.extend(b"\r\n");
     }
@@ -246,10 +225,9 @@ fn send_waiting(client: &mut Client, spool: &Spool, is_all: bool, summary: &mut 
     }
     for (folder, number) in elsewhere {
         let (number, folder) = (tickmark_evidence::words::count(number, "submission"), folder.display());
-        report(
-            summary,
-            format!("{number} for another address and token still waiting in {folder}; send with either of those"),
-        );
+        let problem =
+            format!("{number} for another address and token still waiting in {folder}; send with either of those");
+        report(summary, problem);
     }
     Ok(())
 }

@@ -42,9 +42,8 @@ pub struct MaskKeys {
 impl MaskKeys {
     /// A key is made unasked only beside a home's other keys, where it is backed up with them.
     fn key(&self, control: &ControlId, home: Option<&Path>) -> Result<MaskKey> {
-        let keys = home
-            .map(|home| home.join("keys"))
-            .filter(|keys| fs::read_dir(keys).is_ok_and(|mut it| it.next().is_some()));
+        let has_keys = |keys: &PathBuf| fs::read_dir(keys).is_ok_and(|mut it| it.next().is_some());
+        let keys = home.map(|home| home.join("keys")).filter(has_keys);
         let folder = self.mask_keys.clone().or(keys.map(|keys| keys.join("masks")));
         let made = format!("for a new control, `tickmark cdc new-key --control {control} --mask-keys DIR` makes one");
         let folder = folder
@@ -66,7 +65,7 @@ impl MaskKeys {
 
 /// The file's path, if it is an export. Only a table without Replicate's own headers needs the `claims` to tell.
 fn export_at<'a, 'c>(input: &'a Input, claims: impl FnOnce() -> &'c [Claim]) -> Option<&'a Path> {
-    let (Input::Named(path) | Input::Found(path)) = input else { return None };
+    let path = input.file()?;
     let columns = path.is_file().then(|| first_columns(path))??;
     let is_table = ending_of(path).is_some() && !columns.iter().any(|it| it == "producer" || it == "eventType");
     // Below a title, only a control's settings find a target table's header.
@@ -78,7 +77,7 @@ fn export_at<'a, 'c>(input: &'a Input, claims: impl FnOnce() -> &'c [Claim]) -> 
     let is_mapped =
         || claims().iter().map(|it| &it.settings.headers).any(|it| is_export(&columns, it) || is_titled(it));
     (is_export(&columns, &Default::default()) || is_table && (has_header_columns(&columns) || is_mapped()))
-        .then_some(path.as_path())
+        .then_some(path)
 }
 
 /// Why a CSV or Parquet file, which no engine writes, is no export either.
@@ -108,7 +107,7 @@ fn parts(
         mask_key: &|control| extras.masks.key(control, home).map(Some).map_err(|why| Invalid(format!("{why:#}"))),
     };
     let (files, warnings) = split(path, claims, &sending)?;
-    Submission { output: None, options, attached: &extras.attached, sent_by: None }.check_attached_to(files.len())?;
+    extras.submission(None).check_attached_to(files.len())?;
     warnings.into_iter().for_each(|warning| summary.warn(warning));
     Ok((files, EmitOptions { original_sha256: Some(file_digest(path)?), ..options.cleaned() }))
 }
@@ -124,7 +123,7 @@ pub(super) fn seal(
     let loaded = OnceCell::new();
     let load = || {
         let registry = emitter.registry(&[]).map_err(|error| error.to_string())?;
-        Ok::<_, String>((registry.claims(emitter.vault.clock.now()), registry))
+        Ok::<_, String>((registry.claims(emitter.now()), registry))
     };
     let mut others = Vec::new();
     for input in inputs {
@@ -138,7 +137,7 @@ pub(super) fn seal(
         let mut seal = || -> Result<()> {
             let (claims, registry) = loaded.get_or_init(load).as_ref().map_err(|why| anyhow!("{why}"))?;
             let (files, options) = parts(path, claims, extras, Some(home), summary)?;
-            let submission = Submission { output: None, options: &options, attached: &extras.attached, sent_by: None };
+            let submission = Submission { options: &options, ..extras.submission(None) };
             // One control's refusal does not keep another's changes from being sealed.
             let sealed =
                 files.into_iter().map(|file| emitter.seal_changes(file, &submission, registry, extras.dry_run));

@@ -9,7 +9,7 @@ use tickmark_emitter::{Receipt, SealedRun, Why, unregistered_warning};
 use tickmark_evidence::{
     ControlId, Time,
     record::{CheckResult, WARN},
-    words::{count, number},
+    words::{count, number, tally},
 };
 
 use crate::{Status, cli::Global, terminal};
@@ -32,7 +32,7 @@ struct Refusal {
     message: String,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Summary {
     #[serde(flatten)]
     receipt: Receipt,
@@ -51,30 +51,18 @@ pub struct Summary {
     #[serde(skip)]
     totals: BTreeMap<ControlId, Total>,
     #[serde(skip)]
-    bar: ProgressBar,
+    bar: Option<ProgressBar>,
 }
 
 impl Summary {
     pub fn new(json: bool, dry_run: bool, inputs: usize) -> Self {
-        Self {
-            receipt: Receipt::default(),
-            dry_run,
-            files: 0,
-            new_runs: 0,
-            known_runs: 0,
-            new_records: 0,
-            errors: Vec::new(),
-            passed_over: Vec::new(),
-            spooled: 0,
-            keeps_all: json,
-            totals: BTreeMap::new(),
-            bar: if inputs > 1 { terminal::progress(Some(inputs as u64), "files") } else { ProgressBar::hidden() },
-        }
+        let bar = (inputs > 1).then(|| terminal::progress(Some(inputs as u64), "files"));
+        Self { dry_run, keeps_all: json, bar, ..Self::default() }
     }
 
     /// Moves the bar on by a file that was read; its runs may still wait for their batch.
     pub fn step(&self) {
-        self.bar.inc(1);
+        self.bar.iter().for_each(|bar| bar.inc(1));
     }
 
     /// Counts a file that was taken whole.
@@ -113,7 +101,8 @@ impl Summary {
     }
 
     pub fn refuse(&mut self, file: impl ToString, error: &anyhow::Error) {
-        self.bar.suspend(|| complain!("error: {error:#}"));
+        let tell = || complain!("error: {error:#}");
+        self.bar.as_ref().map_or_else(tell, |bar| bar.suspend(tell));
         self.errors.push(Refusal { file: file.to_string(), message: format!("{error:#}") });
     }
 
@@ -127,7 +116,7 @@ impl Summary {
     }
 
     pub fn finish(mut self, global: &Global, expects_results: bool) -> Result<Status> {
-        self.bar.finish_and_clear();
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
         if expects_results && self.files + self.spooled == 0 && self.errors.is_empty() {
             let error =
                 anyhow::anyhow!("there are no results in that folder; emit one of its files by name to see why not");
@@ -159,11 +148,12 @@ impl Summary {
             let rows = checks.iter().map(|it| {
                 let is_warning = it.result == CheckResult::Fail && it.severity.as_deref() == Some(WARN);
                 let place = [&it.dataset, &it.column].into_iter().flatten().cloned().collect::<Vec<_>>().join(" · ");
+                let result = if is_warning { WARN.into() } else { it.result.to_string() };
                 [
                     it.control_id.to_string(),
                     it.cde_id.to_string(),
                     reason(it.why).into(),
-                    if is_warning { WARN.into() } else { it.result.to_string() },
+                    result,
                     it.name.clone(),
                     place,
                 ]
@@ -178,12 +168,9 @@ impl Summary {
             });
             terminal::table(["CONTROL", "RUNS", "PASS", "FAIL", "EXCEPTION", "FIRST", "LAST"], rows);
         }
+        let checks = count(checks.len() as u64, "check");
         let mut parts = vec![match self.dry_run {
-            true => format!(
-                "Dry run: {} in {}; nothing was sealed",
-                count(checks.len() as u64, "check"),
-                count(self.files, "file")
-            ),
+            true => format!("Dry run: {checks} in {}; nothing was sealed", count(self.files, "file")),
             false if self.new_runs == 0 && self.known_runs == 0 && self.spooled > 0 => "Not sealed yet".into(),
             false if self.new_runs == 0 => "Sealed nothing new".into(),
             false => format!("Sealed {} with {}", count(self.new_runs, "run"), count(self.new_records, "record")),
@@ -213,11 +200,5 @@ fn reason(why: Why) -> &'static str {
 
 fn run_row(run: &SealedRun) -> [String; 5] {
     let state = if run.new { "now" } else { "before" };
-    [
-        run.control_id.to_string(),
-        run.time.to_string(),
-        run.result.to_string(),
-        tickmark_evidence::words::tally(run.counts),
-        state.into(),
-    ]
+    [run.control_id.to_string(), run.time.to_string(), run.result.to_string(), tally(run.counts), state.into()]
 }

@@ -11,6 +11,7 @@ use clap::Subcommand;
 use tickmark_engines::Output;
 use tickmark_tables::envelope::{BESIDE_ENDING, Checked, Envelope, output_of};
 
+use super::file_name;
 use crate::{Status, cli::Global};
 
 #[derive(Subcommand)]
@@ -36,10 +37,6 @@ impl EnvelopeCommand {
 /// The file beside an output stands for the output.
 pub fn output_named(path: &Path) -> PathBuf {
     output_of(path).unwrap_or_else(|| path.into())
-}
-
-fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
 pub fn unsealed(path: &Path) -> String {
