@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use tickmark_evidence::access::CredentialKind;
 
 use crate::{Status, commands::*, demo, home::Home};
 
@@ -138,7 +139,9 @@ impl Command {
         match self {
             Self::Demo(command) => command.run(global),
             Self::Init(command) => command.run(global),
-            Self::Controls(command) => command.run(global),
+            Self::Controls(controls::Controls::Import { file, dry_run }) => controls::import(global, file, *dry_run),
+            Self::Controls(controls::Controls::List) => controls::list(global),
+            Self::Controls(controls::Controls::Suggest { files }) => controls::suggest(global, files),
             Self::Emit(command) => command.run(global),
             Self::Adopt(command) => command.run(global),
             Self::Serve(command) => command.run(global),
@@ -148,7 +151,8 @@ impl Command {
             Self::Changes(args) => changes::run(args, global),
             Self::Bundle(command) => command.run(global),
             Self::HashInput(command) => command.run(global),
-            Self::Envelope(command) => command.run(global),
+            Self::Envelope(envelope::EnvelopeCommand::Seal(command)) => command.run(global),
+            Self::Envelope(envelope::EnvelopeCommand::Verify { output }) => envelope::verify::run(output, global),
             Self::Cdc(command) => command.run(global),
             Self::Verify(command) => command.run(global),
             Self::Explain(command) => command.run(global),
@@ -163,9 +167,12 @@ impl Command {
             Self::Settings(command) => command.run(global),
             Self::Engagement(command) => command.run(global),
             Self::People(command) => command.run(global),
-            Self::Access(command) => command.run(global),
-            Self::Token(command) => command.run(global),
-            Self::Link(command) => command.run(global),
+            Self::Access(access::AccessCommand::Import(command)) => command.run(global),
+            Self::Access(access::AccessCommand::Report(command)) => command.run(global),
+            Self::Token(credentials::Token::Create(grant)) => grant.create(global, CredentialKind::Token),
+            Self::Token(credentials::Token::List) => credentials::list(global),
+            Self::Token(credentials::Token::Revoke { id, by }) => credentials::revoke(global, id, by),
+            Self::Link(credentials::Link::Create(grant)) => grant.create(global, CredentialKind::Link),
             Self::Completions(command) => Ok(command.run()),
         }
     }

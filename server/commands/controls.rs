@@ -42,17 +42,7 @@ pub enum Controls {
     },
 }
 
-impl Controls {
-    pub fn run(&self, global: &Global) -> Result<Status> {
-        match self {
-            Self::Import { file, dry_run } => import(global, file, *dry_run),
-            Self::List => list(global),
-            Self::Suggest { files } => suggest(global, files),
-        }
-    }
-}
-
-fn import(global: &Global, file: &Path, dry_run: bool) -> Result<Status> {
+pub fn import(global: &Global, file: &Path, dry_run: bool) -> Result<Status> {
     let emitter = global.open()?.emitter();
     let quarter_start = emitter.archive().catalog()?.settings().fiscal.start_month;
     let read =
@@ -69,27 +59,25 @@ fn import(global: &Global, file: &Path, dry_run: bool) -> Result<Status> {
     }
     let controls =
         outcomes.iter().map(|(it, status)| json!({ "control_id": it.control_id, "status": status, "definition": it }));
-    global.report(
-        &json!({ "controls": Vec::from_iter(controls), "warnings": read.warnings, "dry_run": dry_run }),
-        || {
-            let rows = outcomes.iter().map(|(it, status)| {
-                let (id, status) = (it.control_id.to_string(), format!("{status:?}").to_lowercase());
-                [id, status, it.frequency.to_string(), it.time_zone.clone(), it.effective_from.to_string()]
-            });
-            terminal::table(["CONTROL", "STATUS", "FREQUENCY", "TIME ZONE", "FROM"], rows);
-            let changed = outcomes.iter().filter(|(_, status)| *status == Imported::Changed).count() as u64;
-            if changed > 0 {
-                let controls = count(changed, "changed control");
-                say!("For {controls}, the new definition governs only slots that start from now on.");
-            }
-            if dry_run {
-                say!("Dry run: nothing was sealed.");
-            }
-        },
-    )
+    let controls: Vec<_> = controls.collect();
+    global.report(&json!({ "controls": controls, "warnings": read.warnings, "dry_run": dry_run }), || {
+        let rows = outcomes.iter().map(|(it, status)| {
+            let (id, status) = (it.control_id.to_string(), format!("{status:?}").to_lowercase());
+            [id, status, it.frequency.to_string(), it.time_zone.clone(), it.effective_from.to_string()]
+        });
+        terminal::table(["CONTROL", "STATUS", "FREQUENCY", "TIME ZONE", "FROM"], rows);
+        let changed = outcomes.iter().filter(|(_, status)| *status == Imported::Changed).count() as u64;
+        if changed > 0 {
+            let controls = count(changed, "changed control");
+            say!("For {controls}, the new definition governs only slots that start from now on.");
+        }
+        if dry_run {
+            say!("Dry run: nothing was sealed.");
+        }
+    })
 }
 
-fn list(global: &Global) -> Result<Status> {
+pub fn list(global: &Global) -> Result<Status> {
     let schedules = global.open()?.archive().schedules()?;
     let latest = |id| schedules[id].as_ref().ok().and_then(|it| it.latest());
     let describe = |id| {
@@ -109,7 +97,7 @@ fn list(global: &Global) -> Result<Status> {
     Ok(if schedules.values().all(Result::is_ok) { Status::Done } else { Status::Findings })
 }
 
-fn suggest(global: &Global, paths: &[PathBuf]) -> Result<Status> {
+pub fn suggest(global: &Global, paths: &[PathBuf]) -> Result<Status> {
     let (mut suggestions, mut earliest) = (BTreeMap::new(), Clock::default().now());
     for input in emit::evidence_in(paths)? {
         for execution in input.read(None)?.map(|output| output.executions).unwrap_or_default() {

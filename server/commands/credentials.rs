@@ -59,7 +59,7 @@ pub struct GrantArgs {
 }
 
 impl GrantArgs {
-    fn create(&self, global: &Global, kind: CredentialKind) -> Result<Status> {
+    pub fn create(&self, global: &Global, kind: CredentialKind) -> Result<Status> {
         let home = global.open()?;
         let emitter = home.emitter();
         let known = emitter.archive().controls(&*emitter.archive().catalog()?)?;
@@ -83,27 +83,12 @@ impl GrantArgs {
     }
 }
 
-impl Link {
-    pub fn run(&self, global: &Global) -> Result<Status> {
-        let Self::Create(grant) = self;
-        grant.create(global, CredentialKind::Link)
-    }
+pub fn revoke(global: &Global, id: &str, by: &str) -> Result<Status> {
+    global.open()?.emitter().revoke(id, by)?;
+    global.report(&json!({ "revoked": id }), || say!("Revoked {id}."))
 }
 
-impl Token {
-    pub fn run(&self, global: &Global) -> Result<Status> {
-        match self {
-            Self::Create(grant) => grant.create(global, CredentialKind::Token),
-            Self::List => list(global),
-            Self::Revoke { id, by } => {
-                global.open()?.emitter().revoke(id, by)?;
-                global.report(&json!({ "revoked": id }), || say!("Revoked {id}."))
-            }
-        }
-    }
-}
-
-fn list(global: &Global) -> Result<Status> {
+pub fn list(global: &Global) -> Result<Status> {
     let emitter = global.open()?.emitter();
     let (grants, now) = (emitter.archive().grants()?, emitter.now());
     let mut credentials: Vec<_> = grants.credentials.values().collect();

@@ -26,7 +26,7 @@ pub fn seal(
     let nights = (1..=DAYS).rev().filter(|ago| *ago != MISSED_DAYS_AGO).map(|ago| midnight.plus(HOUR - ago * DAY));
     let nights: Vec<_> = nights.filter(|it| (since..until).contains(it)).collect();
     let Some(first) = nights.first() else { return Ok(()) };
-    let posture = crate::doctor::checks(home);
+    let posture = crate::doctor::checks(home, None);
     let verified = |at: &Time| outcomes::of_verify(&Report { records: records_by(*at), ..Report::default() }, *at);
     let runs: [Vec<_>; 2] =
         [nights.iter().map(verified).collect(), nights.iter().map(|at| outcomes::of_doctor(&posture, *at)).collect()];

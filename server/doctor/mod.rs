@@ -40,11 +40,8 @@ pub struct Doctor {
 }
 
 /// Every check that applies to this home. None writes anything.
-pub fn checks(home: &Home) -> Vec<Check> {
-    checks_with(home, home.config.doctor.portal_profile.as_deref().map(Credentials::Profile))
-}
-
-fn checks_with(home: &Home, portal: Option<Credentials>) -> Vec<Check> {
+pub fn checks(home: &Home, portal: Option<Credentials>) -> Vec<Check> {
+    let portal = portal.or(home.config.doctor.portal_profile.as_deref().map(Credentials::Profile));
     let (archive, it) = (home.archive(), Subject("catalog"));
     let catalog = archive.catalog();
     let mut checks = vec![match &catalog {
@@ -94,7 +91,7 @@ impl Doctor {
         let (home, began) = (global.open()?, Clock::default().now());
         let given =
             self.portal_profile.as_deref().map(Credentials::Profile).or(self.as_portal.then_some(Credentials::Own));
-        let checks = if given.is_some() { checks_with(&home, given) } else { checks(&home) };
+        let checks = checks(&home, given);
         let counted = |outcome| checks.iter().filter(|check| check.outcome == outcome).count() as u64;
         let [problems, warnings, unchecked] = [Outcome::Problem, Outcome::Warning, Outcome::Unchecked].map(counted);
         let report = json!({ "checks": checks, "problems": problems, "warnings": warnings, "unchecked": unchecked });

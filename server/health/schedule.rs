@@ -88,7 +88,7 @@ fn run_if_due(home: &Home, emitter: &Emitter, control: BuiltIn) -> Result<()> {
             }
             Err(error) => broke(error),
         },
-        (BuiltIn::Posture, _) => outcomes::of_doctor(&crate::doctor::checks(home), began),
+        (BuiltIn::Posture, _) => outcomes::of_doctor(&crate::doctor::checks(home, None), began),
         (_, Some(bucket)) => {
             let report =
                 archive.check_locks(&**bucket, (control == BuiltIn::SomeLocks).then_some(SAMPLE), began, &|_| ());

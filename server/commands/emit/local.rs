@@ -25,8 +25,9 @@ const BATCH_BYTES: usize = 64 << 20;
 /// More than most machines have cores, so that some controls are written while others wait for their syncs.
 const WRITERS: usize = 12;
 
-/// Files, each with what it would seal.
-type Read<'a> = Vec<(&'a Input, Result<Option<Plan>>)>;
+/// What a file would seal; `None` if it holds no results.
+type Planned = Result<Option<Plan>>;
+type Read<'a> = Vec<(&'a Input, Planned)>;
 
 pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summary) -> Result<()> {
     let (emitter, mut controls) = (&home.emitter(), BTreeSet::from_iter(summary.sealed_controls()));
@@ -34,9 +35,10 @@ pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summar
     // The next batch is read while this one waits for the disk.
     let (readers, writers) =
         (ThreadPoolBuilder::new().build()?, ThreadPoolBuilder::new().num_threads(WRITERS).build()?);
+    let planned = |input: &Input| plan(input, extras, &registry, emitter.now());
     let (sender, batches) = mpsc::sync_channel(0);
     thread::scope(|scope| {
-        scope.spawn(|| readers.install(|| read_batches(inputs, extras, &registry, emitter, sender)));
+        scope.spawn(|| readers.install(|| read_batches(inputs, planned, sender)));
         for read in batches {
             let mut batch = Vec::new();
             for (input, plan) in read {
@@ -75,17 +77,10 @@ pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summar
     Ok(())
 }
 
-fn read_batches<'a>(
-    inputs: &'a [Input],
-    extras: &Extras,
-    registry: &Registry,
-    emitter: &Emitter,
-    to: SyncSender<Read<'a>>,
-) {
+fn read_batches<'a>(inputs: &'a [Input], plan: impl Fn(&Input) -> Planned + Sync, to: SyncSender<Read<'a>>) {
     let (mut batch, mut controls, mut records, mut bytes) = (Vec::new(), BTreeSet::new(), 0, 0);
     for inputs in inputs.chunks(READ_AT_ONCE) {
-        let now = emitter.now();
-        let read: Read = inputs.par_iter().map(|input| (input, plan(input, extras, registry, now))).collect();
+        let read: Read = inputs.par_iter().map(|input| (input, plan(input))).collect();
         for run in read.iter().filter_map(|(_, plan)| plan.as_ref().ok()?.as_ref()).flat_map(|plan| &plan.runs) {
             (records, bytes) = (records + run.records().len().max(RUN_AS_RECORDS), bytes + run.attached_bytes());
             controls.insert(run.control.clone());
@@ -101,7 +96,7 @@ fn read_batches<'a>(
     let _ = to.send(batch);
 }
 
-fn plan(input: &Input, extras: &Extras, registry: &Registry, now: tickmark_evidence::Time) -> Result<Option<Plan>> {
+fn plan(input: &Input, extras: &Extras, registry: &Registry, now: tickmark_evidence::Time) -> Planned {
     let output = input.read(extras.manifest.as_deref())?;
     if output.is_none() && !matches!(input, Input::Crash) {
         return Ok(None);

@@ -134,7 +134,7 @@ impl Emit {
             given,
             "there is nothing to seal; give a results file or folder, or --error TEXT --source NAME for a crash"
         );
-        let (extras, mut inputs) = (self.extras()?, evidence_in(&self.paths)?);
+        let (mut extras, mut inputs) = (self.extras()?, evidence_in(&self.paths)?);
         if self.paths.is_empty() && self.error.is_some() {
             inputs.push(files::Input::Crash);
         }
@@ -143,7 +143,8 @@ impl Emit {
             Some(server) => self.remote.send(server, &inputs, extras, &mut summary)?,
             None => {
                 let home = global.open()?;
-                let others = row_changes::seal(&home.emitter(), &global.folder(), inputs, &extras, &mut summary);
+                extras.masks.home = Some(global.folder());
+                let others = row_changes::seal(&home.emitter(), inputs, &extras, &mut summary);
                 local::seal(&home, &others, &extras, &mut summary)?;
             }
         }

@@ -37,13 +37,16 @@ pub struct MaskKeys {
     /// The folder of keys that mask row changes [default: keys/masks in the home]
     #[arg(long, env = "TICKMARK_MASK_KEYS", value_name = "DIR")]
     mask_keys: Option<PathBuf>,
+    /// `None` when sending to a server.
+    #[arg(skip)]
+    pub home: Option<PathBuf>,
 }
 
 impl MaskKeys {
     /// A key is made unasked only beside a home's other keys, where it is backed up with them.
-    fn key(&self, control: &ControlId, home: Option<&Path>) -> Result<MaskKey> {
+    fn key(&self, control: &ControlId) -> Result<MaskKey> {
         let has_keys = |keys: &PathBuf| fs::read_dir(keys).is_ok_and(|mut it| it.next().is_some());
-        let keys = home.map(|home| home.join("keys")).filter(has_keys);
+        let keys = self.home.as_ref().map(|home| home.join("keys")).filter(has_keys);
         let folder = self.mask_keys.clone().or(keys.map(|keys| keys.join("masks")));
         let made = format!("for a new control, `tickmark cdc new-key --control {control} --mask-keys DIR` makes one");
         let folder = folder
@@ -92,19 +95,13 @@ fn ending_of(path: &Path) -> Option<&'static str> {
 }
 
 /// Each control's part of an export, and the options to seal them with.
-fn parts(
-    path: &Path,
-    claims: &[Claim],
-    extras: &Extras,
-    home: Option<&Path>,
-    summary: &mut Summary,
-) -> Result<(Vec<File>, EmitOptions)> {
+fn parts(path: &Path, claims: &[Claim], extras: &Extras, summary: &mut Summary) -> Result<(Vec<File>, EmitOptions)> {
     let options = &extras.options;
     let sending = Sending {
         control: options.control.as_ref(),
         source: options.source.as_deref().unwrap_or(SOURCE),
         table: options.dataset.as_deref(),
-        mask_key: &|control| extras.masks.key(control, home).map(Some).map_err(|why| Invalid(format!("{why:#}"))),
+        mask_key: &|control| extras.masks.key(control).map(Some).map_err(|why| Invalid(format!("{why:#}"))),
     };
     let (files, warnings) = split(path, claims, &sending)?;
     extras.submission(None).check_attached_to(files.len())?;
@@ -113,13 +110,7 @@ fn parts(
 }
 
 /// Seals the exports among `inputs`, in their order, and gives back the other inputs.
-pub(super) fn seal(
-    emitter: &Emitter,
-    home: &Path,
-    inputs: Vec<Input>,
-    extras: &Extras,
-    summary: &mut Summary,
-) -> Vec<Input> {
+pub(super) fn seal(emitter: &Emitter, inputs: Vec<Input>, extras: &Extras, summary: &mut Summary) -> Vec<Input> {
     let loaded = OnceCell::new();
     let load = || {
         let registry = emitter.registry(&[]).map_err(|error| error.to_string())?;
@@ -136,7 +127,7 @@ pub(super) fn seal(
         let mut receipt = Receipt::default();
         let mut seal = || -> Result<()> {
             let (claims, registry) = loaded.get_or_init(load).as_ref().map_err(|why| anyhow!("{why}"))?;
-            let (files, options) = parts(path, claims, extras, Some(home), summary)?;
+            let (files, options) = parts(path, claims, extras, summary)?;
             let submission = Submission { options: &options, ..extras.submission(None) };
             // One control's refusal does not keep another's changes from being sealed.
             let sealed =
@@ -193,8 +184,7 @@ impl ForServer<'_> {
         let claims = || self.claims.get_or_init(|| self.ask());
         let path = export_at(input, || claims().as_deref().unwrap_or_default())?;
         let mut prepare = || -> Result<Batches> {
-            let (files, options) =
-                parts(path, claims().as_ref().map_err(|why| anyhow!("{why}"))?, extras, None, summary)?;
+            let (files, options) = parts(path, claims().as_ref().map_err(|why| anyhow!("{why}"))?, extras, summary)?;
             let read = |mut file: File| {
                 let mut bytes = Vec::new();
                 file.read_to_end(&mut bytes).map(|_| bytes)

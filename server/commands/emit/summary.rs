@@ -148,12 +148,11 @@ impl Summary {
             let rows = checks.iter().map(|it| {
                 let is_warning = it.result == CheckResult::Fail && it.severity.as_deref() == Some(WARN);
                 let place = [&it.dataset, &it.column].into_iter().flatten().cloned().collect::<Vec<_>>().join(" · ");
-                let result = if is_warning { WARN.into() } else { it.result.to_string() };
                 [
                     it.control_id.to_string(),
                     it.cde_id.to_string(),
                     reason(it.why).into(),
-                    result,
+                    if is_warning { WARN.into() } else { it.result.to_string() },
                     it.name.clone(),
                     place,
                 ]

@@ -2,7 +2,7 @@
 
 mod logged;
 mod seal;
-mod verify;
+pub mod verify;
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,6 @@ use tickmark_engines::Output;
 use tickmark_tables::envelope::{BESIDE_ENDING, Checked, Envelope, output_of};
 
 use super::file_name;
-use crate::{Status, cli::Global};
 
 #[derive(Subcommand)]
 pub enum EnvelopeCommand {
@@ -23,15 +22,6 @@ pub enum EnvelopeCommand {
         /// The job's output
         output: PathBuf,
     },
-}
-
-impl EnvelopeCommand {
-    pub fn run(&self, global: &Global) -> Result<Status> {
-        match self {
-            Self::Seal(command) => command.run(global),
-            Self::Verify { output } => verify::run(&output_named(output), global),
-        }
-    }
 }
 
 /// The file beside an output stands for the output.

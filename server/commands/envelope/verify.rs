@@ -9,7 +9,7 @@ use tickmark_tables::envelope::{self, Checked, Envelope};
 use super::{
     as_output,
     logged::{Logged, Search, Wanted},
-    unsealed,
+    output_named, unsealed,
 };
 use crate::{Status, cli::Global, home::CONFIG};
 
@@ -34,7 +34,8 @@ pub fn print(envelope: &Envelope) {
     }
 }
 
-pub fn run(path: &Path, global: &Global) -> Result<Status> {
+pub fn run(given: &Path, global: &Global) -> Result<Status> {
+    let path = &output_named(given);
     let (checked, name) = (envelope::check(path)?, path.display());
     let is_edited = !checked.edits.is_empty();
     ensure!(is_edited || checked.envelope.is_some(), unsealed(path));
