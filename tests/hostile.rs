@@ -268,7 +268,11 @@ fn no_field_is_more_than_text_in_what_the_portal_gives() {
         let mut callers = vec![&auditor];
         match path.split(['?', '.']).next().unwrap() {
             "/" | "/sign-offs" | "/controls/CTL-1/follow-ups" | "/controls/CTL-1/pack" => callers.push(&owner),
-            "/report" | "/engagements" => callers = vec![&admin],
+            "/engagements" => callers = vec![&admin],
+            "/report" => {
+                path = admin.post(&format!("/freeze?back={}", path.replace('?', "&")), "").header("location").into();
+                callers = vec![&admin];
+            }
             _ => {}
         }
         for caller in callers {

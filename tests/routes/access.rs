@@ -54,8 +54,7 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/trail", "auditor"),
     ("GET", "/api/v1/trail", "auditor"),
     ("GET", "/api/v1/trail/proof", "auditor"),
-    ("GET", "/freeze", "auditor committee admin"),
-    ("GET", "/api/v1/freeze", "auditor committee admin"),
+    ("POST", "/freeze", "auditor committee admin"),
     ("POST", "/api/v1/freeze", "auditor committee admin"),
     ("GET", "/search", READERS),
     ("GET", "/controls/{control}", READERS),
@@ -186,7 +185,7 @@ fn each_route_admits_its_roles_and_no_others_and_is_in_the_trail() {
     assert_eq!(events, expected);
     home.ok(&["verify"]);
     // An event that was sealed with only its route means what the route now says that it does.
-    for event in trail(&home).iter().filter(|it| it["action"] != "POST /api/v1/freeze") {
+    for event in trail(&home).iter().filter(|it| !text(&it["action"]).ends_with("/freeze")) {
         assert_eq!(event["did"], Action::of(None, text(&event["action"])).name(), "{event}");
     }
 }

@@ -27,7 +27,7 @@ pub fn period() -> String {
 /// Follows the way to a fresh checkpoint, and gives the query that names it.
 fn freeze(caller: &Caller) -> String {
     let mut address = format!("/api/v1/freeze?back=/api/v1/access&period={}", period());
-    address = caller.get(&address).is(303).header("location").into();
+    address = caller.post(&address, "").is(303).header("location").into();
     address[address.find('?').unwrap()..].into()
 }
 
@@ -74,7 +74,7 @@ fn it_counts_what_happened_and_a_checkpoint_always_gives_the_same() {
         .post("/api/v1/runs", plain("CTL-A", "2026-07-05T06:00:00Z", &["pass"]).to_string())
         .is(201);
     let committee = server.caller(&home, "committee", &[]);
-    assert!(committee.get("/api/v1/access?period=2026").is(303).header("location").starts_with("/api/v1/freeze?"));
+    assert!(committee.get("/api/v1/access?period=2026").is(303).header("location").contains("2026&checkpoint="));
     let query = freeze(&committee);
     let first = committee.json(&format!("/api/v1/access{query}"));
 
@@ -186,6 +186,27 @@ fn a_limited_grant_is_honoured() {
 }
 
 #[test]
+fn no_get_seals_heads() {
+    let home = Home::new();
+    home.ok(&["checkpoint"]);
+    let server = Server::start(&home, &[]);
+    let (committee, auditor) = (server.caller(&home, "committee", &[]), server.caller(&home, "auditor", &[]));
+    let latest = text(&report(&committee)["checkpoint_id"]).to_owned();
+    let size = home.objects("_logs/catalog/entries").len();
+    committee.get("/report?period=2026").is(200).says(r#"action="/freeze?period=2026&amp;back=%2Freport""#);
+    auditor.get("/trail").is(200).says(r#"action="/freeze?back=%2Ftrail""#);
+    let others = ["/api/v1/access", "/api/v1/access/proof", "/report.csv", "/report.xlsx"].map(|it| (&committee, it));
+    for (caller, path) in others.into_iter().chain([(&auditor, "/api/v1/trail")]) {
+        let address = format!("{path}?checkpoint={latest}");
+        assert_eq!(caller.get(path).is(303).header("location"), address);
+        caller.get(&address).is(200);
+    }
+    committee.get("/freeze").is(405);
+    committee.get("/api/v1/freeze").is(405);
+    assert_eq!(home.objects("_logs/catalog/entries").len(), size);
+}
+
+#[test]
 fn many_requests_do_not_flood_the_catalog_and_a_portal_alone_relays_them() {
     let home = Home::new();
     let emitter = Server::start(&home, &["--only", "emitter"]);
@@ -197,7 +218,7 @@ fn many_requests_do_not_flood_the_catalog_and_a_portal_alone_relays_them() {
     assert!((20..=24).contains(&queries.len()), "{}", queries.len());
     let size = home.objects("_logs/catalog/entries").len();
     committee.get(&format!("/report{}", queries.first().unwrap())).is(200);
-    committee.get("/freeze?back=//example.org").is(400);
+    committee.post("/freeze?back=//example.org", "").is(400);
     committee.get("/report?checkpoint=7").is(400).says("names no checkpoint");
     committee.get(&format!("/report?checkpoint=3.{}", "0".repeat(64))).is(400).says("does not extend");
     assert_eq!(home.objects("_logs/catalog/entries").len(), size);

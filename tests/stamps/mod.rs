@@ -134,10 +134,8 @@ fn the_portal_shows_a_stamp_only_as_far_as_it_was_checked() {
     let (openssl, _authority) = stamping(&home);
     let server = Server::start(&home, &[]);
     let (committee, auditor) = (server.caller(&home, "committee", &[]), server.caller(&home, "auditor", &[]));
-    let mut address = "/freeze".to_owned();
-    for _ in 0..2 {
-        address = committee.get(&address).is(303).header("location").into();
-    }
+    let address = committee.post("/freeze", "").is(303).header("location").to_owned();
+    let address = committee.get(&address).is(303).header("location").to_owned();
     committee.get(&address).is(200).says("says CN=tsa").says("Checked by the server");
     let page = auditor.get("/trust").is(200).says("says CN=tsa").text();
     let size = page.split("/stamp.tsr?size=").nth(1).unwrap().split('"').next().unwrap();

@@ -5,7 +5,6 @@ mod form;
 pub mod incident;
 pub mod routes;
 
-pub use form::AnswerForm;
 use leptos::{either::Either, prelude::*};
 pub(crate) use tickmark_audit::incidents::IncidentRow;
 use tickmark_evidence::{
@@ -18,7 +17,7 @@ use tickmark_evidence::{
 };
 
 use self::{
-    form::Form,
+    form::{AnswerForm, Form},
     incident::{Answer, Answers, Deadline, IncidentState, MoreIncidents, WhatFailed, items, minute, state_counts},
 };
 use crate::{

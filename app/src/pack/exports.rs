@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::json;
 use tickmark_evidence::{
     ControlId, Digest, Time,
     changes::{Changes, Line},
@@ -37,8 +36,8 @@ pub fn packs_csv(reviews: &[Review]) -> String {
 }
 
 /// An enum as the API spells it.
-fn word(value: impl serde::Serialize) -> Cell {
-    json!(value).as_str().into()
+fn word(value: impl Serialize) -> Cell {
+    serde_json::to_value(value).unwrap_or_default().as_str().into()
 }
 
 fn line(review: &Review) -> Vec<Cell> {

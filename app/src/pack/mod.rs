@@ -6,7 +6,6 @@ mod pages;
 pub mod routes;
 pub mod signing_routes;
 
-pub use exports::packs_csv;
-pub(crate) use facts::{SIGN_OFFS, sign_off_row};
-pub use pages::{AwaitingPacks, Choice, PackPage, ProviderPage, SigningPage};
+pub(crate) use facts::{SIGN_OFFS, change_rows, sign_off_row};
+pub use pages::AwaitingPacks;
 pub(crate) use tickmark_audit::pack::{Awaiting, Review};

@@ -77,16 +77,6 @@ fn address(review: &Review, ending: &str) -> String {
     Address::of(format!("/controls/{}/pack{ending}", it.control_id)).with("period", it.period).href()
 }
 
-#[derive(Template)]
-#[template(path = "signing.html")]
-struct Form<'a> {
-    choices: &'a [Choice],
-    signer: String,
-    is_weaker: bool,
-    /// It stands on the one pack's own page.
-    is_inline: bool,
-}
-
 pub struct PackPage {
     pub heading: ControlHeading,
     pub choice: Choice,
@@ -104,7 +94,9 @@ struct Document<'a> {
     changes: Vec<Vec<Cell>>,
     notes: String,
     closed: Option<String>,
-    form: Option<Form<'a>>,
+    choices: &'a [Choice],
+    /// Their name and whether they came by a link, if they can sign now.
+    signer: Option<&'a (String, bool)>,
 }
 
 impl Page for PackPage {
@@ -130,24 +122,20 @@ impl Page for PackPage {
             _ if self.now < population.window.end => {
                 Some(format!("Signing opens when the quarter ends, at {}.", utc(population.window.end)))
             }
-            Some(Err(why)) => Some(plain_text(&sentence(why))),
+            Some(Err(why)) => Some(sentence(why)),
             _ => None,
         };
-        let form =
-            self.signer.clone().and_then(Result::ok).filter(|_| closed.is_none()).map(|(signer, is_weaker)| Form {
-                choices: std::slice::from_ref(&self.choice),
-                signer: plain_text(&signer),
-                is_weaker,
-                is_inline: true,
-            });
-        let late = &self.choice.changes;
-        let document = Document { review, late, changes, notes: plain_text(&notes.join(" ")), closed, form };
+        let signer = self.signer.iter().flatten().find(|_| closed.is_none());
+        let (late, choices) = (&self.choice.changes, std::slice::from_ref(&self.choice));
+        let document = Document { review, late, changes, notes: notes.join(" "), closed, choices, signer };
         view! { <Heading of=&self.heading tab="Pack"/><div class="pack" inner_html=rendered(&document)></div> }
             .into_any()
     }
 }
 
 /// Several packs at once; also where a refused signing comes back to.
+#[derive(Template)]
+#[template(path = "packs.html")]
 pub struct SigningPage {
     pub choices: Vec<Choice>,
     pub signer: String,
@@ -158,27 +146,13 @@ pub struct SigningPage {
     pub refusal: Option<String>,
 }
 
-#[derive(Template)]
-#[template(path = "packs.html")]
-struct Packs<'a> {
-    done: Vec<(&'a Review, String)>,
-    refusal: Option<String>,
-    form: Form<'a>,
-}
-
 impl Page for SigningPage {
     fn title(&self) -> String {
         "Sign packs".into()
     }
 
     fn view(&self) -> AnyView {
-        let Self { choices, signer, is_weaker, done, refusal } = self;
-        let packs = Packs {
-            done: done.iter().filter_map(|it| Some((it, in_brief(it.signed.last()?)))).collect(),
-            refusal: refusal.as_deref().map(|it| plain_text(&sentence(it))),
-            form: Form { choices, signer: plain_text(signer), is_weaker: *is_weaker, is_inline: false },
-        };
-        view! { <div class="pack" inner_html=rendered(&packs)></div> }.into_any()
+        view! { <div class="pack" inner_html=rendered(self)></div> }.into_any()
     }
 }
 

@@ -7,7 +7,10 @@ use axum::{
 use tickmark_audit::{Control, READERS, pack::Review};
 use tickmark_evidence::{ControlId, action::Action, changes::Changes, period::Period};
 
-use super::{Choice, PackPage, exports, packs_csv};
+use super::{
+    exports::{self, packs_csv},
+    pages::{Choice, PackPage},
+};
 use crate::{
     Address,
     http::{Asked, Download, Named, Problem, Result, Route, Scope},
@@ -65,10 +68,8 @@ async fn json(scope: Scope, Named(id): Named<ControlId>, asked: Asked) -> Result
 
 async fn workbook(scope: Scope, Named(id): Named<ControlId>, asked: Asked) -> Result<Download> {
     let (review, changes) = read(&scope, &scope.control(&id)?, quarter(&scope, asked)?)?;
-    Ok(Download(
-        format!("pack_{id}_{}.xlsx", review.population.period),
-        exports::workbook(&review, &changes, scope.now())?,
-    ))
+    let name = format!("pack_{id}_{}.xlsx", review.population.period);
+    Ok(Download(name, exports::workbook(&review, &changes, scope.now())?))
 }
 
 async fn csv(scope: Scope, Named(id): Named<ControlId>, asked: Asked) -> Result<Download<String>> {

@@ -17,7 +17,7 @@ use tickmark_evidence::{
     sign_off::{Authentication, Draft, MAX_TRIP, Meaning, SignOff, Statement, nonce},
 };
 
-use super::{Choice, ProviderPage, SigningPage};
+use super::pages::{Choice, ProviderPage, SigningPage};
 use crate::{
     http::{
         Attempt, Caller, Desk, Fields, Posted, Problem, Result, Route, Scope, SignsIn, Visit, Write, Writer,

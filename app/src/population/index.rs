@@ -1,9 +1,10 @@
 //! The index beside the log. Only the server can read the index, so this part is its word.
 
 use leptos::{either::Either, prelude::*};
+use tickmark_audit::population::IndexTotals;
 use tickmark_evidence::population::Population;
 
-use super::{IndexTotals, Sum};
+use super::page::Sum;
 use crate::{
     components::{Outcome, Status},
     count,

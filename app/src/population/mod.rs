@@ -2,13 +2,9 @@
 //! it is complete. The page gives the frame, and the server's totals until then.
 
 mod csv;
-mod data;
 mod index;
 mod page;
 pub mod routes;
 
 pub use csv::population_csv;
-pub(crate) use data::frozen;
-pub use page::PopulationPage;
-pub(crate) use page::{ServerTotals, Sum};
-use tickmark_audit::population::IndexTotals;
+pub(crate) use page::{ServerTotals, frozen};

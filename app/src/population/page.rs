@@ -1,8 +1,10 @@
 use leptos::prelude::*;
+use tickmark_audit::population::IndexTotals;
 use tickmark_evidence::population::{ItemStatus, Population};
 
-use super::{IndexTotals, frozen, index::IndexPanel};
+use super::index::IndexPanel;
 use crate::{
+    Address,
     components::{ControlHeading, Heading, Notice, Page, Pending, Tone},
     number,
 };
@@ -12,6 +14,12 @@ pub struct PopulationPage {
     pub population: Population,
     /// `None` if the index cannot be read.
     pub index: Option<IndexTotals>,
+}
+
+/// One of the control's pages, for this very population.
+pub fn frozen(population: &Population, page: &str) -> Address {
+    let path = format!("/controls/{}/{page}", population.control_id);
+    Address::of(path).with("period", population.period).with("freeze", population.freeze)
 }
 
 #[component]

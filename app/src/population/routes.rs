@@ -4,11 +4,14 @@ use axum::{Json, response::Html};
 use tickmark_audit::{Populated, READERS, population::Reconciled};
 use tickmark_evidence::{ControlId, action::Action, population::PopulationProof};
 
-use super::{PopulationPage, data::Show, population_csv};
+use super::{page::PopulationPage, population_csv};
 use crate::{
     Address,
-    http::{Asked, Download, Fields, Held, Named, Result, Route, Scope},
+    http::{Asked, Download, Fields, Held, Named, Problem, Result, Route, Scope},
 };
+
+/// Of the list, which the browser applies.
+const FILTERS: &str = "pass, fail, exception, incomplete, missed, late, repeated, unanswered, unscheduled, not_production, conflicts, sealed_later";
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -30,7 +33,10 @@ pub fn routes() -> Vec<Route> {
 
 async fn page(scope: Scope, Named(id): Named<ControlId>, asked: Asked, query: Fields) -> Result<Html<String>> {
     let control = scope.control(&id)?;
-    let ((period, freeze), show) = (asked.of(&control)?, query.parse("show")?.map(|Show(name)| name));
+    let ((period, freeze), show) = (asked.of(&control)?, query.get("show"));
+    if let Some(value) = show.filter(|value| !FILTERS.split(", ").any(|name| name == *value)) {
+        return Err(Problem::Bad(format!("{value:?} is not a filter; use one of {FILTERS}")));
+    }
     let stable = Address::of(format!("/controls/{id}/population")).with("period", period).with("freeze", freeze);
     let cursor = query.number("cursor")?.map(|n| n.to_string()).unwrap_or_default();
     scope.stay_at(&stable.with("show", show.unwrap_or_default()).with("cursor", cursor))?;

@@ -56,10 +56,8 @@ pub fn Access<'a>(report: &'a Report) -> impl IntoView {
         let figures = [it.tally.draws, it.tally.opened, it.tally.exports, it.tally.requests];
         view! { <Row words=[it.control_id.to_string(), populations] figures/> }
     });
-    let (sent, refused) = access
-        .emitters
-        .iter()
-        .fold((0, 0), |(sent, refused), it| (sent + it.tally.requests, refused + it.tally.refusals));
+    let sent = access.emitters.iter().map(|it| it.tally.requests).sum();
+    let refused = access.emitters.iter().map(|it| it.tally.refusals).sum();
     let emitters = match access.emitters.len() as u64 {
         0 => "No pipeline came with an emitter's token.".into(),
         n => format!(

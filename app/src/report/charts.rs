@@ -1,7 +1,5 @@
 //! The report's charts. They hold only our own words, dates and numbers, so they are written as markup.
 
-use std::fmt::Write;
-
 use jiff::{ToSpan, civil::Date};
 use leptos::prelude::*;
 use tickmark_evidence::direct::Coverage;
@@ -61,10 +59,7 @@ pub fn Bars(name: &'static str, rows: Vec<(&'static str, &'static str, u64)>) ->
         marks += &(label("end", 180, y + 12, words) + &rect(class, 188, y + 2, width, 12));
         marks += &label("start", 193 + width, y + 12, &number(*n));
     }
-    let spoken = rows.iter().fold(name.to_owned(), |mut all, (words, _, n)| {
-        let _ = write!(all, "; {words}: {n}");
-        all
-    });
+    let spoken = rows.iter().fold(name.to_owned(), |all, (words, _, n)| format!("{all}; {words}: {n}"));
     chart(&spoken, 480, 18 * rows.len() as u64, &marks)
 }
 

@@ -1,16 +1,21 @@
 //! Answers that are frozen at a checkpoint of the catalog, and the sealing of a fresh one.
 
-use axum::{extract::FromRequestParts, http::request::Parts, response::Redirect};
+use axum::{
+    extract::FromRequestParts,
+    http::request::Parts,
+    response::{IntoResponse, Redirect, Response},
+};
+use leptos::prelude::*;
 use tickmark_audit::CheckpointId;
 use tickmark_evidence::{access::Role, action::Action};
 
 use crate::{
     Address,
-    http::{Fields, Problem, Result, Route, Scope, Visit, Writer},
+    components::Page,
+    http::{Fields, Problem, Result, Route, Scope, Writer},
 };
 
 const CALLERS: &[Role] = &[Role::Auditor, Role::Committee, Role::Admin];
-const PARAMETERS: &[&str] = &["back", "period", "cursor", "catalog_sizes"];
 /// The only addresses that [`seal`] leads back to. The first is its default.
 #[rustfmt::skip]
 const FROZEN: [&str; 8] = [
@@ -22,25 +27,53 @@ pub fn routes() -> Vec<Route> {
     let sealing = |route: Route| route.to(CALLERS, Action::AskedForCheckpoint).writing();
     vec![
         sealing(Route::post("/api/v1/freeze", seal))
-            .about("Seal fresh heads; 303 leads back with their checkpoint", PARAMETERS),
-        // An address without a checkpoint is promised a fresh one by a 303, which is followed with GET.
-        sealing(Route::get("/api/v1/freeze", seal)).about("The same as POST, for the 303 that leads here", PARAMETERS),
-        sealing(Route::get("/freeze", seal)),
+            .about("Seal fresh heads; 303 leads back with their checkpoint", &["back", "period", "catalog_sizes"]),
+        sealing(Route::post("/freeze", seal)),
     ]
 }
 
-/// The checkpoint that the address names. Without one, the caller is sent for a fresh one.
+/// The checkpoint that the address names. No GET seals one: a page that names none posts for a fresh one, and all else
+/// is sent to the latest.
 pub struct At(pub CheckpointId);
 
 impl<S: Sync> FromRequestParts<S> for At {
-    type Rejection = Problem;
+    type Rejection = Response;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        let visit = Visit::from_request_parts(parts, state).await?;
-        visit.query.parse("checkpoint")?.map(Self).ok_or_else(|| {
-            let path = if visit.is_api() { "/api/v1/freeze" } else { "/freeze" };
-            Problem::Elsewhere(Address { path: path.into(), ..visit.address() }.with("back", visit.uri.path()).href())
-        })
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Response> {
+        let scope = Scope::from_request_parts(parts, state).await.map_err(Problem::into_response)?;
+        let named = scope.visit.query.parse("checkpoint").map_err(Problem::into_response)?;
+        named.map(Self).ok_or_else(|| way_to_checkpoint(&scope).into_response())
+    }
+}
+
+fn way_to_checkpoint(scope: &Scope) -> Result<Response> {
+    let address = scope.address();
+    if !["/report", "/trail"].contains(&address.path.as_str()) {
+        return Err(Problem::Elsewhere(address.with("checkpoint", scope.latest_checkpoint()?).href()));
+    }
+    let action = Address { path: "/freeze".into(), ..address.with("back", &address.path) };
+    Ok(scope.render(FreezePage(action)).into_response())
+}
+
+/// Its script sends its form to this address.
+struct FreezePage(Address);
+
+impl Page for FreezePage {
+    const SCRIPT: Option<&'static str> = Some("freeze");
+
+    fn title(&self) -> String {
+        "Taking a checkpoint".into()
+    }
+
+    fn view(&self) -> AnyView {
+        view! {
+            <form id="freeze" class="narrow panel" method="post" action=self.0.href()>
+                <h1>{self.title()}</h1>
+                <p>"The next page shows the archive as of a fresh checkpoint."</p>
+                <button class="button">"Continue"</button>
+            </form>
+        }
+        .into_any()
     }
 }
 

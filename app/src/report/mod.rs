@@ -3,12 +3,10 @@
 mod access;
 mod charts;
 pub mod freeze;
-pub mod routes;
-
 mod oversight;
 mod page;
 mod parts;
+pub mod routes;
 pub mod sheets;
 
-pub use page::ReportPage;
 use tickmark_audit::report::*;

@@ -7,11 +7,10 @@ use axum::{
 use tickmark_audit::report::Report;
 use tickmark_evidence::action::Action;
 
-use super::{ReportPage, sheets};
+use super::{freeze::At, page::ReportPage, sheets};
 use crate::{
     Address, PeriodChoice,
     http::{Asked, Download, Fields, Held, OVERSEERS, Result, Route, Scope},
-    report::freeze::At,
 };
 
 pub fn routes() -> Vec<Route> {
@@ -21,7 +20,7 @@ pub fn routes() -> Vec<Route> {
         Route::get("/report.csv", csv).to(OVERSEERS, Action::ExportedReport),
         Route::get("/api/v1/access", json)
             .to(OVERSEERS, Action::OpenedReport)
-            .about("The committee's report. Without a checkpoint, 303 leads to a fresh one", &["period", "checkpoint"])
+            .about("The committee's report. Without a checkpoint, 303 leads to the latest", &["period", "checkpoint"])
             .giving_specified(
                 "AccessReport",
                 "period checkpoint checkpoint_id as_of access engagements grants selections controls direct_access \

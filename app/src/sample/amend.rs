@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use tickmark_evidence::draw::Sample;
 
-use super::WorksheetPage;
+use super::worksheet::WorksheetPage;
 
 #[component]
 fn Extension<'a>(sample: &'a Sample) -> impl IntoView + use<> {

@@ -9,7 +9,7 @@ use axum::{
     Json,
     body::Body,
     http::StatusCode,
-    response::{IntoResponse, Response},
+    response::{IntoResponse, Redirect, Response},
 };
 use serde::Serialize;
 use tickmark_audit::{
@@ -19,7 +19,7 @@ use tickmark_audit::{
 use tickmark_evidence::{
     ControlId,
     action::Action,
-    draw::{Objective, Sample},
+    draw::{Objective, Sample, Standing},
     population::Item,
     statistics::{Tested, upper_limit},
 };
@@ -138,14 +138,8 @@ async fn list(scope: Scope, Named(id): Named<ControlId>) -> Result<Json<Samples>
 }
 
 fn describe(scope: &Scope, control: &Control, sample: Sample) -> Result<Described> {
-    let (items, standing) = (control.sampled_items(&sample)?, scope.standing(&sample)?);
-    Ok(Described {
-        id: sample.id(),
-        sample,
-        items,
-        superseded_by: standing.superseded_by,
-        reused_seeds: standing.reused_seeds,
-    })
+    let (items, Standing { superseded_by, reused_seeds }) = (control.sampled_items(&sample)?, scope.standing(&sample)?);
+    Ok(Described { id: sample.id(), sample, items, superseded_by, reused_seeds })
 }
 
 async fn one(scope: Scope, Named(id): Named<String>) -> Result<Json<Described>> {
@@ -153,7 +147,12 @@ async fn one(scope: Scope, Named(id): Named<String>) -> Result<Json<Described>> 
     describe(&scope, &control, sample).map(Json)
 }
 
-fn created(scope: &Scope, control: &Control, sample: Sample) -> Result<Response> {
+/// Keeps the sample. A form leads on to its worksheet.
+pub(super) fn created(scope: &Scope, control: &Control, sample: Sample) -> Result<Response> {
+    if !scope.visit.is_api() {
+        scope.keep_sample(&sample)?;
+        return Ok(Redirect::to(&format!("/samples/{}", sample.id())).into_response());
+    }
     let described = describe(scope, control, sample)?;
     scope.keep_sample(&described.sample)?;
     Ok((StatusCode::CREATED, [("location", format!("/api/v1/samples/{}", described.id))], Json(described))
@@ -165,14 +164,16 @@ async fn draw(scope: Scope, Named(id): Named<ControlId>, order: Result<Order>) -
     created(&scope, &control, order?.draw(&scope, &control)?)
 }
 
-async fn extend(scope: Scope, Named(id): Named<String>, order: Order) -> Result<Response> {
+pub(super) async fn extend(scope: Scope, Named(id): Named<String>, order: Order) -> Result<Response> {
     let (control, old) = scope.sample(&id)?;
-    created(&scope, &control, order.extend(&control, &old)?)
+    let nth = order.fields.get("draw").map(|_| order.count("draw", "the draw's number")).transpose()?;
+    created(&scope, &control, control.extend(&old, nth, order.count("by", "the number of items to add")?)?)
 }
 
-async fn replace(scope: Scope, Named(id): Named<String>, order: Order) -> Result<Response> {
+pub(super) async fn replace(scope: Scope, Named(id): Named<String>, order: Order) -> Result<Response> {
     let (control, old) = scope.sample(&id)?;
-    created(&scope, &control, order.replace(&control, &old)?)
+    let item = order.fields.get("item").ok_or_else(|| Problem::bad("choose the item to replace"))?;
+    created(&scope, &control, control.replace(&old, item, order.fields.as_typed("reason").unwrap_or_default())?)
 }
 
 async fn roll_forward(scope: Scope, Named(id): Named<String>, order: Order) -> Result<Response> {

@@ -7,7 +7,9 @@ use tickmark_evidence::{
 };
 
 use crate::{
-    Address, SizeRow, count, number,
+    Address, SizeRow,
+    components::{Notice, Tone},
+    count, number,
     population::frozen,
     text::{sentence, utc},
 };
@@ -87,7 +89,7 @@ fn Size<'a>(form: &'a DrawForm) -> impl IntoView + use<> {
             <div id="plan-advice" role="status">
                 {form.sizes.as_ref().err().filter(|why| form.refusal.as_ref() != Some(why)).map(|why| view! { <p class="notice warn">{sentence(why)}</p> })}
             </div>
-            <p class="muted unsized">"This method decides the size itform. The rates serve only the evaluation."</p>
+            <p class="muted unsized">"This method decides the size itself. The rates serve only the evaluation."</p>
             <div class="bases">
                 <Choice name="basis" value="binomial" chosen=&basis label="Exact binomial" hint="As in the published tables. It holds for a population of any size.">
                     <strong data-size="size">{shown(binomial)}</strong>
@@ -140,30 +142,25 @@ pub fn Drawing<'a>(form: &'a DrawForm) -> impl IntoView + use<> {
     let action = frozen(population, "samples").with("follows", form.follows.as_deref().unwrap_or_default());
     let rolls = form.follows.as_ref().map(|id| {
         view! {
-            <div class="notice info">
-                <strong>"Rolling forward."</strong>" This draw is added to "
-                <a href=format!("/samples/{id}")>{format!("sample {id}")}</a>", and one workpaper covers both. Give a new seed."
-            </div>
+            <Notice tone=Tone::Info title="Rolling forward.">
+                "This draw is added to "<a href=format!("/samples/{id}")>{format!("sample {id}")}</a>", and one workpaper covers both. Give a new seed."
+            </Notice>
         }
     });
-    let refusal = form
-        .refusal
-        .as_deref()
-        .map(|why| view! { <div class="notice bad"><strong>"Nothing was drawn."</strong>" "{sentence(why)}</div> });
+    let refusal = |why| view! { <Notice tone=Tone::Bad title="Nothing was drawn.">{sentence(why)}</Notice> };
     let reused = form.is_seed_reused.then(|| {
         view! {
-            <div class="notice warn">
-                <strong>"Your team has used this seed before."</strong>
-                " The company could have learnt it, and so known which items it picks. Give a new one, or "
+            <Notice tone=Tone::Warn title="Your team has used this seed before.">
+                "The company could have learnt it, and so known which items it picks. Give a new one, or "
                 <label><input type="checkbox" name="reuse" value=form.value("seed", "")/>" use it anyway"</label>"."
-            </div>
+            </Notice>
         }
     });
     view! {
         <form id="draw" method="post" enctype="multipart/form-data" action=action.href()
             data-items=items.len() data-fresh=form.typed.get("step").is_empty().to_string()>
             {rolls}
-            {refusal}
+            {form.refusal.as_deref().map(refusal)}
             {reused}
             <p>
                 "The population has "<a href=frozen(population, "population").href()>{count(items.len() as u64, population.noun())}</a>

@@ -8,10 +8,7 @@ mod page;
 pub mod routes;
 mod worksheet;
 
-pub use form::DrawForm;
-pub use page::SamplesPage;
 use tickmark_evidence::draw::Sample;
-pub use worksheet::WorksheetPage;
 
 fn periods(sample: &Sample) -> String {
     sample.draws.iter().map(|draw| draw.period.to_string()).collect::<Vec<_>>().join(" and ")

@@ -136,16 +136,6 @@ impl Order {
         Ok(control.draw(&population, self.selection(&population)?, objective)?)
     }
 
-    pub fn extend(&self, control: &Control, old: &Sample) -> Result<Sample> {
-        let nth = self.fields.get("draw").map(|_| self.count("draw", "the draw's number")).transpose()?;
-        Ok(control.extend(old, nth, self.count("by", "the number of items to add")?)?)
-    }
-
-    pub fn replace(&self, control: &Control, old: &Sample) -> Result<Sample> {
-        let item = self.fields.get("item").ok_or_else(|| Problem::bad("choose the item to replace"))?;
-        Ok(control.replace(old, item, self.fields.as_typed("reason").unwrap_or_default())?)
-    }
-
     pub fn roll_forward(&self, scope: &Scope, control: &Control, old: &Sample) -> Result<Sample> {
         if self.objective(old.objective)? != old.objective {
             return Err(Problem::bad("a roll-forward keeps the sample's confidence and rates; leave them out"));

@@ -3,7 +3,10 @@
 use leptos::{either::Either, prelude::*};
 use tickmark_evidence::draw::{Draw, Sample};
 
-use super::{DrawForm, form::Drawing, periods};
+use super::{
+    form::{DrawForm, Drawing},
+    periods,
+};
 use crate::{
     components::{ControlHeading, Heading, Notice, Page, Table, Tone},
     count,

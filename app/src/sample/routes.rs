@@ -2,7 +2,7 @@
 
 use axum::{
     http::StatusCode,
-    response::{Html, IntoResponse, Redirect, Response},
+    response::{Html, IntoResponse, Response},
 };
 use jiff::ToSpan;
 use tickmark_audit::{Control, READERS};
@@ -15,7 +15,7 @@ use tickmark_evidence::{
 };
 use tickmark_tables::list::MAX_FILE_BYTES;
 
-use super::{DrawForm, SamplesPage, WorksheetPage, order::Order};
+use super::{api, form::DrawForm, order::Order, page::SamplesPage, worksheet::WorksheetPage};
 use crate::{
     Address,
     http::{Asked, Named, Problem, Result, Route, Scope},
@@ -26,8 +26,8 @@ pub fn routes() -> Vec<Route> {
         Route::get("/controls/{control}/samples", list).to(READERS, Action::ListedSamples),
         Route::post("/controls/{control}/samples", draw).to(READERS, Action::AskedForSample).taking(MAX_FILE_BYTES),
         Route::get("/samples/{sample}", worksheet).to(READERS, Action::OpenedSample),
-        Route::post("/samples/{sample}/extend", extend).to(READERS, Action::AskedForSample),
-        Route::post("/samples/{sample}/replace", replace).to(READERS, Action::AskedForSample),
+        Route::post("/samples/{sample}/extend", api::extend).to(READERS, Action::AskedForSample),
+        Route::post("/samples/{sample}/replace", api::replace).to(READERS, Action::AskedForSample),
     ]
 }
 
@@ -78,11 +78,6 @@ async fn list(scope: Scope, Named(id): Named<ControlId>, asked: Asked, order: Or
     page(&scope, &scope.control(&id)?, asked, &order, |_| ())
 }
 
-fn opened(scope: &Scope, sample: &Sample) -> Result<Response> {
-    scope.keep_sample(sample)?;
-    Ok(Redirect::to(&format!("/samples/{}", sample.id())).into_response())
-}
-
 async fn draw(scope: Scope, Named(id): Named<ControlId>, asked: Asked, order: Order) -> Result<Response> {
     let control = scope.control(&id)?;
     if order.fields.get("step") == Some("plan") {
@@ -96,7 +91,7 @@ async fn draw(scope: Scope, Named(id): Named<ControlId>, asked: Asked, order: Or
         Ok(sample) => {
             let seed = sample.draws.last().map(|draw| draw.seed.clone()).unwrap_or_default();
             if order.fields.as_typed("reuse") == Some(&seed) || !scope.standing(&sample)?.reused_seeds.contains(&seed) {
-                return opened(&scope, &sample);
+                return api::created(&scope, &control, sample);
             }
             page(&scope, &control, asked, &order, |form| form.is_seed_reused = true)?
         }
@@ -104,16 +99,6 @@ async fn draw(scope: Scope, Named(id): Named<ControlId>, asked: Asked, order: Or
         Err(problem) => return Err(problem),
     };
     Ok((StatusCode::BAD_REQUEST, refused).into_response())
-}
-
-async fn extend(scope: Scope, Named(id): Named<String>, order: Order) -> Result<Response> {
-    let (control, old) = scope.sample(&id)?;
-    opened(&scope, &order.extend(&control, &old)?)
-}
-
-async fn replace(scope: Scope, Named(id): Named<String>, order: Order) -> Result<Response> {
-    let (control, old) = scope.sample(&id)?;
-    opened(&scope, &order.replace(&control, &old)?)
 }
 
 /// From the day after the sample's last to the end of that day's fiscal year.
@@ -135,12 +120,6 @@ async fn worksheet(scope: Scope, Named(id): Named<String>) -> Result<Html<String
         damage = damage.or(read.damage).or(items.as_ref().err().map(ToString::to_string));
         drawn.push((read.population, items.unwrap_or_default()));
     }
-    Ok(scope.render(WorksheetPage {
-        next_period: rest_of_year(&control, &sample),
-        sample,
-        drawn,
-        superseded_by: standing.superseded_by,
-        reused_seeds: standing.reused_seeds,
-        damage,
-    }))
+    let next_period = rest_of_year(&control, &sample);
+    Ok(scope.render(WorksheetPage { sample, drawn, standing, next_period, damage }))
 }

@@ -3,7 +3,7 @@
 
 use leptos::{either::Either, prelude::*};
 use tickmark_evidence::{
-    draw::{Draw, Method, Sample},
+    draw::{Draw, Method, Sample, Standing},
     period::Period,
     population::{Item, Population},
 };
@@ -19,8 +19,7 @@ pub struct WorksheetPage {
     pub sample: Sample,
     /// For each draw, its population and the items that count.
     pub drawn: Vec<(Population, Vec<Item>)>,
-    pub superseded_by: Vec<String>,
-    pub reused_seeds: Vec<String>,
+    pub standing: Standing,
     /// The rest of the year, to roll forward to.
     pub next_period: Period,
     pub damage: Option<String>,
@@ -82,7 +81,7 @@ impl Page for WorksheetPage {
             (page(""), control.to_string()),
             (page("/samples"), "Samples".into()),
         ];
-        let superseded = self.superseded_by.iter().map(|newer| {
+        let superseded = self.standing.superseded_by.iter().map(|newer| {
             view! {
                 <Notice tone=Tone::Warn title="This sample is superseded.">
                     "It is kept as it was. "
@@ -90,7 +89,7 @@ impl Page for WorksheetPage {
                 </Notice>
             }
         });
-        let reused = self.reused_seeds.iter().map(|seed| {
+        let reused = self.standing.reused_seeds.iter().map(|seed| {
             let words = format!("The company could have known which items “{seed}” picks.");
             view! { <Notice tone=Tone::Warn title="Your team had used this seed before.">{words}</Notice> }
         });
@@ -114,7 +113,7 @@ impl Page for WorksheetPage {
             <h2>"Items"</h2>
             <div id="sheet"><p class="empty">"Your browser lists them once it has repeated the draw. The workpaper has them too."</p></div>
             <div id="parameters">{totals.collect_view()}</div>
-            {(self.superseded_by.is_empty() && self.damage.is_none()).then(|| view! { <Amendments page=self/> })}
+            {(self.standing.superseded_by.is_empty() && self.damage.is_none()).then(|| view! { <Amendments page=self/> })}
             <h2>"Repeat the draw yourself"</h2>
             {repetitions.collect_view()}
         }.into_any()

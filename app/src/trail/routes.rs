@@ -26,7 +26,7 @@ pub fn routes() -> Vec<Route> {
         Route::get("/api/v1/trail", json)
             .to(&[Role::Auditor], Action::OpenedTrail)
             .about(
-                "Your own events, newest first. Without a checkpoint, 303 leads to a fresh one",
+                "Your own events, newest first. Without a checkpoint, 303 leads to the latest",
                 &["checkpoint", "cursor"],
             )
             .giving::<Trail>(),

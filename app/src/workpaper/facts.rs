@@ -2,7 +2,7 @@
 
 use tickmark_evidence::population::{FollowedUp, Item, ItemStatus};
 
-use super::{Part, Workpaper};
+use super::{Part, Workpaper, tables::joined};
 use crate::{
     sheets::{Cell, Section},
     text::{count, number, utc},
@@ -12,10 +12,6 @@ const RANKING: &str = "Ascending SHA-256 of the seed, a line feed and the item's
 
 fn section(heading: impl Into<String>, facts: Vec<(&'static str, Cell)>) -> Section {
     Section { heading: heading.into(), facts: facts.into_iter().filter(|(_, cell)| *cell != Cell::Blank).collect() }
-}
-
-fn listed(parts: impl IntoIterator<Item = String>) -> Option<String> {
-    Some(parts.into_iter().collect::<Vec<_>>().join("; ")).filter(|text| !text.is_empty())
 }
 
 fn summary_of(part: &Part) -> Section {
@@ -39,7 +35,7 @@ fn summary_of(part: &Part) -> Section {
         ("By status", statuses.join(", ").into()),
         ("Late", (it.items.iter().filter(|item| item.is_late()).count() as u64).into()),
         ("Adopted", tickmark_audit::population::adoption_caveat(it).map(Cell::Alert).into()),
-        ("Not counted", listed(apart).into()),
+        ("Not counted", joined(apart)),
         (
             "Conflicts",
             conflicts.map(|n| Cell::Alert(format!("{} also sealed with other results", count(n, "run")))).into(),

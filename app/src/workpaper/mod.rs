@@ -30,11 +30,8 @@ impl<'a> std::ops::Deref for Workpaper<'a> {
 pub fn documents(account: &Account, verifier: String) -> Result<Documents, Error> {
     let (paper, what) = (Workpaper(account), "the workpaper could not be made");
     let workbook = paper.workbook().map_err(|cause| Error::unavailable(what, cause))?;
-    Ok(Documents {
-        workbook,
-        summary: paper.summary_html().map_err(|cause| Error::unavailable(what, cause))?,
-        verifier,
-    })
+    let summary = paper.summary_html().map_err(|cause| Error::unavailable(what, cause))?;
+    Ok(Documents { workbook, summary, verifier })
 }
 
 struct Table {

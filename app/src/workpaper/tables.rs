@@ -65,16 +65,11 @@ fn passed(item: &Item) -> Cell {
 }
 
 fn followed_up(item: &Item) -> Cell {
-    match item.followed_up {
-        FollowedUp::NotNeeded => "Not needed".into(),
-        FollowedUp::InTime => "In time".into(),
-        FollowedUp::NotYetDue => "Not yet due".into(),
-        FollowedUp::Late => alert("Late"),
-        FollowedUp::Overdue => alert("Overdue"),
-    }
+    let words = crate::item::follow_up_words(item);
+    if matches!(item.followed_up, FollowedUp::Late | FollowedUp::Overdue) { alert(words) } else { words.into() }
 }
 
-fn joined(parts: impl IntoIterator<Item = String>) -> Cell {
+pub fn joined(parts: impl IntoIterator<Item = String>) -> Cell {
     let parts: Vec<_> = parts.into_iter().collect();
     (!parts.is_empty()).then(|| parts.join("; ")).into()
 }
@@ -210,21 +205,11 @@ impl Workpaper<'_> {
 
     pub(super) fn change_rows(&self) -> impl Iterator<Item = Vec<Cell>> {
         self.parts.iter().flat_map(|Part { changes, .. }| {
-            let lines = changes.lines().into_iter().map(|it| {
-                vec![
-                    it.time.into(),
-                    it.source.into(),
-                    it.kind.into(),
-                    it.subject.into(),
-                    it.before.into(),
-                    it.after.into(),
-                ]
-            });
             let note = |text: &String| {
                 let note = format!("{}: {text}", changes.period).into();
                 vec![Cell::Blank, Cell::Blank, "Note".into(), note, Cell::Blank, Cell::Blank]
             };
-            lines.chain(changes.notes.iter().map(note))
+            crate::pack::change_rows(changes).into_iter().chain(changes.notes.iter().map(note))
         })
     }
 }

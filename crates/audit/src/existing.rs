@@ -69,12 +69,8 @@ impl Reader {
         let (existing, mut scope, limit) = (self.existing()?, self.existing_scope(filter.period)?, filter.limit as u64);
         let controls = scope.iter().map(|(id, _)| id.clone()).collect();
         scope.retain(|(id, _)| filter.control.as_ref().is_none_or(|only| only == id));
-        let skip = filter
-            .cursor
-            .as_deref()
-            .map_or(Ok(0), str::parse::<u64>)
-            .map_err(|_| foreign_cursor())?
-            .min(u32::MAX.into());
+        let skip: u64 = filter.cursor.as_deref().unwrap_or("0").parse().map_err(|_| foreign_cursor())?;
+        let skip = skip.min(u32::MAX.into());
         let query = ExistingQuery {
             within: Some(scope.clone()),
             cde: filter.cde.clone(),

@@ -2,7 +2,6 @@
 
 use tickmark_evidence::{
     ControlId,
-    entry::Leaf,
     follow_up::FollowUp,
     incident::Incident,
     population::{ItemStatus, Population},
@@ -47,13 +46,9 @@ impl Control<'_> {
 
     /// Its name and its bytes.
     pub fn follow_up_attachment(&self, entry: u64) -> Result<(String, Vec<u8>)> {
-        let log = &self.view.log;
-        let leaf = log.stored_entry(entry)?.and_then(|entry| Leaf::parse(&entry.leaf).ok());
-        if entry >= log.size() || leaf.is_some_and(|leaf| !leaf.is::<FollowUp>() || !leaf.concerns(self.allowed)) {
-            return Err(Error::NotFound);
-        }
+        self.check_shown::<FollowUp>(entry)?;
         self.check_intact()?;
-        let attachment = log.body::<FollowUp>(entry)?.body.attachment.ok_or(Error::NotFound)?;
+        let attachment = self.view.log.body::<FollowUp>(entry)?.body.attachment.ok_or(Error::NotFound)?;
         Ok((attachment.name, self.archive().get_sealed(&attachment.object)?))
     }
 }

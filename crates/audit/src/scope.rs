@@ -154,7 +154,7 @@ impl Reader {
         let days = |period: Option<Period>, fiscal| {
             period.map_or(Window::ALL, |it| Schedule::default().window(it.days(fiscal)))
         };
-        let (grant, fiscal) = (&self.grant, self.library.archive.catalog()?.settings().fiscal);
+        let (grant, fiscal) = (&self.grant, self.fiscal()?);
         Ok(Some(days(period, fiscal).shared_with(days(grant.period, grant.fiscal))))
     }
 
@@ -253,22 +253,16 @@ impl Reader {
                 unread.push(id);
             } else if !self.must_own() {
                 let allowed = grant.period.map_or(Window::ALL, |period| it.reach(period.days(grant.fiscal)));
-                found.insert(
-                    id,
-                    Some(Searchable { schedule: it.schedule.clone(), allowed, entries: it.checkpoint.head.size }),
-                );
+                let (schedule, entries) = (it.schedule.clone(), it.checkpoint.head.size);
+                found.insert(id, Some(Searchable { schedule, allowed, entries }));
             }
         }
-        for (id, control) in self.visible(unread)? {
-            found.insert(
-                id,
-                control.ok().map(|it| Searchable {
-                    entries: it.entries_to_index(),
-                    schedule: Arc::new(it.schedule),
-                    allowed: it.allowed,
-                }),
-            );
-        }
+        let read = |it: Control| Searchable {
+            entries: it.entries_to_index(),
+            allowed: it.allowed,
+            schedule: it.schedule.into(),
+        };
+        found.extend(self.visible(unread)?.into_iter().map(|(id, control)| (id, control.ok().map(read))));
         Ok(found)
     }
 
@@ -295,22 +289,17 @@ impl Reader {
         let period = match asked {
             Some(period) => period,
             None => {
-                let (grant, fiscal) = (&self.grant, self.library.archive.catalog()?.settings().fiscal);
-                let (first, last) = grant.period.map_or((Date::MIN, Date::MAX), |it| it.days(grant.fiscal));
+                let (fiscal, (first, last)) = (self.fiscal()?, self.granted_days().unwrap_or((Date::MIN, Date::MAX)));
                 // A follow-up that still stands concerns days to come.
                 let last_day = |it: &Control| {
-                    it.view
-                        .log
-                        .last_time()
-                        .map(|time| time.min(it.now))
-                        .map(|time| time.date_in(&it.schedule.zone_at(time)))
+                    let time = it.view.log.last_time()?.min(it.now);
+                    Some(time.date_in(&it.schedule.zone_at(time)))
                 };
-                let today = || self.now().date_in(&TimeZone::UTC);
-                let quarter = fiscal.quarter_of(
-                    controls.into_iter().filter_map(last_day).max().unwrap_or_else(today).clamp(first, last),
-                );
+                let latest = controls.into_iter().filter_map(last_day).max();
+                let quarter =
+                    fiscal.quarter_of(latest.unwrap_or(self.now().date_in(&TimeZone::UTC)).clamp(first, last));
                 let is_granted = first <= quarter.days(fiscal).0 && quarter.days(fiscal).1 <= last;
-                let as_granted = grant.period.filter(|it| it.days(fiscal) == (first, last));
+                let as_granted = self.grant.period.filter(|it| it.days(fiscal) == (first, last));
                 if is_granted { quarter } else { as_granted.unwrap_or(Period::Days(first, last)) }
             }
         };

@@ -98,13 +98,10 @@ impl Control<'_> {
         let mut damage = BTreeMap::new();
         for part in &parts {
             for item in &part.items {
-                damage.extend(
-                    Some(writer.item(part.population, item)?)
-                        .filter(|it| !it.is_empty())
-                        .map(|it| (item.id.clone(), it)),
-                );
+                damage.insert(item.id.clone(), writer.item(part.population, item)?);
             }
         }
+        damage.retain(|_, paths| !paths.is_empty());
         let selected =
             |part: &Part| part.items.iter().filter(|it| !part.draw.has_replaced(it)).map(|it| it.id.clone()).collect();
         let items = parts.iter().map(selected).collect();

@@ -34,51 +34,41 @@ pub(super) enum LockCheck {
 impl Reader {
     /// Reads the locks of the manifest and of the proof's records.
     pub(super) fn check_lock(&self, control: &Control, sealed: &Sealed<Run>, proof: &RunProof) -> Option<LockCheck> {
-        let (run, is_past) = (&sealed.body, past_date(sealed, self.now()).is_some());
-        self.library.locks.as_ref().map(|locks| {
-            let Ok(manifest) = proof.objects.manifest.bytes().and_then(|bytes| run.open_manifest(bytes)) else {
-                return LockCheck::Unchecked { reason: "the manifest cannot be read".into() };
-            };
-            if is_past {
-                return LockCheck::Over;
+        let (run, locks) = (&sealed.body, self.library.locks.as_ref()?);
+        let unchecked = |reason| Some(LockCheck::Unchecked { reason });
+        let Ok(manifest) = proof.objects.manifest.bytes().and_then(|bytes| run.open_manifest(bytes)) else {
+            return unchecked("the manifest cannot be read".into());
+        };
+        if past_date(sealed, self.now()).is_some() {
+            return Some(LockCheck::Over);
+        }
+        let records = proof.objects.records.keys().filter_map(|position| manifest.records.get(*position));
+        let objects: Vec<_> = (records.map(|it| &it.object).chain([&run.manifest]))
+            .map(|object| Kept::new(object, run.retention_expires))
+            .collect();
+        let found = match locks.read(&objects) {
+            Ok(found) => found,
+            Err(cause) => return unchecked(Error::unavailable("the lock could not be read", cause).detail()),
+        };
+        let (sealed, mut least) = (control.view.catalog.settings().retention.mode(), (LockMode::Compliance, Time::MAX));
+        for (object, lock) in objects.iter().zip(found) {
+            if let Some((_, why)) = lock.flaw(object.until, sealed) {
+                return Some(LockCheck::Failed { reason: format!("the object {}: {why}", object.key) });
             }
-            let records = proof.objects.records.keys().filter_map(|position| manifest.records.get(*position));
-            let objects: Vec<_> = (records.map(|it| &it.object).chain([&run.manifest]))
-                .map(|object| Kept::new(object, run.retention_expires))
-                .collect();
-            let found = match locks.read(&objects) {
-                Ok(found) => found,
-                Err(cause) => {
-                    return LockCheck::Unchecked {
-                        reason: Error::unavailable("the lock could not be read", cause).detail(),
-                    };
-                }
-            };
-            let (sealed, mut least) =
-                (control.view.catalog.settings().retention.mode(), (LockMode::Compliance, Time::MAX));
-            for (object, lock) in objects.iter().zip(found) {
-                if let Some((_, why)) = lock.flaw(object.until, sealed) {
-                    return LockCheck::Failed { reason: format!("the object {}: {why}", object.key) };
-                }
-                if let Lock::Set { mode, until } = lock {
-                    least = (least.0.min(mode), least.1.min(until));
-                }
+            if let Lock::Set { mode, until } = lock {
+                least = (least.0.min(mode), least.1.min(until));
             }
-            LockCheck::Locked { mode: least.0, until: least.1 }
-        })
+        }
+        Some(LockCheck::Locked { mode: least.0, until: least.1 })
     }
 
     /// A record that has expired has no MAC to fail.
     pub(super) fn mac_doubt(&self, control: &Control, expiry: Option<Time>, objects: &RunObjects) -> Option<Doubt> {
-        let check = |objects| self.library.archive.check_macs(&control.view.catalog, objects).err();
+        let check = |objects: &RunObjects| self.library.archive.check_macs(&control.view.catalog, objects).err();
         let Some(until) = expiry else { return check(objects) };
         let mut present = objects.clone();
         present.records.retain(|_, found| *found != Found::Missing);
         let expired = || Doubt::Unchecked(tickmark_evidence::retention::expired(until));
-        self.library
-            .archive
-            .check_macs(&control.view.catalog, &present)
-            .err()
-            .or_else(|| (present != *objects).then(expired))
+        check(&present).or_else(|| (present != *objects).then(expired))
     }
 }

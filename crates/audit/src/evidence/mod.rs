@@ -11,7 +11,7 @@ use tickmark_archive::{Archive, Listing, Wanted};
 use tickmark_evidence::{
     Time,
     checkpoint::Checkpoint,
-    entry::{Leaf, Sealed},
+    entry::{Body, Leaf, Sealed},
     existing::RUN_SPAN,
     period::Period,
     proof::{Leaves, RunProof},
@@ -86,14 +86,18 @@ impl Control<'_> {
         Ok(Listing { damage: self.damage.clone().or(listing.damage), ..listing })
     }
 
-    pub fn run(&self, index: u64) -> Result<Sealed<Run>> {
+    /// An entry of another kind, or outside the reader's times, is not found.
+    pub(crate) fn check_shown<B: Body>(&self, index: u64) -> Result<()> {
         let log = &self.view.log;
         let leaf = log.stored_entry(index)?.and_then(|entry| Leaf::parse(&entry.leaf).ok());
-        if index >= log.size() || leaf.is_some_and(|leaf| !leaf.is::<Run>() || !leaf.concerns(self.allowed)) {
-            return Err(Error::NotFound);
-        }
+        let is_hidden = index >= log.size() || leaf.is_some_and(|leaf| !leaf.is::<B>() || !leaf.concerns(self.allowed));
+        if is_hidden { Err(Error::NotFound) } else { Ok(()) }
+    }
+
+    pub fn run(&self, index: u64) -> Result<Sealed<Run>> {
+        self.check_shown::<Run>(index)?;
         // That leaf was only the stored one.
-        let run: Sealed<Run> = self.reader.library.outlines.body(log, index)?;
+        let run: Sealed<Run> = self.reader.library.outlines.body(&self.view.log, index)?;
         self.allowed.holds(run.body.slot_time()).then_some(run).ok_or(Error::NotFound)
     }
 
@@ -102,6 +106,7 @@ impl Control<'_> {
         let near = Window { start: run.slot_time().plus(-DAY), end: run.slot_time().plus(DAY) };
         Ok(self.reader.library.outlines.conflicts(&self.view.log, run, near.shared_with(self.allowed))?)
     }
+
     pub fn manifest(&self, entry: u64) -> Result<(Sealed<Run>, Manifest)> {
         let run = self.run(entry)?;
         self.reader.manifest(&run).map(|manifest| (run, manifest))

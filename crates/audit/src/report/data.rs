@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::civil::Date;
 use serde::Serialize;
+use tickmark_archive::verify::Listed;
 use tickmark_evidence::{
     ControlId, Time,
     access::{Access, CredentialKind, Role},
@@ -179,17 +180,9 @@ pub struct Verified {
     pub findings: u64,
     pub unchecked: u64,
     /// Empty for a reader with a limited scope.
-    pub listed: Vec<FindingRow>,
+    pub listed: Vec<Listed>,
     /// How many earlier ones, from the period's start on, had findings.
     pub earlier_with_findings: u64,
-}
-
-#[derive(Serialize)]
-pub struct FindingRow {
-    pub id: String,
-    pub kind: String,
-    pub subject: String,
-    pub detail: String,
 }
 
 #[derive(Serialize)]

@@ -10,6 +10,7 @@ use tickmark_evidence::{
     Time,
     access::{Access, Role},
     period::{FiscalCalendar, Period},
+    schedule::Schedule,
 };
 
 use super::{Reading, Report, Scope, is_success, selections::describe};
@@ -32,6 +33,11 @@ pub struct OwnEvent {
 }
 
 impl Reader {
+    /// The catalog as it is, with the heads that were last sealed.
+    pub fn latest_checkpoint(&self) -> Result<CheckpointId> {
+        Ok(CheckpointId(self.library.archive.catalog()?.checkpoint.head))
+    }
+
     pub fn pinned(&self, id: CheckpointId) -> Result<Pinned<'_>> {
         let scope = Scope { controls: self.grant.controls.clone(), days: self.granted_days() };
         Ok(Pinned { reader: self, frozen: self.library.archive.frozen(id).map_err(Error::of_request)?, scope })
@@ -70,7 +76,10 @@ impl Pinned<'_> {
         if !matches!(self.reader.grant.role, Role::Committee | Role::Admin) {
             return Err(Error::NotFound);
         }
-        Ok(Reading::new(&self.frozen, &self.scope, self.period(asked)?, self.reader.now()))
+        let (period, grants_at) = (self.period(asked)?, self.at().min(self.reader.now()));
+        let days = period.days(self.fiscal());
+        let window = Schedule::default().window(days);
+        Ok(Reading { frozen: &self.frozen, scope: &self.scope, period, days, window, grants_at })
     }
 
     pub fn report(&self, period: Option<Period>) -> Result<Report> {

@@ -17,12 +17,7 @@ use tickmark_archive::{
     Error, Result, Wanted,
     frozen::{Event, Frozen, TrailsProof},
 };
-use tickmark_evidence::{
-    ControlId, Time,
-    access::Role,
-    period::Period,
-    time::{DAY, Window},
-};
+use tickmark_evidence::{ControlId, Time, access::Role, period::Period, time::Window};
 
 /// What the reader may see.
 struct Scope {
@@ -57,10 +52,6 @@ struct Reading<'a> {
     grants_at: Time,
 }
 
-fn midnight(day: Date) -> Time {
-    Time::from_second(day.duration_since(Date::constant(1970, 1, 1)).as_secs())
-}
-
 /// Gives `None` for what is damaged, and notes why.
 fn noting<T>(damage: &mut Vec<String>, result: Result<T>) -> Result<Option<T>> {
     match result {
@@ -73,18 +64,6 @@ fn noting<T>(damage: &mut Vec<String>, result: Result<T>) -> Result<Option<T>> {
 }
 
 impl<'a> Reading<'a> {
-    fn new(frozen: &'a Frozen, scope: &'a Scope, period: Period, now: Time) -> Self {
-        let days = period.days(frozen.settings().fiscal);
-        Self {
-            frozen,
-            scope,
-            period,
-            days,
-            grants_at: frozen.heads.at.min(now),
-            window: Window { start: midnight(days.0), end: midnight(days.1).plus(DAY) },
-        }
-    }
-
     fn shows(&self, event: &Event) -> bool {
         self.window.holds(event.access.at) && event.access.control_id.as_ref().is_none_or(|id| self.scope.has(id))
     }
@@ -137,7 +116,6 @@ impl<'a> Reading<'a> {
         let mut all = self.frozen.catalog.verifications(self.frozen.checkpoint.head.size)?;
         let Some(last) = all.pop() else { return Ok(None) };
         let listed = last.listed.into_iter().filter(|_| self.scope.is_whole());
-        let listed = listed.map(|it| FindingRow { id: it.id, kind: it.kind, subject: it.subject, detail: it.detail });
         let earlier = all.iter().filter(|it| it.at >= self.window.start && it.findings > 0);
         Ok(Some(Verified {
             at: last.at,

@@ -43,12 +43,6 @@ impl Default for Indexer {
     }
 }
 
-impl Indexer {
-    fn ask(&self, need: Need) {
-        let _ = self.sender.try_send(need);
-    }
-}
-
 impl Library {
     /// Brings the index up to the logs whenever a search has found that it is not. Never returns.
     pub fn keep_index(&self) {
@@ -110,7 +104,7 @@ impl Reader {
                 }
                 _ => {}
             }
-            self.library.indexer.ask(need);
+            let _ = self.library.indexer.sender.try_send(need);
             thread::sleep(Duration::from_millis(pause.unwrap_or(0)));
         }
         Err(Error::CatchingUp)
@@ -127,7 +121,7 @@ impl Reader {
             if !matches!(error, IndexBroken(_)) && index.file().is_none_or(|file| file.exists()) {
                 return error.into();
             }
-            self.library.indexer.ask(Need::Broken);
+            let _ = self.library.indexer.sender.try_send(Need::Broken);
             Error::CatchingUp
         })
     }
