@@ -81,7 +81,7 @@ fn seal_one(emitter: &Emitter, bucket: &str, key: &str, record: &Value) -> Resul
     let principal = record["userIdentity"]["principalId"].as_str().unwrap_or("someone");
     let (options, sent_by) = (options(folder, &file)?, format!("{principal} through s3://{bucket}"));
     let submission = Submission { output: Some(&output), options: &options, attached: &[], sent_by: Some(&sent_by) };
-    let plan = submission.plan(&emitter.registry(&[])?, emitter.vault.clock.now())?;
+    let plan = submission.plan(&emitter.registry(&[])?, emitter.now())?;
     let mut receipt = match Receipt::of(&plan, emitter.seal(&plan.runs.iter().collect::<Vec<_>>()).into_iter()) {
         (_, Some(cause)) => bail!("not every run could be sealed: {cause}"),
         (receipt, None) => receipt,
