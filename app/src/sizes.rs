@@ -12,13 +12,14 @@ pub struct SizeRow {
 
 impl SizeRow {
     /// From the most frequent down.
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self { field: "table_often", name: "Many times a day", size: 45 },
         Self { field: "table_event", name: "Per event", size: 25 },
         Self { field: "table_daily", name: "Daily", size: 25 },
         Self { field: "table_weekly", name: "Weekly", size: 5 },
         Self { field: "table_monthly", name: "Monthly", size: 2 },
         Self { field: "table_quarterly", name: "Quarterly", size: 2 },
+        Self { field: "table_yearly", name: "Once or twice a year", size: 1 },
     ];
 
     /// Where the frequency changed within the period, the most frequent counts.
@@ -32,6 +33,7 @@ impl SizeRow {
             Frequency::Weekly => 3,
             Frequency::Monthly => 4,
             Frequency::Quarterly => 5,
+            Frequency::SemiAnnual | Frequency::Annual => 6,
         });
         Self::ALL[rows.min().unwrap_or_default()]
     }

@@ -48,6 +48,7 @@ pub fn new_settings(company: &str) -> Result<Settings> {
         archive: format!("tickmark/{slug}{:.12}", random()?.short()),
         company: company.into(),
         fiscal: FiscalCalendar::default(),
+        holidays: Vec::new(),
         retention_years: RETENTION_YEARS,
         retention: Policy { regulation_years: Some(Policy::default().table()), ..Policy::default() },
     })

@@ -102,6 +102,7 @@ pub fn home_aged(days: i64) -> Home {
         archive,
         company,
         fiscal: FiscalCalendar::default(),
+        holidays: Vec::new(),
         retention_years: 7,
         retention: Default::default(),
     };

@@ -41,6 +41,9 @@ fn definition(control: BuiltIn, owner: &str, effective_from: Date) -> Result<Def
         keep_row_values: false,
         production_environments: Vec::new(),
         row_changes: None,
+        due_business_days: None,
+        holidays: Vec::new(),
+        about: Default::default(),
     })
 }
 

@@ -19,6 +19,9 @@ pub struct Settings {
     pub archive: String,
     pub company: String,
     pub fiscal: FiscalCalendar,
+    /// Sorted. Each definition that they bear on has a copy, and slots follow only from that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holidays: Vec<jiff::civil::Date>,
     pub retention_years: u8,
     #[serde(flatten)]
     pub retention: Policy,

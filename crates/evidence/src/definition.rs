@@ -7,7 +7,7 @@ use jiff::{civil::Date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay, skip_serializing_none};
 
-use crate::{CdeId, ControlId, Invalid};
+use crate::{CdeId, ControlId, Invalid, time::DAY};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Definition {
@@ -21,7 +21,7 @@ pub struct Definition {
     pub time_zone: String,
     /// Wall-clock minutes by which every slot's start and end are moved forward; less than one interval.
     pub offset_minutes: u32,
-    /// A month (1 to 12) in which a quarter starts, copied from the company's fiscal calendar.
+    /// The month (1 to 12) in which the company's fiscal year starts, and so a quarter and a half-year too.
     pub quarter_start_month: u8,
     /// Days on which the control need not run; sorted.
     pub exempt_dates: Vec<Date>,
@@ -47,6 +47,35 @@ pub struct Definition {
     /// Set if the control takes batches of row changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub row_changes: Option<RowChanges>,
+    /// A slot is due by the end of so many business days after its last day. It overrides `grace_seconds`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub due_business_days: Option<u16>,
+    /// The company's holidays, which are no business days; sorted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holidays: Vec<Date>,
+    #[serde(default, skip_serializing_if = "About::is_empty")]
+    pub about: About,
+}
+
+/// What the company's matrix says of a control. No slot or verdict follows from it.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct About {
+    pub description: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub risks: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub assertions: Vec<String>,
+    pub process: Option<String>,
+    pub key: Option<bool>,
+    /// Such as automated or manual.
+    pub nature: Option<String>,
+}
+
+impl About {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// Columns are named alone, or as `TABLE.COLUMN`.
@@ -61,7 +90,27 @@ pub struct RowChanges {
 
 pub const DEFAULT_FOLLOW_UP_DAYS: u16 = 5;
 
+/// The grace of a slot of a month or more, unless the registry gives one: time to close the books, and little more.
+const LONG_SLOT_GRACE_DAYS: u16 = 15;
+
 impl Definition {
+    /// As it is to be sealed, with what the registry leaves unsaid made explicit.
+    #[must_use]
+    pub fn with_defaults(mut self, holidays: &[Date]) -> Self {
+        let days = |days: u16| u32::try_from(i64::from(days) * DAY).unwrap_or(u32::MAX);
+        self.holidays.clear();
+        if self.due_business_days.is_some() || self.frequency == Frequency::Weekdays {
+            let matters = |day: &Date| *day >= self.effective_from;
+            self.holidays = holidays.iter().copied().filter(matters).sorted().dedup().collect();
+        }
+        self.grace_seconds = match self.due_business_days {
+            // For verifiers that know no business days. Less an hour, which a change of clocks may take.
+            Some(due) => Some(days(due).saturating_sub(3600 + self.offset_minutes.saturating_mul(60))),
+            None => self.grace_seconds.or(self.frequency.months().map(|_| days(LONG_SLOT_GRACE_DAYS))),
+        };
+        self
+    }
+
     pub fn zone(&self) -> Result<TimeZone, Invalid> {
         zone_named(&self.time_zone)
     }
@@ -137,7 +186,22 @@ pub enum Frequency {
     Weekly,
     Monthly,
     Quarterly,
+    SemiAnnual,
+    Annual,
     PerEvent,
+}
+
+impl Frequency {
+    /// The length of a slot, if it is whole months.
+    pub fn months(self) -> Option<i8> {
+        match self {
+            Self::Monthly => Some(1),
+            Self::Quarterly => Some(3),
+            Self::SemiAnnual => Some(6),
+            Self::Annual => Some(12),
+            Self::Minutes(_) | Self::Daily | Self::Weekdays | Self::Weekly | Self::PerEvent => None,
+        }
+    }
 }
 
 impl fmt::Display for Frequency {
@@ -151,6 +215,8 @@ impl fmt::Display for Frequency {
             Self::Weekly => "weekly".into(),
             Self::Monthly => "monthly".into(),
             Self::Quarterly => "quarterly".into(),
+            Self::SemiAnnual => "semi-annual".into(),
+            Self::Annual => "annual".into(),
             Self::PerEvent => "per event".to_owned(),
         })
     }
@@ -171,6 +237,8 @@ impl FromStr for Frequency {
             "weekly" | "week" => Self::Weekly,
             "monthly" | "month" => Self::Monthly,
             "quarterly" | "quarter" => Self::Quarterly,
+            "semi-annual" | "semi annual" | "semiannual" => Self::SemiAnnual,
+            "annual" | "annually" | "yearly" | "year" => Self::Annual,
             "per event" | "event" => Self::PerEvent,
             _ => match crate::time::parse_duration(words) {
                 Ok(86_400) => Self::Daily,
@@ -179,7 +247,7 @@ impl FromStr for Frequency {
                 _ => {
                     return Err(Invalid(format!(
                         "{text:?} is not a frequency; use every N minutes, every N hours (under a day), hourly, \
-                         daily, weekdays, weekly, monthly, quarterly or per event"
+                         daily, weekdays, weekly, monthly, quarterly, semi-annual, annual or per event"
                     )));
                 }
             },

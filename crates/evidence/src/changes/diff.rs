@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::{
     canonical,
     catalog::Keys,
-    definition::{DEFAULT_FOLLOW_UP_DAYS, Definition},
+    definition::{About, DEFAULT_FOLLOW_UP_DAYS, Definition},
     run::{RuleSummary, Run},
     time::describe_duration,
 };
@@ -200,6 +200,9 @@ fn described(definition: &Definition) -> Vec<(Kind, &'static str, String)> {
         keep_row_values,
         production_environments,
         row_changes,
+        due_business_days,
+        holidays,
+        about: About { description, risks, assertions, process, key, nature },
     } = definition;
     fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
         let items: Vec<_> = items.into_iter().map(|it| it.to_string()).collect();
@@ -216,6 +219,14 @@ fn described(definition: &Definition) -> Vec<(Kind, &'static str, String)> {
         (Kind::Schedule, "Effective from", effective_from.to_string()),
         (Kind::Schedule, "Effective to", list(effective_to)),
         (Kind::Schedule, "Grace", grace_seconds.map_or("one interval".into(), |it| describe_duration(it.into()))),
+        (Kind::Schedule, "Business days until due", list(due_business_days)),
+        (Kind::Schedule, "Holidays", list(holidays)),
+        (Kind::Definition, "Description", list(description)),
+        (Kind::Definition, "Risks", list(risks)),
+        (Kind::Definition, "Assertions", list(assertions)),
+        (Kind::Definition, "Process", list(process)),
+        (Kind::Definition, "Key control", list(key.iter().map(yes))),
+        (Kind::Definition, "Nature", list(nature)),
         (Kind::Definition, "Title", title.clone()),
         (Kind::Definition, "Owner", owner.clone()),
         (Kind::Definition, "Critical data element", cde_id.to_string()),

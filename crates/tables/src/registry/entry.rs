@@ -117,6 +117,9 @@ impl Entry {
             keep_row_values,
             production_environments,
             row_changes,
+            due_business_days: None,
+            holidays: Vec::new(),
+            about: Default::default(),
         })
     }
 }

@@ -208,7 +208,7 @@ pub fn offset(text: &str, frequency: Option<Frequency>) -> Result<u32, String> {
         Some(Frequency::Minutes(minutes)) => i64::from(minutes) * MINUTE,
         Some(Frequency::Daily | Frequency::Weekdays) => DAY,
         Some(Frequency::Weekly) => 7 * DAY,
-        Some(Frequency::Monthly | Frequency::Quarterly | Frequency::PerEvent) | None => 28 * DAY,
+        _ => 28 * DAY,
     };
     if seconds >= interval {
         return Err(format!("is too long for the frequency; use less than {}", describe_duration(interval)));

@@ -38,6 +38,9 @@ fn clean() -> Vec<Definition> {
         keep_row_values: false,
         production_environments: Vec::new(),
         row_changes: None,
+        due_business_days: None,
+        holidays: Vec::new(),
+        about: Default::default(),
     };
     let payments = Definition {
         control_id: "CTL-PAY-001".parse().unwrap(),
