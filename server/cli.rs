@@ -73,6 +73,9 @@ pub enum Command {
     Lambda(crate::lambda::Lambda),
     /// List a control's slots in a period, proven complete
     Population(population::PopulationArgs),
+    /// Propose, approve or list corrections of the registry and of runs' labels
+    #[command(subcommand)]
+    Correction(correction::CorrectionCommand),
     /// Plan, draw or evaluate a sample
     #[command(subcommand)]
     Sample(sample::SampleCommand),
@@ -147,6 +150,7 @@ impl Command {
             Self::Serve(command) => command.run(global),
             Self::Lambda(command) => command.run(global),
             Self::Population(command) => command.run(global),
+            Self::Correction(command) => command.run(global),
             Self::Sample(command) => command.run(global),
             Self::Changes(args) => changes::run(args, global),
             Self::Bundle(command) => command.run(global),

@@ -39,6 +39,7 @@ static POPULATION: LazyLock<Population> = LazyLock::new(|| {
         runs: Vec::new(),
         follow_ups: Vec::new(),
         delegations: Vec::new(),
+overlay: Default::default(),
         rule_sets: Default::default(),
     })
     .unwrap()

@@ -1,7 +1,6 @@
 // What a run's or a record's page must state, from proven bytes alone. app/src/evidence/facts.rs writes the page.
 
-import { isProductionRun } from "../verifier/derive.js";
-import { isWarning, onlyWarns } from "../verifier/run.js";
+import { isProductionRun, isWarning, onlyWarns } from "../verifier/run.js";
 import { ABSENT, statusWords } from "../workbench/parts.js";
 import { asStored, number, sortedMembers, tally, utc } from "../workbench/text.js";
 import { linked, marked, pairs, table } from "./compare.js";

@@ -2,7 +2,7 @@
 
 import { controlLog } from "../verifier/anchor.js";
 import { counted } from "../verifier/caution.js";
-import { isProductionRun } from "../verifier/derive.js";
+import { isProductionRun } from "../verifier/run.js";
 import { groupBy } from "../verifier/groups.js";
 import { LateChanges } from "../verifier/late-changes.js";
 import { checkPopulation, readFreeze } from "../verifier/population.js";

@@ -3,8 +3,9 @@
 // The Rust verifier derives the same, word for word.
 
 import { lastPin } from "./catalog.js";
+import { asCorrected } from "./corrected.js";
 import { isSeededDraw } from "./draw.js";
-import { isLateItem } from "./item.js";
+import { isLateItem, itemDeviation } from "./item.js";
 import { ruleChanges } from "./rules.js";
 import { Schedule } from "./schedule.js";
 import { dateOfDay, secondOf, timeOfSecond } from "./time.js";
@@ -77,10 +78,10 @@ function bestCover({ given, pins, leaves }) {
  * @param {number} frozenSize
  */
 function unpinned(population, cover, frozenSize) {
-  const items = idsOf(population, ({ runs, follow_ups, definition, deadline }) => {
+  const items = idsOf(population, ({ runs, follow_ups, corrections, definition, deadline }) => {
     // That a slot has no run is pinned once its time is up.
     const isSettled = !!cover && (runs.length > 0 || deadline < cover.asOf || frozenSize <= cover.size);
-    return !isSettled || [...runs, ...follow_ups, definition].some((entry) => entry >= cover.size);
+    return !isSettled || [...runs, ...follow_ups, ...corrections, definition].some((entry) => entry >= cover.size);
   });
   const why = cover ? "sealed after what your checkpoint pins" : "as you gave no checkpoint kept elsewhere";
   const detail = `Only the company's key vouches for ${figure(items.length)} of ${counted(population.items.length, "item")}, ${why}.`;
@@ -120,6 +121,14 @@ function rulesChanged({ runs }, entries) {
   return caution("rules_changed", entries.length, detail, { entries });
 }
 
+/** @param {Derived} population */
+function corrected(population) {
+  const items = idsOf(population, (item) => item.corrected !== null);
+  const [sealed, left] = [population.items, asCorrected(population)].map((all) => all.filter(itemDeviation).length);
+  const counts = `${counted(sealed, "proposed deviation")} as sealed, ${figure(left)} as corrected`;
+  return caution("corrected", items.length, `The company has corrected ${counted(items.length, "item")}, for you to accept or reject: ${counts}.`, { items });
+}
+
 /**
  * A sign-off is meant to come later, and is shown wherever it lies.
  * @param {Derived} population
@@ -150,6 +159,7 @@ export function caveatsOf(population, around) {
     caution("other_environment", others.length, left, { entries: others }),
     sealedSince(population, around),
     caution("sealed_late", late.length, `Only the company's word dates ${counted(late.length, "item")} sealed after the grace.`, { items: late }),
+    corrected(population),
     ...around.pins.resets.map(({ from, to }) => {
       const items = idsOf(population, (item) => item.start <= from && to <= item.deadline);
       const detail = `The company set the archive's clock back from ${from} to ${to}, so only its word dates ${counted(items.length, "item")}.`;

@@ -6,7 +6,7 @@ import { listOf, matching, objectOf, optional, readJson } from "./shape.js";
 import { demand } from "./verdict.js";
 
 /** @type {import("./shape.js").Shape<string>} */
-const aCalendarDate = (value, where) => {
+export const aCalendarDate = (value, where) => {
   const date = matching(/^\d{4}-\d\d-\d\d$/)(value, where);
   demand(new Date(date).toJSON()?.slice(0, 10) === date, `${where} is malformed`);
   return date;
@@ -21,12 +21,14 @@ const someGlobs = (...names) => (value, where) => {
   return Object.fromEntries(read.filter(([, glob]) => glob !== null));
 };
 
+export const aFrequency = matching(/^(every [1-9]\d{0,3} (minutes|hours)|hourly|daily|weekdays|weekly|monthly|quarterly|per event)$/);
+
 const aDefinition = objectOf({
   control_id: anId,
   cde_id: anId,
   title: aText,
   owner: aText,
-  frequency: matching(/^(every [1-9]\d{0,3} (minutes|hours)|hourly|daily|weekdays|weekly|monthly|quarterly|per event)$/),
+  frequency: aFrequency,
   time_zone: aText,
   offset_minutes: aCount,
   quarter_start_month: aCount,

@@ -1,7 +1,8 @@
 // A population's items, from entries that are already proven.
 
+import { correctItems } from "./corrected.js";
 import { eventItem, slotItem } from "./item.js";
-import { slotTime } from "./run.js";
+import { isProductionRun, slotTime } from "./run.js";
 import { secondOf, spanHolds, timeOfSecond } from "./time.js";
 import { Doubt } from "./verdict.js";
 
@@ -9,14 +10,6 @@ import { Doubt } from "./verdict.js";
 const MAX_SLOTS = 1_100_000;
 
 /** @typedef {import("./item.js").SealedRun} RunEntry */
-
-/**
- * A run that names no environment counts as production.
- * @param {{environment: string | null}} run
- */
-export function isProductionRun({ environment }) {
-  return environment === null || /^(production|prod|prd)$/i.test(environment);
-}
 
 /**
  * The entries of the runs whose execution is also sealed with other results.
@@ -45,7 +38,7 @@ export function slotPosition(slots, second) {
 }
 
 /**
- * @param {import("./item.js").ItemContext} context
+ * @param {import("./item.js").ItemContext & import("./corrected.js").Overlay} context
  * @param {import("./schedule.js").Schedule} schedule
  * @param {import("./time.js").Span} window The period's days as times.
  * @param {RunEntry[]} concerning Those of the schedule's reach of the window, in the log's order, past the freeze too.
@@ -78,14 +71,19 @@ export function derivePopulation(context, schedule, window, concerning, frozenSi
     filled[at].length > 0 || slot.deadline < sealedBy ? [slotItem(context, slot, filled[at])] : [],
   );
   const isOpen = slots.some((it) => sealedBy <= it.deadline) || events.some((it) => context.sealedBy <= it.deadline);
+  // An id is the control and the start, so this is the order of their starts.
+  const items = [...events, ...due].sort((a, b) => (a.id < b.id ? -1 : Number(a.id > b.id)));
+  const byEntry = new Map(runs.map((run) => [run.index, run]));
+  const corrections = context.corrections.filter(({ body }) => secondOf(body.from) < ours.end && ours.start <= secondOf(body.to));
   return {
     provisional: isOpen || context.sealedBy <= timeOfSecond(window.end),
-    // An id is the control and the start, so this is the order of their starts.
-    items: [...events, ...due].sort((a, b) => (a.id < b.id ? -1 : Number(a.id > b.id))),
+    items,
+    corrections,
+    rederived: correctItems({ ...context, corrections }, { items, runs: byEntry, schedule, ours, frozenSize }),
     not_yet_due: slots.length - due.length,
     ...apart,
     conflicts: conflictingRuns(runs.filter((run) => run.index < frozenSize)),
-    runs: new Map(runs.map((run) => [run.index, run])),
+    runs: byEntry,
   };
 }
 

@@ -37,6 +37,8 @@ const TIMING_ORDER = /** @type {const} */ (["on_time", "sealed_late", "adopted",
  * @property {"not_needed" | "in_time" | "late" | "not_yet_due" | "overdue"} followed_up
  * @property {string} follow_up_due
  * @property {number[]} follow_ups The entries of the follow-ups that answer it.
+ * @property {typeof RESULT_ORDER[number] | "incomplete" | "missed" | "not_due" | null} corrected What approved corrections make of its status.
+ * @property {number[]} corrections Their entries.
  */
 
 /**
@@ -159,6 +161,8 @@ export function slotItem({ control, sealedBy, followUps, ruleSets }, slot, runs)
     followed_up: followedUp,
     follow_up_due: due,
     follow_ups: answers.map((it) => it.index),
+    corrected: null,
+    corrections: [],
   };
 }
 

@@ -1,7 +1,6 @@
 // The graph of some proven records. It takes the steps of crates/evidence/src/lineage/.
 
-import { isProductionRun } from "./derive.js";
-import { isWarning } from "./run.js";
+import { isProductionRun, isWarning } from "./run.js";
 import { textOrNull } from "./shape.js";
 
 /** @typedef {{name: string | null, hash: string}} Input */

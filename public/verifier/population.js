@@ -4,6 +4,7 @@
 import { controlLog } from "./anchor.js";
 import { fiscalAt } from "./catalog.js";
 import { caveatsOf } from "./caution.js";
+import { openCorrections } from "./correction.js";
 import { DEFINITION, DELEGATION, FOLLOW_UP, openRuleSet } from "./definition.js";
 import { derivePopulation } from "./derive.js";
 import { openEntry, readLeaf, someLeaves, verifyLeaves } from "./entry.js";
@@ -201,15 +202,18 @@ export async function checkPopulation(steps, anchored, subject) {
     demand(foreign === undefined, `entry ${foreign?.index} is of another control`);
     pins.demandOpen(timeOfSecond(window.start), runs[0]?.index);
     for (const run of runs) await about(`entry ${run.index}`, () => pins.checkRun(run));
-    const ruleSets = await openRuleSets(proof.rule_sets, runs);
+    // A sign-off past the freeze may rest on a later correction.
+    const allCorrections = await openCorrections(open, reach, { control, catalog: log.catalog });
+    const ruleSets = await openRuleSets(proof.rule_sets, [...runs, ...allCorrections.flatMap((one) => one.received ?? [])]);
     step.note = "yes, each entry whose sealed time falls in it is opened, and is what was sealed";
-    return { ...it, definitions, schedule, days, window, reach, runs, followUps, ruleSets };
+    return { ...it, definitions, schedule, days, window, reach, runs, followUps, allCorrections, ruleSets };
   });
 
   return steps.run("slots", "Is every slot accounted for?", shown, async (it, step) => {
-    const { freeze, leaves, pins, open, definitions, schedule, days, window, reach, followUps, ruleSets } = it;
+    const { freeze, leaves, pins, open, definitions, schedule, days, window, reach, followUps, allCorrections, ruleSets } = it;
     const sealedBy = pins.sealedBy(freeze, leaves[freeze.head.size - 1].sealed_at);
-    const derived = derivePopulation({ control, sealedBy, followUps, ruleSets }, schedule, window, it.runs, freeze.head.size);
+    const corrections = allCorrections.filter(({ index }) => index < freeze.head.size);
+    const derived = derivePopulation({ control, sealedBy, followUps, ruleSets, corrections, leaves }, schedule, window, it.runs, freeze.head.size);
     const ours = schedule.own(window);
     const before = await runsWithin({ start: window.start - LOOK_BACK, end: ours.start }, it, freeze.head.size);
     // What this browser merely saw earlier came from the same portal, perhaps a moment ago.
@@ -221,6 +225,6 @@ export async function checkPopulation(steps, anchored, subject) {
       ? "the control is unregistered, so it has no slots"
       : "yes, your browser worked the slots out from the sealed schedule, and marked each that has no run";
     const named = { control_id: control, period: days.text, freeze: subject.freeze, sealed_by: sealedBy };
-    return { ...named, ...derived, ...caveats, followUps, definitions, ruleSets, leaves, hashes: it.hashes, open, schedule, days, window, reach };
+    return { ...named, ...derived, ...caveats, followUps, allCorrections, definitions, ruleSets, leaves, hashes: it.hashes, open, schedule, days, window, reach };
   });
 }

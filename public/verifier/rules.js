@@ -3,8 +3,8 @@
 // A source may check several batches in a slot, each with rules of its own, so its runs are compared in rounds: those of
 // one slot or, outside any slot, of one day.
 
-import { isProductionRun, slotPosition } from "./derive.js";
-import { byCodePoints, slotTime } from "./run.js";
+import { slotPosition } from "./derive.js";
+import { byCodePoints, isProductionRun, slotTime } from "./run.js";
 import { DAY_SECONDS, secondOf } from "./time.js";
 
 /** @typedef {import("./item.js").SealedRun} SealedRun */

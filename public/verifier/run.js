@@ -104,6 +104,14 @@ const aRecord = objectOf({
 /** @typedef {ReturnType<typeof aManifest>} Manifest */
 /** @typedef {ReturnType<typeof aRecord>} EvidenceRecord */
 
+/**
+ * A run that names no environment counts as production.
+ * @param {{environment: string | null}} run
+ */
+export function isProductionRun({ environment }) {
+  return environment === null || /^(production|prod|prd)$/i.test(environment);
+}
+
 /** @type {import("./entry.js").Kind<Run>} */
 export const RUN = { name: "run", shape: aRun, interval: (run) => [slotTime(run), slotTime(run)] };
 

@@ -1,5 +1,6 @@
 // Whether a sign-off is sound: it is on this pack, by the owner or a delegate, and a fresh sign-in covers it.
 
+import { asCorrected } from "./corrected.js";
 import { asciiLower, fromHex, sha256 } from "./bytes.js";
 import { fiscalAt } from "./catalog.js";
 import { openIdToken, thumbprintOf } from "./id-token.js";
@@ -100,7 +101,8 @@ async function demandSignIn({ sealedAt, body, statement }, pinned, step) {
  * @param {import("./steps.js").Step} step
  */
 async function demandNothingOpen(packs, signed, step) {
-  const { items, followUps, not_yet_due } = await packs.asSigned(signed);
+  const population = await packs.asSigned(signed);
+  const [{ followUps, not_yet_due }, items] = [population, asCorrected(population)];
   const resolving = new Set(followUps.filter((it) => it.body.resolved).map((it) => it.index));
   const open = items.find((it) => it.followed_up !== "not_needed" && !resolving.has(it.follow_ups.at(-1) ?? -1));
   demand(open === undefined, `it was signed as plainly effective while an incident was unresolved, at ${open?.id}`);

@@ -1,7 +1,6 @@
 // An item of a population, as people read it.
 
-import { isProductionRun } from "../verifier/derive.js";
-import { slotTime } from "../verifier/run.js";
+import { isProductionRun, slotTime } from "../verifier/run.js";
 import { secondOf, timeOfSecond } from "../verifier/time.js";
 import { element } from "./dom.js";
 import { badge, runStatus } from "./parts.js";

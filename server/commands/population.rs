@@ -96,7 +96,13 @@ impl PopulationArgs {
 }
 
 fn marks(item: &Item) -> String {
-    marks_of(item).into_iter().chain(item.warning.then(|| "warning".into())).collect::<Vec<_>>().join(", ")
+    let corrected = item.corrected.map(|it| format!("corrected to {}", it.as_str().replace('_', " ")));
+    marks_of(item)
+        .into_iter()
+        .chain(item.warning.then(|| "warning".into()))
+        .chain(corrected)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 pub fn print_items<'a>(items: impl IntoIterator<Item = &'a Item>) {
@@ -126,6 +132,15 @@ pub fn summarize(population: &Population, caveats: &Caveats) {
     let counted = ItemStatus::ALL.map(|status| format!("{} {}", number(population.count(status)), status.as_str()));
     let items = count(population.items.len() as u64, population.noun());
     say!("{items}, complete as sealed by {}: {}.", population.sealed_by, counted.join(", "));
+    if !population.corrections.is_empty() {
+        let counted =
+            ItemStatus::ALL.map(|it| format!("{} {}", number(population.count_as_corrected(it)), it.as_str()));
+        say!("As corrected: {}.", counted.join(", "));
+    }
+    let mut told = std::collections::BTreeSet::new();
+    for it in population.corrections.iter().map(|it| &it.body).filter(|it| told.insert(it.id)) {
+        say!("  {}: {}. Proposed by {}, approved by {}: {}", it.id, it.claim, it.proposed, it.approved, it.reason);
+    }
     adoption_caveat(population).iter().for_each(|caveat| say!("{caveat}"));
     if population.schedule.latest().is_none() {
         say!("The control is unregistered, so it has no slots; see `tickmark controls import`.");

@@ -30,6 +30,7 @@ fn population() -> BoxedStrategy<Population> {
         runs: Vec::new(),
         follow_ups: Vec::new(),
         delegations: Vec::new(),
+        overlay: Default::default(),
         rule_sets: Default::default(),
     })
     .unwrap();

@@ -54,6 +54,7 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/trail", "auditor"),
     ("GET", "/api/v1/trail", "auditor"),
     ("GET", "/api/v1/trail/proof", "auditor"),
+    ("GET", "/api/v1/freeze", "auditor committee admin"),
     ("POST", "/freeze", "auditor committee admin"),
     ("POST", "/api/v1/freeze", "auditor committee admin"),
     ("GET", "/search", READERS),

@@ -74,7 +74,7 @@ fn it_counts_what_happened_and_a_checkpoint_always_gives_the_same() {
         .post("/api/v1/runs", plain("CTL-A", "2026-07-05T06:00:00Z", &["pass"]).to_string())
         .is(201);
     let committee = server.caller(&home, "committee", &[]);
-    assert!(committee.get("/api/v1/access?period=2026").is(303).header("location").contains("2026&checkpoint="));
+    assert!(committee.get("/api/v1/access?period=2026").is(303).header("location").starts_with("/api/v1/freeze?"));
     let query = freeze(&committee);
     let first = committee.json(&format!("/api/v1/access{query}"));
 
@@ -186,24 +186,20 @@ fn a_limited_grant_is_honoured() {
 }
 
 #[test]
-fn no_get_seals_heads() {
+fn a_browser_seals_heads_only_by_post_and_a_program_gets_fresh_ones() {
     let home = Home::new();
-    home.ok(&["checkpoint"]);
     let server = Server::start(&home, &[]);
-    let (committee, auditor) = (server.caller(&home, "committee", &[]), server.caller(&home, "auditor", &[]));
-    let latest = text(&report(&committee)["checkpoint_id"]).to_owned();
-    let size = home.objects("_logs/catalog/entries").len();
+    let (committee, auditor) = (server.signed_in(&home, "committee", &[]), server.signed_in(&home, "auditor", &[]));
+    let (program, entries) = (server.caller(&home, "committee", &[]), || home.objects("_logs/catalog/entries").len());
+    let size = entries();
     committee.get("/report?period=2026").is(200).says(r#"action="/freeze?period=2026&amp;back=%2Freport""#);
     auditor.get("/trail").is(200).says(r#"action="/freeze?back=%2Ftrail""#);
-    let others = ["/api/v1/access", "/api/v1/access/proof", "/report.csv", "/report.xlsx"].map(|it| (&committee, it));
-    for (caller, path) in others.into_iter().chain([(&auditor, "/api/v1/trail")]) {
-        let address = format!("{path}?checkpoint={latest}");
-        assert_eq!(caller.get(path).is(303).header("location"), address);
-        caller.get(&address).is(200);
-    }
     committee.get("/freeze").is(405);
-    committee.get("/api/v1/freeze").is(405);
-    assert_eq!(home.objects("_logs/catalog/entries").len(), size);
+    committee.get("/api/v1/freeze").is(403);
+    assert_eq!(entries(), size);
+    let fresh = program.get(program.get("/api/v1/access?period=2026").is(303).header("location")).is(303);
+    program.get(fresh.header("location")).is(200);
+    assert_eq!(entries(), size + 1);
 }
 
 #[test]

@@ -28,12 +28,13 @@ pub fn routes() -> Vec<Route> {
     vec![
         sealing(Route::post("/api/v1/freeze", seal))
             .about("Seal fresh heads; 303 leads back with their checkpoint", &["back", "period", "catalog_sizes"]),
+        sealing(Route::get("/api/v1/freeze", seal_for_program))
+            .about("The same for a bearer token, whose 303 leads here", &["back", "period", "cursor", "catalog_sizes"]),
         sealing(Route::post("/freeze", seal)),
     ]
 }
 
-/// The checkpoint that the address names. No GET seals one: a page that names none posts for a fresh one, and all else
-/// is sent to the latest.
+/// The checkpoint that the address names. Without one, the caller is sent for a fresh one.
 pub struct At(pub CheckpointId);
 
 impl<S: Sync> FromRequestParts<S> for At {
@@ -48,11 +49,11 @@ impl<S: Sync> FromRequestParts<S> for At {
 
 fn way_to_checkpoint(scope: &Scope) -> Result<Response> {
     let address = scope.address();
-    if !["/report", "/trail"].contains(&address.path.as_str()) {
-        return Err(Problem::Elsewhere(address.with("checkpoint", scope.latest_checkpoint()?).href()));
+    let at = |path: &str| Address { path: path.into(), ..address.with("back", &address.path) };
+    if !scope.has_session() {
+        return Err(Problem::Elsewhere(at("/api/v1/freeze").href()));
     }
-    let action = Address { path: "/freeze".into(), ..address.with("back", &address.path) };
-    Ok(scope.render(FreezePage(action)).into_response())
+    Ok(scope.render(FreezePage(at("/freeze"))).into_response())
 }
 
 /// Its script sends its form to this address.
@@ -84,4 +85,12 @@ async fn seal(scope: Scope, Writer(desk): Writer, query: Fields) -> Result<Redir
     }
     let address = Address { path: back.into(), ..scope.address() };
     Ok(Redirect::to(&address.with("back", "").with("checkpoint", desk.freeze()?).href()))
+}
+
+/// A program is promised a fresh checkpoint by a 303, which it follows with GET. No link or prefetch carries a token.
+async fn seal_for_program(scope: Scope, writer: Writer, query: Fields) -> Result<Redirect> {
+    if scope.has_session() {
+        return Err(Problem::forbidden("a browser takes a checkpoint with POST; open the report or My trail"));
+    }
+    seal(scope, writer, query).await
 }

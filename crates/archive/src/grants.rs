@@ -1,4 +1,4 @@
-//! Who may come in: the `grants` log, as portals follow it.
+//! Who may come in, and what waits for a second person: the `grants` log, as portals follow it.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -8,6 +8,7 @@ use std::{
 use tickmark_evidence::{
     LogName, Time,
     access::{Credential, Redemption, Revocation, SignOut},
+    correction::{Decision, Outcome, Proposal, ProposalId, Proposed},
     engagement::{Approval, Binding, Engagement, Standing, Unbinding, Withdrawal},
     entry::{Body, Entry, Leaf, Sealed},
 };
@@ -26,8 +27,10 @@ pub struct Grants {
     pub engagements: Vec<Standing>,
     /// By e-mail address.
     pub bindings: BTreeMap<String, Sealed<Binding>>,
+    /// The corrections that were proposed, of every control, oldest first.
+    pub proposals: Vec<Proposed>,
     key: Option<String>,
-    size: u64,
+    pub size: u64,
 }
 
 impl Grants {
@@ -78,6 +81,14 @@ impl Grants {
                 self.bindings.insert(binding.body.email.clone(), binding);
             }
             Unbinding::KIND => drop(self.bindings.remove(&opening.open::<Unbinding>(leaf)?.email)),
+            Proposal::KIND => {
+                let (id, proposal) = (ProposalId(index), opening.open(leaf)?);
+                self.proposals.push(Proposed { id, proposal, outcome: Outcome::Pending });
+            }
+            Decision::KIND => {
+                let Decision { proposal, outcome } = opening.open(leaf)?;
+                self.proposals.iter_mut().filter(|it| it.id == proposal).for_each(|it| it.outcome = outcome.clone());
+            }
             _ => {}
         }
         Ok(())

@@ -17,6 +17,7 @@ pub mod keys;
 mod log;
 mod outlines;
 pub mod overlap;
+mod places;
 mod population;
 pub mod posture;
 mod prove;

@@ -175,6 +175,9 @@ impl<'a> Log<'a> {
     }
 }
 
+/// An entry, with its index and its checked leaf.
+pub(crate) type Placed = (u64, Leaf, Entry);
+
 /// What could be read, and the first reason why that may not be all, or not as sealed.
 #[derive(Debug)]
 pub struct Listing<B> {
@@ -183,7 +186,7 @@ pub struct Listing<B> {
 }
 
 impl<B> Listing<B> {
-    pub(crate) fn intact(self) -> Result<Vec<Sealed<B>>> {
+    pub fn intact(self) -> Result<Vec<Sealed<B>>> {
         self.damage.map_or(Ok(self.bodies), |why| Err(Error::Damaged(why)))
     }
 }
@@ -375,7 +378,7 @@ impl<'a> Snapshot<'a> {
     }
 
     /// A tile's entries, each one whole and in the tree, or else an error.
-    pub fn tile(&self, tile: u64) -> Result<Vec<(u64, Leaf, Entry)>> {
+    pub fn tile(&self, tile: u64) -> Result<Vec<Placed>> {
         let check = |(index, entry): (u64, Option<Entry>)| {
             let entry = entry.ok_or_else(|| Error::Damaged(format!("{} is missing", self.subject(index))))?;
             Ok((index, entry.checked_leaf().map_err(|doubt| doubt.about(self.subject(index)))?, entry))
@@ -392,6 +395,15 @@ impl<'a> Snapshot<'a> {
 
     /// The dated entries of one kind that concern `window`, in the log's order.
     pub fn concerning<B: Body + Send>(&self, window: Window) -> Result<Listing<B>> {
+        Ok(self.concerning_with(window, |_| false)?.0)
+    }
+
+    /// As [`Snapshot::concerning`], and from the same reading the few other dated entries that `keep` picks.
+    pub fn concerning_with<B: Body + Send>(
+        &self,
+        window: Window,
+        keep: impl Fn(&Leaf) -> bool + Sync,
+    ) -> Result<(Listing<B>, Vec<Placed>)> {
         let read = |tile: u64| {
             let (entries, mut damaged) = match self.tile(tile) {
                 Ok(entries) => (entries, None),
@@ -412,11 +424,13 @@ impl<'a> Snapshot<'a> {
                     Err(doubt) => damaged = Some(doubt.about(self.subject(*index)).to_string()),
                 }
             }
-            Ok((bodies, damaged))
+            let kept = entries.into_iter().filter(|(_, it, _)| it.from.is_some() && it.concerns(window) && keep(it));
+            Ok((bodies, damaged, kept.collect::<Vec<_>>()))
         };
-        let (bodies, damaged): (Vec<_>, Vec<_>) =
-            self.each_tile(self.tiles_concerning(window), read)?.into_iter().unzip();
-        Ok(Listing { bodies: bodies.into_iter().flatten().collect(), damage: damaged.into_iter().flatten().next() })
+        let (bodies, damaged, kept): (Vec<_>, Vec<_>, Vec<_>) =
+            self.each_tile(self.tiles_concerning(window), read)?.into_iter().collect();
+        let damage = damaged.into_iter().flatten().next();
+        Ok((Listing { bodies: bodies.into_iter().flatten().collect(), damage }, kept.into_iter().flatten().collect()))
     }
 
     /// One entry, whose leaf is checked against the tree.

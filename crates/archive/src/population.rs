@@ -5,22 +5,24 @@ use std::collections::BTreeMap;
 use tickmark_evidence::{
     ControlId, Invalid, LogName, Time,
     checkpoint::Checkpoint,
+    correction::Correction,
     definition::Definition,
     delegation::Delegation,
-    entry::{Entry, Leaf, Sealed},
+    entry::{Body, Entry, Leaf, Opening, Sealed},
     follow_up::FollowUp,
     incident::Incident,
     merkle::TILE,
     period::Period,
-    population::{Basis, Freeze, Offset, Population, PopulationProof, heads_to_open},
+    population::{Basis, Freeze, Offset, Overlay, Population, PopulationProof, heads_to_open},
     proof::Leaves,
     record::CheckResult,
     run::{ObjectRef, Run},
     sign_off::SignOff,
     time::Window,
+    verdict::Doubt,
 };
 
-use crate::{Archive, Error, LogView, Result, Wanted};
+use crate::{Archive, Error, LogView, Result, Wanted, log::Placed};
 
 /// A population as far as it can be read.
 pub struct Populated {
@@ -33,6 +35,20 @@ impl Populated {
     pub fn intact(self) -> Result<Population> {
         self.damage.map_or(Ok(self.population), |why| Err(Error::Damaged(why)))
     }
+}
+
+/// Those of one kind that open and pass `check`. The first that does not is the `damage`, unless there is some.
+fn bodies_in<B: Body>(
+    entries: &[Placed],
+    log: &LogName,
+    damage: &mut Option<String>,
+    check: impl Fn(&B) -> Result<(), Doubt>,
+) -> Vec<Sealed<B>> {
+    let open = |(index, _, entry): &Placed| {
+        let checked = entry.open::<B>(*index).and_then(|it| check(&it.body).map(|()| it));
+        checked.map_err(|doubt| damage.get_or_insert(format!("entry {index} of {log}: {doubt}"))).ok()
+    };
+    entries.iter().filter(|(_, leaf, _)| leaf.is::<B>()).filter_map(open).collect()
 }
 
 impl LogView<'_> {
@@ -105,9 +121,18 @@ impl Archive {
         let schedule = log.schedule_at(freeze.head.size)?;
         let window = schedule.window(period.days(catalog.settings_at(freeze.catalog_size).fiscal));
         let reach = schedule.reach(window);
-        let (mut runs, follow_ups) = (log.concerning::<Run>(reach)?, log.concerning::<FollowUp>(reach)?);
+        let (mut runs, others) = log.concerning_with::<Run>(reach, |leaf| !leaf.is::<Run>())?;
 
-        let mut damage = runs.damage.or(follow_ups.damage);
+        let mut damage = runs.damage;
+        let follow_ups = bodies_in::<FollowUp>(&others, name, &mut damage, |_| Ok(()));
+        let corrections = bodies_in::<Correction>(&others, name, &mut damage, |it| it.check(control, catalog));
+        let mut run_times = Vec::new();
+        if let Some(around) = Overlay::reach(&corrections, &schedule, window) {
+            let (neighbours, leaves) = log.concerning_with::<Correction>(around, Leaf::is::<Run>)?;
+            damage = damage.or(neighbours.damage);
+            run_times.extend(leaves.iter().filter(|it| it.0 < freeze.head.size).filter_map(|it| it.1.from));
+        }
+        let received: Vec<_> = corrections.iter().filter_map(Sealed::received).collect();
         runs.bodies.retain(|run| {
             let Err(doubt) = run.check() else { return true };
             damage.get_or_insert(format!("entry {} of {name}: {doubt}", run.index));
@@ -125,14 +150,15 @@ impl Archive {
         let pinned = self.pinned_below(catalog, name, freeze.catalog_size);
         let pinned = pinned.or_else(|error| noting(error).map(|()| None))?;
         let mut rule_sets = BTreeMap::new();
-        for (digest, run) in runs.bodies.iter().map(|run| (run.body.rules.sha256, run)).collect::<BTreeMap<_, _>>() {
+        let users = received.iter().chain(&runs.bodies).map(|run| (run.body.rules.sha256, run));
+        for (digest, run) in users.collect::<BTreeMap<_, _>>() {
             match self.get_of_run(run, &run.body.rules).and_then(|bytes| Ok(run.body.open_rules(&bytes)?)) {
                 Ok(set) => drop(rule_sets.insert(digest, set)),
                 Err(error) => noting(error)?,
             }
         }
         let sealed_by = freeze.sealed_by(catalog, self.last_sealing(view, freeze.head.size)?, pinned).max(now);
-        let (runs, follow_ups) = (runs.bodies, follow_ups.bodies);
+        let (runs, overlay) = (runs.bodies, Overlay { corrections, run_times });
         let basis = Basis {
             control: control.clone(),
             period,
@@ -143,6 +169,7 @@ impl Archive {
             runs,
             follow_ups,
             delegations,
+            overlay,
             rule_sets,
         };
         Ok(Populated { population: Population::derive(basis)?, damage })
@@ -238,6 +265,14 @@ impl Archive {
         let baseline = earlier.iter().zip(openings).filter(|(run, _)| start <= run.body.slot_time());
         log.opened.extend(baseline.map(|(run, opening)| (run.index, opening)));
 
+        // A correction that brings a run in proves it by some heads, and needs its rule set.
+        let open_correction = |(index, opening): (&u64, &Opening)| {
+            let leaf = log.leaves[*index as usize].as_deref().filter(|leaf| leaf.contains(Correction::KIND))?;
+            opening.open::<Correction>(&Leaf::parse(leaf).ok()?).ok()?.place().cloned()
+        };
+        let places: Vec<_> = log.opened.iter().filter_map(open_correction).collect();
+        rules.extend(places.iter().filter_map(|it| it.run().ok()).map(|run| (run.body.rules.sha256, run.body.rules)));
+
         let catalog_sizes = [&wanted.catalog_sizes[..], &[population.freeze.catalog_size]].concat();
         let mut proof = PopulationProof {
             anchor: self.anchor(view, &Wanted { catalog_sizes, log_sizes: wanted.log_sizes.clone() })?,
@@ -246,7 +281,9 @@ impl Archive {
             rule_sets: rules.into_iter().map(|(digest, object)| (digest, self.find_sealed(&object))).collect(),
         };
         // A log's times may go back at a reset, however long ago.
-        self.open_heads(view, &mut proof, &Vec::from_iter(view.catalog.resets().map(|(index, _)| index)))?;
+        let resets = view.catalog.resets().map(|(index, _)| index);
+        let placing = places.iter().map(|it| it.heads).filter(|index| view.catalog.heads_at(*index).is_some());
+        self.open_heads(view, &mut proof, &Vec::from_iter(resets.chain(placing)))?;
         let heads = heads_to_open(&view.catalog, &proof.anchor, population.window.start, first_run);
         self.open_heads(view, &mut proof, &heads)?;
         Ok(proof)

@@ -151,7 +151,7 @@ impl Emitter {
             answer.check(&definition)?;
             let population = self.since(writer, control, answer.from.min(now), now)?;
             let incident = answer.incident_in(&population)?;
-            let ours = population.items.iter().filter(|it| (answer.from..=answer.to).contains(&it.start));
+            let ours = population.as_corrected().filter(|it| (answer.from..=answer.to).contains(&it.start));
             let ours: Vec<_> = ours.filter(|it| it.failure == answer.failure).collect();
             let is_whole = ours.iter().all(|it| !it.follow_ups.is_empty());
             if let Some(same) = incident.follow_ups.last().filter(|it| is_whole && answer.repeats(&it.body)) {

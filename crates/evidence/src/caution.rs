@@ -16,6 +16,7 @@ pub enum Kind {
     OtherEnvironment,
     SealedSince,
     SealedLate,
+    Corrected,
     ClockReset,
     Seed,
     UncheckedFile,

@@ -50,14 +50,14 @@ pub struct Incident {
 }
 
 impl Incident {
-    /// In the order of their starts.
+    /// In the order of their starts. An approved correction closes the incident that it explains.
     pub fn all(population: &Population) -> Vec<Self> {
         // A slot whose other sources still have time has not gone wrong yet.
         let is_pending = |it: &Item| {
             (it.status, it.result) == (ItemStatus::Incomplete, Some(CheckResult::Pass))
                 && population.sealed_by <= it.deadline
         };
-        let items: Vec<_> = population.items.iter().filter(|it| !is_pending(it)).collect();
+        let items: Vec<_> = population.as_corrected().filter(|it| !is_pending(it)).collect();
         let is_needed = |it: &Item| it.followed_up != FollowedUp::NotNeeded;
         let streaks = items.chunk_by(|a, b| (&a.failure, is_needed(a)) == (&b.failure, is_needed(b)));
         streaks.filter(|items| is_needed(items[0])).map(|items| Self::of(items, &population.follow_ups)).collect()

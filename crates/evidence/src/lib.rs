@@ -9,6 +9,7 @@ pub mod catalog;
 pub mod caution;
 pub mod changes;
 pub mod checkpoint;
+pub mod correction;
 pub mod definition;
 pub mod delegation;
 mod digest;

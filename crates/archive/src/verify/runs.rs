@@ -9,6 +9,7 @@ use std::{
 use rayon::prelude::*;
 use tickmark_evidence::{
     ControlId, Digest, LogName,
+    correction::Correction,
     definition::Definition,
     delegation::Delegation,
     entry::{Body, Entry, Sealed},
@@ -41,6 +42,11 @@ impl Verifier<'_> {
                 match opened.map(|it| it.map_err(|doubt| self.doubt(Kind::EntryChanged, subject(index), doubt))) {
                     Some(Ok(Opened::Run(run))) => runs.extend(window.holds(run.body.slot_time()).then_some(*run)),
                     Some(Ok(Opened::FollowUp(it))) => self.check_follow_up(&it, window, &attachments),
+                    Some(Ok(Opened::Correction(it))) => {
+                        if let Err(doubt) = it.check(id, &*self.archive.catalog()?) {
+                            self.doubt(Kind::EntryChanged, subject(index), doubt);
+                        }
+                    }
                     Some(Ok(Opened::SignOff(it))) if it.body.from < window.end && window.start <= it.body.to => {
                         self.check_sign_off(id, &it)?;
                     }
@@ -239,6 +245,7 @@ impl Verifier<'_> {
 enum Opened {
     Run(Box<Sealed<Run>>),
     FollowUp(Box<FollowUp>),
+    Correction(Box<Correction>),
     SignOff(Box<Sealed<SignOff>>),
     Other,
 }
@@ -253,6 +260,7 @@ fn open_entry(control: &ControlId, index: u64, entry: &Entry) -> Result<Opened, 
         }
         Definition::KIND => (entry.open::<Definition>(index)?.body.control_id, Opened::Other),
         Delegation::KIND => (entry.open::<Delegation>(index)?.body.control_id, Opened::Other),
+        Correction::KIND => return Ok(Opened::Correction(entry.open::<Correction>(index)?.body.into())),
         SignOff::KIND => return Ok(Opened::SignOff(entry.open(index)?.into())),
         _ => return Ok(Opened::Other),
     };

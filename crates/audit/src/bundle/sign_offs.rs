@@ -37,7 +37,8 @@ pub fn check(
         let checked = excerpt.check(sealed, catalog, |it| it.is_prefix_of(&hashes)).and_then(|claims| {
             if signed.statement.meaning == Meaning::Effective {
                 let Signed { statement, sealed_at, .. } = &signed;
-                check_nothing_open(&excerpt.population_as_signed(statement, *sealed_at, population, &proof.log)?)?;
+                let signed = excerpt.population_as_signed(statement, *sealed_at, population, &proof.log, catalog)?;
+                check_nothing_open(&signed)?;
             }
             Ok(claims)
         });

@@ -33,11 +33,6 @@ pub struct OwnEvent {
 }
 
 impl Reader {
-    /// The catalog as it is, with the heads that were last sealed.
-    pub fn latest_checkpoint(&self) -> Result<CheckpointId> {
-        Ok(CheckpointId(self.library.archive.catalog()?.checkpoint.head))
-    }
-
     pub fn pinned(&self, id: CheckpointId) -> Result<Pinned<'_>> {
         let scope = Scope { controls: self.grant.controls.clone(), days: self.granted_days() };
         Ok(Pinned { reader: self, frozen: self.library.archive.frozen(id).map_err(Error::of_request)?, scope })

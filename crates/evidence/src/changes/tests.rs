@@ -65,6 +65,7 @@ impl Log {
             runs: self.runs.clone(),
             follow_ups: Vec::new(),
             delegations: Vec::new(),
+            overlay: Default::default(),
             rule_sets: self.rule_sets.clone(),
         };
         let earlier = self.runs.iter().filter(|run| sees_earlier && run.body.slot_time() < window.start);

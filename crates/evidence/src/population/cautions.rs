@@ -61,6 +61,7 @@ impl Population {
             of_items(Kind::SealedLate, self.ids(Item::is_late), |n| {
                 format!("Only the company's word dates {} sealed after the grace.", count(n, "item"))
             }),
+            self.corrected(),
         ];
         let resets = around.catalog.resets().filter_map(|(_, reset)| {
             let (from, to) = (reset.reset_from?, reset.at);
@@ -100,7 +101,8 @@ impl Population {
         let covers = |Cover { size, as_of, .. }: Cover, item: &Item| {
             // That a slot has no run is pinned once its time is up.
             let is_settled = !item.runs.is_empty() || Some(item.deadline) < as_of || self.freeze.head.size <= size;
-            is_settled && item.runs.iter().chain(&item.follow_ups).chain([&item.definition]).all(|entry| *entry < size)
+            let entries = [&item.runs, &item.follow_ups, &item.corrections].into_iter().flatten();
+            is_settled && entries.chain([&item.definition]).all(|entry| *entry < size)
         };
         of_items(Kind::Unpinned, self.ids(|item| !cover.is_some_and(|cover| covers(cover, item))), |n| {
             let why =
@@ -144,6 +146,18 @@ impl Population {
         let (source, time) = (first.body.source.clone(), first.body.time);
         of_entries(Kind::RulesChanged, entries, |n| {
             format!("The checks or thresholds changed {}, first in the run of {source} at {time}.", count(n, "time"))
+        })
+    }
+
+    fn corrected(&self) -> Option<Caution> {
+        let (sealed, corrected) = self.deviations();
+        of_items(Kind::Corrected, self.ids(|item| item.corrected.is_some()), |n| {
+            format!(
+                "The company has corrected {}, for you to accept or reject: {} as sealed, {} as corrected.",
+                count(n, "item"),
+                count(sealed, "proposed deviation"),
+                number(corrected)
+            )
         })
     }
 

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::RuleSets;
+use super::{Corrected, RuleSets};
 use crate::{
     ControlId, Time,
     definition::{DEFAULT_FOLLOW_UP_DAYS, Requirement, admits},
@@ -114,6 +114,10 @@ pub struct Item {
     pub follow_up_due: Time,
     /// The entries of the follow-ups that answer it.
     pub follow_ups: Vec<u64>,
+    /// What the company's approved corrections make of its status. The auditor accepts or rejects that.
+    pub corrected: Option<Corrected>,
+    /// Their entries.
+    pub corrections: Vec<u64>,
 }
 
 /// What is the same for every item of a population.
@@ -222,6 +226,8 @@ impl Context<'_> {
             },
             follow_up_due,
             follow_ups: follow_ups.iter().map(|it| it.index).collect(),
+            corrected: None,
+            corrections: Vec::new(),
         }
     }
 }

@@ -3,6 +3,7 @@
 //! `public/verifier/` derives the same from the same entries.
 
 mod cautions;
+mod corrected;
 mod history;
 mod item;
 mod proof;
@@ -14,6 +15,7 @@ use std::{
     str::FromStr,
 };
 
+pub use corrected::{Corrected, Overlay};
 pub use history::{RECENT_HEADS, heads_to_open};
 pub use item::{FollowedUp, Hashed, Item, ItemStatus, Timing};
 use itertools::Itertools;
@@ -25,6 +27,7 @@ use crate::{
     ControlId, Digest, Invalid, Time,
     catalog::Catalog,
     caution::Caveats,
+    correction::Correction,
     definition::Frequency,
     delegation::Delegation,
     entry::Sealed,
@@ -92,6 +95,8 @@ pub struct Basis {
     pub runs: Vec<Sealed<Run>>,
     pub follow_ups: Vec<Sealed<FollowUp>>,
     pub delegations: Vec<Sealed<Delegation>>,
+    pub overlay: Overlay,
+    /// Those of the runs, and of the runs that corrections bring in.
     pub rule_sets: RuleSets,
 }
 
@@ -134,6 +139,12 @@ pub struct Population {
     pub delegations: Vec<Sealed<Delegation>>,
     #[serde(skip)]
     pub rule_sets: RuleSets,
+    /// Those below the freeze that concern its runs' times.
+    #[serde(skip)]
+    pub corrections: Vec<Sealed<Correction>>,
+    /// The corrected items, by their ids, as they follow from the corrected runs.
+    #[serde(skip)]
+    pub rederived: BTreeMap<String, Item>,
 }
 
 impl Population {
@@ -149,6 +160,8 @@ impl Population {
         let runs = basis.runs.into_iter().filter(|run| ours.holds(run.body.slot_time())).collect_vec();
         let follow_ups = basis.follow_ups.into_iter().filter(|it| it.index < freeze.head.size).collect_vec();
         let delegations = basis.delegations.into_iter().filter(|it| it.index < freeze.head.size).collect();
+        let Overlay { mut corrections, run_times } = basis.overlay;
+        corrections.retain(|it| it.index < freeze.head.size && it.body.from < ours.end && ours.start <= it.body.to);
 
         let context = item::Context { control: &control, sealed_by, follow_ups: &follow_ups, rule_sets: &rule_sets };
         let (mut items, mut filled) = (Vec::new(), vec![Vec::new(); slots.len()]);
@@ -171,7 +184,7 @@ impl Population {
         items.extend(due.into_iter().map(|((slot, term), runs)| context.item(*slot, term, runs)));
         items.sort_by(|a, b| (a.start, &a.id).cmp(&(b.start, &b.id)));
         let deadlines = slots.iter().map(|(slot, _)| slot.deadline).chain(items.iter().map(|item| item.deadline));
-        Ok(Self {
+        let mut population = Self {
             provisional: sealed_by <= deadlines.fold(window.end, Time::max),
             not_yet_due: not_yet_due.len() as u64,
             conflicts: conflicting(runs.iter().filter(|run| run.index < freeze.head.size)),
@@ -190,7 +203,11 @@ impl Population {
             follow_ups,
             delegations,
             rule_sets,
-        })
+            corrections,
+            rederived: BTreeMap::new(),
+        };
+        population.correct(&run_times)?;
+        Ok(population)
     }
 
     pub fn count(&self, status: ItemStatus) -> u64 {

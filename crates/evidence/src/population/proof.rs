@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Basis, Freeze, Population, RuleSets,
+    Basis, Freeze, Overlay, Population, RuleSets,
     cautions::{Around, Cover},
     history::{History, heads_to_open},
 };
@@ -134,10 +134,15 @@ impl PopulationProof {
         runs.iter()
             .try_for_each(|run| history.check_run(run).map_err(|it| it.about(format!("entry {}", run.index))))?;
 
+        // A sign-off past the freeze may rest on a later correction.
+        let placed = (0..).zip(&entries).map(|(index, (leaf, opening))| (index, leaf, *opening));
+        let overlay = Overlay::open(placed, freeze.head.size, reach, control, &catalog)?;
+
         let pinned = catalog.last_pin(freeze.catalog_size).map(|index| self.anchor.pinned(&catalog, &name, index));
         let last_leaf = frozen.last().ok_or_else(|| Doubt::Failed("the log is empty".into()))?.0.sealed_at;
         let sealed_by = freeze.sealed_by(&catalog, last_leaf, pinned.transpose()?.flatten());
-        let rule_sets = self.open_rule_sets(&runs)?;
+        let received: Vec<_> = overlay.corrections.iter().filter_map(Sealed::received).collect();
+        let rule_sets = self.open_rule_sets(runs.iter().chain(&received))?;
         let basis = Basis {
             control: control.clone(),
             period,
@@ -148,6 +153,7 @@ impl PopulationProof {
             runs,
             follow_ups,
             delegations,
+            overlay,
             rule_sets,
         };
         let mut population = Population::derive(basis).map_err(|why| Doubt::Unchecked(why.0))?;
@@ -223,8 +229,8 @@ impl PopulationProof {
         self.log.all()?.into_iter().enumerate().map(|(index, (leaf, it))| Ok((parse(index, leaf)?, it))).collect()
     }
 
-    fn open_rule_sets(&self, runs: &[Sealed<Run>]) -> Result<RuleSets, Doubt> {
-        let users: BTreeMap<_, _> = runs.iter().map(|run| (run.body.rules.sha256, run)).collect();
+    fn open_rule_sets<'a>(&self, runs: impl Iterator<Item = &'a Sealed<Run>>) -> Result<RuleSets, Doubt> {
+        let users: BTreeMap<_, _> = runs.map(|run| (run.body.rules.sha256, run)).collect();
         let open = |(digest, run): (Digest, &Sealed<Run>)| {
             let found = self.rule_sets.get(&digest).unwrap_or(&Found::Missing);
             let set = found.bytes().and_then(|bytes| run.body.open_rules(bytes));

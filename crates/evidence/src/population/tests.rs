@@ -79,6 +79,7 @@ impl Log {
             runs: self.runs.clone(),
             follow_ups: self.follow_ups.clone(),
             delegations: Vec::new(),
+            overlay: Default::default(),
             rule_sets: [(Digest::of("rules"), serde_json::from_value(rules).unwrap())].into(),
         })
         .unwrap()

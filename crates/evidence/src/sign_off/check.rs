@@ -10,7 +10,7 @@ use crate::{
     id_token::Claims,
     incident::{Incident, State},
     merkle::Head,
-    population::{Basis, FollowedUp, Freeze, Item, ItemStatus, Population},
+    population::{Basis, FollowedUp, Freeze, Item, ItemStatus, Overlay, Population},
     proof::Leaves,
     run::Run,
     time::Window,
@@ -64,6 +64,7 @@ impl Excerpt {
         sealed_at: Time,
         shown: &Population,
         log: &Leaves,
+        catalog: &Catalog,
     ) -> Result<Population, Doubt> {
         let (Statement { period, window, freeze, .. }, size) = (statement.clone(), statement.freeze.head.size);
         let schedule = self.schedule(size)?;
@@ -73,7 +74,9 @@ impl Excerpt {
         if runs.clone().any(|it| !it.leaf.concerns(reach)) {
             return Err(Doubt::Unchecked("its last slot has runs past this period; check a longer period".into()));
         }
+        let placed = self.leaves.iter().map(|it| (it.index, &it.leaf, log.opened.get(&it.index)));
         let basis = Basis {
+            overlay: Overlay::open(placed, size, ours.shared_with(reach), &self.control, catalog)?,
             control: self.control.clone(),
             period,
             freeze,
@@ -103,7 +106,7 @@ fn open_all<'a, B: Body>(wanted: impl Iterator<Item = &'a Placed>, log: &Leaves)
 pub fn check_nothing_open(signed: &Population) -> Result<(), Doubt> {
     let is_resolved =
         |item: &Item| signed.follow_ups.iter().any(|it| item.follow_ups.last() == Some(&it.index) && it.body.resolved);
-    let why = match signed.items.iter().find(|it| it.followed_up != FollowedUp::NotNeeded && !is_resolved(it)) {
+    let why = match signed.as_corrected().find(|it| it.followed_up != FollowedUp::NotNeeded && !is_resolved(it)) {
         Some(open) => format!("an incident was unresolved, at {}", open.id),
         None if signed.not_yet_due > 0 => "a slot still waited for a run".into(),
         None => return Ok(()),
@@ -122,10 +125,12 @@ pub fn bar_to_effective(population: &Population) -> Option<String> {
     let unresolved = Incident::all(population).iter().filter(|it| it.state != State::Resolved).count();
     // These become incidents by the mere passing of time, which no digest shows.
     let is_waiting = population.not_yet_due > 0
-        || population.items.iter().any(|it| it.status == ItemStatus::Incomplete && population.sealed_by <= it.deadline);
+        || population
+            .as_corrected()
+            .any(|it| it.status == ItemStatus::Incomplete && population.sealed_by <= it.deadline);
     // A follow-up explains a gap, but the control did not operate throughout.
     let is_gap = |it: &&Item| it.status == ItemStatus::Missed || it.status == ItemStatus::Incomplete && !is_waiting;
-    match (population.items.iter().filter(is_gap).count(), unresolved) {
+    match (population.as_corrected().filter(is_gap).count(), unresolved) {
         (0, 0) => is_waiting.then(|| "a slot still waits for a run".into()),
         (0, 1) => Some("an incident is unresolved".into()),
         (0, n) => Some(format!("{n} incidents are unresolved")),
