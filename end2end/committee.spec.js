@@ -117,7 +117,7 @@ test("a trail that is rewritten after the minutes' checkpoint is caught", async 
   await visitor.sees("/report", "failed", /no longer starts with the \d+ events/);
 });
 
-test("ninety controls and a crowd of visitors still print on two pages", async ({ company, visitor, request }) => {
+test("ninety controls and a crowd of visitors print with no cell cut, and every unsigned control is named", async ({ company, visitor, request }) => {
   test.slow();
   const ids = Array.from({ length: 90 }, (_, n) => `CTL-CDE-FIN-${String(n).padStart(3, "0")}-001`);
   const title = "Every posting in the general ledger agrees with its subledger and carries an approver";
@@ -134,5 +134,10 @@ test("ninety controls and a crowd of visitors still print on two pages", async (
   await visitor.signIn("committee");
   await visitor.sees("/report", "unpinned");
   await expect(visitor.page.locator("#oversight")).toContainText("82 more in the workbook");
-  expect(await printedPages(visitor.page)).toBe(2);
+  await expect(visitor.page.locator("#unsigned tbody td:first-child")).toHaveText(ids);
+  await visitor.page.setViewportSize({ width: 688, height: 1000 });
+  await visitor.page.emulateMedia({ media: "print" });
+  const cut = (cells) => cells.filter((it) => it.scrollWidth > it.clientWidth || it.getBoundingClientRect().right > innerWidth).map((it) => it.textContent);
+  expect(await visitor.page.locator(".report :is(th, td)").evaluateAll(cut)).toEqual([]);
+  expect(await printedPages(visitor.page)).toBeLessThan(9);
 });

@@ -26,7 +26,7 @@ test("the owner answers and delegates, the delegate corrects, and the auditor's 
   await expect(page.getByLabel("Cause:")).toHaveValue(CAUSE);
   await visitor.isAccessible();
   await page.getByLabel("Ticket link").fill("https://tickets.example.com/DQ-17");
-  await page.getByLabel("Attachment").setInputFiles(company.file("totals.csv", "ledger,marts\n5,5\n"));
+  await page.getByLabel("Attachment").setInputFiles(company.file("Zażółć 合計.csv", "ledger,marts\n5,5\n"));
   await press("Seal the follow-up");
   await expect(main.getByRole("row", { name: /Net amounts agree/ })).toContainText(/Resolved.*Answered late/);
 
@@ -57,7 +57,8 @@ test("the owner answers and delegates, the delegate corrects, and the auditor's 
   const [first, second] = [0, 1].map((at) => auditor.page.locator(".answer").nth(at));
   for (const words of [CAUSE, "Totals agree.", "Weekly review by Treasury", "DQ-17", "corrected by entry"]) await expect(first).toContainText(words);
   await expect(second).toContainText(/The marts were early.*delegate of owner@example.com/s);
-  const [download] = await Promise.all([auditor.page.waitForEvent("download"), first.getByRole("link", { name: "totals.csv" }).click()]);
+  const [download] = await Promise.all([auditor.page.waitForEvent("download"), first.getByRole("link", { name: "Zażółć 合計.csv" }).click()]);
+  expect(download.suggestedFilename()).toBe("Zażółć 合計.csv");
   expect(readFileSync(await download.path(), "utf8")).toBe("ledger,marts\n5,5\n");
   await auditor.isAccessible();
 

@@ -16,6 +16,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tickmark_app::http::{Attempt, Authenticated, Problem};
 use tickmark_archive::random;
+use tickmark_emitter::Emitter;
 use tickmark_evidence::{
     access::Role,
     engagement::Binding,
@@ -88,6 +89,29 @@ fn fetch(request: HttpRequest) -> Result<HttpResponse, ureq::Error> {
         return Err(ureq::Error::StatusCode(head.status.as_u16()));
     }
     Ok(HttpResponse::from_parts(head, body.read_to_vec()?))
+}
+
+/// Why one of `people` has no way in, if so. Where no provider gives the role, all who hold it come by links.
+pub fn shut_out(
+    providers: &[Provider],
+    emitter: &Emitter,
+    people: &[String],
+    role: Role,
+) -> tickmark_emitter::Result<Option<String>> {
+    let giving = providers.iter().filter(|it| it.roles.values().any(|given| *given == role));
+    let domains: Vec<_> = giving.flat_map(|it| &it.domains).map(|it| it.to_ascii_lowercase()).collect();
+    let grants = emitter.archive().grants()?;
+    for person in people {
+        let email = tickmark_emitter::email(person)?;
+        let is_vouched_for = email.rsplit_once('@').is_some_and(|(_, domain)| domains.iter().any(|it| it == domain));
+        if !domains.is_empty() && !is_vouched_for && !grants.roles_of(&email, emitter.now()).any(|it| it == role) {
+            let domains = domains.join(", ");
+            return Ok(Some(format!(
+                "{email} cannot sign in: single sign-on takes {role}s only from {domains}; check the spelling"
+            )));
+        }
+    }
+    Ok(None)
 }
 
 impl Provider {

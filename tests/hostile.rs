@@ -190,7 +190,9 @@ impl Sweep {
             self.judge("header", path, location, (!is_ours).then_some(location.len()));
         } else if answer.headers.contains_key("content-disposition") {
             let name = answer.header("content-disposition").strip_prefix("attachment; filename=\"").unwrap();
-            let name = name.strip_suffix('"').unwrap();
+            let (name, rest) = name.split_once('"').unwrap();
+            let full = rest.strip_prefix("; filename*=UTF-8''").unwrap_or(rest);
+            assert!(full.chars().all(|c| c.is_ascii_alphanumeric() || c == '%'), "{path}: {rest}");
             self.file_name(path, name);
             self.file(name, &answer.bytes);
         } else if answer.header("content-type").starts_with("text/html") {

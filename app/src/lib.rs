@@ -39,6 +39,7 @@ use components::{ControlHeading, Frame, Page, PeriodChoice, ProblemPage};
 use follow_ups::{IncidentRow, incident::INCIDENTS_ON_A_PAGE};
 use sizes::SizeRow;
 use text::{count, number, plain_text, tally};
+pub use text::{first_day, last_day};
 
 /// Every route of the portal.
 pub fn routes() -> Vec<http::Route> {

@@ -1,6 +1,7 @@
 //! Numbers and users' text, as people read them.
 
 pub use tickmark_evidence::words::{count, is_unsafe, number, plain_text, tally, utc};
+use tickmark_evidence::{Time, time::DAY};
 
 /// [`plain_text`] for all the text of a page. Attributes and text areas stay, as a form must send back what was typed.
 pub(crate) fn plain_page(html: String) -> String {
@@ -13,6 +14,20 @@ pub(crate) fn plain_page(html: String) -> String {
         _ => part.into(),
     };
     html.split_inclusive('<').map(plain).collect()
+}
+
+/// The start of some access as it was entered: a day, or else a time.
+pub fn first_day(opens: Time) -> String {
+    day_or_time(opens, 0)
+}
+
+/// The end of some access as it was entered: its last day, or else a time.
+pub fn last_day(closes: Time) -> String {
+    day_or_time(closes, -DAY)
+}
+
+fn day_or_time(time: Time, shift: i64) -> String {
+    if time.second() % DAY == 0 { time.plus(shift).timestamp().strftime("%Y-%m-%d").to_string() } else { utc(time) }
 }
 
 /// A message such as "there is no such run" as a sentence.

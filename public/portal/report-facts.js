@@ -1,4 +1,4 @@
-// What the report's first page must state. app/src/report/access.rs and charts.rs write it.
+// What the report's first part must state. app/src/report/access.rs and charts.rs write it.
 
 import { counted } from "../verifier/caution.js";
 import { dateOfDay } from "../verifier/time.js";

@@ -1,4 +1,4 @@
-// The committee's report: proves the trail, and compares the first page and the checkpoint with it.
+// The committee's report: proves the trail, and compares the first part and the checkpoint with it.
 
 import { checkEventsOfPeriod } from "../verifier/trail.js";
 import { accessFigures } from "../verifier/visits.js";

@@ -3,16 +3,20 @@
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use serde_json::json;
-use tickmark_app::engagements::routes::{Engagements, Stated};
+use tickmark_app::{
+    engagements::routes::{Engagements, Stated},
+    first_day, last_day,
+};
 use tickmark_emitter::Emitter;
 use tickmark_evidence::{
     ControlId, Time,
+    access::Role,
     engagement::{Engagement, Standing},
     period::Period,
     time::DAY,
 };
 
-use crate::{Status, cli::Global, terminal};
+use crate::{Status, cli::Global, provider::shut_out, terminal};
 
 #[derive(Subcommand)]
 pub enum EngagementCommand {
@@ -92,11 +96,14 @@ fn print<'a>(engagements: impl IntoIterator<Item = &'a Standing>, now: Time) {
         let people: Vec<_> = people.iter().filter(|person| it.includes(person)).cloned().collect();
         let controls = Vec::from_iter(controls.iter().map(ControlId::as_str)).join(",");
         let controls = if controls.is_empty() { "all".into() } else { controls };
-        let state = it.state(now).describe().into();
-        [name.clone(), state, period.to_string(), opens.to_string(), closes.to_string(), controls, people.join(",")]
+        let state = match it.withdrawals.iter().find(|(_, it)| it.person.is_none()) {
+            Some((at, it)) => format!("revoked by {} at {at}", it.by),
+            None => it.state(now).describe().into(),
+        };
+        [name.clone(), state, period.to_string(), first_day(*opens), last_day(*closes), controls, people.join(",")]
     };
     let rows = engagements.into_iter().map(row);
-    terminal::table(["NAME", "STATE", "PERIOD", "OPENS", "CLOSES", "CONTROLS", "PEOPLE"], rows);
+    terminal::table(["NAME", "STATE", "PERIOD", "FROM", "TO", "CONTROLS", "PEOPLE"], rows);
 }
 
 impl EngagementCommand {
@@ -105,7 +112,14 @@ impl EngagementCommand {
         let emitter = home.emitter();
         let changed = match self {
             Self::List => None,
-            Self::Create(terms) => terms.grant(&emitter, home.config.second_approver).map(|()| Some(&terms.name))?,
+            Self::Create(terms) => {
+                terms.grant(&emitter, home.config.second_approver)?;
+                // Whoever can run this can make links, and a link needs its engagement first.
+                if let Some(why) = shut_out(&home.config.oidc, &emitter, &terms.people, Role::Auditor)? {
+                    complain!("warning: {why}, or make them a link with `tickmark link create --engagement`");
+                }
+                Some(&terms.name)
+            }
             Self::Approve { name, by } => emitter.approve(name, &by.by).map(|()| Some(name))?,
             Self::Revoke { name, person, by } => {
                 emitter.withdraw(name, person.as_deref(), &by.by).map(|()| Some(name))?

@@ -7,13 +7,13 @@ use tickmark_audit::CheckpointId;
 use tickmark_emitter::{Attached, Emitter, Error};
 use tickmark_evidence::{
     Digest,
-    access::Credential,
+    access::{Credential, Role},
     engagement::Binding,
     entry::Mac,
     sign_off::{Draft, Statement},
 };
 
-use crate::provider::Provider;
+use crate::provider::{Provider, shut_out};
 
 pub struct Desk {
     pub emitter: Arc<Emitter>,
@@ -35,18 +35,35 @@ impl Desk {
         let gone = || Problem::forbidden("this sign-in's provider is no longer in use here; start again");
         self.providers.iter().find(|it| it.issuer == issuer).ok_or_else(gone)
     }
+
+    fn check_way_in(&self, people: &[String], role: Role, otherwise: &str) -> Result<()> {
+        let why = shut_out(&self.providers, &self.emitter, people, role).map_err(problem)?;
+        why.map_or(Ok(()), |why| Err(Problem::Refused(format!("{why}, or {otherwise}"))))
+    }
 }
 
 impl http::Desk for Desk {
     fn seal(&self, by: &str, write: Write) -> Result<()> {
         let emitter = &self.emitter;
         let sealed = match write {
-            Write::Grant(engagement) => emitter.grant(engagement),
+            Write::Grant { terms, by_link } => {
+                if !by_link {
+                    self.check_way_in(&terms.people, Role::Auditor, "tick that they will get a sign-in link")?;
+                }
+                emitter.grant(terms)
+            }
             Write::Approve { engagement } => emitter.approve(engagement, by),
             Write::Withdraw { engagement, person } => emitter.withdraw(engagement, person, by),
             Write::Revoke { credential } => emitter.revoke(credential, by),
             Write::Unbind { email } => emitter.unbind(email, by),
-            Write::Delegate { control, to, first, last } => emitter.delegate(control, by, to, first, last),
+            Write::Delegate { control, to, first, last } => {
+                self.check_way_in(
+                    &[to.into()],
+                    Role::Owner,
+                    "first have the portal's operator make them a sign-in link",
+                )?;
+                emitter.delegate(control, by, to, first, last)
+            }
             Write::EndDelegation { control, entry } => emitter.end_delegation(control, by, entry),
             Write::SignOff(sign_off) => emitter.sign(sign_off),
             Write::SignOut { session } => emitter.sign_out(session),

@@ -52,7 +52,7 @@ fn its_tokens_and_sessions_have_its_scope_and_end_with_it() {
 fn it_is_open_only_between_its_dates() {
     let home = Home::new();
     let server = Server::start(&home, &[]);
-    grant(&home, "Later", &["--from", "2198-01-01"]).exits(0).says("not yet open").says("2199-01-02T00:00:00Z");
+    grant(&home, "Later", &["--from", "2198-01-01"]).exits(0).says("not yet open").says("2198-01-01  2199-01-01");
     server.caller(&home, "auditor", &["--engagement", "Later"]).get("/").is(401);
     let closes = Clock::default().now().plus(6);
     grant(&home, "Brief", &["--to", &closes.to_string()]).exits(0);
@@ -63,6 +63,52 @@ fn it_is_open_only_between_its_dates() {
     }
     auditor.get("/").is(401);
     assert_eq!(home.json(&["engagement", "list"])["engagements"][1]["state"], "expired");
+}
+
+#[test]
+fn its_last_day_and_its_revocations_show_as_they_were_entered() {
+    let home = Home::new();
+    grant(&home, "Audit", &["--person", "auditor@example.org,other@example.org"]).exits(0);
+    let server = Server::start(&home, &[]);
+    home.ok(&["engagement", "revoke", "Audit", "--person", "other@example.org", "--by", "first@example.org"]);
+    home.ok(&["engagement", "revoke", "Audit", "--by", "second@example.org"]).says("revoked by second@example.org");
+    let page = server.caller(&home, "admin", &[]).get("/engagements").says("2199-01-01").hides("2199-01-02");
+    page.says("Revoked for other@example.org by first@example.org on").says("Revoked by second@example.org on");
+    let today = &Clock::default().now().to_string()[..10];
+    home.ok(&["checkpoint"]);
+    let report = home.run(&["--json", "access", "report", "--period", today]).json();
+    assert_eq!(report["engagements"][0]["granted_until"], "2199-01-02T00:00:00Z");
+    assert_eq!(report["engagements"][0]["withdrawals"][1][1]["by"], "second@example.org");
+}
+
+#[test]
+fn nobody_is_named_who_has_no_way_in() {
+    let provider = |role: &str, domain: &str| {
+        let fixed = "name = \"P\"\nissuer = \"http://127.0.0.1:9\"\nclient_id = \"portal\"";
+        format!("\n[[oidc]]\n{fixed}\ndomains = [\"{domain}\"]\nroles = {{ \"*\" = \"{role}\" }}\n")
+    };
+    let (staff, firm) = (provider("owner", "Example.org"), provider("auditor", "firm.example"));
+    // A role that no provider gives is held through links.
+    for (providers, stray_delegate, stray_auditor) in [(staff, 422, 303), (firm, 303, 422)] {
+        let home = Home::new();
+        home.register("CTL-1", json!({}));
+        home.write("tickmark.toml", fs::read_to_string(home.path("tickmark.toml")).unwrap() + &providers);
+        let server = Server::start(&home, &[]);
+        let (owner, admin) = (server.signed_in(&home, "owner", &[]), server.caller(&home, "admin", &[]));
+        let day = Clock::default().now().plus(5 * 86_400).to_string();
+        let delegate = |to| owner.post("/delegations", format!("control=CTL-1&last_day={}&delegate={to}", &day[..10]));
+        delegate("Deputy@example.ORG").is(303);
+        delegate("deputy@exmaple.org").is(stray_delegate);
+        home.ok(&["link", "create", "--subject", "temp@agency.example", "--role", "owner"]);
+        delegate("temp@agency.example").is(303);
+        let engage = |more| {
+            admin.post("/engagements", format!("action=grant&period=2026&to=2199-01-01&all_controls=yes&{more}"))
+        };
+        engage("name=A&people=a@firm.example").is(303);
+        engage("name=B&people=a@firm.example,b@frim.example").is(stray_auditor);
+        engage("name=C&people=c@small.example&by_link=yes").is(303);
+        grant(&home, "D", &["--person", "d@small.example"]).exits(0);
+    }
 }
 
 #[test]

@@ -154,7 +154,8 @@ fn selections_are_hidden_until_the_engagement_or_the_grant_ends() {
         let [workbook, json, page, events, samples] = &forms(&readers[0], &now)[..] else { panic!() };
         assert!([workbook, json, page, samples].iter().all(|it| it.contains(SEED) && it.contains("CTL-A/2026-0")));
         assert!([workbook, json, events].iter().all(|it| it.contains(&a_july) && !it.contains("of-her-next")));
-        assert_eq!(events.matches(&a_july).count(), 1, "the admin's own reading stays hidden");
+        assert_eq!(events.lines().filter(|it| it.contains(&a_july)).count(), 1, "the admin's own reading stays hidden");
+        assert!(events.contains(&format!("Check result {a_july}")));
         readers.iter().for_each(is_hidden);
     }
 }

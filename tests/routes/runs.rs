@@ -48,7 +48,10 @@ fn multipart_carries_the_manifest_and_attachments() {
     let auditor = server.caller(&home, "auditor", &[]);
     let last = items(&auditor.json("/api/v1/controls/CTL-A/runs/0")["attachments"]).len() - 1;
     let download = auditor.get(&format!("/api/v1/controls/CTL-A/runs/0/attachments/{last}")).is(200);
-    assert_eq!(download.header("content-disposition"), "attachment; filename=\"rules__.sql\"");
+    assert_eq!(
+        download.header("content-disposition"),
+        "attachment; filename=\"rules__.sql\"; filename*=UTF-8''rules%20%C3%A9%2Esql"
+    );
     assert_eq!((download.header("content-type"), &download.bytes), ("application/octet-stream", &large));
     let manifest = home.objects("").into_iter().find(|path| path.to_string_lossy().contains("manifests")).unwrap();
     assert_eq!(read_json(manifest)["sent_by"], "emitter@example.org");

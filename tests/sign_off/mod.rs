@@ -124,6 +124,8 @@ fn only_an_owner_or_delegate_in_a_session_signs_and_only_a_finished_quarter() {
 
     home.ok(&["token", "create", "--subject", "Owner@example.org", "--role", "admin"]);
     sign(&owner, &pack(&owner), meaning, "").is(422).says("auditors and admins never sign");
+    owner.get("/sign-offs").says("also has access as an admin").hides("No pack awaits");
+    owner.get(PACK).says("also has access as an admin").hides("Sign as");
     assert_eq!(each(&pack(&owner)["sign_offs"], "standing"), ["current"]);
     home.ok(&["verify"]);
 }

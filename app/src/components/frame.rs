@@ -2,12 +2,15 @@
 
 use leptos::prelude::*;
 use tickmark_audit::READERS;
-use tickmark_evidence::access::{Credential, Role};
+use tickmark_evidence::{
+    Digest,
+    access::{Credential, Role},
+};
 
 use super::Damage;
 use crate::{
     http::{OVERSEERS, PEOPLE},
-    text::{plain_page, utc},
+    text::{last_day, plain_page},
 };
 
 /// What a reader must know of an archive in that mode.
@@ -80,8 +83,8 @@ fn access(viewer: &Credential) -> String {
     let engagement = viewer.engagement.as_ref().map(|name| format!("Engagement: {name}. ")).unwrap_or_default();
     let period = viewer.period.map(|period| format!(" covers {period} and")).unwrap_or_default();
     format!(
-        "{engagement}Your access{period} ends on {}. Every page that you open is recorded in the trail.",
-        utc(viewer.expires)
+        "{engagement}Your access{period} lasts until {}. Every page that you open is recorded in the trail.",
+        last_day(viewer.expires)
     )
 }
 
@@ -93,7 +96,10 @@ impl Frame {
 
     fn around(self, title: String, current: &'static str, script: Option<&str>, content: AnyView) -> String {
         let Self { assets, can_switch, has_existing, .. } = self;
-        let scripts = script.into_iter().chain((self.is_demo && self.viewer.is_none()).then_some("demo"));
+        let scripts =
+            script.into_iter().chain((self.is_demo && self.viewer.is_none()).then_some("demo")).chain(["drafts"]);
+        // Whose drafts the page may show.
+        let drafter = self.viewer.as_ref().map(|it| Digest::of(it.subject.to_lowercase()).short());
         let scripts =
             scripts.map(|name| view! { <script type="module" src=format!("{assets}/portal/{name}.js")></script> });
         let [icon, logo, stylesheet] = ["icon.svg", "icon.svg", "tickmark.css"].map(|name| format!("{assets}/{name}"));
@@ -118,7 +124,7 @@ impl Frame {
                             {self.viewer.as_ref().map(|viewer| view! { <Menu viewer can_switch has_existing current/> })}
                         </div>
                     </header>
-                    <main id="content" data-archive=self.archive><Damage why=self.damage/>{content}</main>
+                    <main id="content" data-archive=self.archive data-viewer=drafter><Damage why=self.damage/>{content}</main>
                     <footer>
                         <p>{self.viewer.as_ref().map(access)}</p>
                         <p>{concat!("Tickmark ", env!("CARGO_PKG_VERSION"))}</p>

@@ -18,7 +18,7 @@ use crate::{
     Address,
     components::{Badge, Content, Hidden, Input, Page, Refusal, Table, Tag, Tick, Title, Unbroken},
     count,
-    text::utc,
+    text::{first_day, last_day, utc},
 };
 
 pub struct EngagementsPage<'a> {
@@ -29,9 +29,15 @@ pub struct EngagementsPage<'a> {
     /// Each with its title.
     pub controls: Vec<(ControlId, Option<String>)>,
     pub always_approve: bool,
+    pub has_providers: bool,
     /// The form as it was sent, and why it was refused.
     pub typed: Address,
     pub refusal: Option<String>,
+}
+
+/// `Revoked by … on …`.
+pub(crate) fn revoked(person: Option<&str>, by: &str, at: Time) -> String {
+    format!("Revoked{} by {by} on {}", person.map(|it| format!(" for {it}")).unwrap_or_default(), utc(at))
 }
 
 /// A button for what cannot be undone. It is a second click away, after its children.
@@ -91,14 +97,18 @@ fn EngagementRow<'a>(standing: &'a Standing, manager: &'a str, now: Time) -> imp
             </Confirm>
         }
     });
+    let revocations = standing
+        .withdrawals
+        .iter()
+        .map(|(at, it)| view! { <small>{revoked(it.person.as_deref(), &it.by, *at)}</small> });
     view! {
         <tr>
-            <td><strong>{name.as_str()}</strong><small>"Granted by "{granted_by.as_str()}{approved}</small></td>
+            <td><strong>{name.as_str()}</strong><small>"Granted by "{granted_by.as_str()}{approved}</small>{revocations.collect_view()}</td>
             <td>{badge}</td>
             <td>{people.iter().map(person).collect_view()}</td>
             <td><Controls ids=controls/></td>
             <td><Unbroken text=period.to_string()/></td>
-            <td><Unbroken text=utc(*closes)/><small>"from "{utc(*opens)}</small></td>
+            <td><Unbroken text=last_day(*closes)/><small>"from "{first_day(*opens)}</small></td>
             <td>{approve}{revoke}</td>
         </tr>
     }
@@ -126,6 +136,9 @@ fn GrantForm<'a>(page: &'a EngagementsPage<'a>) -> impl IntoView {
                 <Input typed label="Last day of access (UTC)" name="to" kind="date"/>
             </div>
             <div class="fields"><Input typed label="The auditors' e-mail addresses, with commas between" name="people"/></div>
+            {page.has_providers.then(|| view! {
+                <p><Tick typed name="by_link" value="yes" label="Those without single sign-on will get a sign-in link from the operator"/></p>
+            })}
             <fieldset class="ticks">
                 <legend>"Controls"</legend>
                 <Tick typed name="all_controls" value="yes" label="All controls, later ones too"/>
@@ -137,7 +150,10 @@ fn GrantForm<'a>(page: &'a EngagementsPage<'a>) -> impl IntoView {
 }
 
 #[component]
-fn CredentialRow<'a>(it: &'a Credential, state: &'static str) -> impl IntoView {
+fn CredentialRow<'a>(it: &'a Credential, grants: &'a Grants, now: Time) -> impl IntoView {
+    let state = grants.state_of(it, now);
+    let revocation =
+        grants.revoked.get(&it.id()).map(|it| view! { <small>{revoked(None, &it.body.by, it.sealed_at)}</small> });
     let kind = if it.kind == CredentialKind::Token { "Token" } else { "Link" };
     let covered = match it.role {
         Role::Owner if it.controls.is_empty() => Either::Left("Their own controls"),
@@ -148,11 +164,11 @@ fn CredentialRow<'a>(it: &'a Credential, state: &'static str) -> impl IntoView {
         .then(|| view! { <Confirm action="revoke_token" words="Revoke"><Hidden name="id" value=it.id()/></Confirm> });
     view! {
         <tr>
-            <td>{it.subject.as_str()}<small>{format!("{kind} {}", it.id())}</small></td>
+            <td>{it.subject.as_str()}<small>{format!("{kind} {}", it.id())}</small>{revocation}</td>
             <td>{it.role.to_string()}</td>
             <td>{covered}<small>{it.period.map(|period| period.to_string())}</small></td>
             <td>{it.engagement.as_deref().unwrap_or("None")}</td>
-            <td><Unbroken text=utc(it.expires)/></td>
+            <td><Unbroken text=last_day(it.expires)/></td>
             <td><Tag word=state/></td>
             <td>{revoke}</td>
         </tr>
@@ -186,8 +202,7 @@ impl Page for EngagementsPage<'_> {
             grants.engagements.iter().rev().map(|standing| view! { <EngagementRow standing manager now/> });
         let mut credentials: Vec<_> = grants.credentials.values().collect();
         credentials.sort_by_key(|sealed| std::cmp::Reverse(sealed.index));
-        let credentials =
-            credentials.iter().map(|it| view! { <CredentialRow it=&it.body state=grants.state_of(&it.body, now)/> });
+        let credentials = credentials.iter().map(|it| view! { <CredentialRow it=&it.body grants now/> });
         let people = grants.bindings.values().map(|binding| view! { <PersonRow binding/> });
         view! {
             <Title title="Engagements" line="Each grant and revocation is sealed. A revocation ends sessions and tokens at their next request."/>
@@ -196,7 +211,7 @@ impl Page for EngagementsPage<'_> {
                 rows=engagements empty="No engagement has been granted yet."/>
             <GrantForm page=self/>
             <h2>"Tokens and links"</h2>
-            <Table label="Tokens and links" header=&["Holder", "Role", "Covers", "Engagement", "Expires", "State", "Change"]
+            <Table label="Tokens and links" header=&["Holder", "Role", "Covers", "Engagement", "Access until", "State", "Change"]
                 rows=credentials empty="There is no token or link. Operators make them on the command line."/>
             <h2>"People who have signed on"</h2>
             <Table label="People" header=&["E-mail address", "Account", "First sign-in", "Change"]

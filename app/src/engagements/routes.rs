@@ -75,6 +75,7 @@ fn page(scope: &Scope, typed: Fields, refusal: Option<String>) -> Result<Html<St
         grants: &*scope.visit.portal.grants()?,
         controls: scope.controls()?.into_iter().map(|(id, control)| (id, title(control.ok()))).collect(),
         always_approve: scope.visit.portal.settings.second_approver,
+        has_providers: !scope.visit.portal.settings.providers.is_empty(),
         typed: Address { path: PATH.into(), query: typed.0 },
         refusal,
     }))
@@ -112,7 +113,7 @@ fn terms(scope: &Scope, form: &Fields) -> Result<Engagement> {
 
 fn asked_of<'a>(scope: &Scope, form: &'a Fields) -> Result<Write<'a>> {
     Ok(match form.required("action")? {
-        "grant" => Write::Grant(terms(scope, form)?),
+        "grant" => Write::Grant { terms: terms(scope, form)?, by_link: form.get("by_link").is_some() },
         "approve" => Write::Approve { engagement: form.required("engagement")? },
         "revoke" => Write::Withdraw { engagement: form.required("engagement")?, person: form.get("person") },
         "revoke_token" => Write::Revoke { credential: form.required("id")? },

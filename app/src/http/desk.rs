@@ -47,7 +47,7 @@ pub enum Writes {
 }
 
 pub enum Write<'a> {
-    Grant(Engagement),
+    Grant { terms: Engagement, by_link: bool },
     Approve { engagement: &'a str },
     Withdraw { engagement: &'a str, person: Option<&'a str> },
     Revoke { credential: &'a str },

@@ -127,6 +127,20 @@ impl Visit {
         Address { path: self.uri.path().into(), query: self.query.0.clone() }
     }
 
+    /// The page to come back to after a detour: this one, or the one whose form was sent.
+    pub(crate) fn way_back(&self) -> Option<String> {
+        if self.method == Method::GET {
+            return Some(self.target().into());
+        }
+        let form: Uri = self.header("referer").filter(|_| self.uri.path() != "/sign-out")?.parse().ok()?;
+        // These show a refused form, but cannot be opened.
+        Some(match form.path() {
+            "/callback" => "/sign-offs".into(),
+            "/delegations" => "/".into(),
+            _ => form.path_and_query()?.to_string(),
+        })
+    }
+
     /// The `Host` header, if it names this machine. Another site can point its own name at the loopback address.
     pub(crate) fn loopback_host(&self) -> Option<&str> {
         let host = self.header("host")?;

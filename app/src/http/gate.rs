@@ -25,6 +25,7 @@ use super::{
     Caller, Portal, Posted, Problem, Result, Route, Scope, SignsIn, Visit, Writer, Writes, fields::respelled_quarter,
     openapi, reply::with_headers,
 };
+use crate::sign_in::sign_on;
 
 impl Portal {
     /// Serves those of the routes that `is_served` keeps, and the OpenAPI document of them all.
@@ -137,6 +138,10 @@ impl Passage {
             Problem::Elsewhere(address) => Redirect::to(address).into_response(),
             _ if self.visit.is_api() || self.route.is_probe => problem.document(),
             Problem::SignIn(_) => crate::sign_in::routes::needed(&self.visit, problem, self.caller.is_some()),
+            Problem::Forbidden(_) if self.route.path == "/callback" => sign_on::refused(&self.visit, problem),
+            Problem::Forbidden(_) => (self.live().zip(self.route.roles))
+                .and_then(|(caller, roles)| sign_on::offer_switch(&self.visit.scope_of(caller)?, roles))
+                .map_or_else(|| self.visit.problem_page(self.live(), problem), |page| problem.shown_in(page)),
             _ => self.visit.problem_page(self.live(), problem),
         }
     }

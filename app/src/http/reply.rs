@@ -6,9 +6,12 @@ use axum::{
     http::{HeaderName, HeaderValue, header},
     response::{IntoResponse, Response},
 };
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use tickmark_evidence::{Time, access::Credential, entry::Sealed};
 use tower_http::set_header::SetResponseHeaderLayer;
+
+use crate::text::is_unsafe;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -34,13 +37,16 @@ pub struct Download<B = Vec<u8>>(pub String, pub B);
 impl<B: Into<Body>> IntoResponse for Download<B> {
     fn into_response(self) -> Response {
         let name = self.0.rsplit(['/', '\\']).next().unwrap_or_default().trim_start_matches('.');
-        let safe = |c: char| if c.is_ascii_alphanumeric() || "._-".contains(c) { c } else { '_' };
+        let name = name.replace(|c: char| c.is_control() || is_unsafe(c) || "\"*:<>?|".contains(c), "_");
+        let plain = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
+        let mut disposition = format!("attachment; filename=\"{plain}\"");
+        // RFC 6266: browsers prefer this one.
+        if plain != name {
+            disposition += &format!("; filename*=UTF-8''{}", utf8_percent_encode(&name, NON_ALPHANUMERIC));
+        }
         let headers = [
             (header::CONTENT_TYPE, "application/octet-stream".into()),
-            (
-                header::CONTENT_DISPOSITION,
-                format!("attachment; filename=\"{}\"", String::from_iter(name.chars().map(safe))),
-            ),
+            (header::CONTENT_DISPOSITION, disposition),
             (header::CONTENT_SECURITY_POLICY, "sandbox".into()),
         ];
         (headers, self.1.into()).into_response()

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Address,
-    components::{ControlHeading, Heading, Link, Page, Table},
+    components::{ControlHeading, Heading, Link, Page, Refusal, Table},
     count, plain_text,
     sheets::Cell,
     text::{sentence, utc},
@@ -153,6 +153,27 @@ impl Page for SigningPage {
 
     fn view(&self) -> AnyView {
         view! { <div class="pack" inner_html=rendered(self)></div> }.into_any()
+    }
+}
+
+/// In place of the signing form, for someone who may not sign.
+pub struct BarredPage {
+    pub why: String,
+    pub awaiting: Vec<Awaiting>,
+}
+
+impl Page for BarredPage {
+    fn title(&self) -> String {
+        "Sign packs".into()
+    }
+
+    fn view(&self) -> AnyView {
+        let delegate = (!self.awaiting.is_empty()).then(|| {
+            let waiting = format!("Still to be signed: {}. ", count(self.awaiting.len() as u64, "pack"));
+            view! { <p>{waiting}<a href="/#delegation">"Name a delegate"</a></p> }
+        });
+        view! { <h1>{self.title()}</h1><Refusal title="You cannot sign." why=Some(self.why.as_str())/>{delegate} }
+            .into_any()
     }
 }
 

@@ -5,7 +5,7 @@ use axum::{
     response::{Html, IntoResponse, Response},
 };
 use tickmark_audit::{Control, READERS, pack::Review};
-use tickmark_evidence::{ControlId, action::Action, changes::Changes, period::Period};
+use tickmark_evidence::{ControlId, action::Action, changes::Changes, delegation::Standing, period::Period};
 
 use super::{
     exports::{self, packs_csv},
@@ -53,7 +53,9 @@ async fn page(scope: Scope, Named(id): Named<ControlId>, asked: Asked) -> Result
     let (control, quarter) = (scope.control(&id)?, quarter(&scope, asked).or_else(|_| scope.quarter(asked.period))?);
     scope.stay_at(&Address::of(format!("/controls/{id}/pack")).with("period", quarter))?;
     let (review, changes) = read(&scope, &control, quarter)?;
-    let signer = control.standing().map(|_| match super::signing_routes::signer(&scope) {
+    // In whichever role they act, an owner is told why they cannot sign.
+    let standing = Standing::of(&scope.grant().subject, &control.schedule, &control.delegations, control.now);
+    let signer = standing.map(|_| match super::signing_routes::unbarred_signer(&scope) {
         Ok(name) => Ok((name.to_owned(), scope.caller.person().is_none())),
         Err(problem) => Err(problem.to_string()),
     });

@@ -17,7 +17,7 @@ use tickmark_evidence::{
     sign_off::{Authentication, Draft, MAX_TRIP, Meaning, SignOff, Statement, nonce},
 };
 
-use super::pages::{Choice, ProviderPage, SigningPage};
+use super::pages::{BarredPage, Choice, ProviderPage, SigningPage};
 use crate::{
     http::{
         Attempt, Caller, Desk, Fields, Posted, Problem, Result, Route, Scope, SignsIn, Visit, Write, Writer,
@@ -61,6 +61,12 @@ pub(super) fn signer(scope: &Scope) -> Result<&str> {
     }
     may_sign(scope.caller.person().map_or(&[scope.grant().role], |it| &it.roles))?;
     Ok(&scope.grant().subject)
+}
+
+/// The same, with all that the emitter would refuse them for, so that a page says it before they write anything.
+pub(super) fn unbarred_signer(scope: &Scope) -> Result<&str> {
+    let name = signer(scope)?;
+    scope.visit.portal.grants()?.bar_to_signing(name, scope.now()).map_or(Ok(name), |why| Err(Problem::Forbidden(why)))
 }
 
 fn may_sign(roles: &[Role]) -> Result<()> {
@@ -163,8 +169,8 @@ fn seal(
 }
 
 async fn page(scope: Scope, query: Fields) -> Result<Html<String>> {
-    if let Err(problem) = signer(&scope) {
-        return Ok(form(&scope, Vec::new(), Vec::new(), Some(problem.to_string())));
+    if let Err(problem) = unbarred_signer(&scope) {
+        return Ok(scope.render(BarredPage { why: problem.to_string(), awaiting: scope.awaiting()? }));
     }
     let named = query.get("signed").into_iter().flat_map(|list| list.split(','));
     let named = named.filter_map(|it| it.split_once(' ')).filter_map(|(id, it)| id.parse().ok().zip(it.parse().ok()));

@@ -1,4 +1,4 @@
-//! The report's first page: all that the browser recomputes. `public/portal/report-facts.js` compares it.
+//! The report's first part: all that the browser recomputes. `public/portal/report-facts.js` compares it.
 
 use leptos::prelude::*;
 use tickmark_evidence::access::Role;

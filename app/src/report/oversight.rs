@@ -1,4 +1,4 @@
-//! The report's second page: grants, sign-offs, incidents, direct access and findings, as the server reads them.
+//! The report's second part: grants, sign-offs, incidents, direct access and findings, as the server reads them.
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
@@ -13,6 +13,7 @@ use super::{
     charts::{Bars, Strip},
     covered_days, day,
     parts::{Excerpt, Part, Row},
+    revocations, unsigned,
 };
 use crate::{
     components::{Badge, Figure, Table},
@@ -24,8 +25,16 @@ use crate::{
 fn Grants<'a>(report: &'a Report) -> impl IntoView {
     let engagements = report.engagements.iter().map(|it| {
         let controls = if it.controls.is_empty() { "All".into() } else { number(it.controls.len() as u64) };
-        let dates = format!("{} to {}", day(it.opens), day(it.closes.plus(-1)));
-        view! { <Row words=[it.name.clone(), it.people.join(", "), controls, dates, it.state.describe().into()]/> }
+        let dates = format!("{} to {}", day(it.opens), day(it.granted_until.plus(-1)));
+        view! {
+            <tr>
+                <td>{it.name.as_str()}</td>
+                <td>{it.people.join(", ")}{revocations(it).into_iter().map(|it| view! { <small>{it}</small> }).collect_view()}</td>
+                <td>{controls}</td>
+                <td>{dates}</td>
+                <td>{it.state.describe()}</td>
+            </tr>
+        }
     });
     let mut noted: Vec<_> = report.grants.iter().filter(|it| !it.remarks().is_empty()).collect();
     noted.sort_by_key(|it| {
@@ -143,6 +152,31 @@ fn Controls<'a>(report: &'a Report) -> impl IntoView {
         </div>
         <div class="controls"><Excerpt label="Controls" header rows most=8 empty="No control."/></div>
     }
+}
+
+/// Every one of them, however many pages that takes.
+#[component]
+pub fn Unsigned<'a>(report: &'a Report) -> impl IntoView {
+    let controls: Vec<_> = report.controls.iter().filter(|it| it.damaged || unsigned(it).next().is_some()).collect();
+    let title = format!(
+        "Controls that are not signed: {} of {}",
+        number(controls.len() as u64),
+        number(report.controls.len() as u64)
+    );
+    let is_any = !controls.is_empty();
+    let rows = controls.into_iter().map(|it| {
+        let quarters = Vec::from_iter(unsigned(it).map(|it| format!("{}: {}", it.quarter, it.words()))).join("; ");
+        let state = if it.damaged { "Unreadable".into() } else { quarters };
+        view! { <Row words=[it.control_id.to_string(), it.title.clone().unwrap_or_default(), it.owner.clone().unwrap_or_default(), state]/> }
+    });
+    is_any.then(|| {
+        view! {
+            <section id="unsigned" class="sheet">
+                <h2>{title}" "<span class="tag">"Not checked by your browser"</span></h2>
+                <Table label="Controls that are not signed" header=&["Control", "Title", "Owner", "Sign-off"] rows/>
+            </section>
+        }
+    })
 }
 
 #[component]

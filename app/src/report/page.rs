@@ -1,8 +1,12 @@
-//! The report as a page, which prints on two.
+//! The report as a page.
 
 use leptos::prelude::*;
 
-use super::{Report, Selection, access::Access, oversight::Oversight};
+use super::{
+    Report, Selection,
+    access::Access,
+    oversight::{Oversight, Unsigned},
+};
 use crate::{
     Address,
     components::{Damage, Page, Pending, PeriodChoice, PeriodForm, Stamp, StampNote, Table},
@@ -61,7 +65,7 @@ impl Page for ReportPage {
                 <div class="actions">
                     <a class="button quiet" href=frozen("/report.xlsx")>"Workbook"</a>
                     <a class="button quiet" href=frozen("/report.csv")>"Events as CSV"</a>
-                    <span class="muted">"This address always shows the report as it was frozen. It prints on two pages."</span>
+                    <span class="muted">"This address always shows the report as it was frozen."</span>
                     <a href=Address::of("/report").with("period", report.period).href()>"Freeze anew"</a>
                 </div>
                 <Pending title="The trail is not checked yet"/>
@@ -70,6 +74,7 @@ impl Page for ReportPage {
                     <h2>"Grants, controls and the archive, as the server reads them "<span class="tag">"Not checked by your browser"</span></h2>
                     <Oversight report/>
                 </section>
+                <Unsigned report/>
                 <section class="minutes">
                     <h2>"Checkpoint for the minutes"</h2>
                     <p class="none">"Keep it outside the company's systems. It gives this report again, and shows any later rewrite of the archive."</p>

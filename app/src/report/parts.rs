@@ -1,4 +1,4 @@
-//! The pieces of the report's two pages.
+//! The pieces of the report's page.
 
 use leptos::{either::Either, prelude::*};
 

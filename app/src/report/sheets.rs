@@ -2,8 +2,12 @@
 
 use tickmark_evidence::{ControlId, Invalid};
 
-use super::{Repeated, Report, Tally, Visitor, export_kind, refusal_reason};
-use crate::sheets::{Book, Cell, Column, Section, XlsxError, csv_line};
+use super::{Repeated, Report, Tally, Visitor, export_kind, refusal_reason, revocations, unsigned};
+use crate::{
+    last_day,
+    sheets::{Book, Cell, Column, Section, XlsxError, csv_line},
+    trail::item::name_of,
+};
 
 struct Table {
     name: &'static str,
@@ -42,8 +46,9 @@ fn access_tables(report: &Report) -> Vec<Table> {
         table(name, note, &[("Who", 36), ("What", 26), ("Times", 8), ("Last", 20)], rows.iter().map(|it| row![&*it.subject, it.what, it.count, it.last]))
     };
     let events = report.events.iter().map(|(it, item)| row![
-        it.at, &*it.subject, it.role.to_string(), it.engagement.clone(), &*it.action, it.control_id.as_ref().map(ToString::to_string),
-        it.period.map(|it| it.to_string()), u64::from(it.status), export_kind(it).or(refusal_reason(it)), item.as_deref().unwrap_or("Hidden")
+        it.at, &*it.subject, it.role.to_string(), it.engagement.clone(), it.did().words(), it.control_id.as_ref().map(ToString::to_string),
+        it.period.map(|it| it.to_string()), u64::from(it.status), export_kind(it).or(refusal_reason(it)), 
+        item.as_ref().map_or("Hidden".into(), |it| name_of(it).unwrap_or_else(|| it.clone())), &*it.action, item.clone()
     ]);
     let samples = report.selections.samples.iter().flat_map(|it| it.items.iter().map(move |item| row![
         &*it.sample, it.at, &*it.subject, it.engagement.clone(), it.period.to_string(), it.method.describe(), &*it.seed, &**item
@@ -57,7 +62,7 @@ fn access_tables(report: &Report) -> Vec<Table> {
         repeats("Refusals", "Requests of known callers that were refused.", &access.refusals),
         visitors("Emitters", "The traffic of emitters' tokens, which no other sheet counts.", &access.emitters),
         table("Events", "Every event of people. Only what auditors were given is ever shown as an item, and only once their access has ended.",
-            &[("Time", 20), ("Who", 36), ("Role", 11), ("Engagement", 30), ("Action", 44), ("Control", 24), ("Quarters", 22), ("Status", 8), ("Export or refusal", 22), ("Item", 70)], events),
+            &[("Time", 20), ("Who", 36), ("Role", 11), ("Engagement", 30), ("Action", 44), ("Control", 24), ("Quarters", 22), ("Status", 8), ("Export or refusal", 22), ("Item", 70), ("Route", 44), ("Address", 70)], events),
         table("Samples", "Each sampled item of auditors whose access has ended.",
             &[("Sample", 18), ("Drawn", 20), ("Who", 36), ("Engagement", 30), ("Period", 22), ("Method", 20), ("Seed", 22), ("Item", 46)], samples),
     ]
@@ -86,8 +91,8 @@ fn oversight_tables(report: &Report) -> Vec<Table> {
     let findings = report.finding_rows().into_iter().map(|it| it.map(Cell::from).into());
     vec![
         table("Engagements", "Those whose access dates touch the period.",
-            &[("Engagement", 30), ("State", 16), ("People", 44), ("Controls", 40), ("Evidence period", 22), ("Opens", 20), ("Closes", 20), ("Granted by", 32), ("Approved by", 32)],
-            report.engagements.iter().map(|it| row![&*it.name, it.state.describe(), it.people.join(", "), controls(&it.controls), it.period.to_string(), it.opens, it.closes, &*it.granted_by, it.approved_by.clone()])),
+            &[("Engagement", 30), ("State", 16), ("People", 44), ("Controls", 40), ("Evidence period", 22), ("Opens", 20), ("Closes", 20), ("Granted by", 32), ("Approved by", 32), ("Last day granted", 22), ("Revocations", 60)],
+            report.engagements.iter().map(|it| row![&*it.name, it.state.describe(), it.people.join(", "), controls(&it.controls), it.period.to_string(), it.opens, it.closes, &*it.granted_by, it.approved_by.clone(), last_day(it.granted_until), revocations(it).join("\n")])),
         table("Grants", "Each person on an engagement, and each token and link outside any.",
             &[("Who", 36), ("Role", 11), ("Engagement", 30), ("Token or link", 24), ("From", 20), ("Until", 20), ("State", 16), ("Last used", 20), ("Remarks", 36)],
             report.grants.iter().map(|it| {
@@ -117,6 +122,8 @@ pub fn summary(report: &Report) -> Vec<(&'static str, Cell)> {
     let (total, (is_well, verdict)) = (&report.access.total, report.verdict());
     let imports = report.direct_access.iter().flat_map(|it| &it.coverage);
     let imports: Vec<_> = imports.map(|(kind, it)| format!("{kind}: {}", super::covered_days(it))).collect();
+    let unsigned = report.controls.iter().filter(|it| unsigned(it).next().is_some()).map(|it| it.control_id.as_str());
+    let unsigned = Vec::from_iter(unsigned).join(", ");
     let mut facts = vec![
         ("Company", report.company.as_str().into()),
         ("Period", format!("{}: {} to {}, in UTC", report.period, report.first_day, report.last_day).into()),
@@ -127,6 +134,7 @@ pub fn summary(report: &Report) -> Vec<(&'static str, Cell)> {
         ("Exports", total.exports.into()),
         ("Refusals", total.refusals.into()),
         ("Events with hidden items", report.selections.hidden.into()),
+        ("Not signed", if unsigned.is_empty() { "None".into() } else { unsigned.into() }),
         ("Incidents counted in", report.incidents_in.to_string().into()),
         ("Direct access", if imports.is_empty() { "Unreadable".into() } else { imports.join("\n").into() }),
         ("Findings", if is_well { verdict.into() } else { Cell::Alert(verdict) }),

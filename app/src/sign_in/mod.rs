@@ -8,7 +8,7 @@ use tickmark_evidence::access::Role;
 
 use crate::{
     Address,
-    components::{Hidden, Notice, Page, Tag, Tone},
+    components::{Hidden, Notice, Page, Refusal, Tag, Tone},
     http::{Persona, Settings},
 };
 
@@ -17,6 +17,8 @@ pub struct SignInPage<'a> {
     /// The page to come back to.
     pub next: Option<&'a str>,
     pub has_ended: bool,
+    /// Why the last sign-in let nobody in.
+    pub refusal: Option<String>,
 }
 
 impl Page for SignInPage<'_> {
@@ -28,17 +30,21 @@ impl Page for SignInPage<'_> {
         let Settings { providers, demo, .. } = self.settings;
         let personas = demo.as_ref().map_or(&[][..], |it| &it.personas);
         let ended = self.has_ended.then(
-            || view! { <Notice tone=Tone::Info title="Your session has ended.">"Sign in again to go on."</Notice> },
+            || view! { <Notice tone=Tone::Info title="Your session has ended.">"Sign in again to go on. Any draft of yours will be back."</Notice> },
         );
         let provider = |(n, (name, _)): (usize, &(String, String))| {
-            let href = Address::of(format!("/sign-on/{n}")).with("next", self.next.unwrap_or_default()).href();
-            view! { <a class="button" href=href>{format!("Sign in with {name}")}</a> }
+            let href = Address::of(format!("/sign-on/{n}")).with("next", self.next.unwrap_or_default());
+            view! {
+                <a class="button" href=href.href()>{format!("Sign in with {name}")}</a>
+                <a href=href.with("account", "other").href() aria-label=format!("Use another account at {name}")>"Use another account"</a>
+            }
         };
         if personas.is_empty() {
             return view! {
                 <div class="narrow panel">
                     <h1>"Sign in"</h1>
                     {ended}
+                    <Refusal title="This sign-in was not accepted." why=self.refusal.as_deref()/>
                     <div class="providers">{providers.iter().enumerate().map(provider).collect_view()}</div>
                     <p>{if providers.is_empty() { "Open" } else { "Or open" }}" the sign-in link that the company sent you. A link works once; ask your contact for a new one if yours is used."</p>
                     <p class="muted">"Operators make links with "<code>"tickmark link create"</code>"."</p>
@@ -71,6 +77,8 @@ fn Card<'a>(n: usize, persona: &'a Persona) -> impl IntoView {
 pub struct SwitchPage {
     /// Each role, an auditor's with its engagement.
     pub capacities: Vec<(Role, Option<String>)>,
+    /// The page that their present role may not use.
+    pub next: Option<String>,
 }
 
 impl Page for SwitchPage {
@@ -83,6 +91,7 @@ impl Page for SwitchPage {
             view! {
                 <form method="post" action="/switch">
                     <input type="hidden" name="engagement" value=engagement.clone()/>
+                    <input type="hidden" name="next" value=self.next.clone()/>
                     <button class="persona" name="role" value=role.to_string()>
                         <span><strong>{engagement.unwrap_or_else(|| format!("Act as {role}"))}</strong>" "<Tag word=role.to_string()/></span>
                     </button>
@@ -92,6 +101,9 @@ impl Page for SwitchPage {
         view! {
             <div class="narrow">
                 <h1>"Switch role or engagement"</h1>
+                {self.next.is_some().then(|| view! {
+                    <Notice tone=Tone::Info title="That needs another of your roles.">"A switch in one tab holds for all. Any draft of yours will be back."</Notice>
+                })}
                 <p class="muted">"You act in one at a time, and the trail records which."</p>
                 {self.capacities.iter().cloned().map(choice).collect_view()}
             </div>

@@ -20,7 +20,12 @@ pub fn routes() -> Vec<Route> {
 }
 
 async fn show(visit: Visit, query: Fields) -> Html<String> {
-    visit.render(SignInPage { settings: &visit.portal.settings, next: query.get("next"), has_ended: false })
+    visit.render(SignInPage {
+        settings: &visit.portal.settings,
+        next: query.get("next"),
+        has_ended: false,
+        refusal: None,
+    })
 }
 
 /// What a page answers to someone who is not signed in.
@@ -28,8 +33,8 @@ pub fn needed(visit: &Visit, problem: &Problem, has_ended: bool) -> Response {
     if visit.portal.settings.demo.is_some() && visit.target() == "/" {
         return Redirect::to("/sign-in").into_response();
     }
-    let next = Some(visit.target()).filter(|_| visit.method == "GET");
-    problem.shown_in(visit.render(SignInPage { settings: &visit.portal.settings, next, has_ended }))
+    let (settings, next) = (&visit.portal.settings, visit.way_back());
+    problem.shown_in(visit.render(SignInPage { settings, next: next.as_deref(), has_ended, refusal: None }))
 }
 
 fn enter(visit: &Visit, desk: &dyn Desk, link: Credential, next: Option<&str>) -> Result<Response> {

@@ -5,9 +5,10 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
 };
 use serde::{Deserialize, Serialize};
+use tickmark_audit::random;
 use tickmark_evidence::{Time, access::Role, action::Action, time::MINUTE};
 
-use super::SwitchPage;
+use super::{SignInPage, SwitchPage};
 use crate::{
     http::{
         Attempt, Authenticated, Desk, Named, PEOPLE, Posted, Problem, Result, Route, Scope, SignsIn, Visit, Writer,
@@ -49,7 +50,9 @@ pub fn is_answer_to(visit: &Visit, attempt: &Attempt) -> bool {
 
 async fn begin(visit: Visit, Named(nth): Named<usize>, Writer(desk): Writer) -> Result<Response> {
     let (_, issuer) = visit.portal.settings.providers.get(nth).ok_or(Problem::NotFound)?;
-    let (url, attempt) = desk.begin_sign_on(issuer, callback_address(&visit)?, None)?;
+    // A provider that remembers an account asks for another only if it is told to sign in anew.
+    let fresh_for = visit.query.get("account").map(|_| random()).transpose()?.map(|it| it.to_string());
+    let (url, attempt) = desk.begin_sign_on(issuer, callback_address(&visit)?, fresh_for)?;
     // A longer address would not fit in the cookie.
     let next = local(visit.query.get("next").filter(|next| next.len() < 1500)).into();
     let trip = Trip { attempt, started: visit.portal.now(), next };
@@ -72,6 +75,14 @@ async fn callback(visit: Visit, Writer(desk): Writer) -> Result<Response> {
     Ok(setting([visit.portal.sessions.no_cookie(COOKIE)], admitted))
 }
 
+/// The ways in again, under why this one failed.
+pub fn refused(visit: &Visit, problem: &Problem) -> Response {
+    let (portal, refusal) = (&visit.portal, Some(problem.to_string()));
+    let trip: Option<Trip> = portal.sessions.read_cookie(COOKIE, visit).ok().flatten();
+    let next = trip.as_ref().map(|it| it.next.as_str());
+    problem.shown_in(visit.render(SignInPage { settings: &portal.settings, next, has_ended: false, refusal }))
+}
+
 fn admit(visit: &Visit, desk: &dyn Desk, who: Authenticated, next: &str) -> Result<Response> {
     let Authenticated { binding, roles, .. } = who;
     let (portal, email, now) = (&visit.portal, &binding.email, visit.portal.now());
@@ -81,7 +92,7 @@ fn admit(visit: &Visit, desk: &dyn Desk, who: Authenticated, next: &str) -> Resu
     let mut person = Person { email: email.clone(), binding: u64::MAX, role, roles, engagement: None };
     let grants = portal.grants()?;
     let refuse = |person: &Person, why| {
-        let page = visit.problem_page(None, &Problem::Forbidden(why));
+        let page = refused(visit, &Problem::Forbidden(why));
         Ok((Extension(SignsIn(person.credential(&grants, now))), page).into_response())
     };
     // Nothing is sealed about someone who gets no access.
@@ -105,7 +116,16 @@ fn capacities(scope: &Scope) -> Result<Vec<(Role, Option<String>)>> {
 }
 
 async fn choices(scope: Scope) -> Result<Html<String>> {
-    Ok(scope.render(SwitchPage { capacities: capacities(&scope)? }))
+    Ok(scope.render(SwitchPage { capacities: capacities(&scope)?, next: None }))
+}
+
+/// For someone who has one of the `roles` that a page needs, but acts in another.
+pub fn offer_switch(scope: &Scope, roles: &[Role]) -> Option<Html<String>> {
+    let mut capacities = capacities(scope).ok()?;
+    capacities.retain(|(role, _)| roles.contains(role));
+    let next = Some(scope.visit.way_back().unwrap_or("/".into()));
+    (!roles.contains(&scope.grant().role) && !capacities.is_empty())
+        .then(|| scope.render(SwitchPage { capacities, next }))
 }
 
 async fn switch(scope: Scope, posted: Posted) -> Result<Response> {
@@ -118,5 +138,5 @@ async fn switch(scope: Scope, posted: Posted) -> Result<Response> {
     let person = Person { role: chosen.0, engagement: chosen.1, ..person.clone() };
     let credential = person.credential(&*portal.grants()?, portal.sessions.ends(&session));
     session.holder = Holder::Person(person);
-    portal.sessions.enter(&session, credential, None)
+    portal.sessions.enter(&session, credential, form.get("next"))
 }

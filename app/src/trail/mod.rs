@@ -1,6 +1,6 @@
 //! An auditor's own trail. `public/portal/trail.js` compares its table with the sealed events.
 
-mod item;
+pub mod item;
 pub mod routes;
 
 use leptos::prelude::*;

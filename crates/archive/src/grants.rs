@@ -7,7 +7,7 @@ use std::{
 
 use tickmark_evidence::{
     LogName, Time,
-    access::{Credential, Redemption, Revocation, SignOut},
+    access::{Credential, Redemption, Revocation, Role, SignOut},
     correction::{Decision, Outcome, Proposal, ProposalId, Proposed},
     engagement::{Approval, Binding, Engagement, Standing, Unbinding, Withdrawal},
     entry::{Body, Entry, Leaf, Sealed},
@@ -20,7 +20,7 @@ pub struct Grants {
     /// By id.
     pub credentials: HashMap<String, Sealed<Credential>>,
     pub redeemed: HashSet<String>,
-    pub revoked: HashSet<String>,
+    pub revoked: HashMap<String, Sealed<Revocation>>,
     /// Session ids.
     pub signed_out: HashSet<String>,
     /// In the order of their granting.
@@ -57,7 +57,10 @@ impl Grants {
                 self.credentials.insert(credential.body.id(), credential);
             }
             Redemption::KIND => drop(self.redeemed.insert(opening.open::<Redemption>(leaf)?.credential)),
-            Revocation::KIND => drop(self.revoked.insert(opening.open::<Revocation>(leaf)?.credential)),
+            Revocation::KIND => {
+                let revocation = entry.open::<Revocation>(index)?;
+                self.revoked.entry(revocation.body.credential.clone()).or_insert(revocation);
+            }
             SignOut::KIND => drop(self.signed_out.insert(opening.open::<SignOut>(leaf)?.session)),
             Engagement::KIND => {
                 let terms = opening.open(leaf)?;
@@ -118,12 +121,28 @@ impl Grants {
     pub fn state_of(&self, credential: &Credential, now: Time) -> &'static str {
         let admits = |name: &String| self.engagement(name).is_some_and(|it| it.admits(&credential.subject, now));
         match () {
-            () if self.revoked.contains(&credential.id()) => "revoked",
+            () if self.revoked.contains_key(&credential.id()) => "revoked",
             () if now >= credential.expires => "expired",
             () if !credential.engagement.as_ref().is_none_or(admits) => "shut",
             () if self.redeemed.contains(&credential.id()) => "used",
             () => "live",
         }
+    }
+
+    /// The roles of a person's live tokens and links.
+    pub fn roles_of(&self, name: &str, now: Time) -> impl Iterator<Item = Role> {
+        let held = self.credentials.values().map(|it| &it.body).filter(move |it| it.subject.eq_ignore_ascii_case(name));
+        held.filter(move |it| self.is_live(it, now)).map(|it| it.role)
+    }
+
+    /// Why someone who is an auditor or an admin by any live grant cannot sign. A provider's roles are not known here.
+    pub fn bar_to_signing(&self, name: &str, now: Time) -> Option<String> {
+        let role = self.roles_of(name, now).find(|role| matches!(role, Role::Auditor | Role::Admin));
+        let role = role.or(self.engagements.iter().any(|it| it.admits(name, now)).then_some(Role::Auditor))?;
+        Some(format!(
+            "{name} also has access as an {role}, and auditors and admins never sign; \
+             have that access revoked, or name a delegate"
+        ))
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{Emitter, Result, engagements::named, refuse};
 const MAX_NAME_LENGTH: usize = 254;
 
 pub(crate) fn is_name(name: &str) -> bool {
-    !name.trim().is_empty() && name.len() <= MAX_NAME_LENGTH && !name.contains(char::is_control)
+    !name.trim().is_empty() && name.chars().count() <= MAX_NAME_LENGTH && !name.contains(char::is_control)
 }
 
 #[derive(Debug, Clone)]
@@ -106,7 +106,7 @@ impl Emitter {
         if !grants.credentials.contains_key(credential) {
             return refuse(format!("there is no token or link {credential:?}; `tickmark token list` shows their ids"));
         }
-        if !grants.revoked.contains(credential) {
+        if !grants.revoked.contains_key(credential) {
             self.vault.append_one(&LogName::Grants, &Revocation { credential: credential.into(), by: by.into() })?;
         }
         Ok(())

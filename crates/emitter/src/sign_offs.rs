@@ -2,7 +2,6 @@
 
 use tickmark_evidence::{
     Invalid, LogName,
-    access::Role,
     delegation::Standing,
     entry::Sealed,
     period::Period,
@@ -20,25 +19,10 @@ fn refusal(doubt: Doubt) -> Error {
 }
 
 impl Emitter {
-    /// Refuses someone who is an auditor or an admin by any live grant. A provider's roles are the caller's to check.
-    pub fn may_sign(&self, name: &str) -> Result<()> {
-        let (grants, now) = (self.vault.grants()?, self.vault.clock.now());
-        let held = grants.credentials.values().map(|it| &it.body).filter(|it| it.subject.eq_ignore_ascii_case(name));
-        let mut roles = held.filter(|it| grants.is_live(it, now)).map(|it| it.role);
-        let is_engaged = grants.engagements.iter().any(|it| it.admits(&name.to_ascii_lowercase(), now));
-        match roles.find(|role| matches!(role, Role::Auditor | Role::Admin)).or(is_engaged.then_some(Role::Auditor)) {
-            Some(role) => refuse(format!(
-                "{name} also has access as an {role}, and auditors and admins never sign; \
-                 have that access revoked, or name a delegate"
-            )),
-            None => Ok(()),
-        }
-    }
-
     /// The statement that `name` may sign now.
     pub fn statement(&self, draft: &Draft, name: &str) -> Result<Statement> {
         let (Draft { control, period, freeze, meaning, .. }, now) = (draft.clone(), self.vault.clock.now());
-        self.may_sign(name)?;
+        self.vault.grants()?.bar_to_signing(name, now).map_or(Ok(()), refuse)?;
         let (Period::Quarter(..), Some(view)) = (period, self.vault.signed(&LogName::Control(control.clone()))?) else {
             return refuse("a pack is of one control and one quarter, such as 2026-Q3");
         };

@@ -11,7 +11,7 @@ use tickmark_evidence::{
     checkpoint::Checkpoint,
     direct::{Coverage, LogKind},
     draw::Method,
-    engagement::State,
+    engagement::{State, Withdrawal},
     incident,
     period::Period,
     sign_off::{Meaning, Standing},
@@ -63,7 +63,10 @@ pub struct EngagementRow {
     pub controls: Vec<ControlId>,
     pub period: Period,
     pub opens: Time,
+    /// When it ends, which a revocation brings forward from `granted_until`.
     pub closes: Time,
+    pub granted_until: Time,
+    pub withdrawals: Vec<(Time, Withdrawal)>,
     pub granted_by: String,
     pub approved_by: Option<String>,
 }

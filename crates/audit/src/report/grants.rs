@@ -34,6 +34,8 @@ impl Reading<'_> {
             period: it.terms.period,
             opens: it.terms.opens,
             closes: end_of(it, None),
+            granted_until: it.terms.closes,
+            withdrawals: it.withdrawals.clone(),
             granted_by: it.terms.granted_by.clone(),
             approved_by: it.approved_by.clone(),
         };
@@ -73,7 +75,7 @@ impl Reading<'_> {
             credential: Some(id.clone()),
             kind: Some(it.body.kind),
             from: it.sealed_at,
-            until: it.body.expires,
+            until: grants.revoked.get(id).map_or(it.body.expires, |end| end.sealed_at.min(it.body.expires)),
             state: if grants.is_live(&it.body, now) { "live" } else { grants.state_of(&it.body, now) },
             last_used: by_credential.get(id).copied(),
         }));
