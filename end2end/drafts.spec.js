@@ -44,7 +44,7 @@ test("a follow-up outlasts the session, is hidden from the next person, and goes
   await page.waitForURL(/sign-in/);
   expect(JSON.stringify(await visitor.memory())).not.toContain("The deputy's words");
 
-  await staff.signIn(visitor, "owner", form.slice(company.url.length));
+  await staff.signIn(visitor, "owner", form.slice(company.url.length).replace("2026-Q3", "2026"));
   await expect(cause).toHaveValue(CAUSE);
   await visitor.isAccessible();
   await seal.click();

@@ -45,7 +45,10 @@ function forget(isGone) {
  */
 function keep(form, part) {
   const naming = hiddenOf(part).filter((it) => !MOVING.includes(it.name)).map((it) => [it.name, it.value]);
-  const key = mine + (part.getAttribute("data-draft") ?? JSON.stringify([form.getAttribute("action") ?? location.pathname, naming]));
+  const { pathname, searchParams } = new URL(form.getAttribute("action") ?? "", location.href);
+  // An incident is the same in every period that shows it, and a running one's period grows.
+  if (searchParams.has("incident")) searchParams.delete("period");
+  const key = mine + (part.getAttribute("data-draft") ?? JSON.stringify([pathname, ...searchParams, ...naming]));
   const basis = hiddenOf(part).map((it) => it.value).join("\n");
   // The number that ends a name is its part's place on this page.
   const nameOf = (/** @type {Field} */ it) => (part === form ? it.name : it.name.replace(/\.\d+$/, "")) + (isChoice(it) ? `=${it.value}` : "");
