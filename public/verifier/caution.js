@@ -98,13 +98,15 @@ function definedLate(population) {
   const { definition, zone } = schedule.terms[0];
   // To say that late that a control has no schedule leaves out every day.
   const [frequency, noun] = definition.body.frequency === "per event" ? ["daily", "day"] : [definition.body.frequency, "slot"];
-  const body = { ...definition.body, frequency, effective_from: "1970-01-01", effective_to: null, exempt_dates: [] };
+  const body = { ...definition.body, frequency, effective_from: "1970-01-01", effective_to: null, exempt_dates: [], holidays: [] };
   // After a reset of the clock, the next definition has the true date.
   const sealedAt = Math.min(...schedule.terms.map((it) => secondOf(it.definition.sealedAt)));
   const isOver = (/** @type {number} */ end) => Math.min(end, window.end) <= sealedAt;
-  const uncut = new Schedule([{ ...definition, body }]).slots({ start: window.start, end: Math.min(window.end, sealedAt) });
   let possible = 0;
-  for (const slot of uncut) possible += Number(isOver(slot.end));
+  for (const slot of new Schedule([{ ...definition, body }]).slotsIn(window)) {
+    if (slot.start >= sealedAt) break;
+    possible += Number(isOver(slot.end));
+  }
   const items = idsOf(population, (item) => item.definition === definition.index && isOver(secondOf(item.end)));
   const leftOut = noun === "slot" && possible > items.length ? `, and leaves out ${figure(possible - items.length)} of them` : "";
   const detail = `The control's definition was sealed on ${dateOfDay(zone.dayAt(sealedAt))}, after ${counted(possible, noun)} of this period${leftOut}.`;

@@ -21,7 +21,7 @@ const someGlobs = (...names) => (value, where) => {
   return Object.fromEntries(read.filter(([, glob]) => glob !== null));
 };
 
-export const aFrequency = matching(/^(every [1-9]\d{0,3} (minutes|hours)|hourly|daily|weekdays|weekly|monthly|quarterly|per event)$/);
+export const aFrequency = matching(/^(every [1-9]\d{0,3} (minutes|hours)|hourly|daily|weekdays|weekly|monthly|quarterly|semi-annual|annual|per event)$/);
 
 const aDefinition = objectOf({
   control_id: anId,
@@ -36,6 +36,8 @@ const aDefinition = objectOf({
   effective_from: aCalendarDate,
   effective_to: optional(aCalendarDate),
   grace_seconds: optional(aCount),
+  due_business_days: optional(aCount),
+  holidays: optional(listOf(aCalendarDate)),
   follow_up_days: optional(aCount),
   follow_up_warnings: aFlag,
   regulations: listOf(aText),

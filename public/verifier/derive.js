@@ -46,7 +46,7 @@ export function slotPosition(slots, second) {
  */
 export function derivePopulation(context, schedule, window, concerning, frozenSize) {
   const slots = [];
-  for (const slot of schedule.slots(window)) {
+  for (const slot of schedule.slotsIn(window)) {
     if (slots.push(slot) > MAX_SLOTS) throw new Doubt("unchecked", "the period has too many slots; choose a shorter one");
   }
   const ours = schedule.own(window);

@@ -175,7 +175,7 @@ export function slotItem({ control, sealedBy, followUps, ruleSets }, slot, runs)
  */
 export function eventItem(context, run, term) {
   const start = secondOf(slotTime(run.body));
-  const deadline = start + (term.definition.body.grace_seconds ?? DAY_SECONDS);
+  const deadline = term.businessDeadline(start) ?? start + (term.definition.body.grace_seconds ?? DAY_SECONDS);
   const item = slotItem(context, { start, end: start, deadline, term }, [run]);
   return { ...item, id: `${item.id}/${run.body.identity.slice(0, 16)}` };
 }

@@ -114,7 +114,7 @@ export class Packs {
     if (times.some((time) => spanHolds(ours, time) && !spanHolds(reach, time))) {
       throw new Doubt("unchecked", "its last slot has runs past this period; check a longer period");
     }
-    const [runs, followUps] = [await open(RUN, ours, size), await open(FOLLOW_UP, window, size)];
+    const [runs, followUps] = [await open(RUN, ours, size), await open(FOLLOW_UP, { ...window, start: schedule.reach(window).start }, size)];
     const corrections = this.population.allCorrections.filter((it) => it.index < size);
     const context = { control: this.control, sealedBy: sealedAt, followUps, ruleSets, corrections, leaves: this.leaves };
     return { ...derivePopulation(context, schedule, window, runs, size), followUps };

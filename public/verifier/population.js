@@ -215,7 +215,7 @@ export async function checkPopulation(steps, anchored, subject) {
     const corrections = allCorrections.filter(({ index }) => index < freeze.head.size);
     const derived = derivePopulation({ control, sealedBy, followUps, ruleSets, corrections, leaves }, schedule, window, it.runs, freeze.head.size);
     const ours = schedule.own(window);
-    const before = await runsWithin({ start: window.start - LOOK_BACK, end: ours.start }, it, freeze.head.size);
+    const before = await runsWithin({ start: schedule.reach(window).start - LOOK_BACK, end: ours.start }, it, freeze.head.size);
     // What this browser merely saw earlier came from the same portal, perhaps a moment ago.
     const given = (anchored?.extended ?? []).flatMap((held) => (held.fingerprint ? [] : [held.checkpoint]));
     const caveats = caveatsOf({ ...derived, schedule, window, ruleSets }, { pins, leaves, frozenSize: freeze.head.size, ours, given, ...before });

@@ -175,12 +175,14 @@ export function termsPart({ schedule, items, window }) {
     const governed = items.filter((item) => item.definition === index);
     if (governed.length === 0) return [];
     const offset = body.offset_minutes > 0 ? `, moved by ${duration(body.offset_minutes * 60)}` : "";
+    const daysOff = new Set([...body.exempt_dates, ...(body.frequency === "weekdays" ? (body.holidays ?? []) : [])]);
+    const grace = body.grace_seconds === null ? "Default" : duration(body.grace_seconds);
     const cells = [
       utc(governed[0].start),
       number(governed.length),
       `${body.frequency} (${body.time_zone})${offset}`,
-      body.exempt_dates.filter((date) => spanHolds(window, zone.instant(dayOfDate(date)))).join(", ") || "None",
-      body.grace_seconds === null ? "Default" : duration(body.grace_seconds),
+      [...daysOff].sort().filter((date) => spanHolds(window, zone.instant(dayOfDate(date)))).join(", ") || "None",
+      body.due_business_days === null ? grace : counted(body.due_business_days, "business day"),
       counted(body.follow_up_days ?? 5, "day"),
       body.owner,
       utc(sealedAt),

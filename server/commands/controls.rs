@@ -1,4 +1,4 @@
-//! `controls import`, `list` and `suggest`.
+//! `controls import` and `suggest`.
 
 use std::{
     collections::BTreeMap,
@@ -33,7 +33,7 @@ pub enum Controls {
         dry_run: bool,
     },
     /// List the controls, registered or not
-    List,
+    List(super::controls_list::List),
     /// Draft a registry from engines' results; needs no home
     Suggest {
         /// Result files, or folders of them
@@ -75,26 +75,6 @@ pub fn import(global: &Global, file: &Path, dry_run: bool) -> Result<Status> {
             say!("Dry run: nothing was sealed.");
         }
     })
-}
-
-pub fn list(global: &Global) -> Result<Status> {
-    let schedules = global.open()?.archive().schedules()?;
-    let latest = |id| schedules[id].as_ref().ok().and_then(|it| it.latest());
-    let describe = |id| {
-        let (definition, damage) = (latest(id), schedules[id].as_ref().err());
-        json!({ "control_id": id, "registered": definition.is_some(), "definition": definition, "damage": damage })
-    };
-    global.report(&json!({ "controls": Vec::from_iter(schedules.keys().map(describe)) }), || {
-        let rows = schedules.iter().map(|(id, schedule)| match (latest(id), schedule) {
-            (Some(it), _) => {
-                [id.to_string(), it.cde_id.to_string(), it.frequency.to_string(), it.owner.clone(), it.title.clone()]
-            }
-            (None, Ok(_)) => [id.as_str(), "", "", "", "(unregistered)"].map(String::from),
-            (None, Err(why)) => [id.as_str(), "", "", "", &format!("DAMAGED: {why}")].map(String::from),
-        });
-        terminal::table(["CONTROL", "CDE", "FREQUENCY", "OWNER", "TITLE"], rows);
-    })?;
-    Ok(if schedules.values().all(Result::is_ok) { Status::Done } else { Status::Findings })
 }
 
 pub fn suggest(global: &Global, paths: &[PathBuf]) -> Result<Status> {

@@ -1,7 +1,10 @@
 //! `init` and `settings`.
 
-use anyhow::Result;
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
 use clap::Args;
+use jiff::civil::Date;
 use serde_json::json;
 use tickmark_archive::{Clock, random};
 use tickmark_evidence::{catalog::Settings, period::FiscalCalendar, retention::Policy};
@@ -36,8 +39,18 @@ pub struct SettingsArgs {
     /// Whether a fiscal year is named by the year in which it ends, or starts
     #[arg(long, value_name = "WHICH", value_parser = ["end", "start"])]
     fiscal_year_named_by: Option<String>,
+    /// A company holiday, such as 2026-12-25, which is no business day; repeat it, or part days with commas
+    #[arg(long, visible_alias = "holidays", value_name = "DATE", value_delimiter = ',', value_parser = day)]
+    holiday: Vec<Date>,
+    /// A day that is no holiday after all
+    #[arg(long, value_name = "DATE", value_delimiter = ',', value_parser = day)]
+    remove_holiday: Vec<Date>,
     #[command(flatten)]
     retention: retention_settings::RetentionArgs,
+}
+
+fn day(text: &str) -> Result<Date, &'static str> {
+    text.trim().parse().map_err(|_| "write a day of the calendar like 2026-12-25")
 }
 
 /// The settings of a new archive. Its name gets a random part, so that no two archives share an origin.
@@ -61,7 +74,11 @@ impl SettingsArgs {
             named_by_start: self.fiscal_year_named_by.as_ref().map_or(old.fiscal.named_by_start, |it| it == "start"),
         };
         let company = self.company.clone().unwrap_or_else(|| old.company.clone());
-        self.retention.applied_to(Settings { company, fiscal, ..old.clone() })
+        let mut holidays: BTreeSet<_> = old.holidays.iter().chain(&self.holiday).copied().collect();
+        for day in &self.remove_holiday {
+            ensure!(holidays.remove(day), "{day} is not a holiday; `tickmark settings` lists them");
+        }
+        self.retention.applied_to(Settings { company, fiscal, holidays: Vec::from_iter(holidays), ..old.clone() })
     }
 
     pub fn run(&self, global: &Global) -> Result<Status> {
@@ -72,8 +89,16 @@ impl SettingsArgs {
         if new != old {
             emitter.change_settings(home.bucket.as_deref(), &old, &new)?;
         }
+        // Also if the settings had them already, so that the same command finishes what a crash left.
+        if !self.holiday.is_empty() || !self.remove_holiday.is_empty() {
+            for control in emitter.apply_holidays(&new)? {
+                complain!("note: {control} follows these holidays in the slots that start from now on");
+            }
+        }
+        if new.fiscal.start_month != old.fiscal.start_month {
+            complain!("warning: import the registry again, so that its controls follow the new quarters and years");
+        }
         if new.fiscal.start_month % 3 != old.fiscal.start_month % 3 {
-            complain!("warning: import the registry again, so that quarterly controls follow the new quarters");
             complain!("warning: sign-offs of the old quarters stay sealed, but count for none of the new");
         }
         if (new.retention_years, &new.retention) != (old.retention_years, &old.retention) {
@@ -85,6 +110,9 @@ impl SettingsArgs {
             let name = if new.fiscal.named_by_start { "starts" } else { "ends" };
             say!("Company:     {}\nArchive:     {}", new.company, new.archive);
             say!("Fiscal year: starts in month {}, named by the year in which it {name}", new.fiscal.start_month);
+            if !new.holidays.is_empty() {
+                say!("Holidays:    {}", Vec::from_iter(new.holidays.iter().map(Date::to_string)).join(", "));
+            }
             retention_settings::print(&new);
         })
     }

@@ -1,6 +1,7 @@
 //! The HTTP server, called as each role calls it.
 
 pub mod access;
+mod calendar;
 pub mod caller;
 mod changes;
 mod conclusions;

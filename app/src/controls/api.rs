@@ -3,11 +3,11 @@
 use axum::Json;
 use serde::Serialize;
 use tickmark_audit::{Control, Error, READERS, search::Page};
-use tickmark_evidence::{ControlId, action::Action, definition::Definition, run::Run};
+use tickmark_evidence::{ControlId, action::Action, definition::Definition, run::Run, selection::Selection};
 use utoipa::ToSchema;
 
 use crate::{
-    http::{Entry, Named, Result, Route, Scope},
+    http::{Entry, Fields, Named, Result, Route, Scope},
     search::routes::Sought,
 };
 
@@ -15,7 +15,10 @@ pub fn routes() -> Vec<Route> {
     vec![
         Route::get("/api/v1/controls", list)
             .to(READERS, Action::ListedControls)
-            .about("The controls in your scope", &[])
+            .about(
+                "The controls in your scope",
+                &["process", "key", "assertion", "nature", "risk", "description", "group_by"],
+            )
             .giving::<Controls>(),
         Route::get("/api/v1/controls/{control}", one)
             .to(READERS, Action::OpenedControl)
@@ -33,6 +36,16 @@ struct Controls {
     controls: Vec<Described>,
     /// Why the list may lack one of yours.
     damage: Option<&'static str>,
+    /// Only with `group_by`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    groups: Option<Vec<ControlGroup>>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ControlGroup {
+    /// Null for the controls that state none.
+    name: Option<String>,
+    controls: Vec<String>,
 }
 
 /// With its `control_id` and, if it is registered, the other members of its latest definition.
@@ -55,7 +68,7 @@ enum Registration {
 }
 
 fn describe(control_id: ControlId, control: Result<Control, Error>) -> Described {
-    let definition = control.as_ref().ok().and_then(|it| it.schedule.latest()).cloned().map(Box::new);
+    let definition = latest(&control).cloned().map(Box::new);
     Described {
         registered: definition.is_some(),
         registration: definition.map_or(Registration::Undefined { control_id }, Registration::Defined),
@@ -64,9 +77,20 @@ fn describe(control_id: ControlId, control: Result<Control, Error>) -> Described
     }
 }
 
-async fn list(scope: Scope) -> Result<Json<Controls>> {
-    let controls = scope.controls()?.into_iter().map(|(id, control)| describe(id, control)).collect();
-    Ok(Json(Controls { controls, damage: scope.list_damage() }))
+fn latest<'a>(control: &'a Result<Control, Error>) -> Option<&'a Definition> {
+    control.as_ref().ok()?.schedule.latest()
+}
+
+async fn list(scope: Scope, query: Fields) -> Result<Json<Controls>> {
+    let (selection, mut controls) = (Selection::read(|name| query.get(name))?, scope.controls()?);
+    // A damaged one might have matched.
+    controls.retain(|(_, it)| !it.as_ref().is_ok_and(|it| it.damage.is_none()) || selection.admits(latest(it)));
+    let groups = selection.group_by.map(|by| {
+        let groups = by.groups(controls.iter().map(|(id, it)| (latest(it), id.to_string())));
+        groups.into_iter().map(|(name, controls)| ControlGroup { name: name.map(String::from), controls }).collect()
+    });
+    let controls = controls.into_iter().map(|(id, control)| describe(id, control)).collect();
+    Ok(Json(Controls { controls, damage: scope.list_damage(), groups }))
 }
 
 async fn one(scope: Scope, Named(id): Named<ControlId>) -> Result<Json<Described>> {

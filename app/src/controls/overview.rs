@@ -12,13 +12,14 @@ use tickmark_evidence::{
     period::Period,
     population::{FollowedUp, Item, ItemStatus, Population},
     record::CheckResult,
+    selection::{Attribute, Selection, key_word},
 };
 
 use crate::{
     Address,
     components::{
-        Badge, Figure, Link, Muted, Notice, Page, PeriodChoice, PeriodForm, PeriodLimit, Table, Tag, Title, Tone,
-        Unbroken,
+        Badge, Field, Figure, Hidden, Link, Muted, Notice, Page, PeriodChoice, PeriodForm, PeriodLimit, Select, Table,
+        Tag, Title, Tone, Unbroken,
     },
     count, number,
 };
@@ -107,8 +108,10 @@ fn Row<'a>(row: &'a ControlRow, period: Period) -> impl IntoView {
     let href = Address::of(format!("/controls/{id}/population")).with("period", period).href();
     let ids = definition
         .map(|it| view! { <small><Unbroken text=format!("{id} ·")/>" "<Unbroken text=it.cde_id.to_string()/></small> });
+    let about = definition.map(|it| it.about.process.as_deref().into_iter().chain(it.about.key.map(key_word)));
+    let about = about.map(|it| Vec::from_iter(it).join(" · ")).filter(|it| !it.is_empty());
     let owner = match definition {
-        Some(it) => Either::Left(view! { {it.owner.as_str()}<small>{it.frequency.to_string()}</small> }),
+        Some(it) => Either::Left(view! { {it.owner.as_str()}<small>{it.cadence()}</small> }),
         None => Either::Right(view! { <Tag word=if row.damage.is_some() { "unknown" } else { "unregistered" }/> }),
     };
     let figures = match &row.population {
@@ -124,7 +127,7 @@ fn Row<'a>(row: &'a ControlRow, period: Period) -> impl IntoView {
     };
     view! {
         <tr>
-            <td><Link href words=definition.map_or(id.as_str(), |it| &it.title)/>{ids}</td>
+            <td><Link href words=definition.map_or(id.as_str(), |it| &it.title)/>{ids}{about.map(|it| view! { <small>{it}</small> })}</td>
             <td><Gravest row/></td>
             <td>{owner}</td>
             {figures}
@@ -132,8 +135,41 @@ fn Row<'a>(row: &'a ControlRow, period: Period) -> impl IntoView {
     }
 }
 
+/// Offers the values that the controls have, and nothing if they have none.
+#[component]
+fn Choice<'a>(rows: &'a [ControlRow], period: &'a PeriodChoice) -> impl IntoView {
+    let (typed, definitions) = (&period.address, || rows.iter().map(|row| row.definition.as_ref()));
+    let select = |(attribute, label): (Attribute, &'static str)| {
+        let groups = attribute.groups(definitions().map(|it| (it, ())));
+        let values: Vec<_> = groups.into_iter().filter_map(|(name, _)| name).collect();
+        (!values.is_empty()).then(|| view! { <Select typed label name=attribute.name() values/> }.into_any())
+    };
+    let listed = [
+        (Attribute::Process, "Process"),
+        (Attribute::Key, "Key or non-key"),
+        (Attribute::Assertion, "Assertion"),
+        (Attribute::Nature, "Nature"),
+    ];
+    let grouping = |it: Attribute| view! { <option selected={typed.get("group_by") == it.name()}>{it.name()}</option> };
+    let groupings = Attribute::ALL.into_iter().filter(|it| *it != Attribute::Description).map(grouping);
+    definitions().flatten().any(|it| !it.about.is_empty()).then(|| {
+        view! {
+            <form class="fields panel" action="/controls" role="search">
+                <Hidden name="period" value=period.period.to_string()/>
+                {listed.map(select).into_iter().collect_view()}
+                <Field typed label="Risk" name="risk" hint="Words in it"/>
+                <Field typed label="Description" name="description" hint="Words in it"/>
+                <label>"Group by"<select name="group_by"><option value="">"Nothing"</option>{groupings.collect_view()}</select></label>
+                <button class="button">"Filter"</button>
+            </form>
+        }
+        .into_any()
+    })
+}
+
 pub struct OverviewPage {
     pub rows: Vec<ControlRow>,
+    pub selection: Selection,
     pub period: PeriodChoice,
     /// In a tampered demo: what was done, and the page that shows it.
     pub tampered: Vec<(String, String)>,
@@ -143,9 +179,10 @@ impl Page for OverviewPage {
     const SECTION: &'static str = "Controls";
 
     fn view(&self) -> AnyView {
-        let mut rows: Vec<_> = self.rows.iter().collect();
+        // A damaged one might have matched.
+        let is_shown = |row: &&ControlRow| row.damage.is_some() || self.selection.admits(row.definition.as_ref());
+        let mut rows: Vec<_> = self.rows.iter().filter(is_shown).collect();
         rows.sort_by_key(|row| Reverse((row.damage.is_some() || row.altered.is_some(), row.attention())));
-        let rows = rows.into_iter().map(|row| view! { <Row row period=self.period.period/> });
         let header = [
             "Control",
             "Needs attention",
@@ -162,13 +199,33 @@ impl Page for OverviewPage {
                 <Notice tone=Tone::Warn title="Tampered with for this demo.">{what.as_str()}" "<Link href words="Watch it get caught"/></Notice>
             }
         });
-        let line = format!("{} · {}", count(self.rows.len() as u64, "control"), self.period.days());
+        let part = (rows.len() < self.rows.len()).then(|| format!("{} of ", number(rows.len() as u64)));
+        let all = count(self.rows.len() as u64, "control");
+        let line = format!("{}{all} · {}", part.unwrap_or_default(), self.period.days());
+        let empty = match self.rows.is_empty() {
+            true => "No control is in your scope yet. Controls appear once they are registered or a run is sealed.",
+            false => "No control matches. Clear a field and filter again.",
+        };
+        let table = |label: &str, rows: Vec<&ControlRow>| {
+            let rows = rows.into_iter().map(|row| view! { <Row row period=self.period.period/> });
+            view! { <Table label header=&header rows empty/> }.into_any()
+        };
+        let group = |(name, rows): (Option<&str>, Vec<&ControlRow>)| {
+            let (name, size) = (name.unwrap_or("Not stated"), count(rows.len() as u64, "control"));
+            view! { <h2>{name.to_owned()}" "<span class="muted">{size}</span></h2>{table(name, rows)} }.into_any()
+        };
+        let tables: Vec<_> = match self.selection.group_by.filter(|_| !rows.is_empty()) {
+            Some(by) => {
+                by.groups(rows.iter().map(|row| (row.definition.as_ref(), *row))).into_iter().map(group).collect()
+            }
+            None => vec![table("Controls", rows)],
+        };
         view! {
             <Title title="Controls" line><PeriodForm choice=&self.period/></Title>
             <PeriodLimit choice=&self.period/>
             {tampered.collect_view()}
-            <Table label="Controls" header=&header rows
-                empty="No control is in your scope yet. Controls appear once they are registered or a run is sealed."/>
+            <Choice rows=&self.rows period=&self.period/>
+            {tables}
             <p class="muted">
                 "An item is a slot, or a run of a per-event control. Failed counts exceptions too; unanswered are all with no timely follow-up, missed ones too. "
                 "Altered evidence is flagged as far as the server has come across it, at the latest by its next daily verification. "

@@ -3,7 +3,9 @@
 use axum::response::Html;
 use rayon::prelude::*;
 use tickmark_audit::{Control, Error, Populated, READERS, evidence::Survey};
-use tickmark_evidence::{ControlId, access::Role, action::Action, period::Period, run::conflicting};
+use tickmark_evidence::{
+    ControlId, access::Role, action::Action, period::Period, run::conflicting, selection::Selection,
+};
 
 use super::{
     overview::{ControlRow, OverviewPage, PopulationSummary},
@@ -31,7 +33,9 @@ impl Scope {
         let (has_others, definition) = (others.iter().any(|it| *it != definition), definition.cloned());
         let choice = self.period_choice(period)?;
         let period = PeriodChoice { granted: choice.granted.filter(|_| !id.is_built_in()), ..choice };
-        Ok(ControlHeading { id, definition, has_others, damage: control.damage.clone().or(damage), period })
+        let later = schedule.slot_across(window.end).map(|slot| slot.counts_at).filter(|at| *at >= window.end);
+        let counts_in = later.map(|at| period.fiscal.quarter_of(at.date_in(&schedule.zone_at(at))));
+        Ok(ControlHeading { id, definition, has_others, counts_in, damage: control.damage.clone().or(damage), period })
     }
 
     pub(crate) fn period_choice(&self, period: Period) -> Result<PeriodChoice> {
@@ -77,6 +81,7 @@ async fn overview(scope: Scope, query: Fields) -> Result<Html<String>> {
     let survey = Survey::new(&scope, controls.len())?;
     Ok(scope.render(OverviewPage {
         rows: controls.par_iter().map(|(id, control)| row(id, control, period, &survey)).collect::<Result<_>>()?,
+        selection: Selection::read(|name| query.get(name))?,
         period: scope.period_choice(period)?,
         tampered: scope.visit.portal.settings.demo.iter().flat_map(|demo| demo.tampered.clone()).collect(),
     }))

@@ -31,7 +31,9 @@ fn read<'a>(control: &'a Control, since: Date) -> Result<Option<OwnedControl<'a>
     let Some((standing, definition)) = control.standing().zip(control.schedule.in_force(control.now)) else {
         return Ok(None);
     };
-    let period = control.granted_part(Period::Days(since, control.now.date_in(&definition.zone()?)));
+    // A year's slot may have failed long before the period that has it.
+    let until = control.schedule.counted_at(control.now).max(control.now);
+    let period = control.granted_part(Period::Days(since, until.date_in(&definition.zone()?)));
     let population = match period.map(|it| control.whole_population_now(it)).transpose() {
         Err(error) if error.is_passing() => return Err(error.into()),
         read => read.map_err(|error| error.detail()),
@@ -42,7 +44,8 @@ fn read<'a>(control: &'a Control, since: Date) -> Result<Option<OwnedControl<'a>
 /// The quarter that holds all of the incident, or else its own days.
 fn period_of(scope: &Scope, population: &Population, incident: &Incident) -> Result<Period> {
     let (fiscal, day) = (scope.fiscal()?, |time: Time| time.date_in(&population.schedule.zone_at(time)));
-    let (first, last) = (day(incident.first.start), day(incident.last.start));
+    let (first, last) =
+        [&incident.first, &incident.last].map(|it| day(population.schedule.counted_at(it.start))).into();
     let is_one = scope.grant().period.is_none() && fiscal.quarter_of(first) == fiscal.quarter_of(last);
     Ok(if is_one { fiscal.quarter_of(first) } else { Period::Days(first, last) })
 }

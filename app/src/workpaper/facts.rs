@@ -114,7 +114,7 @@ impl Workpaper<'_> {
             ("Title", in_turn(|it| it.title.clone())),
             ("Data element", in_turn(|it| it.cde_id.to_string())),
             ("Owner", in_turn(|it| it.owner.clone())),
-            ("Frequency", in_turn(|it| format!("{}, {}", it.frequency, it.time_zone))),
+            ("Frequency", in_turn(|it| format!("{}, {}", it.cadence(), it.time_zone))),
             ("Regulations", in_turn(|it| it.regulations.join(", "))),
             (
                 "Proposed deviations",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tickmark_evidence::{
-    changes::{Background, Changes, LOOK_BACK},
+    changes::{Background, Changes},
     entry::Sealed,
     population::Population,
     run::Run,
@@ -15,9 +15,7 @@ use crate::{Archive, Error, LogView, Result};
 impl Archive {
     /// Runs before the period are read as far as `allowed`, the slot times that the reader may see.
     pub fn changes(&self, view: &LogView, population: &Population, allowed: Window) -> Result<Changes> {
-        let start = population.window.start;
-        let end = population.schedule.slot_across(start).map_or(start, |slot| slot.end);
-        let earlier = match self.earlier(view, Window { start: start.plus(-LOOK_BACK), end }.shared_with(allowed)) {
+        let earlier = match self.earlier(view, population.look_back().shared_with(allowed)) {
             Err(Error::Damaged(why)) => Background { damage: Some(why), ..Background::default() },
             // As before the first run, there is nothing to compare with.
             Err(Error::Expired(_)) => Background::default(),

@@ -24,7 +24,8 @@ impl Snapshot<'_> {
         // A later definition may have cut the last slot short.
         let mut reach = window;
         for definition in &excerpt.definitions {
-            reach.end = reach.end.max(excerpt.schedule(definition.index + 1)?.reach(window).end);
+            let then = excerpt.schedule(definition.index + 1)?.reach(window);
+            reach = Window { start: reach.start.min(then.start), end: reach.end.max(then.end) };
         }
         let tiles: BTreeSet<_> =
             self.tiles_concerning(reach).chain(excerpt.definitions.iter().map(|it| it.index / TILE)).collect();

@@ -5,10 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use tickmark_archive::Archive;
 use tickmark_evidence::{
-    CdeId, ControlId, LogName, Time, catalog::Settings, definition::Definition, schedule::Schedule,
+    CdeId, ControlId, LogName, Time,
+    catalog::Settings,
+    definition::Definition,
+    schedule::Schedule,
+    time::{DAY, Window},
 };
 
 use crate::{Emitter, Result, refuse};
+
+/// From the start of a year's slot to its deadline, at most.
+const LONGEST_CLOSE: i64 = 1000 * DAY;
 
 #[derive(Debug, Default)]
 pub struct Registry {
@@ -81,6 +88,15 @@ impl Registry {
         }))
     }
 
+    /// The start of the month, quarter or year whose business days for closing hold `time`.
+    pub(crate) fn slot_being_closed(&self, control: &ControlId, time: Time) -> Option<Time> {
+        let schedule = self.schedules.get(control)?;
+        let closes = |it: &Definition| it.due_business_days.is_some() && it.frequency.months().is_some();
+        let terms = schedule.terms().iter().filter(|term| closes(&term.definition.body));
+        let slots = terms.flat_map(|term| term.slots(Window { start: time.plus(-LONGEST_CLOSE), end: time }));
+        slots.filter(|slot| (slot.end..slot.deadline).contains(&time)).last().map(|slot| slot.start)
+    }
+
     pub(crate) fn allows(&self, control: &ControlId) -> bool {
         self.scope.is_empty() || self.scope.contains(control) || control.is_unassigned()
     }
@@ -110,6 +126,18 @@ impl Emitter {
         }
         self.vault.finish_rotation()?;
         Ok(Registry::load(&self.vault, scope)?)
+    }
+
+    /// Brings the holidays of `settings` to each control that counts business days, and gives those that changed.
+    pub fn apply_holidays(&self, settings: &Settings) -> Result<Vec<ControlId>> {
+        let mut changed = Vec::new();
+        for (id, old) in self.registry(&[])?.definitions.into_iter().filter(|(_, it)| it.counts_business_days()) {
+            let new = old.clone().with_defaults(&settings.holidays);
+            if new != old && self.define(&new)? == Imported::Changed {
+                changed.push(id);
+            }
+        }
+        Ok(changed)
     }
 
     /// Seals a definition, unless it is the control's latest already.

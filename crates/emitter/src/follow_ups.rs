@@ -207,7 +207,8 @@ impl Emitter {
         };
         let view = LogView { log: writer.snapshot.clone(), ..view };
         let freeze = Freeze { head: view.log.head(), ..view.freeze() };
-        let [first, last] = [from.plus(-DAY), now.plus(DAY)].map(|it| it.date_in(&jiff::tz::TimeZone::UTC));
+        let until = view.log.schedule()?.counted_at(now).max(now);
+        let [first, last] = [from.plus(-DAY), until.plus(DAY)].map(|it| it.date_in(&jiff::tz::TimeZone::UTC));
         Ok(self.vault.population_by(&view, control, Period::Days(first, last), freeze, now)?.intact()?)
     }
 

@@ -146,9 +146,12 @@ impl Submission<'_> {
                 let cde = in_force.map(|it| &it.cde_id).filter(|cde| !cde.is_unassigned());
                 let cde = self.options.cde.as_ref().or(cde);
                 let (environment, note) = registry.environment(&control, execution.environment.as_deref(), due);
+                let closed =
+                    registry.slot_being_closed(&control, time).filter(|_| self.options.scheduled_for.is_none());
+                let closing = closed.map(|slot| EmitOptions { scheduled_for: Some(slot), ..self.options.clone() });
                 let context = RunContext {
                     execution: &execution,
-                    options: self.options,
+                    options: closing.as_ref().unwrap_or(self.options),
                     control: &control,
                     cde,
                     time,
@@ -158,6 +161,9 @@ impl Submission<'_> {
                     Submission { attached: if attaching.contains(&control) { self.attached } else { &[] }, ..*self };
                 let mut run = own.run(registry, &context, position, &checks, outcomes);
                 run.manifest.notes.extend(note);
+                run.manifest.notes.extend(closed.map(|slot| {
+                    format!("It named no slot, and counts for the one from {slot}, in whose business days it started.")
+                }));
                 run.first_reading = Some(first_reading.clone());
                 plan.warnings.extend(registry.why_no_slot(&run).into_iter().chain(why_no_schedule(&run)));
                 held += run.attached_bytes();

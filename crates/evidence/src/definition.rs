@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use itertools::Itertools;
-use jiff::{civil::Date, tz::TimeZone};
+use jiff::{ToSpan, civil::Date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay, skip_serializing_none};
 
@@ -94,21 +94,35 @@ pub const DEFAULT_FOLLOW_UP_DAYS: u16 = 5;
 const LONG_SLOT_GRACE_DAYS: u16 = 15;
 
 impl Definition {
+    /// Whether the company's holidays bear on it.
+    pub fn counts_business_days(&self) -> bool {
+        self.due_business_days.is_some() || self.frequency == Frequency::Weekdays
+    }
+
     /// As it is to be sealed, with what the registry leaves unsaid made explicit.
     #[must_use]
     pub fn with_defaults(mut self, holidays: &[Date]) -> Self {
         let days = |days: u16| u32::try_from(i64::from(days) * DAY).unwrap_or(u32::MAX);
         self.holidays.clear();
-        if self.due_business_days.is_some() || self.frequency == Frequency::Weekdays {
-            let matters = |day: &Date| *day >= self.effective_from;
+        if self.counts_business_days() {
+            // A last slot and its deadline can lie long after the control's end.
+            let years = if self.due_business_days.is_some() { 2 } else { 0 };
+            let last = self.effective_to.map_or(Date::MAX, |last| last.saturating_add(years.years()));
+            let matters = |day: &Date| (self.effective_from..=last).contains(day);
             self.holidays = holidays.iter().copied().filter(matters).sorted().dedup().collect();
         }
         self.grace_seconds = match self.due_business_days {
             // For verifiers that know no business days. Less an hour, which a change of clocks may take.
-            Some(due) => Some(days(due).saturating_sub(3600 + self.offset_minutes.saturating_mul(60))),
+            Some(due) => Some(days(due).saturating_sub(3600)),
             None => self.grace_seconds.or(self.frequency.months().map(|_| days(LONG_SLOT_GRACE_DAYS))),
         };
         self
+    }
+
+    /// Its frequency, with its due date as accountants write it: `monthly (BD+5)`.
+    pub fn cadence(&self) -> String {
+        let due = self.due_business_days.map(|days| format!(" (BD+{days})"));
+        format!("{}{}", self.frequency, due.unwrap_or_default())
     }
 
     pub fn zone(&self) -> Result<TimeZone, Invalid> {

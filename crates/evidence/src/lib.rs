@@ -35,6 +35,7 @@ pub mod retention;
 pub mod run;
 mod sample;
 pub mod schedule;
+pub mod selection;
 pub mod sign_off;
 pub mod statistics;
 #[cfg(test)]

@@ -13,8 +13,14 @@ use crate::{
     time::{DAY, MINUTE, Window},
 };
 
-/// No slot, with its offset, reaches further than this many days from the day that it is counted from.
-const REACH_DAYS: i64 = 125;
+/// No slot of up to a quarter, with its offset, reaches further than this from the day that it is counted from.
+const REACH: i64 = 125 * DAY;
+/// The same for a long slot: a half-year, or a year.
+const LONG_REACH: i64 = 400 * DAY;
+/// A shorter rest of a long slot is not asked for. This passes over what a new offset or time zone leaves, too.
+const SHORTEST_REST: i64 = 28 * DAY;
+/// Bounds the work that a definition can ask of a verifier.
+const MAX_BUSINESS_DAYS: u16 = 366;
 
 impl Body for Definition {
     const KIND: &'static str = "definition";
@@ -26,6 +32,9 @@ pub struct Slot {
     pub end: Time,
     /// The end plus the grace.
     pub deadline: Time,
+    /// The period that holds this time has the slot: its start or, for a long slot, its last second before any offset.
+    /// So a year's slot is the fourth quarter's, and no earlier quarter waits for it or shows runs that came later.
+    pub counts_at: Time,
 }
 
 /// A definition, and the times at which its slots may start.
@@ -36,6 +45,8 @@ pub struct Term {
     pub starts: Window,
     /// When a later definition takes over, cutting the last slot short.
     replaced_at: Time,
+    /// What is left of the long slot within which it takes effect.
+    rest: Option<Window>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -53,19 +64,46 @@ fn plus_days(date: Date, days: i64) -> Date {
     date.saturating_add(days.days())
 }
 
+fn is_business_day(definition: &Definition, date: Date) -> bool {
+    !matches!(date.weekday(), Weekday::Saturday | Weekday::Sunday) && !definition.holidays.contains(&date)
+}
+
 impl Term {
+    fn is_long(&self) -> bool {
+        self.definition.body.frequency.months() > Some(3)
+    }
+
+    fn reach(&self) -> i64 {
+        if self.is_long() { LONG_REACH } else { REACH }
+    }
+
+    /// The end of the business day by which something that lasted until `last`, included, is due.
+    pub(crate) fn business_deadline(&self, last: Time) -> Option<Time> {
+        let (definition, last) = (&self.definition.body, last.date_in(&self.zone));
+        let days = last.series(1.day()).skip(1).filter(|day| is_business_day(definition, *day));
+        let due = days.take(definition.due_business_days?.min(MAX_BUSINESS_DAYS).into()).last();
+        Some(instant(&self.zone, plus_days(due.unwrap_or(last), 1), 0))
+    }
+
+    /// A long slot is not waited for, or a control could go a year without one. It starts once `earlier`'s has ended.
+    fn rest_after(&self, earlier: &Schedule) -> Option<Window> {
+        let from = Some(self.starts.start).filter(|_| self.is_long())?;
+        let end = self.uncut(Window { start: from.plus(-LONG_REACH), end: from }).last()?.end;
+        let start = earlier.slot_across(from).map_or(from, |open| open.end);
+        (start.plus(SHORTEST_REST) <= end).then_some(Window { start, end })
+    }
+
     /// The slots counted from `date`, before any later definition cuts them.
     fn slots_of(&self, date: Date) -> Vec<Window> {
         let definition = &self.definition.body;
         let at = |date, minutes: i64| instant(&self.zone, date, minutes + i64::from(definition.offset_minutes));
         let first_of =
             |months: i8| date.day() == 1 && (date.month() + 12 - definition.quarter_start_month as i8) % months == 0;
-        let next = match definition.frequency {
-            Frequency::Minutes(_) | Frequency::Daily => plus_days(date, 1),
-            Frequency::Weekdays if !matches!(date.weekday(), Weekday::Saturday | Weekday::Sunday) => plus_days(date, 1),
-            Frequency::Weekly if date.weekday() == Weekday::Monday => plus_days(date, 7),
-            Frequency::Monthly if first_of(1) => date.saturating_add(1.month()),
-            Frequency::Quarterly if first_of(3) => date.saturating_add(3.months()),
+        let next = match (definition.frequency, definition.frequency.months()) {
+            (Frequency::Minutes(_) | Frequency::Daily, _) => plus_days(date, 1),
+            (Frequency::Weekdays, _) if is_business_day(definition, date) => plus_days(date, 1),
+            (Frequency::Weekly, _) if date.weekday() == Weekday::Monday => plus_days(date, 7),
+            (_, Some(months)) if first_of(months) => date.saturating_add(months.months()),
             _ => return Vec::new(),
         };
         let mut days = date.series(1.day()).take_while(|day| *day < next);
@@ -113,14 +151,19 @@ impl Term {
         };
         let (first, last) = (plus_days(starts.start.date_in(&self.zone), -back), starts.end.date_in(&self.zone));
         let days = first.series(1.day()).take_while(move |day| *day <= last && starts.start < starts.end);
-        days.flat_map(|day| self.slots_of(day)).filter(move |slot| starts.holds(slot.start))
+        self.rest
+            .into_iter()
+            .chain(days.flat_map(|day| self.slots_of(day)))
+            .filter(move |slot| starts.holds(slot.start))
     }
 
     pub fn slots(&self, starts: Window) -> impl Iterator<Item = Slot> {
         self.uncut(self.starts.shared_with(starts)).map(|Window { start, end }| {
             let grace = self.definition.body.grace_seconds.map_or(end.second() - start.second(), i64::from);
+            let closes = self.is_long().then(|| instant(&self.zone, end.date_in(&self.zone).first_of_month(), 0));
             let end = end.min(self.replaced_at);
-            Slot { start, end, deadline: end.plus(grace) }
+            let deadline = self.business_deadline(end.plus(-1)).unwrap_or(end.plus(grace));
+            Slot { start, end, deadline, counts_at: closes.map_or(start, |it| it.min(end).plus(-1).max(start)) }
         })
     }
 }
@@ -136,11 +179,12 @@ impl Schedule {
             if !terms.is_empty() {
                 start = start.max(definition.sealed_at.plus(1));
             }
-            let term = Term { definition, zone, starts: Window { start, end }, replaced_at: Time::MAX };
-            // The old definition holds until the new one's first slot, so that no time goes ungoverned.
-            let soon = Window { start, end: end.min(start.plus(REACH_DAYS * DAY)) };
-            let takeover = term.without_days_off().uncut(soon).next().map(|first| first.start);
+            let mut term = Term { definition, zone, starts: Window { start, end }, replaced_at: Time::MAX, rest: None };
             let earlier = Self { terms };
+            term.rest = term.rest_after(&earlier);
+            // The old definition holds until the new one's first slot, so that no time goes ungoverned.
+            let soon = Window { start, end: end.min(start.plus(term.reach())) };
+            let takeover = term.without_days_off().uncut(soon).next().map(|first| first.start);
             // With no slot to make way for, the one that is open runs to its end.
             let replaced_at = takeover.or_else(|| Some(earlier.slot_across(start)?.end)).unwrap_or(start);
             terms = earlier.terms;
@@ -205,27 +249,49 @@ impl Schedule {
         self.terms.iter().flat_map(move |term| term.slots(starts).map(move |slot| (slot, term)))
     }
 
+    /// The slots of the period whose times are `window`, in order.
+    pub fn slots_in(&self, window: Window) -> impl Iterator<Item = (Slot, &Term)> {
+        let starts = Window { start: self.reach(window).start, ..window };
+        self.slots(starts).filter(move |(slot, _)| window.holds(slot.counts_at))
+    }
+
+    /// A time of the period that has a run at `time`.
+    pub fn counted_at(&self, time: Time) -> Time {
+        self.slot_across(time.plus(1)).map_or(time, |slot| slot.counts_at)
+    }
+
     /// The slot that started before `time` and is still open then.
     pub fn slot_across(&self, time: Time) -> Option<Slot> {
         self.terms.iter().find_map(|term| {
-            let days = if matches!(term.definition.body.frequency, Frequency::Minutes(_)) { 2 } else { REACH_DAYS };
-            term.slots(Window { start: time.plus(-days * DAY), end: time }).find(|slot| slot.end > time)
+            let is_short = matches!(term.definition.body.frequency, Frequency::Minutes(_));
+            let back = if is_short { 2 * DAY } else { term.reach() };
+            term.slots(Window { start: time.plus(-back), end: time }).find(|slot| slot.end > time)
         })
     }
 
-    /// `window`, widened to the end of the last slot that starts in it: all the times at which its runs can fall.
+    /// `window`, widened to the whole of each of its slots: all the times at which its runs can fall.
     pub fn reach(&self, window: Window) -> Window {
-        let last = self.slot_across(window.end).filter(|slot| slot.start >= window.start);
-        Window { end: last.map_or(window.end, |slot| slot.end), ..window }
+        let across = |time| self.slot_across(time).filter(|slot| window.holds(slot.counts_at));
+        Window {
+            start: across(window.start).map_or(window.start, |slot| slot.start),
+            end: across(window.end).map_or(window.end, |slot| slot.end),
+        }
     }
 
-    /// The reach, less the part that a slot of the period before keeps.
+    /// The reach, less the parts that other periods' slots keep.
     pub fn own_times(&self, window: Window) -> Window {
-        Window { start: self.slot_across(window.start).map_or(window.start, |slot| slot.end), ..self.reach(window) }
+        let Window { start, end } = self.reach(window);
+        let start = self.slot_across(start).map_or(start, |slot| slot.end);
+        match self.slot_across(end).filter(|slot| slot.counts_at >= window.end) {
+            // No entry concerns this one, however long its interval.
+            Some(later) if later.start <= start => Window { start: Time::MIN, end: Time::MIN },
+            later => Window { start, end: later.map_or(end, |slot| slot.start) },
+        }
     }
 
-    /// Whether the control was in force at some time in `window`.
+    /// Whether the control was in force at some time in `window`, or in a long slot that it has.
     pub fn applies_in(&self, window: Window) -> bool {
+        let window = Window { start: self.reach(window).start, ..window };
         self.terms.iter().map(|term| term.starts.shared_with(window)).any(|shared| shared.start < shared.end)
     }
 

@@ -65,8 +65,7 @@ impl Reading<'_> {
         let status = |quarter: &Period| {
             let window = schedule.window(quarter.days(self.frozen.settings().fiscal));
             let last = signed.iter().rfind(|it| it.statement.window == window);
-            let is_due = window.end <= now
-                && (schedule.terms().iter()).any(|it| it.starts.start < window.end && window.start < it.starts.end);
+            let is_due = window.end <= now && schedule.applies_in(window);
             let signed = last.map(|it| SignedAs {
                 meaning: it.statement.meaning,
                 standing: it.standing,

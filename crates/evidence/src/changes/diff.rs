@@ -210,6 +210,10 @@ fn described(definition: &Definition) -> Vec<(Kind, &'static str, String)> {
     }
     let yes = |flag: &bool| if *flag { "yes" } else { "no" }.to_owned();
     let headers = row_changes.iter().map(|it| canonical::to_string(&it.headers));
+    let grace = match due_business_days {
+        Some(days) => crate::words::count((*days).into(), "business day"),
+        None => grace_seconds.map_or("one interval".into(), |it| describe_duration(it.into())),
+    };
     vec![
         (Kind::Schedule, "Frequency", frequency.to_string()),
         (Kind::Schedule, "Time zone", time_zone.clone()),
@@ -218,8 +222,7 @@ fn described(definition: &Definition) -> Vec<(Kind, &'static str, String)> {
         (Kind::Schedule, "Exempt dates", list(exempt_dates)),
         (Kind::Schedule, "Effective from", effective_from.to_string()),
         (Kind::Schedule, "Effective to", list(effective_to)),
-        (Kind::Schedule, "Grace", grace_seconds.map_or("one interval".into(), |it| describe_duration(it.into()))),
-        (Kind::Schedule, "Business days until due", list(due_business_days)),
+        (Kind::Schedule, "Grace", grace),
         (Kind::Schedule, "Holidays", list(holidays)),
         (Kind::Definition, "Description", list(description)),
         (Kind::Definition, "Risks", list(risks)),

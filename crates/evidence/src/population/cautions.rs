@@ -13,7 +13,6 @@ use crate::{
     run::Run,
     schedule::Schedule,
     sign_off::SignOff,
-    time::Window,
     words::{count, number},
 };
 
@@ -118,7 +117,7 @@ impl Population {
         let (Sealed { index, sealed_at, .. }, mut uncut, mut noun) =
             (&term.definition, term.definition.clone(), "slot");
         (uncut.body.effective_from, uncut.body.effective_to) = (Date::constant(1970, 1, 1), None);
-        uncut.body.exempt_dates.clear();
+        (uncut.body.exempt_dates, uncut.body.holidays) = (Vec::new(), Vec::new());
         // To say that late that a control has no schedule leaves out every day.
         if uncut.body.frequency == Frequency::PerEvent {
             (uncut.body.frequency, noun) = (Frequency::Daily, "day");
@@ -126,8 +125,9 @@ impl Population {
         // After a reset of the clock, the next definition has the true date.
         let sealed_at = self.schedule.terms().iter().map(|it| it.definition.sealed_at).fold(*sealed_at, Time::min);
         let is_over = |end: Time| end.min(window.end) <= sealed_at;
-        let (uncut, before) = (Schedule::new(vec![uncut]).ok()?, Window { end: window.end.min(sealed_at), ..window });
-        let possible = uncut.slots(before).take(MAX_SLOTS).filter(|(slot, _)| is_over(slot.end)).count();
+        let uncut = Schedule::new(vec![uncut]).ok()?;
+        let begun = uncut.slots_in(window).take_while(|(slot, _)| slot.start < sealed_at);
+        let possible = begun.take(MAX_SLOTS).filter(|(slot, _)| is_over(slot.end)).count();
         let items = self.ids(|item| item.definition == *index && is_over(item.end));
         let caution = Caution::of(Kind::DefinedLate, possible, |n| {
             let left_out = n.saturating_sub(items.len() as u64);

@@ -162,7 +162,11 @@ impl Population {
                 continue;
             }
             entries.sort();
-            let anew = context.item(Slot { start: item.start, end: item.end, deadline: item.deadline }, term, &runs);
+            let anew = context.item(
+                Slot { start: item.start, end: item.end, deadline: item.deadline, counts_at: item.start },
+                term,
+                &runs,
+            );
             let corrected = Some(if is_due { Corrected::Status(anew.status) } else { Corrected::NotDue });
             rederived
                 .insert(item.id.clone(), Item { id: item.id.clone(), corrected, corrections: entries.clone(), ..anew });

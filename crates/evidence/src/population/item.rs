@@ -156,8 +156,9 @@ impl Context<'_> {
     /// A run of a per-event control, which has a day to be sealed unless the definition says otherwise.
     pub fn event(&self, run: &Sealed<Run>, term: &Term) -> Item {
         let time = run.body.slot_time();
-        let deadline = time.plus(term.definition.body.grace_seconds.map_or(DAY, i64::from));
-        let item = self.item(Slot { start: time, end: time, deadline }, term, &[run]);
+        let grace = term.definition.body.grace_seconds.map_or(DAY, i64::from);
+        let deadline = term.business_deadline(time).unwrap_or(time.plus(grace));
+        let item = self.item(Slot { start: time, end: time, deadline, counts_at: time }, term, &[run]);
         Item { id: format!("{}/{}", item.id, run.body.identity.short()), ..item }
     }
 

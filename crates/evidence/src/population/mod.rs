@@ -150,7 +150,7 @@ pub struct Population {
 impl Population {
     pub fn derive(basis: Basis) -> Result<Self, Invalid> {
         let Basis { control, period, freeze, sealed_by, schedule, window, rule_sets, .. } = basis;
-        let slots: Vec<_> = schedule.slots(window).take(MAX_SLOTS + 1).collect();
+        let slots: Vec<_> = schedule.slots_in(window).take(MAX_SLOTS + 1).collect();
         if slots.len() > MAX_SLOTS {
             return Err(Invalid(format!(
                 "{period} holds more than {MAX_SLOTS} slots of {control}; choose a shorter period"

@@ -51,7 +51,8 @@ impl Population {
 
     /// The times of the runs before the period that its rules may be compared with.
     pub fn look_back(&self) -> Window {
-        Window { start: self.window.start.plus(-LOOK_BACK), end: self.schedule.own_times(self.window).start }
+        let start = self.schedule.reach(self.window).start.plus(-LOOK_BACK);
+        Window { start, end: self.schedule.own_times(self.window).start }
     }
 
     /// From when on `earlier` must be opened, to show the last round before the period and each source's.

@@ -69,7 +69,8 @@ impl Excerpt {
         let (Statement { period, window, freeze, .. }, size) = (statement.clone(), statement.freeze.head.size);
         let schedule = self.schedule(size)?;
         let (ours, reach) = (schedule.own_times(window), shown.schedule.reach(shown.window));
-        let runs = self.of_kind::<Run>(ours, size);
+        let (runs, answered) =
+            (self.of_kind::<Run>(ours, size), Window { start: schedule.reach(window).start, ..window });
         // A definition sealed between the two freezes can have moved the end of the last slot.
         if runs.clone().any(|it| !it.leaf.concerns(reach)) {
             return Err(Doubt::Unchecked("its last slot has runs past this period; check a longer period".into()));
@@ -84,7 +85,7 @@ impl Excerpt {
             schedule,
             window,
             runs: open_all(runs, log)?,
-            follow_ups: open_all(self.of_kind::<FollowUp>(window, size), log)?,
+            follow_ups: open_all(self.of_kind::<FollowUp>(answered, size), log)?,
             delegations: Vec::new(),
             rule_sets: shown.rule_sets.clone(),
         };
