@@ -73,18 +73,6 @@ fn cases() -> Vec<Case> {
         // The fiscal year starts in November.
         ("2024", "2024", Some(12), one("monthly", "America/New_York", moved(4 * 1440))),
         ("2024", "2024", Some(4), one("quarterly", "Africa/Casablanca", json!({ "quarter_start_month": 11 }))),
-        ("2024", "2023-06-01..2025-03-01", Some(1), one("annual", "Europe/Warsaw", fiscal(json!({})))),
-        ("2024-Q4", "2024", Some(1), one("annual", "America/New_York", fiscal(moved(4 * 1440)))),
-        ("2024-Q1", "2024", Some(0), one("annual", "America/New_York", fiscal(moved(4 * 1440)))),
-        ("2024-Q3", "2024", Some(0), one("semi-annual", "UTC", fiscal(json!({})))),
-        ("2024-Q2", "2024", Some(1), one("semi-annual", "Asia/Tokyo", fiscal(due(10)))),
-        ("2024", "2024", Some(1), one("annual", "UTC", fiscal(json!({ "effective_from": "2024-05-15" })))),
-        ("2024", "2024", Some(5 + 1), then(usual("monthly", "UTC"), MARCH, "annual", "UTC", fiscal(json!({})))),
-        ("2024", "2024", Some(1 + 7), then(yearly(), MARCH, "monthly", "UTC", json!({}))),
-        ("2024", "2024", Some(1), then(yearly(), MARCH, "annual", "America/Denver", fiscal(json!({})))),
-        ("2024", "2024", Some(12), one("monthly", "America/New_York", due(5))),
-        ("2024-07", "2024-07", Some(22), one("weekdays", "Europe/London", due(1))),
-        ("2024-07", "2024-07", None, one("per event", "Asia/Tokyo", due(0))),
         ("2026-Q1", "2025-12-30..2026-01-02", Some(2208), usual("hourly", "UTC")),
         ("2026-07", "2026-07", Some(31), one("daily", "UTC", strict.clone())),
         ("2026-07", "2026-07", Some(17), one("daily", "UTC", json!({ "effective_from": "2026-07-15" }))),
@@ -175,6 +163,19 @@ fn cases() -> Vec<Case> {
             None,
             then(daily_then_hourly, "2026-07-12T00:00:00Z", "weekdays", "Australia/Adelaide", json!({})),
         ),
+        // Years, half-years and business days.
+        ("2024", "2023-06-01..2025-03-01", Some(1), one("annual", "Europe/Warsaw", fiscal(json!({})))),
+        ("2024-Q4", "2024", Some(1), one("annual", "America/New_York", fiscal(moved(4 * 1440)))),
+        ("2024-Q1", "2024", Some(0), one("annual", "America/New_York", fiscal(moved(4 * 1440)))),
+        ("2024-Q3", "2024", Some(0), one("semi-annual", "UTC", fiscal(json!({})))),
+        ("2024-Q2", "2024", Some(1), one("semi-annual", "Asia/Tokyo", fiscal(due(10)))),
+        ("2024", "2024", Some(1), one("annual", "UTC", fiscal(json!({ "effective_from": "2024-05-15" })))),
+        ("2024", "2024", Some(5 + 1), then(usual("monthly", "UTC"), MARCH, "annual", "UTC", fiscal(json!({})))),
+        ("2024", "2024", Some(1 + 7), then(yearly(), MARCH, "monthly", "UTC", json!({}))),
+        ("2024", "2024", Some(1), then(yearly(), MARCH, "annual", "America/Denver", fiscal(json!({})))),
+        ("2024", "2024", Some(12), one("monthly", "America/New_York", due(5))),
+        ("2024-07", "2024-07", Some(22), one("weekdays", "Europe/London", due(1))),
+        ("2024-07", "2024-07", None, one("per event", "Asia/Tokyo", due(0))),
     ]
 }
 

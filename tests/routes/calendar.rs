@@ -53,7 +53,7 @@ fn a_long_slot_counts_where_it_ends_and_no_earlier_quarter_shows_later_runs() {
     let auditor = |period| server.caller(&home, "auditor", &["--period", period]);
     let (first, last) = (auditor("2025-Q1"), auditor("2025-Q4"));
     first.get("/api/v1/controls/YEAR/runs").is(200).hides("10:11:12");
-    first.get("/controls/YEAR/population?period=2025-Q1").is(200).says("counts in 2025-Q4");
+    first.get("/controls/YEAR?period=2025-Q1").is(200).says("counts in 2025-Q4");
     last.get("/api/v1/controls/YEAR/runs").is(200).says("10:11:12");
     last.get("/controls/ENDED/pack?period=2025-Q4").is(200).hides("not in force");
 }

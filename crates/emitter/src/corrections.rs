@@ -55,7 +55,8 @@ impl Proposing {
 fn check_schedule(claim: &Claim, population: &Population) -> Result<()> {
     let Claim::Schedule { frequency, effective_to, exempt_dates } = claim else { return Ok(()) };
     let Population { control_id, period, schedule, window, .. } = population;
-    let terms = schedule.terms().iter().filter(|it| it.starts.overlaps(*window));
+    let starts = Window { start: schedule.reach(*window).start, ..*window };
+    let terms = schedule.terms().iter().filter(|it| it.starts.overlaps(starts));
     let sealed = terms.map(|it| &it.definition.body).collect_vec();
     if sealed.is_empty() {
         return refuse(format!("{control_id} has no schedule in {period}; check the id and the period"));
@@ -190,7 +191,7 @@ impl Emitter {
             return refuse(format!("{} has corrected one of its runs since; decline {id}", rival.body.id));
         }
         let (window, reach) = (population.window, population.schedule.reach(population.window));
-        let (from, to, approval) = (window.start, window.end.plus(-1), Outcome::Approved(approved.clone()));
+        let (from, to, approval) = (reach.start, window.end.plus(-1), Outcome::Approved(approved.clone()));
         let whole = Correction { control_id, id, from, to, claim, run: None, reason, proposed, approved };
         let at = |time: Time| Correction { from: time, to: time, ..whole.clone() };
         let named = population.runs_of(&runs).collect_vec();
