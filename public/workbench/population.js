@@ -23,9 +23,15 @@ function showComplete(panel, population) {
   const gaps = items.every((item) => item.start === item.end)
     ? "A run that was never sent cannot show here."
     : "A run that was never sent shows as a missed slot.";
+  const { schedule, window } = population;
+  const isShared = [window.start, window.end].some((edge) => {
+    const slot = schedule.slotAcross(edge);
+    return slot?.term.isLong && (slot.countsAt < window.start || window.end <= slot.countsAt);
+  });
+  const but = isShared ? ", but those of a year or half-year that counts in another period" : "";
   panel.explain(
     element("strong", {}, `${HEADINGS[panel.steps.state]}.`),
-    ` Of the runs of ${control_id} for ${dateOfDay(days.first)} to ${dateOfDay(days.last)}, none that was sealed is left out. ${gaps}${adoptedRuns(population)}`,
+    ` Of the runs of ${control_id} for ${dateOfDay(days.first)} to ${dateOfDay(days.last)}, none that was sealed is left out${but}. ${gaps}${adoptedRuns(population)}`,
     provisional && " The period and its grace had not ended at that time, so more may follow.",
   );
   panel.foldSteps({ isPrinted: true }).append(element("p", { class: "hash" }, `Freeze: ${population.freeze}`));
