@@ -20,6 +20,8 @@ test("the owner answers and delegates, the delegate corrects, and the auditor's 
   await page.getByLabel("Action:").fill("Loaded it again.\nTotals agree.");
   await page.getByLabel("Compensating control").fill("Weekly review by Treasury");
   await page.getByLabel("Ticket link").fill("DQ-17");
+  await page.getByLabel("Handled earlier?").fill("2026-07-23");
+  await page.getByLabel("In which ticket").fill("INC-9");
   await page.getByLabel("Yes, the cause").check();
   await press("Seal the follow-up");
   await expect(main).toContainText("not a web address");
@@ -56,7 +58,8 @@ test("the owner answers and delegates, the delegate corrects, and the auditor's 
   await auditor.page.locator("#sheet tr", { hasText: "2026-07-22T" }).click();
   const [first, second] = [0, 1].map((at) => auditor.page.locator(".answer").nth(at));
   for (const words of [CAUSE, "Totals agree.", "Weekly review by Treasury", "DQ-17", "corrected by entry"]) await expect(first).toContainText(words);
-  await expect(second).toContainText(/The marts were early.*delegate of owner@example.com/s);
+  await expect(second).toContainText(/The marts were early.*delegate of owner@example.com.*the company's word: on 2026-07-23, in INC-9/s);
+  await expect(second).toContainText(/Weekly review by Treasury.*合計.csv/s);
   const [download] = await Promise.all([auditor.page.waitForEvent("download"), first.getByRole("link", { name: "Zażółć 合計.csv" }).click()]);
   expect(download.suggestedFilename()).toBe("Zażółć 合計.csv");
   expect(readFileSync(await download.path(), "utf8")).toBe("ledger,marts\n5,5\n");

@@ -58,7 +58,7 @@ fn the_demo_verifies_and_tells_its_story() {
     let answers: Vec<_> = logs.iter().flat_map(|log| bodies(log, "follow_up")).collect();
     assert!(answers.len() >= 17, "{}", answers.len());
     let having = |member: &str| answers.iter().filter(|it| !it[member].is_null()).count();
-    assert_eq!(["corrects", "attachment", "delegate_of"].map(having), [1, 1, 1]);
+    assert_eq!(["corrects", "attachment", "delegate_of", "handled"].map(having), [1, 1, 1, 2]);
     let followed_up = |control: &str| {
         let control = format!("CTL-CDE-SWR-{control}");
         let population = home.json(&["population", "--control", &control, "--period", text(&built["period"])]);

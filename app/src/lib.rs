@@ -52,6 +52,7 @@ pub fn routes() -> Vec<http::Route> {
         evidence::routes::routes(),
         existing::routes::routes(),
         follow_ups::api::routes(),
+        follow_ups::outage::routes::routes(),
         follow_ups::routes::routes(),
         health::routes::routes(),
         home::routes::routes(),

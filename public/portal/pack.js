@@ -24,6 +24,9 @@ const subject = {
   freeze: document.getElementById("verification")?.dataset.freeze ?? "",
 };
 
+// At the foot of each printed page.
+document.documentElement.style.setProperty("--running-title", `"Pack of ${subject.control} for ${subject.period}"`);
+
 async function ask() {
   if (Object.values(subject).includes("")) throw new Doubt("unchecked", "this address names no pack");
   return portal.population(subject);

@@ -20,6 +20,8 @@ const ACTIONS = [
   ["opened_row_changes", "opened the row changes", true, ["/controls/{control}/row-changes"]],
   ["opened_follow_ups", "opened the follow-ups", true, ["/controls/{control}/follow-ups"]],
   ["answered_incident", "sent a follow-up", true, ["POST /controls/{control}/follow-ups"]],
+  ["opened_outages", "opened their outages", false, ["/outages"]],
+  ["answered_outage", "sent a follow-up for several controls", false, ["POST /outages"]],
   ["opened_pack", "opened the pack", true, ["/controls/{control}/pack"]],
   ["exported_pack", "exported the pack", true, ["/controls/{control}/pack.xlsx", "/controls/{control}/pack.csv"]],
   ["listed_samples", "listed the samples", true, ["/controls/{control}/samples"]],

@@ -63,6 +63,7 @@ const aFollowUp = objectOf({
   ),
   resolved: aFlag,
   corrects: optional(aCount),
+  handled: optional(objectOf({ on: aCalendarDate, ticket: aText })),
 });
 
 const aDelegation = objectOf({

@@ -53,6 +53,14 @@ export function itemFollowUp(item) {
 }
 
 /**
+ * What a follow-up says of earlier handling, if anything.
+ * @param {import("../verifier/definition.js").FollowUp} followUp
+ */
+export function handledWords({ handled }) {
+  return handled && `Handled earlier, by the company's word: on ${handled.on}, in ${handled.ticket}`;
+}
+
+/**
  * Its start on the clocks of the control's time zone: `2026-07-01 02:00`.
  * @param {import("../verifier/population.js").Population} population
  * @param {Item} item

@@ -6,7 +6,7 @@ import { isLateItem } from "../verifier/item.js";
 import { slotTime } from "../verifier/run.js";
 import { dayOfDate, spanHolds } from "../verifier/time.js";
 import { element } from "./dom.js";
-import { itemFollowUp, itemMarks, localStart, resultSince } from "./item.js";
+import { handledWords, itemFollowUp, itemMarks, localStart, resultSince } from "./item.js";
 import { bareTable, link, notice, runStatus, status, table } from "./parts.js";
 import { number, utc } from "./text.js";
 
@@ -46,13 +46,14 @@ function itemRow(population, links, at) {
     return element("span", { class: "run" }, name, " ", item.runs.length > 1 && item.status !== "pass" && runStatus(body));
   });
   const answer = population.followUps.find((it) => it.index === item.follow_ups.at(-1));
+  const handled = answer?.body.handled && `Sealed ${utc(answer.sealedAt)}. ${handledWords(answer.body)}`;
   return [
     element("span", { id: `item-${at + 1}` }, number(at + 1)),
     localStart(population, item),
     utc(item.start),
     [status(item.status, item.warning), " ", itemMarks(item), resultSince(population, item)],
     runs,
-    [itemFollowUp(item), answer ? element("small", {}, answer.body.cause) : null],
+    [itemFollowUp(item), answer ? element("small", {}, answer.body.cause) : null, handled ? element("small", {}, handled) : null],
   ];
 }
 

@@ -5,7 +5,7 @@ import { populationNoun } from "../verifier/derive.js";
 import { isSeededDraw } from "../verifier/draw.js";
 import { dateOfDay } from "../verifier/time.js";
 import { element } from "./dom.js";
-import { itemFollowUp, itemMarks, resultSince } from "./item.js";
+import { handledWords, itemFollowUp, itemMarks, resultSince } from "./item.js";
 import { badge, code, link, pairs, status } from "./parts.js";
 import { asStored, number, sealedBy, sentence, tally, utc } from "./text.js";
 
@@ -200,7 +200,8 @@ function followUpPart({ index, sealedAt, body }, all, href) {
   const remarks = [
     body.resolved ? "Resolved" : `Not resolved${body.until ? `; stands for the same failure until ${utc(body.until)}` : ""}`,
     `${body.by}${body.delegate_of ? `, delegate of ${body.delegate_of}` : ""}, sealed ${utc(sealedAt)}, entry ${index}`,
-  ];
+    handledWords(body),
+  ].filter(Boolean);
   return element(
     "div",
     { class: "answer" },

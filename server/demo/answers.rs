@@ -2,10 +2,11 @@
 
 use anyhow::{Context, Result};
 use jiff::ToSpan;
-use tickmark_emitter::{Answer, Attached, Emitter};
+use tickmark_emitter::Emitter;
 use tickmark_evidence::{
     ControlId, LogName, Time,
     definition::Definition,
+    follow_up::{Answer, Handled},
     incident::Incident,
     period::Period,
     time::{HOUR, MINUTE, Window},
@@ -30,11 +31,16 @@ pub enum Deed {
     Attaches(&'static str, &'static str),
     Delegates,
     DelegateResolves,
+    /// One answer for several controls, so many hours after that day began in UTC. This ticket dealt with it at once.
+    Outage(&'static str),
 }
 use Deed::*;
 
 /// A source; the day and local hour of the incident; the hours from its next run to the deed; the cause; the action.
 type Told = (&'static Source, When, i8, i64, Deed, &'static str, &'static str);
+
+const OUTAGE: &str = "The warehouse was unavailable in its region, so none of the night's jobs ran.";
+const AFTER_OUTAGE: &str = "Reconciled that day by hand. The next night's runs covered it too, and passed.";
 
 #[rustfmt::skip]
 const TOLD: &[Told] = &[
@@ -54,6 +60,8 @@ const TOLD: &[Told] = &[
         "A merge of driver accounts left some earnings without a driver.", "Attributed them before the weekly payout, and reconciled the totals."),
     (&EARNINGS, Day(24), 0, 9, Delegates, "", ""),
     (&EARNINGS, Day(27), 0, 10, DelegateResolves, "A column was renamed upstream, so one check could not run.", "Restored the name, and checked that day by hand."),
+    (&EARNINGS, Day(36), 0, 86, Outage("INC-2207"), OUTAGE, AFTER_OUTAGE),
+    (&PARITY, Day(36), 0, 86, Outage("INC-2207"), OUTAGE, AFTER_OUTAGE),
     (&EARNINGS, Day(41), 0, 58, Resolves, "A holiday bonus was paid twice to some drivers.", "Asked Payroll to review the amounts."),
     (&EARNINGS, Day(41), 0, 82, Corrects, "The holiday bonus was paid once, and correctly. It took some drivers over a limit that predates it.", "Finance approved a higher limit, which is now in the rule."),
     (&PARITY, Day(61), 0, 28, Explains("Treasury reconciles refunded payouts by hand each week."), "The ledger books a refunded payout a day after the marts do.", "A change to the ledger's posting is planned, and not yet released."),
@@ -73,11 +81,17 @@ pub struct Planned {
 /// All that has been said by now, in the order of time.
 pub fn plan(calendar: &Calendar, definitions: &[Definition], runs: &[Run]) -> Result<Vec<Planned>> {
     let mut planned = Vec::new();
-    for told @ (source, when, hour, hours, ..) in TOLD.iter().filter(|it| it.1.date(calendar) >= calendar.first_day) {
+    for told @ (source, when, hour, hours, deed, ..) in
+        TOLD.iter().filter(|it| it.1.date(calendar) >= calendar.first_day)
+    {
         let definition = source.definition(definitions)?;
         let from = Time::from(definition.zone()?.to_timestamp(when.date(calendar).at(*hour, 0, 0, 0))?);
         let next = runs.iter().find(|run| run.source == *source && run.time >= from);
-        let at = next.map(|run| run.time.plus(hours * HOUR + 17 * MINUTE)).filter(|at| *at < calendar.now);
+        let since = match deed {
+            Outage(_) => Some(Time::from(jiff::tz::TimeZone::UTC.to_timestamp(when.date(calendar).into())?)),
+            _ => next.map(|run| run.time),
+        };
+        let at = since.map(|time| time.plus(hours * HOUR + 17 * MINUTE)).filter(|at| *at < calendar.now);
         planned.extend(at.map(|at| Planned { control: definition.control_id.clone(), at, from, told }));
     }
     planned.sort_by_key(|it| it.at);
@@ -100,26 +114,34 @@ impl Planned {
         // No quirk of the calendar should keep the demo from starting.
         let Some(incident) = incident else { return Ok(()) };
         let (attachment, compensating_control) = match deed {
-            Attaches(name, text) => (Some(Attached { name: name.into(), bytes: text.into() }), None),
+            Attaches(name, text) => (Some((name.into(), text.into())), None),
             Explains(control) => (None, Some(control.to_owned())),
             _ => (None, None),
         };
-        emitter.follow_up(&Answer {
+        let handled = if let Outage(ticket) = deed {
+            Some(Handled { on: when.date(calendar), ticket: ticket.into() })
+        } else {
+            None
+        };
+        let link = format!("https://tickets.swiftride.example/DQ-{}", 1000 + from.second() / HOUR % 9000);
+        let answer = Answer {
             control: control.clone(),
             from: incident.first.start,
             to: incident.last.start,
             failure: incident.first.failure.clone(),
-            by: if deed == DelegateResolves { DELEGATE.into() } else { definition.owner },
             allowed: Window::ALL,
             cause: cause.into(),
             action: action.into(),
-            ticket: Some(format!("https://tickets.swiftride.example/DQ-{}", 1000 + from.second() / HOUR % 9000)),
+            ticket: handled.is_none().then_some(link),
+            handled,
+            drops_attachment: false,
             resolved: compensating_control.is_none(),
             compensating_control,
             attachment,
             corrects: incident.follow_ups.last().filter(|_| deed == Corrects).map(|it| it.index),
             seen: None,
-        })?;
+        };
+        emitter.follow_up(&answer, if deed == DelegateResolves { DELEGATE } else { &definition.owner })?;
         Ok(())
     }
 }

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use tickmark_app::http::{self, Answer, Attempt, Authenticated, Problem, Result, Write};
+use tickmark_app::http::{self, Attempt, Authenticated, Problem, Result, Write};
 use tickmark_audit::CheckpointId;
-use tickmark_emitter::{Attached, Emitter, Error};
+use tickmark_emitter::{Emitter, Error};
 use tickmark_evidence::{
     Digest,
     access::{Credential, Role},
     engagement::Binding,
     entry::Mac,
+    follow_up::Answer,
     sign_off::{Draft, Statement},
 };
 
@@ -71,24 +72,8 @@ impl http::Desk for Desk {
         sealed.map_err(problem)
     }
 
-    fn follow_up(&self, by: &str, it: Answer) -> Result<(u64, bool)> {
-        let answer = tickmark_emitter::Answer {
-            control: it.control,
-            from: it.from,
-            to: it.to,
-            failure: it.failure,
-            by: by.into(),
-            allowed: it.allowed,
-            cause: it.cause,
-            action: it.action,
-            ticket: it.ticket,
-            compensating_control: it.compensating_control,
-            attachment: it.attachment.map(|(name, bytes)| Attached { name, bytes }),
-            resolved: it.resolved,
-            corrects: it.corrects,
-            seen: it.seen,
-        };
-        self.emitter.follow_up(&answer).map_err(problem)
+    fn follow_up(&self, by: &str, answer: &Answer) -> Result<(u64, bool)> {
+        self.emitter.follow_up(answer, by).map_err(problem)
     }
 
     fn statement(&self, by: &str, draft: &Draft) -> Result<Statement> {

@@ -62,6 +62,7 @@ fn company() -> Home {
         attachment: Some(Attachment { name: "../ticket.pdf".into(), role: "attached".into(), size: 9, object }),
         resolved: true,
         corrects: None,
+        handled: None,
         failure: None,
         until: None,
         delegate_of: None,

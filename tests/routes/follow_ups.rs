@@ -35,7 +35,7 @@ fn answer(incident: &Value, more: Value) -> Value {
     answer
 }
 
-fn send_form(caller: &Caller, path: &str, answer: &Value, file: (&str, &[u8])) -> Answer {
+pub(super) fn send_form(caller: &Caller, path: &str, answer: &Value, file: (&str, &[u8])) -> Answer {
     let texts =
         answer.as_object().unwrap().iter().map(|(name, it)| (name, it.as_str().map_or(it.to_string(), String::from)));
     let texts: Vec<_> = texts.collect();
@@ -288,4 +288,47 @@ fn a_stale_form_changes_no_incidents_state() {
     send(json!({ "resolved": false, "corrects": 5, "seen": 5 })).is(303);
     send(json!({ "seen": 4 })).is(422).says("since you opened the form");
     assert_eq!(state(), "answered");
+}
+
+#[test]
+fn earlier_handling_is_the_companys_word_and_a_correction_keeps_what_it_does_not_mention() {
+    let home = company();
+    let server = Server::start(&home, &[]);
+    let owner = server.caller(&home, "owner", &[]);
+    let incident = incidents(&owner)[0].take();
+    for (more, advice) in [
+        (json!({ "handled_on": "2026-07-02" }), "needs the ticket"),
+        (json!({ "handled_in": "INC-1" }), "give the day too"),
+        (json!({ "handled_on": "2/7/2026", "handled_in": "INC-1" }), "not a day"),
+        (json!({ "handled_on": "2025-07-02", "handled_in": "INC-1" }), "from 2026-07-01"),
+        (json!({ "handled_on": day(2), "handled_in": "INC-1" }), "cannot have been handled"),
+    ] {
+        assert!([400, 422].contains(&owner.post(API, answer(&incident, more).to_string()).says(advice).status));
+    }
+    let more = json!({ "handled_on": "2026-07-02", "handled_in": "INC-1", "compensating_control": "Weekly review" });
+    send_form(&owner, PAGE, &answer(&incident, more), ("totals.csv", b"5,5")).is(303);
+    let words = "Handled earlier, by the company's word: on 2026-07-02, in INC-1";
+    owner.get(PAGE).says(words).says("Answered late");
+    owner.get(&format!("{PAGE}&incident=CTL-A/2026-07-01T00:00:00Z&correct=4")).says("keeps totals.csv");
+
+    let last = || items(&incidents(&owner)[0]["follow_ups"]).last().unwrap().clone();
+    let kept = |it: Value| json!([it["compensating_control"], it["attachment"]["name"], it["handled"]["ticket"]]);
+    let correction = answer(&incident, json!({ "cause": "A torn file", "corrects": 4 })).to_string();
+    assert_eq!([(); 2].map(|()| owner.post(API, &correction).status), [201, 200]);
+    assert_eq!(kept(last()), json!(["Weekly review", "totals.csv", "INC-1"]));
+    assert_eq!(owner.get(&format!("{API}/5/attachment")).bytes, b"5,5");
+    let bare = json!({ "corrects": 5, "compensating_control": null, "handled_on": "", "drop_attachment": true });
+    owner.post(API, answer(&incident, bare).to_string()).is(201);
+    assert_eq!(kept(last()), json!([null, null, null]));
+
+    // The missed slot's follow-up stays in the pack once a late run has closed its incident.
+    owner.post(API, answer(&incidents(&owner)[1], json!({ "cause": "A holiday" })).to_string()).is(201);
+    home.emit(&plain("CTL-A", "2026-07-04T06:00:00Z", &["pass"]), &[]);
+    let pack = "/controls/CTL-A/pack?period=2026-Q3";
+    let page = owner.get(pack).says(words).says("corrected by entry 5").says("Weekly review").says("A holiday");
+    page.says("owner@example.org, sealed 20").says("follow-ups/4/attachment");
+    let listed = owner.json(&format!("/api/v1{pack}"));
+    assert_eq!((items(&listed["incidents"]).len(), each(&listed["follow_ups"], "sealed_at").len()), (1, 4));
+    owner.get(&pack.replace("pack", "pack.xlsx")).is(200);
+    assert_eq!(home.findings(&[]), [""; 0]);
 }

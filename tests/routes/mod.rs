@@ -10,6 +10,7 @@ mod evidence;
 mod follow_ups;
 mod lineage;
 mod memory;
+mod outages;
 mod report;
 mod runs;
 mod samples;

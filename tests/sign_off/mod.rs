@@ -188,3 +188,33 @@ fn plain_effective_is_not_open_over_a_gap_even_if_it_is_explained() {
         sign(&owner, &pack(&owner), "effective_with_exceptions", "").is(303);
     }
 }
+
+#[test]
+fn an_update_of_a_running_incident_overtakes_a_signed_quarter_only_if_it_changes_it() {
+    const API: &str = "/api/v1/controls/CTL-1/follow-ups";
+    let home = Home::new();
+    home.register("CTL-1", json!({ "effective_from": "2026-03-31", "effective_to": "2026-04-02" }));
+    let server = Server::start(&home, &[]);
+    let owner = server.signed_in(&home, "owner", &[]);
+    let program = server.caller(&home, "owner", &[]);
+    let incident = |period: &str| owner.json(&format!("{API}?period={period}"))["incidents"][0].take();
+    let send = |period: &str, action: &str, resolved: bool, corrects: Option<u64>| {
+        let it = incident(period);
+        let answer = json!({
+            "from": it["from"], "to": it["to"], "failure": it["failure"],
+            "cause": "A late feed", "action": action, "resolved": resolved, "corrects": corrects,
+        });
+        let status = program.post(API, answer.to_string()).status;
+        (status, each(&pack(&owner)["sign_offs"], "standing").join(" "))
+    };
+    send("2026", "Looking", false, None);
+    sign(&owner, &pack(&owner), "not_effective", "").is(303);
+    assert_eq!(send("2026", "Still looking", false, None), (201, "current".into()));
+    assert_eq!(send("2026", "Still looking", false, None), (200, "current".into()));
+    assert_eq!(send("2026", "Still searching", false, Some(3)), (201, "current".into()));
+    assert_eq!(send("2026-Q1", "Found it", false, None), (201, "current".into()));
+    owner.get("/controls/CTL-1/follow-ups?period=2026-Q1&sealed=5").says("changes nothing in this signed quarter");
+    assert_eq!(each(&incident("2026-Q2")["follow_ups"], "action").last(), Some(&"Found it"));
+    assert_eq!(send("2026", "Mended", true, None), (201, "overtaken".into()));
+    assert_eq!(incident("2026")["state"], "resolved");
+}

@@ -127,15 +127,7 @@ fn missed_slots_alert_once_and_a_lost_cursor_raises_nothing_old() {
     let log = "control/ctl-a".parse().unwrap();
     let now = archive_of(&home).view(&log).unwrap().unwrap().log.sealed_at().unwrap();
     home.emit(&run("CTL-B", 0, &["fail"]), &[]);
-    // In this process, for its clock. Any variable that is set will do for a key.
-    let settings = format!("[pagerduty]\nrouting_key_env = \"PATH\"\nurl = \"{}\"", pager.url);
-    let sinks = Sinks {
-        archive: archive_of(&home),
-        clock: clock.clone(),
-        settings: toml::from_str(&settings).unwrap(),
-        folder: home.path("sinks"),
-        portal_url: "https://evidence.example".into(),
-    };
+    let sinks = paging(&home, &pager, &clock);
     let sent_at = |time| {
         clock.set(time);
         let done = &sinks.deliver()[0];
@@ -157,6 +149,42 @@ fn missed_slots_alert_once_and_a_lost_cursor_raises_nothing_old() {
     assert_eq!(summaries(&pager)[1..], missed);
     fs::remove_dir_all(home.path("sinks")).unwrap();
     assert_eq!(sent_at(next_hour.plus(DAY + HOUR / 2)), 0);
+}
+
+#[test]
+fn an_owner_is_reminded_once_of_answers_about_to_fall_due_and_of_packs_that_wait() {
+    let (home, pager, clock) = (Home::new(), accepting(), Clock::default());
+    let mut runs = Vec::new();
+    for (control, result) in [("CTL-A", "fail"), ("CTL-B", "fail"), ("CTL-C", "pass")] {
+        home.register(control, json!({ "effective_from": "2099-06-30", "effective_to": "2099-06-30" }));
+        runs.push(plain(control, "2099-06-30T06:00:00Z", &[result]));
+    }
+    clock.set("2099-06-30T06:01:00Z".parse().unwrap());
+    runs.iter().for_each(|run| seal(&home, &clock, run));
+    let sinks = paging(&home, &pager, &clock);
+    let sent_on = |day: &str| {
+        clock.set(format!("2099-07-{day}T12:00:00Z").parse().unwrap());
+        let done = &sinks.deliver()[0];
+        assert_eq!(done.stopped, None);
+        done.sent
+    };
+    assert_eq!(["03", "04", "04", "05", "06", "07"].map(sent_on), [0, 1, 0, 0, 1, 0]);
+    let titles = ["owner@example.org has 2 incidents to answer soon", "owner@example.org has 3 packs to sign"];
+    assert_eq!(summaries(&pager), titles);
+    assert!(pager.heard()[1].json.to_string().contains("CTL-C, 2099-Q2: not signed"));
+}
+
+/// In this process, for its clock.
+fn paging(home: &Home, pager: &Scripted, clock: &Clock) -> Sinks {
+    // Any variable that is set will do for a key.
+    let settings = format!("[pagerduty]\nrouting_key_env = \"PATH\"\nurl = \"{}\"", pager.url);
+    Sinks {
+        archive: archive_of(home),
+        clock: clock.clone(),
+        settings: toml::from_str(&settings).unwrap(),
+        folder: home.path("sinks"),
+        portal_url: "https://evidence.example".into(),
+    }
 }
 
 fn archive_of(home: &Home) -> tickmark_archive::Archive {

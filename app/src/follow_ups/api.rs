@@ -42,7 +42,14 @@ const BODY: &[Member] = &[
     ("resolved", Type::Boolean, "Required"),
     ("ticket", Type::String, "An http or https address"),
     ("compensating_control", Type::String, "What covered the risk meanwhile"),
-    ("corrects", Type::Integer, "The entry of a follow-up on the same incident"),
+    ("handled_on", Type::String, "The day on which it was handled earlier. It makes no late answer timely"),
+    ("handled_in", Type::String, "The ticket that shows so, if that is not `ticket`"),
+    (
+        "corrects",
+        Type::Integer,
+        "The entry of a follow-up on the same incident. Optional members that are left out keep its values",
+    ),
+    ("drop_attachment", Type::Boolean, "The correction does not keep the file"),
     ("seen", Type::Integer, "The entry of the incident's last follow-up, or 0. A later one refuses the answer"),
     ("attachment", Type::String, "In multipart only: a file of up to 10 MiB"),
 ];
@@ -126,7 +133,7 @@ async fn seal(
     posted: Posted,
 ) -> Result<(StatusCode, Json<Answered>)> {
     let answer = answer_of(&scope.control(&id)?, &typed(&scope, &posted)?, &posted)?;
-    let (entry, new) = desk.follow_up(&scope.grant().subject, answer)?;
+    let (entry, new) = desk.follow_up(&scope.grant().subject, &answer)?;
     Ok((if new { StatusCode::CREATED } else { StatusCode::OK }, Json(Answered { entry, new })))
 }
 

@@ -130,7 +130,6 @@ pub fn Answer<'a>(
         false => Either::Right(it),
     });
     let file = format!("/api/v1/controls/{}/follow-ups/{index}/attachment", it.control_id);
-    let by = it.delegate_of.as_ref().map_or(it.by.clone(), |owner| format!("{}, delegate of {owner}", it.by));
     let state = match it.until {
         _ if it.resolved => "Resolved".into(),
         Some(until) => format!("Not resolved; stands for the same failure until {}", minute(until)),
@@ -146,7 +145,8 @@ pub fn Answer<'a>(
             {ticket.map(|it| view! { <Line label="Ticket">{it}</Line> })}
             {it.attachment.as_ref().map(|it| view! { <Line label="Attachment"><Link href=file words=&it.name/></Line> })}
             <small>
-                {format!("{state}. {by}, {}, entry {index}. ", utc(*sealed_at))}
+                {format!("{state}. {}, sealed {}, entry {index}. ", it.author(), utc(*sealed_at))}
+                {it.handled.as_ref().map(|it| format!("{it}. "))}
                 {correct.map(|href| view! { <a href=href aria-label=format!("Correct entry {index}")>"Correct"</a> })}
             </small>
         </div>

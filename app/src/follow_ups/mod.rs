@@ -3,6 +3,7 @@
 pub mod api;
 mod form;
 pub mod incident;
+pub mod outage;
 pub mod routes;
 
 use leptos::{either::Either, prelude::*};
@@ -30,6 +31,8 @@ use crate::{
 pub struct FollowUpsPage {
     pub heading: ControlHeading,
     pub now: Time,
+    /// If a follow-up was just sealed: whether it starts after this period, so as to leave that as it was signed.
+    pub sealed: Option<bool>,
     /// Of every incident in the period.
     pub states: Vec<State>,
     /// One page of them, newest first.
@@ -95,8 +98,6 @@ fn Chosen<'a>(page: &'a FollowUpsPage, row: &'a IncidentRow) -> impl IntoView {
 #[component]
 fn Incidents<'a>(page: &'a FollowUpsPage) -> impl IntoView {
     let FollowUpsPage { heading, states, rows, others, .. } = page;
-    let is_sealed = |it: &Sealed<FollowUp>| it.index.to_string() == heading.period.address.get("sealed");
-    let sealed = rows.iter().flat_map(|it| &it.incident.follow_ups).any(is_sealed);
     let days = heading.definition.as_ref().and_then(|it| it.follow_up_days).unwrap_or(DEFAULT_FOLLOW_UP_DAYS);
     let rows = rows.iter().map(|row| view! { <Row page row/> });
     let listed = match states.is_empty() {
@@ -107,8 +108,11 @@ fn Incidents<'a>(page: &'a FollowUpsPage) -> impl IntoView {
         }),
     };
     view! {
-        {sealed.then(|| view! {
-            <Notice tone=Tone::Info title="The follow-up is sealed."><Link href="/" words="See what else needs you"/></Notice>
+        {page.sealed.map(|is_later| view! {
+            <Notice tone=Tone::Info title="The follow-up is sealed.">
+                {is_later.then_some("It changes nothing in this signed quarter, so it stands under the incident's later part. ")}
+                <Link href="/" words="See what else needs you"/>
+            </Notice>
         })}
         {listed}
         <MoreIncidents address=page.list() skipped=page.skipped total=states.len()/>
@@ -118,7 +122,7 @@ fn Incidents<'a>(page: &'a FollowUpsPage) -> impl IntoView {
             count(days.into(), "day"), minute(page.now),
         )}</p>
         {(!others.is_empty()).then(|| view! {
-            <h2>"Follow-ups on slots that later runs have changed"</h2>
+            <h2>"Follow-ups on slots that later runs or corrections have changed"</h2>
             <div class="panel">{others.iter().map(|sealed| view! { <Answer sealed/> }).collect_view()}</div>
         })}
         <Delegations all=&page.delegations/>
@@ -155,7 +159,7 @@ impl Page for FollowUpsPage {
         view! {
             <Heading of=&self.heading tab="Follow-ups"/>
             {self.chosen.as_ref().map(|row| view! { <Chosen page=self row/> })}
-            {self.form.as_ref().map(|form| view! { <Form form page back=self.list() standing=self.standing.as_ref()/> })}
+            {self.form.as_ref().map(|form| view! { <Form form page back=self.list() standing=self.standing.as_ref() incidents=().into_any()/> })}
             {self.chosen.is_none().then(|| view! { <Incidents page=self/> })}
         }.into_any()
     }

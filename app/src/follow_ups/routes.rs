@@ -2,19 +2,27 @@
 
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use tickmark_audit::{Control, Populated, READERS};
-use tickmark_evidence::{ControlId, Time, access::Role, action::Action, incident::Incident};
+use tickmark_evidence::{
+    ControlId, Time,
+    access::Role,
+    action::Action,
+    follow_up::{Answer, FollowUp, Handled},
+    incident::Incident,
+};
 
 use super::{AnswerForm, FollowUpsPage};
 use crate::{
-    Address, INCIDENTS_ON_A_PAGE,
-    http::{Answer, Fields, Named, Posted, Problem, Result, Route, Scope, Upload, Writer},
+    INCIDENTS_ON_A_PAGE,
+    http::{Fields, Named, Posted, Problem, Result, Route, Scope, Upload, Writer},
 };
 
 /// Far above the largest attachment, so that a form with too large a file comes back with what was typed.
 pub(super) const UPLOAD_BYTES: usize = 64 << 20;
 #[rustfmt::skip]
-const FIELDS: [&str; 11] =
-    ["from", "to", "failure", "cause", "action", "ticket", "compensating_control", "resolved", "corrects", "seen", "attachment"];
+const FIELDS: [&str; 14] = [
+    "from", "to", "failure", "cause", "action", "ticket", "compensating_control", "handled_on", "handled_in",
+    "resolved", "corrects", "seen", "attachment", "drop_attachment",
+];
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -52,6 +60,16 @@ fn attached(posted: &Posted) -> Result<Option<(String, Vec<u8>)>> {
     }
 }
 
+fn handled(on: Option<String>, within: Option<String>, link: Option<&String>) -> Result<Option<Handled>> {
+    let Some(on) = on else {
+        let why = "a ticket is named in which it was handled earlier, but no day; give the day too";
+        return within.map_or(Ok(None), |_| Err(Problem::bad(why)));
+    };
+    let on = on.parse().map_err(|_| Problem::Bad(format!("{on:?} is not a day; write it like 2026-09-15")))?;
+    let why = "what was handled earlier needs the ticket that shows it; give its number or its link";
+    Ok(Some(Handled { on, ticket: within.or(link.cloned()).ok_or_else(|| Problem::bad(why))? }))
+}
+
 pub(super) fn answer_of(control: &Control, typed: &Fields, posted: &Posted) -> Result<Answer> {
     if let Some((name, _)) = typed.0.iter().find(|(name, _)| !FIELDS.contains(&name.as_str())) {
         return Err(Problem::Bad(format!("{name:?} is no part of a follow-up; use {}", FIELDS.join(", "))));
@@ -63,6 +81,20 @@ pub(super) fn answer_of(control: &Control, typed: &Fields, posted: &Posted) -> R
         typed.get(name).map(str::parse).transpose().map_err(refuse)
     };
     let resolved = typed.get("resolved").and_then(|it| it.parse().ok());
+    // A correction keeps what it does not mention. The emitter refuses one of no follow-up.
+    let old = match entry("corrects")?.map(|it| control.follow_up(it)) {
+        Some(Err(error)) if error.is_passing() => return Err(error.into()),
+        old => old.and_then(Result::ok),
+    };
+    let is_sent = |name: &str| typed.0.iter().any(|(it, _)| it == name);
+    let kept = |name: &str, of: fn(&FollowUp) -> Option<String>| match is_sent(name) {
+        true => typed.text(name),
+        false => old.as_ref().and_then(of),
+    };
+    let ticket = kept("ticket", |it| it.ticket.clone());
+    let on = kept("handled_on", |it| Some(it.handled.as_ref()?.on.to_string()));
+    let within =
+        on.as_ref().and(kept("handled_in", |it| Some(it.handled.clone()?.ticket))).or(typed.text("handled_in"));
     Ok(Answer {
         control: control.id.clone(),
         from: Time::from_user(named("from")?)?,
@@ -71,9 +103,11 @@ pub(super) fn answer_of(control: &Control, typed: &Fields, posted: &Posted) -> R
         allowed: control.window(None),
         cause: typed.text("cause").unwrap_or_default(),
         action: typed.text("action").unwrap_or_default(),
-        ticket: typed.text("ticket"),
-        compensating_control: typed.text("compensating_control"),
+        handled: handled(on, within, ticket.as_ref())?,
+        ticket,
+        compensating_control: kept("compensating_control", |it| it.compensating_control.clone()),
         attachment: attached(posted)?,
+        drops_attachment: typed.get("drop_attachment") == Some("true"),
         resolved: resolved.ok_or_else(|| Problem::bad("say whether it is resolved: true or false"))?,
         corrects: entry("corrects")?,
         seen: entry("seen")?,
@@ -95,6 +129,10 @@ fn page(scope: &Scope, control: &Control, refused: Option<AnswerForm>) -> Result
     Ok(scope.render(FollowUpsPage {
         heading: scope.heading(control, period, damage)?,
         now: control.now,
+        sealed: query
+            .number("sealed")?
+            .and_then(|entry| control.follow_up(entry).ok())
+            .map(|it| it.from >= population.window.end),
         states: incidents.iter().map(|it| it.state).collect(),
         rows: incidents.iter().rev().skip(skipped).take(INCIDENTS_ON_A_PAGE).map(row).collect::<Result<_, _>>()?,
         skipped,
@@ -117,14 +155,13 @@ async fn show(scope: Scope, Named(id): Named<ControlId>) -> Result<Html<String>>
 /// A refusal shows the page again, with all that was typed.
 async fn answer(scope: Scope, Named(id): Named<ControlId>, Writer(desk): Writer, posted: Posted) -> Result<Response> {
     let (control, typed) = (scope.control(&id)?, typed(&scope, &posted)?);
-    match answer_of(&control, &typed, &posted).and_then(|answer| desk.follow_up(&scope.grant().subject, answer)) {
+    match answer_of(&control, &typed, &posted).and_then(|answer| desk.follow_up(&scope.grant().subject, &answer)) {
         Ok((entry, _)) => {
             let list = scope.address().with("incident", "").with("correct", "").with("sealed", entry);
             Ok(Redirect::to(&list.href()).into_response())
         }
         Err(problem) => {
-            let form =
-                AnswerForm { typed: Address { query: typed.0, ..scope.address() }, refusal: Some(problem.to_string()) };
+            let form = AnswerForm::refused(typed, &problem);
             Ok(problem.shown_in(page(&scope, &control, Some(form))?))
         }
     }

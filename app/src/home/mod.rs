@@ -20,6 +20,7 @@ use crate::{
     components::{Empty, Hidden, Input, Link, Muted, Notice, Page, Refusal, Table, Tick, Title, Tone},
     count,
     follow_ups::incident::{Deadline, IncidentState, MoreIncidents, WhatFailed, items, minute, state_counts},
+    follow_ups::outage::{Outage, Outages},
     pack::{Awaiting, AwaitingPacks},
     text::sentence,
 };
@@ -52,6 +53,9 @@ pub struct HomePage<'a> {
     /// One page of them, the most urgent first.
     pub tasks: Vec<Task>,
     pub skipped: usize,
+    pub outages: Vec<Outage<'a>>,
+    /// How many incidents one follow-up has just answered.
+    pub answered: Option<u64>,
     pub awaiting: Vec<Awaiting>,
     pub controls: &'a [OwnedControl<'a>],
     /// Why each log that cannot be read at all cannot.
@@ -164,6 +168,7 @@ impl Page for HomePage<'_> {
         view! {
             <Title title="What needs you" line/>
             <Refusal title="The delegation was not accepted." why=self.refusal.as_deref()/>
+            <Outages all=&self.outages answered=self.answered now=self.now/>
             <OpenIncidents page=self/>
             <AwaitingPacks all=&self.awaiting/>
             <h2 id="delegation">"Your controls"</h2>

@@ -17,6 +17,7 @@ use tickmark_evidence::{
 use super::{HomePage, OwnedControl, Task};
 use crate::{
     Address, INCIDENTS_ON_A_PAGE,
+    follow_ups::outage::Outage,
     http::{Desk, Fields, Posted, Problem, Result, Route, Scope, Write, Writer},
 };
 
@@ -50,30 +51,53 @@ fn period_of(scope: &Scope, population: &Population, incident: &Incident) -> Res
     Ok(if is_one { fiscal.quarter_of(first) } else { Period::Days(first, last) })
 }
 
-pub(crate) fn page(scope: &Scope, typed: Fields, refusal: Option<String>) -> Result<Html<String>> {
-    let (all, now, skipped) = (scope.controls()?, scope.now(), scope.visit.query.skipped()?);
-    let since = now.date_in(&TimeZone::UTC).saturating_sub(YEARS_BACK.years());
-    let readable = all.par_iter().filter_map(|(_, control)| control.as_ref().ok());
-    let owned: Vec<_> = readable.filter_map(|it| read(it, since).transpose()).collect::<Result<_>>()?;
+fn since(scope: &Scope) -> Date {
+    scope.now().date_in(&TimeZone::UTC).saturating_sub(YEARS_BACK.years())
+}
+
+/// Those of `all` that the viewer answers for.
+pub(crate) fn owned<'a>(
+    scope: &Scope,
+    all: &'a [(ControlId, tickmark_audit::Result<Control<'a>>)],
+) -> Result<Vec<OwnedControl<'a>>> {
+    let (readable, since) = (all.par_iter().filter_map(|(_, control)| control.as_ref().ok()), since(scope));
+    readable.filter_map(|it| read(it, since).transpose()).collect()
+}
+
+/// An incident that is not resolved.
+pub(crate) type Open<'a> = (&'a OwnedControl<'a>, &'a Population, Incident);
+
+/// The most urgent first.
+pub(crate) fn open<'a>(owned: &'a [OwnedControl<'a>]) -> Vec<Open<'a>> {
     let mut open = Vec::new();
     for (owned, population) in owned.iter().filter_map(|it| Some((it, it.population.as_ref().ok()?.as_ref()?))) {
         let incidents = Incident::all(population).into_iter().filter(|it| it.state != State::Resolved);
         open.extend(incidents.map(|incident| (owned, population, incident)));
     }
     open.sort_by_key(|(.., it)| (it.state, it.due));
-    let task = |(owned, population, incident): &(&OwnedControl, &Population, Incident)| {
-        Ok(Task {
-            title: owned.definition.title.clone(),
-            period: period_of(scope, population, incident)?,
-            row: owned.control.incident_row(population, incident.clone())?,
-        })
-    };
+    open
+}
+
+pub(crate) fn task(scope: &Scope, (owned, population, incident): &Open) -> Result<Task> {
+    Ok(Task {
+        title: owned.definition.title.clone(),
+        period: period_of(scope, population, incident)?,
+        row: owned.control.incident_row(population, incident.clone())?,
+    })
+}
+
+pub(crate) fn page(scope: &Scope, typed: Fields, refusal: Option<String>) -> Result<Html<String>> {
+    let (all, now, skipped) = (scope.controls()?, scope.now(), scope.visit.query.skipped()?);
+    let owned = owned(scope, &all)?;
+    let open = open(&owned);
     Ok(scope.render(HomePage {
         now,
-        since,
+        outages: Outage::all(&open),
+        answered: scope.visit.query.number("answered")?,
+        since: since(scope),
         granted: scope.grant().period,
         states: open.iter().map(|(.., it)| it.state).collect(),
-        tasks: open.iter().skip(skipped).take(INCIDENTS_ON_A_PAGE).map(task).collect::<Result<_>>()?,
+        tasks: open.iter().skip(skipped).take(INCIDENTS_ON_A_PAGE).map(|it| task(scope, it)).collect::<Result<_>>()?,
         skipped,
         awaiting: scope.awaiting()?,
         lost: all.iter().filter_map(|(_, it)| Some(it.as_ref().err()?.detail())).collect(),

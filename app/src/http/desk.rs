@@ -7,13 +7,13 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use tickmark_audit::CheckpointId;
 use tickmark_evidence::{
-    ControlId, Digest, Time,
+    ControlId, Digest,
     access::{Credential, Role},
     engagement::{Binding, Engagement},
     entry::Mac,
+    follow_up::Answer,
     id_token::ProviderKey,
     sign_off::{Draft, SignOff, Statement},
-    time::Window,
 };
 
 use super::Result;
@@ -22,7 +22,7 @@ use super::Result;
 pub trait Desk: Send + Sync {
     fn seal(&self, by: &str, write: Write) -> Result<()>;
     /// Gives its entry, and whether it is new.
-    fn follow_up(&self, by: &str, answer: Answer) -> Result<(u64, bool)>;
+    fn follow_up(&self, by: &str, answer: &Answer) -> Result<(u64, bool)>;
     /// What `by` would sign. Nothing is sealed.
     fn statement(&self, by: &str, draft: &Draft) -> Result<Statement>;
     /// Seals fresh heads.
@@ -56,26 +56,6 @@ pub enum Write<'a> {
     EndDelegation { control: &'a ControlId, entry: u64 },
     SignOff(&'a SignOff),
     SignOut { session: &'a str },
-}
-
-/// A follow-up, as it was typed.
-pub struct Answer {
-    pub control: ControlId,
-    /// The incident as they saw it: its first and last item's start, and its `failure`.
-    pub from: Time,
-    pub to: Time,
-    pub failure: String,
-    /// The slot times that they have access to.
-    pub allowed: Window,
-    pub cause: String,
-    pub action: String,
-    pub ticket: Option<String>,
-    pub compensating_control: Option<String>,
-    /// Its name and its bytes.
-    pub attachment: Option<(String, Vec<u8>)>,
-    pub resolved: bool,
-    pub corrects: Option<u64>,
-    pub seen: Option<u64>,
 }
 
 /// One trip to a provider. The browser carries it in a signed cookie, so that any process can finish it.

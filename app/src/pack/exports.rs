@@ -19,9 +19,10 @@ use super::{
     facts::{
         CHANGES, INCIDENTS, SIGN_OFFS, change_rows, incident_rows, proven_sections, sign_off_row, what_went_wrong,
     },
+    follow_ups,
 };
-use crate::IncidentRow;
 use crate::sheets::{Book, Cell, Section, XlsxError, csv_line};
+use crate::{IncidentRow, http::Entry};
 
 const NOT_SEALED: &str =
     "This is the server's account, and it is not sealed. The pack's page in the portal checks it in your browser.";
@@ -69,6 +70,8 @@ pub fn workbook(review: &Review, changes: &Changes, made_at: Time) -> Result<Vec
     book.facts("Pack", [&review.title(), NOT_SEALED], &sections, &[])?;
     let note = "Consecutive slots that went wrong in the same way are one line, with the last follow-up.";
     book.table("Incidents", ["Incidents", note], INCIDENTS, incident_rows(review))?;
+    let note = "Oldest first, corrected ones too. Only the time of sealing says whether an answer was in time.";
+    book.table("Follow-ups", ["Follow-ups", note], follow_ups::COLUMNS, follow_ups::rows(review))?;
     let note = ["What changed in the definition, the keys and each source's rules.".into(), changes.notes.join(" ")];
     book.table("Changes", ["Changes", &note.join(" ")], CHANGES, change_rows(changes))?;
     let note = "Oldest first. Late evidence overtakes a sign-off, and a new one supersedes it.";
@@ -90,7 +93,9 @@ pub struct Pack<'a> {
     due: usize,
     not_yet_due: u64,
     counts: BTreeMap<&'static str, u64>,
-    incidents: Vec<Incident<'a>>,
+    incidents: Vec<Incident>,
+    /// Also those that are in no incident any more.
+    follow_ups: Vec<Entry<FollowUp>>,
     changes: Vec<Line>,
     retention: Retention,
     /// Oldest first.
@@ -98,14 +103,14 @@ pub struct Pack<'a> {
 }
 
 #[derive(Serialize)]
-struct Incident<'a> {
+struct Incident {
     from: Time,
     to: Time,
     items: u64,
     what: String,
     state: State,
     answered_late: bool,
-    follow_ups: Vec<&'a FollowUp>,
+    follow_ups: Vec<Entry<FollowUp>>,
 }
 
 #[derive(Serialize)]
@@ -123,7 +128,7 @@ pub fn json<'a>(review: &'a Review, changes: &Changes) -> Pack<'a> {
         what: what_went_wrong(row),
         state: it.state,
         answered_late: it.answered_late,
-        follow_ups: it.follow_ups.iter().map(|it| &it.body).collect(),
+        follow_ups: it.follow_ups.iter().cloned().map(Entry::from).collect(),
     };
     let (it, (first_expires, last_expires)) = (&review.population, review.retained().unzip());
     Pack {
@@ -139,6 +144,7 @@ pub fn json<'a>(review: &'a Review, changes: &Changes) -> Pack<'a> {
         not_yet_due: it.not_yet_due,
         counts: ItemStatus::ALL.iter().map(|status| (status.as_str(), it.count(*status))).collect(),
         incidents: review.incidents.iter().map(incident).collect(),
+        follow_ups: review.follow_ups().cloned().map(Entry::from).collect(),
         changes: changes.lines(),
         retention: Retention { years: review.retention_years, first_expires, last_expires },
         sign_offs: &review.signed,

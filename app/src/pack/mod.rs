@@ -2,6 +2,7 @@
 
 mod exports;
 mod facts;
+mod follow_ups;
 mod pages;
 pub mod routes;
 pub mod signing_routes;

@@ -11,6 +11,7 @@ use tickmark_evidence::{
 use super::{
     Awaiting, Review,
     facts::{CHANGES, INCIDENTS, change_rows, incident_rows, proven_sections},
+    follow_ups,
 };
 use crate::{
     Address,
@@ -128,7 +129,7 @@ impl Page for PackPage {
         let signer = self.signer.iter().flatten().find(|_| closed.is_none());
         let (late, choices) = (&self.choice.changes, std::slice::from_ref(&self.choice));
         let document = Document { review, late, changes, notes: notes.join(" "), closed, choices, signer };
-        view! { <Heading of=&self.heading tab="Pack"/><div class="pack" inner_html=rendered(&document)></div> }
+        view! { <p class="printed-title">{review.title()}</p><Heading of=&self.heading tab="Pack"/><div class="pack" inner_html=rendered(&document)></div> }
             .into_any()
     }
 }

@@ -28,7 +28,7 @@ pub fn routes() -> Vec<Route> {
             .giving_specified(
                 "Pack",
                 "control_id title period window freeze sealed_by provisional digest due not_yet_due counts incidents \
-                 changes retention sign_offs",
+                 follow_ups changes retention sign_offs",
             ),
     ]
 }

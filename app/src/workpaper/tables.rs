@@ -192,6 +192,7 @@ impl Workpaper<'_> {
                 body.delegate_of.as_ref().map(|it| format!("as delegate of {it}")),
                 (!body.resolved).then(|| "not resolved".into()),
                 body.until.filter(|_| !body.resolved).map(|it| format!("stands for the same failure until {it}")),
+                body.handled.as_ref().map(ToString::to_string),
                 body.ticket.as_ref().map(|it| format!("ticket {it}")),
                 body.compensating_control.as_ref().map(|it| format!("compensated by {it}")),
                 body.corrects.map(|it| format!("corrects entry {it}")),

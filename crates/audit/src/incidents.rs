@@ -44,11 +44,15 @@ impl Control<'_> {
         Ok(IncidentRow { control: self.id.clone(), incident, checks })
     }
 
-    /// Its name and its bytes.
-    pub fn follow_up_attachment(&self, entry: u64) -> Result<(String, Vec<u8>)> {
+    pub fn follow_up(&self, entry: u64) -> Result<FollowUp> {
         self.check_shown::<FollowUp>(entry)?;
         self.check_intact()?;
-        let attachment = self.view.log.body::<FollowUp>(entry)?.body.attachment.ok_or(Error::NotFound)?;
+        Ok(self.view.log.body::<FollowUp>(entry)?.body)
+    }
+
+    /// Its name and its bytes.
+    pub fn follow_up_attachment(&self, entry: u64) -> Result<(String, Vec<u8>)> {
+        let attachment = self.follow_up(entry)?.attachment.ok_or(Error::NotFound)?;
         Ok((attachment.name, self.archive().get_sealed(&attachment.object)?))
     }
 }

@@ -3,6 +3,8 @@
 use jiff::{ToSpan, tz::TimeZone};
 use tickmark_evidence::{
     ControlId,
+    entry::Sealed,
+    follow_up::FollowUp,
     incident::{Incident, State},
     period::Period,
     population::{ItemStatus, Population},
@@ -83,6 +85,16 @@ impl Review {
             "Runs, follow-ups and sign-offs are to be kept for {years} from their sealing, or longer by regulation or margin.{}",
             runs.unwrap_or_default()
         )
+    }
+
+    /// All that the pack covers, also those whose items no longer need them.
+    pub fn follow_ups(&self) -> impl Iterator<Item = &Sealed<FollowUp>> {
+        self.population.follow_ups.iter().filter(|it| self.pack.entries.binary_search(&it.index).is_ok())
+    }
+
+    /// The entry of the follow-up that corrects this one.
+    pub fn follow_up_correcting(&self, entry: u64) -> Option<u64> {
+        self.follow_ups().find(|it| it.body.corrects == Some(entry)).map(|it| it.index)
     }
 
     pub fn unresolved(&self) -> u64 {

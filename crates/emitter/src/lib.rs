@@ -33,7 +33,6 @@ pub use controls::{Imported, Registry};
 pub use corrections::Proposing;
 pub use direct::{AccessImport, Added};
 pub use engagements::email;
-pub use follow_ups::Answer;
 pub use grants::Grant;
 pub use health::HealthRun;
 pub use options::{EmitOptions, ForDataset, InputHash};

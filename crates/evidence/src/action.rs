@@ -38,6 +38,8 @@ actions! {
     OpenedRowChanges: "opened_row_changes", "opened the row changes", true, ["/controls/{control}/row-changes"];
     OpenedFollowUps: "opened_follow_ups", "opened the follow-ups", true, ["/controls/{control}/follow-ups"];
     AnsweredIncident: "answered_incident", "sent a follow-up", true, ["POST /controls/{control}/follow-ups"];
+    OpenedOutages: "opened_outages", "opened their outages", false, ["/outages"];
+    AnsweredOutage: "answered_outage", "sent a follow-up for several controls", false, ["POST /outages"];
     OpenedPack: "opened_pack", "opened the pack", true, ["/controls/{control}/pack"];
     ExportedPack: "exported_pack", "exported the pack", true,
         ["/controls/{control}/pack.xlsx", "/controls/{control}/pack.csv"];

@@ -1,12 +1,15 @@
 //! The owner's account of failed, incomplete or missed slots.
 
+use std::fmt;
+
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     ControlId, Time,
     entry::{Body, Sealed},
     run::Attachment,
-    time::DAY,
+    time::{DAY, Window},
 };
 
 /// How long an unresolved follow-up can stand for more of the same failure, before the owner must give an update.
@@ -36,6 +39,48 @@ pub struct FollowUp {
     pub resolved: bool,
     /// The entry of the follow-up that this one corrects.
     pub corrects: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handled: Option<Handled>,
+}
+
+/// That it was dealt with before the follow-up was written. Nothing follows from it: only sealing is timely or late.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Handled {
+    pub on: Date,
+    /// Its number, or its address.
+    pub ticket: String,
+}
+
+/// `public/workbench/item.js` has the same words.
+impl fmt::Display for Handled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Handled earlier, by the company's word: on {}, in {}", self.on, self.ticket)
+    }
+}
+
+/// What a person says of an incident, before it is sealed.
+#[derive(Debug, Clone)]
+pub struct Answer {
+    pub control: ControlId,
+    /// The incident as they saw it: its first and last item's start, and its `failure`.
+    pub from: Time,
+    pub to: Time,
+    pub failure: String,
+    /// The slot times that they have access to.
+    pub allowed: Window,
+    pub cause: String,
+    pub action: String,
+    pub ticket: Option<String>,
+    pub compensating_control: Option<String>,
+    pub handled: Option<Handled>,
+    /// Its name and its bytes.
+    pub attachment: Option<(String, Vec<u8>)>,
+    /// Else a correction without a file keeps that of the follow-up which it corrects.
+    pub drops_attachment: bool,
+    pub resolved: bool,
+    pub corrects: Option<u64>,
+    /// The entry of the last follow-up that they were shown, or 0 for none. A script need not say.
+    pub seen: Option<u64>,
 }
 
 /// Whether a ticket may be made a link: `http` or `https`, with a host and without a login that could disguise it.
@@ -56,6 +101,11 @@ impl Body for FollowUp {
 }
 
 impl FollowUp {
+    /// Who wrote it, and for whom.
+    pub fn author(&self) -> String {
+        self.delegate_of.as_ref().map_or(self.by.clone(), |owner| format!("{}, delegate of {owner}", self.by))
+    }
+
     /// Those of `all` that answer an item, in the log's order. `precedes` tells one that was sealed before the
     /// item's failure. Nothing here depends on other items, so an item is judged alike in every period that holds it.
     pub(crate) fn answering<'a>(

@@ -27,6 +27,10 @@ pub struct Position {
     /// The findings of the last verification, and the damaged logs, of which the sink has been told.
     pub findings: BTreeSet<String>,
     pub damaged: BTreeSet<String>,
+    /// What its owner was reminded of, with the time from which that can be forgotten; and the last look for more.
+    #[serde(default)]
+    pub reminded: BTreeMap<String, Time>,
+    pub looked: Option<Time>,
     /// After a failure: when to try again, and what it was.
     pub resting: Option<(Time, String)>,
 }

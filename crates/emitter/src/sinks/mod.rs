@@ -9,6 +9,7 @@ mod kafka;
 mod openlineage;
 mod pass;
 mod post;
+mod reminders;
 mod settings;
 
 use std::{

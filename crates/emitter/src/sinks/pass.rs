@@ -1,6 +1,7 @@
 //! One pass over the logs for one sink. The cursor moves only after the sink has answered, so a crash repeats a message.
 
 use std::{
+    collections::BTreeSet,
     thread,
     time::{Duration, Instant},
 };
@@ -19,6 +20,8 @@ const LONGEST_REST_SECONDS: u64 = 3600;
 /// A patient pass tries each message this often, if the sink asks for no longer a pause than this.
 const ATTEMPTS: u64 = 3;
 const PATIENCE_SECONDS: u64 = 30;
+/// How often a server looks for what to remind of, which reads far more than a pass does otherwise.
+const REMIND_SECONDS: i64 = 3600;
 
 #[derive(Clone, Copy)]
 pub enum Pace<'a> {
@@ -84,8 +87,33 @@ impl Pass<'_> {
             Pace::Brief(controls) => controls.iter().cloned().collect(),
             _ => archive.controls(&*archive.catalog()?)?,
         };
-        controls.into_iter().try_for_each(|control| self.follow(sink, &LogName::Control(control)))?;
+        controls.iter().try_for_each(|control| self.follow(sink, &LogName::Control(control.clone())))?;
+        let has_looked = self.cursor.at.looked.is_some_and(|at| (at..at.plus(REMIND_SECONDS)).contains(&self.now));
+        if let (Sink::Alerts(sender), Pace::Patient, _) | (Sink::Alerts(sender), Pace::Background, false) =
+            (sink, self.pace, has_looked)
+        {
+            self.remind(sender, &controls)?;
+        }
         Ok(self.cursor.save()?)
+    }
+
+    fn remind(&mut self, sender: &mut Sender<Alert>, controls: &BTreeSet<ControlId>) -> Result<(), Stop> {
+        let (mut new, now) = (Vec::new(), self.now);
+        self.cursor.at.reminded.retain(|_, until| now <= *until);
+        for control in controls.iter().filter(|it| !it.is_built_in()) {
+            match self.sinks.reminders(control, now) {
+                Ok(all) => new.extend(all.into_iter().filter(|it| !self.cursor.at.reminded.contains_key(&it.key))),
+                // Damage is for verification to report, and may last.
+                Err(Error::Damaged(_)) => {}
+                Err(error) => drop(self.done.stopped.get_or_insert(error.to_string())),
+            }
+        }
+        for (alert, told) in self.sinks.by_owner(new) {
+            self.alert(sender, alert)?;
+            self.cursor.at.reminded.extend(told.into_iter().map(|it| (it.key, it.until)));
+        }
+        self.cursor.at.looked = Some(now);
+        Ok(())
     }
 
     fn follow(&mut self, sink: &mut Sink, log: &LogName) -> Result<(), Stop> {
