@@ -142,7 +142,7 @@ impl Command {
         match self {
             Self::Demo(command) => command.run(global),
             Self::Init(command) => command.run(global),
-            Self::Controls(controls::Controls::Import { file, dry_run }) => controls::import(global, file, *dry_run),
+            Self::Controls(controls::Controls::Import(import)) => import.run(global),
             Self::Controls(controls::Controls::List(list)) => list.run(global),
             Self::Controls(controls::Controls::Suggest { files }) => controls::suggest(global, files),
             Self::Emit(command) => command.run(global),

@@ -27,6 +27,7 @@ mod input;
 mod keys;
 mod lambda;
 mod limits;
+mod matrix;
 mod monitoring;
 mod openlineage;
 mod overtaken;

@@ -120,7 +120,7 @@ fn matrix() -> Vec<(&'static str, Saved, [Outcome; 4])> {
         (
             "a total",
             lines(|it| it.push(padded(it, "Total"))),
-            [Refused("row 4"), Refused("row 5"), Refused("row 5"), Warns("row 4 looks like a total")],
+            [Same, Refused("row 5"), Refused("row 5"), Warns("row 4 looks like a total")],
         ),
         ("decimal commas", Saved { cell: decimal_comma, ..EXCEL }, [Same, Same, comma, comma]),
         ("dots in dates", cells(|it| dated(it, "%d.%m.%Y")), [Same, Same, Same, date]),

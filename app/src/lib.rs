@@ -21,6 +21,7 @@ pub mod item;
 mod lineage;
 mod pack;
 mod population;
+mod registry;
 pub mod report;
 mod row_changes;
 mod sample;
@@ -60,6 +61,7 @@ pub fn routes() -> Vec<http::Route> {
         pack::routes::routes(),
         pack::signing_routes::routes(),
         population::routes::routes(),
+        registry::routes::routes(),
         report::freeze::routes(),
         report::routes::routes(),
         row_changes::routes::routes(),

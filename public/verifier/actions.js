@@ -44,6 +44,7 @@ const ACTIONS = [
   ["opened_trust", "opened the keys and checkpoints", false, ["/trust", "/catalog", "/stamp.tsr", "/stamp.txt"]],
   ["listed_access", "listed who has access", false, ["/engagements"]],
   ["changed_access", "changed who has access", false, ["POST /engagements"]],
+  ["sent_registry", "sent a registry to check or import", false, ["POST /registry"]],
   ["sent_results", "sent results", false, ["POST /runs", "POST /lineage"]],
   ["signed_in", "signed in", false, ["POST /sign-in", "POST /sign-in/{secret}", "/callback"]],
   ["switched_role", "switched role or engagement", false, ["POST /switch"]],

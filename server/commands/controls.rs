@@ -1,37 +1,26 @@
-//! `controls import` and `suggest`.
+//! The `controls` commands, and `controls suggest`.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Subcommand;
 use jiff::tz::TimeZone;
 use serde_json::json;
 use tickmark_archive::Clock;
-use tickmark_emitter::{Imported, Registry};
 use tickmark_engines::{Check, Execution};
 use tickmark_evidence::{
     ControlId, Time,
     definition::{MatchRule, Requirement},
-    words::count,
 };
 use tickmark_tables::registry::{self, Suggestion};
 
-use super::{emit, read_at_most};
-use crate::{Status, cli::Global, terminal};
+use super::emit;
+use crate::{Status, cli::Global};
 
 #[derive(Subcommand)]
 pub enum Controls {
-    /// Seal each new or changed definition in a registry
-    Import {
-        /// YAML, CSV or XLSX
-        file: PathBuf,
-        /// Check the file and say what would change; seal nothing
-        #[arg(long)]
-        dry_run: bool,
-    },
+    /// Seal each new or changed definition in a registry or a control matrix
+    Import(super::controls_import::Import),
     /// List the controls, registered or not
     List(super::controls_list::List),
     /// Draft a registry from engines' results; needs no home
@@ -40,41 +29,6 @@ pub enum Controls {
         #[arg(required = true)]
         files: Vec<PathBuf>,
     },
-}
-
-pub fn import(global: &Global, file: &Path, dry_run: bool) -> Result<Status> {
-    let emitter = global.open()?.emitter();
-    let quarter_start = emitter.archive().catalog()?.settings().fiscal.start_month;
-    let read =
-        registry::read(&file.to_string_lossy(), &read_at_most(file, registry::MAX_FILE_BYTES as u64)?, quarter_start)?;
-    read.warnings.iter().for_each(|warning| complain!("warning: {warning}"));
-    let before = Registry::load(emitter.archive(), &[])?.definitions;
-    let mut outcomes = Vec::new();
-    for definition in &read.definitions {
-        let outcome = match dry_run {
-            true => Imported::of(before.get(&definition.control_id), definition),
-            false => emitter.define(definition)?,
-        };
-        outcomes.push((definition, outcome));
-    }
-    let controls =
-        outcomes.iter().map(|(it, status)| json!({ "control_id": it.control_id, "status": status, "definition": it }));
-    let controls: Vec<_> = controls.collect();
-    global.report(&json!({ "controls": controls, "warnings": read.warnings, "dry_run": dry_run }), || {
-        let rows = outcomes.iter().map(|(it, status)| {
-            let (id, status) = (it.control_id.to_string(), format!("{status:?}").to_lowercase());
-            [id, status, it.frequency.to_string(), it.time_zone.clone(), it.effective_from.to_string()]
-        });
-        terminal::table(["CONTROL", "STATUS", "FREQUENCY", "TIME ZONE", "FROM"], rows);
-        let changed = outcomes.iter().filter(|(_, status)| *status == Imported::Changed).count() as u64;
-        if changed > 0 {
-            let controls = count(changed, "changed control");
-            say!("For {controls}, the new definition governs only slots that start from now on.");
-        }
-        if dry_run {
-            say!("Dry run: nothing was sealed.");
-        }
-    })
 }
 
 pub fn suggest(global: &Global, paths: &[PathBuf]) -> Result<Status> {

@@ -8,6 +8,7 @@ pub mod changes;
 pub mod checkpoint;
 pub mod completions;
 pub mod controls;
+pub mod controls_import;
 pub mod controls_list;
 pub mod correction;
 pub mod credentials;

@@ -13,6 +13,7 @@ use tickmark_evidence::{
     follow_up::Answer,
     sign_off::{Draft, Statement},
 };
+use tickmark_tables::registry;
 
 use crate::provider::{Provider, shut_out};
 
@@ -78,6 +79,24 @@ impl http::Desk for Desk {
 
     fn statement(&self, by: &str, draft: &Draft) -> Result<Statement> {
         self.emitter.statement(draft, by).map_err(problem)
+    }
+
+    fn plan_import(
+        &self,
+        name: &str,
+        file: &[u8],
+        options: &registry::Options,
+        results: Option<(&[u8], Option<&[u8]>)>,
+    ) -> Result<registry::Plan> {
+        let output = results.map(|(bytes, manifest)| tickmark_engines::read(bytes, manifest)).transpose();
+        let output = output.map_err(|why| Problem::Refused(format!("the engine's results: {why}")))?;
+        self.emitter
+            .plan_import(name, file, options, &output.map(|it| it.executions).unwrap_or_default())
+            .map_err(problem)
+    }
+
+    fn import(&self, plan: &registry::Plan) -> Result<()> {
+        self.emitter.import(plan).map_err(problem)
     }
 
     fn freeze(&self) -> Result<CheckpointId> {

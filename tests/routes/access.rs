@@ -30,6 +30,8 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/callback", ANYONE),
     ("GET", "/switch", PEOPLE),
     ("POST", "/switch", PEOPLE),
+    ("GET", "/registry", "admin"),
+    ("POST", "/registry", "admin"),
     ("GET", "/engagements", "admin"),
     ("POST", "/engagements", "admin"),
     ("GET", "/api/v1/engagements", "admin"),

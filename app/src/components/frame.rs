@@ -56,6 +56,7 @@ const SECTIONS: &[(&str, &str, &[Role])] = &[
     ("Search", "/search", READERS),
     ("Existing archive", "/existing", READERS),
     ("Lineage", "/lineage", READERS),
+    ("Import", "/registry", &[Role::Admin]),
     ("Engagements", "/engagements", &[Role::Admin]),
     ("Report", "/report", OVERSEERS),
     ("My trail", "/trail", &[Role::Auditor]),

@@ -15,6 +15,7 @@ use tickmark_evidence::{
     id_token::ProviderKey,
     sign_off::{Draft, SignOff, Statement},
 };
+use tickmark_tables::registry;
 
 use super::Result;
 
@@ -25,6 +26,15 @@ pub trait Desk: Send + Sync {
     fn follow_up(&self, by: &str, answer: &Answer) -> Result<(u64, bool)>;
     /// What `by` would sign. Nothing is sealed.
     fn statement(&self, by: &str, draft: &Draft) -> Result<Statement>;
+    /// What importing a registry would do. `results` are an engine's, with dbt's manifest. Nothing is sealed.
+    fn plan_import(
+        &self,
+        name: &str,
+        file: &[u8],
+        options: &registry::Options,
+        results: Option<(&[u8], Option<&[u8]>)>,
+    ) -> Result<registry::Plan>;
+    fn import(&self, plan: &registry::Plan) -> Result<()>;
     /// Seals fresh heads.
     fn freeze(&self) -> Result<CheckpointId>;
     /// Uses up a sign-in link.

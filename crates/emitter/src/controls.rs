@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
 use tickmark_archive::Archive;
 use tickmark_evidence::{
     CdeId, ControlId, LogName, Time,
@@ -102,20 +101,6 @@ impl Registry {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Imported {
-    Created,
-    Changed,
-    Unchanged,
-}
-
-impl Imported {
-    pub fn of(latest: Option<&Definition>, new: &Definition) -> Self {
-        latest.map_or(Self::Created, |latest| if latest == new { Self::Unchanged } else { Self::Changed })
-    }
-}
-
 impl Emitter {
     /// The registry to seal under. A log that a rotation overtook reads as damaged until the new key has signed it,
     /// and its runs would be sealed without their definition.
@@ -133,7 +118,8 @@ impl Emitter {
         let mut changed = Vec::new();
         for (id, old) in self.registry(&[])?.definitions.into_iter().filter(|(_, it)| it.counts_business_days()) {
             let new = old.clone().with_defaults(&settings.holidays);
-            if new != old && self.define(&new)? == Imported::Changed {
+            if new != old {
+                self.define(&new)?;
                 changed.push(id);
             }
         }
@@ -141,13 +127,12 @@ impl Emitter {
     }
 
     /// Seals a definition, unless it is the control's latest already.
-    pub fn define(&self, definition: &Definition) -> Result<Imported> {
-        let mut outcome = Imported::Unchanged;
+    pub fn define(&self, definition: &Definition) -> Result<()> {
         self.vault.append(&LogName::Control(definition.control_id.clone()), |writer| -> Result<_> {
-            outcome = Imported::of(writer.snapshot.schedule()?.latest(), definition);
-            Ok(if outcome == Imported::Unchanged { Vec::new() } else { vec![writer.entry(definition)?] })
+            let is_latest = writer.snapshot.schedule()?.latest() == Some(definition);
+            Ok(if is_latest { Vec::new() } else { vec![writer.entry(definition)?] })
         })?;
         self.follow(&definition.control_id);
-        Ok(outcome)
+        Ok(())
     }
 }

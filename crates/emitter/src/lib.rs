@@ -14,6 +14,7 @@ mod first_reading;
 mod follow_ups;
 mod grants;
 mod health;
+mod import;
 mod options;
 mod plan;
 mod receipt;
@@ -29,7 +30,7 @@ use std::sync::Arc;
 
 pub use adopt::Adopted;
 pub use attached::Attached;
-pub use controls::{Imported, Registry};
+pub use controls::Registry;
 pub use corrections::Proposing;
 pub use direct::{AccessImport, Added};
 pub use engagements::email;

@@ -66,6 +66,7 @@ actions! {
         ["/trust", "/catalog", "/stamp.tsr", "/stamp.txt"];
     ListedAccess: "listed_access", "listed who has access", false, ["/engagements"];
     ChangedAccess: "changed_access", "changed who has access", false, ["POST /engagements"];
+    SentRegistry: "sent_registry", "sent a registry to check or import", false, ["POST /registry"];
     SentResults: "sent_results", "sent results", false, ["POST /runs", "POST /lineage"];
     SignedIn: "signed_in", "signed in", false, ["POST /sign-in", "POST /sign-in/{secret}", "/callback"];
     SwitchedRole: "switched_role", "switched role or engagement", false, ["POST /switch"];

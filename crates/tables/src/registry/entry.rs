@@ -4,15 +4,19 @@ use std::collections::BTreeMap;
 
 use jiff::civil::Date;
 use tickmark_evidence::{
-    ControlId,
-    definition::{Definition, MatchRule, RowChanges},
+    CdeId, ControlId,
+    definition::{Definition, Frequency, MatchRule, RowChanges},
 };
 
 use super::{
+    about,
     columns::{self, Column},
     draft::PLACEHOLDER_OWNER,
+    frequency,
     report::Report,
-    rules, values,
+    rules,
+    unsaid::Unsaid,
+    values,
 };
 use crate::{
     changes::header_setting,
@@ -21,11 +25,25 @@ use crate::{
     tree::{Node, Value},
 };
 
+/// What matrices put for the end of a control that has none.
+const NO_END: [&str; 6] = ["ongoing", "current", "open", "present", "active", "indefinite"];
+
+#[derive(Default)]
 pub struct Entry {
     /// Such as `row 7`.
     pub place: String,
-    /// A required column that is absent here has been reported already.
+    /// Each column that the file has.
     pub fields: BTreeMap<Column, Field>,
+    /// Where each is in a table, such as `I7`.
+    pub cells: BTreeMap<Column, String>,
+    /// Further values, from the control's other rows.
+    pub more: Vec<(Column, String)>,
+    /// Where it has a cell of its own, beside the address.
+    pub owner_name: String,
+    /// A document's control with every basic key states all its settings, so one that it leaves out is unset.
+    pub is_whole: bool,
+    /// Required keys that a document's control lacks. One that is registered needs none but its id.
+    pub missing: Vec<Column>,
 }
 
 pub enum Field {
@@ -33,6 +51,12 @@ pub enum Field {
     Given(Node),
     /// Its error has been reported already.
     Refused,
+}
+
+impl Field {
+    pub fn text(text: &str) -> Self {
+        Self::Given(Node { line: None, value: Value::Text(text.into()) })
+    }
 }
 
 impl From<Node> for Field {
@@ -46,17 +70,22 @@ impl From<Node> for Field {
 }
 
 impl Entry {
-    fn value(&self, column: Column) -> Option<&Value> {
+    pub fn value(&self, column: Column) -> Option<&Value> {
         let Some(Field::Given(Node { value, .. })) = self.fields.get(&column) else { return None };
         // "None" as a grace could mean no time at all, and an empty cell means one interval.
         let nothing = |text: &str| {
             values::means_nothing(text) && !(column == Column::Grace && text.trim().eq_ignore_ascii_case("none"))
+                || column == Column::EffectiveTo && NO_END.contains(&columns::squeezed(text).as_str())
         };
         (column.is_required() || !matches!(value, Value::Text(text) if nothing(text))).then_some(value)
     }
 
+    pub fn text(&self, column: Column) -> Option<&str> {
+        values::single(self.value(column)?).ok()
+    }
+
     pub fn control_id(&self) -> Option<ControlId> {
-        values::control_id(values::single(self.value(Column::ControlId)?).ok()?).ok()
+        values::control_id(self.text(Column::ControlId)?).ok()
     }
 
     /// A line that names the place, the column and the value, and goes on with `remark`.
@@ -67,23 +96,33 @@ impl Entry {
             Some(Value::Map(_)) => "the map".into(),
             Some(Value::Null) | None => "the value".into(),
         };
-        format!("{}, {column}: {value} {remark}", self.place)
+        let cell = self.cells.get(&column).map_or(String::new(), |cell| format!(" (cell {cell})"));
+        format!("{}, {column}: {value} {remark}{cell}", self.place)
     }
 
     /// Reports every fault. The result counts only if the report ends without errors.
-    pub fn definition(&self, quarter_start_month: u8, report: &mut Report) -> Option<Definition> {
-        let is_empty = |column: &Column| matches!(self.fields.get(column), Some(Field::Empty));
-        let empty = columns::listed(Column::required().filter(is_empty));
-        if !empty.is_empty() {
-            report.error(format!("{}, {empty}: there is no value; give one, or remove what is no control", self.place));
-        }
+    pub fn definition(
+        &self,
+        before: Option<&Definition>,
+        unsaid: &mut Unsaid,
+        report: &mut Report,
+    ) -> Option<Definition> {
+        let about = about::read(self, before.map(|it| &it.about), report);
+        let described = self.title_from(about.description.as_deref(), before);
+        self.report_lacking(before.is_some(), described.is_some(), report);
         let mut fields = Fields { entry: self, report };
         let control_id = fields.single(Column::ControlId, values::control_id);
         let cde_id = fields.single(Column::CdeId, |text| values::by_evidence(text, str::parse));
-        let title = fields.single(Column::Title, values::words);
-        let owner = fields.owner();
-        let frequency = fields.single(Column::Frequency, values::frequency);
-        let time_zone = fields.time_zone();
+        let title = fields.single(Column::Title, values::words).or(described);
+        let owner = fields.owner().or_else(|| Some(before?.owner.clone()));
+        let spelled = fields.single(Column::Frequency, frequency::read);
+        let (frequency, due) = spelled.or(before.map(|it| (it.frequency, it.due_business_days))).unzip();
+        let has_days = !matches!(frequency, Some(Frequency::PerEvent | Frequency::Minutes(_)));
+        let due_business_days = due.flatten().or(self.text(Column::Due).and_then(frequency::due).filter(|_| has_days));
+        let time_zone = match self.value(Column::TimeZone) {
+            Some(_) => fields.time_zone(),
+            None => unsaid.time_zone(before),
+        };
         let (effective_from, effective_to) = fields.effective_dates();
         let regulations = fields.regulations();
         let match_rules = fields.match_rules();
@@ -96,17 +135,22 @@ impl Entry {
         let keep_row_values = fields.single(Column::KeepRowValues, values::yes_or_no).unwrap_or(false);
         let production_environments = fields.list(Column::ProductionEnvironments, values::split_names, values::words);
         let row_changes = fields.row_changes();
+        let (control_id, frequency, time_zone) = (control_id?, frequency?, time_zone?);
+        let effective_from = match effective_from {
+            Some(day) => day,
+            None => unsaid.effective_from(&control_id, before, frequency, &time_zone)?,
+        };
         Some(Definition {
-            control_id: control_id?,
-            cde_id: cde_id?,
+            control_id,
+            cde_id: cde_id.unwrap_or_else(CdeId::unassigned),
             title: title?,
             owner: owner?,
-            frequency: frequency?,
-            time_zone: time_zone?,
+            frequency,
+            time_zone,
             offset_minutes,
-            quarter_start_month,
+            quarter_start_month: unsaid.company.quarter_start_month,
             exempt_dates,
-            effective_from: effective_from?,
+            effective_from,
             effective_to,
             grace_seconds,
             follow_up_days,
@@ -117,10 +161,33 @@ impl Entry {
             keep_row_values,
             production_environments,
             row_changes,
-            due_business_days: None,
+            due_business_days,
             holidays: Vec::new(),
-            about: Default::default(),
+            about,
         })
+    }
+
+    /// The title of a control that is given none. One that somebody chose stays.
+    fn title_from(&self, description: Option<&str>, before: Option<&Definition>) -> Option<String> {
+        let is_chosen =
+            |it: &&Definition| it.about.description.as_deref().map(about::title_of).as_ref() != Some(&it.title);
+        let kept = before.filter(is_chosen).filter(|_| !self.fields.contains_key(&Column::Title));
+        kept.map(|it| it.title.clone()).or(description.map(about::title_of))
+    }
+
+    fn report_lacking(&self, is_registered: bool, is_described: bool, report: &mut Report) {
+        if !is_registered && !self.missing.is_empty() {
+            report.error(format!("{}: add the missing {}", self.place, columns::listed(self.missing.iter().copied())));
+        }
+        let is_empty = |column: &Column| match (column, self.fields.get(column)) {
+            (Column::Title, None) => !is_described && self.fields.contains_key(&Column::Description),
+            (Column::Title, Some(Field::Empty)) => !is_described,
+            (_, field) => matches!(field, Some(Field::Empty)),
+        };
+        let empty = columns::listed(Column::REQUIRED.into_iter().filter(is_empty));
+        if !empty.is_empty() {
+            report.error(format!("{}, {empty}: there is no value; give one, or remove what is no control", self.place));
+        }
     }
 }
 

@@ -8,25 +8,36 @@
 //! # Ok::<(), tickmark_evidence::Invalid>(())
 //! ```
 
+mod about;
 mod cell_syntax;
 mod columns;
 mod document;
 mod draft;
 mod entry;
+mod frequency;
+mod header;
+mod owners;
+mod plan;
 mod report;
+mod rows;
 mod rules;
+mod sheets;
 mod table;
 #[cfg(test)]
 mod tests;
+mod unsaid;
 mod values;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 pub use draft::{Suggestion, draft};
+use jiff::civil::Date;
+pub use plan::{Claim, Plan, Planned, Status, plan};
+pub use report::Remarks;
 use serde::de::IgnoredAny;
-use tickmark_evidence::{Invalid, definition::Definition};
+use tickmark_evidence::{ControlId, Invalid, Time, definition::Definition};
 
-use self::{columns::Column, entry::Entry, report::Report};
+use self::{entry::Entry, header::Map, report::Report, unsaid::Unsaid};
 use crate::{text, workbook};
 
 /// Ten thousand controls take about 5 MiB as YAML.
@@ -38,45 +49,66 @@ pub const MAX_CONTROLS: usize = 10_000;
 pub struct Registry {
     /// In the file's order.
     pub definitions: Vec<Definition>,
-    /// One line each, starting with the file's name.
-    pub warnings: Vec<String>,
+    pub remarks: Remarks,
 }
 
-/// Reads a registry whole or not at all. The error lists every fault of the file, one to a line.
+/// What the user says beside the file, as it was typed.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// For rows that have none.
+    pub time_zone: Option<String>,
+    pub effective_from: Option<String>,
+    /// Such as `owner=Accountable`.
+    pub map: Vec<String>,
+    /// Lines with a name and an address.
+    pub owners: Vec<String>,
+    pub sheets: Vec<String>,
+    /// Whether the file is the whole registry, so that a control which it lacks has ended.
+    pub retire_missing: bool,
+}
+
+/// What the file is read against.
+#[derive(Default)]
+pub struct Company {
+    pub quarter_start_month: u8,
+    pub holidays: Vec<Date>,
+    /// The latest definition of each control.
+    pub registered: BTreeMap<ControlId, Definition>,
+    /// Without it, each control needs its first day.
+    pub now: Option<Time>,
+}
+
+/// Reads a registry on its own, whole or not at all. The error lists every fault of the file, one to a line.
 pub fn read(file_name: &str, bytes: &[u8], quarter_start_month: u8) -> Result<Registry, Invalid> {
-    if !(1..=12).contains(&quarter_start_month) {
-        return Err(Invalid(format!("a quarter cannot start in month {quarter_start_month}; use 1 to 12")));
-    }
+    let (company, options) = (Company { quarter_start_month, ..Company::default() }, Options::default());
+    read_with(file_name, bytes, &options, &mut Unsaid::new(&options, &company)?)
+}
+
+fn read_with(file_name: &str, bytes: &[u8], options: &Options, unsaid: &mut Unsaid) -> Result<Registry, Invalid> {
     let mut report = Report::new(file_name);
-    let entries = entries(file_name, bytes, &mut report).unwrap_or_else(|Invalid(cause)| {
+    let mut entries = entries(file_name, bytes, options, &mut report).unwrap_or_else(|Invalid(cause)| {
         report.error(cause);
         Vec::new()
     });
-    let mut first_places = HashMap::new();
-    let mut definitions = Vec::new();
-    for entry in &entries {
-        if let Some(id) = entry.control_id() {
-            match first_places.get(&id) {
-                Some(first) => report.error(entry.about(
-                    Column::ControlId,
-                    &format!("is also the id in {first} (case is ignored); give each control one entry and its own id"),
-                )),
-                None => drop(first_places.insert(id, &entry.place)),
-            }
-        }
-        definitions.extend(entry.definition(quarter_start_month, &mut report));
+    owners::supply(&mut entries, &options.owners, &mut report)?;
+    let entries = rows::joined(entries, &mut report);
+    if entries.len() > MAX_CONTROLS {
+        return Err(too_many_controls());
     }
-    Ok(Registry { definitions, warnings: report.finish()? })
+    let definitions = entries.iter().filter_map(|entry| unsaid.complete(entry, &mut report)).collect();
+    unsaid.tell(&mut report);
+    Ok(Registry { definitions, remarks: report.finish()? })
 }
 
 /// The content decides the format where it can, as files get renamed and piped.
-fn entries(file_name: &str, bytes: &[u8], report: &mut Report) -> Result<Vec<Entry>, Invalid> {
+fn entries(file_name: &str, bytes: &[u8], options: &Options, report: &mut Report) -> Result<Vec<Entry>, Invalid> {
+    let map = &Map::new(&options.map)?;
     let refuse = |cause: &str| Err(Invalid(cause.into()));
     match bytes {
         _ if bytes.len() > MAX_FILE_BYTES => {
             return refuse(&format!("the file is larger than {} MiB; split it", MAX_FILE_BYTES >> 20));
         }
-        [b'P', b'K', 3, 4, ..] => return table::from_sheets(workbook::sheets(bytes)?, report),
+        [b'P', b'K', 3, 4, ..] => return sheets::entries(&workbook::sheets(bytes)?, &options.sheets, map, report),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => {
             return refuse("this is an old .xls workbook or an encrypted one; save it as .xlsx, with no password");
         }
@@ -90,12 +122,12 @@ fn entries(file_name: &str, bytes: &[u8], report: &mut Report) -> Result<Vec<Ent
     }
     let extension = file_name.rsplit_once('.').unwrap_or_default().1.to_ascii_lowercase();
     match extension.as_str() {
-        "json" => document::from_json(&text, report),
-        "yaml" | "yml" => document::from_yaml(&text, report),
-        "csv" | "tsv" => table::from_text(&text, report),
-        _ if serde_json::from_str::<IgnoredAny>(&text).is_ok() => document::from_json(&text, report),
-        _ if table::has_header(&text) => table::from_text(&text, report),
-        _ => document::from_yaml(&text, report),
+        "json" => document::from_json(&text, map, report),
+        "yaml" | "yml" => document::from_yaml(&text, map, report),
+        "csv" | "tsv" => table::from_text(&text, map, report),
+        _ if serde_json::from_str::<IgnoredAny>(&text).is_ok() => document::from_json(&text, map, report),
+        _ if table::has_header(&text, map) => table::from_text(&text, map, report),
+        _ => document::from_yaml(&text, map, report),
     }
 }
 

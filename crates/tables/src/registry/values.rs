@@ -110,10 +110,11 @@ pub fn words(text: &str) -> Result<String, String> {
 
 pub fn owner(text: &str) -> Result<String, String> {
     let lower = text.to_lowercase();
-    // As mail programs copy it: `Name <address>`.
-    let bracketed =
-        lower.strip_suffix('>').and_then(|rest| rest.split_once('<')).filter(|(name, _)| !name.contains('@'));
-    let address = bracketed.map_or(lower.as_str(), |(_, address)| address);
+    // After a name, as mail programs copy it or people type it: `Name <address>`, `Name (address)`.
+    let marks = ["<", "(", "[", "\n", ", ", ": ", " - ", " – "];
+    let named = marks.iter().filter_map(|mark| lower.rsplit_once(mark)).filter(|(name, _)| !name.contains('@'));
+    let address = named.map(|(_, address)| address).min_by_key(|it| it.len()).unwrap_or(&lower);
+    let address = address.trim().trim_end_matches(['>', ')', ']', ';']);
     let address = address.strip_prefix("mailto:").unwrap_or(address);
     let dotted = |part: &str, others: &str| {
         let allowed = |c: char| c.is_alphanumeric() || others.contains(c);
@@ -133,13 +134,8 @@ pub fn owner(text: &str) -> Result<String, String> {
     }
 }
 
-pub fn frequency(text: &str) -> Result<Frequency, String> {
-    refuse_capital_m(text)?;
-    by_evidence(text, str::parse)
-}
-
 /// In finance, 3M is three months.
-fn refuse_capital_m(text: &str) -> Result<(), String> {
+pub fn refuse_capital_m(text: &str) -> Result<(), String> {
     let count = text.rsplit_once('M').filter(|(_, after)| after.is_empty()).map(|(before, _)| before.trim_end());
     let is_number = |word: &str| word.parse::<u32>().is_ok();
     if count.and_then(|before| before.split_whitespace().last()).is_some_and(is_number) {
@@ -181,6 +177,11 @@ pub fn yes_or_no(text: &str) -> Result<bool, String> {
         "false" | "no" | "n" | "off" | "0" | "falsch" | "nein" | "faux" | "non" => Ok(false),
         _ => Err("is neither yes nor no; write yes, no, true or false".into()),
     }
+}
+
+/// A mark that says yes in a column of ticks. In the Wingdings fonts, `ü` is one.
+pub fn is_tick(text: &str) -> bool {
+    ["x", "X", "✓", "✔", "☑", "√", "●", "•", "ü"].contains(&text.trim()) || yes_or_no(text.trim()) == Ok(true)
 }
 
 pub fn follow_up_days(text: &str) -> Result<u16, String> {

@@ -20,7 +20,7 @@ fn read_back(controls: &[Suggestion]) -> Registry {
 
 #[test]
 fn a_draft_is_a_registry_with_placeholders() {
-    let Registry { definitions, warnings } = read_back(&[suggestion("null", "Orders")]);
+    let Registry { definitions, remarks: Remarks { warnings, .. } } = read_back(&[suggestion("null", "Orders")]);
     let read = &definitions[0];
     assert_eq!(
         (read.control_id.as_str(), read.cde_id.as_str(), read.time_zone.as_str()),

@@ -3,6 +3,8 @@ mod files;
 mod values;
 mod workbooks;
 
+use std::collections::HashMap;
+
 use jiff::civil::date;
 use tickmark_evidence::definition::{Frequency, MatchRule, Requirement};
 
@@ -89,6 +91,6 @@ fn assert_refused(file_name: &str, bytes: impl AsRef<[u8]>, cause: &str) {
 fn assert_clean(file_name: &str, bytes: impl AsRef<[u8]>, warnings: &[&str]) {
     let registry = read(file_name, bytes.as_ref(), 2).unwrap();
     assert_eq!(registry.definitions, clean());
-    let as_told = registry.warnings.iter().zip(warnings).all(|(line, part)| line.contains(part));
-    assert!(as_told && registry.warnings.len() == warnings.len(), "{:?}", registry.warnings);
+    let as_told = registry.remarks.warnings.iter().zip(warnings).all(|(line, part)| line.contains(part));
+    assert!(as_told && registry.remarks.warnings.len() == warnings.len(), "{:?}", registry.remarks.warnings);
 }

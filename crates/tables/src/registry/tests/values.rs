@@ -48,7 +48,7 @@ fn wrong_values_name_their_row_column_and_cause() {
     for (column, text, cause) in [
         ("control_id", "unassigned", "choose another id"),
         ("cde_id", "a b", "\"a b\" is not a CDE id"),
-        ("cde_id", "NULL", "no value"),
+        ("owner", "NULL", "no value"),
         ("title", "#REF!", "formula's error"),
         ("title", "a\u{1b}[2J", "control character"),
         ("owner", "a@example.org; b@example.org", "one e-mail"),
@@ -119,7 +119,7 @@ fn zones_are_spelled_as_in_the_database() {
     for (text, name) in [("utc", "UTC"), ("america/new york", "America/New_York"), ("us/eastern", "US/Eastern")] {
         assert_eq!(first_with(&[("time_zone", text)]).time_zone, name);
     }
-    let warnings = read("c.csv", with(&[("time_zone", "est")]).as_bytes(), 1).unwrap().warnings;
+    let warnings = read("c.csv", with(&[("time_zone", "est")]).as_bytes(), 1).unwrap().remarks.warnings;
     assert!(warnings[0].contains("no daylight saving"));
 }
 
@@ -127,6 +127,6 @@ fn zones_are_spelled_as_in_the_database() {
 fn an_engine_that_would_match_nothing_gets_a_warning() {
     for engine in ["dbt.", "ｄｂｔ", "GX", "dbt|soda", "Great Expectations"] {
         let text = with(&[("match", &format!("engine={engine}"))]);
-        assert!(read("c.csv", text.as_bytes(), 1).unwrap().warnings[0].contains("the usual ones"), "{engine}");
+        assert!(read("c.csv", text.as_bytes(), 1).unwrap().remarks.warnings[0].contains("the usual ones"), "{engine}");
     }
 }

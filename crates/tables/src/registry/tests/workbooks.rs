@@ -61,7 +61,7 @@ fn what_excel_may_have_changed_is_refused() {
         "format the cell as text",
     );
     assert_refused("c.xlsx", changed(|sheet| sheet.write(3, 7, 46_037)), "day number");
-    let warnings = read("c.xlsx", &changed(|sheet| sheet.write(3, 1, 7)), 1).unwrap().warnings;
+    let warnings = read("c.xlsx", &changed(|sheet| sheet.write(3, 1, 7)), 1).unwrap().remarks.warnings;
     assert!(warnings[0].contains("leading zeros"));
 }
 
