@@ -53,6 +53,7 @@ fn the_demo_verifies_and_tells_its_story() {
     assert_eq!(distinct(&bodies(payments, "definition"), "/owner"), 2);
     assert_eq!(distinct(&bodies(payments, "run"), "/engine_version"), 2);
     assert_eq!(distinct(&bodies(earnings, "run"), "/rules/sha256"), 2, "one change of a threshold");
+    assert_eq!(bodies(earnings, "authorization").len(), 1);
     assert_eq!(bodies(parity, "run").iter().filter(|run| run["scheduled_for"].is_string()).count(), 1);
     assert!(bodies(parity, "run").iter().all(|run| run["inputs_hashed"] == 2));
     let answers: Vec<_> = logs.iter().flat_map(|log| bodies(log, "follow_up")).collect();

@@ -17,6 +17,7 @@ const ACTIONS = [
   ["downloaded_attachment", "downloaded an attachment", true, ["/controls/{control}/runs/{index}/attachments/{position}", "/controls/{control}/follow-ups/{entry}/attachment"]],
   ["opened_lineage", "opened the lineage", true, ["/records/{id}/lineage", "/records/{id}/explanation", "/evidence/{id}/lineage"]],
   ["opened_changes", "opened the changes", true, ["/controls/{control}/changes"]],
+  ["authorized_change", "sent a change's authorization", true, ["POST /controls/{control}/changes"]],
   ["opened_row_changes", "opened the row changes", true, ["/controls/{control}/row-changes"]],
   ["opened_follow_ups", "opened the follow-ups", true, ["/controls/{control}/follow-ups"]],
   ["answered_incident", "sent a follow-up", true, ["POST /controls/{control}/follow-ups"]],

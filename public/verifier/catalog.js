@@ -33,7 +33,7 @@ const KEYS = {
  * @property {string[]} dates When each entry was sealed.
  * @property {string} archive The start of every log's origin.
  * @property {({index: number} & ReturnType<typeof SETTINGS.shape>)[]} settings
- * @property {{index: number, logs: import("./keys.js").PublicKey, trail: import("./keys.js").PublicKey}[]} keys
+ * @property {{index: number, records: string, logs: import("./keys.js").PublicKey, trail: import("./keys.js").PublicKey}[]} keys
  * @property {Map<number, ReturnType<typeof HEADS.shape> | null>} pins Entries that pin heads; `null` where not opened.
  */
 
@@ -71,8 +71,8 @@ async function takeEntry(catalog, index, leaf, opening) {
     demand(settings.archive === catalog.archive, "it renames the archive");
     catalog.settings.push({ index, ...settings });
   } else if (leaf.kind === KEYS.name) {
-    const { logs, trail, rotation } = await openEntry(KEYS, leaf, opening);
-    const keys = { index, logs: await readKey(logs.public_key), trail: await readKey(trail.public_key) };
+    const { records, logs, trail, rotation } = await openEntry(KEYS, leaf, opening);
+    const keys = { index, records, logs: await readKey(logs.public_key), trail: await readKey(trail.public_key) };
     const old = catalog.keys.at(-1);
     if (old) {
       const unsigned = "the change of keys is not signed by both the old and the new key";

@@ -2,7 +2,7 @@
 
 import { asciiLower, sha256 } from "./bytes.js";
 import { aCount, aDigest, aFlag, aText, aTime, anId, anyObject } from "./shape.js";
-import { listOf, matching, objectOf, optional, readJson } from "./shape.js";
+import { listOf, matching, objectOf, oneOf, optional, readJson } from "./shape.js";
 import { demand } from "./verdict.js";
 
 /** @type {import("./shape.js").Shape<string>} */
@@ -44,6 +44,18 @@ const aDefinition = objectOf({
   match: listOf(someGlobs("engine", "source", "dataset", "column", "name", "tag")),
   requires: listOf(someGlobs("source", "check", "column")),
   keep_row_values: aFlag,
+  about: optional(
+    objectOf({
+      description: optional(aText),
+      risks: optional(listOf(aText)),
+      assertions: optional(listOf(aText)),
+      process: optional(aText),
+      key: optional(aFlag),
+      nature: optional(aText),
+    }),
+  ),
+  production_environments: optional(listOf(aText)),
+  row_changes: optional(objectOf({ key: listOf(aText), clear: listOf(aText), headers: anyObject })),
 });
 
 const aFollowUp = objectOf({
@@ -73,6 +85,18 @@ const aDelegation = objectOf({
   first_day: aCalendarDate,
   last_day: aCalendarDate,
   ends: optional(aCount),
+});
+
+const anAuthorization = objectOf({
+  control_id: anId,
+  run: aCount,
+  slot_time: aTime,
+  source: aText,
+  reason: aText,
+  ticket: aText,
+  approver: aText,
+  role: oneOf("owner", "delegate", "pipeline"),
+  by: optional(aText),
 });
 
 const aRuleSet = objectOf({
@@ -108,6 +132,9 @@ export const FOLLOW_UP = {
 
 /** @type {import("./entry.js").Kind<Delegation>} */
 export const DELEGATION = { name: "delegation", shape: aDelegation };
+
+/** @type {import("./entry.js").Kind<ReturnType<typeof anAuthorization>>} */
+export const AUTHORIZATION = { name: "authorization", shape: anAuthorization, interval: ({ slot_time }) => [slot_time, slot_time] };
 
 /**
  * The rule set, if this is the text of the one with that digest.

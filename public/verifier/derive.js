@@ -3,7 +3,7 @@
 import { correctItems } from "./corrected.js";
 import { eventItem, slotItem } from "./item.js";
 import { isProductionRun, slotTime } from "./run.js";
-import { secondOf, spanHolds, timeOfSecond } from "./time.js";
+import { DAY_SECONDS, secondOf, spanHolds, timeOfSecond } from "./time.js";
 import { Doubt } from "./verdict.js";
 
 /** Two years of a control that runs every minute. */
@@ -35,6 +35,19 @@ export function slotPosition(slots, second) {
     else high = middle;
   }
   return low > 0 && second < slots[low - 1].end ? low - 1 : -1;
+}
+
+/**
+ * For each of these runs, the start of its round: its slot or, outside any slot, its day.
+ * @param {import("./schedule.js").Schedule} schedule
+ * @param {RunEntry[]} runs
+ * @param {number} end No slot starts after it.
+ */
+export function roundsIn(schedule, runs, end) {
+  const timeOf = (/** @type {RunEntry} */ run) => secondOf(slotTime(run.body));
+  const first = runs.reduce((least, run) => Math.min(least, timeOf(run)), end);
+  const slots = [...schedule.slots({ start: schedule.slotAcross(first)?.start ?? first, end })];
+  return (/** @type {RunEntry} */ run) => slots[slotPosition(slots, timeOf(run))]?.start ?? timeOf(run) - (timeOf(run) % DAY_SECONDS);
 }
 
 /**

@@ -4,7 +4,7 @@ import { globMatches } from "./definition.js";
 import { onlyWarns, slotTime } from "./run.js";
 import { DAY_SECONDS, dateOfDay, secondOf, timeOfSecond } from "./time.js";
 
-const DEFAULT_FOLLOW_UP_DAYS = 5;
+export const DEFAULT_FOLLOW_UP_DAYS = 5;
 /** How long an unresolved follow-up can stand for more of the same failure. */
 const STANDS_DAYS = 14;
 

@@ -4,24 +4,23 @@
 import { controlLog } from "./anchor.js";
 import { fiscalAt } from "./catalog.js";
 import { caveatsOf } from "./caution.js";
+import { LOOK_BACK } from "./changes.js";
 import { openCorrections } from "./correction.js";
-import { DEFINITION, DELEGATION, FOLLOW_UP, openRuleSet } from "./definition.js";
+import { AUTHORIZATION, DEFINITION, DELEGATION, FOLLOW_UP, openRuleSet } from "./definition.js";
 import { derivePopulation } from "./derive.js";
 import { openEntry, readLeaf, someLeaves, verifyLeaves } from "./entry.js";
 import { isPrefixOf, sameHead } from "./merkle.js";
 import { readPeriod } from "./period.js";
 import { Pins } from "./pins.js";
-import { RUN, foundText } from "./run.js";
+import { RUN, foundText, slotTime } from "./run.js";
 import { Schedule } from "./schedule.js";
 import { aText, aTime, anyObject, listOf, objectOf, optional } from "./shape.js";
-import { DAY_SECONDS, secondOf, timeOfSecond } from "./time.js";
+import { secondOf, timeOfSecond } from "./time.js";
 import { Doubt, about, asDoubt, demand } from "./verdict.js";
 
 /** A reason names this many entries; the step's details list up to `LISTED_DOUBTS`. */
 const NAMED_DOUBTS = 3;
 const LISTED_DOUBTS = 200;
-/** In seconds: how far before a period the runs lie that its rules may be compared with. */
-const LOOK_BACK = 400 * DAY_SECONDS;
 
 /**
  * Opens every entry of one kind that concerns these times (all times, if none are given) and lies below `size`. It
@@ -156,6 +155,26 @@ async function openRuleSets(given, runs) {
 }
 
 /**
+ * What the period's changes rest on besides its runs. An earlier run's rule set may be lost, which is no flaw of this
+ * period. Its changes then say so.
+ * @param {{proof: Record<string, unknown>, log: import("./anchor.js").AnchoredLog, open: Opener,
+ *   reach: import("./time.js").Span, freeze: ReturnType<typeof readFreeze>}} proven
+ * @param {Awaited<ReturnType<typeof runsWithin>>} before
+ * @param {string} control
+ */
+async function openBaseline({ proof, log: { catalog }, open, reach, freeze }, { earlier, closed }, control) {
+  const start = earlier.reduce((least, run) => Math.min(least, secondOf(slotTime(run.body))), reach.start);
+  const authorizations = await open(AUTHORIZATION, { start, end: reach.end }, freeze.head.size);
+  for (const { index, body } of authorizations) demand(body.control_id === control, `entry ${index} is of another control`);
+  const runs = earlier.filter((run) => (closed ?? "") < slotTime(run.body));
+  const users = new Map(runs.map((run) => [run.body.rules.sha256, run]));
+  const sets = await Promise.allSettled([...users.values()].map((run) => openRuleSets(proof.rule_sets, [run])));
+  const ruleSets = new Map(sets.flatMap((it) => (it.status === "fulfilled" ? [...it.value] : [])));
+  const keys = catalog.keys.filter((it) => it.index < freeze.catalogSize).map((it) => ({ ...it, sealedAt: catalog.dates[it.index] }));
+  return { authorizations, baseline: { runs, ruleSets, keys } };
+}
+
+/**
  * Countries change their clocks at short notice. Where the server's rules and the browser's differ, so would their
  * slots, and nobody has tampered with anything. The server's offsets are never used.
  * @param {unknown} given
@@ -216,6 +235,7 @@ export async function checkPopulation(steps, anchored, subject) {
     const derived = derivePopulation({ control, sealedBy, followUps, ruleSets, corrections, leaves }, schedule, window, it.runs, freeze.head.size);
     const ours = schedule.own(window);
     const before = await runsWithin({ start: schedule.reach(window).start - LOOK_BACK, end: ours.start }, it, freeze.head.size);
+    const background = await openBaseline(it, before, control);
     // What this browser merely saw earlier came from the same portal, perhaps a moment ago.
     const given = (anchored?.extended ?? []).flatMap((held) => (held.fingerprint ? [] : [held.checkpoint]));
     const caveats = caveatsOf({ ...derived, schedule, window, ruleSets }, { pins, leaves, frozenSize: freeze.head.size, ours, given, ...before });
@@ -225,6 +245,6 @@ export async function checkPopulation(steps, anchored, subject) {
       ? "the control is unregistered, so it has no slots"
       : "yes, your browser worked the slots out from the sealed schedule, and marked each that has no run";
     const named = { control_id: control, period: days.text, freeze: subject.freeze, sealed_by: sealedBy };
-    return { ...named, ...derived, ...caveats, followUps, allCorrections, definitions, ruleSets, leaves, hashes: it.hashes, open, schedule, days, window, reach };
+    return { ...named, ...derived, ...caveats, ...background, followUps, allCorrections, definitions, ruleSets, leaves, hashes: it.hashes, open, schedule, days, window, reach };
   });
 }

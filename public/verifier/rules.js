@@ -3,9 +3,9 @@
 // A source may check several batches in a slot, each with rules of its own, so its runs are compared in rounds: those of
 // one slot or, outside any slot, of one day.
 
-import { slotPosition } from "./derive.js";
-import { byCodePoints, isProductionRun, slotTime } from "./run.js";
-import { DAY_SECONDS, secondOf } from "./time.js";
+import { roundsIn } from "./derive.js";
+import { byCodePoints, isProductionRun } from "./run.js";
+import { secondOf } from "./time.js";
 
 /** @typedef {import("./item.js").SealedRun} SealedRun */
 
@@ -43,11 +43,8 @@ function afterStop(own, sources, all) {
  * @param {import("./caution.js").Around} around
  */
 export function ruleChanges({ runs: ours, schedule, window, ruleSets, provisional }, { earlier, closed, frozenSize }) {
-  const timeOf = (/** @type {SealedRun} */ run) => secondOf(slotTime(run.body));
   const counted = [...earlier, ...ours.values()].filter((run) => run.index < frozenSize && isProductionRun(run.body));
-  const first = counted.reduce((least, run) => Math.min(least, timeOf(run)), window.end);
-  const slots = [...schedule.slots({ start: schedule.slotAcross(first)?.start ?? first, end: window.end })];
-  const roundOf = (/** @type {SealedRun} */ run) => slots[slotPosition(slots, timeOf(run))]?.start ?? timeOf(run) - (timeOf(run) % DAY_SECONDS);
+  const roundOf = roundsIn(schedule, counted, window.end);
   const runs = counted.filter((run) => ours.has(run.index) || closed === null || secondOf(closed) < roundOf(run));
   // In the order in which they ran, so that catching up on an old slot under new rules is no change of its own.
   runs.sort((a, b) => secondOf(a.body.time) - secondOf(b.body.time) || a.index - b.index);

@@ -98,3 +98,12 @@ export class Zone {
     return clampSecond(wall - (offsets.find((offset) => this.offsetAt(wall - offset) === offset) ?? offsets[0]));
   }
 }
+
+/**
+ * `1 h 30 min`.
+ * @param {number} seconds
+ */
+export function duration(seconds) {
+  const parts = { d: seconds / 86_400, h: (seconds % 86_400) / 3600, min: (seconds % 3600) / 60, s: seconds % 60 };
+  return Object.entries(parts).flatMap(([unit, n]) => (n >= 1 ? `${Math.floor(n)} ${unit}` : [])).join(" ") || "0 min";
+}

@@ -4,7 +4,7 @@ import { counted } from "../verifier/caution.js";
 import { populationNoun } from "../verifier/derive.js";
 import { isLateItem } from "../verifier/item.js";
 import { slotTime } from "../verifier/run.js";
-import { dayOfDate, spanHolds } from "../verifier/time.js";
+import { dayOfDate, duration, spanHolds } from "../verifier/time.js";
 import { element } from "./dom.js";
 import { handledWords, itemFollowUp, itemMarks, localStart, resultSince } from "./item.js";
 import { bareTable, link, notice, runStatus, status, table } from "./parts.js";
@@ -159,15 +159,6 @@ export function differencesPart(population, links) {
     warning("sealed_later", "Sealed after the freeze", lead, ", or ", anew, " to take them in."),
     warning("conflicts", "Sealed with two results", "A slot takes the worse.", ", and ask the company why they differ."),
   ];
-}
-
-/**
- * `1 h 30 min`.
- * @param {number} seconds
- */
-function duration(seconds) {
-  const parts = { d: seconds / 86_400, h: (seconds % 86_400) / 3600, min: (seconds % 3600) / 60, s: seconds % 60 };
-  return Object.entries(parts).flatMap(([unit, n]) => (n >= 1 ? `${Math.floor(n)} ${unit}` : [])).join(" ") || "0 min";
 }
 
 /** @param {Population} population */

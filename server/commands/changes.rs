@@ -38,4 +38,5 @@ fn print(change: &Change) {
             value.iter().flat_map(|it| it.lines()).filter(is_new).for_each(|line| say!("      {word} {line}"));
         }
     }
+    change.authorization_words().lines().for_each(|line| say!("    {line}"));
 }

@@ -146,6 +146,12 @@ fn flags(run: &Run) -> Result<EmitOptions> {
         git_sha: Some(hex::encode(&commit.0[..20])),
         ..EmitOptions::default()
     };
+    // The job keeps these flags from the day of its new tolerance on.
+    if run.rule_version == story::RAISED_LIMIT {
+        options.set("change-reason", "Airport trips with tolls now pass the old limit, so Finance raised it.")?;
+        options.set("change-ticket", "CHG-2041")?;
+        options.set("change-approver", "Noor Haddad")?;
+    }
     if let Some(why) = run.crash {
         options.set("error", why)?;
         options.set("source", source.name)?;

@@ -117,6 +117,9 @@ pub struct Run {
     slot: Time,
 }
 
+/// The version of the rules that brought a higher limit.
+pub const RAISED_LIMIT: &str = "v3.2.0";
+
 /// Stands in for chance, so that the same dates give the same history.
 fn dice(source: &Source, time: Time, purpose: &str) -> u64 {
     let digest = Digest::of(format!("{} {} {purpose}", source.name, time.second()));
@@ -166,7 +169,7 @@ impl Run {
             Staging => self.environment = "staging",
             Limit(at, limit) => {
                 self.checks[at].0 = Rule::AtMost(self.checks[at].0.column(), limit);
-                self.rule_version = "v3.2.0";
+                self.rule_version = RAISED_LIMIT;
             }
             Upgrade(version) => self.engine_version = version,
         }

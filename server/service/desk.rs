@@ -6,8 +6,9 @@ use tickmark_app::http::{self, Attempt, Authenticated, Problem, Result, Write};
 use tickmark_audit::CheckpointId;
 use tickmark_emitter::{Emitter, Error};
 use tickmark_evidence::{
-    Digest,
+    ControlId, Digest,
     access::{Credential, Role},
+    changes::Grounds,
     engagement::Binding,
     entry::Mac,
     follow_up::Answer,
@@ -75,6 +76,10 @@ impl http::Desk for Desk {
 
     fn follow_up(&self, by: &str, answer: &Answer) -> Result<(u64, bool)> {
         self.emitter.follow_up(answer, by).map_err(problem)
+    }
+
+    fn authorize(&self, by: &str, control: &ControlId, change: (&str, u64), grounds: &Grounds) -> Result<(u64, bool)> {
+        self.emitter.authorize(control, by, change, grounds).map_err(problem)
     }
 
     fn statement(&self, by: &str, draft: &Draft) -> Result<Statement> {

@@ -53,6 +53,7 @@ pub fn routes() -> Vec<Route> {
 const PARAMETERS: &[&str] = &[
     "control", "cde", "at", "for", "source", "engine", "engine_version", "run_id", "runner", "git_sha", "environment",
     "rule_version", "dataset", "snapshot", "snapshot_at", "input_hash", "error", "ended_at", "attach_to", "dry_run",
+    "change_reason", "change_ticket", "change_approver",
 ];
 
 /// Of the options, and of each flag that is sent as a part. A crash's account is the longest.

@@ -106,11 +106,13 @@ def open_entry(entry):
     if leaf["v"] > 1:
         raise Unchecked(f"it is of format {leaf['v']}")
     require(leaf["v"] == 1 and leaf["digest"] == salted(entry), "its body is not the one that its leaf commits to")
-    if leaf["kind"] not in UNDATED | {"run", "follow_up", "access", "access_import"}:
+    if leaf["kind"] not in UNDATED | {"run", "authorization", "follow_up", "access", "access_import"}:
         return leaf, None
     body, time = json.loads(entry["body"]), None
     if leaf["kind"] == "run":
         time = body["scheduled_for"] or body["time"]
+    elif leaf["kind"] == "authorization":
+        time = body["slot_time"]
     elif leaf["kind"] == "access":
         time = body["at"]
         require(salted(entry["item"]) == body["item"], "its item was changed")
@@ -300,7 +302,7 @@ class Archive:
                 if self.secrets and not is_trail:
                     lines = ["tickmark entry 1", f"{self.name}/{log}", index, root_of(hashes[:index]).hex()]
                     self.check_mac(entry["mac"], "".join(f"{it}\n" for it in [*lines, hashes[index].hex()]))
-                if log.startswith("control/") and leaf["kind"] in ("run", "definition", "delegation", "follow_up"):
+                if log.startswith("control/") and leaf["kind"] in ("run", "definition", "authorization", "delegation", "follow_up"):
                     require(log == "control/" + body["control_id"].lower(), "it is of another control")
                     if leaf["kind"] == "run":
                         require(body["identity"] not in identities, "the run is sealed twice")

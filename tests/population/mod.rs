@@ -1,6 +1,7 @@
 //! Populations on the command line, in the API and on the portal's pages.
 
 pub mod cautions;
+mod changes;
 mod corrections;
 mod dating;
 mod forged;

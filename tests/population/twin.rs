@@ -7,6 +7,7 @@ use tickmark_archive::{Clock, Error};
 use tickmark_emitter::Emitter;
 use tickmark_evidence::{
     ControlId, Digest, LogName, Time,
+    changes::Changes,
     definition::Definition,
     follow_up::FollowUp,
     period::Period,
@@ -47,7 +48,15 @@ fn cases() -> Vec<Case> {
     let daily_then_hourly =
         then(usual("daily", "Asia/Tokyo"), "2026-07-10T03:10:00Z", "hourly", "America/Denver", json!({}));
     let day = |day, n, definitions| (day, day, Some(n), definitions);
+    let described = json!({
+        "title": "New", "cde_id": "E", "regulations": ["SOX"], "match": [{ "tag": "t", "engine": "e" }], "grace_seconds": 93_700,
+        "requires": [{ "check": "c", "source": "b" }], "keep_row_values": true, "production_environments": ["live"],
+        "row_changes": { "key": ["a", "b"], "clear": [], "headers": { "seq": "s" } }, "holidays": ["2026-12-25"],
+        "about": { "description": "d", "risks": ["r", "s"], "assertions": ["a"], "process": "p", "key": false, "nature": "n" },
+        "follow_up_days": 9, "follow_up_warnings": true,
+    });
     vec![
+        ("2026-07", "2026-07", None, then(usual("daily", "UTC"), "2026-07-10T12:00:00Z", "daily", "UTC", described)),
         day("2024-03-31", 23, usual("hourly", "Europe/Warsaw")),
         day("2024-10-27", 25, usual("hourly", "Europe/Warsaw")),
         day("2024-11-03", 100, one("every 15 minutes", "America/New_York", json!({}))),
@@ -316,6 +325,7 @@ fn the_browser_derives_the_same_population_from_the_same_proof() {
             let read =
                 vault.population(&view, &story.control, period.parse().unwrap(), freeze).unwrap().intact().unwrap();
             let (population, proof) = vault.prove(&view, &read, Window::ALL, &[]).unwrap();
+            let changes = Changes::of(&population, &population.baseline);
             let read = json!(Population { caveats: population.caveats.clone(), ..read });
             let (name, population) = (format!("{} {}", story.control, json!(definitions)), json!(population));
             assert_eq!(read, population, "{name}: the page's population is not the proven one");
@@ -331,7 +341,8 @@ fn the_browser_derives_the_same_population_from_the_same_proof() {
             let lists = ["unscheduled", "not_production", "sealed_later", "conflicts"];
             seen.extend(lists.into_iter().filter(|list| population[list] != json!([])).map(String::from));
             seen.insert(format!("provisional {}", population["provisional"]));
-            lines += &format!("{}\n", json!({ "name": name, "population": population, "proof": proof }));
+            lines +=
+                &format!("{}\n", json!({ "name": name, "population": population, "proof": proof, "changes": changes }));
         }
     }
     assert_eq!(seen.len(), 5 + 5 + 5 + 3 + 2 + 2 + 4 + 2 + 1 + 5, "some value was never compared: {seen:?}");

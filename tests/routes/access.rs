@@ -39,6 +39,8 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/", PEOPLE),
     ("GET", "/controls", READERS),
     ("POST", "/delegations", "owner"),
+    ("POST", "/controls/{control}/changes", "owner"),
+    ("POST", "/api/v1/controls/{control}/changes", "owner"),
     ("GET", "/controls/{control}/follow-ups", READERS),
     ("POST", "/controls/{control}/follow-ups", "owner"),
     ("GET", "/api/v1/controls/{control}/follow-ups", READERS),

@@ -1,5 +1,6 @@
 //! What changed in one control during a period.
 
+pub mod authorization;
 pub mod routes;
 
 use leptos::{
@@ -11,6 +12,7 @@ use tickmark_evidence::{
     changes::{Change, Changes, RunAt, Timeline},
 };
 
+use self::authorization::{AuthorizationForm, AuthorizationOf, Form, form_at};
 use crate::{
     components::{ControlHeading, Empty, Heading, Link, Muted, Notice, Page, Pager, Table, Tone},
     count, plain_text,
@@ -25,6 +27,8 @@ pub struct ChangesPage {
     pub changes: Changes,
     /// How many of each source's changes earlier pages have shown.
     pub skipped: usize,
+    pub may_authorize: bool,
+    pub form: Option<Form>,
 }
 
 /// In a text of several lines, those that `other` lacks are marked.
@@ -44,22 +48,50 @@ fn RunLink<'a>(control: &'a ControlId, run: RunAt, #[prop(into)] words: String) 
     view! { <Link href=format!("/controls/{control}/runs/{}", run.entry) words/> }
 }
 
+#[component]
+fn Differences<'a>(label: String, change: &'a Change) -> impl IntoView {
+    let rows = change.differences.iter().map(|it| {
+        let (before, after) = (it.before.as_deref(), it.after.as_deref());
+        view! {
+            <tr>
+                <td>{it.kind.words()}</td>
+                <td>{it.subject.as_str()}</td>
+                <td><Side value=before other=after is_old=true/></td>
+                <td><Side value=after other=before/></td>
+            </tr>
+        }
+    });
+    view! { <Table label=plain_text(&label) header=&["What", "Subject", "Before", "After"] rows/> }
+}
+
+/// The open form, beneath what it would authorize.
+#[component]
+fn Authorizing<'a>(page: &'a ChangesPage, form: &'a Form) -> impl IntoView {
+    let (source, run) = (form.typed.get("source"), form.typed.get("run").parse().unwrap_or(u64::MAX));
+    let change = |change: &'a Change| {
+        view! {
+            <li>
+                <div class="actions"><h3>{utc(change.time)}</h3></div>
+                <Differences label="The change to authorize".into() change/>
+            </li>
+        }
+    };
+    view! {
+        <section class="changes" id="authorize">
+            <h2>{format!("Authorize a change of {source}")}</h2>
+            <ol class="timeline">{page.changes.shown_by(source, run).map(change).collect_view()}</ol>
+            <AuthorizationForm form back=page.heading.period.address.clone()/>
+        </section>
+    }
+}
+
 /// This page's share of the changes `of` a source, or of the control.
 #[component]
 fn List<'a>(page: &'a ChangesPage, of: &'a str, changes: &'a [Change]) -> impl IntoView {
     let control = &page.heading.id;
     let item = |change: &'a Change| {
-        let rows = change.differences.iter().map(|it| {
-            let (before, after) = (it.before.as_deref(), it.after.as_deref());
-            view! {
-                <tr>
-                    <td>{it.kind.words()}</td>
-                    <td>{it.subject.as_str()}</td>
-                    <td><Side value=before other=after is_old=true/></td>
-                    <td><Side value=after other=before/></td>
-                </tr>
-            }
-        });
+        let run = change.after.filter(|_| page.may_authorize);
+        let form = run.map(|run| form_at(&page.heading.period.address, of, run.entry));
         view! {
             <li>
                 <div class="actions">
@@ -67,7 +99,8 @@ fn List<'a>(page: &'a ChangesPage, of: &'a str, changes: &'a [Change]) -> impl I
                     {change.before.map(|run| view! { <RunLink control run words=format!("Run before, {}", utc(run.time))/> })}
                     {change.after.map(|run| view! { <RunLink control run words="Run after"/> })}
                 </div>
-                <Table label=plain_text(&format!("{of}, {}", utc(change.time))) header=&["What", "Subject", "Before", "After"] rows/>
+                <Differences label=format!("{of}, {}", utc(change.time)) change/>
+                <AuthorizationOf change form/>
             </li>
         }
     };
@@ -110,6 +143,7 @@ impl Page for ChangesPage {
         };
         view! {
             <Heading of=&self.heading tab="Changes"/>
+            {self.form.as_ref().map(|form| view! { <Authorizing page=self form/> })}
             <Notice tone=Tone::Info title="This is the server's reading of the log.">{[&[whose.to_owned()], &notes[..]].concat().join(" ")}</Notice>
             {sources.iter().map(|timeline| view! { <Source page=self timeline/> }).collect_view()}
             {sources.is_empty().then(|| view! { <Empty words="No production run is sealed for this period, so no rules can be compared."/> })}

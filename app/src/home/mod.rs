@@ -4,7 +4,7 @@ pub mod routes;
 
 use jiff::civil::Date;
 use leptos::prelude::*;
-use tickmark_audit::Control;
+use tickmark_audit::{Control, changes::Unauthorized};
 use tickmark_evidence::{
     Time,
     definition::Definition,
@@ -17,6 +17,7 @@ use tickmark_evidence::{
 
 use crate::{
     Address, IncidentRow,
+    changes::authorization::UnauthorizedChanges,
     components::{Empty, Hidden, Input, Link, Muted, Notice, Page, Refusal, Table, Tick, Title, Tone},
     count,
     follow_ups::incident::{Deadline, IncidentState, MoreIncidents, WhatFailed, items, minute, state_counts},
@@ -56,6 +57,7 @@ pub struct HomePage<'a> {
     pub outages: Vec<Outage<'a>>,
     /// How many incidents one follow-up has just answered.
     pub answered: Option<u64>,
+    pub unauthorized: Vec<Unauthorized>,
     pub awaiting: Vec<Awaiting>,
     pub controls: &'a [OwnedControl<'a>],
     /// Why each log that cannot be read at all cannot.
@@ -170,6 +172,7 @@ impl Page for HomePage<'_> {
             <Refusal title="The delegation was not accepted." why=self.refusal.as_deref()/>
             <Outages all=&self.outages answered=self.answered now=self.now/>
             <OpenIncidents page=self/>
+            <UnauthorizedChanges all=&self.unauthorized/>
             <AwaitingPacks all=&self.awaiting/>
             <h2 id="delegation">"Your controls"</h2>
             <Table label="Your controls" header=&["Control", "You are", "Delegates"] rows

@@ -89,7 +89,13 @@ pub(crate) fn task(scope: &Scope, (owned, population, incident): &Open) -> Resul
 pub(crate) fn page(scope: &Scope, typed: Fields, refusal: Option<String>) -> Result<Html<String>> {
     let (all, now, skipped) = (scope.controls()?, scope.now(), scope.visit.query.skipped()?);
     let owned = owned(scope, &all)?;
-    let open = open(&owned);
+    let (open, mut unauthorized) = (open(&owned), Vec::new());
+    for (control, population) in
+        owned.iter().filter_map(|it| Some((it.control, it.population.as_ref().ok()?.as_ref()?)))
+    {
+        unauthorized.extend(control.unauthorized(population)?);
+    }
+    unauthorized.sort_by_key(|it| std::cmp::Reverse(it.change.time));
     Ok(scope.render(HomePage {
         now,
         outages: Outage::all(&open),
@@ -99,6 +105,7 @@ pub(crate) fn page(scope: &Scope, typed: Fields, refusal: Option<String>) -> Res
         states: open.iter().map(|(.., it)| it.state).collect(),
         tasks: open.iter().skip(skipped).take(INCIDENTS_ON_A_PAGE).map(|it| task(scope, it)).collect::<Result<_>>()?,
         skipped,
+        unauthorized,
         awaiting: scope.awaiting()?,
         lost: all.iter().filter_map(|(_, it)| Some(it.as_ref().err()?.detail())).collect(),
         controls: &owned,

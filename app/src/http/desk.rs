@@ -9,6 +9,7 @@ use tickmark_audit::CheckpointId;
 use tickmark_evidence::{
     ControlId, Digest,
     access::{Credential, Role},
+    changes::Grounds,
     engagement::{Binding, Engagement},
     entry::Mac,
     follow_up::Answer,
@@ -24,6 +25,8 @@ pub trait Desk: Send + Sync {
     fn seal(&self, by: &str, write: Write) -> Result<()>;
     /// Gives its entry, and whether it is new.
     fn follow_up(&self, by: &str, answer: &Answer) -> Result<(u64, bool)>;
+    /// The same for a change, which is named by its source and the entry of the first run that shows it.
+    fn authorize(&self, by: &str, control: &ControlId, change: (&str, u64), grounds: &Grounds) -> Result<(u64, bool)>;
     /// What `by` would sign. Nothing is sealed.
     fn statement(&self, by: &str, draft: &Draft) -> Result<Statement>;
     /// What importing a registry would do. `results` are an engine's, with dbt's manifest. Nothing is sealed.

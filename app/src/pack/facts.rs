@@ -22,8 +22,15 @@ pub const INCIDENTS: &[Column] = &[
     ("State", 22),
     ("Cause and action", 70),
 ];
-pub const CHANGES: &[Column] =
-    &[("Time (UTC)", 20), ("Source", 24), ("What", 16), ("Subject", 50), ("Before", 30), ("After", 30)];
+pub const CHANGES: &[Column] = &[
+    ("Time (UTC)", 20),
+    ("Source", 24),
+    ("What", 16),
+    ("Subject", 50),
+    ("Before", 30),
+    ("After", 30),
+    ("Authorization", 50),
+];
 pub const SIGN_OFFS: &[Column] = &[
     ("Quarter", 9),
     ("Meaning", 24),
@@ -60,7 +67,8 @@ pub fn sign_off_row(it: &Signed) -> Vec<Cell> {
 
 pub fn change_rows(changes: &Changes) -> Vec<Vec<Cell>> {
     let cells = |it: tickmark_evidence::changes::Line| {
-        vec![it.time.into(), it.source.into(), it.kind.into(), it.subject.into(), it.before.into(), it.after.into()]
+        let texts = [it.source, it.kind.into(), it.subject, it.before, it.after, it.authorization];
+        [it.time.into()].into_iter().chain(texts.map(Cell::from)).collect()
     };
     changes.lines().into_iter().map(cells).collect()
 }

@@ -36,8 +36,15 @@ pub const FOLLOW_UPS: &[Column] = &[
     ("Entry", 8), ("From (UTC)", 19), ("To (UTC)", 19), ("Sealed (UTC)", 19), ("By", 26), ("Cause", 36), ("Action", 36),
     ("Remarks", 28),
 ];
-pub const CHANGES: &[Column] =
-    &[("Time (UTC)", 19), ("Source", 28), ("Change", 18), ("What", 44), ("Before", 30), ("After", 30)];
+pub const CHANGES: &[Column] = &[
+    ("Time (UTC)", 19),
+    ("Source", 28),
+    ("Change", 18),
+    ("What", 44),
+    ("Before", 30),
+    ("After", 30),
+    ("Authorization", 50),
+];
 
 fn alert(words: &str) -> Cell {
     Cell::Alert(words.into())
@@ -208,7 +215,7 @@ impl Workpaper<'_> {
         self.parts.iter().flat_map(|Part { changes, .. }| {
             let note = |text: &String| {
                 let note = format!("{}: {text}", changes.period).into();
-                vec![Cell::Blank, Cell::Blank, "Note".into(), note, Cell::Blank, Cell::Blank]
+                vec![Cell::Blank, Cell::Blank, "Note".into(), note, Cell::Blank, Cell::Blank, Cell::Blank]
             };
             crate::pack::change_rows(changes).into_iter().chain(changes.notes.iter().map(note))
         })

@@ -34,6 +34,7 @@ impl Archive {
             Ok((digest, run.body.open_rules(&self.get_of_run(run, &run.body.rules)?)?))
         };
         let rule_sets = users.into_iter().map(open).collect::<Result<_>>()?;
-        Ok(Background { earlier_runs, rule_sets, ..Background::default() })
+        let authorizations = view.log.concerning(window)?.intact()?;
+        Ok(Background { earlier_runs, rule_sets, authorizations, ..Background::default() })
     }
 }

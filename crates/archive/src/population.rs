@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use tickmark_evidence::{
     ControlId, Invalid, LogName, Time,
+    changes::Authorization,
     checkpoint::Checkpoint,
     correction::Correction,
     definition::Definition,
@@ -126,6 +127,8 @@ impl Archive {
         let mut damage = runs.damage;
         let follow_ups = bodies_in::<FollowUp>(&others, name, &mut damage, |_| Ok(()));
         let corrections = bodies_in::<Correction>(&others, name, &mut damage, |it| it.check(control, catalog));
+        let mut authorizations = bodies_in::<Authorization>(&others, name, &mut damage, |_| Ok(()));
+        authorizations.retain(|it| it.index < freeze.head.size);
         let mut run_times = Vec::new();
         if let Some(around) = Overlay::reach(&corrections, &schedule, window) {
             let (neighbours, leaves) = log.concerning_with::<Correction>(around, Leaf::is::<Run>)?;
@@ -172,7 +175,7 @@ impl Archive {
             overlay,
             rule_sets,
         };
-        Ok(Populated { population: Population::derive(basis)?, damage })
+        Ok(Populated { population: Population { authorizations, ..Population::derive(basis)? }, damage })
     }
 
     /// The names of the checks that did not pass, from the records of the incident's first item. A gap has none.
@@ -232,11 +235,13 @@ impl Archive {
             let split = |(index, entry): (u64, Option<Entry>)| {
                 let entry = entry?;
                 let leaf = Leaf::parse(&entry.leaf).ok().map(|it| (is_needed(&it), it));
-                let leaf = leaf.filter(|(is_needed, it)| *is_needed || it.is::<Run>() && it.concerns(look_back));
+                let is_earlier = |it: &Leaf| (it.is::<Run>() || it.is::<Authorization>()) && it.concerns(look_back);
+                let leaf = leaf.filter(|(is_needed, it)| *is_needed || is_earlier(it));
                 // A body that is not the leaf's could be anything, from any control.
                 let opened = leaf.filter(|(_, leaf)| leaf.digest == entry.opening.digest()).map(|(is_needed, leaf)| {
                     let run = entry.opening.open::<Run>(&leaf).ok();
-                    (is_needed, entry.opening, run.map(|body| Sealed { index, sealed_at: leaf.sealed_at, body }))
+                    let run = run.map(|body| Sealed { index, sealed_at: leaf.sealed_at, body });
+                    (is_needed, (leaf.from, entry.opening), run)
                 });
                 Some((entry.leaf, opened))
             };
@@ -249,21 +254,24 @@ impl Archive {
             let (leaf, opened) = entry.unzip();
             log.leaves.push(leaf);
             match opened.flatten() {
-                Some((true, opening, run)) => {
+                Some((true, (_, opening), run)) => {
                     log.opened.insert(index, opening);
                     first_run = first_run.or(run.as_ref().map(|_| index));
                     rules.extend(run.map(|run| (run.body.rules.sha256, run.body.rules)));
                 }
-                Some((false, opening, Some(run))) => {
-                    earlier.push(run);
-                    openings.push(opening);
+                Some((false, (time, opening), run)) => {
+                    earlier.extend(run);
+                    openings.push((time, index, opening));
                 }
-                _ => {}
+                None => {}
             }
         }
         let start = population.baseline_start(&earlier).unwrap_or(Time::MAX);
-        let baseline = earlier.iter().zip(openings).filter(|(run, _)| start <= run.body.slot_time());
-        log.opened.extend(baseline.map(|(run, opening)| (run.index, opening)));
+        let baseline = openings.into_iter().filter(|(time, ..)| Some(start) <= *time);
+        log.opened.extend(baseline.map(|(_, index, opening)| (index, opening)));
+        for run in earlier.into_iter().filter(|run| start <= run.body.slot_time()) {
+            rules.entry(run.body.rules.sha256).or_insert(run.body.rules);
+        }
 
         // A correction that brings a run in proves it by some heads, and needs its rule set.
         let open_correction = |(index, opening): (&u64, &Opening)| {

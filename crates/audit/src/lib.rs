@@ -5,7 +5,7 @@
 //! commands call the same functions, the latter with [`Library::operator`].
 
 pub mod bundle;
-mod changes;
+pub mod changes;
 mod error;
 pub mod evidence;
 pub mod existing;

@@ -64,6 +64,9 @@ impl Review {
                 let (said, sealed) = (&it.body, utc(it.sealed_at));
                 format!("A follow-up by {} for {}, sealed at {sealed}: {}", said.by, utc(said.from), said.cause)
             }
+            _ if let Some(it) = self.population.authorizations.iter().find(|it| it.index == *entry) => {
+                format!("The authorization of a change of {}: {}", it.body.source, it.body.grounds.reason)
+            }
             _ => format!("Entry {entry} of the control's log."),
         };
         self.pack.entries.iter().filter(|entry| **entry >= size).map(describe).map(|it| plain_text(&it)).collect()

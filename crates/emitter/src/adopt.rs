@@ -133,6 +133,7 @@ fn plan(existing: &Existing, control: &ControlId, registry: &Registry, run: &[&G
         rules: RuleSet { rules: rules.collect() },
         attachments: Vec::new(),
         manifest: Manifest { notes: vec![NOTE.into()], ..Manifest::default() },
+        grounds: None,
         first_reading: None,
         originals: Some(Originals { texts, key_id: run.first().map(|it| it.signer.clone()).unwrap_or_default() }),
     })

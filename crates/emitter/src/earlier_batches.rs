@@ -76,6 +76,8 @@ impl<'a> Earlier<'a> {
             registered: true,
             entry: Some(*index),
             conflict: false,
+            authorization: None,
+            unauthorized: None,
         }))
     }
 

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod attached;
+mod authorizations;
 mod catalog;
 mod controls;
 mod corrections;

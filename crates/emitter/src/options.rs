@@ -4,7 +4,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use tickmark_engines::{Check, clean_message, without_credentials};
-use tickmark_evidence::{CdeId, ControlId, Digest, Invalid, Time, definition::glob_matches, record::Recipe};
+use tickmark_evidence::{
+    CdeId, ControlId, Digest, Invalid, Time, changes::Grounds, definition::glob_matches, record::Recipe,
+};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,6 +33,10 @@ pub struct EmitOptions {
     pub ended_at: Option<Time>,
     /// Globs on the controls that get the attached files.
     pub attach_to: Vec<String>,
+    /// With the next two, the authorization of a change that the run may show.
+    pub change_reason: Option<String>,
+    pub change_ticket: Option<String>,
+    pub change_approver: Option<String>,
     /// A sentence for the reader of the run, which only the server sets.
     #[serde(skip)]
     pub note: Option<String>,
@@ -92,6 +98,9 @@ impl EmitOptions {
     pub fn cleaned(&self) -> Self {
         let mut clean = Self { error: self.error.as_deref().map(clean_message), ..self.clone() };
         clean.snapshots.iter_mut().for_each(|it| it.value = without_credentials(&it.value));
+        for text in [&mut clean.change_reason, &mut clean.change_ticket, &mut clean.change_approver] {
+            *text = text.as_deref().map(without_credentials);
+        }
         let Self { source, run_id, runner, git_sha, dataset, rule_version, engine_version, removed, .. } = &mut clean;
         let texts = [
             ("--source", source),
@@ -114,12 +123,19 @@ impl EmitOptions {
         clean
     }
 
+    /// `None` if none of the three is given.
+    pub(crate) fn grounds(&self) -> Option<Result<Grounds, Invalid>> {
+        let given = [&self.change_reason, &self.change_ticket, &self.change_approver].map(|it| it.as_deref());
+        given.iter().any(Option::is_some).then(|| Grounds::new(given[0], given[1], given[2]))
+    }
+
     /// Sets one option by its flag's name, with `-` or `_`.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), Invalid> {
-        if value.trim().is_empty() {
+        let text = Some(value.to_owned()).filter(|it| !it.trim().is_empty());
+        // A job passes these from variables that are empty on most days.
+        if text.is_none() && !name.starts_with("change") {
             return Err(Invalid(format!("{name} is empty; give it a value, or leave it out")));
         }
-        let text = Some(value.to_owned());
         match name.replace('_', "-").as_str() {
             "control" => self.control = Some(value.parse()?),
             "cde" => self.cde = Some(value.parse()?),
@@ -139,6 +155,9 @@ impl EmitOptions {
             "snapshot" => self.snapshots.push(ForDataset::parse(value, |pointer| Ok(pointer.into()))?),
             "snapshot-at" => self.snapshot_times.push(ForDataset::parse(value, Time::from_user)?),
             "input-hash" => self.inputs.push(ForDataset::parse(value, str::parse)?),
+            "change-reason" => self.change_reason = text,
+            "change-ticket" => self.change_ticket = text,
+            "change-approver" => self.change_approver = text,
             "error" => self.error = text,
             _ => return Err(Invalid(format!("{name:?} is not an option; `tickmark emit --help` lists them"))),
         }

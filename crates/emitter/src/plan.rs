@@ -6,6 +6,7 @@ use itertools::Itertools;
 use tickmark_engines::{Check, Execution, Output, RowValues, limits};
 use tickmark_evidence::{
     ControlId, Digest, Time,
+    changes::Grounds,
     record::{Record, assign_ids},
     run::{CLOCK_SKEW, Counts, Manifest, RuleSet, identity},
 };
@@ -56,6 +57,8 @@ pub struct PlannedRun {
     pub(crate) attachments: Vec<(&'static str, Attached)>,
     /// As yet without the records and `attachments`. It lists what is stored already, as it is too large to hold.
     pub(crate) manifest: Manifest,
+    /// The pipeline's, in case the run shows a change. They are no part of the run.
+    pub(crate) grounds: Option<Grounds>,
     pub(crate) first_reading: Option<FirstReading>,
     /// For an adopted run, whose records are stored as they are and not signed again.
     pub(crate) originals: Option<crate::adopt::Originals>,
@@ -107,6 +110,9 @@ impl Submission<'_> {
     pub(crate) fn plan_of(&self, executions: &[Execution], registry: &Registry, now: Time) -> Result<Plan> {
         let mut plan = Plan { runs: Vec::new(), warnings: registry.warnings.iter().cloned().collect() };
         plan.warnings.extend(self.output.iter().flat_map(|output| output.notes.clone()));
+        // A run is never refused for them.
+        let flaw = self.options.grounds().and_then(Result::err);
+        plan.warnings.extend(flaw.map(|why| format!("no change is authorized, as {why}")));
         let copies = |it: &Execution| 1 + it.checks.len() + it.named_controls.len();
         limits::check_bytes(executions.iter().map(|it| copies(it) * shared_bytes(it, self.options)).sum())?;
         let (attached, mut held) = (self.attached.iter().map(|file| file.bytes.len()).sum::<usize>(), 0);
@@ -252,6 +258,7 @@ impl Submission<'_> {
             rules: rule_set(own_checks()),
             attachments: part.chain(self.attached.iter().map(|file| ("attached", file.clone()))).collect(),
             manifest,
+            grounds: self.options.grounds().and_then(Result::ok),
             first_reading: None,
             originals: None,
         }

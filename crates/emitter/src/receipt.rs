@@ -56,7 +56,13 @@ impl Receipt {
         let conflicts = runs.iter().filter(|run| run.conflict).map(|SealedRun { control_id, run_id, .. }| {
             format!("{control_id}: run {run_id:?} is sealed with two different results; auditors see both, flagged")
         });
-        let warnings = plan.warnings.iter().cloned().chain(conflicts).collect();
+        let unauthorized = runs.iter().filter_map(|SealedRun { control_id, run_id, unauthorized, .. }| {
+            let why = unauthorized.as_ref()?;
+            Some(format!(
+                "{control_id}: run {run_id:?} is sealed without an authorization, as {why}; Home asks the owner"
+            ))
+        });
+        let warnings = plan.warnings.iter().cloned().chain(conflicts).chain(unauthorized).collect();
         (Self { runs, checks: Vec::new(), warnings }, failures.into_iter().next())
     }
 
@@ -83,6 +89,12 @@ pub struct SealedRun {
     pub entry: Option<u64>,
     /// Whether the log also holds this run id with other results, near the same slot.
     pub conflict: bool,
+    /// The entry of the authorization that was sealed with it, for a change that it shows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub authorization: Option<u64>,
+    /// Why the one that came with it was not sealed.
+    #[serde(skip)]
+    pub unauthorized: Option<String>,
 }
 
 impl From<&PlannedRun> for SealedRun {
@@ -99,6 +111,8 @@ impl From<&PlannedRun> for SealedRun {
             registered: run.is_registered,
             entry: None,
             conflict: false,
+            authorization: None,
+            unauthorized: None,
         }
     }
 }

@@ -88,8 +88,9 @@ impl Emitter {
             let sealed = SealedRun { new: fresh.is_some(), entry: Some(*index), conflict, ..SealedRun::from(*run) };
             if *known_as == run.identity { Ok(sealed) } else { as_sealed_then(&self.vault, sealed, body) }
         });
-        let sealed = sealed.collect::<Result<_>>()?;
+        let mut sealed = sealed.collect::<Result<Vec<_>>>()?;
         self.follow_to(control, Ok(Some(log)), rows);
+        self.authorize_runs(control, planned, &mut sealed)?;
         Ok(sealed)
     }
 

@@ -35,6 +35,7 @@ actions! {
     OpenedLineage: "opened_lineage", "opened the lineage", true,
         ["/records/{id}/lineage", "/records/{id}/explanation", "/evidence/{id}/lineage"];
     OpenedChanges: "opened_changes", "opened the changes", true, ["/controls/{control}/changes"];
+    AuthorizedChange: "authorized_change", "sent a change's authorization", true, ["POST /controls/{control}/changes"];
     OpenedRowChanges: "opened_row_changes", "opened the row changes", true, ["/controls/{control}/row-changes"];
     OpenedFollowUps: "opened_follow_ups", "opened the follow-ups", true, ["/controls/{control}/follow-ups"];
     AnsweredIncident: "answered_incident", "sent a follow-up", true, ["POST /controls/{control}/follow-ups"];

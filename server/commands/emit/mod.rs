@@ -56,6 +56,8 @@ pub struct Emit {
     #[command(flatten)]
     context: RunContext,
     #[command(flatten)]
+    change: ChangeGrounds,
+    #[command(flatten)]
     tables: InputTables,
     #[command(flatten)]
     masks: row_changes::MaskKeys,
@@ -105,6 +107,20 @@ struct RunContext {
     /// The hash of the data that was read; may be repeated
     #[arg(long, value_name = "[DATASET=]HASH")]
     input_hash: Vec<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Authorizing a change (give all three; they are sealed only if the rules changed)")]
+struct ChangeGrounds {
+    /// Why the rules, thresholds or sources changed
+    #[arg(long, value_name = "TEXT")]
+    change_reason: Option<String>,
+    /// The change's ticket: its number or link
+    #[arg(long, value_name = "TICKET")]
+    change_ticket: Option<String>,
+    /// Who approved the change
+    #[arg(long, value_name = "NAME")]
+    change_approver: Option<String>,
 }
 
 /// What `paths` hold to be sealed.
@@ -173,6 +189,9 @@ impl Emit {
             ("snapshot", &it.snapshot),
             ("snapshot-at", &it.snapshot_at),
             ("input-hash", &it.input_hash),
+            ("change-reason", self.change.change_reason.as_slice()),
+            ("change-ticket", self.change.change_ticket.as_slice()),
+            ("change-approver", self.change.change_approver.as_slice()),
         ];
         let mut options = EmitOptions::default();
         for (name, values) in flags {

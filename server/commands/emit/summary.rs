@@ -199,5 +199,6 @@ fn reason(why: Why) -> &'static str {
 
 fn run_row(run: &SealedRun) -> [String; 5] {
     let state = if run.new { "now" } else { "before" };
-    [run.control_id.to_string(), run.time.to_string(), run.result.to_string(), tally(run.counts), state.into()]
+    let state = format!("{state}{}", if run.authorization.is_some() { "; its change is now authorized" } else { "" });
+    [run.control_id.to_string(), run.time.to_string(), run.result.to_string(), tally(run.counts), state]
 }

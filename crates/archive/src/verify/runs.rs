@@ -9,6 +9,7 @@ use std::{
 use rayon::prelude::*;
 use tickmark_evidence::{
     ControlId, Digest, LogName,
+    changes::Authorization,
     correction::Correction,
     definition::Definition,
     delegation::Delegation,
@@ -261,6 +262,7 @@ fn open_entry(control: &ControlId, index: u64, entry: &Entry) -> Result<Opened, 
         Definition::KIND => (entry.open::<Definition>(index)?.body.control_id, Opened::Other),
         Delegation::KIND => (entry.open::<Delegation>(index)?.body.control_id, Opened::Other),
         Correction::KIND => return Ok(Opened::Correction(entry.open::<Correction>(index)?.body.into())),
+        Authorization::KIND => (entry.open::<Authorization>(index)?.body.control_id, Opened::Other),
         SignOff::KIND => return Ok(Opened::SignOff(entry.open(index)?.into())),
         _ => return Ok(Opened::Other),
     };

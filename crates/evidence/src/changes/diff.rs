@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::{
     canonical,
@@ -23,6 +23,7 @@ pub enum Kind {
     RuleRemoved,
     RuleAdded,
     Threshold,
+    RuleRenamed,
     Severity,
     Rule,
     RuleVersion,
@@ -42,6 +43,7 @@ impl Kind {
             Self::RuleRemoved => "Rule removed",
             Self::RuleAdded => "Rule added",
             Self::Threshold => "Threshold",
+            Self::RuleRenamed => "Rule renamed",
             Self::Severity => "Severity",
             Self::Rule => "Rule",
             Self::RuleVersion => "Rule version",
@@ -118,17 +120,57 @@ fn in_milliseconds(thresholds: &Map<String, Value>) -> Option<Map<String, Value>
     Some(scaled).filter(|it| it.contains_key("definition"))
 }
 
+/// Its kind of check, unless its name stands in for that, as the plain form lets it.
+fn kind_of(rule: &RuleSummary) -> Option<&str> {
+    (rule.rule_id != rule.name || rule.key != rule.name).then_some(&rule.rule_id)
+}
+
+/// Its thresholds without its name, which Soda repeats in a check's definition.
+fn unnamed(rule: &RuleSummary) -> Option<Map<String, Value>> {
+    let mut thresholds = rule.thresholds.clone()?;
+    if let Some(Value::String(text)) = thresholds.get_mut("definition") {
+        let names = |line: &&str| line.trim_start_matches(' ').starts_with("name:") && line.contains(&rule.name);
+        let lines = text.split('\n').filter(|line| !line.is_empty() && !names(line));
+        *text = lines.map(|line| line.trim_end_matches(':')).join("\n");
+    }
+    Some(thresholds)
+}
+
+/// All that a rule checks. `None` if too little was captured to tell it from another.
+fn substance(rule: &RuleSummary) -> Option<String> {
+    let (kind, thresholds) = (kind_of(rule), unnamed(rule));
+    let is_known = thresholds.as_ref().is_some_and(|it| !it.is_empty()) || kind.is_some() && rule.column.is_some();
+    is_known.then(|| canonical::as_stored(&json!([kind, rule.dataset, rule.column, rule.severity, thresholds])))
+}
+
+/// Each renamed rule's old key by its new one: it alone went, and it alone came, with that substance.
+fn renamed<'a>(old: &Rules<'a>, new: &Rules<'a>) -> BTreeMap<&'a str, &'a str> {
+    let only_in = |rules: &Rules<'a>, other: &Rules<'a>| {
+        let own = rules.iter().filter(|(key, _)| !other.contains_key(*key));
+        own.filter_map(|(_, rule)| Some((substance(rule)?, *rule))).into_group_map()
+    };
+    let (gone, mut pairs) = (only_in(old, new), BTreeMap::new());
+    for (substance, come) in only_in(new, old) {
+        if let (Some(&[old]), &[new]) = (gone.get(&substance).map(Vec::as_slice), &come[..]) {
+            pairs.extend((old.name != new.name).then_some((new.key.as_str(), old.key.as_str())));
+        }
+    }
+    pairs
+}
+
 fn of_rule(old: &RuleSummary, new: &RuleSummary) -> Vec<Difference> {
     let (both, name) = ([old, new], label(new));
     let mut found = vec![
         differing(Kind::Severity, &name, both.map(|it| captured(&it.severity))),
-        differing(Kind::Rule, &format!("{name}: name"), both.map(|it| it.name.clone())),
-        differing(Kind::Rule, &format!("{name}: kind of check"), both.map(|it| it.rule_id.clone())),
+        differing(Kind::RuleRenamed, &name, both.map(|it| it.name.clone())),
+        differing(Kind::Rule, &format!("{name}: kind of check"), both.map(|it| it.rule_id.clone()))
+            .filter(|_| both.iter().any(|it| it.rule_id != it.name)),
         differing(Kind::Rule, &format!("{name}: column"), both.map(|it| captured(&it.column))),
         differing(Kind::RuleVersion, &name, both.map(|it| captured(&it.version))),
         differing(Kind::Dataset, &name, both.map(|it| captured(&it.dataset))),
     ];
     match (&old.thresholds, &new.thresholds) {
+        _ if old.name != new.name && unnamed(old) == unnamed(new) => {}
         (Some(a), Some(b)) if in_milliseconds(a).is_some_and(|it| Some(it) == in_milliseconds(b)) => {}
         (Some(a), Some(b)) => found.extend(BTreeSet::from_iter(a.keys().chain(b.keys())).into_iter().map(|member| {
             let values = [a, b].map(|all| all.get(member).map_or(NOT_SET.into(), shown));
@@ -140,8 +182,12 @@ fn of_rule(old: &RuleSummary, new: &RuleSummary) -> Vec<Difference> {
 }
 
 /// `with_added` is false while `old` may be only a part of what there was.
-pub(super) fn of_rules(old: &Rules, new: &Rules, with_added: bool) -> Vec<Difference> {
-    let mut found = Vec::new();
+pub(super) fn of_rules<'a>(old: &Rules<'a>, new: &Rules<'a>, with_added: bool) -> Vec<Difference> {
+    let (mut old, mut found) = (old.clone(), Vec::new());
+    for (key, former) in renamed(&old, new) {
+        let rule = old.remove(former);
+        old.extend(rule.map(|rule| (key, rule)));
+    }
     for key in BTreeSet::from_iter(old.keys().chain(new.keys())) {
         let whole = |rule: Option<&&RuleSummary>| rule.map(|it| all_thresholds(&it.thresholds));
         let (before, after) = (old.get(key), new.get(key));

@@ -1,12 +1,15 @@
 //! What changed in a control during a period: its definition, the keys, and what each source checked.
 //!
-//! It is a reading of the sealed runs and their rule sets. Nothing is claimed of a time for which no run was read.
+//! `public/verifier/changes.js` derives the same. It is a reading of the sealed runs and their rule sets.
+//! Nothing is claimed of a time for which no run was read.
 
+mod authorization;
 mod diff;
 mod timeline;
 
 use std::collections::BTreeMap;
 
+pub use authorization::{Authorization, Authorized, Grounds, Speaker};
 pub use diff::{Difference, Kind};
 use itertools::Itertools;
 use serde::Serialize;
@@ -33,6 +36,8 @@ pub struct Background {
     /// Every run from some time up to the period, with none left out.
     pub earlier_runs: Vec<Sealed<Run>>,
     pub rule_sets: RuleSets,
+    /// Those of `earlier_runs`: a run that catches up on an old slot can be the first to show a change.
+    pub authorizations: Vec<Sealed<Authorization>>,
     /// Why the runs before the period could not be read, if they could not.
     pub damage: Option<String>,
     /// The catalog's key entries, in order.
@@ -59,6 +64,36 @@ pub struct Change {
     pub before: Option<RunAt>,
     pub after: Option<RunAt>,
     pub differences: Vec<Difference>,
+    /// Whether it changes a source's rules, thresholds or presence.
+    pub needs_authorization: bool,
+    /// The last that was sealed for it.
+    pub authorization: Option<Authorized>,
+    /// The others, oldest first.
+    pub superseded: Vec<Authorized>,
+}
+
+impl Change {
+    pub const LACKING: &str = "No authorization is sealed.";
+
+    fn new(time: Time, before: Option<RunAt>, after: Option<RunAt>, differences: Vec<Difference>) -> Self {
+        let is_of_rules = |it: &Difference| ![Kind::SourceVersion, Kind::Engine].contains(&it.kind);
+        let needs_authorization = after.is_some() && differences.iter().any(is_of_rules);
+        Self { time, before, after, differences, needs_authorization, authorization: None, superseded: Vec::new() }
+    }
+
+    pub fn lacks_authorization(&self) -> bool {
+        self.needs_authorization && self.authorization.is_none()
+    }
+
+    /// Its authorization or the lack of one; empty if it has none and needs none.
+    pub fn authorization_words(&self) -> String {
+        let earlier = self.superseded.iter().map(|it| format!("\nEarlier: {}", it.words()));
+        match &self.authorization {
+            Some(it) => [it.words()].into_iter().chain(earlier).collect(),
+            None if self.needs_authorization => Self::LACKING.into(),
+            None => String::new(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -82,6 +117,7 @@ pub struct Line {
     pub subject: String,
     pub before: String,
     pub after: String,
+    pub authorization: String,
 }
 
 impl Changes {
@@ -91,7 +127,18 @@ impl Changes {
         let seen = timeline::in_order(runs, population, background);
         let mut by_source: BTreeMap<_, Vec<_>> = BTreeMap::new();
         seen.iter().for_each(|it| by_source.entry(&it.run.body.source).or_default().push(it));
-        let sources: Vec<_> = by_source.values().filter_map(|own| Timeline::of(own, &seen)).collect();
+        let mut sources: Vec<_> = by_source.values().filter_map(|own| Timeline::of(own, &seen)).collect();
+        let sealed = background.authorizations.iter().chain(&population.authorizations);
+        let sealed: BTreeMap<_, _> = sealed.map(|it| (it.index, it)).collect();
+        let by_change = sealed.range(..population.freeze.head.size).map(|(_, it)| *it);
+        let by_change = by_change.into_group_map_by(|it| (it.body.source.clone(), it.body.run));
+        for Timeline { source, changes, .. } in &mut sources {
+            for change in changes {
+                let own = change.after.and_then(|run| by_change.get(&(source.clone(), run.entry)));
+                change.superseded = own.into_iter().flatten().map(|it| Authorized::from(*it)).collect();
+                change.authorization = change.superseded.pop();
+            }
+        }
 
         let mut control = [definitions(population), keys(population, &background.keys)].concat();
         control.sort_by_key(|change| change.time);
@@ -100,6 +147,11 @@ impl Changes {
             None if seen.iter().all(|it| it.in_period) => Some(
                 "No run before the period was read: there is none, or your access does not reach it. \
                  A change before a source's first run in the period would not show."
+                    .into(),
+            ),
+            None if seen.iter().any(|it| !it.in_period && it.rules.is_none()) => Some(
+                "The rules of a run before the period could not be read. \
+                 A change before a source's first run in the period might not show."
                     .into(),
             ),
             None => None,
@@ -113,18 +165,25 @@ impl Changes {
         self.control.len() + self.sources.iter().map(|source| source.changes.len()).sum::<usize>()
     }
 
+    /// The changes of `source` that this run is the first to show.
+    pub fn shown_by(&self, source: &str, run: u64) -> impl Iterator<Item = &Change> {
+        let changes = self.sources.iter().filter(move |it| it.source == source).flat_map(|it| &it.changes);
+        changes.filter(move |it| it.after.is_some_and(|it| it.entry == run))
+    }
+
     /// The control's own first, then each source's, oldest first.
     pub fn lines(&self) -> Vec<Line> {
         let lines_of = |source: &str, changes: &[Change]| -> Vec<Line> {
-            let line = |time, it: &Difference| Line {
-                time,
+            let line = |change: &Change, it: &Difference| Line {
+                time: change.time,
                 source: source.into(),
                 kind: it.kind.words(),
                 subject: it.subject.clone(),
                 before: it.before.clone().unwrap_or_default(),
                 after: it.after.clone().unwrap_or_default(),
+                authorization: change.authorization_words(),
             };
-            changes.iter().flat_map(|change| change.differences.iter().map(|it| line(change.time, it))).collect()
+            changes.iter().flat_map(|change| change.differences.iter().map(|it| line(change, it))).collect()
         };
         let mut lines = lines_of(WHOLE_CONTROL, &self.control);
         for it in &self.sources {
@@ -133,7 +192,8 @@ impl Changes {
                 let (time, kind) =
                     it.unchanged_since.map_or((it.last_run.time, "Not compared"), |run| (run.time, "Unchanged"));
                 let (source, subject) = (it.source.clone(), it.statement.clone());
-                lines.push(Line { time, source, kind, subject, before: String::new(), after: String::new() });
+                let (before, after, authorization) = Default::default();
+                lines.push(Line { time, source, kind, subject, before, after, authorization });
             }
         }
         lines
@@ -165,7 +225,7 @@ fn keys(population: &Population, keys: &[Sealed<Keys>]) -> Vec<Change> {
 }
 
 fn of_control(time: Time, differences: Vec<Difference>) -> Option<Change> {
-    (!differences.is_empty()).then_some(Change { time, before: None, after: None, differences })
+    (!differences.is_empty()).then(|| Change::new(time, None, None, differences))
 }
 
 #[cfg(test)]

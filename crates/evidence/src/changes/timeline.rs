@@ -39,7 +39,7 @@ pub(super) struct Seen<'a> {
     pub run: &'a Sealed<Run>,
     pub in_period: bool,
     /// `None` if the rule set could not be read.
-    rules: Option<&'a RuleSet>,
+    pub rules: Option<&'a RuleSet>,
     /// Counts the control's slots that hold a run; outside any slot, its days.
     round: usize,
 }
@@ -56,7 +56,7 @@ impl Seen<'_> {
 
     fn change(&self, before: Option<&Self>, differences: Vec<Difference>) -> Change {
         let (before, after) = (before.map(|it| RunAt::of(it.run)), Some(RunAt::of(self.run)));
-        Change { time: self.run.body.time, before, after, differences }
+        Change::new(self.run.body.time, before, after, differences)
     }
 
     fn presence(&self, kind: Kind, subject: String) -> Vec<Difference> {

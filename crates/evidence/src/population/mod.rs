@@ -27,6 +27,7 @@ use crate::{
     ControlId, Digest, Invalid, Time,
     catalog::Catalog,
     caution::Caveats,
+    changes::{Authorization, Background},
     correction::Correction,
     definition::Frequency,
     delegation::Delegation,
@@ -145,6 +146,12 @@ pub struct Population {
     /// The corrected items, by their ids, as they follow from the corrected runs.
     #[serde(skip)]
     pub rederived: BTreeMap<String, Item>,
+    /// Those below the freeze. No item follows from them.
+    #[serde(skip)]
+    pub authorizations: Vec<Sealed<Authorization>>,
+    /// What its proof holds of the time before it.
+    #[serde(skip)]
+    pub baseline: Background,
 }
 
 impl Population {
@@ -190,6 +197,8 @@ impl Population {
             conflicts: conflicting(runs.iter().filter(|run| run.index < freeze.head.size)),
             runs: runs.into_iter().map(|run| (run.index, run)).collect(),
             caveats: None,
+            authorizations: Vec::new(),
+            baseline: Background::default(),
             control_id: control,
             period,
             freeze,

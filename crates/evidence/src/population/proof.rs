@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -12,6 +13,7 @@ use super::{
 use crate::{
     ControlId, Digest, LogName, Time,
     catalog::Catalog,
+    changes::{Authorization, Background},
     checkpoint::Checkpoint,
     definition::Definition,
     delegation::Delegation,
@@ -32,7 +34,7 @@ pub struct PopulationProof {
     /// At the log's newest checkpoint. It opens the last heads below the freeze, and all from the period's start on.
     pub anchor: Anchor,
     pub log: Leaves,
-    /// The rule set of each run that concerns the period.
+    /// The rule set of each run that concerns the period, and of the opened runs before it.
     pub rule_sets: BTreeMap<Digest, Found>,
     /// Lets a verifier tell other time-zone rules from tampering. No slot is derived from them.
     #[serde(default)]
@@ -170,6 +172,12 @@ impl PopulationProof {
         let cover = held.iter().filter_map(|it| self.cover(&catalog, &name, it).ok()).max();
         let around = Around { catalog: &catalog, leaves: &leaves, earlier: &earlier, closed, cover };
         population.caveats = Some(population.caveats_from(&around));
+
+        let start = earlier.iter().map(|run| run.body.slot_time()).fold(reach.start, Time::min);
+        population.authorizations = opened::<Authorization>(frozen, Window { start, ..reach })?;
+        population.authorizations.iter().try_for_each(|it| is_ours(&it.body.control_id))?;
+        earlier.retain(|run| closed < Some(run.body.slot_time()));
+        population.baseline = self.baseline(earlier, &catalog);
         Ok((population, catalog))
     }
 
@@ -227,6 +235,13 @@ impl PopulationProof {
     fn entries(&self) -> Result<Vec<(Leaf, Option<&Opening>)>, Doubt> {
         let parse = |index, leaf| Leaf::parse(leaf).map_err(|it| it.about(format!("entry {index}")));
         self.log.all()?.into_iter().enumerate().map(|(index, (leaf, it))| Ok((parse(index, leaf)?, it))).collect()
+    }
+
+    /// An earlier run's rule set may be lost, which is no flaw of this period. Its changes then say so.
+    fn baseline(&self, earlier_runs: Vec<Sealed<Run>>, catalog: &Catalog) -> Background {
+        let users = earlier_runs.iter().unique_by(|run| run.body.rules.sha256);
+        let rule_sets = users.flat_map(|run| self.open_rule_sets([run].into_iter())).flatten().collect();
+        Background { earlier_runs, rule_sets, keys: catalog.key_history().to_vec(), ..Background::default() }
     }
 
     fn open_rule_sets<'a>(&self, runs: impl Iterator<Item = &'a Sealed<Run>>) -> Result<RuleSets, Doubt> {
