@@ -30,8 +30,8 @@ test("the demo verifies, and started again with --tamper, both changes are caugh
     await pin();
     for (const control of controls) {
       await visitor.sees(control, "verified", /complete as sealed by/);
-      // The row changes and the pipeline are of an earlier quarter.
-      if (/SWR-00[89]/.test(control)) continue;
+      // The row changes, the pipeline, the retired control and the mistyped id are of an earlier quarter.
+      if (/SWR-(00[89]|011|01O)/.test(control)) continue;
       await visitor.sees((await hrefs("/runs/")).at(-1), "verified");
       await visitor.sees((await hrefs("/records/"))[0], "verified");
     }

@@ -45,7 +45,17 @@ fn the_demo_verifies_and_tells_its_story() {
             .map(|id| entries(&home, &format!("control/ctl-cde-swr-{id}")));
     let [trips, payments, earnings, parity, ..] = &logs;
     let runs: Vec<_> = logs.iter().flat_map(|log| bodies(log, "run")).collect();
-    assert_eq!(built["runs"], runs.len(), "every run is under a registered control");
+    let slips = ["010-001", "011-001", "01o-001"].map(|id| entries(&home, &format!("control/ctl-cde-swr-{id}")));
+    assert_eq!(built["runs"], runs.len() + slips.iter().map(|log| bodies(log, "run").len()).sum::<usize>());
+    let claims = slips.iter().flat_map(|log| bodies(log, "correction")).map(|it| text(&it["claim"]["kind"]));
+    assert_eq!(Vec::from_iter(claims), ["schedule", "not_production", "received", "schedule", "belongs_to"]);
+    let grants = entries(&home, "grants");
+    assert_eq!([bodies(&grants, "proposal").len(), bodies(&grants, "decision").len()], [5, 4], "one waits");
+    for control in ["CTL-CDE-SWR-010-001", "CTL-CDE-SWR-011-001"] {
+        let population = home.json(&["population", "--control", control, "--period", text(&built["period"])]);
+        let missed: Vec<_> = items(&population["items"]).iter().filter(|it| it["status"] == "missed").collect();
+        assert!(missed.len() > 3 && missed.iter().all(|it| it["corrected"] == "not_due" || it["corrected"] == "pass"));
+    }
     assert_eq!([distinct(&runs, "/engine"), distinct(&runs, "/result"), distinct(&runs, "/environment")], [7, 3, 2]);
     let batches: Vec<_> = bodies(&logs[8], "run").iter().map(|run| text(&run["result"])).collect();
     assert_eq!(batches, ["pass", "pass", "fail"], "one break in the row changes");

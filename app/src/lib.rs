@@ -10,6 +10,7 @@ mod address;
 mod changes;
 mod components;
 mod controls;
+mod corrections;
 pub mod engagements;
 mod evidence;
 mod existing;
@@ -48,6 +49,8 @@ pub fn routes() -> Vec<http::Route> {
         changes::routes::routes(),
         controls::api::routes(),
         controls::routes::routes(),
+        corrections::api::routes(),
+        corrections::routes::routes(),
         engagements::routes::routes(),
         evidence::api::routes(),
         evidence::routes::routes(),

@@ -9,11 +9,12 @@ import { checkSignOff, signerCapacity } from "../verifier/sign-off.js";
 import { timeOfSecond } from "../verifier/time.js";
 import { checkLog } from "../verifier/trust.js";
 import { Doubt, demand } from "../verifier/verdict.js";
+import { CORRECTION_COLUMNS, correctionRows, deviationCounts } from "../workbench/corrections.js";
 import { fill, only } from "../workbench/dom.js";
 import { signOffCard, signOffVerdict, signOffWords } from "../workbench/pack-parts.js";
 import { link } from "../workbench/parts.js";
 import { number, sealedBy, utc } from "../workbench/text.js";
-import { compareFacts, pairs } from "./compare.js";
+import { compareFacts, pairs, table } from "./compare.js";
 import { providerKeys, remember } from "./memory.js";
 import { portal, verifyPage } from "./source.js";
 
@@ -54,6 +55,7 @@ async function provePack(population, step) {
  */
 function packFacts(it, pack) {
   const count = (/** @type {string} */ status) => it.items.filter((item) => item.status === status).length;
+  const [asSealed, asCorrected] = deviationCounts(it);
   return [
     ...pairs("Coverage", [
       [populationNoun(it) === "event" ? "Events" : "Slots due", number(it.items.length)],
@@ -68,6 +70,8 @@ function packFacts(it, pack) {
       ["Exception", number(count("exception"))],
       ["Incomplete", number(count("incomplete"))],
       ["Runs in no slot", number(it.unscheduled.length + it.not_production.length)],
+      ["Proposed deviations, as sealed", number(asSealed)],
+      ["Proposed deviations, as corrected", number(asCorrected)],
     ]),
     ...pairs("This pack", [
       ["From", utc(timeOfSecond(it.window.start))],
@@ -86,7 +90,8 @@ function packFacts(it, pack) {
  */
 function comparePage({ population, pack, signed }, step) {
   const lines = signed.map((it) => [...signOffWords(it), `${it.statement.name}, ${signerCapacity(it.statement)}`, utc(it.sealedAt)].join(" · "));
-  compareFacts({ "pack-facts": packFacts(population, pack), "sign-offs": signed.length > 0 ? lines : ["Not signed."] });
+  const corrections = population.corrections.length > 0 ? table("Corrections", CORRECTION_COLUMNS, correctionRows(population)) : [];
+  compareFacts({ "pack-facts": packFacts(population, pack), corrections, "sign-offs": signed.length > 0 ? lines : ["Not signed."] });
   // What an owner signs is the pack that the form names.
   const named = [...document.querySelectorAll("#signing [name^='pack.']")].map((it) => it.getAttribute("value"));
   const isThisPack = named.every((it) => it === Object.values(subject).join(" "));
@@ -115,7 +120,7 @@ verifyPage(async (panel) => {
   }
   panel.showVerdict("pack");
   if (!steps.holds) return panel.section.scrollIntoView({ block: "nearest" });
-  panel.explain("That holds for the coverage, the results and the digest. Each sign-off has a verdict of its own, below.");
+  panel.explain("That holds for the coverage, the results, any corrections and the digest. Each sign-off has a verdict of its own, below.");
   panel.foldSteps();
   if (location.hash === "#sign-offs") only("sign-offs")?.scrollIntoView();
 });

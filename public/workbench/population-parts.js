@@ -5,6 +5,7 @@ import { populationNoun } from "../verifier/derive.js";
 import { isLateItem } from "../verifier/item.js";
 import { slotTime } from "../verifier/run.js";
 import { dayOfDate, duration, spanHolds } from "../verifier/time.js";
+import { correctedMark } from "./corrections.js";
 import { element } from "./dom.js";
 import { handledWords, itemFollowUp, itemMarks, localStart, resultSince } from "./item.js";
 import { bareTable, link, notice, runStatus, status, table } from "./parts.js";
@@ -29,6 +30,7 @@ const ITEM_FILTERS = [
   ["late", "Late", isLateItem],
   ["repeated", "Repeated", (it) => it.repeated],
   ["unanswered", "No timely follow-up", (it) => it.followed_up === "late" || it.followed_up === "overdue"],
+  ["corrected", "Corrected", (it) => it.corrected !== null],
 ];
 
 const RUN_FILTERS = /** @type {const} */ ([
@@ -51,7 +53,7 @@ function itemRow(population, links, at) {
     element("span", { id: `item-${at + 1}` }, number(at + 1)),
     localStart(population, item),
     utc(item.start),
-    [status(item.status, item.warning), " ", itemMarks(item), resultSince(population, item)],
+    [status(item.status, item.warning), " ", itemMarks(item), resultSince(population, item), correctedMark(population, item)],
     runs,
     [itemFollowUp(item), answer ? element("small", {}, answer.body.cause) : null, handled ? element("small", {}, handled) : null],
   ];

@@ -3,6 +3,7 @@
 import { counted } from "../verifier/caution.js";
 import { populationNoun } from "../verifier/derive.js";
 import { dateOfDay } from "../verifier/time.js";
+import { correctionsPart } from "./corrections.js";
 import { element, fill } from "./dom.js";
 import { HEADINGS } from "./panel.js";
 import { calendarPart } from "./population-calendar.js";
@@ -38,7 +39,7 @@ function showComplete(panel, population) {
 }
 
 /**
- * Fills the page's parts `differences`, `calendar`, `totals`, `items` and `terms`. If the proof breaks off, they stay.
+ * Fills the page's parts `differences`, `corrections`, `calendar`, `totals`, `items` and `terms`. If the proof breaks off, they stay.
  * @param {import("./panel.js").Panel} panel
  * @param {import("./source.js").Source} source
  * @param {import("./source.js").Frozen} subject
@@ -50,6 +51,7 @@ export async function showPopulation(panel, source, subject) {
   const population = await steps.run("page", "Does this page show what was sealed?", proven, (it, step) => {
     fill({
       differences: differencesPart(it, links),
+      corrections: correctionsPart(it),
       calendar: calendarPart(it, links),
       totals: totalsPart(it, links),
       items: itemsPart(it, links, "", 0),

@@ -4,6 +4,7 @@ import { counted } from "../verifier/caution.js";
 import { populationNoun } from "../verifier/derive.js";
 import { isSeededDraw } from "../verifier/draw.js";
 import { dateOfDay } from "../verifier/time.js";
+import { correctedDeviation, correctedMark, itemCorrections } from "./corrections.js";
 import { element } from "./dom.js";
 import { handledWords, itemFollowUp, itemMarks, resultSince } from "./item.js";
 import { badge, code, link, pairs, status } from "./parts.js";
@@ -67,15 +68,16 @@ export function hasDifferingVerdict({ runs }) {
 export function worksheetCells(row, at, isPinned) {
   const { item, authentic, deviation } = row;
   const differs = hasDifferingVerdict(row) && element("small", {}, "recomputed: differs");
+  const proposed = deviation ? element("strong", {}, deviation[0].toUpperCase() + deviation.slice(1)) : badge(["None"]);
   return [
     number(at + 1),
-    element("span", {}, element("code", {}, item.id.slice(item.id.indexOf("/") + 1)), row.isReplaced && element("small", {}, "Replaced, and still counts")),
+    element("span", {}, element("code", {}, item.id.slice(item.id.indexOf("/") + 1)), row.isReplaced && element("small", {}, "Replaced, and still counts"), correctedMark(row.population, item)),
     item.timing && item.status !== "incomplete" ? badge(TIMING_WORDS[item.timing]) : status(item.status, item.warning),
     badge(authentic === "verified" && !isPinned ? ["Key not pinned", "unpinned"] : AUTHENTIC_WORDS[authentic]),
     element("span", {}, item.result ? status(item.result, item.warning) : badge(["No run"]), differs, resultSince(row.population, item)),
     itemFollowUp(item),
     badge(item.result ? HASHED_WORDS[item.inputs_hashed] : ["No run"]),
-    deviation ? element("strong", {}, deviation[0].toUpperCase() + deviation.slice(1)) : badge(["None"]),
+    element("span", {}, proposed, authentic !== "failed" && correctedDeviation(row.population, item)),
   ];
 }
 
@@ -227,6 +229,7 @@ export function worksheetDetail(row, links) {
   return [
     element("p", {}, status(item.status, item.warning), " ", itemMarks(item), element("small", {}, `${when}, due by ${utc(item.deadline)}.`)),
     item.runs.length === 0 && element("p", {}, "No run is sealed for this slot, so it stays in the sample as a deviation."),
+    ...itemCorrections(population, item),
     isAnswerable && element("h3", {}, "Follow-up"),
     isAnswerable && element("small", {}, `Due by ${utc(item.follow_up_due)}.${answers.length > 0 ? "" : " None was sealed before the freeze."}`),
     ...answers.map((it) => followUpPart(it, answers, links?.attachment(population, it.index))),

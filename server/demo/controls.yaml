@@ -98,3 +98,20 @@ controls:
     time_zone: America/Sao_Paulo
     effective_from: $FIRST_DAY
     regulations: [LGPD Art. 20]
+  # A slip: it runs weekly.
+  - control_id: CTL-CDE-SWR-010-001
+    cde_id: CDE-SWR-010
+    title: Promotion credits agree with the general ledger
+    owner: amara.okafor@swiftride.example
+    frequency: daily
+    time_zone: UTC
+    effective_from: $FIRST_DAY
+    regulations: [SOX 404]
+  - control_id: CTL-CDE-SWR-011-001
+    cde_id: CDE-SWR-011
+    title: Cash fares agree with drivers' deposits
+    owner: tomas.lind@swiftride.example
+    frequency: weekly
+    time_zone: UTC
+    effective_from: $FIRST_DAY
+    regulations: [SOX 404]

@@ -28,13 +28,13 @@ use super::{
 use crate::{commands::init::new_settings, home::Home, terminal};
 
 /// From a run's start to its sealing.
-const LAG: i64 = MINUTE + 15;
+pub const LAG: i64 = MINUTE + 15;
 
 pub struct History {
     pub home: Home,
     pub controls: usize,
     pub runs: Vec<(Run, SealedRun)>,
-    /// The pipeline's runs, and the batches of row changes.
+    /// The pipeline's runs, the batches of row changes, and the runs around the slips.
     pub others: Vec<SealedRun>,
 }
 
@@ -64,7 +64,7 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
     let mut answers = answers::plan(calendar, &definitions, &runs)?.into_iter().peekable();
     let (progress, mut sealed) = (terminal::progress(Some(runs.len() as u64), "runs"), BTreeMap::new());
     let (night, mut pipeline) = (pipeline::night(calendar)?, Vec::<SealedRun>::new());
-    let mut since = Time::MIN;
+    let (mut since, mut slips) = (Time::MIN, Vec::<SealedRun>::new());
     let mut batches = Vec::<SealedRun>::new();
     for (end, change) in ends {
         ensure!(!stop.load(Ordering::Relaxed), "stopped before the demo was ready");
@@ -85,10 +85,11 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
         }
         catch_up(end, None)?;
         super::row_changes::seal(&emitter, &registry, calendar, end.plus(-LAG), &mut batches)?;
+        slips.extend(super::slips::seal(&emitter, calendar, &definitions, (since, end))?);
         if pipeline.is_empty() && night < end {
             pipeline = pipeline::seal(folder, &emitter, &registry, night)?;
         }
-        let so_far = || sealed.values().chain(&pipeline).chain(&batches);
+        let so_far = || sealed.values().chain(&pipeline).chain(&batches).chain(&slips);
         let records_by = |time| so_far().filter(|it| it.time < time).map(|it| it.counts.total()).sum();
         super::health::seal(&home, &emitter, (std::mem::replace(&mut since, end), end), calendar.now, records_by)?;
         match change {
@@ -108,7 +109,7 @@ pub fn seal(folder: &Path, calendar: &Calendar, stop: &AtomicBool) -> Result<His
     emitter.seal_heads()?;
     progress.finish_and_clear();
     let runs = runs.into_iter().zip(sealed.into_values()).collect();
-    Ok(History { home, controls: definitions.len(), runs, others: [pipeline, batches].concat() })
+    Ok(History { home, controls: definitions.len(), runs, others: [pipeline, batches, slips].concat() })
 }
 
 fn seal_batch(emitter: &Emitter, registry: &Registry, runs: &[&Run]) -> Result<Vec<SealedRun>> {

@@ -10,6 +10,7 @@ mod pipeline;
 mod row_changes;
 mod sample;
 mod sign_offs;
+mod slips;
 mod story;
 mod table;
 mod tamper;

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use tickmark_app::http::{self, Attempt, Authenticated, Problem, Result, Write};
+use tickmark_app::http::{self, Attempt, Authenticated, Problem, Proposing, Result, Write};
 use tickmark_audit::CheckpointId;
 use tickmark_emitter::{Emitter, Error};
 use tickmark_evidence::{
     ControlId, Digest,
     access::{Credential, Role},
     changes::Grounds,
+    correction::ProposalId,
     engagement::Binding,
     entry::Mac,
     follow_up::Answer,
@@ -27,7 +28,9 @@ pub fn problem(error: impl Into<Error>) -> Problem {
     match error.into() {
         Error::Archive(error) => tickmark_audit::Error::from(error).into(),
         Error::Read(tickmark_engines::ReadError::TooLarge(why)) => Problem::TooLarge(why),
-        error @ (Error::OutOfScope(_) | Error::NotAllowed(_)) => Problem::Forbidden(error.to_string()),
+        error @ (Error::OutOfScope(_) | Error::NearScope { .. } | Error::NotAllowed(_)) => {
+            Problem::Forbidden(error.to_string())
+        }
         error @ Error::Early { .. } => Problem::Early(error.to_string()),
         error => Problem::Refused(error.to_string()),
     }
@@ -68,6 +71,8 @@ impl http::Desk for Desk {
                 emitter.delegate(control, by, to, first, last)
             }
             Write::EndDelegation { control, entry } => emitter.end_delegation(control, by, entry),
+            Write::Decide { proposal, approves: true } => emitter.approve_correction(&proposal, by, false),
+            Write::Decide { proposal, approves: false } => emitter.decline_correction(&proposal, by, false),
             Write::SignOff(sign_off) => emitter.sign(sign_off),
             Write::SignOut { session } => emitter.sign_out(session),
         };
@@ -80,6 +85,13 @@ impl http::Desk for Desk {
 
     fn authorize(&self, by: &str, control: &ControlId, change: (&str, u64), grounds: &Grounds) -> Result<(u64, bool)> {
         self.emitter.authorize(control, by, change, grounds).map_err(problem)
+    }
+
+    fn propose(&self, by: &str, it: Proposing) -> Result<ProposalId> {
+        let Proposing { control, period, claim, run_ids, reason } = it;
+        let proposing =
+            tickmark_emitter::Proposing { control, period, claim, run_ids, reason, by: by.into(), stated: false };
+        self.emitter.propose(&proposing).map_err(problem)
     }
 
     fn statement(&self, by: &str, draft: &Draft) -> Result<Statement> {

@@ -51,6 +51,14 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/api/v1/outages", "owner"),
     ("POST", "/api/v1/outages", "owner"),
     ("GET", "/trust", PEOPLE),
+    ("GET", "/controls/{control}/corrections", READERS),
+    ("POST", "/controls/{control}/corrections", "owner admin"),
+    ("POST", "/corrections/{correction}/approve", "owner admin"),
+    ("POST", "/corrections/{correction}/decline", "owner admin"),
+    ("GET", "/api/v1/corrections", READERS),
+    ("POST", "/api/v1/controls/{control}/corrections", "owner admin"),
+    ("POST", "/api/v1/corrections/{correction}/approve", "owner admin"),
+    ("POST", "/api/v1/corrections/{correction}/decline", "owner admin"),
     ("GET", "/stamp.tsr", PEOPLE),
     ("GET", "/stamp.txt", PEOPLE),
     ("GET", "/health", READERS),
@@ -132,6 +140,7 @@ fn address(pattern: &str, control: &str, index: &str, id: &str) -> String {
         ("{*path}", "tickmark.css"),
         ("{secret}", "x"),
         ("{sample}", "0"),
+        ("{correction}", "COR-0"),
         ("/sampling/limit", "/sampling/limit?size=1&deviations=0"),
         ("{provider}", "0"),
     ];
@@ -176,6 +185,8 @@ fn each_route_admits_its_roles_and_no_others_and_is_in_the_trail() {
                 _ if pattern.contains("{sample}") => &[404],
                 // And `follow_ups.rs` this, with a follow-up.
                 _ if pattern.contains("follow-ups/") => &[404],
+                // And `corrections.rs` these, with a proposal.
+                _ if pattern.contains("{correction}") => &[404],
                 // And `stamps` these.
                 _ if pattern.starts_with("/stamp.") => &[404],
                 // And `adopt/` these, with an existing archive.

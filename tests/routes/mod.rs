@@ -5,6 +5,7 @@ mod calendar;
 pub mod caller;
 mod changes;
 mod conclusions;
+mod corrections;
 mod engagements;
 mod evidence;
 mod follow_ups;

@@ -21,6 +21,7 @@ const TABS: &[(&str, &str)] = &[
     (ROW_CHANGES, "/row-changes"),
     ("Follow-ups", "/follow-ups"),
     ("Changes", "/changes"),
+    ("Corrections", "/corrections"),
     ("Pack", "/pack"),
 ];
 

@@ -21,6 +21,7 @@ use crate::{
         Badge, Field, Figure, Hidden, Link, Muted, Notice, Page, PeriodChoice, PeriodForm, PeriodLimit, Select, Table,
         Tag, Title, Tone, Unbroken,
     },
+    corrections::{Slips, SlipsPart},
     count, number,
 };
 
@@ -171,6 +172,7 @@ pub struct OverviewPage {
     pub rows: Vec<ControlRow>,
     pub selection: Selection,
     pub period: PeriodChoice,
+    pub slips: Slips,
     /// In a tampered demo: what was done, and the page that shows it.
     pub tampered: Vec<(String, String)>,
 }
@@ -224,6 +226,7 @@ impl Page for OverviewPage {
             <Title title="Controls" line><PeriodForm choice=&self.period/></Title>
             <PeriodLimit choice=&self.period/>
             {tampered.collect_view()}
+            <SlipsPart of=&self.slips/>
             <Choice rows=&self.rows period=&self.period/>
             {tables}
             <p class="muted">

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     ControlHeading, PeriodChoice,
+    corrections::Slips,
     http::{Fields, Named, PEOPLE, Problem, Result, Route, Scope},
     search::routes::Sought,
 };
@@ -83,6 +84,7 @@ async fn overview(scope: Scope, query: Fields) -> Result<Html<String>> {
         rows: controls.par_iter().map(|(id, control)| row(id, control, period, &survey)).collect::<Result<_>>()?,
         selection: Selection::read(|name| query.get(name))?,
         period: scope.period_choice(period)?,
+        slips: Slips::of_admin(&scope, controls.iter().filter_map(|(_, it)| it.as_ref().ok()))?,
         tampered: scope.visit.portal.settings.demo.iter().flat_map(|demo| demo.tampered.clone()).collect(),
     }))
 }

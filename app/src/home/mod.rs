@@ -19,6 +19,7 @@ use crate::{
     Address, IncidentRow,
     changes::authorization::UnauthorizedChanges,
     components::{Empty, Hidden, Input, Link, Muted, Notice, Page, Refusal, Table, Tick, Title, Tone},
+    corrections::{Slips, SlipsPart},
     count,
     follow_ups::incident::{Deadline, IncidentState, MoreIncidents, WhatFailed, items, minute, state_counts},
     follow_ups::outage::{Outage, Outages},
@@ -59,6 +60,7 @@ pub struct HomePage<'a> {
     pub answered: Option<u64>,
     pub unauthorized: Vec<Unauthorized>,
     pub awaiting: Vec<Awaiting>,
+    pub slips: Slips,
     pub controls: &'a [OwnedControl<'a>],
     /// Why each log that cannot be read at all cannot.
     pub lost: Vec<String>,
@@ -170,6 +172,7 @@ impl Page for HomePage<'_> {
         view! {
             <Title title="What needs you" line/>
             <Refusal title="The delegation was not accepted." why=self.refusal.as_deref()/>
+            <SlipsPart of=&self.slips/>
             <Outages all=&self.outages answered=self.answered now=self.now/>
             <OpenIncidents page=self/>
             <UnauthorizedChanges all=&self.unauthorized/>

@@ -17,12 +17,13 @@ use tickmark_evidence::{
 use super::{HomePage, OwnedControl, Task};
 use crate::{
     Address, INCIDENTS_ON_A_PAGE,
+    corrections::Slips,
     follow_ups::outage::Outage,
     http::{Desk, Fields, Posted, Problem, Result, Route, Scope, Write, Writer},
 };
 
 /// As much as one population can hold of a control that runs every minute.
-const YEARS_BACK: i64 = 2;
+pub(crate) const YEARS_BACK: i64 = 2;
 
 pub fn routes() -> Vec<Route> {
     vec![Route::post("/delegations", delegate).to(&[Role::Owner], Action::Delegated).writing()]
@@ -89,10 +90,10 @@ pub(crate) fn task(scope: &Scope, (owned, population, incident): &Open) -> Resul
 pub(crate) fn page(scope: &Scope, typed: Fields, refusal: Option<String>) -> Result<Html<String>> {
     let (all, now, skipped) = (scope.controls()?, scope.now(), scope.visit.query.skipped()?);
     let owned = owned(scope, &all)?;
+    let populations: Vec<_> =
+        owned.iter().filter_map(|it| Some((it.control, it.population.as_ref().ok()?.as_ref()?))).collect();
     let (open, mut unauthorized) = (open(&owned), Vec::new());
-    for (control, population) in
-        owned.iter().filter_map(|it| Some((it.control, it.population.as_ref().ok()?.as_ref()?)))
-    {
+    for (control, population) in &populations {
         unauthorized.extend(control.unauthorized(population)?);
     }
     unauthorized.sort_by_key(|it| std::cmp::Reverse(it.change.time));
@@ -107,6 +108,7 @@ pub(crate) fn page(scope: &Scope, typed: Fields, refusal: Option<String>) -> Res
         skipped,
         unauthorized,
         awaiting: scope.awaiting()?,
+        slips: Slips::with(scope, scope.misfits_in(&populations)?)?,
         lost: all.iter().filter_map(|(_, it)| Some(it.as_ref().err()?.detail())).collect(),
         controls: &owned,
         typed: Address { path: "/".into(), query: typed.0 },

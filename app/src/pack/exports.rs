@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use tickmark_audit::corrections::{Applied, Deviations};
 use tickmark_evidence::{
     ControlId, Digest, Time,
     changes::{Changes, Line},
@@ -21,6 +22,7 @@ use super::{
     },
     follow_ups,
 };
+use crate::corrections::applied::{CORRECTIONS, correction_rows, in_brief};
 use crate::sheets::{Book, Cell, Section, XlsxError, csv_line};
 use crate::{IncidentRow, http::Entry};
 
@@ -28,7 +30,8 @@ const NOT_SEALED: &str =
     "This is the server's account, and it is not sealed. The pack's page in the portal checks it in your browser.";
 const COLUMNS: &str = "control_id,title,period,due,pass,fail,exception,incomplete,missed,not_yet_due,incidents,\
                        unresolved_incidents,sealed_by,retained_until,pack_digest,meaning,standing,signed_by,role,signed_for,\
-                       signed_at,sign_in,statement,own_words,signed_digest,checkpoint\r\n";
+                       signed_at,sign_in,statement,own_words,signed_digest,checkpoint,\
+                       deviations_as_sealed,deviations_as_corrected,corrections\r\n";
 
 /// One line for each pack, with its last sign-off.
 pub fn packs_csv(reviews: &[Review]) -> String {
@@ -54,7 +57,11 @@ fn line(review: &Review) -> Vec<Cell> {
         cells.extend([word(&said.on_behalf_of), last.sealed_at.into(), last.authentication.words().into()]);
         cells.extend([word(&said.text), word(&said.words), word(said.pack), word(said.freeze)]);
     }
-    cells.resize(COLUMNS.split(',').count(), Cell::Blank);
+    let ((as_sealed, as_corrected), corrections) = (it.deviations(), Applied::all(it));
+    let last =
+        [as_sealed.into(), as_corrected.into(), Vec::from_iter(corrections.iter().map(in_brief)).join(" | ").into()];
+    cells.resize(COLUMNS.split(',').count() - last.len(), Cell::Blank);
+    cells.extend(last);
     cells
 }
 
@@ -74,6 +81,10 @@ pub fn workbook(review: &Review, changes: &Changes, made_at: Time) -> Result<Vec
     book.table("Follow-ups", ["Follow-ups", note], follow_ups::COLUMNS, follow_ups::rows(review))?;
     let note = ["What changed in the definition, the keys and each source's rules.".into(), changes.notes.join(" ")];
     book.table("Changes", ["Changes", &note.join(" ")], CHANGES, change_rows(changes))?;
+    if !review.population.corrections.is_empty() {
+        let note = "The company's approved statements that the registry or a run's label was wrong.";
+        book.table("Corrections", ["Corrections", note], CORRECTIONS, correction_rows(&review.population))?;
+    }
     let note = "Oldest first. Late evidence overtakes a sign-off, and a new one supersedes it.";
     book.table("Sign-offs", ["Sign-offs", note], SIGN_OFFS, review.signed.iter().map(sign_off_row))?;
     book.finish()
@@ -98,6 +109,8 @@ pub struct Pack<'a> {
     follow_ups: Vec<Entry<FollowUp>>,
     changes: Vec<Line>,
     retention: Retention,
+    deviations: Deviations,
+    corrections: Vec<Applied>,
     /// Oldest first.
     sign_offs: &'a [Signed],
 }
@@ -147,6 +160,8 @@ pub fn json<'a>(review: &'a Review, changes: &Changes) -> Pack<'a> {
         follow_ups: review.follow_ups().cloned().map(Entry::from).collect(),
         changes: changes.lines(),
         retention: Retention { years: review.retention_years, first_expires, last_expires },
+        deviations: Deviations::of(it),
+        corrections: Applied::all(it),
         sign_offs: &review.signed,
     }
 }

@@ -105,6 +105,8 @@ pub(super) fn proven_sections(review: &Review) -> Vec<Section> {
         ("Exception", it.count(ItemStatus::Exception).into()),
         ("Incomplete", it.count(ItemStatus::Incomplete).into()),
         ("Runs in no slot", ((it.unscheduled.len() + it.not_production.len()) as u64).into()),
+        ("Proposed deviations, as sealed", it.deviations().0.into()),
+        ("Proposed deviations, as corrected", it.deviations().1.into()),
     ];
     let identity = vec![
         ("From", utc(it.window.start).into()),

@@ -6,6 +6,7 @@ use super::index::IndexPanel;
 use crate::{
     Address,
     components::{ControlHeading, Heading, Notice, Page, Pending, Tone},
+    corrections::applied::ServerCorrections,
     number,
 };
 
@@ -72,6 +73,8 @@ impl Page for PopulationPage {
             ("Missed", population.count(ItemStatus::Missed)),
             ("All", population.items.len() as u64),
         ];
+        let (as_sealed, as_corrected) = population.deviations();
+        let deviations = vec![("As sealed", as_sealed), ("As corrected", as_corrected)];
         let runs = vec![
             ("In the period", population.runs.len() as u64),
             ("Unscheduled", population.unscheduled.len() as u64),
@@ -91,10 +94,11 @@ impl Page for PopulationPage {
                 <span class="muted">"This address always shows the population as it was frozen."</span>
                 <a href=frozen(population, "population").with("freeze", "").href()>"Freeze anew"</a>
             </div>
+            <div id="corrections"><ServerCorrections population/></div>
             <div id="calendar"></div>
             <h2>"Reconciliation"</h2>
             <div class="totals">
-                <div id="totals"><ServerTotals title="Items" lines=items/><ServerTotals title="Runs" lines=runs/></div>
+                <div id="totals"><ServerTotals title="Items" lines=items/><ServerTotals title="Runs" lines=runs/><ServerTotals title="Proposed deviations" lines=deviations/></div>
                 <IndexPanel population totals=self.index.as_ref()/>
             </div>
             <div id="items"></div>

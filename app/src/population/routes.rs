@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Of the list, which the browser applies.
-const FILTERS: &str = "pass, fail, exception, incomplete, missed, late, repeated, unanswered, unscheduled, not_production, conflicts, sealed_later";
+const FILTERS: &str = "pass, fail, exception, incomplete, missed, late, repeated, unanswered, corrected, unscheduled, not_production, conflicts, sealed_later";
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -2,6 +2,7 @@
 
 mod access;
 mod charts;
+mod corrections;
 pub mod freeze;
 mod oversight;
 mod page;

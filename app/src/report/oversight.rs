@@ -245,5 +245,5 @@ fn Findings<'a>(report: &'a Report) -> impl IntoView {
 
 #[component]
 pub fn Oversight<'a>(report: &'a Report) -> impl IntoView {
-    view! { <Grants report/><Controls report/><DirectAccess report/><Findings report/> }
+    view! { <Grants report/><Controls report/><super::corrections::Corrections report/><DirectAccess report/><Findings report/> }
 }

@@ -4,6 +4,7 @@ use tickmark_evidence::{ControlId, Invalid};
 
 use super::{Repeated, Report, Tally, Visitor, export_kind, refusal_reason, revocations, unsigned};
 use crate::{
+    corrections::applied::{CORRECTIONS, correction_row},
     last_day,
     sheets::{Book, Cell, Column, Section, XlsxError, csv_line},
     trail::item::name_of,
@@ -103,6 +104,13 @@ fn oversight_tables(report: &Report) -> Vec<Table> {
             &[("Control", 24), ("Title", 44), ("Owner", 32), ("Quarter", 10), ("Status", 34), ("Signed by", 32), ("Signed", 20)], sign_offs),
         table("Incidents", "Those not resolved at the checkpoint.",
             &[("Control", 24), ("State", 14), ("Since", 20), ("Items", 8), ("Age in days", 10), ("Answer overdue", 10)], incidents),
+        table("Deviations", "Those proposed in the days whose incidents are counted.", &[("Control", 24), ("As sealed", 12), ("As corrected", 12)],
+            report.controls.iter().map(|it| match it.damaged {
+                true => vec![it.control_id.as_str().into(), unreadable(), Cell::Blank],
+                false => row![it.control_id.as_str(), it.deviations.as_sealed, it.deviations.as_corrected],
+            })),
+        table("Corrections", "The company's approved statements that the registry or a run's label was wrong.", &[[("Control", 24)].as_slice(), CORRECTIONS].concat(),
+            report.controls.iter().flat_map(|control| control.corrections.iter().map(|it| [row![control.control_id.as_str()], correction_row(it)].concat()))),
         table("Direct", "Access that bypassed the portal, without Tickmark's own. Only the dates on the Imports sheet are known.",
             &[("Who", 60), ("Where", 30), ("Reads", 8), ("Writes", 8), ("Refused", 9), ("First", 20), ("Last", 20)],
             direct().flat_map(|it| &it.visitors).map(|it| row![&*it.who, &*it.target, it.reads, it.writes, it.refused, it.first, it.last])),

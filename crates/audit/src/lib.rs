@@ -6,6 +6,7 @@
 
 pub mod bundle;
 pub mod changes;
+pub mod corrections;
 mod error;
 pub mod evidence;
 pub mod existing;

@@ -64,6 +64,9 @@ impl Review {
                 let (said, sealed) = (&it.body, utc(it.sealed_at));
                 format!("A follow-up by {} for {}, sealed at {sealed}: {}", said.by, utc(said.from), said.cause)
             }
+            _ if let Some(it) = self.population.corrections.iter().find(|it| it.index == *entry) => {
+                format!("The correction {}, sealed at {}: {}.", it.body.id, utc(it.sealed_at), it.body.claim)
+            }
             _ if let Some(it) = self.population.authorizations.iter().find(|it| it.index == *entry) => {
                 format!("The authorization of a change of {}: {}", it.body.source, it.body.grounds.reason)
             }

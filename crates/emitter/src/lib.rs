@@ -70,6 +70,8 @@ pub enum Error {
     /// Names the control only if the sender did.
     #[error("this token may not seal runs of {}; ask for one that covers it", .0.as_ref().map_or("a control whose rules these checks match", |id| id.as_str()))]
     OutOfScope(Option<tickmark_evidence::ControlId>),
+    #[error("this token may not seal runs of {named}; did you mean {meant}? If not, ask for one that covers it")]
+    NearScope { named: tickmark_evidence::ControlId, meant: String },
     /// The one refusal that the same submission may outlive.
     #[error("its time, {time}, is in the future (it is now {now}); check the sender's clock and the emitter's")]
     Early { time: Time, now: Time },

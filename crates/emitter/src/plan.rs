@@ -143,7 +143,15 @@ impl Submission<'_> {
                 }
                 if !registry.allows(&control) {
                     let is_named = checks.iter().any(|(_, why)| matches!(why, Why::Flag | Why::Metadata));
-                    return Err(Error::OutOfScope(is_named.then_some(control)));
+                    return Err(match registry.meant_by(&control).filter(|_| is_named) {
+                        Some(meant) => Error::NearScope { named: control, meant },
+                        None => Error::OutOfScope(is_named.then_some(control)),
+                    });
+                }
+                if !registry.definitions.contains_key(&control) {
+                    plan.warnings.extend(registry.meant_by(&control).map(|meant| {
+                        format!("did you mean {meant} for {control}? If so, mend the id, and move its runs with `tickmark correction propose`")
+                    }));
                 }
                 if let Some(slot) = self.options.scheduled_for {
                     plan.warnings.extend(registry.check_slot(&control, slot, time)?);

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tickmark_engines::{Check, Execution};
 use tickmark_evidence::{
@@ -13,6 +14,8 @@ use crate::Registry;
 
 /// The engine of a crash whose sender did not name one.
 pub(crate) const UNKNOWN_ENGINE: &str = "unknown";
+/// Numbered ids are all about as near to the next number.
+const MAX_SUGGESTED: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,6 +60,12 @@ fn is_registered_for(definition: &Definition, execution: &Execution) -> bool {
 }
 
 impl Registry {
+    /// The registered ids within the sender's scope that are nearest to this one, as words.
+    pub(crate) fn meant_by(&self, named: &ControlId) -> Option<String> {
+        let nearest = named.nearest(self.definitions.keys().filter(|id| self.allows(id)));
+        (!nearest.is_empty()).then(|| nearest.iter().take(MAX_SUGGESTED).join(" or "))
+    }
+
     pub(crate) fn route(
         &self,
         execution: &Execution,

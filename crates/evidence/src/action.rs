@@ -44,6 +44,11 @@ actions! {
     OpenedPack: "opened_pack", "opened the pack", true, ["/controls/{control}/pack"];
     ExportedPack: "exported_pack", "exported the pack", true,
         ["/controls/{control}/pack.xlsx", "/controls/{control}/pack.csv"];
+    OpenedCorrections: "opened_corrections", "opened the corrections", true, ["/controls/{control}/corrections"];
+    ListedCorrections: "listed_corrections", "listed the corrections", false, ["/corrections"];
+    ProposedCorrection: "proposed_correction", "proposed a correction", true, ["POST /controls/{control}/corrections"];
+    ApprovedCorrection: "approved_correction", "approved a correction", true, ["POST /corrections/{correction}/approve"];
+    DeclinedCorrection: "declined_correction", "declined a correction", true, ["POST /corrections/{correction}/decline"];
     ListedSamples: "listed_samples", "listed the samples", true, ["/controls/{control}/samples"];
     AskedForSample: "asked_for_sample", "asked for a sample", true,
         ["POST /controls/{control}/samples", "POST /samples/{sample}/extend", "POST /samples/{sample}/replace", "POST /samples/{sample}/roll-forward"];

@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
+use itertools::Itertools;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::{Invalid, health::BuiltIn};
@@ -77,6 +78,16 @@ impl BuiltIn {
 impl ControlId {
     pub fn is_built_in(&self) -> bool {
         BuiltIn::ALL.iter().any(|it| it.name() == self.0)
+    }
+
+    /// Those of `known` that it is the fewest slips of the pen from, if that is one, or two in a long id.
+    pub fn nearest<'a>(&self, known: impl IntoIterator<Item = &'a Self>) -> Vec<&'a Self> {
+        // Another separator, or the letter O for a zero, is the likeliest slip.
+        let plain = |id: &Self| id.0.replace(['-', '_', '.'], "").replace('O', "0");
+        let (ours, most) = (plain(self), if self.0.len() < 8 { 1 } else { 2 });
+        let others = known.into_iter().filter(|id| *id != self && !self.is_unassigned());
+        let near = others.map(|id| (strsim::osa_distance(&ours, &plain(id)), id)).filter(|(slips, _)| *slips <= most);
+        near.min_set_by_key(|(slips, _)| *slips).into_iter().map(|(_, id)| id).collect()
     }
 }
 

@@ -13,6 +13,7 @@ use tickmark_evidence::{
 };
 
 use super::{ControlStatus, OpenIncident, QuarterStatus, Reading, SignedAs, noting};
+use crate::corrections::{Applied, Deviations};
 
 impl Reading<'_> {
     /// The quarters that ended within the period; if none did, the last before it, which is the one being signed.
@@ -50,6 +51,8 @@ impl Reading<'_> {
                 damaged: true,
                 sign_offs: Vec::new(),
                 incidents: Vec::new(),
+                deviations: Deviations::default(),
+                corrections: Vec::new(),
             }));
         }
         Ok((span, controls))
@@ -102,6 +105,8 @@ impl Reading<'_> {
             damaged: false,
             sign_offs: quarters.iter().filter_map(status).collect(),
             incidents: incidents.into_iter().map(open).collect(),
+            deviations: Deviations::of(&population),
+            corrections: Applied::all(&population),
         })
     }
 }

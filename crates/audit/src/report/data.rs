@@ -19,6 +19,7 @@ use tickmark_evidence::{
 };
 
 use super::Figures;
+use crate::corrections::{Applied, Deviations};
 
 /// All of it follows from the checkpoint, the period and the reader's scope.
 #[derive(Serialize)]
@@ -127,6 +128,9 @@ pub struct ControlStatus {
     pub sign_offs: Vec<QuarterStatus>,
     /// Those not resolved, oldest first.
     pub incidents: Vec<OpenIncident>,
+    /// In the days whose incidents are counted.
+    pub deviations: Deviations,
+    pub corrections: Vec<Applied>,
 }
 
 #[derive(Serialize)]
