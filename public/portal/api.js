@@ -55,6 +55,11 @@ export async function fetchJson(path, query) {
   return (await fetchAnswer(search ? `${path}?${search}` : path)).json().catch(brokeOff);
 }
 
+/** @param {string} address */
+export async function fetchBlob(address) {
+  return (await fetchAnswer(address)).blob().catch(brokeOff);
+}
+
 /** @param {string} path */
 export async function fetchBytes(path) {
   return new Uint8Array(await (await fetchAnswer(path)).arrayBuffer().catch(brokeOff));

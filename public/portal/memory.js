@@ -58,8 +58,16 @@ export function hold(held) {
  * @param {Held[]} extended From the smallest up.
  */
 export function remember({ checkpoint, catalog }, extended) {
-  const fingerprint = catalog.keys[0].logs.fingerprint;
-  const newest = [checkpoint, catalog.checkpoint].map((it) => ({ checkpoint: it, fingerprint }));
+  rememberBoth(catalog.keys[0].logs.fingerprint, [checkpoint, catalog.checkpoint], extended);
+}
+
+/**
+ * @param {string} fingerprint The archive's first key's.
+ * @param {Held["checkpoint"][]} checkpoints A log's, and the catalog's.
+ * @param {Held[]} extended
+ */
+export function rememberBoth(fingerprint, checkpoints, extended) {
+  const newest = checkpoints.map((it) => ({ checkpoint: it, fingerprint }));
   newest.forEach(hold);
   const seen = extended.filter((held) => held.fingerprint !== null);
   // The first catalog checkpoint stays: its heads also bind the logs that this browser has not opened yet.

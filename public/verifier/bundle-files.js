@@ -10,7 +10,7 @@ const LISTING = "population.csv";
 const LISTED_COLUMNS = ["item", "status", "result", "timing", "repeated", "followed_up", "inputs_hashed", "entries"];
 
 /**
- * @typedef {"key" | "history" | "population" | "sample" | "seed" | "listing" | "sign_off" | "object" | "unexpected"} FindingKind
+ * @typedef {"key" | "history" | "population" | "controls" | "sample" | "seed" | "listing" | "sign_off" | "object" | "unexpected"} FindingKind
  * @typedef {{kind: FindingKind, subject: string, detail: string}} Finding
  */
 
@@ -64,20 +64,27 @@ export function exactText(bytes) {
   }
 }
 
+/** @type {(doubts: Doubt[]) => "failed" | "unchecked" | undefined} */
+export const worstOf = (doubts) => (doubts.find((it) => it.state === "failed") ?? doubts[0])?.state;
+
 export class BundleObjects {
   count = 0;
   /** @type {Map<number, Doubt[]>} What is wrong with each entry's objects. */
   entries = new Map();
+  /** @type {Map<number, import("./worksheet.js").TestedRun["records"]>} Each run's that are as sealed. */
+  records = new Map();
   /** @type {import("./run.js").DatedRun | null} The run whose objects are being checked. */
   inHand = null;
 
   /**
    * @param {import("./zip.js").BundleFiles} files
    * @param {Findings} findings
+   * @param {string} folder Holds a folder for each entry.
    */
-  constructor(files, findings) {
+  constructor(files, findings, folder = "evidence") {
     this.files = files;
     this.findings = findings;
+    this.folder = folder;
   }
 
   /**
@@ -88,21 +95,25 @@ export class BundleObjects {
    */
   async check(population, item) {
     const runs = [];
-    const all = [];
-    for (const run of item.runs.flatMap((entry) => population.runs.get(entry) ?? [])) {
-      /** @type {import("./worksheet.js").TestedRun["records"]} */
-      const records = [];
-      const doubts = await this.once(run.index, () => this.run(`evidence/${run.index}/`, run, records));
-      runs.push({ run, records, doubts });
-      all.push(doubts);
-    }
-    for (const { index, body } of population.followUps.filter((it) => item.follow_ups.includes(it.index))) {
-      const { attachment } = body;
-      if (attachment) all.push(await this.once(index, () => this.attachment(`evidence/${index}/`, 0, attachment)));
-    }
-    const states = all.flat().map((doubt) => doubt.state);
-    const fine = runs.length > 0 ? "verified" : "no_run";
-    return { runs, authentic: states.includes("failed") ? "failed" : states.length > 0 ? "unchecked" : fine };
+    for (const run of item.runs.flatMap((entry) => population.runs.get(entry) ?? [])) runs.push(await this.checkRun(run));
+    const doubts = runs.flatMap((it) => it.doubts);
+    for (const it of population.followUps) if (item.follow_ups.includes(it.index)) doubts.push(...(await this.checkFollowUp(it)));
+    return { runs, authentic: worstOf(doubts) ?? (runs.length > 0 ? "verified" : "no_run") };
+  }
+
+  /**
+   * @param {import("./item.js").SealedRun} run
+   * @returns {Promise<import("./worksheet.js").TestedRun>}
+   */
+  async checkRun(run) {
+    const records = this.records.get(run.index) ?? [];
+    this.records.set(run.index, records);
+    return { run, records, doubts: await this.once(run.index, () => this.run(`${this.folder}/${run.index}/`, run, records)) };
+  }
+
+  /** @param {import("./item.js").SealedFollowUp} followUp */
+  async checkFollowUp({ index, body: { attachment } }) {
+    return attachment ? this.once(index, () => this.attachment(`${this.folder}/${index}/`, 0, attachment)) : [];
   }
 
   /**

@@ -180,7 +180,7 @@ export function caveatsOf(population, around) {
  * A letter of another script can pass for the auditor's own, and gives another draw.
  * @param {string[]} seeds
  */
-function seedCautions(seeds) {
+export function seedCautions(seeds) {
   const odd = [...new Set([...seeds.join("")].map((it) => it.codePointAt(0) ?? 0))].filter((it) => it < 0x20 || it > 0x7e);
   const named = odd.sort((a, b) => a - b).map((it) => `U+${it.toString(16).toUpperCase().padStart(4, "0")} (${String.fromCodePoint(it)})`);
   const detail = `The seed has ${counted(odd.length, "character")} outside printable ASCII, so it may only look like yours: ${named.join(", ")}.`;

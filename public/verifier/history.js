@@ -35,9 +35,10 @@ export function heldSizes(held, log) {
  * @param {Held} held
  * @param {import("./catalog.js").Catalog} catalog
  * @param {import("./anchor.js").AnchoredLog | null} log
+ * @param {string[]} [hashes] Of all the log's leaves, which need no consistency proof.
  * @returns {Promise<boolean>} Whether it is of the catalog or of that log, and so is now known to be extended.
  */
-export function verifyHeld({ checkpoint, fingerprint }, catalog, log) {
+export function verifyHeld({ checkpoint, fingerprint }, catalog, log, hashes) {
   const { origin, head } = checkpoint;
   const whose = fingerprint ? "a checkpoint that this browser saw earlier" : "a checkpoint that you pasted";
   return about(whose, async () => {
@@ -62,7 +63,7 @@ export function verifyHeld({ checkpoint, fingerprint }, catalog, log) {
       demand(await isPrefixOf(head, catalog.hashes), rewritten);
       if (log) await pinnedHead(log, head.size);
     } else if (!sameHead(head, now)) {
-      demand(await verifyConsistencyProof(log?.since.get(head.size) ?? [], head, now), rewritten);
+      demand(await (hashes ? isPrefixOf(head, hashes) : verifyConsistencyProof(log?.since.get(head.size) ?? [], head, now)), rewritten);
     }
     return true;
   });

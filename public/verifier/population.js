@@ -192,8 +192,9 @@ function compareZoneRules(given, schedule) {
 
 /**
  * @param {import("./steps.js").Steps} steps
- * @param {{proof: Record<string, unknown>, log: import("./anchor.js").AnchoredLog, extended?: import("./history.js").Held[]}
- *   | undefined} anchored With the reader's checkpoints that it extends.
+ * @param {{proof: Record<string, unknown>, log: import("./anchor.js").AnchoredLog, extended?: import("./history.js").Held[],
+ *   compare?: (hashes: string[]) => Promise<import("./history.js").Held[]>} | undefined} anchored
+ *   With the reader's checkpoints that it extends, or a way to tell them from its leaves.
  * @param {{control: string, period: string, freeze: string}} subject What the reader asked for.
  */
 export async function checkPopulation(steps, anchored, subject) {
@@ -237,7 +238,7 @@ export async function checkPopulation(steps, anchored, subject) {
     const before = await runsWithin({ start: schedule.reach(window).start - LOOK_BACK, end: ours.start }, it, freeze.head.size);
     const background = await openBaseline(it, before, control);
     // What this browser merely saw earlier came from the same portal, perhaps a moment ago.
-    const given = (anchored?.extended ?? []).flatMap((held) => (held.fingerprint ? [] : [held.checkpoint]));
+    const given = ((await anchored?.compare?.(it.hashes)) ?? anchored?.extended ?? []).flatMap((held) => (held.fingerprint ? [] : [held.checkpoint]));
     const caveats = caveatsOf({ ...derived, schedule, window, ruleSets }, { pins, leaves, frozenSize: freeze.head.size, ours, given, ...before });
     steps.caveats = { ...caveats, control_id: control };
     step.idle = definitions.length === 0;

@@ -1,6 +1,7 @@
 // Reading a ZIP that nobody vouches for. It refuses what two programs could read in two ways.
 
 import { asciiLower } from "./bytes.js";
+import { groupBy } from "./groups.js";
 import { Doubt } from "./verdict.js";
 
 /** A browser's longest string is just over this. */
@@ -133,6 +134,16 @@ export class BundleFiles {
     if (another !== undefined) throw new Doubt("unchecked", "it holds several bundles; zip and check each on its own");
     const within = (/** @type {string} */ path) => (path.startsWith(folder) ? path.slice(folder.length) : `/${path}`);
     return new BundleFiles(blob, new Map(all.map(([path, entry]) => [within(path), entry])));
+  }
+
+  /**
+   * The files beneath each of the folders in `parent`, as plain data for a worker.
+   * @param {string} parent With its slash.
+   */
+  foldersIn(parent) {
+    const folderOf = (/** @type {[string, ZipEntry]} */ [path]) =>
+      path.startsWith(parent) && path.includes("/", parent.length) ? path.slice(parent.length, path.indexOf("/", parent.length)) : null;
+    return groupBy([...this.files], folderOf);
   }
 
   /**

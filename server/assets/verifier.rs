@@ -8,6 +8,8 @@ use tickmark_evidence::Digest;
 use super::{PUBLIC, stylesheet};
 
 const ENTRY: &str = "offline/main.js";
+/// The page starts its workers from the text of its own script, in which they run only this.
+const WORKER: &str = "workbench/prover.js";
 
 /// The path that `import … from "target"` means in the module `from`.
 fn resolve(from: &str, target: &str) -> String {
@@ -54,15 +56,18 @@ fn in_ascii(text: &str, escape: impl Fn(char) -> String) -> String {
 }
 
 pub fn verify_html() -> String {
-    let mut script = "\nconst modules = {};\n".to_owned();
-    join(ENTRY, &mut Vec::new(), &mut script);
+    let (mut script, mut joined) = ("\n\"use strict\";\nconst modules = {};\n".to_owned(), Vec::new());
+    join(WORKER, &mut joined, &mut script);
+    script += "\nif (typeof document !== \"undefined\") {\n";
+    join(ENTRY, &mut joined, &mut script);
+    script += "}\n";
     let script = in_ascii(&script, |c| c.encode_utf16(&mut [0; 2]).iter().map(|it| format!("\\u{it:04x}")).collect());
     // Browsers hash what they parse, and parse every line end as a line feed.
     let style = in_ascii(&stylesheet().replace('\r', ""), |c| format!("\\{:x} ", u32::from(c)));
     let [script_hash, style_hash] = [&script, &style].map(|text| BASE64.encode(Digest::of(text).0));
     let policy = format!(
         "default-src 'none'; script-src 'sha256-{script_hash}'; style-src 'sha256-{style_hash}'; \
-         img-src data:; form-action 'none'; base-uri 'none'"
+         img-src data:; worker-src blob:; form-action 'none'; base-uri 'none'"
     );
     let page = include_str!("verify.html").replace("{policy}", &policy).replace("{version}", env!("CARGO_PKG_VERSION"));
     page.replace("{style}", &style).replace("{script}", &script)
