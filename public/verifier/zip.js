@@ -15,7 +15,7 @@ const [STORED, DEFLATED] = [0, 8];
 /** Stands where the true number is in a ZIP64 field. */
 const SEE_ZIP64 = 0xffffffff;
 
-const CRC_TABLE = Int32Array.from({ length: 256 }, (_, byte) => {
+export const CRC_TABLE = Int32Array.from({ length: 256 }, (_, byte) => {
   for (let bit = 0; bit < 8; bit++) byte = byte & 1 ? 0xedb88320 ^ (byte >>> 1) : byte >>> 1;
   return byte;
 });

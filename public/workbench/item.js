@@ -8,7 +8,7 @@ import { badge, runStatus } from "./parts.js";
 /** @typedef {import("../verifier/item.js").Item} Item */
 
 /** Each with its badge's class, if it has one. */
-const FOLLOW_UP_WORDS = {
+export const FOLLOW_UP_WORDS = {
   not_needed: ["Not needed"],
   in_time: ["In time", "pass"],
   late: ["Late", "warn"],
@@ -21,10 +21,15 @@ const FOLLOW_UP_WORDS = {
  * @param {import("../verifier/population.js").Population} population
  * @param {Item} item
  */
-export function resultSince({ runs, sealed_later }, { start, end }) {
+export function worstSince({ runs, sealed_later }, { start, end }) {
   const later = sealed_later.flatMap((entry) => runs.get(entry)?.body ?? []);
   const filling = later.filter((run) => isProductionRun(run) && start <= slotTime(run) && slotTime(run) < end);
-  const worst = filling.find((run) => run.result === "fail") ?? filling.find((run) => run.result === "exception");
+  return filling.find((run) => run.result === "fail") ?? filling.find((run) => run.result === "exception");
+}
+
+/** @type {(...item: Parameters<typeof worstSince>) => HTMLElement | null} */
+export function resultSince(population, item) {
+  const worst = worstSince(population, item);
   return worst ? element("small", {}, runStatus(worst), " sealed after the freeze") : null;
 }
 
@@ -32,7 +37,7 @@ export function resultSince({ runs, sealed_later }, { start, end }) {
  * What its status does not say.
  * @param {Item} item
  */
-export function itemMarks({ status, result, timing, repeated, missing }) {
+export function markWords({ status, result, timing, repeated, missing }) {
   const marks = {
     "started late": timing === "started_late",
     "sealed late": timing === "sealed_late",
@@ -42,9 +47,12 @@ export function itemMarks({ status, result, timing, repeated, missing }) {
     "a check gave no verdict": status === "incomplete" && result === "exception",
   };
   const lacking = missing.map((it) => `lacks ${Object.entries(it).map((part) => part.join(" ")).join(", ")}`);
-  const all = [...Object.entries(marks).flatMap(([word, holds]) => (holds ? [word] : [])), ...lacking];
-  const tags = all.map((mark) => element("span", { class: "tag" }, mark));
-  return element("span", { class: "marks" }, ...tags);
+  return [...Object.entries(marks).flatMap(([word, holds]) => (holds ? [word] : [])), ...lacking];
+}
+
+/** @param {Item} item */
+export function itemMarks(item) {
+  return element("span", { class: "marks" }, ...markWords(item).map((mark) => element("span", { class: "tag" }, mark)));
 }
 
 /** @param {Item} item */

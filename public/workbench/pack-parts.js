@@ -9,7 +9,7 @@ import { sentence, utc } from "./text.js";
 
 /** @typedef {import("../verifier/sign-off.js").CheckedSignOff} CheckedSignOff */
 
-const MEANINGS = {
+export const MEANINGS = {
   effective: "Effective",
   effective_with_exceptions: "Effective with exceptions",
   not_effective: "Not effective",
