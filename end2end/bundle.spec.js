@@ -37,7 +37,7 @@ test("an auditor goes from sign-in to a workpaper that verifies with the portal 
 
   await auditor.open("/?period=2026-07-01");
   await page.getByRole("link", { name: "Fares add up" }).click();
-  await expect(auditor.panel.locator("h2")).toContainText("24 slots, complete as sealed by");
+  await expect(auditor.panel.locator("h2")).toContainText("24 occurrences, complete as sealed by");
   await page.getByRole("link", { name: "Draw a sample" }).click();
   const draw = async (seed, size) => {
     await page.getByLabel("Your own number").check();
@@ -64,7 +64,7 @@ test("an auditor goes from sign-in to a workpaper that verifies with the portal 
   await auditor.isAccessible();
   const found = await desk.check(zip, { key: company.run("keys", "export"), checkpoint: minutes });
   expect(found.state).toBe("verified");
-  expect(found.text).toMatch(/2026-07-01 has 24 slots, complete as sealed by.*2 did not pass.*2026-07-02 has 24 slots/);
+  expect(found.text).toMatch(/2026-07-01 has 24 occurrences, complete as sealed by.*2 did not pass.*2026-07-02 has 24 occurrences/);
   expect(found.rows).toEqual(worksheet);
   await expect(desk.panel.locator('li[data-state="verified"]')).toHaveCount(6);
   await expect(page.locator("#result")).toContainText(new RegExp(`Sample ${sampleId}.*chosen after the freeze.*another seed`));
@@ -120,7 +120,7 @@ test("a failed run that is taken out of a bundle, and every other change, is cau
     const found = await desk.check(zipOf(change(new Unpacked(intact))));
     expect([found.state, ...found.findings], String(change)).toEqual([findings.length > 0 ? "failed" : "verified", ...findings]);
   }
-  await expect(page.locator("#sheet tr", { hasText: "2026-07-01T01:00:00Z" })).toContainText("Not authentic");
+  await expect(page.locator("#sheet tr", { hasText: "2026-07-01 01:00" })).toContainText("Not authentic");
   await new Visitor(page, company).isAccessible();
   for (const method of [["--method", "failures"], ["--method", "by_rule_version", "--seed", "s", "--size", "7"]]) {
     expect((await desk.check(drawDay(company, ...method))).state).toBe("verified");

@@ -55,7 +55,7 @@ test("the committee reads a proven report, in which a forged figure and a droppe
   await expect(auditor.page.getByRole("link", { name: "My trail" })).toBeVisible();
   await auditor.sees(run.page, "unpinned");
   await auditor.open("/report");
-  await auditor.sees("/trail", "unpinned", /only the server's word that none of yours is left off/);
+  await auditor.sees("/trail", "unpinned", /not checked by your browser that none of yours is left off/);
   await expect(auditor.page.locator("#events")).toContainText(`opened a runRun of CTL-1, log entry ${run.page.split("/").pop()}Given`);
   await auditor.isAccessible();
   await auditor.forgeProof((proof) => proof.trails.flatMap((it) => Object.values(it.items)).forEach((it) => (it.body = '{"address":"/"}')));

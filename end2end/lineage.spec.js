@@ -128,7 +128,7 @@ test("nothing is verified that the browser did not prove", async ({ company, aud
   await auditor.sees(gold.graph, "failed", new RegExp(`${bronzeId}.*not what was sealed`));
   await page.unrouteAll();
   await page.route(`**/${bronzeId}/proof*`, (route) => route.abort());
-  await auditor.sees(gold.graph, "unchecked", /only the server's word/);
+  await auditor.sees(gold.graph, "unchecked", /not checked by your browser/);
 });
 
 test("candidates are drawn, and staging is left out", async ({ company, auditor, page }) => {

@@ -25,7 +25,7 @@ test("a population is proven, stays frozen, and leads to its runs and rows", asy
   const failed = sealDay(company);
   await auditor.open("/?period=2026-Q3");
   await page.getByRole("link", { name: "Fares add up" }).click();
-  await expect(auditor.panel.locator("h2")).toHaveText(/^2,208 slots, complete as sealed by \d{4}-\d\d-\d\d [\d:]{8} UTC$/);
+  await expect(auditor.panel.locator("h2")).toHaveText(/^2,208 occurrences, complete as sealed by \d{4}-\d\d-\d\d [\d:]{8} UTC$/);
   const frozen = page.url();
   await expect(page.locator(".calendar svg a")).toHaveCount(2208);
   await expect(page.getByRole("link", { name: "Draw a sample" })).toHaveAttribute("href", /samples\?period=2026-Q3&freeze=4\./);
@@ -68,12 +68,12 @@ test("a population is proven, stays frozen, and leads to its runs and rows", asy
 test("every kind of schedule and list is drawn, with the items that the server finds", { tag: "@firefox" }, async ({ company, auditor, page }) => {
   const served = async () => (await page.request.get(page.url().replace("/controls/", "/api/v1/controls/").split("&show")[0])).json();
   const schedules = [
-    ["2026-10-24..2026-10-26", { frequency: "every 20 minutes", time_zone: "Europe/Warsaw" }, /219 slots/],
-    ["2026-07-01..2026-10-31", { frequency: "every 6 hours", time_zone: "Australia/Lord_Howe", offset: "90m" }, /492 slots/],
-    ["2026-07-01..2026-10-31", { frequency: "weekdays", exempt_dates: ["2026-07-06"], requires: ["a <b>"] }, /87 slots/],
-    ["2026-07-01..2026-10-31", { frequency: "weekly", time_zone: "America/Santiago", grace: "90m" }, /17 slots/],
-    ["2026-Q3", { frequency: "quarterly", grace: "1h" }, /1 slot,/],
-    ["2200", { frequency: "daily" }, /0 slots.*\(provisional\)/],
+    ["2026-10-24..2026-10-26", { frequency: "every 20 minutes", time_zone: "Europe/Warsaw" }, /219 occurrences/],
+    ["2026-07-01..2026-10-31", { frequency: "every 6 hours", time_zone: "Australia/Lord_Howe", offset: "90m" }, /492 occurrences/],
+    ["2026-07-01..2026-10-31", { frequency: "weekdays", exempt_dates: ["2026-07-06"], requires: ["a <b>"] }, /87 occurrences/],
+    ["2026-07-01..2026-10-31", { frequency: "weekly", time_zone: "America/Santiago", grace: "90m" }, /17 occurrences/],
+    ["2026-Q3", { frequency: "quarterly", grace: "1h" }, /1 occurrence,/],
+    ["2200", { frequency: "daily" }, /0 occurrences.*\(provisional\)/],
     ["2026", { frequency: "per event" }, /3 events/],
     ["2026", null, /No schedule; 4 runs/],
   ];
@@ -114,7 +114,7 @@ test("a failed run removed from the index is still shown, and named", async ({ c
   const failed = sealDay(company);
   const remove = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute('DELETE FROM evidence_index WHERE entry_index = 2'); db.commit()";
   expect(spawnSync("python3", ["-c", remove, join(company.home, "index.db")]).status).toBe(0);
-  await auditor.sees(DAY, "verified", /24 slots, complete/);
+  await auditor.sees(DAY, "verified", /24 occurrences, complete/);
   await expect(page.getByRole("link", { name: "Failed (1)" })).toBeVisible();
   await expect(page.locator(".notice.warn")).toContainText("The index disagrees with the log on 1 run.");
   await expect(page.locator("#index li")).toHaveText("Fail 2026-07-01 01:00:00 UTC is missing from the index.");
@@ -164,7 +164,7 @@ test("without a proof, the page keeps the server's totals, marked as its word, a
   sealDay(company);
   const isOfUse = async (shown) => {
     await expect(shown.locator(".unproven").first()).toContainText(/Not checked by your browser.*Failed1.*Missed21All24/);
-    await expect(shown.locator("main")).toContainText("only the server's word");
+    await expect(shown.locator("main")).toContainText("Not checked by your browser");
     const [download] = await Promise.all([shown.waitForEvent("download"), shown.getByRole("link", { name: "Download as CSV" }).click()]);
     expect(readFileSync(await download.path(), "utf8")).toContain("CTL-1/2026-07-01T01:00:00Z,2,fail");
   };

@@ -29,7 +29,7 @@ test("the changes page links each change to the runs before and after it", async
   company.run("keys", "rotate");
   await auditor.open("/controls/CTL-1?period=2026-07-01..2036-12-31");
   await page.getByRole("link", { name: "Changes", exact: true }).click();
-  await expect(page.locator(".notice.info")).toContainText("the server's reading of the log");
+  await expect(page.locator(".notice.info")).toContainText("Not checked by your browser");
   await expect(page.locator("main")).not.toContainText(/verified/i);
   const [raised, lowered, keys] = await page.locator(".timeline > li").all();
   await expect(raised.locator("td")).toHaveText(["Threshold", "<b>Net</b> agrees: fail_when", /:5}/, /:50}/]);

@@ -10,13 +10,13 @@ const SAMPLE_PROOF = /\/samples\/\w+\/proof/;
 
 test.beforeEach(({ company }) => sealDays(company));
 
-const rowOf = (page, day) => page.locator("#sheet tr", { hasText: `2026-${day}T` });
+const rowOf = (page, day) => page.locator("#sheet tr", { has: page.locator(`[data-item*="2026-${day}T"]`) });
 const pathOf = (page) => new URL(page.url()).pathname;
 
 /** The worksheet's items, once the browser has drawn them. */
 async function ids(page) {
   await page.locator("#sheet table").waitFor();
-  return (await page.locator("#sheet td code").allTextContents()).map((it) => `CTL-1/${it}`);
+  return page.locator("#sheet [data-item]").evaluateAll((all) => all.map((it) => it.dataset.item));
 }
 
 async function submit({ page }, button) {
@@ -133,7 +133,7 @@ test("without JavaScript she draws, extends, replaces and rolls forward; with it
   await expect(page.locator(".notice.bad")).toContainText("give a new one");
   await send(plain, { seed: "second" });
 
-  await auditor.sees(pathOf(page), "verified", /4 of the 6 slots .* seed first, 1 replaced[^]*5 of the 8 slots .* seed second/);
+  await auditor.sees(pathOf(page), "verified", /4 of the 6 occurrences .* seed first, 1 replaced[^]*5 of the 8 occurrences .* seed second/);
   await expect(scripted.locator("#evaluation")).toContainText(/Together.*0 deviations in 9 items, you can be 90%/);
   await expect(scripted.locator("#parameters")).toContainText(`${gone}: Used in the <walkthrough>`);
   await auditor.isAccessible();
@@ -159,7 +159,7 @@ test("she steps by keyboard, and her count stays in the browser", async ({ audit
   await expect(pane).toContainText(`Item ${order.findIndex((id) => /07-2[25]/.test(id)) + 1} of`);
   await page.keyboard.press("Space");
   await expect(evaluation).toContainText(/With 1 deviation in 19 items.*at most 22.7%.*otherwise than proposed: 1 item/);
-  await rowOf(page, "07-22").locator("code").click();
+  await rowOf(page, "07-22").getByText("2026-07-22", { exact: true }).click();
   await expect(pane).toContainText(/None was sealed.*Net amounts agree.*Not recomputed/);
   expect(requests).toEqual([]);
   await auditor.isAccessible();

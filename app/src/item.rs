@@ -14,7 +14,7 @@ pub fn status_of(item: &Item) -> (&'static str, &'static str) {
         ItemStatus::Pass => ("pass", "Pass"),
         ItemStatus::Fail if item.warning => ("warn", "Fail (warning)"),
         ItemStatus::Fail => ("fail", "Fail"),
-        ItemStatus::Exception => ("exception", "Exception"),
+        ItemStatus::Exception => ("exception", "No result"),
         ItemStatus::Incomplete => ("incomplete", "Incomplete"),
         ItemStatus::Missed => ("missed", "Missed"),
     }
@@ -36,7 +36,7 @@ pub fn marks_of(item: &Item) -> Vec<String> {
         (item.timing == Some(Timing::Adopted), "adopted"),
         (item.repeated, "repeated"),
         (is_incomplete && item.result == Some(CheckResult::Fail), "a check failed"),
-        (is_incomplete && item.result == Some(CheckResult::Exception), "a check gave no verdict"),
+        (is_incomplete && item.result == Some(CheckResult::Exception), "a check gave no result"),
     ];
     let marks = marks.iter().filter(|(holds, _)| *holds).map(|(_, word)| (*word).to_owned());
     marks.chain(item.missing.iter().map(|it| format!("lacks {it}"))).collect()

@@ -34,7 +34,7 @@ const sealedWord = (run) => (run.adopted ? "Adopted and sealed" : "Sealed");
 const engine = (run) => (run.engine_version === null ? run.engine : `${run.engine} ${run.engine_version}`);
 
 /** @type {(run: Run) => string} */
-const environment = (run) => (isProductionRun(run) ? (run.environment ?? ABSENT) : `${run.environment} (fills no slot)`);
+const environment = (run) => (isProductionRun(run) ? (run.environment ?? ABSENT) : `${run.environment} (fills no occurrence)`);
 
 /** @type {(proven: Pick<ProvenRun, "run" | "index" | "manifest">, position: number) => import("./compare.js").Marked} */
 const download = ({ run, index, manifest }, position) =>
@@ -131,7 +131,7 @@ export function recordPage({ index, sealedAt, run, manifest, records: [{ positio
     ...pairs("Did the data pass?", [
       ["Result", status(record.result, isWarning(record))],
       ["Caution", record.zero_rows ? "The check looked at no rows." : null],
-      ["Exception", exception && exception.code],
+      ["Why there is no result", exception && exception.code],
       ["Message", exception && exception.message],
       ["Numerator", figure(record.numerator)],
       ["Denominator", figure(record.denominator)],

@@ -12,7 +12,7 @@ if (panel) {
   panel.replaceChildren(
     glyph("unchecked"),
     element("h2", { id: "verdict" }, "Could not be checked"),
-    element("p", {}, `${cause} That is no sign of tampering. Until you reload it, what follows is only the server's word.`),
+    element("p", {}, `${cause} That is no sign of tampering. Until you reload it, what follows is not checked by your browser.`),
     element("p", {}, reload),
   );
   panel.setAttribute("role", "status");

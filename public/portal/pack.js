@@ -58,7 +58,7 @@ function packFacts(it, pack) {
   const [asSealed, asCorrected] = deviationCounts(it);
   return [
     ...pairs("Coverage", [
-      [populationNoun(it) === "event" ? "Events" : "Slots due", number(it.items.length)],
+      [populationNoun(it) === "event" ? "Events" : "Occurrences due", number(it.items.length)],
       ["With a run", number(it.items.length - count("missed"))],
       ["Of those, late", number(it.items.filter(isLateItem).length)],
       ["Missed", number(count("missed"))],
@@ -67,9 +67,9 @@ function packFacts(it, pack) {
     ...pairs("Results", [
       ["Pass", number(count("pass"))],
       ["Fail", number(count("fail"))],
-      ["Exception", number(count("exception"))],
+      ["No result", number(count("exception"))],
       ["Incomplete", number(count("incomplete"))],
-      ["Runs in no slot", number(it.unscheduled.length + it.not_production.length)],
+      ["Runs in no occurrence", number(it.unscheduled.length + it.not_production.length)],
       ["Proposed deviations, as sealed", number(asSealed)],
       ["Proposed deviations, as corrected", number(asCorrected)],
     ]),

@@ -97,7 +97,7 @@ function definedLate(population) {
   if (schedule.terms.length === 0) return [];
   const { definition, zone } = schedule.terms[0];
   // To say that late that a control has no schedule leaves out every day.
-  const [frequency, noun] = definition.body.frequency === "per event" ? ["daily", "day"] : [definition.body.frequency, "slot"];
+  const [frequency, noun] = definition.body.frequency === "per event" ? ["daily", "day"] : [definition.body.frequency, "occurrence"];
   const body = { ...definition.body, frequency, effective_from: "1970-01-01", effective_to: null, exempt_dates: [], holidays: [] };
   // After a reset of the clock, the next definition has the true date.
   const sealedAt = Math.min(...schedule.terms.map((it) => secondOf(it.definition.sealedAt)));
@@ -108,7 +108,7 @@ function definedLate(population) {
     possible += Number(isOver(slot.end));
   }
   const items = idsOf(population, (item) => item.definition === definition.index && isOver(secondOf(item.end)));
-  const leftOut = noun === "slot" && possible > items.length ? `, and leaves out ${figure(possible - items.length)} of them` : "";
+  const leftOut = noun === "occurrence" && possible > items.length ? `, and leaves out ${figure(possible - items.length)} of them` : "";
   const detail = `The control's definition was sealed on ${dateOfDay(zone.dayAt(sealedAt))}, after ${counted(possible, noun)} of this period${leftOut}.`;
   return caution("defined_late", possible, detail, { items });
 }

@@ -60,7 +60,7 @@ export function roundsIn(schedule, runs, end) {
 export function derivePopulation(context, schedule, window, concerning, frozenSize) {
   const slots = [];
   for (const slot of schedule.slotsIn(window)) {
-    if (slots.push(slot) > MAX_SLOTS) throw new Doubt("unchecked", "the period has too many slots; choose a shorter one");
+    if (slots.push(slot) > MAX_SLOTS) throw new Doubt("unchecked", "the period has too many occurrences; choose a shorter one");
   }
   const ours = schedule.own(window);
   const runs = concerning.filter((run) => spanHolds(ours, secondOf(slotTime(run.body))));
@@ -105,5 +105,5 @@ export function derivePopulation(context, schedule, window, concerning, frozenSi
  * @param {{items: import("./item.js").Item[]}} population
  */
 export function populationNoun({ items }) {
-  return items.length > 0 && items.every((item) => item.start === item.end) ? "event" : "slot";
+  return items.length > 0 && items.every((item) => item.start === item.end) ? "event" : "occurrence";
 }

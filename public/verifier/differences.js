@@ -211,7 +211,7 @@ function described(it) {
     ["definition", "Warnings need a follow-up", yes(it.follow_up_warnings)],
     ["definition", "Regulations", list(it.regulations)],
     ["definition", "Checks matched", list(it.match.map(canonical))],
-    ["definition", "Required in each slot", list(required)],
+    ["definition", "Required in each occurrence", list(required)],
     ["definition", "Row values kept", yes(it.keep_row_values)],
     ["definition", "Other names of production", list(it.production_environments)],
     ["definition", "Key of row changes", list(it.row_changes?.key)],

@@ -112,7 +112,7 @@ export class Packs {
     // A definition sealed between the two freezes can have moved the end of the last slot.
     const times = this.leaves.slice(0, size).flatMap(({ kind, from }) => (kind === RUN.name && from ? [secondOf(from)] : []));
     if (times.some((time) => spanHolds(ours, time) && !spanHolds(reach, time))) {
-      throw new Doubt("unchecked", "its last slot has runs past this period; check a longer period");
+      throw new Doubt("unchecked", "its last occurrence has runs past this period; check a longer period");
     }
     const [runs, followUps] = [await open(RUN, ours, size), await open(FOLLOW_UP, { ...window, start: schedule.reach(window).start }, size)];
     const corrections = this.population.allCorrections.filter((it) => it.index < size);

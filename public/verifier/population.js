@@ -229,7 +229,7 @@ export async function checkPopulation(steps, anchored, subject) {
     return { ...it, definitions, schedule, days, window, reach, runs, followUps, allCorrections, ruleSets };
   });
 
-  return steps.run("slots", "Is every slot accounted for?", shown, async (it, step) => {
+  return steps.run("slots", "Is every occurrence accounted for?", shown, async (it, step) => {
     const { freeze, leaves, pins, open, definitions, schedule, days, window, reach, followUps, allCorrections, ruleSets } = it;
     const sealedBy = pins.sealedBy(freeze, leaves[freeze.head.size - 1].sealed_at);
     const corrections = allCorrections.filter(({ index }) => index < freeze.head.size);
@@ -243,8 +243,8 @@ export async function checkPopulation(steps, anchored, subject) {
     steps.caveats = { ...caveats, control_id: control };
     step.idle = definitions.length === 0;
     step.note = step.idle
-      ? "the control is unregistered, so it has no slots"
-      : "yes, your browser worked the slots out from the sealed schedule, and marked each that has no run";
+      ? "the control is unregistered, so it has no occurrences"
+      : "yes, your browser worked the occurrences out from the sealed schedule, and marked each that has no run";
     const named = { control_id: control, period: days.text, freeze: subject.freeze, sealed_by: sealedBy };
     return { ...named, ...derived, ...caveats, ...background, followUps, allCorrections, definitions, ruleSets, leaves, hashes: it.hashes, open, schedule, days, window, reach };
   });

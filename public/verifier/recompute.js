@@ -162,7 +162,7 @@ function byDbt(kind, thresholds, observed) {
 function deriveVerdict({ engine, rule, result, observed_values: observed }) {
   /** @type {Members | null} */
   const thresholds = rule.thresholds;
-  if (result === "exception") return "The check gave no verdict.";
+  if (result === "exception") return "The check gave no result.";
   if (!thresholds) return "The record holds no thresholds.";
   if (engine.tool === "great_expectations") return byGreatExpectations(rule.rule_id, thresholds, observed);
   if (engine.tool === "dbt") return byDbt(rule.rule_id, thresholds, observed);

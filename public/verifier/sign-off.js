@@ -106,9 +106,9 @@ async function demandNothingOpen(packs, signed, step) {
   const resolving = new Set(followUps.filter((it) => it.body.resolved).map((it) => it.index));
   const open = items.find((it) => it.followed_up !== "not_needed" && !resolving.has(it.follow_ups.at(-1) ?? -1));
   demand(open === undefined, `it was signed as plainly effective while an incident was unresolved, at ${open?.id}`);
-  demand(not_yet_due === 0, "it was signed as plainly effective while a slot still waited for a run");
+  demand(not_yet_due === 0, "it was signed as plainly effective while an occurrence still waited for a run");
   const gaps = items.filter((it) => it.status === "missed" || it.status === "incomplete").length;
-  step.note = `yes, none was open when it was signed${gaps > 0 ? `; but it says “throughout” over missed or incomplete slots (${gaps})` : ""}`;
+  step.note = `yes, none was open when it was signed${gaps > 0 ? `; but it says “throughout” over missed or incomplete occurrences (${gaps})` : ""}`;
 }
 
 /**

@@ -83,7 +83,7 @@ export function correctionsPart(population) {
   const both = [population.items, asCorrected(population)];
   const having = (/** @type {string} */ status) => both.map((items) => items.filter((it) => it.status === status).length);
   const counts = [both.map((items) => items.length), ...["pass", "fail", "exception", "incomplete", "missed"].map(having), deviationCounts(population)];
-  const header = ["Count", "#Items", "#Passed", "#Failed", "#Exceptions", "#Incomplete", "#Missed", "#Proposed deviations"];
+  const header = ["Count", "#Items", "#Passed", "#Failed", "#No result", "#Incomplete", "#Missed", "#Proposed deviations"];
   return [
     element("h2", {}, "Corrections"),
     bareTable("As sealed and as corrected", header, ["As sealed", "As corrected"].map((name, at) => [name, ...counts.map((it) => number(it[at]))])),

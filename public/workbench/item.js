@@ -1,9 +1,11 @@
 // An item of a population, as people read it.
 
 import { isProductionRun, slotTime } from "../verifier/run.js";
-import { secondOf, timeOfSecond } from "../verifier/time.js";
+import { Zone } from "../verifier/time.js";
 import { element } from "./dom.js";
 import { badge, runStatus } from "./parts.js";
+import { utc } from "./text.js";
+import { localTime, occurrenceName } from "./when.js";
 
 /** @typedef {import("../verifier/item.js").Item} Item */
 
@@ -44,7 +46,7 @@ export function markWords({ status, result, timing, repeated, missing }) {
     adopted: timing === "adopted",
     repeated,
     "a check failed": status === "incomplete" && result === "fail",
-    "a check gave no verdict": status === "incomplete" && result === "exception",
+    "a check gave no result": status === "incomplete" && result === "exception",
   };
   const lacking = missing.map((it) => `lacks ${Object.entries(it).map((part) => part.join(" ")).join(", ")}`);
   return [...Object.entries(marks).flatMap(([word, holds]) => (holds ? [word] : [])), ...lacking];
@@ -68,12 +70,26 @@ export function handledWords({ handled }) {
   return handled && `Handled earlier, by the company's word: on ${handled.on}, in ${handled.ticket}`;
 }
 
+/** @typedef {{schedule: import("../verifier/schedule.js").Schedule, items: Item[]}} Scheduled */
+
+/** @type {(population: Scheduled, item: Item) => Zone} */
+export const itemZone = ({ schedule }, item) => schedule.terms.find((it) => it.definition.index === item.definition)?.zone ?? new Zone("UTC");
+
+/** @type {(population: Scheduled, item: Item) => string} */
+export const itemName = (population, item) => occurrenceName(item, itemZone(population, item));
+
 /**
- * Its start on the clocks of the control's time zone: `2026-07-01 02:00`.
- * @param {import("../verifier/population.js").Population} population
- * @param {Item} item
+ * The name of the item with that id, or else the time in the id.
+ * @param {(Scheduled | null | undefined)[]} populations
+ * @param {string} id
  */
-export function localStart({ schedule }, item) {
-  const [term, second] = [schedule.terms.find((it) => it.definition.index === item.definition), secondOf(item.start)];
-  return timeOfSecond(second + (term?.zone.offsetAt(second) ?? 0)).slice(0, 16).replace("T", " ");
+export function itemNameOf(populations, id) {
+  for (const population of populations) {
+    const item = population?.items.find((it) => it.id === id);
+    if (population && item) return itemName(population, item);
+  }
+  return utc(id.split("/")[1] ?? id);
 }
+
+/** @type {(population: Scheduled, item: Item) => string} */
+export const localStart = (population, item) => localTime(item.start, itemZone(population, item));

@@ -95,7 +95,7 @@ export class Panel {
     if (state === "unpinned") return [`This ${noun} is exactly what that key sealed.`, ...this.#pinAdvice(), ` ${apart}`];
     if (state === "unchecked") {
       const rewritten = list.some((step) => step.id === "page" && step.state === "verified");
-      const caveat = rewritten ? "" : " What follows is only the server's word.";
+      const caveat = rewritten ? "" : " What follows is not checked by your browser.";
       return [`${reason} This says nothing for or against the ${noun}.${caveat}`];
     }
     const alarm = element("strong", {}, `Do not rely on this ${noun}.`);

@@ -8,7 +8,7 @@ import { element } from "./dom.js";
 /** Stands where the engine and the sender gave nothing. */
 export const ABSENT = "Not captured";
 
-const STATUS_WORDS = { pass: "Pass", fail: "Fail", warn: "Fail (warning)", exception: "Exception", incomplete: "Incomplete", missed: "Missed" };
+const STATUS_WORDS = { pass: "Pass", fail: "Fail", warn: "Fail (warning)", exception: "No result", incomplete: "Incomplete", missed: "Missed" };
 
 /** @type {(value: string | null) => Child} */
 export const code = (value) => (value === null ? null : element("code", {}, value));

@@ -4,7 +4,7 @@ import { groupBy } from "../verifier/groups.js";
 import { isLateItem } from "../verifier/item.js";
 import { DAY_SECONDS, calendarOf, dayOfDate, firstOfMonth, secondOf } from "../verifier/time.js";
 import { element, shape } from "./dom.js";
-import { localStart } from "./item.js";
+import { itemName, localStart } from "./item.js";
 import { statusWords } from "./parts.js";
 import { ROWS } from "./population-parts.js";
 import { number } from "./text.js";
@@ -23,7 +23,7 @@ const KINDS = [
   ["repeated", "R", "Pass, repeated"],
   ["late", "L", "Pass, late"],
   ["warn", "▲", "Fail (warning)"],
-  ["exception", "◆", "Exception"],
+  ["exception", "◆", "No result"],
   ["fail", "✕", "Fail"],
   ["incomplete", "◐", "Incomplete"],
   ["missed", "○", "Missed"],
@@ -61,7 +61,7 @@ function cell(population, links, positions, areas) {
   return shape(
     "a",
     { class: name, href: isAlone && item.runs.length === 1 ? links.run(population, item.runs[0]) : row(), tabindex: -1 },
-    shape("title", {}, `${localStart(population, item)}: ${legend}${among}`),
+    shape("title", {}, `${itemName(population, item)}: ${legend}${among}`),
     ...areas.map((area) => rect(area)),
     sign && shape("text", { x: x + Math.floor(width / 2), y: y + height / 2 }, sign),
   );

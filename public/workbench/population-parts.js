@@ -7,9 +7,10 @@ import { slotTime } from "../verifier/run.js";
 import { dayOfDate, duration, spanHolds } from "../verifier/time.js";
 import { correctedMark } from "./corrections.js";
 import { element } from "./dom.js";
-import { handledWords, itemFollowUp, itemMarks, localStart, resultSince } from "./item.js";
+import { handledWords, itemFollowUp, itemMarks, itemName, resultSince } from "./item.js";
 import { bareTable, link, notice, runStatus, status, table } from "./parts.js";
 import { number, utc } from "./text.js";
+import { localTime } from "./when.js";
 
 /** @typedef {import("../verifier/population.js").Population} Population */
 /** @typedef {import("../verifier/item.js").Item} Item */
@@ -24,7 +25,7 @@ const ITEM_FILTERS = [
   ["", "All", () => true],
   ["pass", "Passed", (it) => it.status === "pass"],
   ["fail", "Failed", (it) => it.status === "fail"],
-  ["exception", "Exceptions", (it) => it.status === "exception"],
+  ["exception", "No result", (it) => it.status === "exception"],
   ["incomplete", "Incomplete", (it) => it.status === "incomplete"],
   ["missed", "Missed", (it) => it.status === "missed"],
   ["late", "Late", isLateItem],
@@ -51,7 +52,7 @@ function itemRow(population, links, at) {
   const handled = answer?.body.handled && `Sealed ${utc(answer.sealedAt)}. ${handledWords(answer.body)}`;
   return [
     element("span", { id: `item-${at + 1}` }, number(at + 1)),
-    localStart(population, item),
+    itemName(population, item),
     utc(item.start),
     [status(item.status, item.warning), " ", itemMarks(item), resultSince(population, item), correctedMark(population, item)],
     runs,
@@ -99,7 +100,7 @@ export function itemsPart(population, links, show, asked) {
       )
     : bareTable(
         "Items",
-        ["#No.", "Start, local time", "Start", "Status", "Runs", "Follow-up"],
+        ["#No.", "Occurrence, local time", "Start", "Status", "Runs", "Follow-up"],
         rows.map((at) => itemRow(population, links, at)),
       );
   /** @type {(words: string, to: number) => Element} */
@@ -159,7 +160,7 @@ export function differencesPart(population, links) {
   const [lead, anew] = ["Such runs are not in this population or its samples.", link(links.unfrozen(population), "freeze anew")];
   return [
     warning("sealed_later", "Sealed after the freeze", lead, ", or ", anew, " to take them in."),
-    warning("conflicts", "Sealed with two results", "A slot takes the worse.", ", and ask the company why they differ."),
+    warning("conflicts", "Sealed with two results", "An occurrence takes the worse.", ", and ask the company why they differ."),
   ];
 }
 
@@ -172,7 +173,7 @@ export function termsPart({ schedule, items, window }) {
     const daysOff = new Set([...body.exempt_dates, ...(body.frequency === "weekdays" ? (body.holidays ?? []) : [])]);
     const grace = body.grace_seconds === null ? "Default" : duration(body.grace_seconds);
     const cells = [
-      utc(governed[0].start),
+      localTime(governed[0].start, zone),
       number(governed.length),
       `${body.frequency} (${body.time_zone})${offset}`,
       [...daysOff].sort().filter((date) => spanHolds(window, zone.instant(dayOfDate(date)))).join(", ") || "None",

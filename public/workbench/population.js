@@ -23,7 +23,7 @@ function showComplete(panel, population) {
   panel.section.querySelector("h2")?.replaceChildren(`${what}, complete as sealed by ${sealedBy(population)}`);
   const gaps = items.every((item) => item.start === item.end)
     ? "A run that was never sent cannot show here."
-    : "A run that was never sent shows as a missed slot.";
+    : "A run that was never sent shows as a missed occurrence.";
   const { schedule, window } = population;
   const isShared = [window.start, window.end].some((edge) => {
     const slot = schedule.slotAcross(edge);

@@ -41,7 +41,7 @@ export const sealedBy = ({ sealed_by, provisional }) => `${utc(sealed_by)}${prov
  * @param {import("../verifier/run.js").Run["counts"]} counts
  */
 export function tally({ pass, fail, warn, exception }) {
-  const parts = Object.entries({ passed: pass, failed: fail, warned: warn, "gave no verdict": exception });
+  const parts = Object.entries({ passed: pass, failed: fail, warned: warn, "gave no result": exception });
   return parts.filter(([, n]) => n > 0).map(([what, n]) => `${number(n)} ${what}`).join(", ");
 }
 

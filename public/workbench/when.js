@@ -1,4 +1,4 @@
-// Times and occurrences on the clocks of a control's time zone. It mirrors app/src/when.rs.
+// Times and occurrences on the clocks of a control's time zone.
 
 import { DAY_SECONDS, Zone, dateOfDay, secondOf, timeOfSecond } from "../verifier/time.js";
 

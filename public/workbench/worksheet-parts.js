@@ -6,9 +6,10 @@ import { isSeededDraw } from "../verifier/draw.js";
 import { dateOfDay } from "../verifier/time.js";
 import { correctedDeviation, correctedMark, itemCorrections } from "./corrections.js";
 import { element } from "./dom.js";
-import { handledWords, itemFollowUp, itemMarks, resultSince } from "./item.js";
+import { handledWords, itemFollowUp, itemMarks, itemName, itemNameOf, itemZone, resultSince } from "./item.js";
 import { badge, code, link, pairs, status } from "./parts.js";
 import { asStored, number, sealedBy, sentence, tally, utc } from "./text.js";
+import { localTime } from "./when.js";
 
 /** @typedef {import("../verifier/worksheet.js").WorksheetRow} WorksheetRow */
 /** @typedef {import("./source.js").Links} Links */
@@ -71,7 +72,7 @@ export function worksheetCells(row, at, isPinned) {
   const proposed = deviation ? element("strong", {}, deviation[0].toUpperCase() + deviation.slice(1)) : badge(["None"]);
   return [
     number(at + 1),
-    element("span", {}, element("code", {}, item.id.slice(item.id.indexOf("/") + 1)), row.isReplaced && element("small", {}, "Replaced, and still counts"), correctedMark(row.population, item)),
+    element("span", {}, element("span", { class: "unbroken", "data-item": item.id }, itemName(row.population, item)), row.isReplaced && element("small", {}, "Replaced, and still counts"), correctedMark(row.population, item)),
     item.timing && item.status !== "incomplete" ? badge(TIMING_WORDS[item.timing]) : status(item.status, item.warning),
     badge(authentic === "verified" && !isPinned ? ["Key not pinned", "unpinned"] : AUTHENTIC_WORDS[authentic]),
     element("span", {}, item.result ? status(item.result, item.warning) : badge(["No run"]), differs, resultSince(row.population, item)),
@@ -89,7 +90,7 @@ export function sampleParameters(sample, rows) {
   const draws = sample.draws.map((draw, at) => {
     const own = rows.filter((row) => row.draw === at && !row.isReplaced);
     const { population } = own[0];
-    const replaced = draw.replaced.map(({ item, reason }) => `${item}: ${reason}`);
+    const replaced = draw.replaced.map(({ item, reason }) => `${itemNameOf([population], item)}: ${reason}`);
     return pairs(`${at === 0 ? "Draw" : "Roll-forward"} for ${draw.period}`, [
       ["Method", METHOD_WORDS[draw.method]],
       ["Seed", isSeededDraw(draw) ? code(draw.seed) : null],
@@ -137,7 +138,7 @@ export function adoptedRuns({ items, runs }) {
  * @param {import("../verifier/population.js").Population} population
  */
 export function notCounted({ unscheduled, not_production, sealed_later }) {
-  const apart = { "in no slot": unscheduled, "outside production": not_production, "sealed after the freeze": sealed_later };
+  const apart = { "in no occurrence": unscheduled, "outside production": not_production, "sealed after the freeze": sealed_later };
   const aside = Object.entries(apart).flatMap(([what, { length }]) => (length > 0 ? [`${counted(length, "run")} ${what}`] : []));
   return aside.length > 0 ? `; not counted: ${aside.join(", ")}` : "";
 }
@@ -225,13 +226,14 @@ export function worksheetDetail(row, links) {
   const { item, population, runs } = row;
   const answers = population.followUps.filter(({ index }) => item.follow_ups.includes(index));
   const isAnswerable = item.followed_up !== "not_needed" || answers.length > 0;
-  const when = item.start === item.end ? `At ${utc(item.start)}` : `From ${utc(item.start)} to ${utc(item.end)}`;
+  const zone = itemZone(population, item);
+  const when = `${itemName(population, item)} (${zone.name})`;
   return [
-    element("p", {}, status(item.status, item.warning), " ", itemMarks(item), element("small", {}, `${when}, due by ${utc(item.deadline)}.`)),
-    item.runs.length === 0 && element("p", {}, "No run is sealed for this slot, so it stays in the sample as a deviation."),
+    element("p", {}, status(item.status, item.warning), " ", itemMarks(item), element("small", {}, `${when}, due by ${localTime(item.deadline, zone)}.`)),
+    item.runs.length === 0 && element("p", {}, "No run is sealed for this occurrence, so it stays in the sample as a proposed deviation."),
     ...itemCorrections(population, item),
     isAnswerable && element("h3", {}, "Follow-up"),
-    isAnswerable && element("small", {}, `Due by ${utc(item.follow_up_due)}.${answers.length > 0 ? "" : " None was sealed before the freeze."}`),
+    isAnswerable && element("small", {}, `Due by ${localTime(item.follow_up_due, zone)}.${answers.length > 0 ? "" : " None was sealed before the freeze."}`),
     ...answers.map((it) => followUpPart(it, answers, links?.attachment(population, it.index))),
     ...runs.flatMap((run) => testedRunPart(run, row, links)),
   ];

@@ -1,6 +1,7 @@
 // The worksheet as the auditor works through it: her ticks, the item in hand, and the evaluation.
 
 import { element } from "./dom.js";
+import { itemName } from "./item.js";
 import { bareTable } from "./parts.js";
 import { number } from "./text.js";
 import { evaluateWorksheet } from "./worksheet-evaluation.js";
@@ -23,7 +24,7 @@ import { WORKSHEET_COLUMNS, worksheetCells, worksheetDetail } from "./worksheet-
  */
 export function worksheetView(sample, rows, { isPinned, links, ticks }) {
   const boxes = rows.map((row, at) => {
-    const box = element("input", { type: "checkbox", "aria-label": `Item ${at + 1}, ${row.item.id}, is a deviation`, tabindex: "-1" });
+    const box = element("input", { type: "checkbox", "aria-label": `Item ${at + 1}, ${itemName(row.population, row.item)}, is a deviation`, tabindex: "-1" });
     box.checked = ticks ? ticks.get(row) : row.deviation !== null;
     return box;
   });

@@ -101,7 +101,10 @@ fn a_seed_that_only_looks_like_hers_is_told_and_is_a_finding_once_she_gives_hers
 fn files_that_nothing_proves_are_named_and_the_workbook_has_the_cautions() {
     let home = company();
     let mut bundle = Bundle::drawn(&home);
-    assert!(bundle.all_text().matches("after 6 slots of this period").count() == 2, "in the workbook and the summary");
+    assert!(
+        bundle.all_text().matches("after 6 occurrences of this period").count() == 2,
+        "in the workbook and the summary"
+    );
     bundle.put("Workpaper (final).xlsx", "all passed");
     let told = cautions(&home, &bundle, &[]);
     let detail = "Nothing proves 3 files in this bundle: workpaper.xlsx, summary.html, Workpaper (final).xlsx.";

@@ -121,8 +121,8 @@ fn an_honest_pinned_population_has_none_and_says_what_is_pinned() {
 #[test]
 fn a_first_definition_that_came_after_its_slots_is_told_however_it_leaves_them_out() {
     for (more, expected) in [
-        (json!({}), "sealed on 2025-09-09, after 7 slots of this period."),
-        (json!({ "effective_from": "2025-09-04" }), "after 7 slots of this period, and leaves out 3 of them."),
+        (json!({}), "sealed on 2025-09-09, after 7 occurrences of this period."),
+        (json!({ "effective_from": "2025-09-04" }), "after 7 occurrences of this period, and leaves out 3 of them."),
         (json!({ "effective_from": "2025-10-01" }), "and leaves out 7 of them."),
         (json!({ "effective_to": "2025-09-05" }), "and leaves out 2 of them."),
         (json!({ "exempt_dates": ["2025-09-01", "2025-09-02", "2025-09-03"] }), "and leaves out 3 of them."),

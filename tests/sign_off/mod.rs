@@ -97,7 +97,7 @@ fn a_sign_off_is_current_until_late_evidence_overtakes_it_and_stays_when_superse
 
     home.emit(&plain("CTL-1", "2026-03-31T21:59:59Z", &["pass"]), &[]);
     assert_eq!(each(&pack(&owner)["sign_offs"], "standing"), ["overtaken"]);
-    owner.get("/sign-offs").is(200).says("for 2026-Q1").says("A run of ledger for 2026-03-31 21:59:59");
+    owner.get("/sign-offs").is(200).says("for 2026-Q1").says("A run of ledger for 2026-03-31 23:59");
     sign(&owner, &pack(&owner), "declined", "I was away").is(303);
     assert_eq!(each(&pack(&owner)["sign_offs"], "standing"), ["superseded", "current"]);
     home.ok(&["verify"]);
@@ -183,8 +183,12 @@ fn plain_effective_is_not_open_over_a_gap_even_if_it_is_explained() {
         let server = Server::start(&home, &[]);
         let owner = server.signed_in(&home, "owner", &[]);
         assert_eq!(each(&pack(&owner)["incidents"], "state"), ["resolved"]);
-        owner.get(PACK).is(200).says("Not open while the quarter has a missed or incomplete slot").hides("throughout");
-        sign(&owner, &pack(&owner), "effective", "").is(422).says("missed or incomplete slot");
+        owner
+            .get(PACK)
+            .is(200)
+            .says("Not open while the quarter has a missed or incomplete occurrence")
+            .hides("throughout");
+        sign(&owner, &pack(&owner), "effective", "").is(422).says("missed or incomplete occurrence");
         sign(&owner, &pack(&owner), "effective_with_exceptions", "").is(303);
     }
 }

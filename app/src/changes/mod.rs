@@ -144,7 +144,7 @@ impl Page for ChangesPage {
         view! {
             <Heading of=&self.heading tab="Changes"/>
             {self.form.as_ref().map(|form| view! { <Authorizing page=self form/> })}
-            <Notice tone=Tone::Info title="This is the server's reading of the log.">{[&[whose.to_owned()], &notes[..]].concat().join(" ")}</Notice>
+            <Notice tone=Tone::Info title="Not checked by your browser.">{[&[whose.to_owned()], &notes[..]].concat().join(" ")}</Notice>
             {sources.iter().map(|timeline| view! { <Source page=self timeline/> }).collect_view()}
             {sources.is_empty().then(|| view! { <Empty words="No production run is sealed for this period, so no rules can be compared."/> })}
             <section class="changes">

@@ -36,6 +36,23 @@ pub fn Select<'a>(typed: &'a Address, label: &'static str, name: &'static str, v
     view! { <label>{label}<select name=name><option value="">"Any"</option>{values.into_iter().map(option).collect_view()}</select></label> }
 }
 
+/// Each of `all` is a value and its words.
+#[component]
+pub fn Choice<'a>(
+    typed: &'a Address,
+    label: &'static str,
+    name: &'static str,
+    all: &'static [(&'static str, &'static str)],
+) -> impl IntoView {
+    let options = all.iter().map(|&(value, words)| {
+        view! { <option value=value selected=typed.get(name).eq_ignore_ascii_case(value)>{words}</option> }
+    });
+    view! { <label>{label}<select name=name>{options.collect_view()}</select></label> }
+}
+
+/// What a search can ask of a check's result.
+pub const RESULTS: &[(&str, &str)] = &[("", "Any"), ("pass", "Pass"), ("fail", "Fail"), ("exception", "No result")];
+
 #[component]
 pub fn Tick<'a>(typed: &'a Address, name: &'static str, value: &'a str, #[prop(into)] label: String) -> impl IntoView {
     let is_ticked = typed.query.iter().any(|(key, it)| key == name && it == value);

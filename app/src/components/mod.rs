@@ -11,7 +11,7 @@ mod stamp;
 mod status;
 mod table;
 
-pub use form::{Field, Hidden, Input, Select, Tick};
+pub use form::{Choice, Field, Hidden, Input, RESULTS, Select, Tick};
 pub use frame::{Frame, GOVERNANCE, Page};
 pub use heading::{ControlHeading, Heading, ROW_CHANGES};
 use leptos::{
@@ -121,9 +121,7 @@ pub fn Title(
 #[component]
 pub fn Pending(
     title: &'static str,
-    #[prop(
-        default = "Your browser makes this check, and needs JavaScript for it. Until it has, what follows is only the server's word."
-    )]
+    #[prop(default = "Not checked by your browser yet. It makes this check, and needs JavaScript for it.")]
     words: &'static str,
     /// What the script is to prove, as JSON, where the address does not say it all.
     #[prop(optional)]

@@ -39,7 +39,7 @@ pub fn Outcome(status: Status) -> impl IntoView {
         Status::Pass => ("pass", "Pass"),
         Status::Fail => ("fail", "Fail"),
         Status::Warn => ("warn", "Fail (warning)"),
-        Status::Exception => ("exception", "Exception"),
+        Status::Exception => ("exception", "No result"),
     };
     view! { <Badge class word/> }
 }

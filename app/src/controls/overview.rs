@@ -84,8 +84,8 @@ impl ControlRow {
 fn Gravest<'a>(row: &'a ControlRow) -> impl IntoView {
     let it = row.attention();
     let concerns = [
-        (it.missed, "missed", "Missed slots"),
-        (it.incomplete, "incomplete", "Incomplete slots"),
+        (it.missed, "missed", "Missed occurrences"),
+        (it.incomplete, "incomplete", "Incomplete occurrences"),
         (it.unanswered, "fail", "No timely follow-up"),
         (it.conflicts, "warn", "Two results"),
         (it.late, "warn", "Late runs"),
@@ -230,9 +230,9 @@ impl Page for OverviewPage {
             <Choice rows=&self.rows period=&self.period/>
             {tables}
             <p class="muted">
-                "An item is a slot, or a run of a per-event control. Failed counts exceptions too; unanswered are all with no timely follow-up, missed ones too. "
+                "An item is an occurrence, or a run of a per-event control. Failed counts those with no result too; unanswered are all with no timely follow-up, missed ones too. "
                 "Altered evidence is flagged as far as the server has come across it, at the latest by its next daily verification. "
-                "These counts are the server's: open a control to have your browser prove its population."
+                "These counts are not checked by your browser: open a control to have it prove the population."
             </p>
         }.into_any()
     }

@@ -57,7 +57,7 @@ impl Page for ControlPage {
             ("", "All runs", self.results.len()),
             ("pass", "Passed", with(CheckResult::Pass)),
             ("fail", "Failed", with(CheckResult::Fail)),
-            ("exception", "Exceptions", with(CheckResult::Exception)),
+            ("exception", "No result", with(CheckResult::Exception)),
         ];
         let choices = choices.map(|(value, name, n)| (value, format!("{name} ({})", number(n as u64)))).into();
         let rows =

@@ -114,7 +114,7 @@ impl Page for CorrectionsPage {
             <h2>"Proposals"</h2>
             <Proposals label="Proposals" all=&self.proposals/>
             <p class="muted">
-                "This list is the server's, and leaves out any proposal that reaches past your access. Your browser proves the approved ones in the "
+                "This list is not checked by your browser, and leaves out any proposal that reaches past your access. Your browser proves the approved ones in the "
                 <Link href=population words="population"/>"."
             </p>
         }.into_any()

@@ -82,7 +82,7 @@ fn sealed_word(run: &Run) -> &'static str {
 }
 
 fn environment(run: &Run) -> Cell {
-    let caveat = if run.is_production() { "" } else { " (fills no slot)" };
+    let caveat = if run.is_production() { "" } else { " (fills no occurrence)" };
     given(run.environment.as_ref().map(|name| text(format!("{name}{caveat}"))))
 }
 
@@ -185,7 +185,7 @@ fn check_sections(record: &Record) -> Vec<(&'static str, Body)> {
     let result = pairs([
         ("Result", Some(Cell::Status(Status::of_check(record.result, record.is_warning())))),
         ("Caution", record.zero_rows.then(|| text("The check looked at no rows."))),
-        ("Exception", exception.as_ref().map(|it| code(&it.code))),
+        ("Why there is no result", exception.as_ref().map(|it| code(&it.code))),
         ("Message", exception.as_ref().and_then(|it| it.message.as_ref()).map(text)),
         ("Numerator", figure(record.numerator)),
         ("Denominator", figure(record.denominator)),

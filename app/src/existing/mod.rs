@@ -12,7 +12,8 @@ use tickmark_evidence::{ControlId, verdict::Doubt};
 use crate::{
     Address,
     components::{
-        Badge, Crumbs, Field, Link, Notice, Outcome, Page, Pager, Select, Status, Table, Tag, Title, Tone, Unbroken,
+        Badge, Choice, Crumbs, Field, Link, Notice, Outcome, Page, Pager, RESULTS, Select, Status, Table, Tag, Title,
+        Tone, Unbroken,
     },
     evidence::{Sections, Subject, facts},
     text::{sentence, utc},
@@ -73,7 +74,7 @@ impl Page for ExistingListPage {
                 <Select typed=address label="Control" name="control" values=self.controls.iter().map(ControlId::as_str).collect()/>
                 <Field typed=address label="Critical data element" name="cde" hint="Its id"/>
                 <Field typed=address label="Period" name="period" hint="Like 2026-Q3"/>
-                <Select typed=address label="Result" name="result" values=vec!["pass", "fail", "exception"]/>
+                <Choice typed=address label="Result" name="result" all=RESULTS/>
                 <Field typed=address label="Evidence id" name="id" hint="The whole id"/>
                 <button class="button">"Search"</button>
             </form>
@@ -97,8 +98,8 @@ impl Page for ExistingPage {
             Ok(_) => (
                 "server",
                 CHECKED,
-                "Its SHA-256 is the one in the company's index, and its secret-key signature (HMAC) matches. That is the \
-                 server's word: your browser has checked nothing, and nothing shows whether other records were left out."
+                "Its SHA-256 is the one in the company's index, and its secret-key signature (HMAC) matches. Not checked \
+                 by your browser, and nothing shows whether other records were left out."
                     .into(),
             ),
             Err(Doubt::Failed(why)) => (

@@ -10,6 +10,7 @@ use tickmark_evidence::{
     follow_up::{FollowUp, is_web_link},
     incident::{Incident, State},
     time::{DAY, HOUR},
+    words::{local_time, occurrence_name},
 };
 
 use super::IncidentRow;
@@ -44,10 +45,10 @@ pub fn state_counts(states: &[State]) -> String {
     Vec::from_iter(counted.iter().filter(|(n, _)| *n > 0).map(|(n, word)| format!("{} {word}", number(*n)))).join(", ")
 }
 
-/// `3 slots, the last at …`.
-pub fn items(Incident { first, last, count: n, .. }: &Incident) -> String {
-    let items = count(*n, if first.start == first.end { "event" } else { "slot" });
-    if *n == 1 { items } else { format!("{items}, the last at\n{}", minute(last.start)) }
+/// `3 occurrences, the last …`.
+pub fn items(Incident { first, last, count: n, zone, .. }: &Incident) -> String {
+    let items = count(*n, if first.start == first.end { "event" } else { "occurrence" });
+    if *n == 1 { items } else { format!("{items}, the last\n{}", occurrence_name(last, zone)) }
 }
 
 #[component]
@@ -93,7 +94,7 @@ pub fn Deadline<'a>(incident: &'a Incident, now: Time) -> impl IntoView {
     let age = if state == State::Resolved { "Resolved after" } else { "Open for" };
     view! {
         {verdict}
-        <small class="when">{format!("Due {}", minute(due))}</small>
+        <small class="when">{format!("Due {}", local_time(due, &incident.zone))}</small>
         <small class="when">{format!("{age} {}", length(incident.age(now)))}</small>
     }
 }

@@ -59,7 +59,7 @@ impl FollowUpsPage {
 
 #[component]
 fn Row<'a>(page: &'a FollowUpsPage, row: &'a IncidentRow) -> impl IntoView {
-    let (incident, start, form) = (&row.incident, minute(row.incident.first.start), page.form_of(row));
+    let (incident, start, form) = (&row.incident, row.incident.began(), page.form_of(row));
     let button = form.as_ref().filter(|_| incident.state != State::Resolved).map(|form| {
         let words = if incident.follow_ups.is_empty() { "Answer" } else { "Update" };
         view! { <p><a class="button quiet" href=form.href() aria-label=format!("{words} the incident of {start}")>{words}</a></p> }
@@ -83,7 +83,7 @@ fn Chosen<'a>(page: &'a FollowUpsPage, row: &'a IncidentRow) -> impl IntoView {
     });
     view! {
         <section class="panel incident">
-            <h2>{format!("The incident of {}", minute(incident.first.start))}</h2>
+            <h2>{format!("The incident of {}", incident.began())}</h2>
             <div class="strip"><dl class="pairs">
                 <Pair label="Items">{items(incident)}" "{run}</Pair>
                 <Pair label="What failed"><WhatFailed row/></Pair>
@@ -118,11 +118,11 @@ fn Incidents<'a>(page: &'a FollowUpsPage) -> impl IntoView {
         <MoreIncidents address=page.list() skipped=page.skipped total=states.len()/>
         <p class="muted">{format!(
             "Consecutive items that went wrong in the same way are one incident, which the owner answers within {}. \
-             This list is the server's, as of {}; your browser proves a sampled item's follow-ups in the worksheet.",
+             This list, as of {}, is not checked by your browser, which proves follow-ups with the population.",
             count(days.into(), "day"), minute(page.now),
         )}</p>
         {(!others.is_empty()).then(|| view! {
-            <h2>"Follow-ups on slots that later runs or corrections have changed"</h2>
+            <h2>"Follow-ups on occurrences that later runs or corrections have changed"</h2>
             <div class="panel">{others.iter().map(|sealed| view! { <Answer sealed/> }).collect_view()}</div>
         })}
         <Delegations all=&page.delegations/>

@@ -128,7 +128,7 @@ impl Page for HealthPage {
             <Retention settings=&self.health.settings has_locks=self.health.has_locks/>
             {self.health.rows.iter().map(|row| view! { <Check page=self row/> }).collect_view()}
             <p class="muted">
-                "This page is the server's reading: open a population or a run to have your browser prove it. "
+                "This page is not checked by your browser: open a population or a run to have that proven. "
                 "That proves what the company's server sealed and when, not that it checked honestly. "
                 "Runs hold counts and kinds, and name no control. Times are in UTC."
             </p>

@@ -21,7 +21,7 @@ use crate::{
     components::{Empty, Hidden, Input, Link, Muted, Notice, Page, Refusal, Table, Tick, Title, Tone},
     corrections::{Slips, SlipsPart},
     count,
-    follow_ups::incident::{Deadline, IncidentState, MoreIncidents, WhatFailed, items, minute, state_counts},
+    follow_ups::incident::{Deadline, IncidentState, MoreIncidents, WhatFailed, items, state_counts},
     follow_ups::outage::{Outage, Outages},
     pack::{Awaiting, AwaitingPacks},
     text::sentence,
@@ -74,7 +74,7 @@ fn TaskRow<'a>(task: &'a Task, now: Time) -> impl IntoView {
     let Task { title, period, row } = task;
     let IncidentRow { control, incident, .. } = row;
     let list = Address::of(format!("/controls/{control}/follow-ups")).with("period", period);
-    let (start, href) = (minute(incident.first.start), list.with("incident", &incident.first.id).href());
+    let (start, href) = (incident.began(), list.with("incident", &incident.first.id).href());
     let words = if incident.follow_ups.is_empty() { "Answer" } else { "Update" };
     let label = format!("{words} the incident of {start} in {control}");
     view! {

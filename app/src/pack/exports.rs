@@ -27,7 +27,7 @@ use crate::sheets::{Book, Cell, Section, XlsxError, csv_line};
 use crate::{IncidentRow, http::Entry};
 
 const NOT_SEALED: &str =
-    "This is the server's account, and it is not sealed. The pack's page in the portal checks it in your browser.";
+    "Not checked by your browser, and not sealed. The pack's page in the portal has your browser check it.";
 const COLUMNS: &str = "control_id,title,period,due,pass,fail,exception,incomplete,missed,not_yet_due,incidents,\
                        unresolved_incidents,sealed_by,retained_until,pack_digest,meaning,standing,signed_by,role,signed_for,\
                        signed_at,sign_in,statement,own_words,signed_digest,checkpoint,\
@@ -75,7 +75,7 @@ pub fn workbook(review: &Review, changes: &Changes, made_at: Time) -> Result<Vec
     ];
     sections.insert(0, Section { heading: review.population.control_id.to_string(), facts });
     book.facts("Pack", [&review.title(), NOT_SEALED], &sections, &[])?;
-    let note = "Consecutive slots that went wrong in the same way are one line, with the last follow-up.";
+    let note = "Consecutive occurrences that went wrong in the same way are one line, with the last follow-up.";
     book.table("Incidents", ["Incidents", note], INCIDENTS, incident_rows(review))?;
     let note = "Oldest first, corrected ones too. Only the time of sealing says whether an answer was in time.";
     book.table("Follow-ups", ["Follow-ups", note], follow_ups::COLUMNS, follow_ups::rows(review))?;
@@ -138,7 +138,7 @@ pub fn json<'a>(review: &'a Review, changes: &Changes) -> Pack<'a> {
         from: it.first.start,
         to: it.last.end,
         items: it.count,
-        what: what_went_wrong(row),
+        what: what_went_wrong(row, "No verdict"),
         state: it.state,
         answered_late: it.answered_late,
         follow_ups: it.follow_ups.iter().cloned().map(Entry::from).collect(),

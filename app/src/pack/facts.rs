@@ -5,6 +5,7 @@ use tickmark_evidence::{
     incident::State,
     population::ItemStatus,
     sign_off::{Signed, Standing},
+    words::wall_time,
 };
 
 use super::Review;
@@ -15,9 +16,9 @@ use crate::{
 };
 
 pub const INCIDENTS: &[Column] = &[
-    ("From (UTC)", 20),
-    ("To (UTC)", 20),
-    ("Slots", 7),
+    ("From (local time)", 20),
+    ("To (local time)", 20),
+    ("Occurrences", 12),
     ("What went wrong", 40),
     ("State", 22),
     ("Cause and action", 70),
@@ -73,12 +74,13 @@ pub fn change_rows(changes: &Changes) -> Vec<Vec<Cell>> {
     changes.lines().into_iter().map(cells).collect()
 }
 
-pub fn what_went_wrong(row: &IncidentRow) -> String {
+/// `no_result` is the name of an item whose checks gave none.
+pub fn what_went_wrong(row: &IncidentRow, no_result: &str) -> String {
     let (incident, details) = (&row.incident, row.details());
     let word = match incident.first.status {
         ItemStatus::Missed => return "Missed".into(),
         ItemStatus::Incomplete => "Incomplete",
-        ItemStatus::Exception => "No verdict",
+        ItemStatus::Exception => no_result,
         _ if incident.first.warning => "Warned",
         _ => "Failed",
     };
@@ -93,7 +95,7 @@ pub(super) fn proven_sections(review: &Review) -> Vec<Section> {
     let sealed_by = format!("{}{}", utc(it.sealed_by), if it.provisional { " (provisional)" } else { "" });
     let section = |heading: &str, facts| Section { heading: heading.into(), facts };
     let coverage = vec![
-        (if it.noun() == "event" { "Events" } else { "Slots due" }, due.into()),
+        (if it.noun() == "event" { "Events" } else { "Occurrences due" }, due.into()),
         ("With a run", (due - missed).into()),
         ("Of those, late", late.into()),
         ("Missed", missed.into()),
@@ -102,9 +104,9 @@ pub(super) fn proven_sections(review: &Review) -> Vec<Section> {
     let results = vec![
         ("Pass", it.count(ItemStatus::Pass).into()),
         ("Fail", it.count(ItemStatus::Fail).into()),
-        ("Exception", it.count(ItemStatus::Exception).into()),
+        ("No result", it.count(ItemStatus::Exception).into()),
         ("Incomplete", it.count(ItemStatus::Incomplete).into()),
-        ("Runs in no slot", ((it.unscheduled.len() + it.not_production.len()) as u64).into()),
+        ("Runs in no occurrence", ((it.unscheduled.len() + it.not_production.len()) as u64).into()),
         ("Proposed deviations, as sealed", it.deviations().0.into()),
         ("Proposed deviations, as corrected", it.deviations().1.into()),
     ];
@@ -131,8 +133,9 @@ pub(super) fn incident_rows(review: &Review) -> Vec<Vec<Cell>> {
             let ticket = it.ticket.as_ref().map(|ticket| format!(" ({ticket})")).unwrap_or_default();
             format!("{} {}{ticket}", crate::text::sentence(&it.cause), crate::text::sentence(&it.action))
         });
-        let what = what_went_wrong(row);
-        vec![it.first.start.into(), it.last.end.into(), it.count.into(), what.into(), state, said.into()]
+        let what = what_went_wrong(row, "No result");
+        let [from, to] = [it.first.start, it.last.end].map(|time| wall_time(time, &it.zone));
+        vec![from.into(), to.into(), it.count.into(), what.into(), state, said.into()]
     };
     review.incidents.iter().map(cells).collect()
 }

@@ -1,19 +1,23 @@
 //! Every follow-up of a pack, for its page and for its workbook.
 
 use leptos::prelude::*;
-use tickmark_evidence::{entry::Sealed, follow_up::FollowUp};
+use tickmark_evidence::{
+    entry::Sealed,
+    follow_up::FollowUp,
+    words::{local_time, wall_time},
+};
 
 use super::Review;
 use crate::{
     components::Table,
-    follow_ups::incident::{Answer, minute},
+    follow_ups::incident::Answer,
     sheets::{Cell, Column},
 };
 
 pub const COLUMNS: &[Column] = &[
     ("Entry", 8),
-    ("From (UTC)", 20),
-    ("To (UTC)", 20),
+    ("From (local time)", 20),
+    ("To (local time)", 20),
     ("By", 32),
     ("Sealed at (UTC)", 20),
     ("The company's word", 36),
@@ -27,6 +31,7 @@ pub const COLUMNS: &[Column] = &[
 ];
 
 pub fn rows(review: &Review) -> Vec<Vec<Cell>> {
+    let wall = |time| wall_time(time, &review.population.schedule.zone_at(time));
     let cells = |Sealed { index, sealed_at, body: it }: &Sealed<FollowUp>| {
         let state = [
             Some(if it.resolved { "Resolved" } else { "Not resolved" }.to_owned()),
@@ -35,8 +40,8 @@ pub fn rows(review: &Review) -> Vec<Vec<Cell>> {
         ];
         vec![
             (*index).into(),
-            it.from.into(),
-            it.to.into(),
+            wall(it.from).into(),
+            wall(it.to).into(),
             it.author().into(),
             (*sealed_at).into(),
             it.handled.as_ref().map(ToString::to_string).into(),
@@ -54,6 +59,7 @@ pub fn rows(review: &Review) -> Vec<Vec<Cell>> {
 
 /// Each as the control's other pages show it.
 pub fn markup(review: &Review) -> String {
+    let minute = |time| local_time(time, &review.population.schedule.zone_at(time));
     let rows = review.follow_ups().map(|sealed| {
         let FollowUp { from, to, .. } = sealed.body;
         let times = if from == to { minute(from) } else { format!("{} to\n{}", minute(from), minute(to)) };

@@ -47,7 +47,7 @@ pub fn IndexPanel<'a>(population: &'a Population, totals: Option<&'a IndexTotals
     });
     view! {
         <section id="index" class="panel">
-            <h3>"The index "<span class="tag">"the server's word"</span></h3>
+            <h3>"The index "<span class="tag">"Not checked by your browser"</span></h3>
             {body}
             {totals.is_none().then(|| view! { <p>"It could not be read. The population does not rest on it."</p> })}
         </section>

@@ -68,7 +68,7 @@ impl Page for PopulationPage {
         let items = vec![
             ("Passed", population.count(ItemStatus::Pass)),
             ("Failed", population.count(ItemStatus::Fail)),
-            ("Exceptions", population.count(ItemStatus::Exception)),
+            ("No result", population.count(ItemStatus::Exception)),
             ("Incomplete", population.count(ItemStatus::Incomplete)),
             ("Missed", population.count(ItemStatus::Missed)),
             ("All", population.items.len() as u64),
@@ -85,7 +85,7 @@ impl Page for PopulationPage {
         view! {
             <Heading of=&self.heading tab="Population"/>
             <Pending title="Completeness not checked yet"
-                words="Your browser makes this check and lists the items, and needs JavaScript for both. Until it has, what follows is only the server's word."/>
+                words="Not checked by your browser yet. It makes this check and lists the items, and needs JavaScript for both."/>
             <div id="differences"></div>
             {disagreement}
             <div class="actions uses">

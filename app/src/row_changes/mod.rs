@@ -7,7 +7,9 @@ use tickmark_evidence::{entry::Sealed, run::Run};
 
 use crate::{
     Address,
-    components::{ControlHeading, Field, Heading, Hidden, Link, Outcome, Page, Pending, ROW_CHANGES, Status, Table},
+    components::{
+        Choice, ControlHeading, Field, Heading, Hidden, Link, Outcome, Page, Pending, ROW_CHANGES, Status, Table,
+    },
     tally,
     text::utc,
 };
@@ -18,20 +20,6 @@ const FILTERS: [&str; 8] = ["table", "operation", "user", "from", "to", "transac
 pub struct RowChangesPage {
     pub heading: ControlHeading,
     pub batches: Vec<Sealed<Run>>,
-}
-
-/// Each of `all` is a value and its words.
-#[component]
-fn Choice<'a>(
-    typed: &'a Address,
-    label: &'static str,
-    name: &'static str,
-    all: &'static [(&'static str, &'static str)],
-) -> impl IntoView {
-    let options = all
-        .iter()
-        .map(|&(value, words)| view! { <option value=value selected=typed.get(name).eq(value)>{words}</option> });
-    view! { <label>{label}<select name=name>{options.collect_view()}</select></label> }
 }
 
 /// What a form keeps of the address, besides the period and the freeze.

@@ -1,7 +1,7 @@
 //! The forms that extend a sample, replace an item and roll forward. Each makes a new sample.
 
 use leptos::prelude::*;
-use tickmark_evidence::draw::Sample;
+use tickmark_evidence::{draw::Sample, words::occurrence_name};
 
 use super::worksheet::WorksheetPage;
 
@@ -29,12 +29,12 @@ fn Extension<'a>(sample: &'a Sample) -> impl IntoView + use<> {
 
 #[component]
 fn Replacement<'a>(page: &'a WorksheetPage) -> impl IntoView + use<> {
-    let all = page.draws().flat_map(|(draw, _, items)| items.iter().map(move |item| (draw, item)));
+    let all = page.draws().flat_map(|(draw, of, items)| items.iter().map(move |item| (draw, of, item)));
     let options: Vec<_> = (1_u64..)
         .zip(all)
-        .filter(|(_, (draw, item))| draw.method.is_seeded() && item.deviation().is_none())
-        .map(|(nth, (_, item))| {
-            let label = format!("{nth}. {}", item.id.split_once('/').unwrap_or_default().1);
+        .filter(|(_, (draw, _, item))| draw.method.is_seeded() && item.deviation().is_none())
+        .map(|(nth, (_, of, item))| {
+            let label = format!("{nth}. {}", occurrence_name(item, &of.schedule.zone_at(item.start)));
             view! { <option value=item.id.clone()>{label}</option> }
         })
         .collect();

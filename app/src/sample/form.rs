@@ -30,11 +30,13 @@ pub struct DrawForm {
 
 fn hint(method: Method) -> &'static str {
     match method {
-        Method::Random => "Every item has the same chance, missed slots too.",
+        Method::Random => "Every item has the same chance, missed occurrences too.",
         Method::ByMonth => "Each month gets one item, then its share.",
         Method::ByRuleVersion => "Each version of the rules gets one item, then its share.",
-        Method::Failures => "Failed, incomplete and missed items, and exceptions. No statistical conclusion follows.",
-        Method::List => "From your firm's tool: item ids, or the times at which slots start.",
+        Method::Failures => {
+            "Failed, incomplete and missed items, and those with no result. No statistical conclusion follows."
+        }
+        Method::List => "From your firm's tool: the days or hours of occurrences, or the ids in the population's CSV.",
     }
 }
 
@@ -115,7 +117,7 @@ fn Selection<'a>(form: &'a DrawForm) -> impl IntoView + use<> {
         view! { <option value=value selected=form.typed.get("list_zone") == value>{label}</option> }
     };
     let zones = [("", "Whichever fits"), ("utc", "UTC"), ("control", "The control's time zone")];
-    let example = form.population.items.first().map(|item| item.id.clone());
+    let example = form.population.items.first().map(|item| utc(item.start));
     // Leptos does not escape a text area's content.
     let list = form.typed.get("list").replace('&', "&amp;").replace('<', "&lt;");
     view! {
@@ -163,7 +165,7 @@ pub fn Drawing<'a>(form: &'a DrawForm) -> impl IntoView + use<> {
             {form.refusal.as_deref().map(refusal)}
             {reused}
             <p>
-                "The population has "<a href=frozen(population, "population").href()>{count(items.len() as u64, population.noun())}</a>
+                "The population has "<a href=frozen(population, "population").href()>{count(items.len() as u64, population.page_noun())}</a>
                 {format!(", frozen as sealed by {}.", utc(*sealed_by))}
                 {provisional.then_some(" It is provisional: the period and its grace had not ended then.")}
             </p>

@@ -105,7 +105,7 @@ impl Page for WorksheetPage {
             {reused.collect_view()}
             <Damage why=self.damage.as_deref()/>
             <Pending title="Not checked yet"
-                words="Your browser repeats the draw and checks each record, and needs JavaScript for it. Until it has, what follows is only the server's word."/>
+                words="Not checked by your browser yet. It repeats the draw and checks each record, and needs JavaScript for it."/>
             <section class="panel">
                 <h2>"Evaluation"</h2>
                 <div id="evaluation"><p>"No conclusion follows from a sample that your browser has not checked."</p></div>

@@ -8,7 +8,7 @@ use tickmark_evidence::{ControlId, record::WARN};
 
 use crate::{
     Address,
-    components::{Field, Link, Outcome, Page, Pager, Refusal, Select, Status, Table, Title, Unbroken},
+    components::{Choice, Field, Link, Outcome, Page, Pager, RESULTS, Refusal, Select, Status, Table, Title, Unbroken},
     http::Result,
     text::utc,
 };
@@ -52,7 +52,7 @@ impl Page for SearchPage<'_> {
                 <Field typed=address label="Critical data element" name="cde" hint="Its id"/>
                 <Field typed=address label="Dataset" name="dataset" hint="Part of its name"/>
                 <Field typed=address label="Period" name="period" hint="Like 2026-Q3"/>
-                <Select typed=address label="Result" name="result" values=vec!["pass", "fail", "exception"]/>
+                <Choice typed=address label="Result" name="result" all=RESULTS/>
                 <Field typed=address label="Evidence or run id" name="id" hint="The whole id"/>
                 <button class="button">"Search"</button>
             </form>

@@ -9,7 +9,7 @@ use tickmark_evidence::{
     period::Period,
     population::{ItemStatus, Population},
     sign_off::{Pack, Signed, Standing},
-    words::{count, number, plain_text, tally, utc},
+    words::{count, local_time, number, plain_text, tally, utc},
 };
 
 use crate::{Control, Error, Reader, Result, incidents::IncidentRow};
@@ -49,20 +49,21 @@ impl Review {
 
     /// A sentence for each of the pack's entries from `size` on.
     pub fn changes_since(&self, size: u64) -> Vec<String> {
-        let Population { runs, follow_ups, .. } = &self.population;
+        let Population { runs, follow_ups, schedule, .. } = &self.population;
+        let local = |time| local_time(time, &schedule.zone_at(time));
         let describe = |entry: &u64| match (runs.get(entry), follow_ups.iter().find(|it| it.index == *entry)) {
             (Some(it), _) => {
                 let (run, sealed) = (&it.body, utc(it.sealed_at));
                 format!(
                     "A run of {} for {}, sealed at {sealed}: {}.",
                     run.source,
-                    utc(run.slot_time()),
+                    local(run.slot_time()),
                     tally(run.counts)
                 )
             }
             (_, Some(it)) => {
                 let (said, sealed) = (&it.body, utc(it.sealed_at));
-                format!("A follow-up by {} for {}, sealed at {sealed}: {}", said.by, utc(said.from), said.cause)
+                format!("A follow-up by {} for {}, sealed at {sealed}: {}", said.by, local(said.from), said.cause)
             }
             _ if let Some(it) = self.population.corrections.iter().find(|it| it.index == *entry) => {
                 format!("The correction {}, sealed at {}: {}.", it.body.id, utc(it.sealed_at), it.body.claim)
@@ -107,14 +108,16 @@ impl Review {
         self.incidents.iter().filter(|it| it.incident.state != State::Resolved).count() as u64
     }
 
-    /// `92 slots: 88 passed, 1 missed. 3 incidents, 1 unresolved.`
+    /// `92 occurrences: 88 passed, 1 missed. 3 incidents, 1 unresolved.`
     pub fn summary(&self) -> String {
         let it = &self.population;
-        let counts = ItemStatus::ALL.map(|status| (it.count(status), status.as_str()));
+        let counts = ItemStatus::ALL.map(|status| {
+            (it.count(status), if status == ItemStatus::Exception { "with no result" } else { status.as_str() })
+        });
         let counts: Vec<_> =
             counts.iter().filter(|(n, _)| *n > 0).map(|(n, word)| format!(", {} {word}", number(*n))).collect();
         let (items, incidents) =
-            (count(it.items.len() as u64, it.noun()), count(self.incidents.len() as u64, "incident"));
+            (count(it.items.len() as u64, it.page_noun()), count(self.incidents.len() as u64, "incident"));
         format!("{items}{}. {incidents}, {} unresolved.", counts.concat(), self.unresolved())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use crate::{
@@ -10,6 +11,7 @@ use crate::{
     follow_up::FollowUp,
     population::{FollowedUp, Item, ItemStatus, Population},
     record::CheckResult,
+    words::occurrence_name,
 };
 
 /// Ordered from worst to best. An incident is in the state of its worst item.
@@ -47,6 +49,8 @@ pub struct Incident {
     /// In the log's order, corrected ones too.
     pub follow_ups: Vec<Sealed<FollowUp>>,
     pub state: State,
+    /// The control's, when it began.
+    pub zone: TimeZone,
 }
 
 impl Incident {
@@ -60,10 +64,10 @@ impl Incident {
         let items: Vec<_> = population.as_corrected().filter(|it| !is_pending(it)).collect();
         let is_needed = |it: &Item| it.followed_up != FollowedUp::NotNeeded;
         let streaks = items.chunk_by(|a, b| (&a.failure, is_needed(a)) == (&b.failure, is_needed(b)));
-        streaks.filter(|items| is_needed(items[0])).map(|items| Self::of(items, &population.follow_ups)).collect()
+        streaks.filter(|items| is_needed(items[0])).map(|items| Self::of(items, population)).collect()
     }
 
-    fn of(items: &[&Item], all: &[Sealed<FollowUp>]) -> Self {
+    fn of(items: &[&Item], Population { follow_ups: all, schedule, .. }: &Population) -> Self {
         let entries: BTreeSet<_> = items.iter().flat_map(|it| &it.follow_ups).collect();
         let follow_ups: Vec<_> = all.iter().filter(|it| entries.contains(&it.index)).cloned().collect();
         // The last word counts, so a correction can reopen.
@@ -82,7 +86,13 @@ impl Incident {
             answered_late: items.iter().any(|it| it.followed_up == FollowedUp::Late),
             state: items.iter().map(state).min().unwrap_or(State::Unanswered),
             follow_ups,
+            zone: schedule.zone_at(items[0].start),
         }
+    }
+
+    /// The name of its first occurrence.
+    pub fn began(&self) -> String {
+        occurrence_name(&self.first, &self.zone)
     }
 
     /// Seconds from its start to `now`, or to its resolution.

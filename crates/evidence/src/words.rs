@@ -1,8 +1,9 @@
 //! Numbers, times and users' text in sentences.
 
 use itertools::Itertools;
+use jiff::tz::TimeZone;
 
-use crate::{Time, run::Counts};
+use crate::{Time, population::Item, run::Counts};
 
 /// `2,208`.
 pub fn number(n: u64) -> String {
@@ -35,11 +36,32 @@ pub fn plain_text(text: &str) -> String {
 /// `7 passed, 1 failed`.
 pub fn tally(counts: Counts) -> String {
     let Counts { pass, fail, warn, exception } = counts;
-    let parts = [(pass, "passed"), (fail, "failed"), (warn, "warned"), (exception, "gave no verdict")];
+    let parts = [(pass, "passed"), (fail, "failed"), (warn, "warned"), (exception, "gave no result")];
     parts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{} {what}", number((*n).into()))).join(", ")
 }
 
 /// `2026-09-15 06:00:00 UTC`.
 pub fn utc(time: Time) -> String {
     time.to_string().replace('T', " ").replace('Z', " UTC")
+}
+
+/// What the zone's clocks show, as if they were UTC's. Spreadsheets know no zones.
+pub fn wall_time(time: Time, zone: &TimeZone) -> Time {
+    time.plus(zone.to_offset(time.timestamp()).seconds().into())
+}
+
+/// `2026-09-15 08:00 CEST`.
+pub fn local_time(time: Time, zone: &TimeZone) -> String {
+    time.timestamp().to_zoned_datetime(zone.clone()).strftime("%F %H:%M %Z").to_string()
+}
+
+/// An occurrence's day, `2026-07-01`, or days, `2026-07-01 to 2026-07-31`, or else its hour. An event has its second.
+pub fn occurrence_name(Item { start, end, .. }: &Item, zone: &TimeZone) -> String {
+    let opens_day = |time: &Time| time.plus(-1).date_in(zone) < time.date_in(zone);
+    match (start.date_in(zone), end.plus(-1).date_in(zone)) {
+        _ if start == end => start.timestamp().to_zoned_datetime(zone.clone()).strftime("%F %T %Z").to_string(),
+        _ if !opens_day(start) || !opens_day(end) => local_time(*start, zone),
+        (first, last) if first == last => first.to_string(),
+        (first, last) => format!("{first} to {last}"),
+    }
 }

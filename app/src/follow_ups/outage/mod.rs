@@ -15,7 +15,7 @@ use tickmark_evidence::{
 use self::routes::Chosen;
 use super::{
     form::{AnswerForm, Form},
-    incident::{Answers, Deadline, WhatFailed, items, minute},
+    incident::{Answers, Deadline, WhatFailed, items},
 };
 use crate::{
     Address,
@@ -81,7 +81,7 @@ pub fn Outages<'a>(all: &'a [Outage<'a>], answered: Option<u64>, now: Time) -> i
     let rows = all.iter().map(|outage| {
         let (first, controls) = (&outage.incidents[0].2, Vec::from_iter(outage.controls()));
         let incidents = || outage.incidents.iter().map(|it| &it.2);
-        let began = minute(incidents().map(|it| it.first.start).fold(first.first.start, Time::min));
+        let began = incidents().min_by_key(|it| it.first.start).unwrap_or(first).began();
         let incident = incidents().min_by_key(|it| (it.state, it.due)).unwrap_or(first);
         let (has_failed, cause) = kind(first);
         let words = if cause.is_none() { "Answer all at once" } else { "Update all at once" };
@@ -129,7 +129,7 @@ fn Row<'a>(task: &'a Task, is_ticked: bool, now: Time) -> impl IntoView {
                 <label><input type="checkbox" name="incidents" value=value checked=is_ticked/>{title.as_str()}</label>
                 <small><Link href words=row.control.as_str()/></small>
             </td>
-            <td><span class="when">{minute(incident.first.start)}</span><small>{items(incident)}</small></td>
+            <td><span class="when">{incident.began()}</span><small>{items(incident)}</small></td>
             <td><WhatFailed row/></td>
             <td><Deadline incident now/></td>
             <td><Answers incident form=None/></td>

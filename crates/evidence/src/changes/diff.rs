@@ -283,7 +283,7 @@ fn described(definition: &Definition) -> Vec<(Kind, &'static str, String)> {
         (Kind::Definition, "Warnings need a follow-up", yes(follow_up_warnings)),
         (Kind::Definition, "Regulations", list(regulations)),
         (Kind::Definition, "Checks matched", list(match_rules.iter().map(canonical::to_string))),
-        (Kind::Definition, "Required in each slot", list(requires)),
+        (Kind::Definition, "Required in each occurrence", list(requires)),
         (Kind::Definition, "Row values kept", yes(keep_row_values)),
         (Kind::Definition, "Other names of production", list(production_environments)),
         (Kind::Definition, "Key of row changes", list(row_changes.iter().flat_map(|it| &it.key))),

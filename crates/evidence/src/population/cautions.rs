@@ -115,7 +115,7 @@ impl Population {
     fn defined_late(&self) -> Option<Caution> {
         let (term, window) = (self.schedule.terms().first()?, self.window);
         let (Sealed { index, sealed_at, .. }, mut uncut, mut noun) =
-            (&term.definition, term.definition.clone(), "slot");
+            (&term.definition, term.definition.clone(), "occurrence");
         (uncut.body.effective_from, uncut.body.effective_to) = (Date::constant(1970, 1, 1), None);
         (uncut.body.exempt_dates, uncut.body.holidays) = (Vec::new(), Vec::new());
         // To say that late that a control has no schedule leaves out every day.
@@ -132,7 +132,7 @@ impl Population {
         let caution = Caution::of(Kind::DefinedLate, possible, |n| {
             let left_out = n.saturating_sub(items.len() as u64);
             let left_out = match left_out {
-                1.. if noun == "slot" => format!(", and leaves out {} of them", number(left_out)),
+                1.. if noun == "occurrence" => format!(", and leaves out {} of them", number(left_out)),
                 _ => String::new(),
             };
             let day = sealed_at.date_in(&term.zone);

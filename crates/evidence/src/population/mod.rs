@@ -160,7 +160,7 @@ impl Population {
         let slots: Vec<_> = schedule.slots_in(window).take(MAX_SLOTS + 1).collect();
         if slots.len() > MAX_SLOTS {
             return Err(Invalid(format!(
-                "{period} holds more than {MAX_SLOTS} slots of {control}; choose a shorter period"
+                "{period} holds more than {MAX_SLOTS} occurrences of {control}; choose a shorter period"
             )));
         }
         let ours = schedule.own_times(window);
@@ -234,6 +234,11 @@ impl Population {
     /// What its items are called: `slot`, or `event` if they are all runs.
     pub fn noun(&self) -> &'static str {
         if !self.items.is_empty() && self.items.iter().all(|item| item.start == item.end) { "event" } else { "slot" }
+    }
+
+    /// The same for a page.
+    pub fn page_noun(&self) -> &'static str {
+        if self.noun() == "event" { "event" } else { "occurrence" }
     }
 }
 

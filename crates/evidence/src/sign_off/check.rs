@@ -73,7 +73,9 @@ impl Excerpt {
             (self.of_kind::<Run>(ours, size), Window { start: schedule.reach(window).start, ..window });
         // A definition sealed between the two freezes can have moved the end of the last slot.
         if runs.clone().any(|it| !it.leaf.concerns(reach)) {
-            return Err(Doubt::Unchecked("its last slot has runs past this period; check a longer period".into()));
+            return Err(Doubt::Unchecked(
+                "its last occurrence has runs past this period; check a longer period".into(),
+            ));
         }
         let placed = self.leaves.iter().map(|it| (it.index, &it.leaf, log.opened.get(&it.index)));
         let basis = Basis {
@@ -109,7 +111,7 @@ pub fn check_nothing_open(signed: &Population) -> Result<(), Doubt> {
         |item: &Item| signed.follow_ups.iter().any(|it| item.follow_ups.last() == Some(&it.index) && it.body.resolved);
     let why = match signed.as_corrected().find(|it| it.followed_up != FollowedUp::NotNeeded && !is_resolved(it)) {
         Some(open) => format!("an incident was unresolved, at {}", open.id),
-        None if signed.not_yet_due > 0 => "a slot still waited for a run".into(),
+        None if signed.not_yet_due > 0 => "an occurrence still waited for a run".into(),
         None => return Ok(()),
     };
     Err(Doubt::Failed(format!("it was signed as plainly effective while {why}")))
@@ -132,12 +134,12 @@ pub fn bar_to_effective(population: &Population) -> Option<String> {
     // A follow-up explains a gap, but the control did not operate throughout.
     let is_gap = |it: &&Item| it.status == ItemStatus::Missed || it.status == ItemStatus::Incomplete && !is_waiting;
     match (population.as_corrected().filter(is_gap).count(), unresolved) {
-        (0, 0) => is_waiting.then(|| "a slot still waits for a run".into()),
+        (0, 0) => is_waiting.then(|| "an occurrence still waits for a run".into()),
         (0, 1) => Some("an incident is unresolved".into()),
         (0, n) => Some(format!("{n} incidents are unresolved")),
-        (1, 0) => Some("the quarter has a missed or incomplete slot".into()),
-        (n, 0) => Some(format!("the quarter has {n} missed or incomplete slots")),
-        (_, 1) => Some("an incident is unresolved, and the quarter has a missed or incomplete slot".into()),
-        (_, n) => Some(format!("{n} incidents are unresolved, and the quarter has a missed or incomplete slot")),
+        (1, 0) => Some("the quarter has a missed or incomplete occurrence".into()),
+        (n, 0) => Some(format!("the quarter has {n} missed or incomplete occurrences")),
+        (_, 1) => Some("an incident is unresolved, and the quarter has a missed or incomplete occurrence".into()),
+        (_, n) => Some(format!("{n} incidents are unresolved, and the quarter has a missed or incomplete occurrence")),
     }
 }
