@@ -10,7 +10,7 @@ const LISTING = "population.csv";
 const LISTED_COLUMNS = ["item", "status", "result", "timing", "repeated", "followed_up", "inputs_hashed", "entries"];
 
 /**
- * @typedef {"key" | "history" | "population" | "controls" | "sample" | "seed" | "listing" | "sign_off" | "object" | "unexpected"} FindingKind
+ * @typedef {"key" | "history" | "population" | "control" | "damaged" | "sample" | "seed" | "listing" | "sign_off" | "object" | "unexpected"} FindingKind
  * @typedef {{kind: FindingKind, subject: string, detail: string}} Finding
  */
 

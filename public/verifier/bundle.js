@@ -1,13 +1,11 @@
 // Checks a sample's bundle: the key, each population, the draw, the listing and every object. It is the twin of crates/audit/src/bundle/.
 
 import { BundleObjects, Findings, checkListing, exactText } from "./bundle-files.js";
-import { compareListed, compareSeeds, formatOf, noteNoKey, proveBundled } from "./bundled.js";
+import { compareControls, compareListed, compareSeeds, demandWellNamed, formatOf, noteNoKey, proveBundled } from "./bundled.js";
 import { fileCautions, sampleCaveats } from "./caution.js";
 import { isSeededDraw, readSample, selectItems, takenOutItems } from "./draw.js";
 import { itemDeviation } from "./item.js";
 import { sameHead } from "./merkle.js";
-import { readPeriod } from "./period.js";
-import { readFreeze } from "./population.js";
 import { byCodePoints } from "./run.js";
 import { aText, aTime, listOf, objectOf, readJson } from "./shape.js";
 import { Doubt, about, demand } from "./verdict.js";
@@ -25,7 +23,7 @@ const someContents = objectOf({ product: aText, made_at: aTime, sample_id: aText
  * @property {import("./checkpoint.js").Checkpoint[]} against
  * @property {string[]} [providerKeys]
  * @property {string[]} [seeds]
- * @property {string[]} [controls] Her own list, for an export.
+ * @property {string[]} [controls] Her own list.
  * @property {string} [period] The one that she asked a portal for.
  * @property {import("./history.js").Held[]} [held] Only in the portal, whose answer is no older than any of these.
  */
@@ -44,22 +42,12 @@ const someContents = objectOf({ product: aText, made_at: aTime, sample_id: aText
  * @property {string[]} otherFiles Those that are no part of the format.
  */
 
-/**
- * No portal draws such a sample, so what would be a slip in an address is damage here.
- * @param {string} text
- */
+/** @param {string} text */
 async function readBundledSample(text) {
   const sample = await readSample(text);
   const { confidence, tolerable, expected } = sample.objective;
   demand(confidence >= 50 && confidence <= 99.9999 && expected < tolerable, "its objective is impossible");
-  try {
-    for (const { period, freeze } of sample.draws) {
-      readPeriod(period, { start_month: 1, named_by_start: true });
-      readFreeze(freeze);
-    }
-  } catch {
-    throw new Doubt("failed", "a draw's period or freeze is malformed");
-  }
+  demandWellNamed(sample.draws, "a draw's period or freeze is malformed");
   return sample;
 }
 
@@ -82,6 +70,7 @@ export async function checkBundle(zip, brought) {
     findings.add("sample", "sample.json", `it is not the sample ${contents.sample_id} that the bundle was made for`);
   }
   compareSeeds(sample.draws.filter(isSeededDraw).map((draw) => draw.seed), brought.seeds ?? [], "sample.json", findings);
+  compareControls([sample.control_id], brought.controls ?? [], findings);
 
   const demandOneLog = (/** @type {import("./anchor.js").AnchoredLog} */ log) => {
     const first = (report.log ??= log);
@@ -103,7 +92,7 @@ export async function checkBundle(zip, brought) {
       isWhole = false;
       continue;
     }
-    compareListed(selected, contents.items[draw] ?? [], findings);
+    compareListed(selected, contents.items[draw] ?? [], "bundle.json", findings);
     for (const [place, item] of [...selected, ...takenOutItems(sample.draws[draw], population.items)].entries()) {
       const isReplaced = place >= selected.length;
       const isHeld = !isReplaced || [...files.unread].some((path) => item.runs.some((entry) => path.startsWith(`evidence/${entry}/`)));

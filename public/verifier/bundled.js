@@ -6,7 +6,8 @@ import { isUnderKey, lastPin, signerOf } from "./catalog.js";
 import { logOf, verifyHeld } from "./history.js";
 import { isPrefixOf } from "./merkle.js";
 import { Packs } from "./pack.js";
-import { checkPopulation } from "./population.js";
+import { readPeriod } from "./period.js";
+import { checkPopulation, readFreeze } from "./population.js";
 import { anyObject, readJson } from "./shape.js";
 import { checkSignOff } from "./sign-off.js";
 import { Steps } from "./steps.js";
@@ -16,6 +17,9 @@ const NEWEST_FORMAT = 2;
 
 /** @typedef {import("./bundle-files.js").Findings} Findings */
 /** @typedef {import("./anchor.js").AnchoredLog} AnchoredLog */
+
+/** @type {(period: string) => string} */
+export const spelled = (period) => readPeriod(period, { start_month: 1, named_by_start: true }).text;
 
 /**
  * @param {import("./bytes.js").Bytes | undefined} bytes Those of `bundle.json`.
@@ -32,6 +36,22 @@ export function formatOf(bytes) {
   const isNewer = Number.isInteger(format) && format > NEWEST_FORMAT;
   const why = isNewer ? `it is a bundle of format ${format}; use a newer release` : "its bundle.json is not a bundle's; download the bundle again";
   throw new Doubt("unchecked", why);
+}
+
+/**
+ * No portal writes such a period or freeze, so what would be a slip in an address is damage here.
+ * @param {{period: string, freeze: string | null}[]} named
+ * @param {string} reason
+ */
+export function demandWellNamed(named, reason) {
+  try {
+    for (const { period, freeze } of named) {
+      spelled(period);
+      if (freeze !== null) readFreeze(freeze);
+    }
+  } catch {
+    throw new Doubt("failed", reason);
+  }
 }
 
 /** @param {Findings} findings */
@@ -92,7 +112,7 @@ async function checkSignOffs(population, log, providerKeys, findings) {
  * @param {string} path
  * @param {{control: string, period: string, freeze: string}} subject
  * @param {import("./bundle.js").Brought} brought
- * @param {(log: AnchoredLog) => void} [demandMore] Of a proof that holds.
+ * @param {(log: AnchoredLog) => unknown} [demandMore] Of a proof that holds.
  */
 export async function proveBundled({ files, findings }, path, subject, { key, against, held = [], providerKeys = [] }, demandMore) {
   const [bytes, all] = [await files.read(path), [...against.map((checkpoint) => ({ checkpoint, fingerprint: null })), ...held]];
@@ -110,7 +130,7 @@ export async function proveBundled({ files, findings }, path, subject, { key, ag
     const population = await checkPopulation(steps, { proof, log, compare }, subject);
     const cause = steps.list.find((step) => step.state === steps.state)?.note ?? "";
     if (!population || steps.state !== "verified") throw new Doubt(steps.state === "failed" ? "failed" : "unchecked", cause);
-    demandMore?.(log);
+    await demandMore?.(log);
     return { log, population };
   });
   if (!proven) return undefined;
@@ -129,9 +149,10 @@ export async function proveBundled({ files, findings }, path, subject, { key, ag
 /**
  * @param {import("./item.js").Item[]} selected
  * @param {string[]} listed
+ * @param {string} list What a wrong order is a finding of.
  * @param {Findings} findings
  */
-export function compareListed(selected, listed, findings) {
+export function compareListed(selected, listed, list, findings) {
   const [allDrawn, allListed] = [new Set(selected.map((item) => item.id)), new Set(listed)];
   const [left, added] = [selected.filter((item) => !allListed.has(item.id)), listed.filter((id) => !allDrawn.has(id))];
   for (const { id, status } of left) {
@@ -139,7 +160,7 @@ export function compareListed(selected, listed, findings) {
   }
   for (const id of added) findings.add("sample", id, "the bundle lists it, but the draw does not select it");
   if (left.length + added.length === 0 && listed.some((id, at) => id !== selected[at]?.id)) {
-    findings.add("sample", "bundle.json", "its items are not in the order of the draw, each once");
+    findings.add("sample", list, "its items are not in the order of the draw, each once");
   }
 }
 
@@ -154,4 +175,15 @@ export function compareSeeds(seeds, hers, path, findings) {
   const others = seeds.filter((seed) => hers.length > 0 && !hers.includes(seed));
   for (const seed of others) findings.add("seed", path, `a draw has the seed “${seed}”, which is not one that you gave`);
   for (const seed of hers.filter((it) => others.length === 0 && !seeds.includes(it))) findings.add("seed", path, `no draw has your seed “${seed}”`);
+}
+
+/**
+ * @param {string[]} found
+ * @param {string[]} given Her list; with none, the bundle says which.
+ * @param {Findings} findings
+ */
+export function compareControls(found, given, findings) {
+  const hers = [...new Set(given.map((id) => id.toUpperCase()))].sort();
+  for (const id of hers.filter((it) => !found.includes(it))) findings.add("control", id, "you named it, but the bundle leaves it out");
+  for (const id of found.filter((it) => hers.length > 0 && !hers.includes(it)).sort()) findings.add("control", id, "the bundle holds it, but it is not one that you named");
 }

@@ -87,6 +87,11 @@ function isBlankText(text) {
   return /^\p{White_Space}*$/u.test(text);
 }
 
+/** @param {string} seed */
+export function demandSeed(seed) {
+  demand(!isBlankText(seed) && !/\p{Cc}/u.test(seed), "its seed is not one line of text");
+}
+
 /**
  * The strata in the order of their names, each in the order of its items' ranks.
  * @param {Draw} draw
@@ -137,7 +142,7 @@ export async function selectItems(draw, items) {
       return item;
     });
   }
-  demand(!isBlankText(draw.seed) && !/\p{Cc}/u.test(draw.seed), "its seed is not one line of text");
+  demandSeed(draw.seed);
   const strata = await rankedStrata(draw, items);
   const fits = strata.length <= draw.size && draw.size <= items.length - draw.replaced.length;
   demand(fits, `a sample of ${draw.size} cannot be drawn from this population`);

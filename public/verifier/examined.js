@@ -1,13 +1,15 @@
 // What her browser has proven of one control of an export, as plain data that a worker can send.
 
+import { controlLog, pinnedHead } from "./anchor.js";
 import { BundleObjects, Findings } from "./bundle-files.js";
-import { compareListed, proveBundled } from "./bundled.js";
+import { compareListed, proveBundled, spelled } from "./bundled.js";
 import { counted } from "./caution.js";
 import { slotMinutes } from "./definition.js";
 import { selectItems } from "./draw.js";
 import { partOf, readExport } from "./export.js";
+import { logOf } from "./history.js";
 import { itemDeviation } from "./item.js";
-import { readPeriod } from "./period.js";
+import { readFreeze } from "./population.js";
 import { runsByRules, provenOf } from "./proven.js";
 import { about, asDoubt, demand } from "./verdict.js";
 import { BundleFiles } from "./zip.js";
@@ -158,36 +160,46 @@ function checksOf({ items, sample, signOffs, definition }, { brought, findings, 
 
 /**
  * @param {import("./export.js").Part} part
+ * @param {{files: BundleFiles, findings: Findings}} bundle
+ * @param {Brought} brought
+ */
+function provePopulation({ control, others, period, listed }, bundle, brought) {
+  demand(listed !== undefined, "the export does not list it");
+  if (listed.damaged !== null) return void bundle.findings.add("damaged", control, `the export holds no proof of it. The server says: ${listed.damaged}`);
+  demand(listed.freeze !== null, "bundle.json gives it no freeze");
+  demand(spelled(period) === spelled(brought.period ?? period), `the export is of ${period}, not of ${brought.period}`);
+  const { head, catalogSize } = readFreeze(listed.freeze);
+  // A checkpoint of one control's log says nothing of the others.
+  const against = brought.against.filter((it) => !others.some((id) => logOf(it) === controlLog(id)));
+  return proveBundled(bundle, `controls/${control}/proof.json`, { control, period, freeze: listed.freeze }, { ...brought, against }, async (log) => {
+    demand(((await pinnedHead(log, catalogSize))?.size ?? 0) <= head.size, "its freeze leaves out entries that the catalog had pinned by then");
+  });
+}
+
+/**
+ * @param {import("./export.js").Part} part
  * @param {Brought} brought
  * @param {Findings} findings
  */
-async function prove({ control, period, sampling, listed, blob, files: entries }, brought, findings) {
-  const [folder, files] = [`controls/${control}`, new BundleFiles(blob, new Map(entries))];
-  const freeze = await findings.note("population", control, () => {
-    demand(listed !== undefined, "the export does not list it");
-    demand(listed.damaged === null, `the server found its evidence damaged: ${listed.damaged}`);
-    demand(listed.freeze !== null, "the export names no freeze for it");
-    const spelled = (/** @type {string} */ it) => readPeriod(it, { start_month: 1, named_by_start: true }).text;
-    demand(spelled(period) === spelled(brought.period ?? period), `the export is of ${period}, not of ${brought.period}`);
-    return listed.freeze;
-  });
-  const held = freeze === undefined ? undefined : await proveBundled({ files, findings }, `${folder}/proof.json`, { control, period, freeze }, brought);
+async function prove(part, brought, findings) {
+  const [{ control, sampling, listed }, files] = [part, new BundleFiles(part.blob, new Map(part.files))];
+  const held = await provePopulation(part, { files, findings }, brought);
   // Under another key, or after a rewrite, all that follows is a stranger's word.
   if (!held || findings.failed.some((it) => it.kind === "key" || it.kind === "history")) return undefined;
   const { population, log, extended } = held;
 
-  const drawn = await findings.note("sample", "bundle.json", () => drawnItems(population, sampling));
-  if (drawn) compareListed(drawn, listed?.sample ?? [], findings);
-  const objects = new BundleObjects(files, findings, `${folder}/evidence`);
+  const drawn = await findings.note("sample", control, () => drawnItems(population, sampling));
+  if (drawn) compareListed(drawn, listed?.sample ?? [], control, findings);
+  const objects = new BundleObjects(files, findings, `controls/${control}/evidence`);
   await checkEvidence(objects, population, drawn ?? []);
-  for (const path of drawn ? files.unread : []) findings.add("unexpected", path, "it lies among the control's evidence, but nothing in the log asks for it");
+  for (const path of drawn ? files.unread : []) findings.add("unexpected", path, "it is no part of this control's evidence");
 
   const proven = provenOf(held, objects, sampling && drawn ? { ...sampling, drawn } : null, brought.key !== null);
   const { checkpoint: catalog, hashes } = log.catalog;
   return {
     proven,
     checks: checksOf(proven, { brought, findings, entries: population.leaves.length, files: objects.count, extended }),
-    history: { catalog, hashes, fingerprint: proven.key, checkpoint: log.checkpoint, extended },
+    history: { catalog, hashes, frozenAt: readFreeze(population.freeze).catalogSize, fingerprint: proven.key, checkpoint: log.checkpoint, extended },
     period: population.period,
   };
 }
@@ -214,7 +226,7 @@ export function notProven(control, period, error, kind = "population") {
  */
 export async function examinePart(part, brought) {
   const findings = new Findings();
-  const found = await findings.note("population", part.control, () => prove(part, brought, findings));
+  const found = await findings.note("population", `controls/${part.control}/proof.json`, () => prove(part, brought, findings));
   const { failed, unchecked } = findings;
   const state = failed.length > 0 ? "failed" : unchecked.length > 0 || !found ? "unchecked" : brought.key === null ? "unpinned" : "verified";
   const named = { control: part.control, period: found?.period ?? part.period, freeze: part.listed?.freeze ?? null };

@@ -9,6 +9,10 @@ const MAX_TEXT_BYTES = 500 * 2 ** 20;
 /** Proofs and records are full of digests, so they unpack to far less than this many times their ZIP. */
 const MAX_ZIP_RATIO = 200;
 const FREE_ZIP_BYTES = 64 * 2 ** 20;
+const READ_AHEAD = 4 * 2 ** 20;
+/** A larger file is unpacked as a stream, so that packed bytes which unpack to too much are soon given up. */
+const SMALL_FILE = 2 ** 14;
+const NAMES = new TextDecoder("utf-8", { ignoreBOM: true });
 /** What file managers leave in a folder. */
 const LITTER = /(^|\/)(\._[^/]*|\.ds_store|thumbs\.db|desktop\.ini)$/i;
 const [STORED, DEFLATED] = [0, 8];
@@ -20,49 +24,83 @@ export const CRC_TABLE = Int32Array.from({ length: 256 }, (_, byte) => {
   return byte;
 });
 
+/** @param {import("./bytes.js").Bytes} bytes */
+function crcOf(bytes) {
+  let crc = -1;
+  for (let at = 0; at < bytes.length; at++) crc = CRC_TABLE[(crc ^ bytes[at]) & 0xff] ^ (crc >>> 8);
+  return ~crc >>> 0;
+}
+
 /** @typedef {{name: string, flags: number, method: number, crc: number, packed: number, size: number, start: number}} ZipEntry */
 
 /** @param {string} why */
 const refusal = (why) => new Doubt("unchecked", `${why}; download the bundle again`);
 
-/**
- * Little-endian numbers from a stretch of the file. Reading past its end throws.
- * @param {Blob} blob
- * @param {number} start
- * @param {number} length
- */
-async function fieldsAt(blob, start, length) {
-  const view = new DataView(await blob.slice(start, start + length).arrayBuffer());
-  return {
-    length: view.byteLength,
-    u16: (/** @type {number} */ at) => view.getUint16(at, true),
-    u32: (/** @type {number} */ at) => view.getUint32(at, true),
-    u64: (/** @type {number} */ at) => Number(view.getBigUint64(at, true)),
-    text: (/** @type {number} */ at, /** @type {number} */ n) =>
-      new TextDecoder("utf-8", { ignoreBOM: true }).decode(new Uint8Array(view.buffer, at, n)),
-  };
+/** Each read of a blob is slow, however short, and an export has tens of thousands of small files. So it reads ahead. */
+class ZipReader {
+  #ahead = { start: 0, end: 0, bytes: Promise.resolve(new Uint8Array()) };
+
+  /** @param {Blob} blob */
+  constructor(blob) {
+    this.blob = blob;
+  }
+
+  /**
+   * Fewer at the file's end.
+   * @param {number} start
+   * @param {number} length
+   * @param {number} limit It reads no further ahead than this.
+   */
+  async bytes(start, length, limit = Infinity) {
+    if (start < this.#ahead.start || start + length > this.#ahead.end) {
+      const end = Math.max(start + length, Math.min(start + READ_AHEAD, limit));
+      this.#ahead = { start, end, bytes: this.blob.slice(start, end).arrayBuffer().then((it) => new Uint8Array(it)) };
+    }
+    const from = start - this.#ahead.start;
+    return (await this.#ahead.bytes).subarray(from, from + length);
+  }
+
+  /**
+   * Little-endian numbers from a stretch of the file. Reading past its end throws.
+   * @param {number} start
+   * @param {number} length
+   */
+  async fields(start, length) {
+    const bytes = await this.bytes(start, length);
+    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    return {
+      length: bytes.length,
+      u16: (/** @type {number} */ at) => view.getUint16(at, true),
+      u32: (/** @type {number} */ at) => view.getUint32(at, true),
+      u64: (/** @type {number} */ at) => Number(view.getBigUint64(at, true)),
+      text(/** @type {number} */ at, /** @type {number} */ n) {
+        if (at + n > bytes.length) throw new RangeError("past the end");
+        return NAMES.decode(bytes.subarray(at, at + n));
+      },
+    };
+  }
 }
 
-/** @param {Blob} blob */
-async function findDirectory(blob) {
-  const tail = await fieldsAt(blob, Math.max(0, blob.size - 66_000), 66_000);
+/** @param {ZipReader} zip */
+async function findDirectory(zip) {
+  const tail = await zip.fields(Math.max(0, zip.blob.size - 66_000), 66_000);
   let at = tail.length - 22;
   while (at >= 0 && (tail.u32(at) !== 0x06054b50 || at + 22 + tail.u16(at + 20) > tail.length)) at--;
   if (at < 0) throw refusal("it is not a ZIP file, or it was cut short");
   if (at < 20 || tail.u32(at - 20) !== 0x07064b50) {
     return { count: tail.u16(at + 10), length: tail.u32(at + 12), start: tail.u32(at + 16) };
   }
-  const large = await fieldsAt(blob, tail.u64(at - 12), 56);
+  const large = await zip.fields(tail.u64(at - 12), 56);
   return { count: large.u64(32), length: large.u64(40), start: large.u64(48) };
 }
 
 /**
  * Each entry, with `start` at its packed bytes. They must follow one another, so that none is hidden or used twice.
- * @param {Blob} blob
+ * @param {ZipReader} zip
  */
-async function readDirectory(blob) {
-  const { count, length, start: listStart } = await findDirectory(blob);
-  const [list, damaged] = [await fieldsAt(blob, listStart, length), refusal("its list of files is damaged")];
+async function readDirectory(zip) {
+  const { count, length, start: listStart } = await findDirectory(zip);
+  const [list, damaged] = [await zip.fields(listStart, length), refusal("its list of files is damaged")];
   /** @type {ZipEntry[]} */
   const entries = [];
   let at = 0;
@@ -82,7 +120,7 @@ async function readDirectory(blob) {
   let end = 0;
   for (const entry of entries.toSorted((a, b) => a.start - b.start)) {
     if (entry.start < end) throw refusal("its files overlap");
-    const local = await fieldsAt(blob, entry.start, 30 + 3 * entry.name.length);
+    const local = await zip.fields(entry.start, 30 + 3 * entry.name.length);
     const isSame = local.u32(0) === 0x04034b50 && local.u16(8) === entry.method && local.text(30, local.u16(26)) === entry.name;
     // A data descriptor, of 24 bytes at most, may lie between two files.
     if (!isSame || entry.start > end + 24) throw damaged;
@@ -95,6 +133,9 @@ async function readDirectory(blob) {
 
 /** A bundle's files, by their paths from the folder of `bundle.json`. */
 export class BundleFiles {
+  #zip;
+  #end = 0;
+
   /**
    * @param {Blob} blob
    * @param {Map<string, ZipEntry>} files
@@ -102,13 +143,15 @@ export class BundleFiles {
   constructor(blob, files) {
     this.blob = blob;
     this.files = files;
+    this.#zip = new ZipReader(blob);
+    for (const { start, packed } of files.values()) this.#end = Math.max(this.#end, start + packed);
     this.unread = new Set([...files.keys()].sort());
     this.budget = FREE_ZIP_BYTES + MAX_ZIP_RATIO * blob.size;
   }
 
   /** @param {Blob} blob */
   static async open(blob) {
-    const entries = await readDirectory(blob).catch((error) => {
+    const entries = await readDirectory(new ZipReader(blob)).catch((error) => {
       throw error instanceof RangeError ? refusal("its list of files is damaged") : error;
     });
     /** @type {[string, ZipEntry][]} */
@@ -169,24 +212,29 @@ export class BundleFiles {
    * @param {string} path
    */
   async unpack(path) {
-    const [entry, damaged] = [this.files.get(path), refusal(`“${path}” cannot be unpacked, as the ZIP is damaged`)];
-    if (!entry) throw damaged;
-    const packed = this.blob.slice(entry.start, entry.start + entry.packed).stream();
-    const reader = (entry.method === STORED ? packed : packed.pipeThrough(new DecompressionStream("deflate-raw"))).getReader();
-    const bytes = new Uint8Array(entry.size);
-    let [filled, crc] = [0, -1];
-    try {
-      for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-        // This throws as soon as there is more than the size promised.
-        bytes.set(chunk.value, filled);
-        filled += chunk.value.length;
-      }
-    } catch {
-      await reader.cancel().catch(() => {});
-      throw damaged;
-    }
-    for (let at = 0; at < filled; at++) crc = CRC_TABLE[(crc ^ bytes[at]) & 0xff] ^ (crc >>> 8);
-    if (filled !== entry.size || ~crc >>> 0 !== entry.crc) throw damaged;
+    const entry = this.files.get(path);
+    const bytes = entry && (await this.#bytesOf(entry).catch(() => undefined));
+    if (!bytes || bytes.length !== entry.size || crcOf(bytes) !== entry.crc) throw refusal(`“${path}” cannot be unpacked, as the ZIP is damaged`);
     return bytes;
+  }
+
+  /** @param {ZipEntry} entry */
+  async #bytesOf({ start, packed, method, size }) {
+    if (method === STORED) return packed === size ? this.#zip.bytes(start, size, this.#end) : undefined;
+    const inflater = new DecompressionStream("deflate-raw");
+    // The reader hears of any failure too.
+    if (packed > SMALL_FILE) this.blob.slice(start, start + packed).stream().pipeTo(inflater.writable).catch(() => {});
+    else {
+      const writer = inflater.writable.getWriter();
+      Promise.allSettled([writer.write(await this.#zip.bytes(start, packed, this.#end)), writer.close()]);
+    }
+    const [reader, bytes] = [inflater.readable.getReader(), new Uint8Array(size)];
+    let filled = 0;
+    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+      if (filled + chunk.value.length > size) return reader.cancel();
+      bytes.set(chunk.value, filled);
+      filled += chunk.value.length;
+    }
+    return bytes.subarray(0, filled);
   }
 }

@@ -15,8 +15,8 @@ const MOST_WORKERS = 6;
 /** @typedef {ReturnType<Whole["end"]>} WholeReport */
 
 /**
- * `onEach` hears of each control once. If two proofs turn out to be of different histories, it hears again of those that
- * it was told were proven, and the later word replaces the earlier.
+ * `onEach` hears of each control once. If a later proof discredits one that it was told was proven, it hears of that one again,
+ * and the later word replaces the earlier.
  * @typedef {(jobs: {control: string, zip: Blob | string}[], brought: Brought, onEach: (examined: Examined) => void) => Promise<WholeReport>} ExamineAll
  */
 
@@ -66,8 +66,9 @@ class Prover {
  * @param {(examined: Examined) => void} onEach
  */
 export async function examineWith(host, jobs, brought, onEach) {
-  const [whole, waiting, shown] = [new Whole(brought), jobs.values(), /** @type {Examined[]} */ ([])];
-  const forked = new Doubt("failed", "the controls' proofs are not all of one archive and one history");
+  const [whole, waiting] = [new Whole(brought), jobs.values()];
+  /** @type {Map<string, string>} The periods of those that `onEach` last heard were proven. */
+  const shown = new Map();
 
   /** @type {(prover: Prover, job: (typeof jobs)[number]) => Promise<Examined>} */
   const examine = async (prover, { control, zip }) => {
@@ -75,16 +76,20 @@ export async function examineWith(host, jobs, brought, onEach) {
     whole.takeExport(opened);
     const { examined, history } = await prover.examine(partOf(opened, control), brought);
     if (!history) return examined;
-    await whole.takeHistory(control, history);
+    await whole.takeHistory(opened, control, history);
     await whole.findings.note("history", "this browser's memory", () => host.remember?.(history));
     return examined;
   };
   const work = async (/** @type {Prover} */ prover) => {
     for (const job of waiting) {
       const examined = await examine(prover, job).catch((error) => notProven(job.control, brought.period ?? "", error));
-      if (examined.proven) shown.push(examined);
-      if (!whole.isForked || !examined.proven) onEach(examined);
-      if (whole.isForked) for (const it of shown.splice(0)) onEach(notProven(it.control, it.period, forked, "history"));
+      const doubts = whole.discredited();
+      if (examined.proven) shown.set(job.control, examined.period);
+      if (!doubts.has(job.control)) onEach(examined);
+      for (const [control, doubt] of doubts) {
+        const period = shown.get(control);
+        if (period !== undefined && shown.delete(control)) onEach(notProven(control, period, doubt, "history"));
+      }
     }
   };
   const provers = Array.from({ length: Math.min(jobs.length, navigator.hardwareConcurrency, MOST_WORKERS) }, () => new Prover(host.startWorker()));

@@ -7,26 +7,37 @@ import { parseArgs } from "node:util";
 import { evaluateWorksheet } from "../../public/workbench/worksheet-evaluation.js";
 import { checkBundle } from "../../public/verifier/bundle.js";
 import { readPastedCheckpoint } from "../../public/verifier/checkpoint.js";
+import { readExport } from "../../public/verifier/export.js";
 import { readThumbprints } from "../../public/verifier/id-token.js";
 import { readFingerprint } from "../../public/verifier/keys.js";
 import { Doubt } from "../../public/verifier/verdict.js";
+import { examineExport } from "./twin-export.js";
 
-const options = { key: { type: "string" }, against: { type: "string", multiple: true, default: [] }, "provider-key": { type: "string" }, ticked: { type: "string" }, seed: { type: "string", multiple: true } };
+const options = { key: { type: "string" }, against: { type: "string", multiple: true, default: [] }, "provider-key": { type: "string" }, ticked: { type: "string" }, seed: { type: "string", multiple: true }, control: { type: "string", multiple: true } };
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
 const key = await readFingerprint(readFileSync(values.key, "utf8"));
 const against = values.against.map((path) => readPastedCheckpoint(readFileSync(path, "utf8")));
 const providerKeys = values["provider-key"] ? await readThumbprints(readFileSync(values["provider-key"], "utf8")) : [];
-try {
-  const report = await checkBundle(new Blob([readFileSync(positionals[0])]), { key, against, providerKeys, seeds: values.seed });
+const [zip, brought] = [new Blob([readFileSync(positionals[0])]), { key, against, providerKeys, seeds: values.seed, controls: values.control }];
+
+async function checkSample() {
+  const report = await checkBundle(zip, brought);
   const { failed, unchecked } = report.findings;
   const sign_offs = report.signOffs.map(({ index, standing, late, state }) => ({ entry: index, standing, late, state }));
   const { sample, rows } = report;
   const isTicked = (row) => (values.ticked === undefined ? row.deviation !== null : rows.indexOf(row) < Number(values.ticked));
   const evaluation = sample && report.isWhole ? evaluateWorksheet(sample, rows, isTicked) : null;
-  console.log(JSON.stringify({ findings: failed, unchecked, sign_offs, evaluation, ...report.caveats }));
-  process.exitCode = failed.length > 0 ? 1 : unchecked.length > 0 ? 2 : 0;
+  return { findings: failed, unchecked, sign_offs, evaluation, ...report.caveats };
+}
+
+try {
+  const { format, controls } = await readExport(zip);
+  const report = await (format === 1 ? checkSample() : examineExport(zip, controls, brought));
+  console.log(JSON.stringify(report));
+  process.exitCode = report.findings.length > 0 ? 1 : report.unchecked.length > 0 ? 2 : 0;
 } catch (error) {
   if (!(error instanceof Doubt)) throw error;
-  console.log(JSON.stringify({ error: error.message }));
-  process.exitCode = 2;
+  const isFailed = error.state === "failed";
+  console.log(JSON.stringify(isFailed ? { findings: [{ kind: "control", subject: "bundle.json", detail: error.message }] } : { error: error.message }));
+  process.exitCode = isFailed ? 1 : 2;
 }
