@@ -29,6 +29,9 @@ const anAnchor = objectOf({
  * @property {Map<number, string[]>} since Unchecked consistency proofs, from the sizes that the reader asked about.
  */
 
+/** @type {{text: string, catalog: import("./catalog.js").Catalog} | undefined} An export's proofs mostly repeat one catalog to the letter. */
+let last;
+
 /** @param {string} controlId */
 export function controlLog(controlId) {
   return `control/${controlId.toLowerCase()}`;
@@ -42,7 +45,9 @@ export function controlLog(controlId) {
  */
 export async function verifyAnchor(json, name) {
   const { catalog: leaves, catalog_checkpoint, checkpoint, pins, since } = anAnchor(json, "the proof's anchor");
-  const catalog = await verifyCatalog(leaves, catalog_checkpoint);
+  const text = JSON.stringify([catalog_checkpoint.note, leaves.leaves, [...leaves.opened]]);
+  const catalog = last?.text === text ? last.catalog : await verifyCatalog(leaves, catalog_checkpoint);
+  last = { text, catalog };
   const log = { name, checkpoint, catalog, pins, since };
   const { retiredBy } = await signerOf(catalog, name, checkpoint);
   if (retiredBy !== undefined) {

@@ -6,6 +6,7 @@ import { recompute } from "./recompute.js";
 import { checkSummary, openManifest, openRecord, stopIfExpired } from "./run.js";
 import { Doubt, asDoubt, demand } from "./verdict.js";
 
+const EXACTLY = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 const LISTING = "population.csv";
 const LISTED_COLUMNS = ["item", "status", "result", "timing", "repeated", "followed_up", "inputs_hashed", "entries"];
 
@@ -58,7 +59,7 @@ export class Findings {
 export function exactText(bytes) {
   demand(bytes !== undefined, "it is missing from the bundle");
   try {
-    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
+    return EXACTLY.decode(bytes);
   } catch {
     throw new Doubt("failed", "it is not valid text");
   }
@@ -71,7 +72,7 @@ export class BundleObjects {
   count = 0;
   /** @type {Map<number, Doubt[]>} What is wrong with each entry's objects. */
   entries = new Map();
-  /** @type {Map<number, import("./worksheet.js").TestedRun["records"]>} Each run's that are as sealed. */
+  /** @type {Map<number, import("./run.js").EvidenceRecord[]>} Each run's that are as sealed. */
   records = new Map();
   /** @type {import("./run.js").DatedRun | null} The run whose objects are being checked. */
   inHand = null;
@@ -95,20 +96,20 @@ export class BundleObjects {
    */
   async check(population, item) {
     const runs = [];
-    for (const run of item.runs.flatMap((entry) => population.runs.get(entry) ?? [])) runs.push(await this.checkRun(run));
-    const doubts = runs.flatMap((it) => it.doubts);
-    for (const it of population.followUps) if (item.follow_ups.includes(it.index)) doubts.push(...(await this.checkFollowUp(it)));
-    return { runs, authentic: worstOf(doubts) ?? (runs.length > 0 ? "verified" : "no_run") };
+    for (const run of item.runs.flatMap((entry) => population.runs.get(entry) ?? [])) {
+      const { records, doubts } = await this.checkRun(run);
+      runs.push({ run, records: records.map((record) => ({ record, recomputed: recompute(record) })), doubts });
+    }
+    const all = runs.flatMap((it) => it.doubts);
+    for (const it of population.followUps) if (item.follow_ups.includes(it.index)) all.push(...(await this.checkFollowUp(it)));
+    return { runs, authentic: worstOf(all) ?? (runs.length > 0 ? "verified" : "no_run") };
   }
 
-  /**
-   * @param {import("./item.js").SealedRun} run
-   * @returns {Promise<import("./worksheet.js").TestedRun>}
-   */
+  /** @param {import("./item.js").SealedRun} run */
   async checkRun(run) {
     const records = this.records.get(run.index) ?? [];
     this.records.set(run.index, records);
-    return { run, records, doubts: await this.once(run.index, () => this.run(`${this.folder}/${run.index}/`, run, records)) };
+    return { records, doubts: await this.once(run.index, () => this.run(`${this.folder}/${run.index}/`, run, records)) };
   }
 
   /** @param {import("./item.js").SealedFollowUp} followUp */
@@ -137,7 +138,7 @@ export class BundleObjects {
   /**
    * @param {string} folder
    * @param {import("./run.js").DatedRun} sealed
-   * @param {import("./worksheet.js").TestedRun["records"]} records Gets those that are as sealed.
+   * @param {import("./run.js").EvidenceRecord[]} records Gets those that are as sealed.
    */
   async run(folder, sealed, records) {
     this.inHand = sealed;
@@ -148,9 +149,9 @@ export class BundleObjects {
     if (!manifest) for (const path of this.files.unread) if (path.startsWith(folder)) this.files.size(path);
     for (const [position, listed] of manifest?.records.entries() ?? []) {
       const record = await this.open(`${folder}record-${position + 1}.json`, (text) => openRecord(run, listed, text));
-      if (record) records.push({ record, recomputed: recompute(record) });
+      if (record) records.push(record);
     }
-    if (manifest) await this.findings.note("object", folder, () => checkSummary(run, records.map((it) => it.record)));
+    if (manifest) await this.findings.note("object", folder, () => checkSummary(run, records));
     for (const [position, it] of manifest?.attachments.entries() ?? []) await this.attachment(folder, position, it);
   }
 

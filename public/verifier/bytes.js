@@ -9,7 +9,9 @@ export const DIGEST_BYTES = 32;
 const AT_ONCE = 1024;
 
 const UTF8_ENCODER = new TextEncoder();
-const HEX_PAIRS = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
+const HEX_CODES = [..."0123456789abcdef"].map((digit) => digit.charCodeAt(0));
+/** Allocating a message costs more than hashing it. WebCrypto copies one when it is asked, so all that fit share this. */
+const MESSAGE = new Uint8Array(2 ** 16);
 
 /**
  * The encoder would replace half a surrogate pair, and so give two texts one digest.
@@ -44,18 +46,24 @@ export function asciiLower(text) {
   return text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 }
 
-/** @param {Bytes} bytes */
+/** @param {Bytes} bytes A digest or a key, and nothing long. */
 export function toHex(bytes) {
-  let hex = "";
-  for (let at = 0; at < bytes.length; at++) hex += HEX_PAIRS[bytes[at]];
-  return hex;
+  const codes = new Array(2 * bytes.length);
+  for (let at = 0; at < bytes.length; at++) {
+    codes[2 * at] = HEX_CODES[bytes[at] >> 4];
+    codes[2 * at + 1] = HEX_CODES[bytes[at] & 15];
+  }
+  return String.fromCharCode(...codes);
 }
+
+/** @type {(code: number) => number} */
+const digitOf = (code) => (code < HEX_CODES[10] ? code - HEX_CODES[0] : code - HEX_CODES[10] + 10);
 
 /** @param {string} hex */
 export function fromHex(hex) {
   demand(hex.length % 2 === 0 && !/[^0-9a-f]/.test(hex), "a digest is malformed");
   const bytes = new Uint8Array(hex.length / 2);
-  for (let at = 0; at < bytes.length; at++) bytes[at] = parseInt(hex.slice(2 * at, 2 * at + 2), 16);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = 16 * digitOf(hex.charCodeAt(2 * at)) + digitOf(hex.charCodeAt(2 * at + 1));
   return bytes;
 }
 
@@ -72,30 +80,39 @@ export function fromBase64(text) {
   }
 }
 
+const SUBTLE = typeof crypto === "undefined" ? undefined : crypto.subtle;
+
 export function webCrypto() {
-  if (typeof crypto === "undefined" || !crypto.subtle) {
-    throw new Doubt("unchecked", "this browser offers no cryptography here; open the portal through https");
-  }
-  return crypto.subtle;
+  if (!SUBTLE) throw new Doubt("unchecked", "this browser offers no cryptography here; open the portal through https");
+  return SUBTLE;
 }
 
 /**
  * The digest of the parts joined with nothing between them. Text counts as its UTF-8 bytes.
- * @param {...(string | Bytes)} parts
+ * @param {(string | Bytes)[]} parts
  */
-export async function sha256(...parts) {
-  const chunks = parts.map((part) => (typeof part === "string" ? utf8(part) : part));
-  const joined = new Uint8Array(chunks.reduce((length, chunk) => length + chunk.length, 0));
+export function digestOf(parts) {
+  const most = parts.reduce((length, part) => length + (typeof part === "string" ? 3 : 1) * part.length, 0);
+  const chunks = most <= MESSAGE.length ? parts : parts.map((part) => (typeof part === "string" ? utf8(part) : part));
+  const joined = chunks === parts ? MESSAGE : new Uint8Array(chunks.reduce((length, chunk) => length + chunk.length, 0));
   let at = 0;
   for (const chunk of chunks) {
-    joined.set(chunk, at);
-    at += chunk.length;
+    if (typeof chunk !== "string") joined.set(chunk, at);
+    at += typeof chunk === "string" ? utf8Into(chunk, joined.subarray(at)) : chunk.length;
   }
-  return toHex(new Uint8Array(await webCrypto().digest("SHA-256", joined)));
+  return webCrypto().digest("SHA-256", joined.subarray(0, at));
 }
 
 /**
- * The digests of many messages, end to end. WebCrypto copies a message when it is asked, so all can share one buffer.
+ * `digestOf`, in hex.
+ * @param {...(string | Bytes)} parts
+ */
+export async function sha256(...parts) {
+  return toHex(new Uint8Array(await digestOf(parts)));
+}
+
+/**
+ * The digests of many messages, end to end. They too can share one buffer.
  * @param {number} count
  * @param {(index: number) => Bytes} message
  */

@@ -6,7 +6,7 @@ import { compareListed, proveBundled, spelled } from "./bundled.js";
 import { counted } from "./caution.js";
 import { slotMinutes } from "./definition.js";
 import { selectItems } from "./draw.js";
-import { partOf, readExport } from "./export.js";
+import { controlPart, readExport } from "./export.js";
 import { logOf } from "./history.js";
 import { itemDeviation } from "./item.js";
 import { readFreeze } from "./population.js";
@@ -241,7 +241,7 @@ export async function examinePart(part, brought) {
  */
 export function examineControl(zip, control, brought) {
   return readExport(zip).then(
-    async (opened) => (await examinePart(partOf(opened, control), brought)).examined,
+    async (opened) => (await examinePart(controlPart(opened, control), brought)).examined,
     (error) => notProven(control, brought.period ?? "", error),
   );
 }

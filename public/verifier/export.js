@@ -12,7 +12,7 @@ import { BundleFiles } from "./zip.js";
 
 /** @typedef {import("./bundle.js").Brought} Brought */
 /** @typedef {Awaited<ReturnType<typeof read>>} Export */
-/** @typedef {ReturnType<typeof partOf>} Part */
+/** @typedef {ReturnType<typeof controlPart>} Part */
 /** @typedef {[number, number]} Moment The catalog's size in a proof, and at its freeze. */
 
 /**
@@ -27,7 +27,7 @@ const aSize = (value, where) => {
   return value === "by_frequency" ? value : aCount(value, where);
 };
 
-const someContents = objectOf({
+const anExportsContents = objectOf({
   product: aText,
   made_at: aTime,
   period: aText,
@@ -45,7 +45,7 @@ const OPENED = new WeakMap();
 
 /** @param {import("./bytes.js").Bytes | undefined} bytes */
 function readContents(bytes) {
-  const contents = readJson(exactText(bytes), someContents, "bundle.json");
+  const contents = readJson(exactText(bytes), anExportsContents, "bundle.json");
   const { period, sampling, controls } = contents;
   demand(controls.length > 0, "bundle.json lists no control");
   demandWellNamed(controls.map(({ freeze }) => ({ period, freeze })), "the period or a freeze in bundle.json is malformed");
@@ -78,7 +78,7 @@ export function readExport(zip) {
  * @param {Export} opened
  * @param {string} control
  */
-export function partOf({ files, folders, listed, controls, period, sampling }, control) {
+export function controlPart({ files, folders, listed, controls, period, sampling }, control) {
   const own = { listed: listed.find((it) => it.control_id === control), files: folders.get(control) ?? [] };
   return { control, others: controls.filter((it) => it !== control), period, sampling, blob: files.blob, ...own };
 }

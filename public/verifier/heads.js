@@ -3,12 +3,15 @@
 // It is a sparse binary tree of depth 64. A log's place is the first 8 bytes of the SHA-256 of its name, so no log can
 // be in it twice, and a log's absence can be proven too.
 
-import { fromHex, sha256 } from "./bytes.js";
-import { leafHash, nodeHash } from "./merkle.js";
+import { DIGEST_BYTES, digestOf, fromHex, sha256, toHex } from "./bytes.js";
+import { NODE, leafHash } from "./merkle.js";
 import { aCount, aDigest, aText, listOf, objectOf, orNull } from "./shape.js";
 
 const HEADS_DEPTH = 64;
-const EMPTY_SUBTREE = "0".repeat(64);
+const EMPTY_SUBTREE = new Uint8Array(DIGEST_BYTES);
+
+/** @type {(hash: import("./bytes.js").Bytes) => boolean} */
+const isEmpty = (hash) => hash.every((byte) => byte === 0);
 
 export const aHeadOpening = objectOf({
   /** `null` if the log did not exist. */
@@ -26,12 +29,13 @@ export const aHeadOpening = objectOf({
 export async function verifyHeadOpening({ pinned, siblings }, log, root) {
   if (pinned && pinned.log !== log) return false;
   const place = fromHex(await sha256(log));
-  let hash = pinned ? await leafHash(fromHex(pinned.salt), `${log}\n${pinned.size}\n${pinned.root}\n`) : EMPTY_SUBTREE;
+  // A proof has thousands of these steps, so they stay in bytes.
+  let hash = pinned ? fromHex(await leafHash(fromHex(pinned.salt), `${log}\n${pinned.size}\n${pinned.root}\n`)) : EMPTY_SUBTREE;
   for (let depth = HEADS_DEPTH - 1; depth >= 0; depth--) {
-    const sibling = siblings[depth] ?? EMPTY_SUBTREE;
-    if (hash === EMPTY_SUBTREE && sibling === EMPTY_SUBTREE) continue;
+    const sibling = depth < siblings.length ? fromHex(siblings[depth]) : EMPTY_SUBTREE;
+    if (isEmpty(hash) && isEmpty(sibling)) continue;
     const goesRight = (place[depth >> 3] >> (7 - (depth % 8))) & 1;
-    hash = await (goesRight ? nodeHash(sibling, hash) : nodeHash(hash, sibling));
+    hash = new Uint8Array(await digestOf(goesRight ? [NODE, sibling, hash] : [NODE, hash, sibling]));
   }
-  return hash === root;
+  return toHex(hash) === root;
 }

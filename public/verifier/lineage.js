@@ -11,7 +11,7 @@ import { textOrNull } from "./shape.js";
 /** @typedef {{from: number, to: number, relation: Relation, content: Input | null}} Edge */
 
 /** In the order in which a row shows them. */
-const KINDS = ["job", "source", "break", "parent", "check"];
+const NODE_KINDS = ["job", "source", "break", "parent", "check"];
 
 /**
  * @param {import("./run.js").EvidenceRecord} record
@@ -225,7 +225,7 @@ export class Graph {
       const below = this.edges.filter((edge) => edge.from === at).map((edge) => rows[edge.to]);
       it.row = below.length > 0 && this.edgesTo(at).length === 0 ? Math.max(0, Math.min(...below) - 1) : rows[at];
     }
-    const ranked = this.nodes.toSorted((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind));
+    const ranked = this.nodes.toSorted((a, b) => NODE_KINDS.indexOf(a.kind) - NODE_KINDS.indexOf(b.kind));
     ranked.forEach((it, at) => (it.column = ranked.slice(0, at).filter((other) => other.row === it.row).length));
   }
 

@@ -12,9 +12,12 @@ import { demand } from "./verdict.js";
 /** @type {WeakMap<readonly string[], Bytes[]>} */
 const LEVELS = new WeakMap();
 
+const LEAF = Uint8Array.of(0);
+export const NODE = Uint8Array.of(1);
+
 /** @param {...(string | Bytes)} leaf */
 export function leafHash(...leaf) {
-  return sha256(Uint8Array.of(0), ...leaf);
+  return sha256(LEAF, ...leaf);
 }
 
 /**
@@ -22,7 +25,7 @@ export function leafHash(...leaf) {
  * @param {string} right
  */
 export function nodeHash(left, right) {
-  return sha256(Uint8Array.of(1), fromHex(left), fromHex(right));
+  return sha256(NODE, fromHex(left), fromHex(right));
 }
 
 /**

@@ -16,7 +16,7 @@ import { RUN, foundText, slotTime } from "./run.js";
 import { Schedule } from "./schedule.js";
 import { aText, aTime, anyObject, listOf, objectOf, optional } from "./shape.js";
 import { secondOf, timeOfSecond } from "./time.js";
-import { Doubt, about, asDoubt, demand } from "./verdict.js";
+import { Doubt, about, aboutEach, asDoubt, demand } from "./verdict.js";
 
 /** A reason names this many entries; the step's details list up to `LISTED_DOUBTS`. */
 const NAMED_DOUBTS = 3;
@@ -94,7 +94,7 @@ async function wholeLog(given, log, freeze) {
   const isExtended = sameHead(freeze.head, head) || (await isPrefixOf(freeze.head, hashes));
   const rewritten = "the log does not extend the one at which the population was frozen";
   demand(isExtended && freeze.catalogSize <= catalog.checkpoint.head.size, rewritten);
-  const leaves = await Promise.all(texts.map((text, index) => about(`entry ${index}`, () => readLeaf(text))));
+  const leaves = aboutEach(texts, (_, index) => `entry ${index}`, readLeaf);
   const pins = await Pins.read(log);
   pins.checkSealing(leaves);
   return { leaves, hashes, pins };
@@ -221,7 +221,7 @@ export async function checkPopulation(steps, anchored, subject) {
     const foreign = [...definitions, ...delegations, ...runs, ...followUps].find(({ body }) => body.control_id !== control);
     demand(foreign === undefined, `entry ${foreign?.index} is of another control`);
     pins.demandOpen(timeOfSecond(window.start), runs[0]?.index);
-    for (const run of runs) await about(`entry ${run.index}`, () => pins.checkRun(run));
+    aboutEach(runs, (run) => `entry ${run.index}`, (run) => pins.checkRun(run));
     // A sign-off past the freeze may rest on a later correction.
     const allCorrections = await openCorrections(open, reach, { control, catalog: log.catalog });
     const ruleSets = await openRuleSets(proof.rule_sets, [...runs, ...allCorrections.flatMap((one) => one.received ?? [])]);

@@ -17,10 +17,10 @@ import { dateOfDay } from "./time.js";
 const wentWrong = (item) => item.followed_up !== "not_needed" && item.corrected !== "not_due";
 
 /** @type {(items: Item[]) => string[]} */
-const idsOf = (items) => items.map((it) => it.id);
+const itemIds = (items) => items.map((it) => it.id);
 
 /** @type {(population: Population, item: Item) => Item} */
-const corrected = ({ rederived }, item) => rederived.get(item.id) ?? item;
+const correctedItem = ({ rederived }, item) => rederived.get(item.id) ?? item;
 
 /** @type {(item: Item) => boolean} */
 const isStillProposed = (item) => item.corrected !== "not_due" && itemDeviation(item) !== null;
@@ -39,7 +39,7 @@ function authenticOf({ entries }, runs, followUps = []) {
 const resultsOf = ({ records }, runs) =>
   runs
     .flatMap((entry) => records.get(entry) ?? [])
-    .map(({ record }) => ({ name: record.rule.name, result: record.result, isWarning: isWarning(record), observed: record.observed_values }));
+    .map((record) => ({ name: record.rule.name, result: record.result, isWarning: isWarning(record), observed: record.observed_values }));
 
 /**
  * The stretches of consecutive items that have one key. Those whose key is `null` lie between them.
@@ -69,17 +69,17 @@ function incidentsOf(population, checked) {
 
   /** @type {(own: Item[], leader: Item) => import("./examined.js").Incident} */
   const incident = (own, leader) => {
-    const [[{ id, status, failure, start }], anew] = [own, own.map((it) => corrected(population, it))];
+    const [[{ id, status, failure, start }], anew] = [own, own.map((it) => correctedItem(population, it))];
     const answers = new Set(own.flatMap((it) => it.follow_ups));
     return {
       id,
       status,
       failure,
-      items: idsOf(own),
+      items: itemIds(own),
       start,
       end: own[own.length - 1].end,
-      deviations: idsOf(own.filter(itemDeviation)),
-      asCorrected: { items: idsOf(anew.filter(wentWrong)), deviations: idsOf(anew.filter(isStillProposed)) },
+      deviations: itemIds(own.filter(itemDeviation)),
+      asCorrected: { items: itemIds(anew.filter(wentWrong)), deviations: itemIds(anew.filter(isStillProposed)) },
       checks: resultsOf(checked, leader.runs).filter((it) => it.result !== "pass"),
       authentic: authenticOf(checked, [leader, ...own].flatMap((it) => it.runs), [...answers]),
       followUps: followUps.filter((it) => answers.has(it.index)).map(({ index, sealedAt, body }) => ({ entry: index, sealedAt, ...body })),
@@ -88,14 +88,14 @@ function incidentsOf(population, checked) {
   };
   const sealed = streaksOf(items, (it) => (it.followed_up === "not_needed" ? null : it.failure));
   const worsened = streaksOf(items, (it) => {
-    const anew = corrected(population, it);
+    const anew = correctedItem(population, it);
     const isNew = it.followed_up === "not_needed" ? wentWrong(anew) : itemDeviation(it) === null && isStillProposed(anew);
     return isNew ? JSON.stringify([anew.failure, correctionsOf([it])]) : null;
   });
   return [
     ...sealed.map((own) => incident(own, leaders.get(own[0].id) ?? own[0])),
     ...worsened.map((own) => {
-      const anew = own.map((it) => corrected(population, it));
+      const anew = own.map((it) => correctedItem(population, it));
       return { ...incident(anew, anew[0]), deviations: [], onlyIf: correctionsOf(own)[0] };
     }),
   ].sort((a, b) => (a.id < b.id ? -1 : Number(a.id > b.id)));
@@ -111,8 +111,8 @@ function decisionsOf(population) {
   return byId.map(([id, entries]) => {
     const [{ claim, reason, proposed, approved }, indexes] = [entries[0].body, new Set(entries.map((it) => it.index))];
     const own = population.items.filter((item) => item.corrections.some((entry) => indexes.has(entry)));
-    const deviationsAsCorrected = own.filter((it) => isStillProposed(corrected(population, it))).length;
-    return { id, words: claimWords(claim), reason, proposed, approved, items: idsOf(own), deviationsAsSealed: own.filter(itemDeviation).length, deviationsAsCorrected };
+    const deviationsAsCorrected = own.filter((it) => isStillProposed(correctedItem(population, it))).length;
+    return { id, words: claimWords(claim), reason, proposed, approved, items: itemIds(own), deviationsAsSealed: own.filter(itemDeviation).length, deviationsAsCorrected };
   });
 }
 

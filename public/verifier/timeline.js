@@ -75,7 +75,7 @@ function isFaded(old, now) {
 function follow(lane, seen) {
   const [old, now, order] = [lane.last.run.body, seen.run.body, Object.keys(KINDS)];
   let differences = ofRuns(old, now);
-  if (old.rules.sha256 !== now.rules.sha256 || canonical(old.counts) !== canonical(now.counts)) {
+  if (old.rules.sha256 !== now.rules.sha256 || JSON.stringify(old.counts) !== JSON.stringify(now.counts)) {
     const rules = rulesOf(seen);
     for (const [key, known] of lane.rules) {
       const rule = rules.get(key);
@@ -131,8 +131,9 @@ function compare(runs, all) {
         continue;
       }
       const [before, differences] = [lane.last, follow(lane, seen)];
+      if (differences.length === 0) continue;
       const words = canonical(differences);
-      if (differences.length === 0 || told.some(([other, said]) => other !== lane && said === words)) continue;
+      if (told.some(([other, said]) => other !== lane && said === words)) continue;
       told.push([lane, words]);
       changes.push(change(seen, before, differences));
     }

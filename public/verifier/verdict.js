@@ -33,6 +33,12 @@ export function asDoubt(error) {
   return error instanceof Doubt ? error : new Doubt("unchecked", `the check itself broke down (${error})`);
 }
 
+/** @type {(subject: string, error: unknown) => Doubt} */
+function doubtAbout(subject, error) {
+  const { state, message, details } = asDoubt(error);
+  return new Doubt(state, `${subject}: ${message}`, details);
+}
+
 /**
  * Runs a check, and says what its doubt is about: "entry 7: …".
  * @template T
@@ -44,7 +50,23 @@ export async function about(subject, check) {
   try {
     return await check();
   } catch (error) {
-    const doubt = asDoubt(error);
-    throw new Doubt(doubt.state, `${subject}: ${doubt.message}`, doubt.details);
+    throw doubtAbout(subject, error);
   }
+}
+
+/**
+ * The same for a check of each of many, which does not wait. It stops at the first doubt.
+ * @template T, Result
+ * @param {T[]} all
+ * @param {(one: T, index: number) => string} subjectOf
+ * @param {(one: T) => Result} check
+ */
+export function aboutEach(all, subjectOf, check) {
+  return all.map((one, index) => {
+    try {
+      return check(one);
+    } catch (error) {
+      throw doubtAbout(subjectOf(one, index), error);
+    }
+  });
 }

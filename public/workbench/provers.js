@@ -3,7 +3,7 @@
 // Pages call `examineAll` of portal/provers.js or offline/provers.js, which say where workers and ZIPs come from.
 
 import { notProven } from "../verifier/examined.js";
-import { Whole, partOf, readExport } from "../verifier/export.js";
+import { Whole, controlPart, readExport } from "../verifier/export.js";
 import { Doubt } from "../verifier/verdict.js";
 
 /** More would only compete for memory. */
@@ -74,7 +74,7 @@ export async function examineWith(host, jobs, brought, onEach) {
   const examine = async (prover, { control, zip }) => {
     const opened = await readExport(await host.load(zip));
     whole.takeExport(opened);
-    const { examined, history } = await prover.examine(partOf(opened, control), brought);
+    const { examined, history } = await prover.examine(controlPart(opened, control), brought);
     if (!history) return examined;
     await whole.takeHistory(opened, control, history);
     await whole.findings.note("history", "this browser's memory", () => host.remember?.(history));
