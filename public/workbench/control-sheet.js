@@ -18,15 +18,28 @@ import { DECISION_WORDS, VERDICT_WORDS } from "./work.js";
 /** @typedef {import("./sheets.js").Column} Column */
 /** @typedef {{sheet: Layout, proven: Proven, standing: Standing, isPinned: boolean, byId: Map<string, Proven["items"][number]>}} Writing */
 
-const WIDTHS = [17, 16, 9, 36, 38, 14, 28];
+const WIDTHS = [19, 17, 9, 40, 44, 14, 28];
 /** @type {(...names: string[]) => Column[]} */
 const decided = (...names) => [...names, "Decision", "Auditor's note"].map((name) => [name, 1]);
 
 /** @type {<Kind extends Marked["kind"]>(standing: Standing, kind: Kind) => Extract<Marked, {kind: Kind}>[]} */
 const mattersOfKind = (standing, kind) => /** @type {never} */ (standing.matters.filter((it) => it.kind === kind));
 
-/** A value a line, with SQL as it was written. @type {(values: Record<string, unknown> | null) => string} */
-const valuesWords = (values) => sortedMembers(values ?? {}).map(([name, it]) => `${name}: ${typeof it === "string" ? it : asStored(it)}`).join("\n");
+/** SQL stays as it was written, on lines of its own. @param {Record<string, unknown> | null} values */
+function valuesWords(values) {
+  const all = sortedMembers(values ?? {}).map(([name, it]) => `${name}: ${typeof it === "string" ? it : asStored(it)}`);
+  return all.join(all.some((it) => /[\n;]/.test(it)) ? "\n" : "; ");
+}
+
+/**
+ * A matter's row, and one more for each further entry of its two lists, as one cell shows only so much.
+ * @type {(before: Cell[], left: Cell[], right: Cell[], after: Cell[]) => Cell[][]}
+ */
+const spread = (before, left, right, after) =>
+  Array.from({ length: Math.max(left.length, right.length) }, (_, at) => {
+    const once = (/** @type {Cell[]} */ cells) => cells.map((it) => (at === 0 ? it : null));
+    return [...once(before), left[at] ?? null, right[at] ?? null, ...once(after)];
+  });
 
 /** @type {(result: Proven["versions"][number]["results"][number]) => string} */
 const resultWords = ({ name, result, isWarning, observed }) => lines(`${statusWords(result, isWarning)[0]}: ${name}`, valuesWords(observed));
@@ -98,30 +111,32 @@ function population({ sheet, proven, standing }, freeze, link) {
 function deviations({ sheet, proven: { zone }, standing, byId }) {
   const { sealed, corrected, hers } = standing.deviations;
   sheet.heading("Deviations, by incident");
-  sheet.facts([["Items", `Proposed as sealed: ${number(sealed)}. With all corrections: ${number(corrected)}. Counted by the auditor: ${number(hers)}. A proposal counts until it is decided.`]]);
-  const rows = mattersOfKind(standing, "incident").map((matter) => {
+  sheet.facts([["Deviations", `Proposed as sealed: ${number(sealed)}. With all corrections: ${number(corrected)}. Counted by the auditor: ${number(hers)}. A proposal counts until it is decided.`]]);
+  const rows = mattersOfKind(standing, "incident").flatMap((matter) => {
     const [{ fact }, counts] = [matter, standing.deviating.get(matter.id)];
     const own = fact.items.flatMap((id) => byId.get(id) ?? []);
     const doubt = { failed: "Its evidence is NOT AUTHENTIC.", unchecked: "Its evidence could not be checked.", verified: null, untested: null }[fact.authentic];
     const what = lines(
       doubt,
-      `${statusWords(fact.status, own[0].warning)[0]}${fact.onlyIf ? `, only under ${fact.onlyIf}` : ""}. Proposed as sealed: ${number(fact.deviations.length)}. Counted: ${number(counts?.counted.length ?? 0)}.`,
+      `${statusWords(fact.status, own[0].warning)[0]}${fact.onlyIf ? `, only under ${fact.onlyIf}` : ""}`,
+      `Deviations: ${number(fact.deviations.length)} proposed, ${number(counts?.counted.length ?? 0)} counted`,
       ...own[0].missing.map((it) => `Lacks ${Object.entries(it).map((part) => part.join(" ")).join(", ")}`),
-      ...fact.checks.map(resultWords),
     );
     const timely = own.filter((it) => it.followed_up === "in_time").length;
-    const answers = fact.followUps.length > 0 ? lines(`In time for ${number(timely)} of ${number(own.length)}.`, fact.followUps.map((it) => followUpWords(it, zone)).join("\n\n")) : "None is sealed";
-    return [occurrenceCell(own[0], zone), occurrenceCell(own[own.length - 1], zone), own.length, doubt ? bad(what) : what, answers, ...decisionCells(matter, zone)];
+    const answered = fact.followUps.length > 0 ? `In time for ${number(timely)} of ${counted(own.length, "item")}` : "None is sealed";
+    const [left, right] = [[doubt ? bad(what) : what, ...fact.checks.map(resultWords)], [answered, ...fact.followUps.map((it) => followUpWords(it, zone))]];
+    return spread([occurrenceCell(own[0], zone), occurrenceCell(own[own.length - 1], zone), own.length], left, right, decisionCells(matter, zone));
   });
   sheet.table(decided("From", "To", "Items", "What went wrong", "Follow-up"), rows);
 }
 
 /** @param {Writing} writing */
 function changesAndCorrections({ sheet, proven: { zone }, standing }) {
-  const changes = mattersOfKind(standing, "change").map((matter) => {
+  const changes = mattersOfKind(standing, "change").flatMap((matter) => {
     const { time, source, differences, authorization, needsAuthorization } = matter.fact;
     const words = authorizationWords(authorization, zone);
-    return [timeCell(time, zone), source ?? "The control", differences.map(differenceWords).join("\n\n"), authorization ? words : needsAuthorization ? warn(words) : "Not needed", ...decisionCells(matter, zone)];
+    const authorized = authorization ? words : needsAuthorization ? warn(words) : "Not needed";
+    return spread([timeCell(time, zone), source ?? "The control"], differences.map(differenceWords), [authorized], decisionCells(matter, zone));
   });
   sheet.heading("Changes");
   sheet.table([["When", 1], ["Source", 2], ...decided("What changed", "Authorization")], changes);
@@ -167,7 +182,7 @@ function sampleAndSignOffs({ sheet, proven: { sample, signOffs, items, zone }, s
     const rows = sample.rows.flatMap(({ item: id, authentic, deviation }, at) => {
       const item = byId.get(id);
       if (!item) return [];
-      const [when, status, , followUp, proposed] = itemCells(item, zone, deviation);
+      const [when, status, , , followUp, proposed] = itemCells(item, zone, deviation);
       return [[when, status, at + 1, authenticCell(item.runs.length > 0 ? authentic : "no_run", isPinned), followUp, proposed]];
     });
     sheet.table([["Occurrence", 1], ["Status", 1], ["No.", 1], ["Authentic", 1], ["Follow-up", 1], ["Proposed deviation", 2]], rows);
@@ -207,7 +222,7 @@ export function controlSheet(examined, standing, filing, links) {
   const { control, period, proven, findings, unchecked, checks } = examined;
   const [sheet, zone] = [new Layout(control, WIDTHS, `${control}, ${period}`), proven?.zone ?? "UTC"];
   sheet.rows.push([{ value: "Lead sheet", link: links.lead }, { value: `Times are in ${zone}. Written ${utc(filing.madeAt)}.`, style: "note", span: WIDTHS.length - 1 }]);
-  sheet.facts([["Proof", proofCell(examined, filing)]]);
+  sheet.facts([["Proof", proofCell(examined, filing)], ["Conclusion", conclusionCell(standing)]]);
   sheet.frozen = sheet.rows.length;
   sheet.facts(findings.map((it) => ["Finding", bad(inZone(doubtWords(it), zone))]));
   sheet.facts(unchecked.map((it) => ["Not checked", warn(inZone(doubtWords(it), zone))]));

@@ -21,11 +21,12 @@ export const doubtWords = ({ subject, detail }) => `${subject}: ${detail}`;
 export const isWholeInDoubt = ({ whole }) => whole.findings.length + whole.unchecked.length > 0;
 
 /** @type {(examined: Examined, filing: Filing) => import("./xlsx.js").Cell} */
-export function proofCell({ state }, filing) {
+export function proofCell({ state, proven }, filing) {
   if (state === "failed") return bad("Verification failed");
   if (state === "unchecked") return bad("Could not be checked");
   if (state === "unpinned") return warn("Not proven: key not pinned");
-  return isWholeInDoubt(filing) ? warn("Proven alone, but the whole is in doubt") : { value: "Proven", style: "good" };
+  if (isWholeInDoubt(filing)) return warn("Proven alone, but the whole is in doubt");
+  return proven?.provisional ? warn("Proven so far: provisional") : { value: "Proven", style: "good" };
 }
 
 /** The company, as sealed, and the period. @param {Filing} filing */

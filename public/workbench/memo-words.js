@@ -13,16 +13,15 @@ import { isProven } from "./work.js";
 /** In characters: a list of names, and one finding. */
 const [LIST_ROOM, WORDS_ROOM] = [90, 180];
 
-/** What each kind of caution counts, and what it leaves open. @type {Record<string, [string, string, string]>} */
+/** Each kind of caution's label, what it counts, and what it leaves open. @type {Record<string, string[]>} */
 const CAUTIONS = {
-  unpinned: ["No outside checkpoint", "item", "rest on the company's key alone"],
-  defined_late: ["Defined late", "occurrence", "fell due before the definition that governs or exempts them was sealed"],
-  rules_changed: ["Rules changed", "run", "show other checks or thresholds than before"],
-  other_environment: ["Other environments", "run", "came from outside production, and are not counted"],
-  sealed_since: ["Sealed since", "entry", "about the period came after the freeze, and are not counted"],
-  sealed_late: ["Sealed late", "item", "were sealed after their grace, so their times are the company's word"],
-  corrected: ["Corrected", "item", "have a correction, for the auditor to accept or reject"],
-  seed: ["Seed", "character", "of the seed lie outside printable ASCII"],
+  unpinned: ["No outside checkpoint", "item", "resting on the company's key alone"],
+  defined_late: ["Defined late", "occurrence", "governed or exempted by a definition that was sealed afterwards"],
+  rules_changed: ["Rules changed", "change", "of checks or thresholds"],
+  other_environment: ["Other environments", "run", "from outside production, not counted"],
+  sealed_since: ["Sealed since", "entry", "about the period sealed after the freeze, not counted"],
+  sealed_late: ["Sealed late", "item", "sealed after the grace, with times on the company's word"],
+  corrected: ["Corrected", "item", "with a correction, for the auditor to accept or reject"],
 };
 
 /** @type {(words: string, room?: number) => string} */
@@ -52,7 +51,9 @@ export function resultLines(filing) {
   const first = (/** @type {Filing["whole"]["findings"]} */ all) => `${brief(all.map(doubtWords)[0] ?? "")}${all.length > 1 ? ` (and ${number(all.length - 1)} more)` : ""}`;
   const share = `${number(verified.length)} of ${counted(examined.length, "control")}`;
   const items = counted(sum(verified, (it) => it.proven?.items.length ?? 0), "item");
-  const proven = `For ${share}, with ${items}, the population is complete as sealed, and the evidence examined is unchanged since its sealing.`;
+  const cautions = sum(verified, (it) => it.proven?.cautions.length ?? 0);
+  const beside = cautions > 0 ? ` This stands beside ${counted(cautions, "caution")}.` : "";
+  const proven = `For ${share}, with ${items}, the population is complete as sealed, and the evidence examined is unchanged since its sealing.${beside}`;
   const isSound = verified.length > 0 && !isWholeInDoubt(filing);
   return [
     ...lineIf(whole.findings.length, "Do not rely on the whole", first(whole.findings), "bad"),
@@ -80,20 +81,24 @@ function originLines({ brought }, held) {
 /** @type {(filing: Filing, held: Proven[]) => Line[]} */
 function checkedLines({ version }, held) {
   const [sampled, signOffs] = [held.filter((it) => it.sample), held.flatMap((it) => it.signOffs)];
-  const [incidents, versions] = [sum(held, (it) => it.incidents.length), sum(held, (it) => it.versions.length)];
+  const [incidents, versions] = [sum(held, (it) => it.incidents.filter(({ authentic }) => authentic === "verified").length), sum(held, (it) => it.versions.length)];
+  const unproven = signOffs.filter((it) => it.state !== "verified").length;
   const seeds = some(sampled.map((it) => `“${it.sample?.seed}”`));
   return [
     ["Verifier", `Tickmark ${version}, in the auditor's browser, which also wrote this memo. What follows holds for ${counted(held.length, "control")}; each control's sheet has its own checks.`],
     ["Completeness", "Every entry of each control's log adds up to its signed checkpoint, so none is left out. The verifier worked out each occurrence from the sealed schedule, and marked those with no run."],
-    ["Accuracy", `Each run's summary, follow-up, correction and authorization in the period is what was sealed. So are the original files of one run for each of ${counted(versions, "rule version")}, and of the first item and the proposed deviations in ${counted(incidents, "incident")}. Other runs' files were not examined, unless sampled.`],
+    ["Accuracy", `Each run's summary, follow-up, correction and authorization in the period is what was sealed. So are the original files of one run for each of ${counted(versions, "rule version")}, and, in ${counted(incidents, "incident")} with runs, of the first item and each proposed deviation. Other runs' files were not examined, unless sampled.`],
     ["Changes", `${counted(sum(held, (it) => it.changes.length), "change")}, worked out from the sealed rule sets and definitions.`],
     ...lineIf(sampled.length, "Samples", `${counted(sum(sampled, (it) => it.sample?.rows.length ?? 0), "item")} of ${counted(sampled.length, "control")}, drawn again with the seed ${seeds}; their files are what was sealed.`),
-    ["Sign-offs", signOffs.length > 0 ? `${number(signOffs.length)} sealed. For ${number(signOffs.filter((it) => it.state === "verified").length)}, the identity provider's proof of the signer was verified; for any other, only the company says who signed.` : "None is sealed."],
+    ["Sign-offs", signOffs.length > 0 ? `${number(signOffs.length)} sealed${unproven > 0 ? `; for ${number(unproven)}, only the company says who signed` : ", each with its signer verified"}.` : "None is sealed."],
   ];
 }
 
 /** @type {(filing: Filing, held: Proven[]) => Line[]} */
-function anchorLines({ brought: { key, against } }, held) {
+function anchorLines({ brought }, held) {
+  // One that her browser merely saw earlier came from the same portal.
+  const pasted = brought.held?.flatMap((it) => (it.fingerprint === null ? [it.checkpoint] : [])) ?? [];
+  const [{ key }, against] = [brought, [...new Set([...brought.against, ...pasted].map((it) => it.note))]];
   const notes = [...new Set(held.map((it) => it.catalogCheckpoint))].map((it) => it.split("\n")).sort((a, b) => Number(b[1]) - Number(a[1]));
   const named = (/** @type {string[]} */ [origin, size, root]) => `${brief(origin, LIST_ROOM)}, at ${counted(Number(size), "entry")}, root ${root}`;
   const more = (/** @type {unknown[]} */ all, /** @type {string} */ noun) => (all.length > 1 ? ` (and ${counted(all.length - 1, noun)})` : "");
@@ -101,7 +106,7 @@ function anchorLines({ brought: { key, against } }, held) {
     key === null ? ["Auditor's key", "None was given, so nothing shows that the archive is the company's.", "warn"] : ["Auditor's key", key],
     ...lineIf(held.length, "Archive's first key", some(held.map((it) => it.key))),
     against.length > 0
-      ? ["Auditor's checkpoint", named(against[0].note.split("\n")) + more(against, "other")]
+      ? ["Auditor's checkpoint", named(against[0].split("\n")) + more(against, "other")]
       : ["Auditor's checkpoint", "None was given, so a rewrite by whoever holds the company's keys would not show.", "warn"],
     ...lineIf(notes.length, "Archive's checkpoint", notes.map(named)[0] + more(notes, "earlier one")),
   ];
@@ -112,7 +117,8 @@ function cautionLines({ whole }, held) {
   const kinds = groupBy(held.flatMap(({ control, cautions }) => cautions.map((it) => ({ ...it, control }))), (it) => it.kind);
   const all = [...kinds].map(([kind, own]) => {
     const [controls, known] = [[...new Map(own.map((it) => [it.control, it])).values()], CAUTIONS[kind]];
-    const words = known ? `${known[1][0].toUpperCase()}${counted(2, known[1]).slice(3)} that ${known[2]}: ${number(sum(own, (it) => it.count))}, in ${which(controls)}.` : `${brief(own[0].detail)} In ${which(controls)}.`;
+    const what = known ? `${counted(sum(own, (it) => it.count), known[1])} ${known[2]}.` : brief(own[0].detail);
+    const words = `${what} In ${which(controls)}.`;
     return /** @type {Line} */ ([known?.[0] ?? "Caution", words]);
   });
   all.push(...lineIf(whole.cautions.length, "The export", brief(whole.cautions.map((it) => it.detail).join(" "))));

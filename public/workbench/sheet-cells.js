@@ -31,7 +31,7 @@ export function authenticCell(authentic, isPinned) {
 }
 
 /** @type {import("./sheets.js").Column[]} */
-export const ITEM_COLUMNS = [["Occurrence", 16], ["Status", 13], ["Runs", 7], ["Follow-up", 12], ["Proposed deviation", 18], ["As corrected", 12], ["Input hash", 10], ["Remarks", 26]];
+export const ITEM_COLUMNS = [["Occurrence", 16], ["Status", 13], ["Ran on time", 11], ["Runs", 7], ["Follow-up", 12], ["Proposed deviation", 18], ["As corrected", 12], ["Input hash", 10], ["Remarks", 26]];
 
 /** @type {(item: Item, zone: string, deviation?: string | null, remarks?: string[]) => Cell[]} */
 export function itemCells(item, zone, deviation = itemDeviation(item), remarks = []) {
@@ -39,6 +39,7 @@ export function itemCells(item, zone, deviation = itemDeviation(item), remarks =
   return [
     occurrenceCell(item, zone),
     item.status === "pass" ? status : warn(status),
+    item.timing === null ? "No" : item.timing === "on_time" ? "Yes" : warn(item.timing === "adopted" ? "Not proven" : "No"),
     item.runs.length,
     FOLLOW_UP_WORDS[item.followed_up][0],
     deviation && bad(capital(deviation)),
@@ -100,5 +101,6 @@ export const signOffMeaning = ({ meaning, standing }) => `${MEANINGS[meaning]}${
 export function signerCell(state, isPinned) {
   if (state === "verified") return isPinned ? "Verified" : warn("Key not pinned");
   if (state === "weaker") return warn("One-time link: only the company says who signed");
+  if (state === "untested") return warn("Not checked here: the quarter's pack checks it");
   return state === "failed" ? bad("Verification failed") : warn("Signer could not be checked");
 }

@@ -16,16 +16,16 @@ import { styled, writeXlsx } from "./xlsx.js";
 /** @typedef {{examined: Filing["examined"][number], standing: import("./work.js").Standing}} Tested */
 
 /** @type {import("./sheets.js").Column[]} */
-const FIGURES = [["Items", 8], ["Proposed deviations", 12], ["Counted by the auditor", 12], ["Changes", 11], ["Corrections", 13], ["Cautions", 11], ["Still open", 7]];
+const FIGURES = [["Items", 8], ["Proposed deviations", 12], ["With all corrections", 13], ["Auditor's count", 11], ["Changes", 11], ["Corrections", 13], ["Cautions", 11], ["Still open", 7]];
 /** @type {import("./sheets.js").Column[]} */
-const LEAD_COLUMNS = [["Control", 21], ["Title", 30], ["Proof", 13], ...FIGURES, ["Owner's sign-off", 19], ["Conclusion", 14], ["Prepared", 14], ["Reviewed", 14]];
+const LEAD_COLUMNS = [["Control", 23], ["Title", 26], ["Proof", 12], ...FIGURES, ["Owner's sign-off", 19], ["Conclusion", 14], ["Prepared", 12], ["Reviewed", 12]];
 
 /** @type {(filing: Filing) => Tested[]} */
 const testedIn = ({ examined, work }) => examined.map((it) => ({ examined: it, standing: standingOf(it, work) }));
 
 /** One for each of `FIGURES`; none of a control that has no proof. @type {(tested: Tested) => number[] | null} */
 const figuresOf = ({ examined: { proven }, standing: { deviations, open } }) =>
-  proven && [proven.items.length, deviations.sealed, deviations.hers, proven.changes.length, proven.corrections.length, proven.cautions.length, open.length];
+  proven && [proven.items.length, deviations.sealed, deviations.corrected, deviations.hers, proven.changes.length, proven.corrections.length, proven.cautions.length, open.length];
 
 /** @param {import("../verifier/examined.js").Proven} proven */
 function signOffCell({ signOffs }) {
@@ -99,7 +99,7 @@ function questionSheets(filing, tested) {
     }),
   );
   /** @type {import("./sheets.js").Column[]} */
-  const columns = [["No.", 6], ["Control", 20], ["Owner", 24], ["About", 32], ["Question", 40], ["Asked by", 14], ["Asked on", 11], ["Answer", 36]];
+  const columns = [["No.", 6], ["Control", 23], ["Owner", 29], ["About", 28], ["Question", 36], ["Asked by", 14], ["Asked on", 11], ["Answer", 30]];
   const rows = asked.map((cells, at) => [at + 1, ...cells, INPUT]);
   return listSheets("Open questions", "Please answer in the yellow column.", columns, rows, `Open questions: ${subjectOf(filing)}`);
 }

@@ -158,7 +158,7 @@ function* sheetXml(sheet, names) {
   const pane = frozen > 0 ? `<pane ySplit="${frozen}" topLeftCell="A${frozen + 1}" activePane="bottomLeft" state="frozen"/>` : "";
   let xml = `${PROLOG}<worksheet ${MAIN}><sheetPr><pageSetUpPr fitToPage="1"/></sheetPr>`;
   xml += `<sheetViews><sheetView showGridLines="0" workbookViewId="0">${pane}</sheetView></sheetViews>`;
-  xml += `${listed("cols", widths.map((width, at) => `<col min="${at + 1}" max="${at + 1}" width="${width + 1}" customWidth="1"/>`))}<sheetData>`;
+  xml += `${listed("cols", widths.map((width, at) => `<col min="${at + 1}" max="${at + 1}" width="${width + 2}" customWidth="1"/>`))}<sheetData>`;
   for (const [at, row] of rows.entries()) {
     xml += rowXml(sheet, typeof row === "function" ? row() : row, at + 1, found);
     if (xml.length < PIECE_UNITS) continue;
@@ -182,7 +182,7 @@ function stylesXml() {
     // The prefix keeps text text, even after someone edits the cell.
     const kind = format ? `numFmtId="${164 + at}" applyNumberFormat="1"` : `numFmtId="0"${at > 0 ? ' quotePrefix="1"' : ""}`;
     const look = `fontId="${at}" fillId="${fill ? at + 2 : 0}" borderId="${isBare ? 0 : 1}" xfId="0" applyFont="1" applyFill="1" applyBorder="1"`;
-    return `<xf ${kind} ${look} applyAlignment="1"><alignment horizontal="left" vertical="top" wrapText="1"/></xf>`;
+    return `<xf ${kind} ${look} applyAlignment="1"><alignment horizontal="left" vertical="top" wrapText="1" indent="${at > 0 ? 1 : 0}"/></xf>`;
   });
   const parts = [
     listed("numFmts", formats),
