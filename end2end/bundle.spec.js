@@ -1,10 +1,9 @@
-// From sign-in to a workpaper that verifies offline; and bundles that must not verify. Each is also given to the command.
+// From sign-in to a bundle that verifies offline; and bundles that must not verify. Each is also given to the command.
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
 
-import { Desk, Unpacked, zipOf } from "./support/bundles.js";
+import { Desk, Unpacked, workbookText, zipOf } from "./support/bundles.js";
 import { Visitor, expect, test } from "./support/fixtures.js";
 
 const PASSED = { checks: [{ name: "No trip is missing", result: "pass" }] };
@@ -28,7 +27,7 @@ function drawDay(company, ...flags) {
   return readFileSync(path);
 }
 
-test("an auditor goes from sign-in to a workpaper that verifies with the portal gone", { tag: "@firefox" }, async ({ company, auditor, page }) => {
+test("an auditor goes from sign-in to a bundle that verifies with the portal gone", { tag: "@firefox" }, async ({ company, auditor, page }) => {
   sealDay(company);
   for (let hour = 4; hour < 23; hour++) company.seal(PASSED);
   company.seal({ ...PASSED, started_at: "2026-07-02T00:00:00Z" });
@@ -55,7 +54,15 @@ test("an auditor goes from sign-in to a workpaper that verifies with the portal 
   const worksheet = await page.locator("#sheet tbody tr").evaluateAll(cells);
   expect(worksheet).toHaveLength(29);
   expect(worksheet.find((row) => FAILED.endsWith(row[1])).join()).toMatch(/Verified,Fail,Overdue,No,No timely follow-up/);
-  const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: "Download the workpaper" }).click()]);
+  const written = async () => {
+    const [file] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: "Write the workbook" }).click()]);
+    return workbookText(readFileSync(await file.path()));
+  };
+  await page.locator("#sheet tbody input:not(:checked)").first().check();
+  const [counted, conclusion] = [await page.locator("#sheet tbody input:checked").count(), await page.locator(".conclusion").last().textContent()];
+  const inPortal = await written();
+  for (const words of ["Verified in the auditor's browser", `${counted} of 29 sampled items`, conclusion, company.fingerprint]) expect(inPortal).toContain(words);
+  const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: "Download the bundle" }).click()]);
   expect(download.suggestedFilename()).toContain(sampleId);
   const zip = readFileSync(await download.path());
 
@@ -70,9 +77,12 @@ test("an auditor goes from sign-in to a workpaper that verifies with the portal 
   await expect(page.locator("#result")).toContainText(new RegExp(`Sample ${sampleId}.*chosen after the freeze.*another seed`));
   await auditor.isAccessible();
 
-  await page.goto(pathToFileURL(company.file("summary.html", files.get("summary.html"))).href);
-  await expect(page.getByRole("row", { name: FAILED })).toContainText("no timely follow-up");
-  await auditor.isAccessible();
+  expect(await written()).toMatch(/Verified in the auditor's browser[^]*No timely follow-up/);
+  await page.locator("#key").fill("");
+  await page.getByRole("button", { name: "Check the bundle" }).click();
+  const keyless = await written();
+  expect(keyless).toContain("Nothing in this workbook is proven");
+  expect(keyless).not.toMatch(/Verified|relying on/);
 });
 
 test("a failed run that is taken out of a bundle, and every other change, is caught by both verifiers", async ({ company, page }) => {
@@ -176,12 +186,12 @@ test("a ZIP that was made again is read, and one that could mislead is refused",
     [Buffer.from("not a ZIP"), "not a ZIP file"],
     [whole.subarray(0, -30), "cut short"],
     [flipped, "cannot be unpacked"],
-    [files.get("workpaper.xlsx"), "it is no bundle"],
+    [zipOf([["xl/workbook.xml", ""]]), "it is no bundle"],
     [zipOf([...files, [RECORD, "{}"]]), "two files of one name"],
     [zipOf([["Population.csv", "x"], ...files]), "two files of one name"],
     [zipOf([...files, ["../x", "x"]]), "leads out of its folder"],
     [zipOf([...files, ["old/bundle.json", "{}"]]), "several bundles"],
-    [Buffer.from(whole.toString("latin1").replace("summary.html", "summary.htmx"), "latin1"), "list of files is damaged"],
+    [Buffer.from(whole.toString("latin1").replace("verify.html", "verify.htmx"), "latin1"), "list of files is damaged"],
     [zipOf([...rest, [PROOF, padding, 2 ** 31]]), "far more than a bundle holds"],
     [zipOf([...rest, [PROOF, padding, 1000]]), "cannot be unpacked"],
     [zipOf(new Unpacked(files).edit("bundle.json", '"tickmark_bundle": 1', '"tickmark_bundle": 2')), "use a newer release"],

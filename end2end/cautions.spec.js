@@ -39,11 +39,11 @@ test("each view gives the cautions and how far her checkpoint reaches, and her s
   await expect(page.locator('[data-caution="seed"]')).toContainText("U+00A0");
   await expect(reach).toBeVisible();
 
-  const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: "Download the workpaper" }).click()]);
+  const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: "Download the bundle" }).click()]);
   const [desk, zip] = [new Desk(page, company), readFileSync(await download.path())];
   await desk.open();
   expect(await desk.check(zip, { checkpoint: minutes, seed: SEED })).toMatchObject({ state: "verified", text: expect.stringContaining("from your seed") });
-  expect(await cautions()).toEqual([...pinned, "seed", "unchecked_file"]);
+  expect(await cautions()).toEqual([...pinned, "seed"]);
   await expect(reach).toBeVisible();
   await page.emulateMedia({ media: "print" });
   await expect(left).toBeVisible();

@@ -1,11 +1,8 @@
 //! An item of a population, as people read it. `public/workbench/item.js` has the same words.
 
-use std::cmp::Reverse;
-
 use tickmark_evidence::{
-    population::{FollowedUp, Item, ItemStatus, Population, Timing},
+    population::{FollowedUp, Item, ItemStatus, Timing},
     record::CheckResult,
-    run::Run,
 };
 
 /// The class and the word of its status.
@@ -18,13 +15,6 @@ pub fn status_of(item: &Item) -> (&'static str, &'static str) {
         ItemStatus::Incomplete => ("incomplete", "Incomplete"),
         ItemStatus::Missed => ("missed", "Missed"),
     }
-}
-
-/// The worst run sealed for its slot after the freeze, unless that passed. Its frozen status would hide it.
-pub fn failure_since<'a>(population: &'a Population, item: &Item) -> Option<&'a Run> {
-    let fills = |run: &&Run| run.is_production() && (item.start..item.end).contains(&run.slot_time());
-    let later = population.runs_of(&population.sealed_later).map(|it| &it.body).filter(fills);
-    later.filter(|run| run.result != CheckResult::Pass).min_by_key(|run| Reverse(run.result))
 }
 
 /// What its status does not say.

@@ -33,7 +33,6 @@ mod sizes;
 mod text;
 mod trail;
 mod trust;
-pub mod workpaper;
 
 use address::Address;
 pub use components::GOVERNANCE;

@@ -8,17 +8,13 @@
 use std::fmt;
 
 pub use rust_xlsxwriter::XlsxError;
-use rust_xlsxwriter::{
-    DataValidation, DocProperties, ExcelDateTime, Format, FormatAlign, FormatBorder, Formula, Workbook, Worksheet,
-};
+use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, FormatAlign, FormatBorder, Workbook, Worksheet};
 use tickmark_evidence::{Time, time::DAY};
 
 use crate::text::{number, plain_text, utc};
 
 /// A workbook is built in memory. This is over a quarter of a control that runs every minute.
-pub const MAX_ROWS: usize = tickmark_audit::bundle::MAX_ITEMS;
-/// A table's first row of data, counted from 1 as formulas do. Above it are the title, the note and the header.
-pub const FIRST_ROW: usize = 4;
+const MAX_ROWS: usize = 150_000;
 /// Excel holds 32,767 UTF-16 units in a cell; the rest is room to say that it was cut.
 const MAX_CELL_UNITS: usize = 32_000;
 /// Excel's highest row.
@@ -36,17 +32,7 @@ pub enum Cell {
     /// Text that needs a look. Its words must say so too.
     Alert(String),
     Count(u64),
-    /// 5.0 is 5%.
-    Percent(f64),
     Time(Time),
-    /// Ours, never a user's. `shown` is its value until a spreadsheet calculates it.
-    Formula {
-        text: String,
-        shown: String,
-        is_percent: bool,
-    },
-    /// Left for the reader to fill in.
-    Input,
 }
 
 impl From<&str> for Cell {
@@ -88,10 +74,9 @@ impl Cell {
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Blank | Self::Input => Ok(()),
-            Self::Text(text) | Self::Alert(text) | Self::Formula { shown: text, .. } => f.write_str(&plain_text(text)),
+            Self::Blank => Ok(()),
+            Self::Text(text) | Self::Alert(text) => f.write_str(&plain_text(text)),
             Self::Count(count) => f.write_str(&number(*count)),
-            Self::Percent(percent) => write!(f, "{percent}%"),
             Self::Time(time) => f.write_str(&utc(*time)),
         }
     }
@@ -139,8 +124,6 @@ fn fit_row<'a>(
 ) -> Result<(), XlsxError> {
     let lines = |(cell, width): (&Cell, usize)| match cell {
         Cell::Text(text) | Cell::Alert(text) => text.split('\n').map(|line| wrapped_lines(line, width)).sum(),
-        // Room for a sentence that is not calculated yet.
-        Cell::Formula { shown, .. } if shown.len() > width / 2 => 5,
         _ => 1,
     };
     match cells.map(lines).max() {
@@ -179,9 +162,7 @@ struct Formats {
     text: Format,
     alert: Format,
     count: Format,
-    percent: Format,
     time: Format,
-    input: Format,
 }
 
 impl Formats {
@@ -197,13 +178,7 @@ impl Formats {
             label: plain.clone().set_font_color(0x0056_6171),
             alert: text.clone().set_bold().set_font_color(0x00a8_1f1f),
             count: plain.clone().set_num_format("0"),
-            percent: plain.clone().set_num_format("0.00%"),
             time: plain.clone().set_num_format("yyyy-mm-dd hh:mm:ss"),
-            input: plain
-                .clone()
-                .set_background_color(0x00ff_f9e0)
-                .set_border(FormatBorder::Thin)
-                .set_border_color(0x00c9_cfd8),
             text,
             plain,
         }
@@ -212,18 +187,12 @@ impl Formats {
     fn write(&self, sheet: &mut Worksheet, row: u32, column: u16, cell: &Cell) -> Result<(), XlsxError> {
         match cell {
             Cell::Blank => sheet.write_blank(row, column, &self.plain),
-            Cell::Input => sheet.write_blank(row, column, &self.input),
             Cell::Text(text) => sheet.write_string_with_format(row, column, fitted(text), &self.text),
             Cell::Alert(text) => sheet.write_string_with_format(row, column, fitted(text), &self.alert),
             Cell::Count(n) if *n > MAX_EXACT => sheet.write_string_with_format(row, column, n.to_string(), &self.text),
             Cell::Count(n) => sheet.write_number_with_format(row, column, *n as f64, &self.count),
-            Cell::Percent(percent) => sheet.write_number_with_format(row, column, percent / 100.0, &self.percent),
             Cell::Time(time) => {
                 sheet.write_number_with_format(row, column, time.second() as f64 / DAY as f64 + EPOCH_DAY, &self.time)
-            }
-            Cell::Formula { text, shown, is_percent } => {
-                let format = if *is_percent { &self.percent } else { &self.plain };
-                sheet.write_formula_with_format(row, column, Formula::new(text).set_result(shown), format)
             }
         }
         .map(drop)
@@ -263,16 +232,9 @@ impl Book {
         Ok(sheet)
     }
 
-    /// A sheet of labelled values. `named` has labels in the sheet's order, each with its value's name in formulas.
-    pub fn facts(
-        &mut self,
-        name: &str,
-        [title, note]: [&str; 2],
-        sections: &[Section],
-        named: &[(&str, String)],
-    ) -> Result<(), XlsxError> {
+    /// A sheet of labelled values.
+    pub fn facts(&mut self, name: &str, [title, note]: [&str; 2], sections: &[Section]) -> Result<(), XlsxError> {
         let (mut sheet, mut row) = (self.start(name, title, note, &[30, 92])?, 2);
-        let mut named = named.iter().peekable();
         for Section { heading, facts } in sections {
             sheet.write_string_with_format(row, 0, fitted(heading), &self.formats.header)?;
             sheet.write_blank(row, 1, &self.formats.header)?;
@@ -281,9 +243,6 @@ impl Book {
                 sheet.write_string_with_format(row, 0, *label, &self.formats.label)?;
                 self.formats.write(&mut sheet, row, 1, cell)?;
                 fit_row(&mut sheet, row, [(cell, 92)].into_iter())?;
-                if let Some((_, defined)) = named.next_if(|(it, _)| it == label) {
-                    self.workbook.define_name(defined, &format!("='{name}'!$B${}", row + 1))?;
-                }
             }
             row += 2;
         }
@@ -291,7 +250,7 @@ impl Book {
         Ok(())
     }
 
-    /// A sheet with one table. Past [`MAX_ROWS`] its title and its last row say how many are left out.
+    /// A sheet with one table. Past `MAX_ROWS` its title and its last row say how many are left out.
     pub fn table(
         &mut self,
         name: &str,
@@ -301,7 +260,8 @@ impl Book {
     ) -> Result<(), XlsxError> {
         let widths: Vec<_> = columns.iter().map(|(_, width)| *width).collect();
         let (mut sheet, mut rows) = (self.start(name, title, note, &widths)?, rows.into_iter());
-        let header = FIRST_ROW as u32 - 2;
+        // Above it are the title and the note.
+        let header = 2;
         for (column, (name, _)) in (0..).zip(columns) {
             sheet.write_string_with_format(header, column, *name, &self.formats.header)?;
         }
@@ -323,13 +283,6 @@ impl Book {
         sheet.autofilter(header, 0, last, columns.len().saturating_sub(1) as u16)?;
         self.workbook.push_worksheet(sheet);
         Ok(())
-    }
-
-    /// Offers a list to pick from in the first `rows` cells of a table's column.
-    pub fn choices(&mut self, sheet: &str, column: u16, rows: usize, choices: &[&str]) -> Result<(), XlsxError> {
-        let (first, list) = (FIRST_ROW as u32 - 1, DataValidation::new().allow_list_strings(choices)?);
-        let last = first + rows.clamp(1, MAX_ROWS) as u32 - 1;
-        self.workbook.worksheet_from_name(sheet)?.add_data_validation(first, column, last, column, &list).map(drop)
     }
 
     pub fn finish(mut self) -> Result<Vec<u8>, XlsxError> {

@@ -3,7 +3,7 @@
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { pathToFileURL } from "node:url";
-import { crc32, deflateRawSync } from "node:zlib";
+import { crc32, deflateRawSync, inflateRawSync } from "node:zlib";
 
 import { BundleFiles } from "../../public/verifier/zip.js";
 import { BINARY } from "./company.js";
@@ -75,6 +75,20 @@ export class Unpacked extends Map {
     return new Unpacked([...this].filter(([name]) => !name.startsWith(prefix)));
   }
 }
+
+/** The XML of a workbook's parts, by name. Its ZIP has no comment and no extra fields. */
+export function workbookParts(bytes) {
+  const parts = new Map();
+  for (let at = 0; bytes.readUInt32LE(at) === 0x04034b50; ) {
+    const start = at + 30 + bytes.readUInt16LE(at + 26);
+    const end = start + bytes.readUInt32LE(at + 18);
+    parts.set(bytes.toString("utf8", at + 30, start), inflateRawSync(bytes.subarray(start, end)).toString());
+    at = end;
+  }
+  return parts;
+}
+
+export const workbookText = (bytes) => [...workbookParts(bytes).values()].join();
 
 /** An auditor's own computer: a verify.html on its disk, and no network. */
 export class Desk {

@@ -7,6 +7,7 @@ import { readFingerprint } from "../verifier/keys.js";
 import { Doubt, asDoubt } from "../verifier/verdict.js";
 import { element } from "../workbench/dom.js";
 import { signOffCard, signOffVerdict } from "../workbench/pack-parts.js";
+import { checkedBundle } from "../workbench/sample-workbook.js";
 import { sentence } from "../workbench/text.js";
 import { sampleParameters } from "../workbench/worksheet-parts.js";
 import { worksheetView } from "../workbench/worksheet-view.js";
@@ -52,20 +53,20 @@ function signOffOf(checked, hasKey) {
 
 /**
  * @param {import("../verifier/bundle.js").BundleReport} report
- * @param {boolean} hasKey
+ * @param {import("../verifier/bundle.js").Brought} brought
  * @returns {import("../workbench/dom.js").Child[]}
  */
-function worksheetOf({ sample, rows, signOffs, isWhole, findings }, hasKey) {
+function worksheetOf(report, brought) {
+  const [{ sample, rows, signOffs, isWhole, findings }, hasKey, checked] = [report, brought.key !== null, checkedBundle(report, brought)];
   // Under another key, or after a rewrite, the rows are a stranger's word.
   if (!sample || !isWhole || findings.failed.some((it) => it.kind === "key" || it.kind === "history")) return [];
-  const { sheet, evaluation } = worksheetView(sample, rows, { isPinned: hasKey });
+  const { sheet, evaluation } = worksheetView(sample, rows, { isPinned: hasKey, checked: async () => checked });
   const isWithheld = findings.failed.some((it) => it.kind === "sign_off");
   const none = element("p", {}, isWithheld ? "See the findings." : "None is sealed for a whole quarter within the sample's period.");
-  const isSound = findings.unchecked.length === 0 && findings.failed.every((it) => it.kind === "object");
   return [
     element("h2", {}, `Sample ${sample.id} of ${sample.control_id}`),
     element("div", { id: "sheet" }, ...sheet),
-    isSound && element("section", { id: "evaluation", class: "panel" }, element("h2", {}, "Evaluation"), evaluation),
+    checked.isConclusive && element("section", { id: "evaluation", class: "panel" }, element("h2", {}, "Evaluation"), evaluation),
     element("div", { id: "parameters" }, ...sampleParameters(sample, rows)),
     element("h2", {}, "Sign-offs"),
     element("div", { id: "sign-offs" }, ...signOffs.map((it) => signOffOf(it, hasKey)), !signOffs.length && none),
@@ -80,7 +81,7 @@ async function check(zip) {
   try {
     const brought = await readBrought();
     const report = await checkBundle(zip, brought);
-    if (ours === turn) show(bundleVerdict(report, brought), findingsTable(report), ...worksheetOf(report, brought.key !== null), named);
+    if (ours === turn) show(bundleVerdict(report, brought), findingsTable(report), ...worksheetOf(report, brought), named);
   } catch (error) {
     const reason = `${sentence(asDoubt(error).message)} This says nothing for or against the evidence.`;
     if (ours === turn) show(verdictPanel("unchecked", element("p", {}, reason)), named);

@@ -7,14 +7,15 @@ import { isSeededDraw, readSample, selectItems, takenOutItems } from "./draw.js"
 import { itemDeviation } from "./item.js";
 import { sameHead } from "./merkle.js";
 import { byCodePoints } from "./run.js";
-import { aText, aTime, listOf, objectOf, readJson } from "./shape.js";
+import { aText, aTime, listOf, objectOf, optional, readJson } from "./shape.js";
 import { Doubt, about, demand } from "./verdict.js";
 import { BundleFiles } from "./zip.js";
 
-/** For people. Nothing seals them, and the auditor edits the workbook. */
+/** For people. Nothing seals them. Only earlier releases wrote the workbook and the summary. */
 const UNSEALED_FILES = ["README.txt", "workpaper.xlsx", "summary.html", "verify.html"];
 
-const someContents = objectOf({ product: aText, made_at: aTime, sample_id: aText, items: listOf(listOf(aText)) });
+const aStanding = { superseded_by: optional(listOf(aText)), reused_seeds: optional(listOf(aText)) };
+const someContents = objectOf({ product: aText, made_at: aTime, sample_id: aText, items: listOf(listOf(aText)), ...aStanding });
 
 /**
  * What the reader brings, from elsewhere than the bundle.
@@ -39,6 +40,7 @@ const someContents = objectOf({ product: aText, made_at: aTime, sample_id: aText
  * @property {import("./sign-off.js").CheckedSignOff[]} signOffs As they stand at the proofs' checkpoint.
  * @property {boolean} isWhole Whether every draw could be repeated, so that every later check was made.
  * @property {number} objects
+ * @property {Record<keyof typeof aStanding, string[] | null>} [standing] The server's word.
  * @property {string[]} otherFiles Those that are no part of the format.
  */
 
@@ -113,5 +115,5 @@ export async function checkBundle(zip, brought) {
   }
   report.caveats = sampleCaveats(sample, report.populations);
   report.caveats.cautions.push(...fileCautions([...unproven, ...report.otherFiles.sort(byCodePoints)]));
-  return { ...report, sample, isWhole, objects: objects.count };
+  return { ...report, sample, standing: contents, isWhole, objects: objects.count };
 }

@@ -19,14 +19,17 @@ const [STORED, DEFLATED] = [0, 8];
 /** Stands where the true number is in a ZIP64 field. */
 const SEE_ZIP64 = 0xffffffff;
 
-export const CRC_TABLE = Int32Array.from({ length: 256 }, (_, byte) => {
+const CRC_TABLE = Int32Array.from({ length: 256 }, (_, byte) => {
   for (let bit = 0; bit < 8; bit++) byte = byte & 1 ? 0xedb88320 ^ (byte >>> 1) : byte >>> 1;
   return byte;
 });
 
-/** @param {import("./bytes.js").Bytes} bytes */
-function crcOf(bytes) {
-  let crc = -1;
+/**
+ * @param {import("./bytes.js").Bytes} bytes
+ * @param {number} before That of the bytes before these.
+ */
+export function crcOf(bytes, before = 0) {
+  let crc = ~before;
   for (let at = 0; at < bytes.length; at++) crc = CRC_TABLE[(crc ^ bytes[at]) & 0xff] ^ (crc >>> 8);
   return ~crc >>> 0;
 }

@@ -40,3 +40,13 @@ export function fill(parts) {
   for (const id of Object.keys(parts)) demand(only(id) !== null, `the page's part “${id}” is missing or doubled`);
   for (const [id, children] of Object.entries(parts)) only(id)?.replaceWith(element("div", { id }, ...children));
 }
+
+/**
+ * @param {Blob} blob
+ * @param {string} name
+ */
+export function saveFile(blob, name) {
+  const href = URL.createObjectURL(blob);
+  element("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

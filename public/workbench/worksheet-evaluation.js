@@ -1,4 +1,4 @@
-// What the deviations that the auditor counts mean, in sentences. app/src/workpaper/evaluation.rs takes the same steps.
+// What the deviations that the auditor counts mean, in sentences.
 
 import { counted } from "../verifier/caution.js";
 import { basisOf, isExtendedSample, isSeededDraw } from "../verifier/draw.js";

@@ -25,7 +25,7 @@ export const WORKSHEET_COLUMNS = [
   "Proposed deviation",
 ];
 
-const METHOD_WORDS = {
+export const METHOD_WORDS = {
   random: "Random",
   by_month: "Random, stratified by month",
   by_rule_version: "Random, stratified by rule version",

@@ -1,9 +1,11 @@
 // The worksheet as the auditor works through it: her ticks, the item in hand, and the evaluation.
 
-import { element } from "./dom.js";
+import { asDoubt } from "../verifier/verdict.js";
+import { element, saveFile } from "./dom.js";
 import { itemName } from "./item.js";
 import { bareTable } from "./parts.js";
-import { number } from "./text.js";
+import { sampleWorkbook } from "./sample-workbook.js";
+import { number, sentence } from "./text.js";
 import { evaluateWorksheet } from "./worksheet-evaluation.js";
 import { WORKSHEET_COLUMNS, worksheetCells, worksheetDetail } from "./worksheet-parts.js";
 
@@ -12,6 +14,7 @@ import { WORKSHEET_COLUMNS, worksheetCells, worksheetDetail } from "./worksheet-
 /**
  * @typedef {object} WorksheetOptions
  * @property {boolean} isPinned Whether the key that vouches for the records was obtained another way.
+ * @property {() => Promise<import("./sample-workbook.js").Checked>} checked For the workbook.
  * @property {import("./source.js").Links} [links]
  * @property {import("./source.js").Ticks} [ticks]
  */
@@ -22,7 +25,7 @@ import { WORKSHEET_COLUMNS, worksheetCells, worksheetDetail } from "./worksheet-
  * @param {WorksheetOptions} options
  * @returns {{sheet: Node[], evaluation: HTMLElement}}
  */
-export function worksheetView(sample, rows, { isPinned, links, ticks }) {
+export function worksheetView(sample, rows, { isPinned, checked, links, ticks }) {
   const boxes = rows.map((row, at) => {
     const box = element("input", { type: "checkbox", "aria-label": `Item ${at + 1}, ${itemName(row.population, row.item)}, is a deviation`, tabindex: "-1" });
     box.checked = ticks ? ticks.get(row) : row.deviation !== null;
@@ -35,9 +38,12 @@ export function worksheetView(sample, rows, { isPinned, links, ticks }) {
   const evaluation = element("div", { role: "status" });
   let current = 0;
 
-  const evaluate = () => {
+  const hers = () => {
     const ticked = new Set(rows.filter((_, at) => boxes[at].checked));
-    const { conclusions, notes } = evaluateWorksheet(sample, rows, (row) => ticked.has(row));
+    return (/** @type {WorksheetRow} */ row) => ticked.has(row);
+  };
+  const evaluate = () => {
+    const { conclusions, notes } = evaluateWorksheet(sample, rows, hers());
     const paragraphs = (/** @type {string[]} */ all, /** @type {string} */ name) => all.map((it) => element("p", { class: name }, it));
     evaluation.replaceChildren(...paragraphs(conclusions, "conclusion"), ...paragraphs(notes, "muted"));
   };
@@ -69,9 +75,18 @@ export function worksheetView(sample, rows, { isPinned, links, ticks }) {
     event.preventDefault();
     (boxes[at] ?? boxes[current]).focus();
   });
+  const [write, problem] = [element("button", { type: "button", class: "button" }, "Write the workbook"), element("span", { role: "alert" })];
+  write.addEventListener("click", async () => {
+    problem.replaceChildren();
+    try {
+      saveFile(await sampleWorkbook(sample, rows, hers(), await checked()), `${sample.control_id}_sample_${sample.id}.xlsx`);
+    } catch (error) {
+      problem.append(`The workbook was not written. ${sentence(asDoubt(error).message)}`);
+    }
+  });
   take(0);
   evaluate();
   const keys = "Click a row or Tab into the table. ↓ ↑ or J K step, N goes to the next proposed deviation, Space ticks.";
-  const kept = ticks ? " Your ticks stay in this browser." : " Ticks here are not kept; yours go in the workbook.";
-  return { sheet: [element("p", { class: "muted keys" }, keys, kept), element("div", { class: "worksheet" }, table, pane)], evaluation };
+  const kept = ticks ? " Your ticks stay in this browser." : " Ticks here are kept only in the workbook.";
+  return { sheet: [element("div", { class: "actions" }, write, problem), element("p", { class: "muted keys" }, keys, kept), element("div", { class: "worksheet" }, table, pane)], evaluation };
 }

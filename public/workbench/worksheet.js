@@ -1,11 +1,13 @@
 // A sample: proves its populations, repeats its draws, checks its records, and draws the worksheet from them.
 
 import { readSample } from "../verifier/draw.js";
+import { Packs } from "../verifier/pack.js";
 import { Steps } from "../verifier/steps.js";
 import { demand } from "../verifier/verdict.js";
 import { checkDraws, checkSampledRecords, countedRows } from "../verifier/worksheet.js";
 import { element, fill } from "./dom.js";
 import { provePopulation } from "./source.js";
+import { sentence } from "./text.js";
 import { checkedDraws, sampleParameters } from "./worksheet-parts.js";
 import { worksheetView } from "./worksheet-view.js";
 
@@ -33,13 +35,31 @@ async function provePopulations(steps, source, { control_id: control, draws }) {
 }
 
 /**
+ * The sign-offs are sealed, but only a pack's page checks them.
+ * @param {Steps} steps
+ * @param {import("./source.js").WorksheetRow[]} rows
+ */
+async function checkedOnPage(steps, rows) {
+  const packs = await Promise.all([...new Set(rows.map((row) => row.population))].map(Packs.of));
+  const signed = await Promise.all(packs.map((it) => it.signed(it.leaves.length)));
+  return {
+    state: steps.state,
+    doubts: steps.list.filter((step) => step.reached && step.state !== "verified").map((step) => `${step.question} ${sentence(step.note)}`),
+    caveats: steps.caveats ?? { cautions: [], notes: [] },
+    anchors: steps.list.filter(({ id }) => ["signature", "key", "history"].includes(id)).flatMap((step) => step.details),
+    signOffs: signed.flat().map((it) => ({ ...it, state: "untested" })),
+  };
+}
+
+/**
  * Fills the page's parts `subject`, `parameters`, `sheet` and `evaluation`. If the draw is not proven, they stay.
  * @param {import("./panel.js").Panel} panel
  * @param {Source} source
  * @param {string | undefined} id
+ * @param {string[]} told The server's warnings on the page.
  * @returns {Promise<import("./source.js").WorksheetRow[]>} The rows that it shows.
  */
-export async function showWorksheet(panel, source, id) {
+export async function showWorksheet(panel, source, id, told) {
   const { steps } = panel;
   const asked = await steps.run("sample", "Is it the sample that you opened?", id, async (wanted, step) => {
     const given = await source.sample(wanted);
@@ -71,11 +91,13 @@ export async function showWorksheet(panel, source, id) {
 
   const rows = countedRows(shown.rows);
   const isPinned = steps.list.some((step) => step.id === "key" && step.state === "verified");
-  const { sheet, evaluation } = worksheetView(sample, rows, { isPinned, links: source.links, ticks: shown.ticks });
-  fill({ sheet });
   // The evaluation names the rows that are in doubt. Any other doubt leaves it nothing to stand on.
   const isInDoubt = rows.some((row) => row.authentic === "failed" || (row.authentic !== "verified" && row.item.runs.length > 0 && !row.isReplaced));
-  if (isInDoubt || steps.holds) fill({ evaluation: [evaluation] });
+  const isConclusive = isInDoubt || steps.holds;
+  const checked = async () => ({ ...(await checkedOnPage(steps, rows)), isPinned, isConclusive, told });
+  const { sheet, evaluation } = worksheetView(sample, rows, { isPinned, checked, links: source.links, ticks: shown.ticks });
+  fill({ sheet });
+  if (isConclusive) fill({ evaluation: [evaluation] });
   if (steps.holds) {
     // Nothing but her memory ties the parameters to what she typed.
     panel.explain("Each sampled record is exactly what was sealed. See that the parameters above are the ones you gave.");

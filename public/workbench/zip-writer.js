@@ -1,6 +1,6 @@
 // Writing a ZIP of text files, each under 4 GiB.
 
-import { CRC_TABLE } from "../verifier/zip.js";
+import { crcOf } from "../verifier/zip.js";
 
 /** Version 2.0, names in UTF-8, deflated, dated 1980-01-01. */
 const PACKING = [20, 0x800, 8, 0, 33];
@@ -18,7 +18,7 @@ async function deflated(pieces) {
   for (const piece of pieces) {
     // Reading a blob gives the page its turn.
     const bytes = new Uint8Array(await new Blob([piece]).arrayBuffer());
-    [crc, size] = [~bytes.reduce((it, byte) => CRC_TABLE[(it ^ byte) & 0xff] ^ (it >>> 8), ~crc), size + bytes.length];
+    [crc, size] = [crcOf(bytes, crc), size + bytes.length];
     await writer.write(bytes);
   }
   await writer.close();

@@ -8,7 +8,6 @@ use std::{
 use anyhow::{Context, Result};
 use clap::Subcommand;
 use serde_json::json;
-use tickmark_app::workpaper::documents;
 use tickmark_archive::Clock;
 use tickmark_audit::{
     Control,
@@ -73,9 +72,7 @@ impl Bundle {
 }
 
 pub fn save(control: &Control, sample: &Sample, path: &Path) -> Result<Status> {
-    let damaged = fill_durably(path, |file| {
-        Ok(control.write_bundle(sample, |it| documents(it, verify_html()), BufWriter::new(file))?)
-    })?;
+    let damaged = fill_durably(path, |file| Ok(control.write_bundle(sample, &verify_html(), BufWriter::new(file))?))?;
     if damaged > 0 {
         let items = count(damaged as u64, "sampled item");
         complain!(

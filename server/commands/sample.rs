@@ -100,7 +100,7 @@ pub struct DrawArgs {
     /// Who draws, for the trail
     #[arg(long, value_name = "EMAIL", default_value = Reader::COMMAND_LINE)]
     by: String,
-    /// Also write the bundle: the workpaper, the original bytes, the proofs and a verifier
+    /// Also write the bundle: the original bytes, the proofs and a verifier
     #[arg(long, value_name = "F.zip")]
     bundle: Option<PathBuf>,
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{Bundle, FAILED, REPORT, company, draw, verify};
+use super::{Bundle, REPORT, company, draw, verify, workbook};
 use crate::{
     routes::caller::Server,
     support::{Home, each, edit, items, read_json, text},
@@ -31,16 +31,7 @@ fn a_bundle_holds_the_original_bytes_of_its_sample_and_nothing_else() {
     let all = bundle.all_text().to_lowercase();
     assert!(!all.contains("secret-february") && !all.contains("ctl-secret"));
     assert_eq!(bundle.text("verify.html"), Home::empty().ok(&["bundle", "verifier"]).stdout);
-
-    let summary = bundle.text("summary.html");
-    assert!(summary.contains(FAILED) && summary.contains("A late load") && !summary.contains("<b>"));
-    let workbook = Bundle::unzip(&bundle.0["workpaper.xlsx"]);
-    let strings = workbook.text("xl/sharedStrings.xml");
-    for kept in ["<t>=1+1</t>", "<t>=2+2</t>", "<t>12345678901234567893</t>", "x [cut: it has 40,000 characters]"] {
-        assert!(strings.contains(kept), "{kept}");
-    }
-    assert!(strings.contains("A late load") && strings.contains("ticket.pdf is in"));
-    assert!(!(strings + &summary).to_lowercase().contains("verified"));
+    assert!(!bundle.0.contains_key("workpaper.xlsx") && !bundle.0.contains_key("summary.html"));
 }
 
 #[test]
@@ -86,7 +77,7 @@ fn damage_in_the_archive_is_carried_as_damage_and_shows_no_other_controls_bytes(
     assert_eq!(findings, paths.map(|path| format!("object {path}")));
     assert!(bundle.text(&format!("{REPORT}.damaged.txt")).contains("now holds nothing"));
     assert!(!bundle.all_text().to_lowercase().contains("ctl-secret"));
-    assert!(bundle.text("summary.html").contains("The evidence of 3 items is not as it was sealed"));
+    assert!(workbook(&home, &bundle.zip(), &[]).contains("the evidence of 3 items is not authentic"));
     let report = verify(&home, &bundle.zip(), &["--json"]).json();
     assert_eq!(items(&report["items"]).iter().filter(|item| item["authentic"] == false).count(), 3);
 }

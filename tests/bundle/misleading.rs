@@ -13,14 +13,12 @@ use crate::{
     support::{Home, each, items, read_json, text},
 };
 
-/// Of the story's whole week, without the files for people.
+/// Of the story's whole week.
 fn bundle_of(story: &Story, seed: &str) -> Bundle {
     let flags = ["--control", "C", "--period", WEEK, "--seed", seed, "--size", "7", "--bundle", "drawn.zip"];
     assert_ne!(story.home.run(&[&["sample", "draw"], &flags[..]].concat()).status, 2);
     story.home.write("key.pem", story.home.ok(&["keys", "export"]).stdout);
-    let mut bundle = Bundle::unzip(&fs::read(story.home.path("drawn.zip")).unwrap());
-    ["workpaper.xlsx", "summary.html"].iter().for_each(|name| bundle.remove(name));
-    bundle
+    Bundle::unzip(&fs::read(story.home.path("drawn.zip")).unwrap())
 }
 
 #[track_caller]
@@ -101,11 +99,11 @@ fn a_seed_that_only_looks_like_hers_is_told_and_is_a_finding_once_she_gives_hers
 fn files_that_nothing_proves_are_named_and_the_workbook_has_the_cautions() {
     let home = company();
     let mut bundle = Bundle::drawn(&home);
-    assert!(
-        bundle.all_text().matches("after 6 occurrences of this period").count() == 2,
-        "in the workbook and the summary"
-    );
-    bundle.put("Workpaper (final).xlsx", "all passed");
+    assert!(super::workbook(&home, &bundle.zip(), &[]).contains("after 6 occurrences of this period"));
+    // Earlier releases wrote the first two.
+    for name in ["workpaper.xlsx", "summary.html", "Workpaper (final).xlsx"] {
+        bundle.put(name, "all passed");
+    }
     let told = cautions(&home, &bundle, &[]);
     let detail = "Nothing proves 3 files in this bundle: workpaper.xlsx, summary.html, Workpaper (final).xlsx.";
     assert_eq!(items(&told).last().unwrap()["detail"], detail);

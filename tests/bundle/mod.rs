@@ -139,10 +139,8 @@ impl Bundle {
         self.edit_json("bundle.json", |contents| contents["sample_id"] = json!(id));
     }
 
-    /// Every file's bytes, and those of the workbook's parts.
     fn all_text(&self) -> String {
-        let workbook = Self::unzip(&self.0["workpaper.xlsx"]);
-        self.0.values().chain(workbook.0.values()).map(|bytes| String::from_utf8_lossy(bytes)).collect()
+        self.0.values().map(|bytes| String::from_utf8_lossy(bytes)).collect()
     }
 
     /// Each finding as its kind and subject. The exit status must agree.
@@ -162,6 +160,13 @@ fn worksheet(home: &Home, zip: &[u8], flags: &[&str]) -> String {
     twin.args([TWIN, &home.write("tested.zip", zip), "--key"]).arg(home.path("key.pem")).args(flags);
     let evaluation = &Ran::of(&mut twin).json()["evaluation"];
     ["conclusions", "notes"].iter().flat_map(|it| items(&evaluation[it])).map(text).collect::<Vec<_>>().join("\n")
+}
+
+/// The XML of the workbook that the browser writes of a bundle. The file is `workbook.xlsx`.
+fn workbook(home: &Home, zip: &[u8], flags: &[&str]) -> String {
+    let path = home.path("workbook.xlsx");
+    worksheet(home, zip, &[flags, &["--workbook", path.to_str().unwrap()]].concat());
+    Bundle::unzip(&fs::read(path).unwrap()).all_text()
 }
 
 /// With the company's key, in a folder that is no home. The browser's verifier must come to the same.

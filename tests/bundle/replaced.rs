@@ -85,7 +85,7 @@ fn an_overdue_item_that_was_replaced_still_counts() {
     admin.get(&path).is(200).says("in the sample</dt><dd>4</dd>").says("Proposed deviations</dt><dd>1</dd>");
 
     let mut bundle = Bundle::unzip(&admin.get(&format!("/api/v1{path}/bundle")).is(200).bytes);
-    assert!(bundle.text("summary.html").contains("1 of 4 sampled items"));
+    assert!(super::workbook(home, &bundle.zip(), &[]).contains("1 of 4 sampled items"));
     // An earlier release left that item's evidence out.
     for authentic in [json!(true), Value::Null] {
         let counted = &verify(home, &bundle.zip(), &["--json"]).exits(0).json()["items"][3];
@@ -110,7 +110,7 @@ fn an_item_that_is_altered_counts_though_it_was_replaced() {
 
     edit(home.record_path(&drawn.record), "pass", "fail");
     let after = bundle();
-    assert!(after.text("summary.html").contains("2 of 4 sampled items"));
+    assert!(super::workbook(home, &after.zip(), &[]).contains("2 of 4 sampled items"));
     assert_eq!(verify(home, &after.zip(), &["--json"]).exits(1).json()["items"][3]["deviation"], "not authentic");
     assert!(worksheet(home, &after.zip(), &[]).starts_with("2 deviations in 4 items. No conclusion follows"));
 }

@@ -92,14 +92,14 @@ fn every_altered_or_added_file_is_a_finding() {
             },
             &["sample FAILED", "object REPORT", "listing FAILED"],
         ),
-        // She may edit the workbook, add her notes, and save the listing from a spreadsheet.
+        // She may add her workbook and notes, and save the listing from a spreadsheet.
         (
             |it| {
                 let csv = it.text("population.csv").replace(',', "\";\"").replace("\r\n", "\"\n\"");
                 it.put("population.csv", format!("\u{feff}\"{csv}\""));
                 it.put("workpaper.xlsx", "edited");
                 it.put("notes.txt", "mine");
-                it.remove("summary.html");
+                it.remove("README.txt");
             },
             &[],
         ),

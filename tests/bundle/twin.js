@@ -1,9 +1,10 @@
 // The browser's verifier with the arguments and the exit status of `tickmark bundle verify`. It also gives the
-// worksheet's evaluation: of the proposed deviations, or of the first rows with `--ticked`.
+// worksheet's evaluation: of the proposed deviations, or of the first rows with `--ticked`; and the workbook with `--workbook`.
 
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 
+import { checkedBundle, sampleWorkbook } from "../../public/workbench/sample-workbook.js";
 import { evaluateWorksheet } from "../../public/workbench/worksheet-evaluation.js";
 import { checkBundle } from "../../public/verifier/bundle.js";
 import { readPastedCheckpoint } from "../../public/verifier/checkpoint.js";
@@ -13,7 +14,7 @@ import { readFingerprint } from "../../public/verifier/keys.js";
 import { Doubt } from "../../public/verifier/verdict.js";
 import { examineExport } from "./twin-export.js";
 
-const options = { key: { type: "string" }, against: { type: "string", multiple: true, default: [] }, "provider-key": { type: "string" }, ticked: { type: "string" }, seed: { type: "string", multiple: true }, control: { type: "string", multiple: true } };
+const options = { key: { type: "string" }, against: { type: "string", multiple: true, default: [] }, "provider-key": { type: "string" }, ticked: { type: "string" }, workbook: { type: "string" }, seed: { type: "string", multiple: true }, control: { type: "string", multiple: true } };
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
 const key = await readFingerprint(readFileSync(values.key, "utf8"));
 const against = values.against.map((path) => readPastedCheckpoint(readFileSync(path, "utf8")));
@@ -27,6 +28,10 @@ async function checkSample() {
   const { sample, rows } = report;
   const isTicked = (row) => (values.ticked === undefined ? row.deviation !== null : rows.indexOf(row) < Number(values.ticked));
   const evaluation = sample && report.isWhole ? evaluateWorksheet(sample, rows, isTicked) : null;
+  if (values.workbook) {
+    const workbook = await sampleWorkbook(sample, rows, isTicked, checkedBundle(report, brought));
+    writeFileSync(values.workbook, Buffer.from(await workbook.arrayBuffer()));
+  }
   return { findings: failed, unchecked, sign_offs, evaluation, ...report.caveats };
 }
 

@@ -1,94 +1,36 @@
-//! The workbook's formulas, as LibreOffice calculates them.
+//! The workbook that the browser writes of a sample.
 
 use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 
-use super::{Bundle, company, worksheet};
+use super::{Bundle, company, workbook};
 use crate::{
     routes::caller::Server,
-    support::{Home, Ran, text},
+    support::{Ran, text},
 };
 
-/// The workbook with its first rows ticked and concluded, the first of those as deviations.
-fn filled(zip: &[u8], deviations: usize, concluded: usize) -> Vec<u8> {
-    let (summary, sample) = ("xl/worksheets/sheet1.xml", "xl/worksheets/sheet3.xml");
-    let mut workbook = Bundle::unzip(&Bundle::unzip(zip).0["workpaper.xlsx"]);
-    for row in 0..concluded {
-        for (column, value) in [("I", "x"), ("J", if row < deviations { "deviation " } else { "No deviation" })] {
-            let (xml, cell) = (workbook.text(sample), format!("<c r=\"{column}{}\"", row + 4));
-            let (before, rest) = xml.split_once(&cell).unwrap();
-            let after = rest.split_once("/>").unwrap().1;
-            workbook.put(sample, format!("{before}{cell} t=\"inlineStr\"><is><t>{value}</t></is></c>{after}"));
-        }
-    }
-    // Without their stored results, the formulas are calculated on opening.
-    let xml = workbook.text(summary);
-    let parts =
-        xml.split("</f>").enumerate().map(|(n, part)| if n == 0 { part } else { part.split_once("</v>").unwrap().1 });
-    workbook.put(summary, parts.collect::<Vec<_>>().join("</f>"));
-    workbook.zip()
-}
-
-fn has_libreoffice() -> bool {
-    let has = Command::new("soffice").arg("--version").output().is_ok();
-    assert!(has || std::env::var_os("CI").is_none(), "CI must install LibreOffice");
-    has
-}
-
-/// The Summary sheet of each workbook.
-fn calculated<'a>(home: &Home, workbooks: impl Iterator<Item = &'a Vec<u8>>) -> Vec<String> {
-    let files: Vec<_> = workbooks.enumerate().map(|(n, workbook)| home.write(&format!("{n}.xlsx"), workbook)).collect();
-    let mut convert = Command::new("soffice");
-    convert.args(["--headless", "--convert-to", "csv:Text - txt - csv (StarCalc):44,34,76,,,false,,true"]).args(&files);
-    Ran::of(convert.current_dir(home.path("")).env("HOME", home.path("")).env("LC_ALL", "C")).exits(0);
-    (0..files.len()).map(|n| fs::read_to_string(home.path(&format!("{n}.csv"))).unwrap()).collect()
-}
-
 #[test]
-fn the_formulas_give_the_limit_that_the_command_gives() {
-    if !has_libreoffice() {
+fn libreoffice_reads_users_text_as_text_and_times_as_dates() {
+    if Command::new("soffice").arg("--version").output().is_err() {
+        assert!(std::env::var_os("CI").is_none(), "CI must install LibreOffice");
         return eprintln!("skipped: LibreOffice is not installed");
     }
     let home = company();
-    let server = Server::start(&home, &[]);
-    let admin = server.caller(&home, "admin", &[]).with("content-type", "application/json");
-    let post = |path: &str, period: &str, size: u64| {
-        let draw = json!({ "period": period, "seed": period, "size": size });
-        format!("/api/v1/samples/{}", text(&admin.post(path, draw.to_string()).is(201).json()["id"]))
-    };
-    let bundle = |sample: &str| admin.get(&format!("{sample}/bundle")).is(200).bytes;
-    let draw = |size| post("/api/v1/controls/CTL-1/samples", "2026-Q1", size);
-    let evaluate = |size: &str, deviations: &str| {
-        home.ok(&["sample", "evaluate", "--size", size, "--tolerable", "5", "--deviations", deviations]).stdout
-    };
-    let (usual, rolled) = (bundle(&draw(59)), bundle(&post(&format!("{}/roll-forward", draw(30)), "2026-Q2", 29)));
-    // The quarter has 90 days, for which the finite size is 40.
-    let cases = [
-        (filled(&usual, 0, 59), evaluate("59", "0")),
-        (filled(&usual, 2, 59), evaluate("59", "2")),
-        (filled(&usual, 59, 59), evaluate("59", "59")),
-        (filled(&usual, 1, 58), "Upper limit, exact\",not concluded".into()),
-        (filled(&bundle(&draw(39)), 0, 39), evaluate("39", "0")),
-        (
-            filled(&bundle(&draw(40)), 0, 40),
-            "at most 4 of its 90 items deviate. That is within the tolerable 5%".into(),
-        ),
-        (filled(&bundle(&draw(90)), 4, 90), "whole population, the deviation rate is 4.5%. That is within".into()),
-        (filled(&rolled, 1, 59), evaluate("59", "1")),
-        // 1 − 0.05^(1/29)
-        (filled(&rolled, 1, 59), "Its deviations,0\n\"Its upper limit, exact\",9.81%".into()),
-    ];
-    for (summary, (_, expected)) in calculated(&home, cases.iter().map(|it| &it.0)).iter().zip(&cases) {
-        assert!(summary.contains(expected.trim()) && summary.contains("Title,=1+1"), "{expected} is not in {summary}");
+    workbook(&home, &Bundle::drawn(&home).zip(), &[]);
+    let mut convert = Command::new("soffice");
+    convert.args(["--headless", "--convert-to", "fods", "workbook.xlsx"]);
+    Ran::of(convert.current_dir(home.path("")).env("HOME", home.path(""))).exits(0);
+    let read = fs::read_to_string(home.path("workbook.fods")).unwrap();
+    let kept = [">=1+1<", ">=2+2<", ">12345678901234567893<", "x [cut: it has 40,", "&lt;b&gt;A late load"];
+    for words in kept.into_iter().chain(["ticket.pdf", "office:date-value=\"2026-01-03T06:00:00\""]) {
+        assert!(read.contains(words), "{words}");
     }
+    assert!(!read.contains("table:formula"));
 }
 
 #[test]
-fn the_worksheet_and_the_workbook_conclude_alike_by_the_method_that_sized_the_sample() {
-    if !has_libreoffice() {
-        return eprintln!("skipped: LibreOffice is not installed");
-    }
+fn the_workbook_concludes_by_the_method_that_sized_the_sample() {
     let home = company();
     let server = Server::start(&home, &[]);
     let admin = server.caller(&home, "admin", &[]).with("content-type", "application/json");
@@ -130,31 +72,25 @@ fn the_worksheet_and_the_workbook_conclude_alike_by_the_method_that_sized_the_sa
         (vec![own("2026-Q1", 80), own("2026-Q2", 2)], 82, vec![(0, no)]),
         (vec![own("2026-Q1", 59), json!({ "period": "2026-Q2", "list": ["2026-04-02"] })], 60, vec![(0, None)]),
     ];
-    let mut tried = Vec::new();
-    let mut try_all = |steps: &[Value], size, outcomes: &[(usize, Option<bool>)]| {
+    let try_all = |steps: &[Value], size: usize, outcomes: &[(usize, Option<bool>)]| {
         let zip = bundle(steps);
         for (deviations, expected) in outcomes {
-            let words = worksheet(&home, &zip, &["--ticked", &deviations.to_string()]);
-            tried.push((filled(&zip, *deviations, size), words, *expected));
+            let words = workbook(&home, &zip, &["--ticked", &deviations.to_string()]);
+            let [yes, no] = ["supports", "does not support"].map(|it| words.contains(&format!("sample {it} relying")));
+            assert_eq!([yes, no], [*expected == Some(true), *expected == Some(false)], "{steps:?} with {deviations}");
+            assert!(words.contains(&format!(">{deviations} of {size} sampled items<")), "{steps:?} with {deviations}");
         }
     };
+    let command = home.ok(&["sample", "evaluate", "--size", "59", "--tolerable", "5", "--deviations", "2"]).stdout;
+    assert!(workbook(&home, &bundle(&[by("2026-Q1", "binomial")]), &["--ticked", "2"]).contains(command.trim()));
     cases.iter().for_each(|(steps, size, outcomes)| try_all(steps, *size, outcomes));
     let attached = home.objects("").into_iter().find(|it| fs::read(it).unwrap() == b"report 2").unwrap();
     fs::write(attached, "report X").unwrap();
     try_all(&[own(week, 7)], 7, &[(0, None)]);
-
-    let verdict = |words: &str| {
-        let [yes, no] = ["supports", "does not support"].map(|it| words.contains(&format!("sample {it} relying")));
-        assert!(!(yes && no || ["Err:", "#NAME", "not concluded"].iter().any(|it| words.contains(it))), "{words}");
-        (yes || no).then_some(yes)
-    };
-    for (summary, (_, words, expected)) in calculated(&home, tried.iter().map(|it| &it.0)).iter().zip(&tried) {
-        assert_eq!([verdict(words), verdict(summary)], [*expected; 2], "{words}\n{summary}");
-    }
 }
 
 #[test]
-fn the_workpaper_has_the_worksheets_warnings() {
+fn the_workbook_has_the_worksheets_warnings() {
     let home = company();
     let server = Server::start(&home, &[]);
     let admin = server.caller(&home, "admin", &[]).with("content-type", "application/json");
@@ -163,13 +99,8 @@ fn the_workpaper_has_the_worksheets_warnings() {
     };
     let draw = |period| post("/api/v1/controls/CTL-1/samples", json!({ "period": period, "seed": "once", "size": 2 }));
     let warnings = |zip: &[u8]| {
-        let bundle = Bundle::unzip(zip);
-        let texts =
-            [Bundle::unzip(&bundle.0["workpaper.xlsx"]).text("xl/sharedStrings.xml"), bundle.text("summary.html")];
-        let [workbook, summary] =
-            texts.map(|text| ["is superseded", "is extended", "this seed before"].map(|it| text.contains(it)));
-        assert_eq!(workbook, summary);
-        workbook
+        let words = workbook(&home, zip, &[]);
+        ["is superseded", "is extended", "had used this seed before"].map(|it| words.contains(it))
     };
     let of = |sample: &str| warnings(&admin.get(&format!("{sample}/bundle")).is(200).bytes);
     let first = draw("2026-01");

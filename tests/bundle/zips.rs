@@ -23,7 +23,7 @@ fn a_bundle_that_was_unpacked_and_zipped_again_is_intact() {
         in_folder.put(litter, "x");
     }
     in_folder.put("Audit/memo.txt", "mine");
-    verify(&home, &in_folder.zip(), &[]).exits(0).says("summary.html, /Audit/memo.txt.");
+    verify(&home, &in_folder.zip(), &[]).exits(0).says("in this bundle: /Audit/memo.txt.");
     verify(&home, &renamed(|name| name.replace('/', "\\")).zip(), &[]).exits(0);
     verify(&home, &renamed(|name| format!("./{name}")).zip(), &[]).exits(0);
 }
@@ -44,13 +44,13 @@ fn a_zip_that_cannot_be_read_in_one_way_is_refused() {
         (whole[..whole.len() - 30].to_vec(), "cut short"),
         (whole[..whole.len() / 2].to_vec(), "cut short"),
         ([b"another file, then", &whole[..]].concat(), "list of files is damaged"),
-        (bundle.0["workpaper.xlsx"].clone(), "it is no bundle"),
+        (Bundle([("xl/workbook.xml".into(), Vec::new())].into()).zip(), "it is no bundle"),
         (replaced(&with("population.csw", b"x"), b"population.csw", b"population.csv", 2), "two files of one name"),
         (with("Population.csv", b"x"), "two files of one name"),
         (with("evidence\\3\\manifest.json", b"x"), "two files of one name"),
         (with("../evidence/x", b"x"), "leads out of its folder"),
         (with("old/bundle.json", b"{}"), "several bundles"),
-        (replaced(&whole, b"summary.html", b"summary.htmx", 1), "list of files is damaged"),
+        (replaced(&whole, b"verify.html", b"verify.htmx", 1), "list of files is damaged"),
         (replaced(&bomb, &123_456_789_u32.to_le_bytes(), &1000_u32.to_le_bytes(), 2), "cannot be unpacked"),
         (bomb, "far more than a bundle holds"),
         (with("bundle.json", br#"{"tickmark_bundle": 2}"#), "use a newer release"),

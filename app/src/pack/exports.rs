@@ -74,7 +74,7 @@ pub fn workbook(review: &Review, changes: &Changes, made_at: Time) -> Result<Vec
         ("Retention", review.retention().into()),
     ];
     sections.insert(0, Section { heading: review.population.control_id.to_string(), facts });
-    book.facts("Pack", [&review.title(), NOT_SEALED], &sections, &[])?;
+    book.facts("Pack", [&review.title(), NOT_SEALED], &sections)?;
     let note = "Consecutive occurrences that went wrong in the same way are one line, with the last follow-up.";
     book.table("Incidents", ["Incidents", note], INCIDENTS, incident_rows(review))?;
     let note = "Oldest first, corrected ones too. Only the time of sealing says whether an answer was in time.";

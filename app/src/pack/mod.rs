@@ -7,6 +7,5 @@ mod pages;
 pub mod routes;
 pub mod signing_routes;
 
-pub(crate) use facts::{SIGN_OFFS, change_rows, sign_off_row};
 pub use pages::AwaitingPacks;
 pub(crate) use tickmark_audit::pack::{Awaiting, Review};

@@ -162,7 +162,7 @@ pub fn workbook(report: &Report) -> Result<Vec<u8>, XlsxError> {
         },
     ];
     let note = "As the server reads the archive. The portal's page has your browser check the access figures.";
-    book.facts("Report", [&title, note], &sections, &[])?;
+    book.facts("Report", [&title, note], &sections)?;
     for Table { name, note, columns, rows } in tables(report) {
         book.table(name, [&format!("{name}, {}", report.period), note], &columns, rows)?;
     }

@@ -65,7 +65,7 @@ pub fn routes() -> Vec<Route> {
             .giving_specified("SampleProof", "sample runs next_cursor"),
         Route::get("/api/v1/samples/{sample}/bundle", export)
             .to(READERS, Action::ExportedBundle)
-            .about("One ZIP with the workpaper, the original bytes, the proofs and a verifier", &[])
+            .about("One ZIP with the original bytes, the proofs and a verifier", &[])
             .giving_bytes("application/octet-stream"),
         drawing(Route::post("/api/v1/controls/{control}/samples", draw), "Draw a sample, and write it to the trail")
             .taking(MAX_FILE_BYTES),
@@ -193,7 +193,7 @@ async fn export(scope: Scope, Named(id): Named<String>) -> Result<impl IntoRespo
     let no_room = |cause| Problem::unavailable("the bundle could not be made", cause);
     // It has no name, so not even a crash leaves it behind.
     let (mut file, verifier) = (tempfile::tempfile().map_err(no_room)?, scope.visit.portal.settings.verifier);
-    control.write_bundle(&sample, |it| crate::workpaper::documents(it, verifier()), BufWriter::new(&file))?;
+    control.write_bundle(&sample, &verifier(), BufWriter::new(&file))?;
     let length = file.rewind().and_then(|()| file.metadata()).map_err(no_room)?.len();
     Ok(([("content-length", length.to_string())], Download(bundle::file_name(&sample), stream(file))))
 }

@@ -145,7 +145,7 @@ pub fn Drawing<'a>(form: &'a DrawForm) -> impl IntoView + use<> {
     let rolls = form.follows.as_ref().map(|id| {
         view! {
             <Notice tone=Tone::Info title="Rolling forward.">
-                "This draw is added to "<a href=format!("/samples/{id}")>{format!("sample {id}")}</a>", and one workpaper covers both. Give a new seed."
+                "This draw is added to "<a href=format!("/samples/{id}")>{format!("sample {id}")}</a>", and one workbook covers both. Give a new seed."
             </Notice>
         }
     });

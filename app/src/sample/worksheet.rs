@@ -85,7 +85,7 @@ impl Page for WorksheetPage {
             view! {
                 <Notice tone=Tone::Warn title="This sample is superseded.">
                     "It is kept as it was. "
-                    <a href=format!("/samples/{newer}")>"Open the one that follows it"</a>"."
+                    <a href=format!("/samples/{newer}")>"Open the one that follows it"</a>{format!(", {newer}.")}
                 </Notice>
             }
         });
@@ -99,10 +99,9 @@ impl Page for WorksheetPage {
             <Crumbs links=way/>
             <div class="heading">
                 <div id="subject"><p class="kicker">{format!("Sample {id}")}</p><h1>{format!("{control}, {}", periods(&self.sample))}</h1></div>
-                <a class="button" href=format!("/api/v1/samples/{id}/bundle")>"Download the workpaper"</a>
+                <a class="button" href=format!("/api/v1/samples/{id}/bundle")>"Download the bundle"</a>
             </div>
-            {superseded.collect_view()}
-            {reused.collect_view()}
+            <div id="standing">{superseded.collect_view()}{reused.collect_view()}</div>
             <Damage why=self.damage.as_deref()/>
             <Pending title="Not checked yet"
                 words="Not checked by your browser yet. It repeats the draw and checks each record, and needs JavaScript for it."/>
@@ -111,7 +110,7 @@ impl Page for WorksheetPage {
                 <div id="evaluation"><p>"No conclusion follows from a sample that your browser has not checked."</p></div>
             </section>
             <h2>"Items"</h2>
-            <div id="sheet"><p class="empty">"Your browser lists them once it has repeated the draw. The workpaper has them too."</p></div>
+            <div id="sheet"><p class="empty">"Your browser lists them once it has repeated the draw."</p></div>
             <div id="parameters">{totals.collect_view()}</div>
             {(self.standing.superseded_by.is_empty() && self.damage.is_none()).then(|| view! { <Amendments page=self/> })}
             <h2>"Repeat the draw yourself"</h2>

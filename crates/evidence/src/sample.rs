@@ -5,7 +5,6 @@ use crate::{
     access::{Access, Credential},
     draw::{Draw, Method, Replacement, Sample},
     population::Population,
-    statistics::Basis,
 };
 
 /// Enough for any seed or reason, which are sealed for good.
@@ -59,16 +58,6 @@ impl Draw {
 }
 
 impl Sample {
-    /// What sized the draw at this place, counted from 0.
-    pub fn basis(&self, at: usize) -> Basis {
-        let words = self.size_basis.split(ROLLED).nth(at).unwrap_or_default();
-        Basis::ALL.into_iter().find(|it| words.contains(it.describe())).unwrap_or(Basis::Own)
-    }
-
-    pub fn is_extended(&self) -> bool {
-        self.size_basis.contains(EXTENDED)
-    }
-
     pub fn note_extension(&mut self, by: u64) {
         self.size_basis += &format!("{EXTENDED}{by}");
     }

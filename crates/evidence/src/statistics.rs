@@ -196,11 +196,6 @@ pub enum Basis {
 impl Basis {
     pub const ALL: [Self; 4] = [Self::Binomial, Self::Finite, Self::Table, Self::Own];
 
-    /// The table has no size that allows a deviation, so a sample that was extended after one is her own number.
-    pub fn once_extended(self) -> Self {
-        if self == Self::Table { Self::Own } else { self }
-    }
-
     /// Sealed samples hold these words, so they never change.
     pub fn describe(self) -> &'static str {
         match self {

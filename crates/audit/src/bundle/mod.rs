@@ -2,7 +2,6 @@
 //!
 //! `docs/format.md` specifies it, and `public/verifier/bundle.js` is a second verifier.
 
-mod account;
 mod check;
 pub mod listing;
 mod objects;
@@ -11,19 +10,17 @@ mod sign_offs;
 mod unzip;
 mod write;
 
-pub use account::{Account, MAX_ITEMS, Part};
 pub use check::{Brought, check};
 use serde::{Deserialize, Serialize};
 use tickmark_evidence::{Time, draw::Sample, run::Attachment};
 pub use unzip::{Files, Unreadable};
-pub use write::Documents;
 
 const FORMAT: u64 = 1;
 const CONTENTS: &str = "bundle.json";
 const SAMPLE: &str = "sample.json";
 const LISTING: &str = "population.csv";
 const EVIDENCE: &str = "evidence/";
-/// For people. Nothing seals them, and the auditor edits the workbook.
+/// For people. Nothing seals them. Only earlier releases wrote the workbook and the summary.
 const UNSEALED: [&str; 4] = ["README.txt", "workpaper.xlsx", "summary.html", "verify.html"];
 /// Ends the name of the note that stands in for an object which the archive could not give.
 const DAMAGED: &str = ".damaged.txt";
@@ -41,6 +38,11 @@ struct Contents {
     sample_id: String,
     /// The ids that each draw selects, in order.
     items: Vec<Vec<String>>,
+    /// These two are the server's word, for the workbook's warnings.
+    #[serde(skip_deserializing)]
+    superseded_by: Vec<String>,
+    #[serde(skip_deserializing)]
+    reused_seeds: Vec<String>,
 }
 
 pub fn file_name(sample: &Sample) -> String {

@@ -1,36 +1,28 @@
 //! Writing a bundle. It holds one attachment, or one run's records, in memory at a time, and an error leaves no bundle at all.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::HashMap,
     io::{Seek, Write},
 };
 
 use tickmark_archive::Archive;
 use tickmark_evidence::{
     Digest, Time, canonical,
-    draw::Sample,
+    draw::{Sample, Standing},
     entry::Sealed,
     population::{Item, Population, RECENT_HEADS},
-    retention::LockMode,
     run::{ObjectRef, Run},
     verdict::Doubt,
 };
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
 use super::{
-    Account, CONTENTS, Contents, DAMAGED, EXPIRED, FORMAT, LISTING, MAX_ITEMS, MAX_TEXT_BYTES, Part, SAMPLE, UNSEALED,
-    attachment_path, entry_path, listing, proof_path, record_path,
+    CONTENTS, Contents, DAMAGED, EXPIRED, FORMAT, LISTING, MAX_TEXT_BYTES, SAMPLE, UNSEALED, attachment_path,
+    entry_path, listing, proof_path, record_path,
 };
 use crate::{Control, Error, Result};
 
 const PRODUCT: &str = concat!("Tickmark ", env!("CARGO_PKG_VERSION"));
-
-/// The files of a bundle that are for people.
-pub struct Documents {
-    pub workbook: Vec<u8>,
-    pub summary: String,
-    pub verifier: String,
-}
 
 fn unwritten(cause: impl std::fmt::Display) -> Error {
     Error::unavailable("the bundle could not be made", cause)
@@ -44,32 +36,19 @@ struct Writer<'a, W: Write + Seek> {
     damaged: HashMap<u64, Vec<String>>,
     /// The date of each run that is past it, and under no hold.
     past: HashMap<u64, Time>,
-    /// Those of them that have lost files since.
-    expired: BTreeSet<u64>,
 }
 
 impl Control<'_> {
-    /// Gives the number of sampled items whose objects are not all as sealed. `documents` draws up the files for people.
-    pub fn write_bundle(
-        &self,
-        sample: &Sample,
-        documents: impl FnOnce(&Account) -> Result<Documents>,
-        to: impl Write + Seek,
-    ) -> Result<usize> {
+    /// Gives the number of sampled items whose objects are not all as sealed.
+    pub fn write_bundle(&self, sample: &Sample, verifier: &str, to: impl Write + Seek) -> Result<usize> {
         let (archive, view, made_at) = (self.archive(), &self.view, self.now);
         let utc = jiff::tz::TimeZone::UTC.to_datetime(made_at.timestamp());
         let [month, day, hour, minute] = [utc.month(), utc.day(), utc.hour(), utc.minute()].map(i8::unsigned_abs);
         let modified = zip::DateTime::from_date_and_time(utc.year().unsigned_abs(), month, day, hour, minute, 0);
         let options = SimpleFileOptions::default().compression_method(CompressionMethod::Deflated);
         let options = options.last_modified_time(modified.unwrap_or_default());
-        let mut writer = Writer {
-            archive,
-            zip: ZipWriter::new(to),
-            options,
-            damaged: HashMap::new(),
-            past: HashMap::new(),
-            expired: BTreeSet::new(),
-        };
+        let mut writer =
+            Writer { archive, zip: ZipWriter::new(to), options, damaged: HashMap::new(), past: HashMap::new() };
 
         // Nobody knows yet which checkpoint will be held against it.
         let recent: Vec<_> = view.catalog.pins.iter().rev().take(RECENT_HEADS).map(|(index, _)| *index).collect();
@@ -80,63 +59,27 @@ impl Control<'_> {
             writer.text(&proof_path(n), serde_json::to_vec(&proof).map_err(unwritten)?)?;
             populations.push(population);
         }
-        let mut parts = Vec::new();
+        let (mut items, mut damaged) = (Vec::new(), 0);
         for (draw, population) in sample.draws.iter().zip(&populations) {
-            let changes = self.changes(population)?;
-            let sign_offs = match archive.sign_offs(view, &population.control_id, draw.period, view.freeze()) {
-                // The verifier says what is wrong.
-                Err(tickmark_archive::Error::Damaged(_)) => Vec::new(),
-                sign_offs => sign_offs?,
-            };
-            parts.push(Part { draw, population, items: archive.counted(draw, population)?, changes, sign_offs });
-        }
-        if parts.iter().map(|part| part.items.len()).sum::<usize>() > MAX_ITEMS {
-            return Err(Error::Invalid(format!(
-                "a workpaper holds {MAX_ITEMS} sampled items at most; draw fewer, or split the period"
-            )));
-        }
-        let mut damage = BTreeMap::new();
-        for part in &parts {
-            for item in &part.items {
-                damage.insert(item.id.clone(), writer.item(part.population, item)?);
+            let counted = archive.counted(draw, population)?;
+            for item in &counted {
+                damaged += usize::from(!writer.item(population, item)?.is_empty());
             }
+            items.push(counted.iter().filter(|it| !draw.has_replaced(it)).map(|it| it.id.clone()).collect());
         }
-        damage.retain(|_, paths| !paths.is_empty());
-        let selected =
-            |part: &Part| part.items.iter().filter(|it| !part.draw.has_replaced(it)).map(|it| it.id.clone()).collect();
-        let items = parts.iter().map(selected).collect();
+        let Standing { superseded_by, reused_seeds } = self.reader.standing(sample)?;
+        let (product, sample_id) = (PRODUCT.into(), sample.id());
         let contents =
-            Contents { tickmark_bundle: FORMAT, product: PRODUCT.into(), made_at, sample_id: sample.id(), items };
+            Contents { tickmark_bundle: FORMAT, product, made_at, sample_id, items, superseded_by, reused_seeds };
         writer.text(CONTENTS, serde_json::to_vec_pretty(&contents).map_err(unwritten)?)?;
         writer.text(SAMPLE, canonical::to_string(sample))?;
         writer.text(LISTING, listing::lines(populations.iter()).collect::<String>())?;
 
-        let expired = parts
-            .iter()
-            .flat_map(|part| &part.items)
-            .filter(|it| it.runs.iter().any(|run| writer.expired.contains(run)));
-        let account = Account {
-            expired: expired.map(|item| item.id.clone()).collect(),
-            sample,
-            standing: self.reader.standing(sample)?,
-            parts,
-            damage,
-            is_governance: view.catalog.settings().retention.mode() == LockMode::Governance,
-            company: &view.catalog.settings().company,
-            checkpoint: &view.checkpoint,
-            catalog_checkpoint: &view.catalog.checkpoint,
-            fingerprint: view.catalog.first_key().fingerprint(),
-            made_at,
-            product: PRODUCT,
-        };
-        let documents = documents(&account)?;
-        let [readme, workbook, summary, verifier] = UNSEALED;
+        let [readme, .., page] = UNSEALED;
         writer.file(readme, include_str!("README.txt").replace('\n', "\r\n").as_bytes())?;
-        writer.file(workbook, &documents.workbook)?;
-        writer.file(summary, documents.summary.as_bytes())?;
-        writer.file(verifier, documents.verifier.as_bytes())?;
+        writer.file(page, verifier.as_bytes())?;
         writer.zip.finish().map_err(unwritten)?.flush().map_err(unwritten)?;
-        Ok(account.damage.len())
+        Ok(damaged)
     }
 }
 
@@ -224,7 +167,6 @@ impl<W: Write + Seek> Writer<'_, W> {
                     self.past[&entry]
                 );
                 self.file(&format!("{path}{EXPIRED}"), note.as_bytes())?;
-                self.expired.insert(entry);
                 return Ok(None);
             }
             found => {
