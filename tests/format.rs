@@ -156,6 +156,8 @@ fn every_object_fits_its_schema() {
     let terms = ["--person", "a@example.org", "--period", "2026", "--to", "2199-01-01", "--second-approver"];
     home.ok(&[&["engagement", "create", "Audit", "--by", "admin@example.org"], &terms[..]].concat());
     emitter.approve("Audit", "second@example.org").unwrap();
+    emitter.add_person("Audit", "b@example.org", "admin@example.org", false).unwrap();
+    emitter.approve_person("Audit", "b@example.org", "second@example.org").unwrap();
     emitter.withdraw("Audit", None, "admin@example.org").unwrap();
     let [email, issuer, subject] = ["a@example.org", "https://example.org", "a"].map(String::from);
     emitter.bind(&tickmark_evidence::engagement::Binding { email, issuer, subject }).unwrap();

@@ -24,9 +24,21 @@ pub enum EngagementCommand {
     Create(Terms),
     /// List engagements with their states
     List,
-    /// Give the second approval that an engagement waits for
+    /// Add a colleague to a running engagement
+    Add {
+        name: String,
+        /// The auditor's e-mail address
+        #[arg(long, value_name = "EMAIL")]
+        person: String,
+        #[command(flatten)]
+        by: By,
+    },
+    /// Give the second approval that an engagement, or an added colleague, waits for
     Approve {
         name: String,
+        /// Approve the adding of this person
+        #[arg(long, value_name = "EMAIL")]
+        person: Option<String>,
         #[command(flatten)]
         by: By,
     },
@@ -92,8 +104,9 @@ impl Terms {
 
 fn print<'a>(engagements: impl IntoIterator<Item = &'a Standing>, now: Time) {
     let row = |it: &Standing| {
-        let Engagement { name, people, controls, period, opens, closes, .. } = &it.terms;
-        let people: Vec<_> = people.iter().filter(|person| it.includes(person)).cloned().collect();
+        let Engagement { name, controls, period, opens, closes, .. } = &it.terms;
+        let waiting = it.waiting().map(|it| format!("{} (awaiting approval)", it.person));
+        let people: Vec<_> = it.people().filter(|person| it.includes(person)).cloned().chain(waiting).collect();
         let controls = Vec::from_iter(controls.iter().map(ControlId::as_str)).join(",");
         let controls = if controls.is_empty() { "all".into() } else { controls };
         let state = match it.withdrawals.iter().find(|(_, it)| it.person.is_none()) {
@@ -110,17 +123,29 @@ impl EngagementCommand {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let home = global.open()?;
         let emitter = home.emitter();
+        // Whoever can run this can make links, and a link needs its engagement first.
+        let warn_of = |people: &[String]| -> Result<()> {
+            if let Some(why) = shut_out(&home.config.oidc, &emitter, people, Role::Auditor)? {
+                complain!("warning: {why}, or make them a link with `tickmark link create --engagement`");
+            }
+            Ok(())
+        };
         let changed = match self {
             Self::List => None,
             Self::Create(terms) => {
                 terms.grant(&emitter, home.config.second_approver)?;
-                // Whoever can run this can make links, and a link needs its engagement first.
-                if let Some(why) = shut_out(&home.config.oidc, &emitter, &terms.people, Role::Auditor)? {
-                    complain!("warning: {why}, or make them a link with `tickmark link create --engagement`");
-                }
+                warn_of(&terms.people)?;
                 Some(&terms.name)
             }
-            Self::Approve { name, by } => emitter.approve(name, &by.by).map(|()| Some(name))?,
+            Self::Add { name, person, by } => {
+                emitter.add_person(name, person, &by.by, home.config.second_approver)?;
+                warn_of(std::slice::from_ref(person))?;
+                Some(name)
+            }
+            Self::Approve { name, person: None, by } => emitter.approve(name, &by.by).map(|()| Some(name))?,
+            Self::Approve { name, person: Some(person), by } => {
+                emitter.approve_person(name, person, &by.by).map(|()| Some(name))?
+            }
             Self::Revoke { name, person, by } => {
                 emitter.withdraw(name, person.as_deref(), &by.by).map(|()| Some(name))?
             }

@@ -59,6 +59,13 @@ impl http::Desk for Desk {
                 emitter.grant(terms)
             }
             Write::Approve { engagement } => emitter.approve(engagement, by),
+            Write::AddPerson { engagement, person, by_link, always_approve } => {
+                if !by_link {
+                    self.check_way_in(&[person.into()], Role::Auditor, "tick that they will get a sign-in link")?;
+                }
+                emitter.add_person(engagement, person, by, always_approve)
+            }
+            Write::ApprovePerson { engagement, person } => emitter.approve_person(engagement, person, by),
             Write::Withdraw { engagement, person } => emitter.withdraw(engagement, person, by),
             Write::Revoke { credential } => emitter.revoke(credential, by),
             Write::Unbind { email } => emitter.unbind(email, by),

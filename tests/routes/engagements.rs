@@ -5,7 +5,10 @@ use std::{fs, thread::sleep, time::Duration};
 use serde_json::json;
 use tickmark_archive::Clock;
 
-use super::{Sealed, caller::Server};
+use super::{
+    Sealed,
+    caller::{Answer, Server},
+};
 use crate::support::{Home, Ran};
 
 fn grant(home: &Home, name: &str, more: &[&str]) -> Ran {
@@ -174,4 +177,55 @@ fn a_session_ends_when_idle_and_at_its_limit_however_busy() {
         }
         sleep(Duration::from_millis(400));
     }
+}
+
+#[test]
+fn a_colleague_joins_a_running_engagement_with_its_scope() {
+    let Sealed { home, a_july, b_july, .. } = Sealed::new();
+    grant(&home, "Audit", &["--control", "CTL-A", "--person", "lead@example.org"]).exits(0);
+    let add = |person| home.run(&["engagement", "add", "audit", "--person", person, "--by", "second@example.org"]);
+    add("second@example.org").exits(2).says("nobody adds themselves");
+    add("admin@example.org").exits(2).says("would see what the auditors select");
+    add("Auditor@example.org").exits(0).says("lead@example.org,auditor@example.org");
+    add("auditor@example.org").exits(0);
+    assert_eq!(home.json(&["engagement", "list"])["engagements"][0]["additions"].as_array().unwrap().len(), 1);
+    let server = Server::start(&home, &[]);
+    let colleague = server.caller(&home, "auditor", &["--engagement", "Audit"]);
+    let status = |id: &str| colleague.get(&format!("/api/v1/evidence/{id}")).status;
+    assert_eq!([status(&a_july), status(&b_july)], [200, 404]);
+    home.ok(&["engagement", "revoke", "Audit", "--person", "auditor@example.org", "--by", "admin@example.org"]);
+    assert_eq!(status(&a_july), 401);
+    add("auditor@example.org").exits(2).says("was taken off");
+    home.ok(&["engagement", "revoke", "Audit", "--by", "admin@example.org"]);
+    add("late@example.org").exits(2).says("is revoked");
+}
+
+#[test]
+fn a_colleague_waits_for_the_second_approver_and_is_reported() {
+    let home = Home::new();
+    grant(&home, "Audit", &["--person", "lead@example.org"]).exits(0);
+    configure(&home, "second_approver = true");
+    let server = Server::start(&home, &[]);
+    let admin = server.caller(&home, "admin", &[]);
+    let send =
+        |action| admin.post("/engagements", format!("action={action}&engagement=Audit&person=auditor@example.org"));
+    send("add").is(303);
+    admin.get("/engagements").says("Awaiting approval").hides("Approve auditor@example.org");
+    home.run(&["token", "create", "--role", "auditor", "--subject", "auditor@example.org", "--engagement", "Audit"])
+        .exits(2);
+    send("approve").is(422).says("ask another admin");
+    let approve = |by, more: &[&str]| home.run(&[&["engagement", "approve", "Audit", "--by", by], more].concat());
+    approve("second@example.org", &[]).exits(2).says("name one with --person");
+    approve("lead@example.org", &["--person", "auditor@example.org"]).exits(2).says("ask another admin");
+    approve("second@example.org", &["--person", "auditor@example.org"]).exits(0);
+    let colleague = server.caller(&home, "auditor", &["--engagement", "Audit"]);
+    home.ok(&["checkpoint"]);
+    let follow = |it: Answer, _| if it.status == 303 { colleague.get(it.header("location")) } else { it };
+    let trail = (0..3).fold(colleague.get("/trail"), follow).is(200);
+    trail.says("Added auditor@example.org by admin@example.org on").says("approved by second@example.org");
+    let today = &Clock::default().now().to_string()[..10];
+    let report = home.run(&["--json", "access", "report", "--period", today]).json();
+    assert_eq!(report["engagements"][0]["people"], json!(["lead@example.org", "auditor@example.org"]));
+    assert_eq!(report["engagements"][0]["additions"][0]["approved_by"], "second@example.org");
+    assert_eq!(report["grants"][1]["from"], report["engagements"][0]["additions"][0]["joined_at"]);
 }

@@ -1,5 +1,6 @@
 //! Who may come in, for admins to manage.
 
+pub(crate) mod additions;
 pub mod routes;
 
 use leptos::{
@@ -14,6 +15,7 @@ use tickmark_evidence::{
     entry::Sealed,
 };
 
+use self::additions::{AddForm, Additions};
 use crate::{
     Address,
     components::{Badge, Content, Hidden, Input, Page, Refusal, Table, Tag, Tick, Title, Unbroken},
@@ -65,7 +67,7 @@ fn Controls<'a>(ids: &'a [ControlId]) -> impl IntoView {
 
 #[component]
 fn EngagementRow<'a>(standing: &'a Standing, manager: &'a str, now: Time) -> impl IntoView {
-    let (Engagement { name, people, controls, period, opens, closes, granted_by, .. }, state) =
+    let (Engagement { name, controls, period, opens, closes, granted_by, .. }, state) =
         (&standing.terms, standing.state(now));
     let approved = standing.approved_by.as_ref().map(|by| format!(", approved by {by}"));
     let badge = match state {
@@ -76,7 +78,7 @@ fn EngagementRow<'a>(standing: &'a Standing, manager: &'a str, now: Time) -> imp
     let person = |email: &'a String| {
         view! { <div>{email.as_str()}" "{(!standing.includes(email)).then(|| view! { <Tag word="taken off"/> })}</div> }
     };
-    let may_approve = !granted_by.eq_ignore_ascii_case(manager) && !standing.includes(manager);
+    let may_approve = !granted_by.eq_ignore_ascii_case(manager) && !standing.names(manager);
     let approve = (state == State::AwaitingApproval && may_approve).then(|| {
         view! {
             <form method="post" action="/engagements">
@@ -92,7 +94,7 @@ fn EngagementRow<'a>(standing: &'a Standing, manager: &'a str, now: Time) -> imp
                 <Hidden name="engagement" value=name/>
                 <select name="person" aria-label="For whom">
                     <option value="">"For everyone"</option>
-                    {people.iter().filter(|it| standing.includes(it)).map(option).collect_view()}
+                    {standing.people().filter(|it| standing.includes(it)).chain(standing.waiting().map(|it| &it.person)).map(option).collect_view()}
                 </select>
             </Confirm>
         }
@@ -105,7 +107,7 @@ fn EngagementRow<'a>(standing: &'a Standing, manager: &'a str, now: Time) -> imp
         <tr>
             <td><strong>{name.as_str()}</strong><small>"Granted by "{granted_by.as_str()}{approved}</small>{revocations.collect_view()}</td>
             <td>{badge}</td>
-            <td>{people.iter().map(person).collect_view()}</td>
+            <td>{standing.people().map(person).collect_view()}<Additions standing manager now/></td>
             <td><Controls ids=controls/></td>
             <td><Unbroken text=period.to_string()/></td>
             <td><Unbroken text=last_day(*closes)/><small>"from "{first_day(*opens)}</small></td>
@@ -209,6 +211,7 @@ impl Page for EngagementsPage<'_> {
             <Refusal title="Nothing was changed." why=self.refusal.as_deref()/>
             <Table label="Engagements" header=&["Engagement", "State", "People", "Controls", "Evidence", "Access until", "Change"]
                 rows=engagements empty="No engagement has been granted yet."/>
+            <AddForm page=self/>
             <GrantForm page=self/>
             <h2>"Tokens and links"</h2>
             <Table label="Tokens and links" header=&["Holder", "Role", "Covers", "Engagement", "Access until", "State", "Change"]

@@ -114,7 +114,16 @@ fn terms(scope: &Scope, form: &Fields) -> Result<Engagement> {
 fn asked_of<'a>(scope: &Scope, form: &'a Fields) -> Result<Write<'a>> {
     Ok(match form.required("action")? {
         "grant" => Write::Grant { terms: terms(scope, form)?, by_link: form.get("by_link").is_some() },
-        "approve" => Write::Approve { engagement: form.required("engagement")? },
+        "add" => Write::AddPerson {
+            engagement: form.required("engagement")?,
+            person: form.required("person")?,
+            by_link: form.get("by_link").is_some(),
+            always_approve: scope.visit.portal.settings.second_approver,
+        },
+        "approve" => match (form.required("engagement")?, form.get("person")) {
+            (engagement, Some(person)) => Write::ApprovePerson { engagement, person },
+            (engagement, None) => Write::Approve { engagement },
+        },
         "revoke" => Write::Withdraw { engagement: form.required("engagement")?, person: form.get("person") },
         "revoke_token" => Write::Revoke { credential: form.required("id")? },
         "unbind" => Write::Unbind { email: form.required("email")? },

@@ -65,6 +65,8 @@ pub enum Writes {
 pub enum Write<'a> {
     Grant { terms: Engagement, by_link: bool },
     Approve { engagement: &'a str },
+    AddPerson { engagement: &'a str, person: &'a str, by_link: bool, always_approve: bool },
+    ApprovePerson { engagement: &'a str, person: &'a str },
     Withdraw { engagement: &'a str, person: Option<&'a str> },
     Revoke { credential: &'a str },
     Unbind { email: &'a str },

@@ -18,6 +18,10 @@ fn revocations(it: &EngagementRow) -> Vec<String> {
     it.withdrawals.iter().map(|(at, it)| crate::engagements::revoked(it.person.as_deref(), &it.by, *at)).collect()
 }
 
+fn additions(it: &EngagementRow) -> Vec<String> {
+    it.additions.iter().map(crate::engagements::additions::added).collect()
+}
+
 /// The quarters that have no signature which still stands.
 fn unsigned(control: &ControlStatus) -> impl Iterator<Item = &QuarterStatus> {
     let stands = |it: &SignedAs| it.standing == Standing::Current && it.meaning != Meaning::Declined;

@@ -9,7 +9,7 @@ use tickmark_evidence::{
 };
 
 use super::{
-    ControlStatus, QuarterStatus, Report,
+    ControlStatus, QuarterStatus, Report, additions,
     charts::{Bars, Strip},
     covered_days, day,
     parts::{Excerpt, Part, Row},
@@ -29,7 +29,7 @@ fn Grants<'a>(report: &'a Report) -> impl IntoView {
         view! {
             <tr>
                 <td>{it.name.as_str()}</td>
-                <td>{it.people.join(", ")}{revocations(it).into_iter().map(|it| view! { <small>{it}</small> }).collect_view()}</td>
+                <td>{it.people.join(", ")}{additions(it).into_iter().chain(revocations(it)).map(|it| view! { <small>{it}</small> }).collect_view()}</td>
                 <td>{controls}</td>
                 <td>{dates}</td>
                 <td>{it.state.describe()}</td>

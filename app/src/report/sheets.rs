@@ -92,8 +92,8 @@ fn oversight_tables(report: &Report) -> Vec<Table> {
     let findings = report.finding_rows().into_iter().map(|it| it.map(Cell::from).into());
     vec![
         table("Engagements", "Those whose access dates touch the period.",
-            &[("Engagement", 30), ("State", 16), ("People", 44), ("Controls", 40), ("Evidence period", 22), ("Opens", 20), ("Closes", 20), ("Granted by", 32), ("Approved by", 32), ("Last day granted", 22), ("Revocations", 60)],
-            report.engagements.iter().map(|it| row![&*it.name, it.state.describe(), it.people.join(", "), controls(&it.controls), it.period.to_string(), it.opens, it.closes, &*it.granted_by, it.approved_by.clone(), last_day(it.granted_until), revocations(it).join("\n")])),
+            &[("Engagement", 30), ("State", 16), ("People", 44), ("Controls", 40), ("Evidence period", 22), ("Opens", 20), ("Closes", 20), ("Granted by", 32), ("Approved by", 32), ("Last day granted", 22), ("Revocations", 60), ("Additions", 60)],
+            report.engagements.iter().map(|it| row![&*it.name, it.state.describe(), it.people.join(", "), controls(&it.controls), it.period.to_string(), it.opens, it.closes, &*it.granted_by, it.approved_by.clone(), last_day(it.granted_until), revocations(it).join("\n"), super::additions(it).join("\n")])),
         table("Grants", "Each person on an engagement, and each token and link outside any.",
             &[("Who", 36), ("Role", 11), ("Engagement", 30), ("Token or link", 24), ("From", 20), ("Until", 20), ("State", 16), ("Last used", 20), ("Remarks", 36)],
             report.grants.iter().map(|it| {

@@ -5,10 +5,12 @@ pub mod routes;
 
 use leptos::prelude::*;
 use tickmark_audit::report::Pinned;
+use tickmark_evidence::engagement::Added;
 
 use crate::{
     Address,
     components::{Damage, Page, Pager, Pending, Table, Title, Unbroken},
+    engagements::additions::added,
     text::utc,
 };
 
@@ -16,6 +18,8 @@ pub struct TrailPage<'a> {
     pub address: Address,
     pub pinned: Pinned<'a>,
     pub skipped: usize,
+    /// Who was added to her engagement, and so can open her team's samples.
+    pub additions: Vec<Added>,
 }
 
 fn outcome(status: u16) -> &'static str {
@@ -55,6 +59,10 @@ impl Page for TrailPage<'_> {
                 <h2>{format!("As sealed by {}", utc(self.pinned.at()))}</h2>
                 <Table label="Events" header=&["Time", "Who", "Action", "Item", "Answer"] rows empty="No event."/>
             </section>
+            {(!self.additions.is_empty()).then(|| view! {
+                <h2>"Colleagues added to this engagement "<span class="muted">"· Not checked by your browser"</span></h2>
+                <ul>{self.additions.iter().map(|it| view! { <li>{added(it)}</li> }).collect_view()}</ul>
+            })}
             <Pager address=&self.address next=events.next_cursor/>
         }.into_any()
     }

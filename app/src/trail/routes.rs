@@ -70,7 +70,15 @@ struct Event {
 }
 
 async fn page(scope: Scope, At(id): At, query: Fields) -> Result<Html<String>> {
-    Ok(scope.render(TrailPage { address: scope.address(), pinned: scope.pinned(id)?, skipped: query.skipped()? }))
+    let grants = scope.visit.portal.grants()?;
+    let engagement = scope.grant().engagement.as_deref().and_then(|name| grants.engagement(name));
+    let additions = engagement.map(|it| it.additions.clone()).unwrap_or_default();
+    Ok(scope.render(TrailPage {
+        additions,
+        address: scope.address(),
+        pinned: scope.pinned(id)?,
+        skipped: query.skipped()?,
+    }))
 }
 
 async fn json(scope: Scope, At(id): At, query: Fields) -> Result<Json<Trail>> {

@@ -9,7 +9,7 @@ use tickmark_evidence::{
     LogName, Time,
     access::{Credential, Redemption, Revocation, Role, SignOut},
     correction::{Decision, Outcome, Proposal, ProposalId, Proposed},
-    engagement::{Approval, Binding, Engagement, Standing, Unbinding, Withdrawal},
+    engagement::{Added, Addition, AdditionApproval, Approval, Binding, Engagement, Standing, Unbinding, Withdrawal},
     entry::{Body, Entry, Leaf, Sealed},
 };
 
@@ -68,12 +68,27 @@ impl Grants {
                     terms,
                     granted_at: leaf.sealed_at,
                     approved_by: None,
+                    additions: Vec::new(),
                     withdrawals: Vec::new(),
                 });
             }
             Approval::KIND => {
                 let Approval { engagement, by } = opening.open(leaf)?;
                 self.amend(&engagement, |it| it.approved_by = Some(by));
+            }
+            Addition::KIND => {
+                let Addition { engagement, person, by, needs_approval } = opening.open(leaf)?;
+                let joined_at = (!needs_approval).then_some(leaf.sealed_at);
+                let added = Added { person, added_by: by, added_at: leaf.sealed_at, approved_by: None, joined_at };
+                self.amend(&engagement, |it| it.additions.push(added));
+            }
+            AdditionApproval::KIND => {
+                let AdditionApproval { engagement, person, by } = opening.open(leaf)?;
+                self.amend(&engagement, |it| {
+                    if let Some(added) = it.additions.iter_mut().find(|it| it.person == person) {
+                        (added.approved_by, added.joined_at) = (Some(by), Some(leaf.sealed_at));
+                    }
+                });
             }
             Withdrawal::KIND => {
                 let withdrawal: Withdrawal = opening.open(leaf)?;

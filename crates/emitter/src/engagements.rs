@@ -3,7 +3,8 @@
 use tickmark_archive::Grants;
 use tickmark_evidence::{
     LogName,
-    engagement::{Approval, Binding, Engagement, Standing, State, Unbinding, Withdrawal},
+    access::Role,
+    engagement::{Addition, AdditionApproval, Approval, Binding, Engagement, Standing, State, Unbinding, Withdrawal},
     entry::Body,
 };
 
@@ -69,13 +70,70 @@ impl Emitter {
         self.amend(|grants| {
             let standing = named(grants, name)?;
             match standing.state(self.vault.clock.now()) {
-                State::AwaitingApproval if by == standing.terms.granted_by || standing.terms.people.contains(&by) => {
+                State::AwaitingApproval if by == standing.terms.granted_by || standing.names(&by) => {
                     refuse("the approver is neither the person who granted it nor one whom it names; ask another admin")
                 }
                 State::AwaitingApproval => {
                     Ok(Some(Approval { engagement: standing.terms.name.clone(), by: by.clone() }))
                 }
+                state if !state.is_closed() && standing.waiting().next().is_some() => {
+                    let people = Vec::from_iter(standing.waiting().map(|it| it.person.as_str())).join(", ");
+                    refuse(format!("what waits for approval is the adding of {people}; name one with --person"))
+                }
                 state => refuse(format!("this engagement is {}, so there is nothing to approve", state.describe())),
+            }
+        })
+    }
+
+    /// Puts a colleague on it. That needs a second approval if `always_approve`, or if the engagement did.
+    pub fn add_person(&self, name: &str, person: &str, by: &str, always_approve: bool) -> Result<()> {
+        let (person, by, now) = (email(person)?, email(by)?, self.vault.clock.now());
+        self.amend(|grants| {
+            let standing = named(grants, name)?;
+            let (terms, state) = (&standing.terms, standing.state(now));
+            // Whoever joins can read what the team has selected.
+            let is_company = [Some(&terms.granted_by), standing.approved_by.as_ref()].contains(&Some(&person))
+                || grants.roles_of(&person, now).any(|role| matches!(role, Role::Admin | Role::Owner));
+            match () {
+                () if state.is_closed() => refuse(format!("this engagement is {}; grant a new one", state.describe())),
+                () if person == by => refuse("nobody adds themselves to an engagement; ask another admin"),
+                () if standing.has_taken_off(&person) => {
+                    refuse(format!("{person} was taken off this engagement, which is final; grant them another"))
+                }
+                () if standing.names(&person) => Ok(None),
+                () if is_company => refuse(format!(
+                    "{person} is an admin or an owner, and would see what the auditors select; grant them another engagement"
+                )),
+                () => Ok(Some(Addition {
+                    engagement: terms.name.clone(),
+                    person: person.clone(),
+                    by: by.clone(),
+                    needs_approval: always_approve || terms.needs_approval,
+                })),
+            }
+        })
+    }
+
+    pub fn approve_person(&self, name: &str, person: &str, by: &str) -> Result<()> {
+        let (person, by) = (email(person)?, email(by)?);
+        self.amend(|grants| {
+            let standing = named(grants, name)?;
+            let state = standing.state(self.vault.clock.now());
+            match standing.waiting().find(|it| it.person == person) {
+                _ if state.is_closed() => {
+                    refuse(format!("this engagement is {}, so there is nothing to approve", state.describe()))
+                }
+                None => {
+                    refuse(format!("{person} does not wait to join this engagement; check the address, or add them"))
+                }
+                Some(it) if it.added_by == by || standing.names(&by) => {
+                    refuse("the approver is neither the person who added them nor one whom it names; ask another admin")
+                }
+                Some(_) => Ok(Some(AdditionApproval {
+                    engagement: standing.terms.name.clone(),
+                    person: person.clone(),
+                    by: by.clone(),
+                })),
             }
         })
     }
@@ -85,10 +143,10 @@ impl Emitter {
         let (person, by) = (person.map(email).transpose()?, email(by)?);
         self.amend(|grants| {
             let standing = named(grants, name)?;
-            if let Some(stranger) = person.as_ref().filter(|it| !standing.terms.people.contains(it)) {
+            if let Some(stranger) = person.as_ref().filter(|it| !standing.names(it)) {
                 return refuse(format!(
                     "{stranger} is not on this engagement; it names {}",
-                    standing.terms.people.join(", ")
+                    Vec::from_iter(standing.people().cloned()).join(", ")
                 ));
             }
             let is_new = !standing.withdrawals.iter().any(|(_, it)| it.person.is_none() || it.person == person);

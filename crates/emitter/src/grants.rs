@@ -66,7 +66,11 @@ impl Emitter {
             return refuse(format!("that engagement is {}; grant a new one", state.describe()));
         }
         if credential.role != Role::Auditor || !standing.includes(&credential.subject) {
-            return refuse(format!("that engagement is only for these auditors: {}", terms.people.join(", ")));
+            let people = Vec::from_iter(standing.people().filter(|it| standing.includes(it)).cloned()).join(", ");
+            return refuse(format!(
+                "that engagement is only for these auditors: {people}; add another with `tickmark engagement add`, \
+                 and have that approved if it must be"
+            ));
         }
         let period = credential.period.unwrap_or(terms.period);
         let ((first, last), (from, to)) = (period.days(terms.fiscal), terms.period.days(terms.fiscal));

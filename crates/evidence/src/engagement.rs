@@ -8,7 +8,7 @@ use crate::{
     period::{FiscalCalendar, Period},
 };
 
-/// A grant to auditors. It is never edited: it is ended, and another is made.
+/// A grant to auditors. People join and leave it, but its scope and dates never change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Engagement {
     /// No other engagement has it, in any case of letters.
@@ -40,6 +40,42 @@ pub struct Approval {
 
 impl Body for Approval {
     const KIND: &'static str = "approval";
+}
+
+/// Puts one more person on an engagement.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Addition {
+    pub engagement: String,
+    pub person: String,
+    pub by: String,
+    pub needs_approval: bool,
+}
+
+impl Body for Addition {
+    const KIND: &'static str = "addition";
+}
+
+/// A second person's consent to an addition. As an [`Approval`], earlier releases would open the engagement on it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AdditionApproval {
+    pub engagement: String,
+    pub person: String,
+    pub by: String,
+}
+
+impl Body for AdditionApproval {
+    const KIND: &'static str = "addition_approval";
+}
+
+/// An addition, and what became of it.
+#[derive(Debug, Clone, Serialize)]
+pub struct Added {
+    pub person: String,
+    pub added_by: String,
+    pub added_at: Time,
+    pub approved_by: Option<String>,
+    /// `None` until it has the approval that it needs.
+    pub joined_at: Option<Time>,
 }
 
 /// Revokes an engagement, or one person's part in it.
@@ -111,6 +147,7 @@ pub struct Standing {
     pub terms: Engagement,
     pub granted_at: Time,
     pub approved_by: Option<String>,
+    pub additions: Vec<Added>,
     pub withdrawals: Vec<(Time, Withdrawal)>,
 }
 
@@ -125,11 +162,32 @@ impl Standing {
         }
     }
 
-    /// Whether it names the person, and they have not been taken off it.
+    /// Those who were granted it or have joined since, even if they were taken off later.
+    pub fn people(&self) -> impl Iterator<Item = &String> {
+        self.terms.people.iter().chain(self.additions.iter().filter(|it| it.joined_at.is_some()).map(|it| &it.person))
+    }
+
+    /// Whether the person was ever put on it, with approval or not.
+    pub fn names(&self, email: &str) -> bool {
+        self.terms
+            .people
+            .iter()
+            .chain(self.additions.iter().map(|it| &it.person))
+            .any(|it| it.eq_ignore_ascii_case(email))
+    }
+
+    pub fn has_taken_off(&self, email: &str) -> bool {
+        self.withdrawals.iter().any(|(_, it)| it.person.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(email)))
+    }
+
+    /// The additions that wait for a second admin.
+    pub fn waiting(&self) -> impl Iterator<Item = &Added> {
+        self.additions.iter().filter(|it| it.joined_at.is_none() && !self.has_taken_off(&it.person))
+    }
+
+    /// Whether the person is on it now.
     pub fn includes(&self, email: &str) -> bool {
-        let is_them = |person: &String| person.eq_ignore_ascii_case(email);
-        self.terms.people.iter().any(is_them)
-            && !self.withdrawals.iter().any(|(_, it)| it.person.as_ref().is_some_and(is_them))
+        self.people().any(|it| it.eq_ignore_ascii_case(email)) && !self.has_taken_off(email)
     }
 
     pub fn admits(&self, email: &str, now: Time) -> bool {

@@ -112,6 +112,12 @@ fn print(report: &Report) {
         [it.subject.clone(), under, it.remarks().join(", ")]
     });
     section(["GRANT TO LOOK AT", "ENGAGEMENT OR ID", "WHY"], grants);
+    let added = report.engagements.iter().flat_map(|of| of.additions.iter().map(move |it| (of, it))).map(|(of, it)| {
+        let approver =
+            it.approved_by.clone().unwrap_or(if it.joined_at.is_some() { "not needed" } else { "nobody" }.into());
+        [it.person.clone(), of.name.clone(), it.added_at.to_string(), it.added_by.clone(), approver]
+    });
+    section(["ADDED", "ENGAGEMENT", "AT", "BY", "APPROVED BY"], added);
     let controls = report.controls.iter().map(|it| {
         let sign_offs: Vec<_> = it.sign_offs.iter().map(|it| format!("{}: {}", it.quarter, it.words())).collect();
         let oldest = it.incidents.first().map(|it| format!(", the oldest {} days", it.age_days)).unwrap_or_default();

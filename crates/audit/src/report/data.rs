@@ -11,7 +11,7 @@ use tickmark_evidence::{
     checkpoint::Checkpoint,
     direct::{Coverage, LogKind},
     draw::Method,
-    engagement::{State, Withdrawal},
+    engagement::{Added, State, Withdrawal},
     incident,
     period::Period,
     sign_off::{Meaning, Standing},
@@ -67,6 +67,7 @@ pub struct EngagementRow {
     /// When it ends, which a revocation brings forward from `granted_until`.
     pub closes: Time,
     pub granted_until: Time,
+    pub additions: Vec<Added>,
     pub withdrawals: Vec<(Time, Withdrawal)>,
     pub granted_by: String,
     pub approved_by: Option<String>,

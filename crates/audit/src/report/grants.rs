@@ -7,6 +7,11 @@ use tickmark_evidence::{ControlId, Time, access::Role, engagement::Standing};
 
 use super::{EngagementRow, GrantRow, Reading, is_success};
 
+fn start_of(standing: &Standing, person: &str) -> Time {
+    let joined = standing.additions.iter().filter(|it| it.person == person).filter_map(|it| it.joined_at);
+    joined.fold(standing.terms.opens, Time::max)
+}
+
 /// When it ends for `person`, or for everybody.
 fn end_of(standing: &Standing, person: Option<&String>) -> Time {
     let ends = standing.withdrawals.iter().filter(|(_, it)| it.person.is_none() || it.person.as_ref() == person);
@@ -29,12 +34,13 @@ impl Reading<'_> {
         let row = |it: &Standing| EngagementRow {
             name: it.terms.name.clone(),
             state: it.state(self.grants_at),
-            people: it.terms.people.clone(),
+            people: it.people().cloned().collect(),
             controls: it.terms.controls.iter().filter(|id| self.scope.has(id)).cloned().collect(),
             period: it.terms.period,
             opens: it.terms.opens,
             closes: end_of(it, None),
             granted_until: it.terms.closes,
+            additions: it.additions.clone(),
             withdrawals: it.withdrawals.clone(),
             granted_by: it.terms.granted_by.clone(),
             approved_by: it.approved_by.clone(),
@@ -53,13 +59,13 @@ impl Reading<'_> {
         }
         let mut rows = Vec::new();
         for standing in self.standings(grants) {
-            rows.extend(standing.terms.people.iter().map(|person| GrantRow {
+            rows.extend(standing.people().map(|person| GrantRow {
                 subject: person.clone(),
                 role: Role::Auditor,
                 engagement: Some(standing.terms.name.clone()),
                 credential: None,
                 kind: None,
-                from: standing.terms.opens,
+                from: start_of(standing, person),
                 until: end_of(standing, Some(person)),
                 state: if standing.includes(person) { standing.state(now).describe() } else { "revoked" },
                 last_used: by_person.get(&(&standing.terms.name, person.clone())).copied(),
