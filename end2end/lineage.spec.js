@@ -40,6 +40,7 @@ test("a gold output that is dropped on the page leads back to its source file", 
   const { source, gold } = pipeline(company);
   const sent = [];
   page.on("request", (it) => sent.push(`${it.method()} ${it.url()}`));
+  await auditor.open("/search");
   await page.getByRole("link", { name: "Lineage" }).click();
   await auditor.isAccessible();
   await drop(page, gold.path);
@@ -180,4 +181,18 @@ test("a dropped file whose envelope is not the sealed one is not matched silentl
   await dropped();
   await expect(alarm).toContainText("not one that was sealed");
   await auditor.isAccessible();
+});
+
+test("a wide graph prints whole", async ({ company, auditor, page }) => {
+  const sources = Array.from({ length: 11 }, (_, n) => ({ path: company.file(`source-${n}.csv`, `id\n${n}\n`) }));
+  const gold = produce(company, ["gold.csv", "id\nall\n"], "merge", sources);
+  await auditor.sees(gold.graph, "verified");
+  await page.emulateMedia({ media: "print" });
+  await page.setViewportSize({ width: 688, height: 1000 });
+  await page.pdf({ format: "A4", path: test.info().outputPath("lineage.pdf") });
+  const boxes = await page.locator(".graph .node rect").evaluateAll((all) => all.map((it) => it.getBoundingClientRect().toJSON()));
+  expect(boxes.length).toBeGreaterThan(11);
+  for (const box of boxes) expect([box.left >= 0, box.right <= 688, box.width > 90]).toEqual([true, true, true]);
+  await auditor.sees(gold.account, "verified");
+  await expect(page.locator(".node.focus")).toBeVisible();
 });

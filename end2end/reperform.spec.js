@@ -75,14 +75,15 @@ test("the page's command repeats the hash, and odd names in it stay text", async
 });
 
 test("an attached table is offered, and a hash without a recipe gets no command", async ({ company, auditor, page }) => {
-  const table = company.file("rates.csv", "pair,rate\nEUR/PLN,4.2500\n");
+  const table = company.file("Q3 rates (Ann's).csv", "pair,rate\nEUR/PLN,4.2500\n");
   const attached = company.seal({ checks: [check(5)], flags: ["--input", table, "--key", "pair", "--attach", table] });
   await auditor.sees(attached.records[0], "verified");
-  await expect(fact(page, "The file that was hashed").getByRole("link")).toHaveText("rates.csv");
+  await expect(fact(page, "The file that was hashed").getByRole("link")).toHaveText("Q3 rates (Ann's).csv");
   expect(await repeat(page, "Command for that file", company.folder)).toBe(await fact(page, "It must print").innerText());
 
   const flags = ["--input-hash", "0".repeat(64), "--snapshot-at", "2026-07-01T00:00:00Z"];
-  await auditor.sees(company.seal({ checks: [check(5)], flags }).records[0], "verified");
+  await auditor.sees(company.seal({ checks: [check(5, { dataset: 'db."Fx ""v1.2""".rates' })], flags }).records[0], "verified");
+  await expect(fact(page, "Export, if it is in Snowflake")).toContainText('FROM "DB"."Fx ""v1.2"""."RATES" AT');
   await expect(fact(page, "Recipe")).toContainText("Not captured");
   await expect(fact(page, "Command for an export")).toHaveCount(0);
 });

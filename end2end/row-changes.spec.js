@@ -113,3 +113,15 @@ test("a late batch explains the breaks that its absence caused, and no other", a
   await expect(page.locator(".row-list")).not.toContainText("outside the trail");
   await expect(page.locator(".row-finding").first()).toContainText("widen the period");
 });
+
+test("a row is found by its composite, partly masked key as the page shows it", async ({ company, auditor, page }) => {
+  company.register("CTL-1", { frequency: "per event", match: "dataset=DRIVER_EARNINGS", change_key: "trip_id, driver_id", clear_columns: "trip_id" });
+  company.emit(company.file("DRIVER_EARNINGS__ct.csv", readFileSync(SAMPLE)));
+  await auditor.sees(PAGE, "verified");
+  const shown = await page.locator(".row-list").getByRole("link", { name: /^T100001, masked/ }).first().innerText();
+  for (const typed of [shown, shown.toUpperCase().replace(" MASKED ", "")]) {
+    await page.getByLabel("Row's key").fill(typed);
+    await Promise.all([page.waitForEvent("load"), page.keyboard.press("Enter")]);
+    await expect(page.locator(".row-list tbody tr")).toHaveCount(3);
+  }
+});

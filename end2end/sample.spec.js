@@ -269,3 +269,16 @@ test("without a pinned key no row says verified", async ({ newcomer, page }) => 
   await expect(page.locator("#sheet")).toContainText("Key not pinned");
   await expect(page.locator("#sheet")).not.toContainText("Verified");
 });
+
+test("Enter beside a rate updates the sizes, and beside the seed it draws", async ({ auditor, page }) => {
+  const enter = async (label, text) => {
+    await page.getByLabel(label).first().fill(text);
+    await Promise.all([page.waitForEvent("load"), page.keyboard.press("Enter")]);
+  };
+  await auditor.open(`/controls/CTL-1/samples?period=${PERIOD}`);
+  await enter("Tolerable rate", "20");
+  await expect(page.locator("[data-size=size]")).toHaveText("14");
+  await enter("Seed", "entered");
+  expect(await ids(page)).toHaveLength(14);
+  await expect(page.locator("#sheet table")).not.toContainText("T00:00:00Z");
+});

@@ -14,7 +14,7 @@ test("a key is amber until pinned, and a wrong pin fails", async ({ company, new
   expect(await page.content()).not.toContain(company.fingerprint);
 
   await page.getByLabel("Fingerprint, or public key").fill(company.fingerprint.slice(1));
-  await page.getByRole("button", { name: "Pin this key" }).click();
+  await page.keyboard.press("Enter");
   await expect(page.locator("#pin-refusal")).toContainText("64 characters");
 
   await newcomer.pin("ab".repeat(32));

@@ -16,6 +16,12 @@ pub(crate) fn plain_page(html: String) -> String {
     html.split_inclusive('<').map(plain).collect()
 }
 
+/// The name under which a download is saved.
+pub(crate) fn saved_name(name: &str) -> String {
+    let name = name.rsplit(['/', '\\']).next().unwrap_or_default().trim_start_matches('.');
+    name.replace(|c: char| c.is_control() || is_unsafe(c) || "\"*:<>?|".contains(c), "_")
+}
+
 /// The start of some access as it was entered: a day, or else a time.
 pub fn first_day(opens: Time) -> String {
     day_or_time(opens, 0)
@@ -30,10 +36,10 @@ fn day_or_time(time: Time, shift: i64) -> String {
     if time.second() % DAY == 0 { time.plus(shift).timestamp().strftime("%Y-%m-%d").to_string() } else { utc(time) }
 }
 
-/// A message such as "there is no such run" as a sentence.
+/// A message such as "there is no such run" as a sentence. An e-mail address keeps its case.
 pub fn sentence(text: &str) -> String {
-    let mut rest = text.chars();
-    let first: String = rest.next().into_iter().flat_map(char::to_uppercase).collect();
+    let (mut rest, is_address) = (text.chars(), text.split(' ').next().is_some_and(|word| word.contains('@')));
+    let first: String = rest.by_ref().take((!is_address).into()).flat_map(char::to_uppercase).collect();
     format!("{first}{}{}", rest.as_str(), if text.ends_with(['.', '?']) { "" } else { "." })
 }
 

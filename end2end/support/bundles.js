@@ -124,8 +124,9 @@ export class Desk {
     expect({ state, findings }, `${text}\n${ran.stdout.slice(-900)}`).toEqual(theirs);
     if (rows.length > 0 || state === "verified") {
       const authentic = { Verified: true, "Not authentic": false };
-      const ours = rows.map((row) => [row[1], authentic[row[3]] ?? null, row[7].toLowerCase()]);
-      expect(ours).toEqual(report.items.map((it) => [it.id.replace(/^[^/]*\//, ""), it.authentic, it.deviation ?? "none"]));
+      const ids = await this.page.locator("#sheet [data-item]").evaluateAll((all) => all.map((it) => it.dataset.item));
+      const ours = rows.map((row, at) => [ids[at], authentic[row[3]] ?? null, row[7].toLowerCase()]);
+      expect(ours).toEqual(report.items.map((it) => [it.id, it.authentic, it.deviation ?? "none"]));
     }
     if (state !== "verified") await expect(this.panel.locator("h2")).not.toContainText(/verified/i);
     return { state, findings, text, rows };

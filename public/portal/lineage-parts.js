@@ -27,6 +27,8 @@ const KIND_WORDS = { job: "Job", source: "Source", break: "Break", parent: "Pare
 const EDGE_CLASSES = { read_by: "edge", differs: "edge differs", candidate: "edge candidate", checked_by: "edge aside", started: "edge aside" };
 const [WIDTH, HEIGHT, MARGIN, LETTERS] = [188, 58, 28, 24];
 const [ACROSS, DOWN] = [WIDTH + 24, HEIGHT + 44];
+/** More boxes side by side would print too small to read. */
+const MOST_ACROSS = 4;
 
 /** @type {(node: GraphNode) => string} */
 export const nameOf = (node) => node.name ?? "An unnamed input";
@@ -60,10 +62,10 @@ function target({ records, nodes }, at) {
 const corner = (node) => [MARGIN + node.column * ACROSS, MARGIN + node.row * DOWN];
 
 /**
- * @param {Graph} graph
+ * @param {GraphNode[]} nodes
  * @param {Edge} edge
  */
-function line({ nodes }, edge) {
+function line(nodes, edge) {
   const [from, to] = [nodes[edge.from], nodes[edge.to]];
   const [[left, top], [endLeft, end]] = [corner(from), corner(to)];
   const [x, y, endX] = [left + WIDTH / 2, top + HEIGHT, endLeft + WIDTH / 2];
@@ -77,10 +79,11 @@ function line({ nodes }, edge) {
 
 /**
  * @param {Graph} graph
+ * @param {GraphNode} node
  * @param {number} at
  */
-function box(graph, at) {
-  const [node, record] = [graph.nodes[at], graph.records.at(at)];
+function box(graph, node, at) {
+  const record = graph.records.at(at);
   const [x, y] = corner(node);
   const badge = record && status(record.result, record.warning);
   let [above, below] = [KIND_WORDS[node.kind], short(node.hash ?? "")];
@@ -101,13 +104,27 @@ function box(graph, at) {
   );
 }
 
+/**
+ * The nodes, with each long row broken into several.
+ * @param {GraphNode[]} nodes
+ */
+function wrapped(nodes) {
+  const breaks = nodes.filter((it) => it.column > 0 && it.column % MOST_ACROSS === 0);
+  return nodes.map((it) => {
+    const above = breaks.filter(({ row, column }) => row < it.row || (row === it.row && column <= it.column));
+    return { ...it, row: it.row + above.length, column: it.column % MOST_ACROSS };
+  });
+}
+
 /** @param {Graph} graph */
-function drawing(graph) {
-  const width = Math.max(...graph.nodes.map((it) => corner(it)[0])) + WIDTH + MARGIN;
-  const height = Math.max(...graph.nodes.map((it) => corner(it)[1])) + HEIGHT + MARGIN;
-  const shapes = [...graph.edges.map((edge) => line(graph, edge)), ...graph.nodes.map((_, at) => box(graph, at))];
-  const frame = { class: "graph", role: "group", "aria-label": "The graph; the table of links says the same", tabindex: "0" };
-  return element("div", frame, shape("svg", { width, height, viewBox: `0 0 ${width} ${height}` }, ...shapes));
+export function graphFigure(graph) {
+  const nodes = wrapped(graph.nodes);
+  const width = Math.max(...nodes.map((it) => corner(it)[0])) + WIDTH + MARGIN;
+  const height = Math.max(...nodes.map((it) => corner(it)[1])) + HEIGHT + MARGIN;
+  const shapes = [...graph.edges.map((edge) => line(nodes, edge)), ...nodes.map((node, at) => box(graph, node, at))];
+  const frame = { class: "graph", role: "group", "aria-label": "The graph; the page says the same in words", tabindex: "0" };
+  const drawing = element("div", frame, shape("svg", { width, height, viewBox: `0 0 ${width} ${height}` }, ...shapes));
+  return element("section", { class: "graph-part" }, element("h2", {}, "Graph"), drawing);
 }
 
 /**
@@ -149,6 +166,6 @@ export function graphParts(graph) {
   return [
     ...nodes.filter((it) => it.kind === "break").map((it) => notice("bad", `Break at ${nameOf(it)}.`, BREAK)),
     graph.edges.some((it) => it.relation === "candidate") && notice("warn", "Some jobs are only candidates.", CANDIDATES),
-    element("div", { class: "beside" }, element("section", {}, element("h2", {}, "Graph"), drawing(graph)), links),
+    element("div", { class: "beside" }, graphFigure(graph), links),
   ];
 }

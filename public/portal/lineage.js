@@ -14,7 +14,7 @@ import { utc } from "../workbench/text.js";
 import { askEach, askProof, proofPath } from "./api.js";
 import { compareFacts } from "./compare.js";
 import { explanationParts } from "./lineage-explanation.js";
-import { LIMITS, graphParts, recordFacts } from "./lineage-parts.js";
+import { LIMITS, graphFigure, graphParts, recordFacts } from "./lineage-parts.js";
 import { portal, verifyPage } from "./source.js";
 
 /** @typedef {import("../verifier/steps.js").Step} Step */
@@ -60,7 +60,7 @@ function worstSteps(proofs) {
 function draw(graph, explains, step) {
   const [{ dataset, name, control, time }] = graph.records;
   const kind = explains ? "How this output was produced" : "Lineage";
-  fill({ lineage: explains ? explanationParts(graph) : graphParts(graph), limits: [element("p", { class: "muted limits" }, LIMITS)] });
+  fill({ lineage: explains ? [...explanationParts(graph), graphFigure(graph)] : graphParts(graph), limits: [element("p", { class: "muted limits" }, LIMITS)] });
   compareFacts({ subject: [kind, dataset ?? name, `${name} · ${control} · ${utc(time)}`], ...(!explains && { records: recordFacts(graph) }) });
   step.note = "yes, your browser joined the records by the hashes in their sealed text, and compared what the server said of them";
 }

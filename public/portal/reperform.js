@@ -31,11 +31,23 @@ const forShell = (text) => (/^[\w,./-]+$/.test(text) ? text : `'${text.replaceAl
 const forSql = (name) => inDoubleQuotes(/^[\w$]+$/.test(name) ? name.toUpperCase() : name);
 
 /**
+ * The parts of a dataset's name, for SQL. One that the engine wrote in double quotes keeps its case and its dots.
+ * @type {(dataset: string) => string[]}
+ */
+const sqlParts = (dataset) => [...`${dataset}.`.matchAll(/("(?:[^"]|"")+")\.|([^.]*)\./g)].map(([, quoted, bare]) => quoted ?? forSql(bare));
+
+/**
+ * The name under which a download is saved.
+ * @type {(name: string) => string}
+ */
+const savedName = (name) => name.replace(/^[^]*[/\\]/, "").replace(/^\.+/, "").replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069"*:<>?|]/gu, "_");
+
+/**
  * @param {NonNullable<InputState["input_recipe"]>} recipe
  * @param {string} attached The name of the file that was hashed, if the run holds it.
  */
 export function hashCommand({ key, columns }, attached = "") {
-  const file = /^[\w.][\w.-]*$/.test(attached) ? attached : EXPORT;
+  const file = forShell(attached === "" ? EXPORT : savedName(attached).replace(/^-/, "./-"));
   return `tickmark hash-input ${file} --key=${forShell(listedColumns(key))} --columns=${forShell(listedColumns(columns))}`;
 }
 
@@ -43,7 +55,8 @@ export function hashCommand({ key, columns }, attached = "") {
 export function snowflakeCommands({ dataset_fqn: dataset, snapshot_at: time, input_recipe: recipe }) {
   if (dataset === null || time === null) return null;
   // What comes before the database is the engine's name for its connection.
-  const table = dataset.replace(/^snowflake\./i, "").split(".").slice(-3).map(forSql).join(".");
+  const parts = sqlParts(dataset);
+  const table = parts.slice(parts.length > 1 && parts[0] === '"SNOWFLAKE"' ? 1 : 0).slice(-3).join(".");
   return [
     `COPY INTO @~/tickmark/${EXPORT} FROM (`,
     `  SELECT ${recipe ? recipe.columns.map(forSql).join(", ") : "*"}`,

@@ -6,7 +6,7 @@ import { changeId, rowAsOf, valueIn } from "../verifier/row-changes.js";
 import { element } from "../workbench/dom.js";
 import { code, link, notice, pairs, status, table } from "../workbench/parts.js";
 import { number, plainText, tally, utc } from "../workbench/text.js";
-import { PAGE, addressOfPage, addressWith, asked, isAskedRow, isUpTo, keyText, seed, timeAsked, unpadded } from "./row-changes-query.js";
+import { PAGE, SHOWN_DIGITS, addressOfPage, addressWith, asked, isAskedRow, isUpTo, keyText, keyWords, seed, timeAsked, unpadded } from "./row-changes-query.js";
 
 /** @typedef {import("../verifier/row-changes.js").Value} Value */
 /** @typedef {import("../verifier/row-changes.js").Finding} Finding */
@@ -34,11 +34,8 @@ function shown(value) {
   if (value === undefined) return muted("not given");
   if (value === null || value === "") return element("span", { class: "tag" }, value === null ? "NULL" : "empty text");
   if (typeof value === "string") return element("code", {}, value);
-  return element("span", { class: "tag", title: value.masked }, `masked ${value.masked.slice(0, 8)}`);
+  return element("span", { class: "tag", title: value.masked }, `masked ${value.masked.slice(0, SHOWN_DIGITS)}`);
 }
-
-/** @type {(key: Value[]) => string} */
-const keyWords = (key) => key.map((part) => (typeof part === "string" ? part : `masked ${part?.masked.slice(0, 8)}`)).join(", ");
 
 /** @type {(table: string, key: Value[]) => Node | string} */
 const rowLink = (name, key) => link(addressWith({ table: name, key: keyText(key) }), keyWords(key));
@@ -168,6 +165,7 @@ export function rowChangeParts(selection, batches) {
     ...outcome(selection, batches),
     ...(asked("key") ? asOfParts(selection) : []),
     list,
+    asked("key") !== "" && matching === 0 && element("p", { class: "muted" }, "Write a key as the list shows it, with commas between its parts. A masked part is found by its digest, as neither the portal nor your browser has the mask key."),
     seed !== "" &&
       element("p", { class: "muted" }, "Drawn in your browser with the seed ", code(seed), ": the first in the order of ", code(`SHA-256(seed + "\\n" + "${control}/TABLE/change_seq")`), ". This page's address repeats the draw, and is recorded under My trail."),
     element("div", { class: "pager" }, ...pages),

@@ -30,8 +30,31 @@ export function keyText(key) {
   return parts.some((part) => /,|^$|^[\s[]|\s$/.test(part)) ? JSON.stringify(parts) : parts.join(",");
 }
 
-/** @type {(key: Value[] | null) => boolean} */
-export const isAskedRow = (key) => key !== null && key.length > 0 && keyText(key) === asked("key");
+/** How much of a masked value pages show. */
+export const SHOWN_DIGITS = 8;
+
+/** @type {(key: Value[]) => string} */
+export const keyWords = (key) => key.map((part) => (typeof part === "string" ? part : `masked ${part?.masked.slice(0, SHOWN_DIGITS)}`)).join(", ");
+
+/** @type {(part: Value, typed: string) => boolean} */
+function isTypedAs(part, typed) {
+  if (typeof part === "string") return part === typed;
+  const digits = typed.toLowerCase().replace(/^masked\s*/, "");
+  return digits.length >= SHOWN_DIGITS && plain(part).startsWith(digits);
+}
+
+const askedKey = asked("key");
+const askedParts = askedKey.split(",").map((part) => part.trim());
+
+/**
+ * By its key as a link gives it, or as the page shows it.
+ * @param {Value[] | null} key
+ */
+export function isAskedRow(key) {
+  if (key === null || key.length === 0) return false;
+  const isTyped = key.length === askedParts.length && key.every((part, at) => isTypedAs(part, askedParts[at]));
+  return isTyped || keyText(key) === askedKey || keyWords(key) === askedKey;
+}
 
 /**
  * This page, with the same frozen population and other parameters.
@@ -84,6 +107,8 @@ export class Selection {
   lastOfEarlierPeriod = -1;
   /** Overlapping batches repeat changes. Each id is here with whether it was let through. */
   #seen = /** @type {Map<string, boolean>} */ (new Map());
+  /** The row that the asked key has found in each table. */
+  #rows = /** @type {Map<string, string>} */ (new Map());
 
   /**
    * @param {string} control
@@ -112,11 +137,24 @@ export class Selection {
     isUpTo(change.time, this.to) &&
     (this.show !== "findings" || this.findings.has(changeId(this.control, change)));
 
+  /**
+   * Two rows' changes must never read as one history.
+   * @param {Shown} change
+   */
+  #demandOneRow({ table, key, old_key }) {
+    for (const text of [key, old_key].flatMap((it) => (it && isAskedRow(it) ? keyText(it) : []))) {
+      const first = this.#rows.get(table) ?? text;
+      if (first !== text) throw new Doubt("unchecked", `two rows of ${table} fit that key; give one in full: ${first} or ${text}`);
+      this.#rows.set(table, text);
+    }
+  }
+
   /** @param {Shown[]} changes One chunk's. */
   async add(changes) {
     const added = [];
     for (const change of changes) {
       const [id, matches] = [changeId(this.control, change), this.matches(change)];
+      if (this.key && this.isOfRow(change)) this.#demandOneRow(change);
       // Without a change_seq, two batches may give one id to changes of different rows.
       const name = id + JSON.stringify(change.key);
       const earlier = change.op === "before" ? true : this.#seen.get(name);

@@ -1,6 +1,6 @@
 // The form that draws a sample. It works without this; here the sizes follow her typing, and her table is remembered.
 
-import { element } from "../workbench/dom.js";
+import { element, submitOnEnter } from "../workbench/dom.js";
 import { number, sentence } from "../workbench/text.js";
 
 /** @param {HTMLFormElement} form */
@@ -32,7 +32,11 @@ function enliven(form) {
       // Without storage the table keeps the server's sizes.
     }
   }
-  for (const name of ["confidence", "tolerable", "expected"]) field(name).addEventListener("change", showSizes);
+  for (const name of ["confidence", "tolerable", "expected"]) {
+    field(name).addEventListener("change", showSizes);
+    // A draw cannot be taken back, and beside a rate she expects the sizes.
+    submitOnEnter(field(name), form.querySelector("button[value=plan]"));
+  }
   field("size").addEventListener("input", () => (field("basis").value = "own"));
 }
 

@@ -6,7 +6,7 @@ import { readThumbprints } from "../verifier/id-token.js";
 import { readFingerprint } from "../verifier/keys.js";
 import { verifyPin } from "../verifier/trust.js";
 import { Doubt, asDoubt } from "../verifier/verdict.js";
-import { element } from "../workbench/dom.js";
+import { element, submitOnEnter } from "../workbench/dom.js";
 import { glyph } from "../workbench/panel.js";
 import { section } from "../workbench/parts.js";
 import { number, plainText, sentence } from "../workbench/text.js";
@@ -60,6 +60,7 @@ function textForm({ id, label, action, rows }, take) {
   const refusal = element("p", { id: `${id}-refusal`, class: "refusal", role: "alert" });
   const submit = element("button", { class: "button" }, action);
   const form = element("form", {}, element("label", { for: box.id }, label), box, refusal, submit);
+  submitOnEnter(box);
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     try {

@@ -50,3 +50,16 @@ export function saveFile(blob, name) {
   element("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
+
+/**
+ * Has Enter in the field submit its form. In a box of several lines, Shift and Enter starts a new one.
+ * @param {HTMLInputElement | HTMLTextAreaElement} field
+ * @param {HTMLElement | null} button If not the form's first.
+ */
+export function submitOnEnter(field, button = null) {
+  field.addEventListener("keydown", (event) => {
+    if (!(event instanceof KeyboardEvent) || event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    field.form?.requestSubmit(button);
+  });
+}

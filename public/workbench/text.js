@@ -18,11 +18,12 @@ export function number(digits) {
 }
 
 /**
- * A reason as a sentence.
+ * A reason as a sentence. An e-mail address keeps its case.
  * @param {string} words
  */
 export function sentence(words) {
-  return plainText(`${words.charAt(0).toUpperCase()}${words.slice(1).replace(/\.$/, "")}.`);
+  const first = /^[^ ]*@/.test(words) ? words.charAt(0) : words.charAt(0).toUpperCase();
+  return plainText(`${first}${words.slice(1).replace(/\.$/, "")}.`);
 }
 
 /**

@@ -4,8 +4,24 @@ use jiff::{ToSpan, civil::Date};
 use leptos::prelude::*;
 use tickmark_evidence::period::{FiscalCalendar, Period};
 
-use super::{Notice, Tone};
+use super::{Hidden, Notice, Tone};
 use crate::Address;
+
+/// The parameters that mean the same in any period, and so stay when it changes.
+const FILTERS: &[&str] = &[
+    "process",
+    "key",
+    "assertion",
+    "nature",
+    "risk",
+    "description",
+    "group_by",
+    "result",
+    "show",
+    "table",
+    "operation",
+    "user",
+];
 
 pub struct PeriodChoice {
     pub period: Period,
@@ -27,9 +43,12 @@ impl PeriodChoice {
 pub fn PeriodForm<'a>(choice: &'a PeriodChoice) -> impl IntoView {
     let PeriodChoice { period, fiscal, granted, address } = choice;
     let (first, last) = period.days(*fiscal);
+    let kept = || FILTERS.iter().map(|name| (*name, address.get(name))).filter(|(_, value)| !value.is_empty());
     let step = |day: Date, before: &str, after: &str| {
         let quarter = fiscal.quarter_of(day);
-        let href = Address::of(&address.path).with("period", quarter).href();
+        let href = kept()
+            .fold(Address::of(&address.path).with("period", quarter), |to, (name, value)| to.with(name, value))
+            .href();
         let is_granted = granted.map(|it| it.days(*fiscal)).is_none_or(|(from, to)| from <= day && day <= to);
         is_granted.then(|| view! { <a class="button quiet" href=href>{format!("{before}{quarter}{after}")}</a> })
     };
@@ -38,6 +57,7 @@ pub fn PeriodForm<'a>(choice: &'a PeriodChoice) -> impl IntoView {
             {step(first.saturating_sub(1.day()), "‹ ", "")}
             <label>"Period"<input name="period" size="12" required value=period.to_string()
                 title="2026-Q3, 2026-09, 2026 or 2026-07-01..2026-09-30"/></label>
+            {kept().map(|(name, value)| view! { <Hidden name value/> }).collect_view()}
             <button class="button quiet">"Show"</button>
             {step(last.saturating_add(1.day()), "", " ›")}
         </form>

@@ -11,7 +11,7 @@ use serde::Serialize;
 use tickmark_evidence::{Time, access::Credential, entry::Sealed};
 use tower_http::set_header::SetResponseHeaderLayer;
 
-use crate::text::is_unsafe;
+use crate::text::saved_name;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -36,8 +36,7 @@ pub struct Download<B = Vec<u8>>(pub String, pub B);
 
 impl<B: Into<Body>> IntoResponse for Download<B> {
     fn into_response(self) -> Response {
-        let name = self.0.rsplit(['/', '\\']).next().unwrap_or_default().trim_start_matches('.');
-        let name = name.replace(|c: char| c.is_control() || is_unsafe(c) || "\"*:<>?|".contains(c), "_");
+        let name = saved_name(&self.0);
         let plain = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
         let mut disposition = format!("attachment; filename=\"{plain}\"");
         // RFC 6266: browsers prefer this one.

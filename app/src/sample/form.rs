@@ -161,6 +161,8 @@ pub fn Drawing<'a>(form: &'a DrawForm) -> impl IntoView + use<> {
     view! {
         <form id="draw" method="post" enctype="multipart/form-data" action=action.href()
             data-items=items.len() data-fresh=form.typed.get("step").is_empty().to_string()>
+            // Enter presses a form's first button, which would be the one that updates the sizes.
+            <button hidden name="step" value="draw"></button>
             {rolls}
             {form.refusal.as_deref().map(refusal)}
             {reused}
