@@ -46,7 +46,7 @@ test("a slip goes from Home through approval to the population, the worksheet an
   await auditor.open("/controls/CTL-1/samples?period=2026-Q3");
   await page.locator("#method-failures").check();
   await press("Draw the sample");
-  await page.locator("#sheet tr", { hasText: "2026-07-07T" }).filter({ hasText: "As corrected: Not due" }).click();
+  await page.locator("#sheet tr", { hasText: "2026-07-07" }).filter({ hasText: "As corrected: Not due" }).click();
   await expect(main).toContainText(REASON);
 
   const pack = "/controls/CTL-1/pack?period=2026-Q3";

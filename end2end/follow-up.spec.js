@@ -55,7 +55,7 @@ test("the owner answers and delegates, the delegate corrects, and the auditor's 
   await auditor.page.locator("#method-failures").check();
   await auditor.page.getByRole("button", { name: "Draw the sample" }).click();
   await expect(auditor.panel).toHaveAttribute("data-state", "verified");
-  await auditor.page.locator("#sheet tr", { hasText: "2026-07-22T" }).click();
+  await auditor.page.locator("#sheet tr", { hasText: "2026-07-22" }).click();
   const [first, second] = [0, 1].map((at) => auditor.page.locator(".answer").nth(at));
   for (const words of [CAUSE, "Totals agree.", "Weekly review by Treasury", "DQ-17", "corrected by entry"]) await expect(first).toContainText(words);
   await expect(second).toContainText(/The marts were early.*delegate of owner@example.com.*the company's word: on 2026-07-23, in INC-9/s);
