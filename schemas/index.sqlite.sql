@@ -34,6 +34,7 @@ CREATE INDEX IF NOT EXISTS evidence_by_slot ON evidence_index (control_id, slot_
 CREATE INDEX IF NOT EXISTS evidence_by_run ON evidence_index (run_id, control_id, slot_time, evidence_id);
 CREATE INDEX IF NOT EXISTS evidence_by_subject
   ON evidence_index (control_id, cde_id || ' ' || ifnull(dataset_fqn, ''), slot_time, evidence_id);
+CREATE INDEX IF NOT EXISTS evidence_by_check ON evidence_index (control_id, check_name, slot_time, evidence_id);
 CREATE INDEX IF NOT EXISTS evidence_not_passed ON evidence_index (result, control_id, slot_time, evidence_id)
   WHERE result <> 'pass';
 CREATE INDEX IF NOT EXISTS evidence_by_input_hash ON evidence_index (input_hash, control_id)

@@ -127,3 +127,26 @@ fn a_search_sees_new_rows_and_a_new_file_at_once() {
     home.write("index.db", "not a database");
     assert!(reader.search(&query).is_err());
 }
+
+#[test]
+fn a_check_is_found_by_part_of_its_name_in_any_case_with_or_without_its_b_tree() {
+    let home = Home::empty();
+    let (index, _) = filled(&home, 2);
+    let names = ["Größe der Beträge", "Счета сходятся", "ΠΟΣΟΣ οδός", "İzmir ışık 100%"];
+    let named = |name: &str| {
+        let (check_name, dataset_fqn) = (Some(name.into()), Some(name.into()));
+        Row { evidence_id: name.into(), check_name, dataset_fqn, ..rows("A", 1).remove(0) }
+    };
+    index.add(&"A".parse().unwrap(), &names.map(named), 2, 3).unwrap();
+    for change in ["", "DROP INDEX evidence_by_check"] {
+        rusqlite::Connection::open(home.path("index.db")).unwrap().execute_batch(change).unwrap();
+        for (part, at) in [("GRÖSSE", 0), ("BETRÄGE", 0), ("сЧЕТА", 1), ("ποσος ΟΔΌΣ", 2), ("izmir IŞIK", 3), ("%", 3)]
+        {
+            let (check, dataset) = (Some(part.into()), Some(part.into()));
+            assert_eq!(index.search(&Query { check, ..everything(10) }).unwrap(), [named(names[at])], "{part}");
+            assert_eq!(index.search(&Query { dataset, ..everything(10) }).unwrap(), [named(names[at])], "{part}");
+        }
+        assert_eq!(index.search(&Query { check: Some("XX".into()), ..everything(10) }).unwrap().len(), 10);
+        assert_eq!(index.search(&Query { check: Some("none".into()), ..everything(10) }).unwrap(), []);
+    }
+}

@@ -17,6 +17,7 @@ mod runs;
 mod samples;
 mod sign_in;
 mod trails;
+mod words;
 
 use serde_json::json;
 

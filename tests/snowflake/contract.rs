@@ -53,6 +53,7 @@ fn row(control: &str, n: usize) -> Row {
         entry_index: n as u64 / 2,
         run_id: format!("Run-{control}{}", n / 2),
         dataset_fqn: (n > 0).then(|| if n == 1 { "marts.100%_Trips" } else { "marts.fares" }.into()),
+        check_name: Some(if n == 2 { "Größe der Счета, İzmir" } else { "Totals" }.into()),
         ..Row::default()
     }
 }
@@ -109,6 +110,9 @@ fn search_filters_and_pages(index: &dyn Index) {
         "a3 a2 a1 a0"
     );
     assert_eq!(finds(Query { dataset: Some("%_tRIP".into()), ..all.clone() }), "a1");
+    for part in ["GRÖSSE", "сЧЕТА", "izmir"] {
+        assert_eq!(finds(Query { check: Some(part.into()), ..all.clone() }), "b2 a2");
+    }
     assert_eq!(finds(Query { dataset: Some("m%s".into()), ..all.clone() }), "");
     assert_eq!(finds(Query { result: Some(CheckResult::Fail), ..all.clone() }), "b3 a3 a0");
     assert_eq!(finds(Query { id: Some("Run-B2".into()), ..all.clone() }), "b5 b4");

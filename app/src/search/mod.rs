@@ -49,6 +49,7 @@ impl Page for SearchPage<'_> {
             <Title title="Search records" line="The index finds records but proves nothing. Open one to have your browser prove it."/>
             <form class="fields panel" action="/search" role="search">
                 <Select typed=address label="Control" name="control" values=self.controls.iter().map(ControlId::as_str).collect()/>
+                <Field typed=address label="Check" name="check" hint="Part of its name"/>
                 <Field typed=address label="Critical data element" name="cde" hint="Its id"/>
                 <Field typed=address label="Dataset" name="dataset" hint="Part of its name"/>
                 <Field typed=address label="Period" name="period" hint="Like 2026-Q3"/>

@@ -76,6 +76,7 @@ impl<S: Sync> FromRequestParts<S> for Sought {
             period: query.parse("period")?,
             cde: query.text("cde"),
             dataset: query.text("dataset"),
+            check: query.text("check"),
             result: query.get("result").map(result).transpose()?,
             id: query.text("id"),
             matching,

@@ -87,6 +87,8 @@ pub struct Query {
     pub cde: Option<String>,
     /// Part of the dataset's name, in any case.
     pub dataset: Option<String>,
+    /// Part of the check's name, in any case.
+    pub check: Option<String>,
     pub result: Option<CheckResult>,
     /// An evidence id or a run id.
     pub id: Option<String>,
@@ -113,6 +115,11 @@ pub trait Index: Send + Sync {
 
     /// Newest first.
     fn search(&self, query: &Query) -> Result<Vec<Row>>;
+
+    /// The controls that have an Audit Envelope; `None` if asking is too dear for every page.
+    fn with_envelopes(&self) -> Result<Option<Vec<ControlId>>> {
+        Ok(None)
+    }
 
     /// The row of each id, in the same order.
     fn get(&self, evidence_ids: &[&str]) -> Result<Vec<Option<Row>>>;

@@ -131,6 +131,16 @@ impl Index for Sqlite {
         self.readers.with(&self.path, || self.read(), |searcher| searcher.search(query))
     }
 
+    fn with_envelopes(&self) -> Result<Option<Vec<ControlId>>> {
+        let connection = self.read()?;
+        let mut select = connection.prepare(
+            "SELECT control_id FROM index_cursor known WHERE EXISTS (SELECT 1 FROM evidence_index
+             INDEXED BY envelopes_by_slot WHERE control_id = known.control_id AND job_id IS NOT NULL)",
+        )?;
+        let ids = select.query_map([], |row| Ok(text(row, 0).and_then(|id| id.parse::<ControlId>().ok())))?;
+        Ok(Some(ids.filter_map(|id| id.transpose()).collect::<Result<_, _>>()?))
+    }
+
     fn get(&self, evidence_ids: &[&str]) -> Result<Vec<Option<Row>>> {
         let mut connection = self.read()?;
         let transaction = connection.transaction()?;

@@ -25,6 +25,7 @@ pub struct Filter {
     pub period: Option<Period>,
     pub cde: Option<String>,
     pub dataset: Option<String>,
+    pub check: Option<String>,
     pub result: Option<CheckResult>,
     pub id: Option<String>,
     /// For each field, the values of which a record must have one.
@@ -83,6 +84,7 @@ impl Filter {
             entries: Vec::new(),
             cde: self.cde.as_deref().map(str::to_ascii_uppercase),
             dataset: self.dataset.clone(),
+            check: self.check.clone(),
             result: self.result,
             id: self.id.clone(),
             matching: self.matching.clone(),
@@ -123,6 +125,17 @@ impl Reader {
     pub fn search(&self) -> Result<Search<'_>> {
         let catalog = self.library.archive.catalog()?;
         Ok(Search { reader: self, controls: self.searchable(&catalog)?, fiscal: catalog.settings().fiscal })
+    }
+
+    /// Whether an Audit Envelope may lie in the reader's scope. It decides only what the menu offers.
+    pub fn may_have_lineage(&self) -> bool {
+        let Ok(Some(controls)) = self.index().with_envelopes() else { return true };
+        let has_one = |id: ControlId| -> Result<bool> {
+            let Some(window) = self.times_of(&id, None)? else { return Ok(false) };
+            let query = Query { within: vec![(id, window)], envelopes: Some(true), limit: 1, ..Query::default() };
+            Ok(!self.index().search(&query)?.is_empty())
+        };
+        controls.into_iter().any(|id| has_one(id).unwrap_or(true))
     }
 
     pub(crate) fn page_of_rows(&self, query: &Query) -> Result<Page<Row>> {

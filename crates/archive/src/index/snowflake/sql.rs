@@ -86,6 +86,12 @@ pub fn advance([control, from, to]: [&str; 3]) -> String {
     )
 }
 
+/// Capitals join ς with σ, but leave German's sharp s and Turkish İ apart from ss and i.
+fn holds_in_any_case(column: &str) -> String {
+    let folded = |text| format!("REPLACE(REPLACE(REPLACE(UPPER({text}), 'ß', 'SS'), 'ẞ', 'SS'), 'İ', 'I')");
+    format!("CONTAINS({}, {})", folded(column), folded("?"))
+}
+
 /// What follows [`whole_rows`], and its values.
 pub fn search(query: &Query) -> (String, Vec<String>) {
     // Most controls share a window, so the statement stays short however many there are.
@@ -98,9 +104,11 @@ pub fn search(query: &Query) -> (String, Vec<String>) {
         scopes.push(format!("(control_id IN ({}) AND {IN_WINDOW})", marks(controls.len())));
         values.extend(controls.into_iter().chain(window.map(ntz)));
     }
+    let (in_dataset, in_check) = (holds_in_any_case("dataset_fqn"), holds_in_any_case("check_name"));
     let filters = [
         ("cde_id = ?", query.cde.as_ref().map(|cde| vec![cde.to_ascii_uppercase()])),
-        ("CONTAINS(LOWER(dataset_fqn), LOWER(?))", query.dataset.clone().map(|part| vec![part])),
+        (in_dataset.as_str(), query.dataset.clone().map(|part| vec![part])),
+        (in_check.as_str(), query.check.clone().map(|part| vec![part])),
         ("result = ?", query.result.map(|result| vec![result.to_string()])),
         ("(evidence_id = ? OR run_id = ?)", query.id.as_ref().map(|id| vec![id.to_ascii_lowercase(), id.clone()])),
         (

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use rusqlite::{Connection, OptionalExtension, ToSql, config::DbConfig};
+use rusqlite::{Connection, OptionalExtension, ToSql, config::DbConfig, functions::FunctionFlags};
 use tickmark_evidence::{ControlId, record::CheckResult, time::Window};
 
 use super::{cursors, text, to_row};
@@ -14,6 +14,9 @@ use crate::{
 
 /// What a record is about, spelt as in `evidence_by_subject`. No CDE's id holds a space.
 const SUBJECT: &str = "cde_id || ' ' || ifnull(dataset_fqn, '')";
+
+/// A file that was made without it is walked whole.
+const BY_CHECK: &str = "evidence_by_check";
 
 /// A row's slot time and evidence id.
 type Key = (String, String);
@@ -36,6 +39,7 @@ enum Way<'a> {
     Run(&'a str),
     NotPassed(CheckResult),
     Subject(&'a str),
+    Check(&'a str),
 }
 
 impl<'a> Way<'a> {
@@ -47,13 +51,14 @@ impl<'a> Way<'a> {
             Self::Run(_) => (" AND run_id = :way".into(), Some("evidence_by_run")),
             Self::NotPassed(_) => (" AND result = :way AND result <> 'pass'".into(), Some("evidence_not_passed")),
             Self::Subject(_) => (format!(" AND {SUBJECT} = :way"), Some("evidence_by_subject")),
+            Self::Check(_) => (" AND check_name = :way".into(), Some(BY_CHECK)),
         }
     }
 
     fn value(self) -> Option<&'a str> {
         match self {
             Self::Slots => None,
-            Self::Record(value) | Self::Run(value) | Self::Subject(value) => Some(value),
+            Self::Record(value) | Self::Run(value) | Self::Subject(value) | Self::Check(value) => Some(value),
             Self::NotPassed(result) => Some(result.as_str()),
         }
     }
@@ -72,7 +77,8 @@ impl Filter {
         // The plus keeps SQLite from choosing another way.
         for (condition, value) in [
             ("+cde_id = upper(?)", query.cde.as_deref()),
-            ("instr(lower(dataset_fqn), lower(?))", query.dataset.as_deref()),
+            ("instr(folded(dataset_fqn), ?)", query.dataset.as_deref().map(folded).as_deref()),
+            ("instr(folded(check_name), ?)", query.check.as_deref().map(folded).as_deref()),
             ("+result = ?", query.result.map(|result| result.as_str())),
         ] {
             let Some(name) = value.map(|value| filter.bind(value)) else { continue };
@@ -129,18 +135,25 @@ fn cell(row: &rusqlite::Row, column: usize) -> String {
     text(row, column).unwrap_or_default().into_owned()
 }
 
+/// The same for every case of the text, in any alphabet: SQLite's own `lower` knows only ASCII. Going by way of
+/// capitals joins ß with ss and ς with σ, and dropping the dot joins Turkish İ and ı with i.
+fn folded(text: &str) -> String {
+    let capitals = text.chars().flat_map(char::to_lowercase).flat_map(char::to_uppercase);
+    capitals.filter(|c| *c != '\u{307}').collect()
+}
+
 fn is_asked_for(query: &Query, subject: &str) -> bool {
     let (cde, dataset) = subject.split_once(' ').unwrap_or_default();
     query.cde.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(cde))
-        && query.dataset.as_ref().is_none_or(|it| dataset.to_ascii_lowercase().contains(&it.to_ascii_lowercase()))
+        && query.dataset.as_ref().is_none_or(|it| folded(dataset).contains(&folded(it)))
 }
 
-/// A control's distinct subjects, with one seek for each.
-fn subjects_of(connection: &Connection, control: &ControlId) -> Result<Vec<String>> {
+/// A control's distinct values of something that an index orders, with one seek for each.
+fn distinct(connection: &Connection, control: &ControlId, what: &str) -> Result<Vec<String>> {
     let mut select = connection.prepare_cached(&format!(
         "WITH RECURSIVE found(subject) AS (
            SELECT '' UNION ALL
-           SELECT (SELECT {SUBJECT} FROM evidence_index WHERE control_id = ? AND {SUBJECT} > subject ORDER BY 1 LIMIT 1)
+           SELECT (SELECT {what} FROM evidence_index WHERE control_id = ? AND {what} > subject ORDER BY 1 LIMIT 1)
            FROM found WHERE subject IS NOT NULL)
          SELECT subject FROM found WHERE subject > ''"
     ))?;
@@ -206,6 +219,8 @@ impl Searcher {
     pub fn new(connection: Connection) -> Result<Self> {
         // Or SQLite would plan a statement again for each control's values.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+        let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+        connection.create_scalar_function("folded", 1, flags, |call| Ok(call.get_raw(0).as_str().ok().map(folded)))?;
         Ok(Self {
             connection,
             version: None,
@@ -236,7 +251,16 @@ impl Searcher {
         let has_subject = query.cde.is_some() || query.dataset.is_some();
         for (control, _) in query.within.iter().filter(|_| has_subject) {
             if !self.subjects.contains_key(control) {
-                self.subjects.insert(control.clone(), subjects_of(&connection, control)?);
+                self.subjects.insert(control.clone(), distinct(&connection, control, SUBJECT)?);
+            }
+        }
+        let mut checks = HashMap::new();
+        if let Some(part) = query.check.as_deref().map(folded).filter(|_| self.indexes.iter().any(|it| it == BY_CHECK))
+        {
+            for (control, _) in &query.within {
+                let mut names = distinct(&connection, control, "check_name")?;
+                names.retain(|name| folded(name).contains(&part));
+                checks.insert(control, names);
             }
         }
         let holder = match &query.id {
@@ -247,7 +271,7 @@ impl Searcher {
             None => None,
         };
 
-        let (mut walks, mut by_subject, mut by_record) = (Vec::new(), Vec::new(), Vec::new());
+        let [mut walks, mut by_subject, mut by_record, mut by_check] = [const { Vec::new() }; 4];
         for (control, window) in &query.within {
             let subjects = self.subjects.get(control).filter(|_| has_subject).map_or(&[][..], Vec::as_slice);
             let asked: Vec<_> = subjects.iter().filter(|subject| is_asked_for(query, subject)).collect();
@@ -260,6 +284,9 @@ impl Searcher {
                 }
                 _ if is_of_lineage => walks.push(walk(Way::Slots)),
                 (_, Some(result)) => walks.push(walk(Way::NotPassed(result))),
+                _ if checks.contains_key(control) => {
+                    by_check.extend(checks[control].iter().map(|name| walk(Way::Check(name))));
+                }
                 _ if asked.len() < subjects.len() => {
                     by_subject.extend(asked.into_iter().map(|subject| walk(Way::Subject(subject))));
                 }
@@ -273,7 +300,7 @@ impl Searcher {
             filter: Filter::of(query),
             rowids: BTreeMap::new(),
         };
-        [walks, by_subject, by_record].iter().try_for_each(|walks| merge.take(walks))?;
+        [walks, by_subject, by_record, by_check].iter().try_for_each(|walks| merge.take(walks))?;
         let mut select = connection.prepare_cached(&self.select_row)?;
         let rows: Result<_, _> = merge.rowids.values().rev().map(|rowid| select.query_row([rowid], to_row)).collect();
         Ok(rows?)
