@@ -176,6 +176,14 @@ fn every_object_fits_its_schema() {
     let delegation: Delegation = serde_json::from_value(delegation).unwrap();
     emitter.vault.append_one(&LogName::Control(delegation.control_id.clone()), &delegation).unwrap();
 
+    home.register("CTL-2", json!({}));
+    let slip = ["--control", "CTL-1", "--period", "2026-01-02..2026-01-02", "--belongs-to", "CTL-2"];
+    let proposal = home.json(&[&["correction", "propose", "--reason", "A typo", "--by", "Ann"], &slip[..]].concat());
+    home.ok(&["correction", "approve", text(&proposal["id"]), "--by", "Bo"]);
+    home.emit(&plain("CTL-2", "2026-02-01T06:00:00Z", &["pass"]), &[]);
+    let grounds = ["--change-reason", "A second check", "--change-ticket", "CHG-1", "--change-approver", "Bo"];
+    home.emit(&plain("CTL-2", "2026-02-02T06:00:00Z", &["pass", "pass"]), &grounds);
+
     let _authority = crate::stamps::authority::stamping(&home);
     home.ok(&["checkpoint"]).says("Stamped");
     let hold = serde_json::json!({ "name": "m", "controls": [], "period": "2026", "released": false, "by": "a", "reason": "r" });

@@ -1,7 +1,5 @@
 //! A company's own control matrix, imported as it is.
 
-use std::path::Path;
-
 use rust_xlsxwriter::{Format, Workbook};
 use serde_json::{Value, json};
 
@@ -36,10 +34,7 @@ fn definition(report: &Value, at: usize) -> &Value {
 
 #[test]
 fn the_shared_matrices_give_their_right_answers() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples/rcm");
-    if !folder.is_dir() {
-        return;
-    }
+    let Some(folder) = crate::reference::reference("../samples/rcm") else { return };
     for (name, file) in read_json(folder.join("expected.json"))["files"].as_object().unwrap() {
         let flags =
             ["--dry-run", "--time-zone", text(&file["time_zone"]), "--effective-from", text(&file["effective_from"])];

@@ -29,7 +29,7 @@ fn cautions(home: &Home, bundle: &Bundle, flags: &[&str]) -> Value {
 #[test]
 fn the_outside_cases_get_their_right_answers() {
     let Ok(cases) = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples/misleading")) else {
-        return println!("skipped: there is no ../shared/samples/misleading");
+        return crate::reference::skip("there is no ../shared/samples/misleading");
     };
     for case in cases.map(|it| it.unwrap().path()).filter(|it| it.is_dir()) {
         let (desk, expected, kept) =

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{Oracle, eventually, file, run};
 use crate::{
-    routes::caller::Server,
+    routes::caller::{Server, trail},
     support::{Home, Ran, items},
 };
 
@@ -73,7 +73,14 @@ fn a_disk_that_fills_at_any_point_loses_nothing() {
     auditor.get("/api/v1/evidence").is(200);
     fill(&home, 0);
     post().is(503);
-    auditor.get("/controls/CTL-1").is(503).says("trail").hides("2026-01-01");
+    // Its work in the background may yet free a page, and then the answer has its event.
+    let refused = eventually(|| {
+        fill(&home, 0);
+        let (events, answer) = (trail(&home).len(), auditor.get("/controls/CTL-1"));
+        assert!(answer.status == 503 || events < trail(&home).len());
+        Some(answer).filter(|it| it.status == 503)
+    });
+    refused.says("trail").hides("2026-01-01");
     fs::remove_file(home.path("filler")).unwrap();
     oracle.hears(&post().json());
     let found = eventually(|| Some(auditor.get("/api/v1/evidence")).filter(|it| it.status == 200)).json();

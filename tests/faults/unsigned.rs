@@ -104,9 +104,8 @@ fn new_company() -> Company {
     let mut paths: Vec<_> =
         of_control.iter().flat_map(|it| both(format!("/controls/CTL-1{it}?period={PERIOD}"))).collect();
     paths.extend(both(format!("/controls/CTL-1/population?period={PERIOD}&freeze={freeze}")));
-    paths.extend(
-        ["/controls?period=2026-Q1".into(), "/controls/CTL-1/pack?period=2026-Q1".into()].into_iter().flat_map(both),
-    );
+    paths.extend(["/controls?period=2026-Q1".into(), "/api/v1/controls".into()]);
+    paths.extend(both("/controls/CTL-1/pack?period=2026-Q1".into()));
     paths.extend(both(format!("/samples/{sample}")));
     paths.extend([
         format!("/controls/CTL-1?period={PERIOD}&result=fail"),

@@ -104,6 +104,33 @@ fn a_sign_off_is_current_until_late_evidence_overtakes_it_and_stays_when_superse
 }
 
 #[test]
+fn only_an_approved_correction_overtakes_a_sign_off_and_closes_its_incident() {
+    let home = company();
+    home.emit(&plain("CTL-1", "2026-02-11T06:00:00Z", &["pass"]), &[]);
+    let server = Server::start(&home, &[]);
+    let owner = server.signed_in(&home, "owner", &[]);
+    sign(&owner, &pack(&owner), "effective_with_exceptions", "February failed").is(303);
+    let failed = owner.json("/api/v1/controls/CTL-1/runs?period=2026-02&result=fail");
+    let slip = ["--period", "2026-02", "--run", text(&failed["items"][0]["run_id"]), "--environment", "test"];
+    let propose = ["correction", "propose", "--control", "CTL-1", "--reason", "A trial", "--by", "Ann"];
+    let proposal = home.json(&[&propose[..], &slip].concat());
+    assert_eq!(each(&pack(&owner)["sign_offs"], "standing"), ["current"]);
+    sign(&owner, &pack(&owner), "effective", "").is(422).says("an incident is unresolved");
+
+    home.ok(&["correction", "approve", text(&proposal["id"]), "--by", "Bo"]);
+    assert_eq!(each(&pack(&owner)["sign_offs"], "standing"), ["overtaken"]);
+    sign(&owner, &pack(&owner), "effective", "").is(303);
+    home.ok(&["verify"]);
+    home.write("key.pem", home.ok(&["keys", "export"]).stdout);
+    let draw = ["sample", "draw", "--control", "CTL-1", "--period", "2026-Q1", "--seed", "s", "--size", "3"];
+    home.ok(&[&draw[..], &["--bundle", "drawn.zip"]].concat());
+    home.ok(&["bundle", "verify", "drawn.zip", "--key", "key.pem"]).says("has corrected 1 item");
+    let twin = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bundle/twin.js");
+    let mut node = std::process::Command::new("node");
+    crate::support::Ran::of(node.args([twin, "drawn.zip", "--key", "key.pem"]).current_dir(home.path(""))).exits(0);
+}
+
+#[test]
 fn only_an_owner_or_delegate_in_a_session_signs_and_only_a_finished_quarter() {
     let home = company();
     let server = Server::start(&home, &[]);

@@ -43,6 +43,8 @@ pub struct PopulationSummary {
     pub items: u64,
     pub is_provisional: bool,
     pub attention: Attention,
+    /// The proposed deviations as sealed and as corrected, if it has a correction.
+    pub corrected: Option<(u64, u64)>,
 }
 
 impl PopulationSummary {
@@ -59,7 +61,8 @@ impl PopulationSummary {
             failed: with(&has_failed),
         };
         let (period, items) = (population.period, population.items.len() as u64);
-        Self { period, items, is_provisional: population.provisional, attention }
+        let corrected = population.items.iter().any(|it| it.corrected.is_some()).then(|| population.deviations());
+        Self { period, items, is_provisional: population.provisional, attention, corrected }
     }
 }
 
@@ -126,10 +129,13 @@ fn Row<'a>(row: &'a ControlRow, period: Period) -> impl IntoView {
         }),
         Err(_) => Either::Right((0..6).map(|_| view! { <td class="figure">"–"</td> }).collect_view()),
     };
+    let corrected = row.population.as_ref().ok().and_then(|it| it.corrected).map(|(sealed, corrected)| {
+        view! { <small>{count(sealed, "proposed deviation")}" as sealed, "{number(corrected)}" as corrected"</small> }
+    });
     view! {
         <tr>
             <td><Link href words=definition.map_or(id.as_str(), |it| &it.title)/>{ids}{about.map(|it| view! { <small>{it}</small> })}</td>
-            <td><Gravest row/></td>
+            <td><Gravest row/>{corrected}</td>
             <td>{owner}</td>
             {figures}
         </tr>

@@ -140,6 +140,7 @@ fn document<'a>(routes: impl Iterator<Item = &'a Route>) -> OpenApi {
 #[rustfmt::skip]
 const PARAMETERS: &[(&str, &str)] = &[
     ("control", "A control's id, in any case"),
+    ("correction", "A correction's id, such as COR-17"),
     ("cde", "A critical data element's id"),
     ("dataset", "In a search, part of a dataset's name; in sealing, the dataset of checks that name none"),
     ("period", "2026-Q3, 2026-09, 2026 or 2026-07-01..2026-09-30, in the control's time zone and the fiscal calendar"),

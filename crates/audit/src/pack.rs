@@ -165,7 +165,7 @@ impl Reader {
             let present = fiscal.quarter_of(now.date_in(&schedule.zone_at(now)));
             for period in std::iter::successors(before(&present), before).take(QUARTERS_BACK) {
                 let window = control.times(period);
-                let is_due = control.allowed.covers(window) && schedule.applies_in(window);
+                let is_due = control.allowed.covers(window) && schedule.asks_sign_off(window);
                 let Some(definition) = schedule.of_period(window, now).filter(|_| is_due) else { continue };
                 let last = match control.archive().sign_offs(&control.view, &control.id, period, control.freeze()) {
                     Err(tickmark_archive::Error::Damaged(_)) => continue,

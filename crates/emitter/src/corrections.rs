@@ -36,7 +36,10 @@ impl Proposing {
         let Self { control, period, .. } = self;
         let all = || population.runs.values();
         if let Some(id) = self.run_ids.iter().find(|id| all().all(|run| run.body.run_id != id.trim())) {
-            return refuse(format!("{control} has no run {id:?} in {period}; copy the run id from the run's page"));
+            return refuse(format!(
+                "{control} has no run {id:?} in {period}; copy the run id from the run's page, and give a period that \
+                 holds the start of its slot"
+            ));
         }
         let is_named = |run: &Run| self.run_ids.is_empty() || self.run_ids.iter().any(|id| run.run_id == id.trim());
         let counts = |run: &Sealed<Run>| {

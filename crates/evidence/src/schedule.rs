@@ -295,6 +295,12 @@ impl Schedule {
         self.terms.iter().map(|term| term.starts.shared_with(window)).any(|shared| shared.start < shared.end)
     }
 
+    /// Whether a quarter's pack waits for its owner. One that lies wholly within a later quarter's long slot is empty.
+    pub fn asks_sign_off(&self, window: Window) -> bool {
+        let Window { start, end } = self.own_times(window);
+        start < end && self.applies_in(window)
+    }
+
     /// The entries of the definitions that took effect before `window` ended, and were not replaced before it began.
     pub fn governing(&self, window: Window) -> Vec<u64> {
         let holds = |term: &&Term| term.starts.start < window.end && window.start < term.replaced_at;

@@ -68,7 +68,7 @@ impl Reading<'_> {
         let status = |quarter: &Period| {
             let window = schedule.window(quarter.days(self.frozen.settings().fiscal));
             let last = signed.iter().rfind(|it| it.statement.window == window);
-            let is_due = window.end <= now && schedule.applies_in(window);
+            let is_due = window.end <= now && schedule.asks_sign_off(window);
             let signed = last.map(|it| SignedAs {
                 meaning: it.statement.meaning,
                 standing: it.standing,
@@ -83,8 +83,9 @@ impl Reading<'_> {
         // One that was under way when the span began is older than the span shows.
         let (first, last) = span.days(self.frozen.settings().fiscal);
         let longer = (first.saturating_sub(1.year()), last);
-        if let Some(cut) =
-            incidents.first_mut().filter(|it| population.items.first() == Some(&it.first) && self.scope.covers(longer))
+        if let Some(cut) = incidents
+            .first_mut()
+            .filter(|it| population.as_corrected().next() == Some(&it.first) && self.scope.covers(longer))
         {
             let earlier = archive.population(&view, id, Period::Days(longer.0, longer.1), freeze)?.intact()?;
             if let Some(whole) = Incident::all(&earlier).into_iter().find(|it| it.last.id == cut.last.id) {

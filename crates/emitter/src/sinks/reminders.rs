@@ -108,7 +108,7 @@ impl Look<'_> {
         let present = fiscal.quarter_of(now.date_in(&schedule.zone_at(now)));
         for period in std::iter::successors(before(&present), before).take(QUARTERS_BACK) {
             let window = schedule.window(period.days(fiscal));
-            if now < window.end.plus(PACK_WAIT) || !schedule.applies_in(window) {
+            if now < window.end.plus(PACK_WAIT) || !schedule.asks_sign_off(window) {
                 continue;
             }
             // A quarter from before the control came here, with no run, is nobody's task.
