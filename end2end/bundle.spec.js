@@ -53,7 +53,7 @@ test("an auditor goes from sign-in to a bundle that verifies with the portal gon
   const cells = (rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent));
   const worksheet = await page.locator("#sheet tbody tr").evaluateAll(cells);
   expect(worksheet).toHaveLength(29);
-  expect(worksheet.find((row) => FAILED.endsWith(row[1])).join()).toMatch(/Verified,Fail,Overdue,No,No timely follow-up/);
+  expect(worksheet.find((row) => row[1] === "2026-07-01 01:00").join()).toMatch(/Verified,Fail,Overdue,No,No timely follow-up/);
   const written = async () => {
     const [file] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: "Write the workbook" }).click()]);
     return workbookText(readFileSync(await file.path()));
