@@ -135,7 +135,7 @@ test("without JavaScript she draws, extends, replaces and rolls forward; with it
 
   await auditor.sees(pathOf(page), "verified", /4 of the 6 occurrences .* seed first, 1 replaced[^]*5 of the 8 occurrences .* seed second/);
   await expect(scripted.locator("#evaluation")).toContainText(/Together.*0 deviations in 9 items, you can be 90%/);
-  await expect(scripted.locator("#parameters")).toContainText(`${gone}: Used in the <walkthrough>`);
+  await expect(scripted.locator("#parameters")).toContainText(`${gone.slice(6, 16)}: Used in the <walkthrough>`);
   await auditor.isAccessible();
   await auditor.sees(first, "verified");
   await expect(scripted.locator(".notice.warn")).toContainText("superseded");
