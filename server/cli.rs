@@ -81,7 +81,7 @@ pub enum Command {
     Sample(sample::SampleCommand),
     /// Show what changed in a control's rules, schedule and keys in a period
     Changes(population::PopulationArgs),
-    /// Check a bundle, or print the page that checks one in a browser
+    /// Export a period, check a bundle, or print the page that checks one in a browser
     #[command(subcommand)]
     Bundle(bundle::Bundle),
     /// Print a table's input hash, to compare with a record's

@@ -133,6 +133,7 @@ fn every_object_fits_its_schema() {
     home.ok(&["explain", lost, "--text", "A disk failed.", "--by", "admin@example.org"]);
     let draw = ["sample", "draw", "--control", "CTL-1", "--period", "2026-01", "--seed", "s", "--size", "2"];
     home.ok(&[&draw[..], &["--bundle", "drawn.zip"]].concat());
+    home.run(&[&["bundle", "export", "--output", "export.zip"], &draw[2..]].concat()).says("2 sampled items");
 
     let (token, server) = (home.token("auditor", &[]), Serving::start(&mut home.command(&["serve"])));
     home.write("whole", server.get("/api/v1/controls/CTL-1/runs/259/proof", Some(&token)));

@@ -35,6 +35,7 @@ const ACTIONS = [
   ["opened_sample", "opened a sample", true, ["/samples/{sample}"]],
   ["checked_sample", "fetched a sample's proof", true, ["/samples/{sample}/proof"]],
   ["exported_bundle", "exported a bundle", true, ["/samples/{sample}/bundle"]],
+  ["exported_period", "exported a period's evidence", false, ["/export"]],
   ["used_calculator", "worked out a sample's size or limit", false, ["/sampling/size", "/sampling/limit"]],
   ["searched", "searched", false, ["/search", "/evidence", "/lineage", "/existing"]],
   ["listed_packs", "listed the packs to sign", false, ["/sign-offs"]],

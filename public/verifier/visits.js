@@ -11,6 +11,7 @@ const MAX_BARS = 92;
 const OF_POPULATIONS = ["drew", "opened_population", "checked_population", "exported_population"];
 const EXPORTS = new Map([
   ["exported_bundle", "Sample bundle"],
+  ["exported_period", "A period's evidence"],
   ["downloaded_attachment", "Attachment"],
   ["exported_population", "Population"],
   ["exported_report", "This report"],

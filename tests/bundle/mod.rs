@@ -2,6 +2,7 @@
 
 mod export;
 mod misleading;
+mod period;
 mod replaced;
 mod tampering;
 mod workbook;

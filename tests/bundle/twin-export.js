@@ -33,5 +33,6 @@ export async function examineExport(zip, ids, brought) {
     sample: proven?.sample?.rows.map((it) => it.item) ?? [],
     changes: proven?.changes.length ?? null,
   }));
-  return { findings, unchecked, cautions: [...led, ...whole.cautions], controls, examined };
+  const sign_offs = examined.flatMap((it) => it.proven?.signOffs ?? []);
+  return { findings, unchecked, sign_offs, cautions: [...led, ...whole.cautions], controls, examined };
 }

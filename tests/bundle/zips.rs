@@ -53,7 +53,7 @@ fn a_zip_that_cannot_be_read_in_one_way_is_refused() {
         (replaced(&whole, b"verify.html", b"verify.htmx", 1), "list of files is damaged"),
         (replaced(&bomb, &123_456_789_u32.to_le_bytes(), &1000_u32.to_le_bytes(), 2), "cannot be unpacked"),
         (bomb, "far more than a bundle holds"),
-        (with("bundle.json", br#"{"tickmark_bundle": 2}"#), "use a newer release"),
+        (with("bundle.json", br#"{"tickmark_bundle": 3}"#), "use a newer release"),
         (with("bundle.json", b"\xff"), "not a bundle's"),
     ];
     for (zip, words) in cases {

@@ -18,6 +18,8 @@ const STARTS: (&str, &str) = ("1-starts.zip", "ea48d86dca6fd9bb64ba45fc3ee8ba1a9
 /// With the files that it sealed, each of which is now read or cleaned otherwise.
 const FIRST_READING: (&str, &str) =
     ("1-first-reading.zip", "e716d9a0889d841a78cfcdee1f58126abd9f57695631e6d0ef993b0fbf74e48a");
+/// With an export, less its verify.html.
+const EXPORT: (&str, &str) = ("2.zip", "a2ca8e326c4daec24c6eafaf09b85753e97bdad2276b818c9b2db0d1d8a444bf");
 
 fn unpack((name, digest): (&str, &str)) -> Home {
     let (home, bytes) =
@@ -55,6 +57,23 @@ fn a_home_and_a_bundle_of_format_1_open_whole() {
     home.ok(&["emit", "--error", "out of memory", "--source", "ledger", "--control", "CTL-1"]);
     assert_eq!(home.json(&["verify", "--against", "kept"])["records"], 24);
     assert!(!home.ok(&["verify"]).stdout.contains("not compared"), "`emit` rebuilds the index");
+}
+
+#[test]
+fn an_export_of_format_2_opens_whole_with_its_correction_and_authorization() {
+    let home = unpack(EXPORT);
+    let hers = ["export.zip", "--control", "CTL-1", "--control", "CTL-2", "--seed", "dice 4-1-6"];
+    both_verify(&home, &hers, &[]);
+    let report = home.json(&["bundle", "verify", "export.zip", "--key", "key.pem"]);
+    let facts = |it: &serde_json::Value| format!("{} {} {}", it["items"], it["deviations"], it["changes"]);
+    assert_eq!(
+        Vec::from_iter(items(&report["controls"]).iter().map(facts)),
+        [r#"4 ["CTL-1/2026-07-01T22:00:00Z"] 1"#, r#"4 ["CTL-2/2026-07-04T00:00:00Z"] 0"#]
+    );
+    assert!(each(&report["cautions"], "kind").contains(&"corrected"));
+    home.ok(&["reindex"]);
+    home.ok(&["verify", "--against", "kept"]).says("Intact: 7 records");
+    home.ok(&["changes", "--control", "CTL-1", "--period", "2026-07"]).says("CHG-1");
 }
 
 #[test]

@@ -53,7 +53,8 @@ def validate_parts(entry):
 
 archive = Path(sys.argv[1])
 for path in archive.parent.glob("*.zip"):
-    validate("bundle", ZipFile(path).read("bundle.json"))
+    contents = ZipFile(path).read("bundle.json")
+    validate("export" if json.loads(contents)["tickmark_bundle"] == 2 else "bundle", contents)
 for path in archive.glob("_logs/**/starts/*"):
     validate("tile", path.read_bytes())
 for name, pattern in {

@@ -202,6 +202,7 @@ impl Passage {
     fn record(&self, credential: &Credential, status: StatusCode, scope: Option<Scope>) -> Receipt {
         let Self { route, visit, .. } = self;
         let (control, period) = scope.map(|it| it.noted()).unwrap_or_default();
+        let only = || visit.query.all("control").ok().filter(|all| all.len() == 1)?.pop();
         let access = Access {
             at: visit.portal.now(),
             subject: credential.subject.clone(),
@@ -210,7 +211,7 @@ impl Passage {
             engagement: credential.engagement.clone(),
             action: format!("{} {}", visit.method, route.path),
             did: Some(route.action.name().into()),
-            control_id: control.or_else(|| self.named.clone()).or_else(|| visit.query.parse("control").ok()?),
+            control_id: control.or_else(|| self.named.clone()).or_else(only),
             period: period.or_else(|| visit.query.parse("period").ok()?),
             status: status.as_u16(),
             item: Digest::default(),

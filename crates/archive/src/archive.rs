@@ -11,7 +11,7 @@ use tickmark_evidence::{
     catalog::{Catalog, Heads, KeyStatus},
     checkpoint::Checkpoint,
     entry::{Body, Entry, Leaf, Mac, Sealed},
-    heads::{HeadOpening, HeadsTree},
+    heads::{HashedHeads, HeadOpening, HeadsTree},
     layout,
     merkle::Head,
     proof::Found,
@@ -78,6 +78,8 @@ pub struct Archive {
     heads: Mutex<Option<(Digest, Arc<HeadsTree>)>>,
     /// Logs' places in heads, by the heads' root. A population needs one for each day since its period began.
     pub(crate) openings: Mutex<HashMap<(Digest, LogName), HeadOpening>>,
+    /// The trees that those came from, as the next control needs the same ones.
+    pub(crate) trees: Mutex<HashMap<Digest, Arc<HashedHeads>>>,
     pub(crate) proven: Proven,
     /// For each log, the MAC's message of the last hints that were found to be true.
     true_hints: Mutex<HashMap<LogName, Digest>>,
@@ -98,6 +100,7 @@ impl Archive {
             catalog: Mutex::default(),
             heads: Mutex::default(),
             openings: Mutex::default(),
+            trees: Mutex::default(),
             proven: Mutex::default(),
             true_hints: Mutex::default(),
             last_seen: Mutex::default(),

@@ -103,14 +103,8 @@ impl Archive {
     pub fn frozen(&self, CheckpointId(head): CheckpointId) -> Result<Frozen<'_>> {
         let (catalog, name) = (self.catalog()?, LogName::Catalog);
         let refuse = |why: &str| Error::Invalid(Invalid(why.into()));
-        if !catalog.extends(head) {
-            return Err(refuse(
-                "this archive's catalog does not extend that checkpoint: it is miscopied or another archive's, or the \
-                 archive was rewritten; check it with `tickmark verify --against`",
-            ));
-        }
-        let pinned = catalog.last_pin(head.size).and_then(|pin| Some((pin, catalog.heads_at(pin)?)));
-        let (pin, heads) = pinned.ok_or_else(|| refuse("that checkpoint pins no heads yet; give a later one"))?;
+        let pin = catalog.last_pin_at(head)?;
+        let heads = catalog.heads_at(pin).ok_or_else(|| refuse("that checkpoint's heads are closed; give another"))?;
         let checkpoint = self.log(name.clone()).checkpoint_at(head.size, catalog.key_history().len())?;
         let checkpoint = checkpoint.filter(|it| it.head == head && catalog.signer_of(&name, it).is_ok());
         let checkpoint = checkpoint.ok_or_else(|| refuse("the archive holds no such checkpoint; give another"))?;

@@ -1,13 +1,16 @@
 //! Gathering proofs. Damaged parts are handed on as they are, so that the verifier sees the damage for itself.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use tickmark_evidence::{
-    Digest,
+    Digest, Invalid,
     catalog::{KeyStatus, Keys, Settings},
     entry::Leaf,
-    heads::HeadOpening,
-    merkle::{TILE, Tree},
+    heads::{HashedHeads, HeadOpening},
+    merkle::{Head, TILE, Tree},
     population::PopulationProof,
     proof::{Anchor, Found, Leaves, Pin, RunObjects},
     record::signed_message,
@@ -15,10 +18,12 @@ use tickmark_evidence::{
     verdict::Doubt,
 };
 
-use crate::{Archive, CatalogView, LogView, Result, keys::map_at_once, locked, vault::unless_damaged};
+use crate::{Archive, CatalogView, Error, LogView, Result, keys::map_at_once, locked, vault::unless_damaged};
 
 /// Some 30 MB: half a year of daily heads for each of 250 controls.
 const OPENINGS_KEPT: usize = 50_000;
+/// Some 40 MB: the trees of a year and a half, for 250 logs.
+const TREE_LOGS_KEPT: usize = 140_000;
 
 /// Earlier checkpoints that the reader holds, by size.
 #[derive(Debug, Clone, Default)]
@@ -35,6 +40,18 @@ impl CatalogView {
     /// The last entry that pins heads, and the last one below each size that the reader holds.
     pub fn last_pins(&self, wanted: &Wanted) -> BTreeSet<u64> {
         wanted.catalog_sizes.iter().chain([&self.head.size]).filter_map(|size| self.last_pin(*size)).collect()
+    }
+
+    /// The last entry that pins heads at an earlier checkpoint, which a reader names.
+    pub fn last_pin_at(&self, head: Head) -> Result<u64> {
+        let refuse = |why: &str| Error::Invalid(Invalid(why.into()));
+        if !self.extends(head) {
+            return Err(refuse(
+                "this archive's catalog does not extend that checkpoint: it is miscopied or another archive's, or the \
+                 archive was rewritten; check it with `tickmark verify --against`",
+            ));
+        }
+        self.last_pin(head.size).ok_or_else(|| refuse("that checkpoint pins no heads yet; give a later one"))
     }
 
     /// Opens settings, keys and `pins`. Other entries name other controls, which the reader may not know of.
@@ -86,7 +103,7 @@ impl Archive {
         let wanted = indexes.iter().filter(|index| !proof.anchor.pins.contains_key(index));
         let mut openings: BTreeMap<u64, Option<HeadOpening>> = wanted.map(|index| (*index, recall(*index))).collect();
         let unread: Vec<_> = openings.iter().filter(|(_, it)| it.is_none()).map(|(index, _)| *index).collect();
-        let read = |index: &u64| unless_damaged(self.read_heads(&view.catalog, *index).map(|it| it.open(name)));
+        let read = |index: &u64| unless_damaged(self.hashed_heads(&view.catalog, *index).map(|it| it.open(name)));
         for (index, opening) in unread.iter().zip(self.requests().try_map(&unread, read)?) {
             let mut kept = locked(&self.openings);
             if kept.len() >= OPENINGS_KEPT {
@@ -101,6 +118,20 @@ impl Archive {
             proof.anchor.pins.insert(index, Pin { opening, consistency: consistency.unwrap_or_default() });
         }
         Ok(())
+    }
+
+    fn hashed_heads(&self, catalog: &CatalogView, index: u64) -> Result<Arc<HashedHeads>> {
+        let root = catalog.heads_at(index).map(|heads| heads.root).unwrap_or_default();
+        if let Some(tree) = locked(&self.trees).get(&root) {
+            return Ok(tree.clone());
+        }
+        let tree = Arc::new(self.read_heads(catalog, index)?.hashed());
+        let mut kept = locked(&self.trees);
+        if kept.len() * tree.logs() >= TREE_LOGS_KEPT {
+            kept.clear();
+        }
+        kept.insert(root, tree.clone());
+        Ok(tree)
     }
 
     /// A run's manifest and the records that `keep` picks, as they are now.

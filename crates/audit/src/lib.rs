@@ -22,6 +22,7 @@ mod row_changes;
 pub mod sample;
 mod scope;
 pub mod search;
+pub mod sizes;
 pub mod stamps;
 pub mod trail;
 

@@ -55,6 +55,7 @@ actions! {
     OpenedSample: "opened_sample", "opened a sample", true, ["/samples/{sample}"];
     CheckedSample: "checked_sample", "fetched a sample's proof", true, ["/samples/{sample}/proof"];
     ExportedBundle: "exported_bundle", "exported a bundle", true, ["/samples/{sample}/bundle"];
+    ExportedPeriod: "exported_period", "exported a period's evidence", false, ["/export"];
     UsedCalculator: "used_calculator", "worked out a sample's size or limit", false,
         ["/sampling/size", "/sampling/limit"];
     Searched: "searched", "searched", false, ["/search", "/evidence", "/lineage", "/existing"];

@@ -5,7 +5,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::{draw::Sample, population::Population, words::count};
+use crate::{ControlId, draw::Sample, population::Population, words::count};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -42,6 +42,20 @@ pub struct Caveats {
     pub notes: Vec<String>,
 }
 
+impl Caveats {
+    /// Those of several controls, each led by its control's id, but for a note that they all have.
+    pub fn of_all(controls: &[(ControlId, Self)]) -> Self {
+        let mut all = Self::default();
+        for (id, own) in controls {
+            let led = |it: &Caution| Caution { detail: format!("{id}: {}", it.detail), ..it.clone() };
+            all.cautions.extend(own.cautions.iter().map(led));
+            let is_common = |note| controls.iter().all(|(_, it)| it.notes.contains(note));
+            all.notes.extend(own.notes.iter().map(|it| if is_common(it) { it.clone() } else { format!("{id}: {it}") }));
+        }
+        Self { notes: all.notes.into_iter().unique().collect(), ..all }
+    }
+}
+
 impl Caution {
     /// `None` for a count of 0.
     pub fn of(kind: Kind, count: usize, detail: impl FnOnce(u64) -> String) -> Option<Self> {
@@ -50,7 +64,7 @@ impl Caution {
     }
 
     /// A letter of another script can pass for the auditor's own, and gives another draw.
-    fn of_seeds<'a>(seeds: impl IntoIterator<Item = &'a str>) -> Option<Self> {
+    pub fn of_seeds<'a>(seeds: impl IntoIterator<Item = &'a str>) -> Option<Self> {
         let odd = seeds.into_iter().flat_map(str::chars).filter(|it| !(' '..='~').contains(it)).sorted().dedup();
         let named = odd.map(|it| format!("U+{:04X} ({it})", u32::from(it))).collect_vec();
         Self::of(Kind::Seed, named.len(), |n| {

@@ -108,6 +108,13 @@ fn refuse<T>(why: String) -> Result<T, Invalid> {
     Err(Invalid(why))
 }
 
+pub fn check_seed(seed: &str) -> Result<(), Invalid> {
+    if seed.trim().is_empty() || seed.contains(char::is_control) {
+        return refuse("the seed is one line of text that you choose now, after the freeze; give one".into());
+    }
+    Ok(())
+}
+
 impl Draw {
     /// The sampled items, in the order of the draw, without those that were replaced.
     pub fn select<'p>(&self, population: &'p Population) -> Result<Vec<&'p Item>, Invalid> {
@@ -157,9 +164,7 @@ impl Draw {
     }
 
     fn seeded<'p>(&self, items: &'p [Item]) -> Result<Vec<&'p Item>, Invalid> {
-        if self.seed.trim().is_empty() || self.seed.contains(char::is_control) {
-            return refuse("the seed is one line of text that you choose now, after the freeze; give one".into());
-        }
+        check_seed(&self.seed)?;
         let mut strata: BTreeMap<&str, Vec<&Item>> = BTreeMap::new();
         for item in items {
             let name = match self.method {

@@ -3,6 +3,8 @@
 //! It is a sparse binary tree of depth 64. A log's place is the first 8 bytes of the SHA-256 of its name, so that no
 //! log can be in it twice, and so that a log's absence can be proven too.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -47,8 +49,18 @@ pub struct HeadOpening {
     pub siblings: Vec<Digest>,
 }
 
-fn goes_right(log: &LogName, depth: usize) -> bool {
-    bit(&Digest::of(log.to_string()), depth)
+/// A tree that is hashed once, to open many logs.
+pub struct HashedHeads {
+    logs: Vec<Pinned>,
+    leaves: Vec<(Digest, Digest)>,
+    forks: Forks,
+}
+
+/// The subtrees on both sides of each fork, by their depth and their first place.
+type Forks = HashMap<(usize, Digest), Digest>;
+
+fn place_of(log: &LogName) -> Digest {
+    Digest::of(log.to_string())
 }
 
 fn bit(place: &Digest, depth: usize) -> bool {
@@ -62,13 +74,17 @@ fn join(left: Digest, right: Digest) -> Digest {
 /// Places with their hashes, sorted.
 type Leaves = [(Digest, Digest)];
 
-fn subtree(leaves: &Leaves, depth: usize) -> Digest {
+fn subtree(leaves: &Leaves, depth: usize, forks: &mut Forks) -> Digest {
     match leaves {
         [] => EMPTY,
         [(_, hash), ..] if depth == DEPTH => *hash,
         _ => {
             let (left, right) = split(leaves, depth);
-            join(subtree(left, depth + 1), subtree(right, depth + 1))
+            let hashes = [left, right].map(|side| subtree(side, depth + 1, forks));
+            if let ([(first, _), ..], [(second, _), ..]) = (left, right) {
+                forks.extend([(depth + 1, *first), (depth + 1, *second)].into_iter().zip(hashes));
+            }
+            join(hashes[0], hashes[1])
         }
     }
 }
@@ -79,11 +95,11 @@ fn split(leaves: &Leaves, depth: usize) -> (&Leaves, &Leaves) {
 
 impl HeadsTree {
     fn leaves(&self) -> Vec<(Digest, Digest)> {
-        self.logs.iter().map(|it| (Digest::of(it.log.to_string()), it.hash())).sorted().collect()
+        self.logs.iter().map(|it| (place_of(&it.log), it.hash())).sorted().collect()
     }
 
     pub fn root(&self) -> Digest {
-        subtree(&self.leaves(), 0)
+        subtree(&self.leaves(), 0, &mut Forks::new())
     }
 
     /// In the order of their names.
@@ -100,25 +116,43 @@ impl HeadsTree {
     }
 
     pub fn open(&self, log: &LogName) -> HeadOpening {
-        let leaves = self.leaves();
-        let (mut ours, mut siblings) = (leaves.as_slice(), Vec::new());
+        HashedHeads { logs: self.get(log).into_iter().cloned().collect(), leaves: self.leaves(), forks: Forks::new() }
+            .open(log)
+    }
+
+    pub fn hashed(self) -> HashedHeads {
+        let (leaves, mut forks) = (self.leaves(), Forks::new());
+        subtree(&leaves, 0, &mut forks);
+        HashedHeads { logs: self.logs, leaves, forks }
+    }
+}
+
+impl HashedHeads {
+    pub fn logs(&self) -> usize {
+        self.logs.len()
+    }
+
+    pub fn open(&self, log: &LogName) -> HeadOpening {
+        let (place, mut ours, mut siblings) = (place_of(log), self.leaves.as_slice(), Vec::new());
         for depth in 0..DEPTH {
             let (left, right) = split(ours, depth);
             let theirs;
-            (ours, theirs) = if goes_right(log, depth) { (right, left) } else { (left, right) };
-            siblings.push(subtree(theirs, depth + 1));
+            (ours, theirs) = if bit(&place, depth) { (right, left) } else { (left, right) };
+            let known = theirs.first().and_then(|(first, _)| self.forks.get(&(depth + 1, *first)).copied());
+            siblings.push(known.unwrap_or_else(|| subtree(theirs, depth + 1, &mut Forks::new())));
         }
         siblings.truncate(siblings.iter().rposition(|sibling| *sibling != EMPTY).map_or(0, |last| last + 1));
-        HeadOpening { pinned: self.get(log).cloned(), siblings }
+        HeadOpening { pinned: self.logs.iter().find(|it| it.log == *log).cloned(), siblings }
     }
 }
 
 impl HeadOpening {
     #[must_use]
     pub fn verify(&self, log: &LogName, root: Digest) -> bool {
+        let place = place_of(log);
         let computed = (0..DEPTH).rev().fold(self.pinned.as_ref().map_or(EMPTY, Pinned::hash), |hash, depth| {
             let sibling = self.siblings.get(depth).copied().unwrap_or(EMPTY);
-            if goes_right(log, depth) { join(sibling, hash) } else { join(hash, sibling) }
+            if bit(&place, depth) { join(sibling, hash) } else { join(hash, sibling) }
         });
         computed == root && self.pinned.as_ref().is_none_or(|pinned| pinned.log == *log)
     }
@@ -139,6 +173,7 @@ mod tests {
         for n in 1..30 {
             let opening = tree.open(&log(n));
             assert!(opening.verify(&log(n), tree.root()));
+            assert_eq!(tree.clone().hashed().open(&log(n)), opening);
             assert_eq!(opening.pinned.is_some(), n < 20);
         }
         let mut opening = tree.open(&log(7));

@@ -1,32 +1,37 @@
 //! Checking a bundle: the key, each population, the draw, the listing and every object.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, num::NonZeroU32};
 
 use serde::de::DeserializeOwned;
 use tickmark_evidence::{
-    Digest, LogName, Time,
+    ControlId, Digest, LogName, Time,
+    catalog::Catalog,
     caution::Caution,
     checkpoint::Checkpoint,
     draw::Sample,
+    period::Period,
     population::{Item, Population, PopulationProof},
     verdict::{Doubt, require},
 };
 
 use super::{
-    CONTENTS, Contents, EVIDENCE, FORMAT, Files, LISTING, SAMPLE, UNSEALED, listing,
+    CONTENTS, Contents, EVIDENCE, FORMAT, Files, LISTING, SAMPLE, SampleSize, UNSEALED,
+    choices::{compare_controls, compare_periods, compare_seeds, compare_sizes},
+    export, listing,
     objects::Objects,
     proof_path,
-    report::{Checked, Proven, Report},
+    report::{Checked, Proven, Report, Tested},
     sign_offs,
     unzip::{Result, Unreadable},
 };
 
-fn parse<T: DeserializeOwned>(bytes: Option<&[u8]>) -> Result<T, Doubt> {
+pub(super) fn parse<T: DeserializeOwned>(bytes: Option<&[u8]>) -> Result<T, Doubt> {
     let bytes = bytes.ok_or_else(|| Doubt::Failed("it is missing from the bundle".into()))?;
     serde_json::from_slice(bytes).map_err(|cause| Doubt::Failed(format!("it is malformed: {cause}")))
 }
 
 /// What the reader has from elsewhere than the bundle.
+#[derive(Clone)]
 pub struct Brought {
     /// A log key's fingerprint.
     pub key: Option<Digest>,
@@ -34,28 +39,37 @@ pub struct Brought {
     pub provider_keys: Vec<String>,
     /// One for each draw that she seeded.
     pub seeds: Vec<String>,
+    /// Those that she tests; with none, the bundle says which.
+    pub controls: Vec<ControlId>,
+    pub period: Option<Period>,
+    /// Of the sample.
+    pub size: Option<SampleSize>,
     /// By her own clock, which says what may have expired.
     pub now: Time,
 }
 
 /// An error means that the ZIP cannot be read.
 pub fn check(files: &mut Files, brought: &Brought) -> Result<Report> {
-    let key = brought.key;
-    let mut report = Report::default();
     let contents = files.read(CONTENTS)?;
-    match parse::<serde_json::Value>(contents.as_deref()).ok().and_then(|it| it["tickmark_bundle"].as_u64()) {
-        Some(FORMAT) => {}
-        Some(format @ 2..) => {
+    let format = parse::<serde_json::Value>(contents.as_deref()).ok().and_then(|it| it["tickmark_bundle"].as_u64());
+    let mut report = match format {
+        Some(format @ (FORMAT | export::FORMAT)) => Report { format, ..Report::default() },
+        Some(format @ 3..) => {
             return Err(Unreadable(format!("it is a bundle of format {format}; use a newer release")));
         }
         _ => return Err(Unreadable(format!("its {CONTENTS} is not a bundle's; download the bundle again"))),
-    }
-    if key.is_none() {
+    };
+    if brought.key.is_none() {
         let why = "only the bundle itself vouches for its key, and anyone can sign a bundle with a key of their own; \
                    get the company's key or its fingerprint another way, and give it with --key";
         report.note::<()>("key", "the key", Err(Doubt::Unchecked(why.into())));
     }
-    let contents: Option<Contents> = report.note("sample", CONTENTS, parse(contents.as_deref()));
+    let check = if report.format == FORMAT { check_sample } else { export::check };
+    check(files, contents.as_deref(), brought, report)
+}
+
+fn check_sample(files: &mut Files, contents: Option<&[u8]>, brought: &Brought, mut report: Report) -> Result<Report> {
+    let contents: Option<Contents> = report.note("sample", CONTENTS, parse(contents));
     let text = files.read(SAMPLE)?;
     let sample = parse::<Sample>(text.as_deref()).and_then(|sample| {
         sample.objective.check().map_err(|why| Doubt::Failed(why.0))?;
@@ -70,15 +84,18 @@ pub fn check(files: &mut Files, brought: &Brought) -> Result<Report> {
             format!("it is not the sample {} that the bundle was made for", contents.sample_id),
         );
     }
-    compare_seeds(&sample, &brought.seeds, &mut report);
+    compare_seeds(&Vec::from_iter(sample.seeds()), SAMPLE, &brought.seeds, &mut report);
+    compare_controls(&[&sample.control_id].into(), &brought.controls, &mut report);
+    compare_periods(&Vec::from_iter(sample.draws.iter().map(|it| it.period)), brought, &mut report);
 
     let populations = prove(files, &sample, brought, &mut report)?;
     report.caveats = sample.caveats(populations.iter().flatten());
-    let is_trusted = key.is_some() && !report.findings.iter().any(|it| matches!(it.kind, "key" | "history"));
+    let is_trusted = report.is_trusted(brought);
     if !is_trusted {
         sign_offs::distrust(&mut report);
     }
-    let (mut objects, mut is_whole) = (Objects::new(files, &mut report, brought.now), true);
+    let mut tested = Tested::unproven(&sample.control_id);
+    let (mut objects, mut is_whole) = (Objects::new(files, "", &mut report, brought.now), true);
     for (n, (draw, population)) in sample.draws.iter().zip(&populations).enumerate() {
         let selected = population.as_ref().and_then(|population| {
             let selected =
@@ -89,14 +106,14 @@ pub fn check(files: &mut Files, brought: &Brought) -> Result<Report> {
             is_whole = false;
             continue;
         };
-        compare(&selected, contents.items.get(n).map_or(&[], Vec::as_slice), objects.report);
+        compare(&selected, contents.items.get(n).map_or(&[], Vec::as_slice), CONTENTS, objects.report);
+        tested.add(population, &selected);
         for item in selected.into_iter().chain(draw.taken_out(population)) {
             let replaced = draw.has_replaced(item);
             let checked = if !replaced || objects.holds(item) { objects.check(population, item)? } else { None };
-            let authentic = checked.filter(|is_sealed| is_trusted || !is_sealed);
-            let deviation = item.deviation().or((authentic == Some(false)).then_some("not authentic"));
-            if !replaced || deviation.is_some() {
-                objects.report.items.push(Checked { item: item.clone(), authentic, deviation, replaced });
+            let checked = Checked::of(item, checked.filter(|is_sealed| is_trusted || !is_sealed), replaced);
+            if !replaced || checked.deviation.is_some() {
+                objects.report.items.push(checked);
             }
         }
     }
@@ -125,6 +142,12 @@ pub fn check(files: &mut Files, brought: &Brought) -> Result<Report> {
     }
     report.other_files.sort();
     report.caveats.cautions.extend(Caution::of_unchecked_files(&[unproven, report.other_files.clone()].concat()));
+    let size = u32::try_from(tested.sample.len()).ok().and_then(NonZeroU32::new).map(SampleSize::Items);
+    if is_whole {
+        compare_sizes(size, brought, &mut report);
+    }
+    let tested = if is_whole { tested } else { Tested::unproven(&sample.control_id) };
+    report.controls.push(Tested { state: report.state(), ..tested });
     (report.sample_id, report.sample) = (Some(id), Some(sample));
     Ok(report)
 }
@@ -136,47 +159,45 @@ fn prove(
     brought: &Brought,
     report: &mut Report,
 ) -> Result<Vec<Option<Population>>> {
-    let Brought { key, against, provider_keys, .. } = brought;
     let (mut populations, mut first) = (Vec::new(), None);
     for (n, draw) in sample.draws.iter().enumerate() {
         let proven = parse::<PopulationProof>(files.read(&proof_path(n))?.as_deref()).and_then(|proof| {
-            let (population, catalog) = proof.verify(&sample.control_id, draw.period, draw.freeze, against)?;
+            let (population, catalog) = proof.verify(&sample.control_id, draw.period, draw.freeze, &brought.against)?;
             let heads = (proof.anchor.checkpoint.head, catalog.head);
             require(*first.get_or_insert(heads) == heads, || "it is of another log than the first proof".into())?;
             Ok((population, catalog, proof))
         });
         populations.push(report.note("population", &proof_path(n), proven).map(|(population, catalog, proof)| {
-            let found = *report.bundle_key.insert(catalog.first_key().fingerprint());
-            if let Some(key) = key.filter(|key| !catalog.is_under(*key)) {
-                let advice = "if yours is newer than the bundle, ask the company for its first key";
-                let why = format!("the bundle is signed under the key {found}, not under {key}, which you gave");
-                report.fail("key", "the key", format!("{why}; {advice}"));
-            }
-            for held in against {
-                let extends = proof.extends(&catalog, &LogName::Control(sample.control_id.clone()), held);
-                report.note("history", &format!("{} at {}", held.origin, held.head.size), extends);
-            }
-            sign_offs::check(&proof, &population, &catalog, provider_keys, report);
-            report.populations.push(Proven::of(&population));
+            vouch(&proof, &population, &catalog, brought, report);
             population
         }));
     }
     Ok(populations)
 }
 
-/// A draw that takes no seed is not hers either, if she gave one and no draw has it.
-fn compare_seeds(sample: &Sample, hers: &[String], report: &mut Report) {
-    for seed in sample.seeds().filter(|seed| !hers.is_empty() && !hers.iter().any(|it| it == seed)) {
-        report.fail("seed", SAMPLE, format!("a draw has the seed “{seed}”, which is not one that you gave"));
+/// Holds a proof that is sound in itself against the reader's key and checkpoints, and checks its sign-offs.
+pub(super) fn vouch(
+    proof: &PopulationProof,
+    population: &Population,
+    catalog: &Catalog,
+    Brought { key, against, provider_keys, .. }: &Brought,
+    report: &mut Report,
+) {
+    let found = *report.bundle_key.insert(catalog.first_key().fingerprint());
+    if let Some(key) = key.filter(|key| !catalog.is_under(*key)) {
+        let advice = "if yours is newer than the bundle, ask the company for its first key";
+        let why = format!("the bundle is signed under the key {found}, not under {key}, which you gave");
+        report.fail("key", "the key", format!("{why}; {advice}"));
     }
-    if !report.findings.iter().any(|it| it.kind == "seed") {
-        for seed in hers.iter().filter(|seed| !sample.seeds().any(|it| it == *seed)) {
-            report.fail("seed", SAMPLE, format!("no draw has your seed “{seed}”"));
-        }
+    for held in against {
+        let extends = proof.extends(catalog, &LogName::Control(population.control_id.clone()), held);
+        report.note("history", &format!("{} at {}", held.origin, held.head.size), extends);
     }
+    sign_offs::check(proof, population, catalog, provider_keys, report);
+    report.populations.push(Proven::of(population));
 }
 
-fn compare(selected: &[&Item], listed: &[String], report: &mut Report) {
+pub(super) fn compare(selected: &[&Item], listed: &[String], list: &str, report: &mut Report) {
     let drawn: Vec<_> = selected.iter().map(|item| &item.id).collect();
     let (all_drawn, all_listed): (HashSet<_>, HashSet<_>) = (drawn.iter().copied().collect(), listed.iter().collect());
     for item in selected.iter().filter(|item| !all_listed.contains(&item.id)) {
@@ -188,6 +209,6 @@ fn compare(selected: &[&Item], listed: &[String], report: &mut Report) {
         report.fail("sample", id, "the bundle lists it, but the draw does not select it");
     }
     if all_drawn == all_listed && !drawn.into_iter().eq(listed) {
-        report.fail("sample", CONTENTS, "its items are not in the order of the draw, each once");
+        report.fail("sample", list, "its items are not in the order of the draw, each once");
     }
 }

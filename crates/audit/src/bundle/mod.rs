@@ -1,21 +1,26 @@
-//! The bundle: one ZIP with a sample, its proofs and the original bytes, which is checked without the portal.
+//! The bundle: one ZIP with a sample or a whole period, its proofs and the original bytes, which is checked without the portal.
 //!
 //! `docs/format.md` specifies it, and `public/verifier/bundle.js` is a second verifier.
 
 mod check;
+mod choices;
+mod export;
 pub mod listing;
 mod objects;
 pub mod report;
 mod sign_offs;
 mod unzip;
 mod write;
+mod writer;
 
 pub use check::{Brought, check};
+pub use export::{Export, Exported, Listed, Order, SampleSize, Sampling};
 use serde::{Deserialize, Serialize};
 use tickmark_evidence::{Time, draw::Sample, run::Attachment};
 pub use unzip::{Files, Unreadable};
 
 const FORMAT: u64 = 1;
+const PRODUCT: &str = concat!("Tickmark ", env!("CARGO_PKG_VERSION"));
 const CONTENTS: &str = "bundle.json";
 const SAMPLE: &str = "sample.json";
 const LISTING: &str = "population.csv";

@@ -6,6 +6,7 @@ use tickmark_archive::retention::past_date;
 use tickmark_evidence::{
     Time,
     entry::Sealed,
+    follow_up::FollowUp,
     population::{Item, Population},
     run::{Attachment, Run},
     verdict::{Doubt, require},
@@ -15,6 +16,8 @@ use super::{DAMAGED, EXPIRED, Files, attachment_path, entry_path, record_path, r
 
 pub struct Objects<'a> {
     files: &'a mut Files,
+    /// Where those files lie in the bundle.
+    folder: &'a str,
     pub report: &'a mut Report,
     /// Whether each entry's objects are as sealed; `None` if some have expired, and the rest are.
     entries: HashMap<u64, Option<bool>>,
@@ -24,25 +27,35 @@ pub struct Objects<'a> {
 }
 
 impl<'a> Objects<'a> {
-    pub fn new(files: &'a mut Files, report: &'a mut Report, now: Time) -> Self {
-        Self { files, report, entries: HashMap::new(), past: None, now }
+    pub fn new(files: &'a mut Files, folder: &'a str, report: &'a mut Report, now: Time) -> Self {
+        Self { files, folder, report, entries: HashMap::new(), past: None, now }
     }
 
     /// Whether the objects of its runs and follow-ups are all as sealed; `None` if it has no run, or one expired.
     pub fn check(&mut self, population: &Population, item: &Item) -> Result<Option<bool>> {
         let mut verdicts = Vec::new();
         for run in population.runs_of(&item.runs) {
-            verdicts.push(self.once(run.index, |this| this.run(run))?);
+            verdicts.push(self.check_run(run)?);
         }
         for it in population.follow_ups.iter().filter(|it| item.follow_ups.contains(&it.index)) {
-            if let Some(attachment) = &it.body.attachment {
-                verdicts.push(self.once(it.index, |this| this.attachment(it.index, 0, attachment))?);
-            }
+            verdicts.push(self.check_follow_up(it)?);
         }
         if verdicts.contains(&Some(false)) {
             return Ok(Some(false));
         }
         Ok((!verdicts.contains(&None) && !item.runs.is_empty()).then_some(true))
+    }
+
+    pub fn check_run(&mut self, run: &Sealed<Run>) -> Result<Option<bool>> {
+        self.once(run.index, |this| this.run(run))
+    }
+
+    pub fn check_follow_up(&mut self, Sealed { index, body, .. }: &Sealed<FollowUp>) -> Result<Option<bool>> {
+        self.once(*index, |this| body.attachment.iter().try_for_each(|it| this.attachment(*index, 0, it)))
+    }
+
+    fn note<T>(&mut self, path: &str, checked: Result<T, Doubt>) -> Option<T> {
+        self.report.note("object", &format!("{}{path}", self.folder), checked)
     }
 
     /// Whether the bundle has files of its runs that are yet to be checked.
@@ -79,14 +92,14 @@ impl<'a> Objects<'a> {
         for (position, listed) in manifest.records.iter().enumerate() {
             records.extend(self.open(&record_path(entry, position), |bytes| run.open_record(listed, bytes))?);
         }
-        self.report.note("object", &entry_path(entry, ""), run.check_summary(records.iter()));
+        self.note(&entry_path(entry, ""), run.check_summary(records.iter()));
         manifest.attachments.iter().enumerate().try_for_each(|(position, it)| self.attachment(entry, position, it))
     }
 
     fn open<T>(&mut self, path: &str, open: impl FnOnce(&[u8]) -> Result<T, Doubt>) -> Result<Option<T>> {
         let opened = self.files.read(path)?.map_or_else(|| Err(self.absent(path)), |bytes| open(&bytes));
         self.report.objects += 1;
-        Ok(self.report.note("object", path, opened))
+        Ok(self.note(path, opened))
     }
 
     fn attachment(&mut self, entry: u64, position: usize, attachment: &Attachment) -> Result<()> {
@@ -99,7 +112,7 @@ impl<'a> Objects<'a> {
             }
         };
         self.report.objects += 1;
-        self.report.note("object", &path, checked);
+        self.note(&path, checked);
         Ok(())
     }
 

@@ -5,9 +5,11 @@ use std::{
     fs::File,
     io::{BufReader, Read},
     path::Path,
+    sync::{Arc, Mutex},
 };
 
 use sha2::{Digest as _, Sha256};
+use tickmark_archive::locked;
 use tickmark_evidence::Digest;
 use zip::{CompressionMethod, ZipArchive};
 
@@ -35,14 +37,18 @@ macro_rules! ensure {
     };
 }
 
+struct Source {
+    zip: ZipArchive<BufReader<File>>,
+    /// How much more may be unpacked into memory.
+    budget: u64,
+}
+
 /// A bundle's files, by their paths from the folder of `bundle.json`.
 pub struct Files {
-    zip: ZipArchive<BufReader<File>>,
+    source: Arc<Mutex<Source>>,
     /// Each file's index and size.
     files: BTreeMap<String, (usize, u64)>,
     unread: BTreeSet<String>,
-    /// How much more may be unpacked into memory.
-    budget: u64,
 }
 
 impl Files {
@@ -97,7 +103,21 @@ impl Files {
             (path.strip_prefix(&folder).map_or_else(|| format!("/{path}"), String::from), file)
         };
         let files: BTreeMap<_, _> = all.into_iter().map(within).collect();
-        Ok(Self { zip, unread: files.keys().cloned().collect(), files, budget })
+        Ok(Self::of(Arc::new(Mutex::new(Source { zip, budget })), files))
+    }
+
+    fn of(source: Arc<Mutex<Source>>, files: BTreeMap<String, (usize, u64)>) -> Self {
+        Self { source, unread: files.keys().cloned().collect(), files }
+    }
+
+    /// Hands over the files under `folder`, by their paths from there.
+    pub fn split_off(&mut self, folder: &str) -> Self {
+        let within = self.files.range(folder.to_owned()..).map_while(|(path, file)| {
+            let rest = path.strip_prefix(folder)?;
+            self.unread.remove(path);
+            Some((rest.to_owned(), *file))
+        });
+        Self::of(self.source.clone(), within.collect())
     }
 
     /// A file's size. It then no longer counts as unread.
@@ -112,11 +132,13 @@ impl Files {
 
     pub fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>> {
         let Some(size) = self.size(path) else { return Ok(None) };
+        let mut source = locked(&self.source);
         ensure!(
-            size <= self.budget.min(MAX_TEXT_BYTES),
+            size <= source.budget.min(MAX_TEXT_BYTES),
             "{path:?} would unpack to far more than a bundle holds; {AGAIN}"
         );
-        self.budget -= size;
+        source.budget -= size;
+        drop(source);
         let mut bytes = Vec::new();
         self.unpack(path, |chunk| bytes.extend_from_slice(chunk))?;
         Ok(Some(bytes))
@@ -132,7 +154,8 @@ impl Files {
     fn unpack(&mut self, path: &str, mut take: impl FnMut(&[u8])) -> Result<()> {
         let damaged = || Unreadable(format!("{path:?} cannot be unpacked, as the ZIP is damaged; {AGAIN}"));
         let (index, mut left) = *self.files.get(path).ok_or_else(damaged)?;
-        let (mut file, mut buffer) = (self.zip.by_index(index).map_err(|_| damaged())?, [0; 1 << 15]);
+        let mut source = locked(&self.source);
+        let (mut file, mut buffer) = (source.zip.by_index(index).map_err(|_| damaged())?, [0; 1 << 15]);
         while let read @ 1.. = file.read(&mut buffer).map_err(|_| damaged())? {
             left = left.checked_sub(read as u64).ok_or_else(damaged)?;
             take(&buffer[..read]);

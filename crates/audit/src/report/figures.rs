@@ -107,6 +107,7 @@ pub fn export_kind(event: &Access) -> Option<&'static str> {
     match event.did() {
         _ if event.status != 200 => None,
         Action::ExportedBundle => Some("Sample bundle"),
+        Action::ExportedPeriod => Some("A period's evidence"),
         Action::DownloadedAttachment => Some("Attachment"),
         Action::ExportedPopulation => Some("Population"),
         Action::ExportedReport => Some("This report"),
