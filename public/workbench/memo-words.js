@@ -79,13 +79,14 @@ function originLines({ brought }, held) {
 }
 
 /** @type {(filing: Filing, held: Proven[]) => Line[]} */
-function checkedLines({ version }, held) {
+function checkedLines({ version, brought }, held) {
   const [sampled, signOffs] = [held.filter((it) => it.sample), held.flatMap((it) => it.signOffs)];
   const [incidents, versions] = [sum(held, (it) => it.incidents.filter(({ authentic }) => authentic === "verified").length), sum(held, (it) => it.versions.length)];
   const unproven = signOffs.filter((it) => it.state !== "verified").length;
   const seeds = some(sampled.map((it) => `“${it.sample?.seed}”`));
   return [
     ["Verifier", `Tickmark ${version}, in the auditor's browser, which also wrote this memo. What follows holds for ${counted(held.length, "control")}; each control's sheet has its own checks.`],
+    ...lineIf(brought.key === null, "Under no pinned key", "So these checks show only that the archive agrees with itself.", "warn"),
     ["Completeness", "Every entry of each control's log adds up to its signed checkpoint, so none is left out. The verifier worked out each occurrence from the sealed schedule, and marked those with no run."],
     ["Accuracy", `Each run's summary, follow-up, correction and authorization in the period is what was sealed. So are the original files of one run for each of ${counted(versions, "rule version")}, and, in ${counted(incidents, "incident")} with runs, of the first item and each proposed deviation. Other runs' files were not examined, unless sampled.`],
     ["Changes", `${counted(sum(held, (it) => it.changes.length), "change")}, worked out from the sealed rule sets and definitions.`],
