@@ -3,6 +3,7 @@
 
 Once in a large customer's archive of one quarter, and once where the control's log holds seven years of one-check runs.
 The first visit finds a new server and a browser that holds none of the page's scripts. Needs `npm ci`.
+Then that customer's whole engagement, 90 controls with heads for each day, in the portal and in verify.html.
 """
 
 import io
@@ -61,15 +62,37 @@ def report(title: str, home: measure.Home) -> None:
         print(f"  serve's peak memory: {server.peak_mb():.0f} MB", flush=True)
 
 
+def engagement(home: measure.Home, folder: Path) -> None:
+    print("The whole engagement (first rows must be proven in 1 s, and all in 10 s):", flush=True)
+    page, zipped = folder / "verify.html", folder / "export.zip"
+    home.run("bundle", "verifier", "--output", page)
+    home.run("bundle", "export", "--period", PERIOD, "--output", zipped)
+    key = json.loads(home.run("keys", "export", "--json").output)["fingerprint"]
+    with served(home) as server:
+        link = re.findall(r"http\S+", home.run("link", "create", *AUDITOR).output)[0]
+        script = Path(__file__).with_name("engagement.js")
+        ran = measure.timed("node", script, link, f"{server.url}/?period={PERIOD}", key, page.resolve(), zipped)
+    for it in json.loads(ran.output):
+        if it["state"] != "verified":
+            sys.exit(f"The engagement was not proven: {it['words']}")
+        print(
+            f"  {it['name']}: first rows in {it['first'] / 1000:.2f} s, all in {it['all'] / 1000:.2f} s"
+            f" ({it['cpu']:.1f} s of the browser's CPU); the page's longest pause {it['pause']:.0f} ms"
+        )
+
+
 if __name__ == "__main__":
     parser = measure.arguments(__doc__)
-    parser.add_argument("--only", choices=["quarter", "seven-years"])
-    args = parser.parse_args()
-    if args.only != "seven-years":
-        hours = generate.QUARTER_HOURS
+    parser.add_argument("--only", choices=["quarter", "seven-years", "engagement"])
+    args, hours = parser.parse_args(), generate.QUARTER_HOURS
+    if args.only in (None, "quarter"):
         home = measure.filled(args.binary, args.work / str(hours), generate.company(), hours)
         report("A log of one quarter (must be proven in under 1 s):", home)
-    if args.only != "quarter":
+    if args.only in (None, "seven-years"):
         controls = generate.company(hourly=1, daily=0, checks=1)
         home = measure.filled(args.binary, args.work / "seven-years", controls, SEVEN_YEARS_HOURS, SEVEN_YEARS_START)
         report("A log of seven years (must be proven in under 5 s):", home)
+    if args.only in (None, "engagement"):
+        home = measure.filled(args.binary, args.work / str(hours), generate.company(), hours)
+        measure.pin_daily(home, hours)
+        engagement(home, args.work / str(hours))

@@ -71,3 +71,12 @@ def filled(
         print(f"Sealed {folder.name} in {home.run('emit', folder / 'input/runs')}", flush=True)
         done.touch()
     return home
+
+
+def pin_daily(home: Home, hours: int) -> None:
+    """A back-fill has none of the daily heads that each proof of a real quarter opens."""
+    done = home.path.parent / "heads"
+    if not done.exists():
+        for _ in range(hours // 24):
+            home.run("checkpoint")
+        done.touch()
