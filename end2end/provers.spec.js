@@ -93,7 +93,7 @@ test("the portal's provers remember checkpoints, count only hers as pinning, and
   expect(await auditor.memory()).toEqual(remembered);
 });
 
-test("a portal that answers with another seed, period or history is found out", async ({ company, auditor, page }) => {
+test("a portal that answers with another seed, size, period or history is found out", async ({ company, auditor, page }) => {
   sealWeek(company);
   company.run("checkpoint");
   const address = (control, query) => `${company.url}/api/v1/controls/${control}/export?${query}`;
@@ -104,8 +104,8 @@ test("a portal that answers with another seed, period or history is found out", 
     return examineInPortal(page, undefined, query);
   };
 
-  const seeded = await answering(await answer("CTL-2", `period=${PERIOD}&seed=theirs&size=2`), "&seed=hers&size=2");
-  expect(seeded.whole.findings.map((it) => it.kind)).toContain("seed");
+  const seeded = await answering(await answer("CTL-2", `period=${PERIOD}&seed=theirs&size=1`), "&seed=hers&size=2");
+  expect(seeded.whole.findings.map((it) => it.kind)).toEqual(["seed", "sample"]);
   expect(outcomes(await answering(await answer("CTL-2", "period=2026-07-01")))).toEqual(["verified true", "failed false population"]);
   expect(outcomes(await answering("no ZIP"))).toEqual(["verified true", "unchecked false"]);
 

@@ -15,7 +15,7 @@ export function remembered() {
 }
 
 /**
- * The period and the seed in the addresses count as hers.
+ * The addresses share one period, seed and size, which count as hers.
  * @type {import("../workbench/provers.js").ExamineAll}
  */
 export const examineAll = async (jobs, given, onEach) => {
@@ -25,7 +25,7 @@ export const examineAll = async (jobs, given, onEach) => {
   // A portal's answer is no older than a checkpoint that she holds, and a pasted one may be of any log.
   const pasted = given.against.filter((it) => !held.some((one) => one.fingerprint === null && one.checkpoint.note === it.note));
   const all = [...held, ...pasted.map((checkpoint) => ({ checkpoint, fingerprint: null }))];
-  const brought = { period: asked("period")[0], seeds: asked("seed"), providerKeys: pinned, ...given, key: key ?? given.key, against: [], held: all };
+  const brought = { period: asked("period")[0], seeds: asked("seed"), size: asked("size")[0], providerKeys: pinned, ...given, key: key ?? given.key, against: [], held: all };
   /** @type {import("../workbench/provers.js").Host<Blob | string>} */
   const host = {
     startWorker: () => new Worker(new URL("../workbench/prover.js", import.meta.url), { type: "module" }),

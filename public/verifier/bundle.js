@@ -25,7 +25,8 @@ const someContents = objectOf({ product: aText, made_at: aTime, sample_id: aText
  * @property {string[]} [providerKeys]
  * @property {string[]} [seeds]
  * @property {string[]} [controls] Her own list.
- * @property {string} [period] The one that she asked a portal for.
+ * @property {string} [period] Hers, for an export.
+ * @property {string} [size] The same, of its samples: a number, or `by_frequency`.
  * @property {import("./history.js").Held[]} [held] Only in the portal, whose answer is no older than any of these.
  */
 

@@ -147,8 +147,8 @@ export class Whole {
     if (brought.key === null && !brought.held) noteNoKey(findings);
     const seeds = [...new Set(exports.flatMap((it) => it.sampling?.seed ?? []))];
     if (exports.length > 0) compareSeeds(seeds, brought.seeds ?? [], "bundle.json", findings);
-    if (new Set(exports.map((it) => JSON.stringify([it.period, it.sampling]))).size > 1) {
-      findings.add("sample", "bundle.json", "the controls' exports differ in their period, seed or size");
+    for (const size of new Set(exports.map((it) => String(it.sampling?.size ?? 0)))) {
+      if (size !== (brought.size ?? size)) findings.add("sample", "bundle.json", `the sample's size is ${size}, not ${brought.size}, which you gave`);
     }
 
     const [listed, seen] = [exports.flatMap((it) => it.listed.map((one) => one.control_id)), new Set()];
