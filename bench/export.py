@@ -42,11 +42,7 @@ if __name__ == "__main__":
     usual = (args.times, args.checks) == (1, 78)
     folder = args.work / (str(hours) if usual else f"{hours}-{args.times}x-{args.checks}")
     home = measure.filled(args.binary, folder, controls, hours)
-    # A back-fill has none of the daily heads that each proof of a real quarter opens.
-    if not (folder / "heads").exists():
-        for _ in range(hours // 24):
-            home.run("checkpoint")
-        (folder / "heads").touch()
+    measure.pin_daily(home, hours)
     runs = sum(hours // it.hours_apart for it in controls)
     print(f"{runs:,} runs, in full (a quarter must take under 10 s and 256 MB, and verify in under 5 s):", flush=True)
     export_and_verify(home, folder / "export.zip", runs)

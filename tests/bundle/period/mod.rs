@@ -34,7 +34,7 @@ fn exported(home: &Home, flags: &[&str]) -> Bundle {
     Bundle::unzip(&fs::read(home.path("export.zip")).unwrap())
 }
 
-/// The command's report. The browser's verifier must end alike, and derive the same of an intact export.
+/// The command's report. The browser's verifier must end alike, find the same kinds of fault, and derive the same of an intact export.
 #[track_caller]
 fn verify(home: &Home, zip: &[u8], flags: &[&str]) -> Ran {
     let path = home.write("given", zip);
@@ -47,6 +47,13 @@ fn verify(home: &Home, zip: &[u8], flags: &[&str]) -> Ran {
     };
     if ours.status == 0 {
         assert_eq!(facts(&theirs), facts(&ours));
+    }
+    // The browser says no more of a proof under another key.
+    let kinds = |ran: &Ran| BTreeSet::from_iter(each(&ran.json()["findings"], "kind").into_iter().map(String::from));
+    if kinds(&ours).contains("key") {
+        assert!(kinds(&theirs).contains("key"), "{theirs:?}");
+    } else {
+        assert_eq!(kinds(&theirs), kinds(&ours), "{theirs:?}");
     }
     ours
 }

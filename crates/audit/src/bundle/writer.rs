@@ -22,6 +22,8 @@ use crate::{Error, Result};
 
 /// Most bytes are digests, on which more effort is lost.
 const LEVEL: i64 = 2;
+/// A browser takes longer to start inflating a record than to check it, so smaller files are stored as they are.
+const LEAST_PACKED_BYTES: usize = 4096;
 
 fn unwritten(cause: impl std::fmt::Display) -> Error {
     Error::unavailable("the bundle could not be made", cause)
@@ -44,8 +46,10 @@ impl<W: Write + Seek> Zip<W> {
     }
 
     pub fn file(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        let stored = self.options.compression_method(CompressionMethod::Stored).compression_level(None);
         let mut zip = locked(&self.zip);
-        zip.start_file(path, self.options).map_err(unwritten)?;
+        zip.start_file(path, if bytes.len() < LEAST_PACKED_BYTES { stored } else { self.options })
+            .map_err(unwritten)?;
         zip.write_all(bytes).map_err(unwritten)
     }
 
