@@ -43,7 +43,7 @@ export function utf8Into(text, room) {
  * @param {string} text
  */
 export function asciiLower(text) {
-  return text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+  return text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
 }
 
 /** @param {Bytes} bytes A digest or a key, and nothing long. */

@@ -15,6 +15,8 @@ const SMALL_FILE = 2 ** 14;
 const NAMES = new TextDecoder("utf-8", { ignoreBOM: true });
 /** What file managers leave in a folder. */
 const LITTER = /(^|\/)(\._[^/]*|\.ds_store|thumbs\.db|desktop\.ini)$/i;
+/** Needs no tidying: no part of it is empty or starts with a dot. */
+const PLAIN_PATH = /^\w[\w.-]*(\/\w[\w.-]*)*$/;
 const [STORED, DEFLATED] = [0, 8];
 /** Stands where the true number is in a ZIP64 field. */
 const SEE_ZIP64 = 0xffffffff;
@@ -161,7 +163,7 @@ export class BundleFiles {
     const all = [];
     const seen = new Set();
     for (const entry of entries) {
-      const parts = entry.name.split(/[\\/]/).filter((part) => part !== "" && part !== ".");
+      const parts = PLAIN_PATH.test(entry.name) ? [entry.name] : entry.name.split(/[\\/]/).filter((part) => part !== "" && part !== ".");
       if (parts.includes("..")) throw refusal(`the name “${entry.name}” leads out of its folder`);
       const path = parts.join("/");
       if (/[\\/]$/.test(entry.name) || path === "" || LITTER.test(path)) continue;
@@ -173,7 +175,7 @@ export class BundleFiles {
       seen.add(folded);
       all.push([path, entry]);
     }
-    const [folder, another] = all.flatMap(([path]) => /^((?:.*\/)?)bundle\.json$/s.exec(path)?.[1] ?? []);
+    const [folder, another] = all.filter(([path]) => `/${path}`.endsWith("/bundle.json")).map(([path]) => path.slice(0, -"bundle.json".length));
     if (folder === undefined) {
       throw new Doubt("unchecked", "it holds no bundle.json, so it is no bundle; give the ZIP that the portal made");
     }
