@@ -22,7 +22,7 @@ test("the pages that list and search", async ({ company, newcomer }) => {
   company.register("CTL-1");
   company.seal();
   company.emit(sample("dbt/1.12.8/build_fail/run_results.json"));
-  const lists = ["/?period=2026", "/controls/CTL-1?period=2026", "/search?period=2026", "/search?dataset=none"];
+  const lists = ["/controls?period=2026", "/controls/CTL-1?period=2026", "/search?period=2026", "/search?dataset=none"];
   for (const path of [...lists, "/trust", "/nowhere", "/search?period=never"]) {
     await newcomer.open(path);
     await newcomer.isAccessible();

@@ -34,7 +34,7 @@ test("an auditor goes from sign-in to a bundle that verifies with the portal gon
   const minutes = company.run("checkpoint");
   company.run("keys", "rotate");
 
-  await auditor.open("/?period=2026-07-01");
+  await auditor.open("/controls?period=2026-07-01");
   await page.getByRole("link", { name: "Fares add up" }).click();
   await expect(auditor.panel.locator("h2")).toContainText("24 occurrences, complete as sealed by");
   await page.getByRole("link", { name: "Draw a sample" }).click();

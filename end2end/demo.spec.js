@@ -13,18 +13,19 @@ test("the demo verifies, and started again with --tamper, both changes are caugh
   const hrefs = (part) => targets(`main a[href*="${part}"]`);
   let demo = await begin("honest", "--listen", "127.0.0.1:0");
   const visitor = new Visitor(page, demo);
-  const signIn = async () => {
+  const signIn = async (state) => {
     await visitor.open("/sign-in");
     await expect(page.getByText("fictional").first()).toBeVisible();
     await visitor.isAccessible();
     await page.locator(".persona", { has: page.getByText("auditor", { exact: true }) }).first().click();
-    await expect(page.getByRole("button", { name: "Sign out" })).toBeVisible();
+    await expect(visitor.panel).toHaveAttribute("data-state", state, { timeout: 120_000 });
     await visitor.isAccessible();
   };
   const pin = () => visitor.pin(/\b[0-9a-f]{64}\b/.exec(demo.printed)[0]);
 
   try {
-    await signIn();
+    await signIn("unpinned");
+    await visitor.open("/controls");
     const controls = new Set(await targets('tbody td:first-child a[href*="/controls/"]'));
     expect(controls.size).toBeGreaterThanOrEqual(5);
     await pin();
@@ -49,8 +50,9 @@ test("the demo verifies, and started again with --tamper, both changes are caugh
 
     await demo.stop();
     demo = await begin("tampered", "--tamper", "--listen", new URL(demo.url).host);
-    await signIn();
-    expect(await visitor.memory()).toEqual([["tickmark.demo", expect.any(String)]]);
+    await signIn("failed");
+    await expect(page.locator('tr[data-state="unpinned"]').first()).toBeVisible();
+    expect((await visitor.memory()).filter(([key]) => remembered.some(([old]) => old === key))).toEqual([["tickmark.demo", expect.any(String)]]);
     const [record, control] = await targets(".notice:has-text('Tampered') a");
     await pin();
     await visitor.sees(record, "failed", /not what was sealed/);

@@ -23,7 +23,7 @@ async function stable(visitor, path) {
 
 test("a population is proven, stays frozen, and leads to its runs and rows", async ({ company, auditor, page }) => {
   const failed = sealDay(company);
-  await auditor.open("/?period=2026-Q3");
+  await auditor.open("/controls?period=2026-Q3");
   await page.getByRole("link", { name: "Fares add up" }).click();
   await expect(auditor.panel.locator("h2")).toHaveText(/^2,208 occurrences, complete as sealed by \d{4}-\d\d-\d\d [\d:]{8} UTC$/);
   const frozen = page.url();

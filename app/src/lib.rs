@@ -33,6 +33,7 @@ mod sizes;
 mod text;
 mod trail;
 mod trust;
+mod workbench;
 
 use address::Address;
 pub use components::GOVERNANCE;

@@ -23,8 +23,9 @@ export class Visitor {
     return this.page.goto(this.portal.url + path);
   }
 
-  async signIn(...grant) {
-    await this.page.goto(this.portal.link(...grant));
+  /** An auditor's Home takes a checkpoint and proves every control, so she comes in by the list and starts with nothing seen. */
+  async signIn(role = "auditor", ...flags) {
+    await this.page.goto(this.portal.link(role, ...flags) + (role === "auditor" ? "?next=/controls" : ""));
     await expect(this.page.getByRole("button", { name: "Sign out" })).toBeVisible();
   }
 

@@ -2,15 +2,18 @@
 
 import { checkBundle } from "../verifier/bundle.js";
 import { readPastedCheckpoint } from "../verifier/checkpoint.js";
+import { readExport } from "../verifier/export.js";
 import { readThumbprints } from "../verifier/id-token.js";
 import { readFingerprint } from "../verifier/keys.js";
 import { Doubt, asDoubt } from "../verifier/verdict.js";
 import { element } from "../workbench/dom.js";
 import { signOffCard, signOffVerdict } from "../workbench/pack-parts.js";
 import { checkedBundle } from "../workbench/sample-workbook.js";
+import { controlsIn } from "../workbench/sitting.js";
 import { sentence } from "../workbench/text.js";
 import { sampleParameters } from "../workbench/worksheet-parts.js";
 import { worksheetView } from "../workbench/worksheet-view.js";
+import { closeExport, showExport } from "./engagement.js";
 import { bundleVerdict, findingsTable, verdictPanel } from "./verdict.js";
 
 const field = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
@@ -23,6 +26,7 @@ let turn = 0;
  * @param {...import("../workbench/dom.js").Child} rest
  */
 function show(verdict, ...rest) {
+  closeExport();
   field("outcome").replaceChildren(verdict ?? "");
   field("result").replaceChildren(element("div", {}, ...rest));
 }
@@ -33,8 +37,9 @@ async function readBrought() {
   const key = typed ? await readFingerprint(typed).catch(() => null) : null;
   if (typed && !key) throw new Doubt("unchecked", "the key is neither a P-256 key's PEM nor a fingerprint of 64 hex digits; paste it whole");
   const providerKeys = field("provider").value.trim() ? await readThumbprints(field("provider").value) : [];
+  const controls = controlsIn(field("controls").value);
   try {
-    return { key, providerKeys, seeds: field("seed").value.split("\n").filter(Boolean), against: pasted ? [readPastedCheckpoint(pasted)] : [] };
+    return { key, providerKeys, controls, seeds: field("seed").value.split("\n").filter(Boolean), against: pasted ? [readPastedCheckpoint(pasted)] : [] };
   } catch {
     throw new Doubt("unchecked", "the checkpoint is not whole; paste its origin, size and root, and the line that starts with a long dash");
   }
@@ -80,6 +85,13 @@ async function check(zip) {
   const named = element("p", { class: "muted" }, `File: ${zip.name}`);
   try {
     const brought = await readBrought();
+    const opened = await readExport(zip).catch((error) => (asDoubt(error).state === "failed" ? asDoubt(error) : Promise.reject(error)));
+    if (ours !== turn) return;
+    if (opened instanceof Doubt) return show(verdictPanel("failed", element("p", {}, sentence(opened.message), " Do not rely on it; export it again.")), named);
+    if (opened.format === 2) {
+      show(null);
+      return await showExport(field("result"), zip, opened, brought);
+    }
     const report = await checkBundle(zip, brought);
     if (ours === turn) show(bundleVerdict(report, brought), findingsTable(report), ...worksheetOf(report, brought), named);
   } catch (error) {

@@ -21,13 +21,14 @@ const REFUSALS = {
 /**
  * An answer with the status 200.
  * @param {string} address
+ * @param {AbortSignal | null} signal
  */
-async function fetchAnswer(address) {
+async function fetchAnswer(address, signal = AbortSignal.timeout(PATIENCE_MS)) {
   const response = await fetch(address, {
     headers: { accept: "application/json" },
     cache: "no-store",
     redirect: "error",
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    signal,
   }).catch(() => {
     throw new Doubt("unchecked", "the server could not be reached; check your connection and reload the page");
   });
@@ -58,6 +59,17 @@ export async function fetchJson(path, query) {
 /** @param {string} address */
 export async function fetchBlob(address) {
   return (await fetchAnswer(address)).blob().catch(brokeOff);
+}
+
+/**
+ * A download of any length, which tells how far it has come.
+ * @param {string} address
+ * @param {(bytes: number) => void} onBytes
+ */
+export async function fetchLong(address, onBytes) {
+  let bytes = 0;
+  const counter = new TransformStream({ transform: (chunk, next) => (onBytes((bytes += chunk.length)), next.enqueue(chunk)) });
+  return new Response((await fetchAnswer(address, null)).body?.pipeThrough(counter)).blob().catch(brokeOff);
 }
 
 /** @param {string} path */

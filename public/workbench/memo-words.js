@@ -4,7 +4,7 @@ import { counted } from "../verifier/caution.js";
 import { groupBy } from "../verifier/groups.js";
 import { doubtWords, isWholeInDoubt, subjectOf } from "./filing.js";
 import { number, utc } from "./text.js";
-import { isProven } from "./work.js";
+import { isIntact } from "./work.js";
 
 /** @typedef {import("./filing.js").Filing} Filing */
 /** @typedef {import("../verifier/examined.js").Proven & {control: string}} Proven */
@@ -136,7 +136,7 @@ const RESTING = [
 
 /** @param {Filing} filing */
 export function memoOf(filing) {
-  const held = filing.examined.flatMap((it) => (it.proven && isProven(it) ? [{ ...it.proven, control: it.control }] : []));
+  const held = filing.examined.flatMap((it) => (it.proven && isIntact(it) ? [{ ...it.proven, control: it.control }] : []));
   const { preparer, reviewer } = filing.work;
   /** @type {[string, Line[]][]} */
   const sections = [

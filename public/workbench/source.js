@@ -33,10 +33,10 @@ import { checkLog } from "../verifier/trust.js";
  * @property {string} trust Where she pins a key and gives a checkpoint.
  * @property {(population: {control_id: string}, entry: number) => string} run
  * @property {(evidenceId: string) => string} record
- * @property {(population: Population, entry: number) => string} attachment That of a follow-up.
+ * @property {(population: {control_id: string}, entry: number) => string} attachment That of a follow-up.
  * @property {(population: Population, show: string, cursor?: number, anchor?: string) => string} list
  *   The rows of one filter, after the first `cursor`.
- * @property {(population: Population) => string} unfrozen The same period, as it is sealed today.
+ * @property {(population: {control_id: string, period: string}) => string} unfrozen The same period, as it is sealed today.
  */
 
 /**

@@ -30,7 +30,7 @@ const someMarks = byName((id, value, where) => {
 /** @type {<T>(shape: import("../verifier/shape.js").Shape<T>) => import("../verifier/shape.js").Shape<T[]>} */
 const anyOf = (shape) => (value, where) => listOf(shape)(value ?? [], where);
 const aControl = objectOf({ ...CONCLUDED, marks: someMarks, earlier: anyOf(objectOf(CONCLUDED)), seen: anyOf(aText) });
-const aSize = (/** @type {unknown} */ it, /** @type {string} */ where) => (it === "by_frequency" ? it : aCount(it, where));
+const aSize = (/** @type {unknown} */ it, /** @type {string} */ where) => (it === "by_frequency" ? it : Number(matching(/^[1-9]\d{0,8}$/)(String(aCount(it, where)), where)));
 
 const aWork = objectOf({
   archive: aText,
@@ -65,6 +65,7 @@ export function readWork(text, archive) {
     refuse(`${asDoubt(error).message}; it was cut short or edited, so ask for another copy`);
   }
   if (work === null) refuse(typeof format === "number" && format > 1 ? "a newer release saved it; open it with that one" : "it is no saved work of Tickmark's");
+  if (work.archive !== archive && archive === "") refuse("nothing on this page is proven, so its archive is unknown; see to the verdict first");
   if (work.archive !== archive) refuse(`it is work on another archive, ${work.archive}, and this is ${archive}; open it over that company's evidence`);
   return work;
 }

@@ -63,10 +63,25 @@ export const VERDICT_WORDS = { effective: "Effective", not_effective: "Not effec
 const WENT_WRONG = { pass: "Passed", fail: "Failed", exception: "No result", incomplete: "Incomplete", missed: "Missed" };
 
 /** @type {(examined: Examined) => boolean} */
-export const isProven = ({ state, proven }) => proven !== null && (state === "verified" || state === "unpinned");
+export const isProven = ({ state, proven }) => proven !== null && state === "verified";
+
+/**
+ * Proven but for her pin. A conclusion names the key that it was reached under, so it outlasts a forgotten pin.
+ * @type {(examined: Examined) => boolean}
+ */
+export const isIntact = ({ state, proven }) => proven !== null && (state === "verified" || state === "unpinned");
+
+/** The last of each quarter. @param {Proven} proven */
+export const signOffsOf = ({ signOffs }) => [...new Map(signOffs.map((it) => [it.period, it])).values()];
 
 /** @type {(archive: string) => Work} */
 export const newWork = (archive) => ({ tickmark_work: 1, archive, preparer: "", reviewer: "", controls: {} });
+
+/** @type {(change: Proven["changes"][number]) => boolean} */
+export const isOfKeys = ({ source, differences }) => source === null && differences.every((it) => it.kind === "key");
+
+/** @type {(change: Proven["changes"][number]) => string} */
+const kindsOf = ({ differences }) => [...new Set(differences.map((it) => KINDS[it.kind].toLowerCase()))].join(", ");
 
 /** @type {WeakMap<Proven, Matter[]>} */
 const known = new WeakMap();
@@ -91,7 +106,7 @@ function derived({ items, incidents, corrections, changes, cautions, versions, z
       return {
         kind: "incident",
         id: `incident ${fact.id}${fact.onlyIf ? ` if ${fact.onlyIf}` : ""}`,
-        title: `${WENT_WRONG[fact.status]}: ${own.length > 1 ? `${counted(own.length, "occurrence")} from ${first} to ${last}` : first}`,
+        title: `${WENT_WRONG[fact.status]}: ${own.length > 1 ? `${counted(own.length, "occurrence")} from ${first.split(" to ")[0]} to ${last.split(" to ").at(-1)}` : first}`,
         basis: of(fact.status, fact.failure, own.length, fact.items.at(-1), runs.length, runs.at(-1), fact.deviations.length, fact.authentic, fact.followUps.map((it) => it.entry), fact.corrections),
         fact,
       };
@@ -99,7 +114,7 @@ function derived({ items, incidents, corrections, changes, cautions, versions, z
     changes.map((fact) => ({
       kind: "change",
       id: `change ${fact.id}`,
-      title: `${[...new Set(fact.differences.map((it) => KINDS[it.kind]))].join(", ")}: ${fact.source ?? "the control"}, ${localTime(fact.time, zone)}`,
+      title: `${isOfKeys(fact) ? "The archive's keys" : (fact.source ?? "The control")} changed on ${localTime(fact.time, zone)}${isOfKeys(fact) ? "" : `: ${kindsOf(fact)}`}`,
       basis: of(fact.time, fact.differences, fact.authorization?.entry),
       fact,
     })),
@@ -160,8 +175,9 @@ function leftUnder({ corrections }, isAccepted) {
 function basisOf(examined, matters) {
   const { period, proven, findings } = examined;
   const sample = proven?.sample?.rows.filter((it) => it.authentic === "failed").map((it) => it.item) ?? [];
-  const facts = proven && [proven.archive, proven.key, proven.days, proven.definition, proven.items.length, proven.runs, proven.provisional, sample];
-  const whole = [proven ? null : period, isProven(examined), findings.length, facts, matters.filter((it) => it.kind !== "caution").length];
+  const signed = proven?.signOffs.map((it) => [it.period, it.meaning, it.sealedAt]);
+  const facts = proven && [proven.archive, proven.key, proven.days, proven.definition, proven.items.length, proven.runs, proven.provisional, sample, signed];
+  const whole = [proven ? null : period, isIntact(examined), findings.length, facts, matters.filter((it) => it.kind !== "caution").length];
   return [whole, ...matters.map(({ id, basis, mark }) => [id, basis, mark?.decision, mark?.note])].map((it) => JSON.stringify(it));
 }
 
@@ -187,7 +203,12 @@ function reservationsOf({ proven }, matters, open, hers) {
     [unauthorized, "unauthorized change"],
   ];
   const counts = /** @type {[number, string][]} */ (all).filter(([n]) => n > 0).map(([n, noun]) => counted(n, noun));
-  return [...counts, ...(proven?.items.length === 0 ? ["no occurrence to test"] : [])];
+  const others = [
+    proven?.items.length === 0 && "no occurrence to test",
+    proven?.definition === null && "no registered schedule",
+    !!proven && signOffsOf(proven).some((it) => it.meaning !== "effective") && "an owner's sign-off that is not plainly “Effective”",
+  ];
+  return [...counts, ...others.filter((it) => it !== false)];
 }
 
 /**
@@ -232,7 +253,7 @@ export function standingOf(examined, work) {
   const last = [own, ...(own?.earlier ?? [])].find((it) => it?.conclusion && covers(it.conclusion, lines)) ?? own;
   const [made, reviewed] = [last?.conclusion ?? null, last?.review ?? null];
   // A file may have been edited, so the rule is applied again.
-  const isAllowed = (/** @type {Conclusion} */ it) => it.verdict !== "effective" || (isProven(examined) && (it.note.trim() !== "" || reservations.length === 0));
+  const isAllowed = (/** @type {Conclusion} */ it) => it.verdict !== "effective" || (isIntact(examined) && (it.note.trim() !== "" || reservations.length === 0));
   const conclusion = made && covers(made, lines) && isAllowed(made) ? made : null;
   const reviewLines = [...lines, JSON.stringify(conclusion && [conclusion.verdict, conclusion.note, conclusion.by, conclusion.at])];
   const review = reviewed && covers(reviewed, reviewLines) && (conclusion || !reviewed.signed) ? reviewed : null;

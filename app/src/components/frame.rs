@@ -50,9 +50,9 @@ pub struct Frame {
 
 /// The top bar's entries, each with its address and the roles that see it.
 const SECTIONS: &[(&str, &str, &[Role])] = &[
-    ("Home", "/", &[Role::Owner]),
-    ("Controls", "/controls", &[Role::Owner]),
-    ("Controls", "/", &[Role::Admin, Role::Auditor]),
+    ("Home", "/", &[Role::Owner, Role::Auditor]),
+    ("Controls", "/controls", &[Role::Owner, Role::Auditor]),
+    ("Controls", "/", &[Role::Admin]),
     ("Search", "/search", READERS),
     ("Existing archive", "/existing", READERS),
     ("Lineage", "/lineage", READERS),

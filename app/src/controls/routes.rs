@@ -72,6 +72,8 @@ async fn front(scope: Scope, query: Fields) -> Result<Html<String>> {
     match scope.grant().role {
         Role::Owner => crate::home::routes::page(&scope, Fields::default(), None),
         Role::Committee => Err(Problem::Elsewhere("/report".into())),
+        // A token has no browser to prove with.
+        Role::Auditor if scope.has_session() => crate::workbench::page(&scope, &query),
         _ => overview(scope, query).await,
     }
 }

@@ -18,8 +18,8 @@ use crate::{
 const CALLERS: &[Role] = &[Role::Auditor, Role::Committee, Role::Admin];
 /// The only addresses that [`seal`] leads back to. The first is its default.
 #[rustfmt::skip]
-const FROZEN: [&str; 8] = [
-    "/report", "/report.xlsx", "/report.csv", "/trail",
+const FROZEN: [&str; 9] = [
+    "/report", "/report.xlsx", "/report.csv", "/trail", "/",
     "/api/v1/access", "/api/v1/access/proof", "/api/v1/trail", "/api/v1/trail/proof",
 ];
 
