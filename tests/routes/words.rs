@@ -52,3 +52,19 @@ fn search_finds_a_check_by_name() {
     assert_eq!(auditor.json(&format!("/api/v1/evidence{query}"))["items"].as_array().unwrap().len(), 1);
     auditor.get(&format!("/search{query}")).is(200).says("Żądane kwoty");
 }
+
+#[test]
+fn navigation_offers_only_what_has_something_to_show() {
+    let Sealed { home, .. } = Sealed::new();
+    let server = Server::start(&home, &[]);
+    let runs = |role, flags: &[&str]| server.caller(&home, role, flags).get("/controls/CTL-A?period=2026-Q3").is(200);
+    runs("auditor", &[]).hides(r#"href="/lineage""#).hides("/corrections");
+    runs("admin", &[]).says("/corrections");
+    let output = home.write("gold.csv", "id\n1\n");
+    home.ok(&["envelope", "seal", &output, "--job", "pay", "--input", &home.write("raw.csv", "id\n2\n")]);
+    home.ok(&["emit", &output, "--control", "CTL-B"]);
+    let claim = ["--control", "CTL-A", "--period", "2026-Q3", "--exempt", "2026-07-03", "--reason", "A holiday"];
+    home.ok(&[&["correction", "propose", "--by", "owner@example.org"], &claim[..]].concat());
+    runs("auditor", &[]).says(r#"href="/lineage""#).says("/corrections");
+    runs("auditor", &["--control", "CTL-A"]).hides(r#"href="/lineage""#);
+}

@@ -43,6 +43,8 @@ pub struct Frame {
     pub is_demo: bool,
     /// Whether the portal also shows an existing archive.
     pub has_existing: bool,
+    /// Whether the viewer may have a job to trace.
+    pub has_lineage: bool,
     pub is_governance: bool,
     /// Why the page may lack one of the viewer's controls.
     pub damage: Option<&'static str>,
@@ -65,10 +67,15 @@ const SECTIONS: &[(&str, &str, &[Role])] = &[
 ];
 
 #[component]
-fn Menu<'a>(viewer: &'a Credential, can_switch: bool, has_existing: bool, current: &'static str) -> impl IntoView {
+fn Menu<'a>(
+    viewer: &'a Credential,
+    can_switch: bool,
+    empty: [Option<&'static str>; 2],
+    current: &'static str,
+) -> impl IntoView {
     let links = SECTIONS
         .iter()
-        .filter(|(_, href, roles)| roles.contains(&viewer.role) && (has_existing || *href != "/existing"))
+        .filter(|(_, href, roles)| roles.contains(&viewer.role) && !empty.contains(&Some(*href)))
         .map(|&(name, href, _)| view! { <a href=href aria-current=(name == current).then_some("page")>{name}</a> });
     view! {
         <nav aria-label="Main">{links.collect_view()}</nav>
@@ -96,7 +103,10 @@ impl Frame {
     }
 
     fn around(self, title: String, current: &'static str, script: Option<&str>, content: AnyView) -> String {
-        let Self { assets, can_switch, has_existing, .. } = self;
+        let Self { assets, can_switch, .. } = self;
+        // The sections that would show nothing.
+        let has_lineage = self.has_lineage || current == "Lineage";
+        let empty = [(!self.has_existing).then_some("/existing"), (!has_lineage).then_some("/lineage")];
         let scripts =
             script.into_iter().chain((self.is_demo && self.viewer.is_none()).then_some("demo")).chain(["drafts"]);
         // Whose drafts the page may show.
@@ -122,7 +132,7 @@ impl Frame {
                         <div class="bar">
                             <a class="brand" href="/"><img src=logo alt="" width="22" height="22"/>"Tickmark"</a>
                             {self.company.map(|name| view! { <span class="company">{name}</span> })}
-                            {self.viewer.as_ref().map(|viewer| view! { <Menu viewer can_switch has_existing current/> })}
+                            {self.viewer.as_ref().map(|viewer| view! { <Menu viewer can_switch empty current/> })}
                         </div>
                     </header>
                     <main id="content" data-archive=self.archive data-viewer=drafter><Damage why=self.damage/>{content}</main>

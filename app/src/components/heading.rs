@@ -33,6 +33,8 @@ pub struct ControlHeading {
     pub has_others: bool,
     /// The later quarter that has the long slot which is open at the period's end.
     pub counts_in: Option<Period>,
+    /// Whether the viewer can read a correction, or propose one.
+    pub has_corrections: bool,
     pub damage: Option<String>,
     pub period: PeriodChoice,
 }
@@ -69,14 +71,18 @@ fn Summary<'a>(definition: &'a Definition) -> impl IntoView {
 /// `tab` is the name of the current one.
 #[component]
 pub fn Heading<'a>(of: &'a ControlHeading, tab: &'static str) -> impl IntoView + use<> {
-    let ControlHeading { id, definition, has_others, counts_in, damage, period } = of;
+    let ControlHeading { id, definition, has_others, counts_in, has_corrections, damage, period } = of;
     let at = |path: String| Address::of(path).with("period", period.period);
     let link = |&(name, path): &(&'static str, &str)| {
         let href = at(format!("/controls/{id}{path}")).with("freeze", period.address.get("freeze")).href();
         view! { <a href=href aria-current=(name == tab).then_some("page")>{name}</a> }
     };
-    let has_rows = tab == ROW_CHANGES || definition.as_ref().is_some_and(|it| it.row_changes.is_some());
-    let tabs = TABS.iter().filter(|(name, _)| has_rows || *name != ROW_CHANGES).map(link).collect_view();
+    let has_content = |name| match name {
+        ROW_CHANGES => definition.as_ref().is_some_and(|it| it.row_changes.is_some()),
+        "Corrections" => *has_corrections,
+        _ => true,
+    };
+    let tabs = TABS.iter().filter(|(name, _)| *name == tab || has_content(*name)).map(link).collect_view();
     let title = definition.as_ref().map_or(id.as_str(), |it| &it.title);
     view! {
         <Crumbs links=vec![(at("/controls".into()).href(), "Controls".into())]/>

@@ -14,6 +14,7 @@ use super::{
 use crate::{
     ControlHeading, PeriodChoice,
     corrections::Slips,
+    corrections::routes::concerns,
     http::{Fields, Named, PEOPLE, Problem, Result, Route, Scope},
     search::routes::Sought,
 };
@@ -36,7 +37,16 @@ impl Scope {
         let period = PeriodChoice { granted: choice.granted.filter(|_| !id.is_built_in()), ..choice };
         let later = schedule.slot_across(window.end).map(|slot| slot.counts_at).filter(|at| *at >= window.end);
         let counts_in = later.map(|at| period.fiscal.quarter_of(at.date_in(&schedule.zone_at(at))));
-        Ok(ControlHeading { id, definition, has_others, counts_in, damage: control.damage.clone().or(damage), period })
+        let has_corrections = control.may_propose() || !self.proposals(|it| concerns(it, &id))?.is_empty();
+        Ok(ControlHeading {
+            id,
+            definition,
+            has_others,
+            counts_in,
+            has_corrections,
+            damage: control.damage.clone().or(damage),
+            period,
+        })
     }
 
     pub(crate) fn period_choice(&self, period: Period) -> Result<PeriodChoice> {

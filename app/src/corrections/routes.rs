@@ -32,7 +32,7 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-pub(super) fn concerns(it: &Proposed, control: &ControlId) -> bool {
+pub(crate) fn concerns(it: &Proposed, control: &ControlId) -> bool {
     it.proposal.control_id == *control || receiver(&it.proposal.claim) == Some(control)
 }
 

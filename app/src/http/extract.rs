@@ -185,6 +185,7 @@ impl Visit {
                 .is_some_and(|it| library.grants().is_ok_and(|all| it.capacities(&all, library.now()).len() > 1)),
             assets: settings.assets,
             has_existing: library.has_existing(),
+            has_lineage: false,
             is_demo: settings.demo.is_some(),
         }
     }
@@ -217,7 +218,9 @@ impl Scope {
     }
 
     pub(crate) fn render(&self, page: impl Page) -> Html<String> {
-        Html(Frame { damage: self.list_damage(), ..self.visit.frame(Some(&self.caller)) }.render(page))
+        let damage = self.list_damage();
+        let has_lineage = tickmark_audit::READERS.contains(&self.grant().role) && self.may_have_lineage();
+        Html(Frame { damage, has_lineage, ..self.visit.frame(Some(&self.caller)) }.render(page))
     }
 
     pub(crate) fn address(&self) -> Address {

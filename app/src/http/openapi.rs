@@ -143,6 +143,7 @@ const PARAMETERS: &[(&str, &str)] = &[
     ("correction", "A correction's id, such as COR-17"),
     ("cde", "A critical data element's id"),
     ("dataset", "In a search, part of a dataset's name; in sealing, the dataset of checks that name none"),
+    ("check", "Part of a check's name, in any case"),
     ("period", "2026-Q3, 2026-09, 2026 or 2026-07-01..2026-09-30, in the control's time zone and the fiscal calendar"),
     ("process", "A control's process, in any case"),
     ("key", "yes for key controls, no for non-key ones"),

@@ -21,7 +21,7 @@ const MAX_PAGE: u64 = 1000;
 const MAX_HASHES: usize = 16;
 #[rustfmt::skip]
 const PARAMETERS: &[&str] = &[
-    "control", "cde", "dataset", "period", "result", "id", "cursor", "limit",
+    "control", "cde", "dataset", "check", "period", "result", "id", "cursor", "limit",
     "job", "envelope_time", "prompt_version", "parent", "hash", "input_hash", "output_hash",
 ];
 
