@@ -175,7 +175,7 @@ test("the rules of concluding hold, a sample hides nothing, and the draft is her
   await plain.close();
 });
 
-test("in verify.html a reviewer signs off her saved work, which lapses where a later export differs", { tag: "@firefox" }, async ({ company, page }) => {
+test("in verify.html a reviewer signs off her saved work, which lapses where a later export differs", async ({ company, page }) => {
   sealEngagement(company, 6);
   let exports = 0;
   const exported = (period) => {
