@@ -14,6 +14,7 @@ mod corrections;
 pub mod engagements;
 mod evidence;
 mod existing;
+mod export;
 mod follow_ups;
 mod health;
 mod home;
@@ -29,7 +30,6 @@ mod sample;
 mod search;
 pub mod sheets;
 mod sign_in;
-mod sizes;
 mod text;
 mod trail;
 mod trust;
@@ -39,9 +39,9 @@ use address::Address;
 pub use components::GOVERNANCE;
 use components::{ControlHeading, Frame, Page, PeriodChoice, ProblemPage};
 use follow_ups::{IncidentRow, incident::INCIDENTS_ON_A_PAGE};
-use sizes::SizeRow;
 use text::{count, number, plain_text, tally};
 pub use text::{first_day, last_day};
+use tickmark_audit::sizes::SizeRow;
 
 /// Every route of the portal.
 pub fn routes() -> Vec<http::Route> {
@@ -55,6 +55,7 @@ pub fn routes() -> Vec<http::Route> {
         evidence::api::routes(),
         evidence::routes::routes(),
         existing::routes::routes(),
+        export::routes::routes(),
         follow_ups::api::routes(),
         follow_ups::outage::routes::routes(),
         follow_ups::routes::routes(),

@@ -2,8 +2,6 @@
 //! it is complete. The page gives the frame, and the server's totals until then.
 
 mod csv;
-#[path = "../export/mod.rs"]
-mod export;
 mod index;
 mod page;
 pub mod routes;

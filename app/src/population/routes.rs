@@ -14,7 +14,7 @@ use crate::{
 const FILTERS: &str = "pass, fail, exception, incomplete, missed, late, repeated, unanswered, corrected, unscheduled, not_production, conflicts, sealed_later";
 
 pub fn routes() -> Vec<Route> {
-    let own = [
+    vec![
         Route::get("/controls/{control}/population", page).to(READERS, Action::OpenedPopulation),
         Route::get("/controls/{control}/population.csv", csv).to(READERS, Action::ExportedPopulation),
         Route::get("/api/v1/controls/{control}/population", json)
@@ -28,8 +28,7 @@ pub fn routes() -> Vec<Route> {
             .to(READERS, Action::CheckedPopulation)
             .about("The proof that a population is complete", &["period", "freeze", "since", "catalog_sizes"])
             .giving_specified("PopulationProof", "anchor log rule_sets"),
-    ];
-    own.into_iter().chain(super::export::routes::routes()).collect()
+    ]
 }
 
 async fn page(scope: Scope, Named(id): Named<ControlId>, asked: Asked, query: Fields) -> Result<Html<String>> {

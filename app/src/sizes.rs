@@ -1,3 +1,0 @@
-//! The table of sample sizes by frequency.
-
-pub use tickmark_audit::sizes::SizeRow;
