@@ -6,9 +6,9 @@
  */
 const ACTIONS = [
   ["drew", "drew a sample", true, ["draw"]],
-  ["listed_controls", "listed the controls", false, ["/", "/controls"]],
+  ["listed_controls", "listed the controls", false, ["/", "/controls", "/engagement"]],
   ["opened_control", "opened the control's runs", true, ["/controls/{control}", "/controls/{control}/runs"]],
-  ["opened_population", "opened the population", true, ["/controls/{control}/population"]],
+  ["opened_population", "opened the population", true, ["/controls/{control}/population", "/controls/{control}/export"]],
   ["checked_population", "fetched the population's proof", true, ["/controls/{control}/population/proof"]],
   ["exported_population", "exported the population", true, ["/controls/{control}/population.csv"]],
   ["opened_run", "opened a run", true, ["/controls/{control}/runs/{index}"]],

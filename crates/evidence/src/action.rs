@@ -17,10 +17,11 @@ type Row = (Action, &'static str, &'static str, bool, &'static [&'static str]);
 
 actions! {
     Drew: "drew", "drew a sample", true, ["draw"];
-    ListedControls: "listed_controls", "listed the controls", false, ["/", "/controls"];
+    ListedControls: "listed_controls", "listed the controls", false, ["/", "/controls", "/engagement"];
     OpenedControl: "opened_control", "opened the control's runs", true,
         ["/controls/{control}", "/controls/{control}/runs"];
-    OpenedPopulation: "opened_population", "opened the population", true, ["/controls/{control}/population"];
+    OpenedPopulation: "opened_population", "opened the population", true,
+        ["/controls/{control}/population", "/controls/{control}/export"];
     CheckedPopulation: "checked_population", "fetched the population's proof", true,
         ["/controls/{control}/population/proof"];
     ExportedPopulation: "exported_population", "exported the population", true,
