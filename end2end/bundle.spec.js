@@ -194,8 +194,10 @@ test("a ZIP that was made again is read, and one that could mislead is refused",
     [Buffer.from(whole.toString("latin1").replace("verify.html", "verify.htmx"), "latin1"), "list of files is damaged"],
     [zipOf([...rest, [PROOF, padding, 2 ** 31]]), "far more than a bundle holds"],
     [zipOf([...rest, [PROOF, padding, 1000]]), "cannot be unpacked"],
-    [zipOf(new Unpacked(files).edit("bundle.json", '"tickmark_bundle": 1', '"tickmark_bundle": 2')), "use a newer release"],
+    [zipOf(new Unpacked(files).edit("bundle.json", '"tickmark_bundle": 1', '"tickmark_bundle": 3')), "use a newer release"],
   ]) {
     expect(await desk.check(zip)).toMatchObject({ state: "unchecked", text: expect.stringContaining(words) });
   }
+  const posing = zipOf(new Unpacked(files).edit("bundle.json", '"tickmark_bundle": 1', '"tickmark_bundle": 2'));
+  expect(await desk.check(posing)).toMatchObject({ state: "failed", findings: ["control bundle.json"] });
 });

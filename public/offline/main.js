@@ -87,7 +87,10 @@ async function check(zip) {
     const brought = await readBrought();
     const opened = await readExport(zip).catch((error) => (asDoubt(error).state === "failed" ? asDoubt(error) : Promise.reject(error)));
     if (ours !== turn) return;
-    if (opened instanceof Doubt) return show(verdictPanel("failed", element("p", {}, sentence(opened.message), " Do not rely on it; export it again.")), named);
+    if (opened instanceof Doubt) {
+      const findings = { failed: [{ kind: "control", subject: "bundle.json", detail: opened.message }] };
+      return show(verdictPanel("failed", element("p", {}, "Do not rely on this export. Make it again.")), findingsTable({ findings }), named);
+    }
     if (opened.format === 2) {
       show(null);
       return await showExport(field("result"), zip, opened, brought);

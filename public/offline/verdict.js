@@ -86,7 +86,7 @@ export function bundleVerdict(report, brought) {
   return verdictPanel("verified", element("p", {}, meaning, ...report.populations.map((it) => (it ? adoptedRuns(it) : ""))), caveatsPart(report.caveats), list);
 }
 
-/** @param {BundleReport} report */
+/** @param {{findings: {failed: {kind: string, subject: string, detail: string}[]}}} report */
 export function findingsTable({ findings: { failed } }) {
   const rows = failed.map(({ kind, subject, detail }) => [kind, code(subject), detail]);
   return rows.length > 0 && element("div", { id: "findings" }, table("Findings", ["Kind", "Subject", "What is wrong"], rows));
