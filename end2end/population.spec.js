@@ -155,7 +155,7 @@ test("a failed run removed from the page is put back, and a second list is caugh
   await expect(page.locator("main")).not.toContainText("All is well");
   await expect(page.locator(".calendar a.fail")).toHaveAttribute("href", "/controls/CTL-1/runs/2");
   await expect(page.locator("#items tr", { hasText: "Fail" })).toHaveCount(1);
-  await expect(page.locator("#totals")).toContainText("All slots24");
+  await expect(page.locator("#totals")).toContainText("All occurrences24");
   await auditor.forge(/CTL-1\/population\?/, (html) => html.replace("</main>", '<p id="items">All is well.</p></main>'));
   await auditor.sees(path, "failed", /“items” is missing or doubled/);
 });
