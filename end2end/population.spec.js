@@ -141,7 +141,7 @@ test("a failed run removed from the server's reply is caught", async ({ company,
     await expect(auditor.panel).not.toContainText("complete as sealed");
     await expect(page.getByRole("link", { name: "Draw a sample" })).toBeHidden();
     await expect(page.getByRole("link", { name: "Download as CSV" })).toBeVisible();
-    await expect(page.locator(".unproven")).toHaveCount(2);
+    await expect(page.locator(".unproven")).toHaveCount(3);
   }
   await auditor.isAccessible();
 });
