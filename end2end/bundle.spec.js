@@ -27,7 +27,18 @@ function drawDay(company, ...flags) {
   return readFileSync(path);
 }
 
-test("an auditor goes from sign-in to a bundle that verifies with the portal gone", { tag: "@firefox" }, async ({ company, auditor, page }) => {
+/** Firefox's driver reports no download of a blob, so it is taken as the page hands it to the browser. */
+async function blobSavedBy(button) {
+  const page = button.page();
+  await page.evaluate(() => {
+    window.saved = new Promise((resolve) => (URL.createObjectURL = (blob) => (resolve(blob), "#")));
+    HTMLAnchorElement.prototype.click = () => {};
+  });
+  await button.click();
+  return Buffer.from(await page.evaluate(async () => [...new Uint8Array(await (await window.saved).arrayBuffer())]));
+}
+
+test("an auditor goes from sign-in to a bundle that verifies with the portal gone", { tag: "@firefox" }, async ({ company, auditor, page, browserName }) => {
   sealDay(company);
   for (let hour = 4; hour < 23; hour++) company.seal(PASSED);
   company.seal({ ...PASSED, started_at: "2026-07-02T00:00:00Z" });
@@ -55,7 +66,9 @@ test("an auditor goes from sign-in to a bundle that verifies with the portal gon
   expect(worksheet).toHaveLength(29);
   expect(worksheet.find((row) => row[1] === "2026-07-01 01:00").join()).toMatch(/Verified,Fail,Overdue,No,No timely follow-up/);
   const written = async () => {
-    const [file] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: "Write the workbook" }).click()]);
+    const button = page.getByRole("button", { name: "Write the workbook" });
+    if (browserName === "firefox") return workbookText(await blobSavedBy(button));
+    const [file] = await Promise.all([page.waitForEvent("download"), button.click()]);
     return workbookText(readFileSync(await file.path()));
   };
   await page.locator("#sheet tbody input:not(:checked)").first().check();

@@ -3,10 +3,10 @@
 use anyhow::{Context, Result};
 use clap::{ArgGroup, Args, Subcommand};
 use jiff::civil::Date;
-use tickmark_emitter::{Emitter, Proposing};
+use tickmark_emitter::Emitter;
 use tickmark_evidence::{
     ControlId,
-    correction::{Claim, Outcome, ProposalId, Proposed},
+    correction::{Claim, Outcome, ProposalId, Proposed, Proposing},
     definition::Frequency,
     period::Period,
     words::count,

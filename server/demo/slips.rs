@@ -7,10 +7,10 @@ use jiff::{
     tz::TimeZone,
 };
 use serde_json::json;
-use tickmark_emitter::{EmitOptions, Emitter, Proposing, Registry, SealedRun, Submission};
+use tickmark_emitter::{EmitOptions, Emitter, Registry, SealedRun, Submission};
 use tickmark_evidence::{
     Time,
-    correction::Claim,
+    correction::{Claim, Proposing},
     definition::{Definition, Frequency},
     period::Period,
     time::HOUR,

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use tickmark_app::http::{self, Attempt, Authenticated, Problem, Proposing, Result, Write};
+use tickmark_app::http::{self, Attempt, Authenticated, Problem, Result, Write};
 use tickmark_audit::CheckpointId;
 use tickmark_emitter::{Emitter, Error};
 use tickmark_evidence::{
     ControlId, Digest,
     access::{Credential, Role},
     changes::Grounds,
-    correction::ProposalId,
+    correction::{ProposalId, Proposing},
     engagement::Binding,
     entry::Mac,
     follow_up::Answer,
@@ -94,11 +94,8 @@ impl http::Desk for Desk {
         self.emitter.authorize(control, by, change, grounds).map_err(problem)
     }
 
-    fn propose(&self, by: &str, it: Proposing) -> Result<ProposalId> {
-        let Proposing { control, period, claim, run_ids, reason } = it;
-        let proposing =
-            tickmark_emitter::Proposing { control, period, claim, run_ids, reason, by: by.into(), stated: false };
-        self.emitter.propose(&proposing).map_err(problem)
+    fn propose(&self, correction: &Proposing) -> Result<ProposalId> {
+        self.emitter.propose(correction).map_err(problem)
     }
 
     fn statement(&self, by: &str, draft: &Draft) -> Result<Statement> {

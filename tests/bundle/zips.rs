@@ -38,7 +38,11 @@ fn a_zip_that_cannot_be_read_in_one_way_is_refused() {
         changed.zip()
     };
     let (whole, padding) = (bundle.zip(), vec![b' '; 123_456_789]);
-    let bomb = with("proofs/1.json", &padding);
+    // What may be unpacked grows with the ZIP, of which the page would be most.
+    let mut bomb = bundle.clone();
+    bomb.0.remove("verify.html");
+    bomb.put("proofs/1.json", &padding);
+    let bomb = bomb.zip();
     let cases = [
         (Vec::new(), "not a ZIP file"),
         (whole[..whole.len() - 30].to_vec(), "cut short"),

@@ -9,14 +9,14 @@ use tickmark_evidence::{
     ControlId,
     access::Role,
     action::Action,
-    correction::{Claim, ProposalId, Proposed},
+    correction::{Claim, ProposalId, Proposed, Proposing},
     period::Period,
 };
 
 use super::{CorrectionsPage, ProposalForm};
 use crate::{
     Address,
-    http::{Desk, Fields, Named, Posted, Problem, Proposing, Result, Route, Scope, Write, Writer},
+    http::{Desk, Fields, Named, Posted, Problem, Result, Route, Scope, Write, Writer},
 };
 
 pub(super) const CORRECTORS: &[Role] = &[Role::Owner, Role::Admin];
@@ -81,7 +81,8 @@ pub(super) fn propose(scope: &Scope, desk: &dyn Desk, here: &Control, typed: &Fi
     let named = typed.0.iter().filter(|(name, _)| name == "runs" || name == "run").flat_map(|(_, ids)| ids.lines());
     let run_ids = named.map(str::trim).filter(|it| !it.is_empty()).map(String::from).collect();
     let reason = typed.required("reason")?.replace("\r\n", "\n");
-    desk.propose(&scope.grant().subject, Proposing { control, period, claim, run_ids, reason })
+    let by = scope.grant().subject.clone();
+    desk.propose(&Proposing { control, period, claim, run_ids, reason, by, stated: false })
 }
 
 /// Gives the control on whose page it shows.

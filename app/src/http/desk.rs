@@ -10,12 +10,11 @@ use tickmark_evidence::{
     ControlId, Digest,
     access::{Credential, Role},
     changes::Grounds,
-    correction::{Claim, ProposalId},
+    correction::{ProposalId, Proposing},
     engagement::{Binding, Engagement},
     entry::Mac,
     follow_up::Answer,
     id_token::ProviderKey,
-    period::Period,
     sign_off::{Draft, SignOff, Statement},
 };
 use tickmark_tables::registry;
@@ -29,7 +28,7 @@ pub trait Desk: Send + Sync {
     fn follow_up(&self, by: &str, answer: &Answer) -> Result<(u64, bool)>;
     /// The same for a change, which is named by its source and the entry of the first run that shows it.
     fn authorize(&self, by: &str, control: &ControlId, change: (&str, u64), grounds: &Grounds) -> Result<(u64, bool)>;
-    fn propose(&self, by: &str, correction: Proposing) -> Result<ProposalId>;
+    fn propose(&self, correction: &Proposing) -> Result<ProposalId>;
     /// What `by` would sign. Nothing is sealed.
     fn statement(&self, by: &str, draft: &Draft) -> Result<Statement>;
     /// What importing a registry would do. `results` are an engine's, with dbt's manifest. Nothing is sealed.
@@ -75,15 +74,6 @@ pub enum Write<'a> {
     Decide { proposal: ProposalId, approves: bool },
     SignOff(&'a SignOff),
     SignOut { session: &'a str },
-}
-
-/// A correction, as it was typed.
-pub struct Proposing {
-    pub control: ControlId,
-    pub period: Period,
-    pub claim: Claim,
-    pub run_ids: Vec<String>,
-    pub reason: String,
 }
 
 /// One trip to a provider. The browser carries it in a signed cookie, so that any process can finish it.

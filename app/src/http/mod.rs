@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 pub use body::{Posted, Upload};
 pub(crate) use caller::Caller;
-pub use desk::{Attempt, Authenticated, Desk, Proposing, Relay, Write, Writes};
+pub use desk::{Attempt, Authenticated, Desk, Relay, Write, Writes};
 pub(crate) use extract::{Asked, Held, Named, Writer};
 pub use extract::{Scope, Visit};
 pub use fields::{Fields, percent};

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use tickmark_archive::{LogView, LogWriter};
 use tickmark_evidence::{
     ControlId, LogName, Time,
-    correction::{Act, Claim, Correction, Decision, Outcome, Proposal, ProposalId, Proposed},
+    correction::{Act, Claim, Correction, Decision, Outcome, Proposal, ProposalId, Proposed, Proposing},
     entry::Sealed,
     period::Period,
     population::Population,
@@ -17,42 +17,27 @@ use crate::{Emitter, Error, Result, grants::is_name, refuse};
 /// About a page.
 const MAX_REASON_CHARS: usize = 4000;
 
-#[derive(Debug, Clone)]
-pub struct Proposing {
-    pub control: ControlId,
-    pub period: Period,
-    pub claim: Claim,
-    /// As their engines name them. With none, [`Claim::BelongsTo`] is about all the period's runs.
-    pub run_ids: Vec<String>,
-    pub reason: String,
-    pub by: String,
-    /// Nobody signed in as `by`.
-    pub stated: bool,
-}
-
-impl Proposing {
-    /// The entries of the production runs that it names, less those that a correction has taken out already.
-    fn runs_in(&self, population: &Population) -> Result<Vec<u64>> {
-        let Self { control, period, .. } = self;
-        let all = || population.runs.values();
-        if let Some(id) = self.run_ids.iter().find(|id| all().all(|run| run.body.run_id != id.trim())) {
-            return refuse(format!(
-                "{control} has no run {id:?} in {period}; copy the run id from the run's page, and give a period that \
+/// The entries of the production runs that it names, less those that a correction has taken out already.
+fn runs_in(asked: &Proposing, population: &Population) -> Result<Vec<u64>> {
+    let Proposing { control, period, .. } = asked;
+    let all = || population.runs.values();
+    if let Some(id) = asked.run_ids.iter().find(|id| all().all(|run| run.body.run_id != id.trim())) {
+        return refuse(format!(
+            "{control} has no run {id:?} in {period}; copy the run id from the run's page, and give a period that \
                  holds the start of its slot"
-            ));
-        }
-        let is_named = |run: &Run| self.run_ids.is_empty() || self.run_ids.iter().any(|id| run.run_id == id.trim());
-        let counts = |run: &Sealed<Run>| {
-            run.body.is_production() && population.corrections.iter().all(|it| it.body.run != Some(run.index))
-        };
-        let runs = all().filter(|run| is_named(&run.body) && counts(run)).map(|run| run.index).collect_vec();
-        if runs.is_empty() {
-            return refuse(format!(
-                "no such run counts for {control} in {period}: it is of another environment, or corrected already"
-            ));
-        }
-        Ok(runs)
+        ));
     }
+    let is_named = |run: &Run| asked.run_ids.is_empty() || asked.run_ids.iter().any(|id| run.run_id == id.trim());
+    let counts = |run: &Sealed<Run>| {
+        run.body.is_production() && population.corrections.iter().all(|it| it.body.run != Some(run.index))
+    };
+    let runs = all().filter(|run| is_named(&run.body) && counts(run)).map(|run| run.index).collect_vec();
+    if runs.is_empty() {
+        return refuse(format!(
+            "no such run counts for {control} in {period}: it is of another environment, or corrected already"
+        ));
+    }
+    Ok(runs)
 }
 
 fn check_schedule(claim: &Claim, population: &Population) -> Result<()> {
@@ -120,7 +105,7 @@ impl Emitter {
                 if !is_name(environment) || is_production(Some(environment)) {
                     return refuse("name the environment that the run was really of, such as test or staging");
                 }
-                asked.runs_in(&population)?
+                runs_in(asked, &population)?
             }
             Claim::BelongsTo { control: other } => {
                 let log = self.vault.signed(&LogName::Control(other.clone()))?;
@@ -129,7 +114,7 @@ impl Emitter {
                 if other == control || other.is_built_in() || !is_registered {
                     return refuse(format!("{other} is no other registered control; check the id that was meant"));
                 }
-                asked.runs_in(&population)?
+                runs_in(asked, &population)?
             }
             _ => return refuse("a correction is either of the schedule, or of runs that it names; give one of them"),
         };

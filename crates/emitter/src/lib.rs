@@ -32,7 +32,6 @@ use std::sync::Arc;
 pub use adopt::Adopted;
 pub use attached::Attached;
 pub use controls::Registry;
-pub use corrections::Proposing;
 pub use direct::{AccessImport, Added};
 pub use engagements::email;
 pub use grants::Grant;

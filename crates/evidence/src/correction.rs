@@ -198,6 +198,20 @@ impl Sealed<Correction> {
     }
 }
 
+/// A proposal as it was typed.
+#[derive(Debug, Clone)]
+pub struct Proposing {
+    pub control: ControlId,
+    pub period: Period,
+    pub claim: Claim,
+    /// As their engines name them. With none, [`Claim::BelongsTo`] is about all the period's runs.
+    pub run_ids: Vec<String>,
+    pub reason: String,
+    pub by: String,
+    /// Nobody signed in as `by`.
+    pub stated: bool,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Proposal {
     pub control_id: ControlId,
