@@ -56,8 +56,8 @@ fn a_long_slot_counts_where_it_ends_and_no_earlier_quarter_shows_later_runs() {
     first.get("/controls/YEAR?period=2025-Q1").is(200).says("counts in 2025-Q4");
     last.get("/api/v1/controls/YEAR/runs").is(200).says("10:11:12");
     last.get("/controls/ENDED/pack?period=2025-Q4").is(200).hides("not in force");
-    let awaiting = server.signed_in(&home, "owner", &[]).get("/sign-offs").is(200);
-    awaiting.says("Title of YEAR").says("YEAR for 2025-Q4").hides("YEAR for 2026-Q1");
+    let awaiting = server.signed_in(&home, "owner", &[]).get("/sign-offs").is(200).text();
+    assert_eq!(Vec::from_iter(awaiting.split("pack of YEAR for ").skip(1).map(|rest| &rest[5..7])), ["Q4"]);
 }
 
 #[test]

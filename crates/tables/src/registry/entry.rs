@@ -136,8 +136,8 @@ impl Entry {
         let production_environments = fields.list(Column::ProductionEnvironments, values::split_names, values::words);
         let row_changes = fields.row_changes();
         let (control_id, frequency, time_zone) = (control_id?, frequency?, time_zone?);
-        let effective_from = match effective_from {
-            Some(day) => day,
+        let effective_from = match self.value(Column::EffectiveFrom) {
+            Some(_) => effective_from?,
             None => unsaid.effective_from(&control_id, before, frequency, &time_zone)?,
         };
         Some(Definition {
