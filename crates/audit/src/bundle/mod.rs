@@ -16,6 +16,7 @@ mod writer;
 pub use check::{Brought, check};
 pub use export::{Export, Exported, Listed, Order, SampleSize, Sampling};
 use serde::{Deserialize, Serialize};
+use tickmark_archive::locked;
 use tickmark_evidence::{Time, draw::Sample, run::Attachment};
 pub use unzip::{Files, Unreadable};
 

@@ -9,11 +9,10 @@ use std::{
 };
 
 use sha2::{Digest as _, Sha256};
-use tickmark_archive::locked;
 use tickmark_evidence::Digest;
 use zip::{CompressionMethod, ZipArchive};
 
-use super::{CONTENTS, MAX_TEXT_BYTES};
+use super::{CONTENTS, MAX_TEXT_BYTES, locked};
 
 /// Proofs and records are full of digests, so they unpack to far less than this many times their ZIP.
 const MAX_RATIO: u64 = 200;
