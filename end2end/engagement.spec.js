@@ -124,8 +124,10 @@ test("the rules of concluding hold, a sample hides nothing, and the draft is her
   await auditor.isAccessible();
 
   // N leads on from here, and a digit decides and goes to the next.
-  await bench.click(bench.stage("Controls"));
-  await page.keyboard.press("n");
+  await bench.stage("Controls").evaluate((link) => {
+    link.click();
+    link.dispatchEvent(new KeyboardEvent("keydown", { key: "n", bubbles: true }));
+  });
   await expect(bench.card("incident", 1)).toBeFocused();
   await page.keyboard.press("2");
   await page.keyboard.type("Run by hand, n times");

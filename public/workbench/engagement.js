@@ -261,7 +261,9 @@ export class Engagement {
   #press(event) {
     const { target, key, ctrlKey, metaKey, altKey, repeat } = event;
     if (ctrlKey || metaKey || altKey || !(target instanceof Element) || target.matches("input, textarea, select") || this.sitting.whole === null) return;
-    const [card, letter, before] = [target.closest(".card"), key.toLowerCase(), this.sitting.work];
+    // A key can come between a link's click and its hashchange.
+    this.#show(hashView(), true);
+    const [card, letter, before] = [target.isConnected ? target.closest(".card") : null, key.toLowerCase(), this.sitting.work];
     const button = /^\d$/.test(key) && card?.querySelector(`[aria-keyshortcuts="${key}"]`);
     if (letter === "n" || letter === "p") this.#advance(card, letter === "n" ? 1 : -1, true);
     else if (letter === "t" && card) card.querySelector("textarea")?.focus();
