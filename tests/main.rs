@@ -51,3 +51,4 @@ mod sinks;
 mod snowflake;
 mod stamps;
 mod verify;
+mod witness;
