@@ -106,7 +106,7 @@ async function pasteCheckpoint(text) {
 function pinStatus(pin, catalog) {
   if (pin === null) return [outcome(async () => ["unpinned", "no key is pinned in this browser"])];
   const matches = outcome(async () => {
-    verifyPin(await catalog, pin);
+    verifyPin(await catalog, { pin, held: [] });
     return ["verified", "the archive that this portal shows is signed under the key that you pinned"];
   });
   const unpin = forgetButton("Unpin", "the pinned key", () => setPin(null));

@@ -22,6 +22,8 @@ const someContents = objectOf({ product: aText, made_at: aTime, sample_id: aText
  * @typedef {object} Brought
  * @property {string | null} key
  * @property {import("./checkpoint.js").Checkpoint[]} against
+ * @property {import("./policy.js").Policy | null} [witnesses]
+ * @property {string[]} [archives] The archive must have one of these names, if there are any.
  * @property {string[]} [providerKeys]
  * @property {string[]} [seeds]
  * @property {string[]} [controls] Her own list.

@@ -7,6 +7,7 @@ import { logOf, verifyHeld } from "./history.js";
 import { isPrefixOf } from "./merkle.js";
 import { Packs } from "./pack.js";
 import { readPeriod } from "./period.js";
+import { misnamed } from "./policy.js";
 import { checkPopulation, readFreeze } from "./population.js";
 import { anyObject, readJson } from "./shape.js";
 import { checkSignOff } from "./sign-off.js";
@@ -114,7 +115,8 @@ async function checkSignOffs(population, log, providerKeys, findings) {
  * @param {import("./bundle.js").Brought} brought
  * @param {(log: AnchoredLog) => unknown} [demandMore] Of a proof that holds.
  */
-export async function proveBundled({ files, findings }, path, subject, { key, against, held = [], providerKeys = [] }, demandMore) {
+export async function proveBundled({ files, findings }, path, subject, brought, demandMore) {
+  const { key, against, held = [], providerKeys = [] } = brought;
   const [bytes, all] = [await files.read(path), [...against.map((checkpoint) => ({ checkpoint, fingerprint: null })), ...held]];
   /** @type {PromiseSettledResult<boolean>[]} */
   let outcomes = [];
@@ -127,7 +129,7 @@ export async function proveBundled({ files, findings }, path, subject, { key, ag
       outcomes = await Promise.allSettled([...given, ...held.map((it) => verifyHeld(it, log.catalog, log, hashes))]);
       return extended();
     };
-    const population = await checkPopulation(steps, { proof, log, compare }, subject);
+    const population = await checkPopulation(steps, { proof, log, compare, trust: brought }, subject);
     const cause = steps.list.find((step) => step.state === steps.state)?.note ?? "";
     if (!population || steps.state !== "verified") throw new Doubt(steps.state === "failed" ? "failed" : "unchecked", cause);
     await demandMore?.(log);
@@ -139,6 +141,8 @@ export async function proveBundled({ files, findings }, path, subject, { key, ag
     const advice = "if yours is newer than the bundle, ask the company for its first key";
     findings.add("key", "the key", `the bundle is signed under the key ${found}, not under ${key}, which you gave; ${advice}`);
   }
+  const otherName = misnamed(proven.log.catalog.archive, brought);
+  if (otherName) findings.add("key", "the archive's name", otherName);
   for (const [at, outcome] of outcomes.entries()) {
     const { origin, head } = all[at].checkpoint;
     if ("reason" in outcome) await findings.note("history", `${origin} at ${head.size}`, () => Promise.reject(outcome.reason));

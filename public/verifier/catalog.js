@@ -35,6 +35,8 @@ const KEYS = {
  * @property {({index: number} & ReturnType<typeof SETTINGS.shape>)[]} settings
  * @property {{index: number, records: string, logs: import("./keys.js").PublicKey, trail: import("./keys.js").PublicKey}[]} keys
  * @property {Map<number, ReturnType<typeof HEADS.shape> | null>} pins Entries that pin heads; `null` where not opened.
+ * @property {{index: number, leaf: import("./entry.js").Leaf, opening: import("./entry.js").Opening}[]} witnessing
+ *   The opened cosignatures and refusals, unchecked: they say nothing to a reader who has no witnesses.
  */
 
 /**
@@ -45,7 +47,7 @@ const KEYS = {
 export async function verifyCatalog(given, checkpoint) {
   const { texts, hashes } = await about("the catalog", () => verifyLeaves(given, checkpoint.head));
   /** @type {Catalog} */
-  const catalog = { checkpoint, hashes, dates: [], archive: "", settings: [], keys: [], pins: new Map() };
+  const catalog = { checkpoint, hashes, dates: [], archive: "", settings: [], keys: [], pins: new Map(), witnessing: [] };
   for (const [index, text] of texts.entries()) {
     await about(`catalog entry ${index}`, () => takeEntry(catalog, index, readLeaf(text), given.opened.get(index)));
   }
@@ -87,6 +89,8 @@ async function takeEntry(catalog, index, leaf, opening) {
     catalog.keys.push(keys);
   } else if (leaf.kind === HEADS.name) {
     catalog.pins.set(index, opening ? await openEntry(HEADS, leaf, opening) : null);
+  } else if (opening && (leaf.kind === "cosigned" || leaf.kind === "refusal")) {
+    catalog.witnessing.push({ index, leaf, opening });
   }
 }
 

@@ -8,7 +8,7 @@ import { isSeededDraw } from "./draw.js";
 import { isLateItem, itemDeviation } from "./item.js";
 import { ruleChanges } from "./rules.js";
 import { Schedule } from "./schedule.js";
-import { dateOfDay, secondOf, timeOfSecond } from "./time.js";
+import { DAY_SECONDS, dateOfDay, secondOf, timeOfSecond } from "./time.js";
 
 /**
  * `items` are ids, and `entries` are of the log.
@@ -35,6 +35,8 @@ import { dateOfDay, secondOf, timeOfSecond } from "./time.js";
  * @property {import("./item.js").SealedRun[]} earlier The opened runs before those.
  * @property {string | null} closed The time of the last run there that is not opened.
  * @property {import("./checkpoint.js").Checkpoint[]} given The reader's, of the catalog or of this log, which the proof extends.
+ * @property {string} sealedBy
+ * @property {import("./witnessed.js").Witnessing | null} [witnessing] Only if she has witnesses.
  */
 
 /** @type {(n: number) => string} */
@@ -75,17 +77,46 @@ function bestCover({ given, pins, leaves }) {
 /**
  * @param {Derived} population
  * @param {ReturnType<typeof bestCover>} cover
- * @param {number} frozenSize
+ * @param {Around} around
  */
-function unpinned(population, cover, frozenSize) {
-  const items = idsOf(population, ({ runs, follow_ups, corrections, definition, deadline }) => {
+function unpinned(population, cover, { frozenSize, witnessing }) {
+  const items = idsOf(population, (item) => {
+    const { runs, follow_ups, corrections, definition, deadline } = item;
+    if (witnessing?.covers(item)) return false;
     // That a slot has no run is pinned once its time is up.
     const isSettled = !!cover && (runs.length > 0 || deadline < cover.asOf || frozenSize <= cover.size);
     return !isSettled || [...runs, ...follow_ups, ...corrections, definition].some((entry) => entry >= cover.size);
   });
-  const why = cover ? "sealed after what your checkpoint pins" : "as you gave no checkpoint kept elsewhere";
+  const why = witnessing ? "which your witnesses have not confirmed" : cover ? "sealed after what your checkpoint pins" : "as you gave no checkpoint kept elsewhere";
   const detail = `Only the company's key vouches for ${figure(items.length)} of ${counted(population.items.length, "item")}, ${why}.`;
   return caution("unpinned", items.length, detail, { items });
+}
+
+/**
+ * @param {Derived} population
+ * @param {Around} around
+ */
+function unwitnessed({ window }, { witnessing, sealedBy }) {
+  if (!witnessing) return [];
+  const { last, refusals, unnamed } = witnessing;
+  const [reached, sealed] = [secondOf(last?.reached ?? ""), secondOf(sealedBy)];
+  const isBehind = reached < sealed && (reached <= window.end || reached + 2 * DAY_SECONDS < sealed);
+  return [
+    caution("unwitnessed", Number(!last), "Your witnesses have confirmed nothing of this period."),
+    caution("unwitnessed", Number(isBehind), `Your witnesses confirm the archive only up to ${last?.reached}, so entries sealed since could have been taken out.`),
+    ...refusals.map(({ name, at }) => caution("unwitnessed", 1, `The witness ${name} refused this archive at ${at}, as it has seen another history.`)),
+    caution("archive_name", Number(unnamed !== null), `You gave no name for the archive, and a second name would get a second history; see that yours is ${unnamed}.`),
+  ].flat();
+}
+
+/**
+ * @param {Derived} population
+ * @param {Around} around
+ */
+function sealedLate(population, { witnessing, leaves }) {
+  const items = idsOf(population, (item) => isLateItem(item) || !!witnessing?.isLate(item, leaves));
+  const or = items.length > idsOf(population, isLateItem).length ? ", or first witnessed over a day after sealing" : "";
+  return caution("sealed_late", items.length, `Only the company's word dates ${counted(items.length, "item")} sealed after the grace${or}.`, { items });
 }
 
 /**
@@ -152,15 +183,16 @@ function sealedSince(population, { leaves, frozenSize, ours }) {
  */
 export function caveatsOf(population, around) {
   const [cover, { changed, uncompared }] = [bestCover(around), ruleChanges(population, around)];
-  const [others, late] = [population.not_production, idsOf(population, isLateItem)];
+  const [others, last] = [population.not_production, around.witnessing?.last];
   const left = `This population leaves out ${counted(others.length, "run")} from other environments, of which ${notPassed(population, others)} did not pass.`;
   const cautions = [
-    unpinned(population, cover, around.frozenSize),
+    unpinned(population, cover, around),
+    unwitnessed(population, around),
     definedLate(population),
     rulesChanged(population, changed),
     caution("other_environment", others.length, left, { entries: others }),
     sealedSince(population, around),
-    caution("sealed_late", late.length, `Only the company's word dates ${counted(late.length, "item")} sealed after the grace.`, { items: late }),
+    sealedLate(population, around),
     corrected(population),
     ...around.pins.resets.map(({ from, to }) => {
       const items = idsOf(population, (item) => item.start <= from && to <= item.deadline);
@@ -170,6 +202,7 @@ export function caveatsOf(population, around) {
   ];
   const notes = [];
   if (cover) notes.push(`Your checkpoint pins ${cover.asOf ? `${cover.isOfCatalog ? "the archive" : "this control's log"} as of ${cover.asOf}` : "no log yet"}.`);
+  if (last) notes.push(`The archive as of ${last.reached} existed by ${last.witnessed.at}, witnessed by ${last.witnessed.by.join(", ")}.`);
   if (uncompared.length > 0) {
     notes.push(`The proof opens no earlier run of ${uncompared.join(", ")}, so a change of rules at the period's start would not show.`);
   }

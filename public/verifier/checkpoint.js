@@ -19,6 +19,7 @@ import { demand } from "./verdict.js";
  * @property {import("./merkle.js").Head} head
  * @property {string} signedText
  * @property {import("./bytes.js").Bytes[]} signatures
+ * @property {string[]} signers The name on each signature's line.
  */
 
 const NOTE = /^(([^\n]+)\n(0|[1-9]\d*)\n([^\n]+)\n(?:[^\n]+\n)*)\n((?:— [^ \n]* [^ \n]+\n)+)$/;
@@ -30,9 +31,10 @@ export const aCheckpoint = (value, where) => {
   const [note, signedText, origin, size, rootText, lines] = parts;
   const root = fromBase64(rootText);
   demand(root !== null && root.length === 32 && Number.isSafeInteger(Number(size)), malformed);
-  const signatures = lines.split("\n").slice(0, -1).map((line) => fromBase64(line.split(" ")[2]));
+  const words = lines.split("\n").slice(0, -1).map((line) => line.split(" "));
+  const signatures = words.map((it) => fromBase64(it[2]));
   demand(signatures.every((signature) => signature !== null), malformed);
-  return { note, origin, head: { size: Number(size), root: toHex(root) }, signedText, signatures };
+  return { note, origin, head: { size: Number(size), root: toHex(root) }, signedText, signatures, signers: words.map((it) => it[1]) };
 };
 
 /**

@@ -39,6 +39,7 @@ const TIMING_ORDER = /** @type {const} */ (["on_time", "sealed_late", "adopted",
  * @property {number[]} follow_ups The entries of the follow-ups that answer it.
  * @property {typeof RESULT_ORDER[number] | "incomplete" | "missed" | "not_due" | null} corrected What approved corrections make of its status.
  * @property {number[]} corrections Their entries.
+ * @property {import("./witnessed.js").Witnessed} [witnessed] Only if the reader's witnesses confirm it.
  */
 
 /**

@@ -17,6 +17,7 @@ import { Schedule } from "./schedule.js";
 import { aText, aTime, anyObject, listOf, objectOf, optional } from "./shape.js";
 import { secondOf, timeOfSecond } from "./time.js";
 import { Doubt, about, aboutEach, asDoubt, demand } from "./verdict.js";
+import { Witnessing } from "./witnessed.js";
 
 /** A reason names this many entries; the step's details list up to `LISTED_DOUBTS`. */
 const NAMED_DOUBTS = 3;
@@ -191,9 +192,26 @@ function compareZoneRules(given, schedule) {
 }
 
 /**
+ * Adds a step only for a reader who has witnesses.
+ * @param {import("./steps.js").Steps} steps
+ * @param {Pins | undefined} pins
+ * @param {Partial<import("./policy.js").Pinned>} trust
+ */
+async function checkWitnesses(steps, pins, { witnesses, archives = [] }) {
+  if (!witnesses) return null;
+  return steps.run("witnesses", "Have your witnesses seen this history?", pins, async (it, step) => {
+    step.details.push(["Witnesses that you pinned", witnesses.keys.map((key) => key.text).join("\n")]);
+    const witnessing = await Witnessing.read(it, witnesses, archives);
+    step.idle = !witnessing.last;
+    step.note = step.idle ? "the proof holds too few of their signatures, or none" : "yes, as far as is said above; a witness signs only what extends all that it saw before";
+    return witnessing;
+  });
+}
+
+/**
  * @param {import("./steps.js").Steps} steps
  * @param {{proof: Record<string, unknown>, log: import("./anchor.js").AnchoredLog, extended?: import("./history.js").Held[],
- *   compare?: (hashes: string[]) => Promise<import("./history.js").Held[]>} | undefined} anchored
+ *   compare?: (hashes: string[]) => Promise<import("./history.js").Held[]>, trust: Partial<import("./policy.js").Pinned>} | undefined} anchored
  *   With the reader's checkpoints that it extends, or a way to tell them from its leaves.
  * @param {{control: string, period: string, freeze: string}} subject What the reader asked for.
  */
@@ -229,17 +247,22 @@ export async function checkPopulation(steps, anchored, subject) {
     return { ...it, definitions, schedule, days, window, reach, runs, followUps, allCorrections, ruleSets };
   });
 
-  return steps.run("slots", "Is every occurrence accounted for?", shown, async (it, step) => {
+  const witnessing = await checkWitnesses(steps, shown?.pins, anchored?.trust ?? {});
+  return steps.run("slots", "Is every occurrence accounted for?", witnessing === undefined ? undefined : shown, async (it, step) => {
     const { freeze, leaves, pins, open, definitions, schedule, days, window, reach, followUps, allCorrections, ruleSets } = it;
     const sealedBy = pins.sealedBy(freeze, leaves[freeze.head.size - 1].sealed_at);
     const corrections = allCorrections.filter(({ index }) => index < freeze.head.size);
     const derived = derivePopulation({ control, sealedBy, followUps, ruleSets, corrections, leaves }, schedule, window, it.runs, freeze.head.size);
+    for (const item of derived.items) {
+      const witnessed = witnessing?.of(item);
+      if (witnessed) item.witnessed = witnessed;
+    }
     const ours = schedule.own(window);
     const before = await runsWithin({ start: schedule.reach(window).start - LOOK_BACK, end: ours.start }, it, freeze.head.size);
     const background = await openBaseline(it, before, control);
     // What this browser merely saw earlier came from the same portal, perhaps a moment ago.
     const given = ((await anchored?.compare?.(it.hashes)) ?? anchored?.extended ?? []).flatMap((held) => (held.fingerprint ? [] : [held.checkpoint]));
-    const caveats = caveatsOf({ ...derived, schedule, window, ruleSets }, { pins, leaves, frozenSize: freeze.head.size, ours, given, ...before });
+    const caveats = caveatsOf({ ...derived, schedule, window, ruleSets }, { pins, leaves, frozenSize: freeze.head.size, ours, given, sealedBy, witnessing, ...before });
     steps.caveats = { ...caveats, control_id: control };
     step.idle = definitions.length === 0;
     step.note = step.idle

@@ -3,6 +3,7 @@
 import { verifyAnchor } from "./anchor.js";
 import { isUnderKey } from "./catalog.js";
 import { verifyHeld } from "./history.js";
+import { misnamed, pinnedNames } from "./policy.js";
 import { anyObject } from "./shape.js";
 import { demand } from "./verdict.js";
 
@@ -12,15 +13,19 @@ import { demand } from "./verdict.js";
  * @typedef {object} Trust
  * @property {string | null} pin A log key's fingerprint, obtained another way.
  * @property {import("./history.js").Held[]} held
+ * @property {import("./policy.js").Policy | null} [witnesses]
+ * @property {string[]} [archives] The archive must have one of these names, if there are any.
  */
 
 /**
- * Whether the reader pinned one of this catalog's log keys. Fails if they pinned another.
+ * Whether the reader pinned one of this catalog's log keys. Fails if they pinned another, or another name.
  * @param {import("./catalog.js").Catalog} catalog
- * @param {string | null} pin
+ * @param {Trust} trust
  */
-export function verifyPin(catalog, pin) {
+export function verifyPin(catalog, trust) {
+  const [{ pin }, otherName] = [trust, misnamed(catalog.archive, trust)];
   demand(pin === null || isUnderKey(catalog, pin), "the archive's key is not the one that you pinned");
+  demand(otherName === null, otherName ?? "");
   return pin !== null;
 }
 
@@ -52,7 +57,8 @@ export async function checkKeyAndHistory(steps, anchored) {
   await steps.run("key", "Is the signing key the company's?", anchored, ({ trust, catalog }, step) => {
     step.details.push(["Archive's first key", catalog.keys[0].logs.fingerprint]);
     if (trust.pin) step.details.push(["Key that you pinned", trust.pin]);
-    if (verifyPin(catalog, trust.pin)) {
+    for (const name of pinnedNames(trust)) step.details.push(["Name that you pinned", name]);
+    if (verifyPin(catalog, trust)) {
       step.note = `yes, it is the key that you pinned${catalog.keys.length > 1 ? ", or one that it took over from or handed over to" : ""}`;
     } else {
       step.state = "unpinned";
