@@ -15,7 +15,7 @@ import { Doubt, about } from "./verdict.js";
 /** @typedef {{key: string | null, archives: string[], witnesses: Policy | null}} Pinned */
 
 /** @type {(reason: string) => Doubt} */
-const refusal = (reason) => new Doubt("unchecked", reason);
+const unreadable = (reason) => new Doubt("unchecked", reason);
 
 /**
  * Witnesses know an archive by its catalog's origin, so that does as well as its name.
@@ -48,8 +48,8 @@ export function misnamed(found, pinned) {
  */
 async function addWitness(keys, text) {
   const key = await readVerifierKey(text);
-  if (key.type === LOG_KEY) throw refusal(`the key of ${key.name} is a log's, not a witness's; ask the witness for its own`);
-  if (keys.some((it) => it.publicKey === key.publicKey)) throw refusal(`the key of ${key.name} is given twice; give each witness once`);
+  if (key.type === LOG_KEY) throw unreadable(`the key of ${key.name} is a log's, not a witness's; ask the witness for its own`);
+  if (keys.some((it) => it.publicKey === key.publicKey)) throw unreadable(`the key of ${key.name} is given twice; give each witness once`);
   return keys.push(key) - 1;
 }
 
@@ -60,7 +60,7 @@ async function addWitness(keys, text) {
  */
 function groupOf(threshold, members) {
   const need = threshold === "all" ? members.length : threshold === "any" ? 1 : /^\d+$/.test(threshold) ? Number(threshold) : 0;
-  if (need < 1 || need > members.length) throw refusal(`it needs “${threshold}” of ${members.length}; give all, any or a number from 1 to the number of its members`);
+  if (need < 1 || need > members.length) throw unreadable(`it needs “${threshold}” of ${members.length}; give all, any or a number from 1 to the number of its members`);
   return { need, members };
 }
 
@@ -84,32 +84,32 @@ async function readPolicy(lines) {
   const used = new Set();
   const known = (/** @type {string} */ name) => {
     const member = named.get(name);
-    if (member === undefined) throw refusal(`no earlier line defines ${name}`);
+    if (member === undefined) throw unreadable(`no earlier line defines ${name}`);
     return member;
   };
   const member = (/** @type {string} */ name) => {
-    if (used.size === used.add(name).size) throw refusal(`${name} is a member twice, and would count twice`);
+    if (used.size === used.add(name).size) throw unreadable(`${name} is a member twice, and would count twice`);
     return known(name);
   };
   const define = (/** @type {string} */ name, /** @type {number | Group} */ it) => {
-    if (name === "none" || named.has(name)) throw refusal(`the name ${name} is taken; choose another`);
+    if (name === "none" || named.has(name)) throw unreadable(`the name ${name} is taken; choose another`);
     named.set(name, it);
   };
   const take = async (/** @type {string[]} */ [word, ...rest]) => {
     if (word === "log" && [1, 2].includes(rest.length)) {
       const key = await readVerifierKey(rest[0]);
-      if (key.type !== LOG_KEY) throw refusal(`the key of ${key.name} is a witness's, not a log's`);
+      if (key.type !== LOG_KEY) throw unreadable(`the key of ${key.name} is a witness's, not a log's`);
       archives.push(readArchiveName(key.name));
     } else if (word === "witness" && [2, 3].includes(rest.length)) define(rest[0], await addWitness(keys, rest[1]));
     else if (word === "group" && rest.length >= 2) define(rest[0], groupOf(rest[1], rest.slice(2).map(member)));
     else if (word === "quorum" && rest.length === 1) {
-      if (rest[0] === "none") throw refusal("“quorum none” asks for no witness, and so would prove nothing; name a witness or a group");
+      if (rest[0] === "none") throw unreadable("“quorum none” asks for no witness, and so would prove nothing; name a witness or a group");
       const it = known(rest[0]);
       quorums.push(typeof it === "number" ? { need: 1, members: [it] } : it);
-    } else throw refusal("it is none of “log KEY”, “witness NAME KEY”, “group NAME K MEMBER…” and “quorum NAME”");
+    } else throw unreadable("it is none of “log KEY”, “witness NAME KEY”, “group NAME K MEMBER…” and “quorum NAME”");
   };
   for (const [at, words] of lines.entries()) if (words.length > 0) await about(`line ${at + 1} of the policy`, () => take(words));
-  if (quorums.length !== 1) throw refusal(`the policy has ${quorums.length} quorum lines, and needs exactly one`);
+  if (quorums.length !== 1) throw unreadable(`the policy has ${quorums.length} quorum lines, and needs exactly one`);
   return { keys, quorum: quorums[0], archives };
 }
 
@@ -120,7 +120,7 @@ async function readPolicy(lines) {
 export async function readWitnesses(text) {
   const lines = text.split(/\r\n?|\n/).map((line) => (line.trim().startsWith("#") ? [] : (line.match(/\S+/g) ?? [])));
   if (lines.some(([word]) => ["log", "witness", "group", "quorum"].includes(word))) return readPolicy(lines);
-  if (lines.flat().length === 0) throw refusal("no witness is given; give a key of the form NAME+ID+KEY, or a policy");
+  if (lines.flat().length === 0) throw unreadable("no witness is given; give a key of the form NAME+ID+KEY, or a policy");
   return policyOfKeys(lines.flat());
 }
 
@@ -136,18 +136,18 @@ export async function readTrustLine(text) {
   for (const member of members) {
     const [, name = member.slice(0, 40), value] = /^([^=]*)=(.*)$/.exec(member) ?? [];
     const values = given.get(name);
-    if (!values || !value) throw refusal(`the line has a part that is unknown or empty, “${name}”; copy all of it again from the engagement letter`);
-    if (values.length > 0 && name !== "witness") throw refusal(`the line gives its ${name} twice; give it once`);
+    if (!values || !value) throw unreadable(`the line has a part that is unknown or empty, “${name}”; copy all of it again from the engagement letter`);
+    if (values.length > 0 && name !== "witness") throw unreadable(`the line gives its ${name} twice; give it once`);
     try {
       values.push(decodeURIComponent(value));
     } catch {
-      throw refusal(`the line's ${name} has a stray %; copy it again`);
+      throw unreadable(`the line's ${name} has a stray %; copy it again`);
     }
   }
   const [[typed], archives, witnesses, [quorum]] = given.values();
   const key = typed === undefined ? null : await readFingerprint(typed);
-  if (typed !== undefined && key === null) throw refusal("the line's key is not a fingerprint of 64 hex digits; copy it again");
-  if (quorum !== undefined && witnesses.length === 0) throw refusal("the line has a quorum, but no witness; copy it whole");
+  if (typed !== undefined && key === null) throw unreadable("the line's key is not a fingerprint of 64 hex digits; copy it again");
+  if (quorum !== undefined && witnesses.length === 0) throw unreadable("the line has a quorum, but no witness; copy it whole");
   return { key, archives: archives.map(readArchiveName), witnesses: witnesses.length > 0 ? await policyOfKeys(witnesses, quorum) : null };
 }
 
