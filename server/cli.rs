@@ -111,6 +111,9 @@ pub enum Command {
     Sinks(sinks::SinksCommand),
     /// Pin every log, and print the checkpoint to keep elsewhere
     Checkpoint(checkpoint::Checkpoint),
+    /// Have outside witnesses cosign the archive's history
+    #[command(subcommand)]
+    Witness(witness::WitnessCommand),
     /// Check how the archive is set up: bucket, keys, clock and the portal's rights
     Doctor(crate::doctor::Doctor),
     /// Export, list or rotate the keys
@@ -165,6 +168,7 @@ impl Command {
             Self::Reindex => verify::reindex(global),
             Self::Index(command) => command.run(global),
             Self::Checkpoint(command) => command.run(global),
+            Self::Witness(command) => command.run(global),
             Self::Doctor(command) => command.run(global),
             Self::Sinks(command) => command.run(global),
             Self::Keys(command) => command.run(global),

@@ -38,13 +38,17 @@ impl Checkpoint {
                  day has a caution."
             );
         }
-        let (checkpoint, archive) = (emitter.seal_heads()?, emitter.archive());
+        let (round, archive) = (emitter.seal_witnessed_heads()?, emitter.archive());
+        round.log();
+        let checkpoint = &round.checkpoint;
         let (catalog, head) = (archive.catalog()?, checkpoint.head);
         let stamp = catalog.stamp_of(head)?;
         let stamped = stamp.as_ref().map(|stamp| archive.check_stamp(&catalog, stamp)).transpose()?;
         let (origin, Head { size, root }) = (&checkpoint.origin, head);
-        let report =
-            json!({ "checkpoint": checkpoint, "origin": origin, "size": size, "root": root, "stamp": stamped });
+        let report = json!({
+            "checkpoint": checkpoint, "origin": origin, "size": size, "root": root, "stamp": stamped,
+            "witnesses": super::witness::answers(&round),
+        });
         global.report(&report, || {
             say!("{}", checkpoint.to_string().trim_end());
             stamped.iter().for_each(|it| complain!("Stamped at {} by {}.", it.time, it.authority));
@@ -57,6 +61,6 @@ impl Checkpoint {
             }
             (None, _) => {}
         }
-        Ok(Status::Done)
+        Ok(if round.is_refused() { Status::Findings } else { Status::Done })
     }
 }

@@ -28,6 +28,7 @@ pub mod sample;
 pub mod serve;
 pub mod sinks;
 pub mod verify;
+pub mod witness;
 
 use std::{fs::File, io::Read, path::Path};
 

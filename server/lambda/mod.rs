@@ -87,7 +87,9 @@ impl Function<'_> {
         } else if let Some(records) = event["Records"].as_array().filter(|records| records.iter().all(is_s3)) {
             drops::seal(&self.emitter, self.drop_buckets, records)
         } else if event["detail-type"] == "Scheduled Event" {
-            self.emitter.keep_up()?;
+            let kept = self.emitter.keep_up();
+            self.emitter.keep_witnessed();
+            kept?;
             Ok(json!({ "upkeep": "done" }))
         } else {
             bail!(

@@ -10,7 +10,7 @@ mod shutdown;
 use std::{
     net::TcpListener,
     sync::{Arc, Weak},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Result, ensure};
@@ -30,6 +30,9 @@ use crate::{assets, commands::serve::Part, home::Home, provider::Provider, super
 
 /// How often the emitter finishes a rotation, brings the index up to the logs, and seals heads that are due.
 const UPKEEP: Duration = Duration::from_secs(300);
+
+/// How often it looks, in memory, for a checkpoint that witnesses have not seen.
+const WITNESS_LOOK: Duration = Duration::from_secs(2);
 
 pub struct Server {
     pub router: Router,
@@ -84,6 +87,17 @@ fn settings(home: &Home, only: Option<Part>, demo: Option<Demo>) -> Result<Setti
     })
 }
 
+/// Sends each new checkpoint at once, and one that went unanswered again after [`UPKEEP`].
+fn witness_round(emitter: Arc<Emitter>) -> impl FnMut() + Send {
+    let (mut tried, mut failed_at) = (None, None::<Instant>);
+    move || {
+        let size = emitter.archive().known_catalog().ok().map(|it| it.head.size);
+        if size != tried || failed_at.is_some_and(|at| at.elapsed() > UPKEEP) {
+            (tried, failed_at) = (size, (!emitter.keep_witnessed()).then(Instant::now));
+        }
+    }
+}
+
 impl Server {
     pub fn new(home: &Home, only: Option<Part>, demo: Option<Demo>) -> Result<Self> {
         let (sources, sessions) = (Sources { existing: home.existing()?, ..home.sources() }, sessions(home)?);
@@ -122,6 +136,7 @@ impl Server {
     pub fn serve(self, listener: TcpListener) -> Result<()> {
         let Self { router, supervisor, emitter, metrics, portal } = self;
         if let Some(emitter) = emitter {
+            supervisor.repeat("witnesses", Duration::ZERO, WITNESS_LOOK, witness_round(emitter.clone()));
             supervisor.repeat("upkeep", Duration::ZERO, UPKEEP, move || {
                 if let Err(error) = emitter.keep_up() {
                     metrics.upkeep_failures.inc();

@@ -14,7 +14,7 @@ use serde_json::json;
 use tickmark_archive::{
     Clock, Error, Purpose, Result, Vault,
     index::{Cells, Index, Query, Row, Selection},
-    keys::{Keyring, MacChecker},
+    keys::{Keyring, MacChecker, SubmissionKey},
     store::{Created, Object, Reader, Store},
     trail::{self, TrailWriter},
     verify::Report,
@@ -126,6 +126,14 @@ impl Keyring for Faulty {
 
     fn sign(&self, key_id: &str, message: &[u8]) -> Result<Vec<u8>> {
         self.read(key, || self.real.vault.keys.sign(key_id, message))
+    }
+
+    fn sign_ed25519(&self, key_id: &str, message: &[u8]) -> Result<Vec<u8>> {
+        self.read(key, || self.real.vault.keys.sign_ed25519(key_id, message))
+    }
+
+    fn create_submission_key(&self) -> Result<SubmissionKey> {
+        self.write(key, &[()], |_| self.real.vault.keys.create_submission_key())
     }
 
     fn create_mac_key(&self, label: &str) -> Result<String> {

@@ -10,6 +10,7 @@ mod direct;
 pub mod existing;
 pub mod frozen;
 mod grants;
+mod heads;
 pub mod http;
 pub mod inbox;
 pub mod index;
@@ -34,6 +35,7 @@ pub mod trail;
 mod turns;
 mod vault;
 pub mod verify;
+pub mod witness;
 mod writer;
 
 pub use archive::{Archive, CatalogView, LogView};

@@ -294,6 +294,8 @@ impl Archive {
         self.open_heads(view, &mut proof, &Vec::from_iter(resets.chain(placing)))?;
         let heads = heads_to_open(&view.catalog, &proof.anchor, population.window.start, first_run);
         self.open_heads(view, &mut proof, &heads)?;
+        let first = heads.first().copied().or(view.catalog.last_pin(view.catalog.head.size));
+        proof.anchor.catalog.opened.extend(view.catalog.testimony_after(first.unwrap_or(u64::MAX)));
         Ok(proof)
     }
 }

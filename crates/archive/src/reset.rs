@@ -39,10 +39,11 @@ impl Vault {
         if from <= self.clock.now().plus(CLOCK_SKEW) {
             return Err(Invalid("nothing is dated ahead of this clock, so there is nothing to reset".into()).into());
         }
-        self.seal_heads_by(|_, heads| {
+        let checkpoint = self.seal_heads_by(|_, heads| {
             let at = self.clock.now();
             Ok(Entry::new(&Heads { at, reset_from: Some(from.max(heads.at)), ..heads }, random()?, at))
         })?;
+        self.try_to_stamp(&checkpoint);
         // A definition governs from its sealing on, so one that is dated ahead would wait for that day.
         for log in logs.iter().filter(|log| matches!(log, LogName::Control(_))) {
             unless_damaged(self.append(log, |writer| {

@@ -1,36 +1,28 @@
 //! The writing view of an archive.
 
 use std::{
-    collections::BTreeMap,
     ops::Deref,
     sync::{Arc, Mutex},
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
 use tickmark_evidence::{
-    Digest, LogName, Time, canonical,
-    catalog::{Catalog, Heads, Keys, LogCreated, Rotation, Settings, SigningKey, rotation_statement},
+    Digest, LogName, Time,
+    catalog::{Catalog, Keys, LogCreated, Rotation, Settings, SigningKey, rotation_statement},
     checkpoint::Checkpoint,
     entry::{Body, Entry},
-    heads::{HeadsTree, Pinned},
-    layout,
     merkle::Head,
-    time::{DAY, MINUTE},
     verdict::require,
 };
 
 use crate::{
-    Archive, CatalogView, Clock, Error, LogWriter, RESET_ADVICE, Result, Snapshot,
+    Archive, CatalogView, Clock, Error, LogWriter, Result, Snapshot,
     keys::{Keyring, Named},
-    locked, overlap, random,
+    overlap, random,
     stamp::Authority,
-    store::{Object, Store},
+    store::Store,
     writer,
 };
-
-/// Every proof carries the whole catalog, so past this many heads in a day readers wait [`HEADS_PAUSE`] for the next.
-const PROMPT_HEADS_A_DAY: usize = 24;
-const HEADS_PAUSE: i64 = 30 * MINUTE;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -45,6 +37,8 @@ pub struct Vault {
     pub keys: Arc<dyn Keyring>,
     /// A person has vouched for what retired keys left in the log that it writes.
     pub(crate) adopts_retired: bool,
+    /// When it last found that no log had changed.
+    pub(crate) idle_at: Mutex<Time>,
 }
 
 impl Deref for Vault {
@@ -78,6 +72,7 @@ impl Vault {
             store,
             keys,
             adopts_retired: false,
+            idle_at: Mutex::default(),
         }
     }
 
@@ -164,7 +159,7 @@ impl Vault {
     }
 
     /// Has a valid checkpoint cover all that is committed, unless the log is damaged.
-    fn settle(&self, log: &LogName) -> Result<()> {
+    pub(crate) fn settle(&self, log: &LogName) -> Result<()> {
         unless_damaged(self.append(log, |_| Ok(Vec::new()))).map(drop)
     }
 
@@ -181,107 +176,6 @@ impl Vault {
             })?;
         }
         Ok(())
-    }
-
-    /// Pins every log's head, and gives the catalog's checkpoint, which then pins the whole archive.
-    pub fn seal_heads(&self) -> Result<Checkpoint> {
-        self.seal_heads_by(|writer, heads| writer.entry(&heads))
-    }
-
-    pub(crate) fn seal_heads_by(&self, entry: impl Fn(&LogWriter, Heads) -> Result<Entry>) -> Result<Checkpoint> {
-        self.finish_rotation()?;
-        // An entry that a crash left without its checkpoint would look dated back once these heads lacked it.
-        let logs: Vec<_> = self.controls(&*self.catalog()?)?.into_iter().map(LogName::Control).collect();
-        let waiting = self.requests().try_map(&logs, |log| self.log(log.clone()).has_waiting_entry())?;
-        logs.iter().zip(waiting).filter(|(_, is_waiting)| *is_waiting).try_for_each(|(log, _)| self.settle(log))?;
-        let checkpoint =
-            self.append(&LogName::Catalog, |writer| Ok::<_, Error>(vec![entry(writer, self.store_heads(writer)?)?]))?;
-        let checkpoint = checkpoint.ok_or_else(|| Error::Damaged("the catalog is empty".into()))?;
-        if let Err(error) = self.stamp(&checkpoint) {
-            tracing::warn!("the heads are sealed, but their checkpoint is not stamped: {error}");
-        }
-        Ok(checkpoint)
-    }
-
-    /// Seals the heads unless that was done within a day.
-    pub fn seal_heads_if_due(&self) -> Result<()> {
-        let is_due = |catalog: Arc<CatalogView>| {
-            let since = catalog.last_heads().map_or(catalog.key_history()[0].sealed_at, |heads| heads.at);
-            since.plus(DAY) <= self.clock.now()
-        };
-        if let Some(heads) = self.known_catalog()?.last_heads().filter(|it| self.clock.now().plus(DAY) < it.at) {
-            tracing::warn!(
-                "the archive is dated {}, ahead of this clock, so runs count as sealed late; {RESET_ADVICE}",
-                heads.at
-            );
-        }
-        if is_due(self.known_catalog()?) && is_due(self.catalog()?) { self.seal_heads().map(drop) } else { Ok(()) }
-    }
-
-    /// As [`Vault::seal_heads`], for readers. Those who ask too often get the catalog as it is.
-    pub fn seal_heads_on_request(&self) -> Result<Checkpoint> {
-        static TURN: Mutex<()> = Mutex::new(());
-        let _turn = locked(&TURN);
-        let (catalog, now) = (self.catalog()?, self.clock.now());
-        let within = |seconds| {
-            let recent = catalog.pins.iter().filter(|(_, it)| it.is_some_and(|it| now < it.at.plus(seconds)));
-            recent.filter_map(|(index, _)| catalog.timely_heads(*index)).count()
-        };
-        if within(DAY) >= PROMPT_HEADS_A_DAY && within(HEADS_PAUSE) > 0 {
-            return Ok(catalog.checkpoint.clone());
-        }
-        self.seal_heads()
-    }
-
-    /// For the `writer` of the catalog. The logs are read after all the heads before its entry, so none shrinks in these.
-    fn store_heads(&self, writer: &LogWriter) -> Result<Heads> {
-        // Its catalog is the last checkpoint's, which another writer's entries may have passed.
-        let catalog = match writer.snapshot.head() == writer.catalog.head {
-            true => Catalog::clone(&writer.catalog),
-            false => Catalog::read(writer.snapshot.entries()?.iter().map(Entry::opened))?,
-        };
-        let now = self.clock.now();
-        // No entry is dated before the last heads, so heads that followed a clock back would let entries follow it too.
-        let at = catalog.last_heads().map_or(now, |last| now.max(last.at));
-        let mut heads: BTreeMap<_, _> = catalog.logs.iter().map(|it| (it.log.clone(), it.head)).collect();
-        for (index, _) in catalog.pins.iter().rev() {
-            if let Some(last) = unless_damaged(self.heads(&catalog, *index))? {
-                heads.extend(last.logs.iter().map(|it| (it.log.clone(), it.head)));
-                break;
-            }
-        }
-        let (logs, mut damaged_trails) = (Vec::from_iter(self.logs(&catalog)?), 0);
-        let read = |log: &LogName| unless_damaged(self.head_after(&catalog, log, heads.get(log).copied()));
-        let read = self.requests().try_map(&logs, read)?;
-        for (log, head) in logs.into_iter().zip(read) {
-            // A log that is damaged, cut or rewritten keeps its old head, or pinning would launder it.
-            match head {
-                Some(head) => heads.extend(head.map(|head| (log, head))),
-                None => damaged_trails += u64::from(matches!(log, LogName::Trail(_))),
-            }
-        }
-        let pinned = heads.into_iter().map(|(log, head)| Ok(Pinned { log, head, salt: random()? }));
-        let tree = HeadsTree { logs: pinned.collect::<Result<_>>()? };
-        let (root, text) = (tree.root(), canonical::to_string(&tree));
-        let object = Object { key: &layout::heads_key(root), bytes: text.as_bytes() };
-        self.store.create(&[object], self.retain_until(&catalog))?;
-        Ok(Heads { at, root, trails: Some(tree.trails_digest()), damaged_trails, reset_from: None })
-    }
-
-    fn head_after(&self, catalog: &Catalog, log: &LogName, old: Option<Head>) -> Result<Option<Head>> {
-        if let LogName::Trail(_) = log {
-            if self.log(log.clone()).tip()?.map(|tip| tip.checkpoint.head) == old {
-                return Ok(None);
-            }
-            let hashes: Vec<_> = self.trail(catalog, log)?.iter().map(Entry::hash).collect();
-            return match old.is_none_or(|old| old.is_prefix_of(&hashes)) {
-                true => Ok(Some(Head::of(&hashes))),
-                false => Err(Error::Damaged(format!("{log} does not extend its pinned head"))),
-            };
-        }
-        let Some((checkpoint, snapshot)) = self.log(log.clone()).snapshot()? else { return Ok(None) };
-        self.check_signer(catalog, log, &checkpoint)?;
-        Ok(old.map_or(Ok(true), |old| snapshot.extends(old))?.then_some(checkpoint.head))
     }
 
     /// Takes the named keys, and makes new ones for the other `purposes`. Old keys stay, to check what they made.

@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use tickmark_archive::{
     Clock, Purpose, Vault,
-    keys::{Keyring, Named},
+    keys::{Keyring, Named, SubmissionKey},
     store::Store,
     verify::{Finding, Report, Verification},
+    witness::Round,
 };
 use tickmark_evidence::{
     Digest, LogName, Time,
     catalog::{Explanation, Keys, Settings},
     checkpoint::Checkpoint,
     entry::Mac,
+    witness::{Witness, Witnesses},
 };
 
 use crate::{Emitter, Result, refuse};
@@ -33,7 +35,33 @@ impl Emitter {
         Ok(self.vault.seal_heads()?)
     }
 
-    pub fn seal_heads_if_due(&self) -> Result<()> {
+    pub fn seal_witnessed_heads(&self) -> Result<Round> {
+        Ok(self.vault.seal_witnessed_heads()?)
+    }
+
+    pub fn witness_log(&self, named: Option<SubmissionKey>) -> Result<Witnesses> {
+        Ok(self.vault.witness_log(named)?)
+    }
+
+    pub fn add_witness(&self, witness: Witness) -> Result<()> {
+        Ok(self.vault.add_witness(&witness)?)
+    }
+
+    pub fn remove_witness(&self, named: &str) -> Result<()> {
+        Ok(self.vault.remove_witness(named)?)
+    }
+
+    pub fn cosign(&self) -> Result<Round> {
+        Ok(self.vault.cosign()?)
+    }
+
+    /// Logs what went wrong, and says whether every witness is up to date.
+    pub fn keep_witnessed(&self) -> bool {
+        let round = self.vault.cosign_if_due().inspect_err(|error| tracing::warn!("no witness was asked: {error}"));
+        round.is_ok_and(|round| round.inspect(Round::log).is_none_or(|it| it.is_whole()))
+    }
+
+    pub fn seal_heads_if_due(&self) -> Result<bool> {
         Ok(self.vault.seal_heads_if_due()?)
     }
 
@@ -90,7 +118,7 @@ impl Emitter {
         if let Err(error) = self.vault.catch_up(&*self.index) {
             tracing::warn!("not all that is sealed is searchable yet: {error}");
         }
-        self.seal_heads_if_due()
+        self.seal_heads_if_due().map(drop)
     }
 
     /// A MAC under the records key, which no portal can make.

@@ -11,6 +11,7 @@ use crate::{
     period::FiscalCalendar,
     retention::{Horizon, Policy},
     verdict::{Doubt, require},
+    witness::{Cosigned, Places, Refusal, Witnesses},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -139,6 +140,7 @@ pub struct Catalog {
     pub logs: Vec<LogCreated>,
     pub explanations: Vec<Sealed<Explanation>>,
     pub horizons: Vec<Horizon>,
+    pub witnessing: Places,
 }
 
 impl Catalog {
@@ -168,6 +170,7 @@ impl Catalog {
             logs: Vec::new(),
             explanations: Vec::new(),
             horizons: Vec::new(),
+            witnessing: Places::default(),
         };
         for (leaf, opening) in entries {
             catalog
@@ -201,6 +204,9 @@ impl Catalog {
             (LogCreated::KIND, Some(opening)) => self.logs.push(opening.open(&leaf)?),
             (Horizon::KIND, Some(opening)) => self.horizons.push(opening.open(&leaf)?),
             (Explanation::KIND, Some(_)) => self.explanations.push(leaf.open(index, opening)?),
+            (Witnesses::KIND, _) => self.witnessing.witnesses.push(index),
+            (Cosigned::KIND, _) => self.witnessing.cosigned.push(index),
+            (Refusal::KIND, _) => self.witnessing.refusals.push(index),
             _ => {}
         }
         Ok(())

@@ -11,6 +11,8 @@ use crate::{ControlId, draw::Sample, population::Population, words::count};
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Unpinned,
+    Unwitnessed,
+    ArchiveName,
     DefinedLate,
     RulesChanged,
     OtherEnvironment,

@@ -18,7 +18,7 @@ use p256::{
 use ring::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use crate::{Digest, Invalid, canonical::MAX_SAFE_INTEGER, merkle::Head};
+use crate::{Digest, Invalid, canonical::MAX_SAFE_INTEGER, merkle::Head, witness::VerifierKey};
 
 /// A P-256 public key. Its text is the base64 of its DER `SubjectPublicKeyInfo`.
 #[derive(Debug, Clone, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
@@ -111,6 +111,28 @@ impl Checkpoint {
         let hint = key.fingerprint();
         let mut candidates = self.signatures.iter().filter_map(|(_, bytes)| bytes.strip_prefix(&hint.0[..4]));
         candidates.any(|signature| key.verify(self.signed_text.as_bytes(), signature))
+    }
+
+    /// Its first three lines.
+    pub fn signed_text(&self) -> &str {
+        &self.signed_text
+    }
+
+    /// What follows the key's id in each of that key's lines.
+    pub fn lines_of(&self, key: &VerifierKey) -> impl Iterator<Item = &[u8]> {
+        let named = self.signatures.iter().filter(|(name, _)| name == key.name());
+        named.filter_map(|(_, bytes)| bytes.strip_prefix(&key.id()))
+    }
+
+    pub fn add_line(&mut self, key: &VerifierKey, signature: &[u8]) {
+        self.signatures.push((key.name().into(), [&key.id(), signature].concat()));
+    }
+
+    /// The same head, signed by this key alone.
+    pub fn signed_only_by(&self, key: &VerifierKey, signature: &[u8]) -> Self {
+        let mut note = Self { signatures: Vec::new(), ..self.clone() };
+        note.add_line(key, signature);
+        note
     }
 
     /// Reads a checkpoint that went through an editor, an e-mail or a committee's minutes.

@@ -43,6 +43,7 @@ mod testing;
 pub mod text;
 pub mod time;
 pub mod verdict;
+pub mod witness;
 pub mod words;
 
 pub use digest::Digest;

@@ -45,7 +45,7 @@ impl AccessReport {
         let emitter = home.emitter();
         let checkpoint = match &self.checkpoint {
             Some(given) => read_checkpoint(given)?,
-            None => emitter.seal_heads()?,
+            None => emitter.seal_witnessed_heads().inspect(tickmark_archive::witness::Round::log)?.checkpoint,
         };
         ensure!(
             checkpoint.origin == emitter.archive().catalog()?.origin(&LogName::Catalog),

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
 use tickmark_archive::Clock;
@@ -17,7 +17,8 @@ use tickmark_audit::{
     bundle::{self, Brought, Files, SampleSize},
 };
 use tickmark_evidence::{
-    ControlId, Digest, checkpoint::PublicKey, draw::Sample, id_token::ProviderKey, period::Period, words::count,
+    ControlId, Digest, checkpoint::PublicKey, draw::Sample, id_token::ProviderKey, period::Period, witness::Trust,
+    words::count,
 };
 
 use super::{read_checkpoint, read_text};
@@ -49,6 +50,15 @@ pub struct VerifyArgs {
     /// The company's log key, its first or a later one, obtained another way than from the bundle: a PEM file, or its fingerprint
     #[arg(long, value_name = "PEM")]
     key: Option<String>,
+    /// A witness that must have cosigned, by its verifier key; may be repeated. Or a file of such keys, or with a policy
+    #[arg(long, value_name = "VKEY")]
+    witness: Vec<String>,
+    /// The archive's name, under which your witnesses know it
+    #[arg(long, value_name = "NAME")]
+    archive: Option<String>,
+    /// The engagement letter's line or link, which pins the key, the name and the witnesses; or a file with it
+    #[arg(long, value_name = "LINE", conflicts_with_all = ["witness", "archive"])]
+    trust: Option<String>,
     /// A file with a checkpoint kept elsewhere, which the bundle must extend; may be repeated
     #[arg(long, value_name = "CHECKPOINT")]
     against: Vec<String>,
@@ -79,15 +89,40 @@ impl Bundle {
     }
 }
 
+/// What was given, if it has `mark` and is no file's name.
+fn text_of(given: &str, mark: char) -> Result<String> {
+    if given.contains(mark) && !Path::new(given).exists() { Ok(given.into()) } else { read_text(Path::new(given)) }
+}
+
 impl VerifyArgs {
+    fn trust(&self) -> Result<Trust> {
+        let witnesses = || {
+            let texts = self.witness.iter().map(|it| text_of(it, '+')).collect::<Result<Vec<_>>>()?;
+            anyhow::Ok(Trust::of_witnesses(&texts.join("\n"))?)
+        };
+        let mut trust = match &self.trust {
+            Some(line) => Trust::of_line(&text_of(line, '=').context("--trust")?).context("--trust")?,
+            None if self.witness.is_empty() => Trust::default(),
+            None => witnesses().context("--witness takes verifier keys, or one file with a policy")?,
+        };
+        if let Some(name) = self.archive.as_deref().map(Trust::archive_named) {
+            let is_listed = trust.archives.is_empty() || trust.archives.contains(&name);
+            ensure!(is_listed, "the policy has no `log` line for {name}; add one, or check --archive");
+            trust.archives = vec![name];
+        }
+        let key = self.key.as_deref().map(read_key).transpose()?;
+        ensure!(key.zip(trust.key).is_none_or(|(a, b)| a == b), "--key and --trust name two keys; leave one out");
+        Ok(Trust { key: key.or(trust.key), ..trust })
+    }
+
     fn run(&self, global: &Global) -> Result<Status> {
-        let Self { file, key, against, provider_key, seed, control, period, size } = self;
-        let key = key.as_deref().map(read_key).transpose()?;
+        let Self { file, against, provider_key, seed, control, period, size, .. } = self;
+        let trust = self.trust()?;
         let against: Vec<_> = against.iter().map(|given| read_checkpoint(given)).collect::<Result<_>>()?;
         let provider_keys =
             provider_key.iter().map(|given| read_provider_keys(given)).collect::<Result<Vec<_>>>()?.concat();
         let brought = Brought {
-            key,
+            trust,
             against,
             provider_keys,
             seeds: seed.clone(),

@@ -2,10 +2,11 @@
 
 use tickmark_audit::bundle::{
     Brought, listing,
-    report::{Report, Tested},
+    report::{Checked, Report, Tested},
 };
 use tickmark_evidence::{
     caution::{Caution, Caveats},
+    population::Witnessed,
     words::{count, number},
 };
 
@@ -55,7 +56,7 @@ pub fn print(report: &Report, brought: &Brought) {
                 false => format!("the draw gives the {items} above"),
             };
             say!("Intact: {proven}, and their {objects} are as sealed under your key.{extends}{seed}{named}{cautions}");
-            if !has_checkpoint {
+            if !has_checkpoint && brought.trust.witnesses.is_none() {
                 say!("{AGAINST_ADVICE}");
             }
         }
@@ -76,6 +77,13 @@ fn print_sample(report: &Report) {
     if !report.items.is_empty() {
         terminal::table(["ITEM", "STATUS", "TIMING", "AUTHENTIC", "FOLLOW-UP", "HASHED", "PROPOSED DEVIATION"], rows);
         say!("");
+    }
+    for Checked { item, .. } in
+        report.items.iter().filter(|it| it.authentic != Some(false) && report.state() == "intact")
+    {
+        if let Some(Witnessed { at, by }) = &item.witnessed {
+            say!("{} existed by {at}, witnessed by {}.", item.id, by.join(", "));
+        }
     }
     if let Some((id, sample)) = report.sample_id.as_ref().zip(report.sample.as_ref()) {
         say!(

@@ -57,11 +57,11 @@ pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summar
         }
     });
     crate::commands::keys::warn_if_overdue(emitter.archive());
-    // A home that no server runs on gets its daily heads here.
+    // A home that no server runs on gets its heads here.
     if summary.has_sealed()
-        && let Err(error) = emitter.seal_heads_if_due()
+        && let Err(error) = crate::commands::witness::seal_and_send(home, emitter)
     {
-        complain!("warning: the runs are sealed, but the daily heads are not: {error}");
+        complain!("warning: the runs are sealed, but {error:#}");
     }
     // Its index too. In a bucket, a look at every log costs too much for one run.
     if !controls.is_empty()

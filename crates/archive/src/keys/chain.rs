@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use tickmark_evidence::{Digest, catalog::SigningKey};
 
-use super::{KeyFiles, Keyring, Kms, MacChecker, is_in_kms};
+use super::{KeyFiles, Keyring, Kms, MacChecker, SubmissionKey, is_in_kms};
 use crate::{Error, Result, aws};
 
 /// KMS, with the SDK's usual settings. They are not read until a key there is used.
@@ -35,6 +35,14 @@ impl Keyring for Keychain {
 
     fn sign(&self, key_id: &str, message: &[u8]) -> Result<Vec<u8>> {
         self.holder(key_id)?.sign(key_id, message)
+    }
+
+    fn sign_ed25519(&self, key_id: &str, message: &[u8]) -> Result<Vec<u8>> {
+        self.holder(key_id)?.sign_ed25519(key_id, message)
+    }
+
+    fn create_submission_key(&self) -> Result<SubmissionKey> {
+        self.0.create_submission_key()
     }
 
     fn create_mac_key(&self, label: &str) -> Result<String> {

@@ -10,10 +10,11 @@ use std::{
 
 use hmac::{Hmac, KeyInit, Mac};
 use p256::ecdsa::{self, signature::Signer};
+use ring::signature::{Ed25519KeyPair, KeyPair};
 use sha2::Sha256;
 use tickmark_evidence::{Digest, catalog::SigningKey};
 
-use super::{Keyring, MacChecker};
+use super::{Keyring, MacChecker, SubmissionKey};
 use crate::{Error, Result, random};
 
 pub struct KeyFiles {
@@ -70,6 +71,11 @@ impl KeyFiles {
         Ok(self.secret(key_id)?.keyed.clone().chain_update(message.0))
     }
 
+    fn ed25519_key(&self, key_id: &str) -> Result<Ed25519KeyPair> {
+        Ed25519KeyPair::from_seed_unchecked(&self.secret(key_id)?.bytes.0)
+            .map_err(|_| Error::Key(format!("the key file {key_id}.key holds no Ed25519 key")))
+    }
+
     fn signing_key(&self, key_id: &str) -> Result<ecdsa::SigningKey> {
         ecdsa::SigningKey::from_slice(&self.secret(key_id)?.bytes.0)
             .map_err(|_| Error::Key(format!("the key file {key_id}.key holds no P-256 key")))
@@ -90,6 +96,16 @@ impl Keyring for KeyFiles {
     fn sign(&self, key_id: &str, message: &[u8]) -> Result<Vec<u8>> {
         let signature: ecdsa::Signature = self.signing_key(key_id)?.sign(message);
         Ok(signature.to_der().as_bytes().to_vec())
+    }
+
+    fn sign_ed25519(&self, key_id: &str, message: &[u8]) -> Result<Vec<u8>> {
+        Ok(self.ed25519_key(key_id)?.sign(message).as_ref().to_vec())
+    }
+
+    fn create_submission_key(&self) -> Result<SubmissionKey> {
+        let key_id = self.create_mac_key("submission")?;
+        let public = self.ed25519_key(&key_id)?.public_key().as_ref().try_into();
+        Ok(SubmissionKey { public: public.map_err(|_| Error::Key(format!("{key_id} has no public key")))?, key_id })
     }
 
     fn create_mac_key(&self, label: &str) -> Result<String> {

@@ -11,7 +11,7 @@ use aws_sdk_kms::{
 };
 use tickmark_evidence::{Digest, Time, catalog::SigningKey, checkpoint::PublicKey};
 
-use super::{Keyring, MacChecker};
+use super::{Keyring, MacChecker, SubmissionKey};
 use crate::{Error, Result, locked, runtime};
 
 pub struct Kms {
@@ -73,12 +73,22 @@ impl Kms {
         self.resolve(key, KeySpec::Hmac256, KeyUsageType::GenerateVerifyMac)
     }
 
-    /// The ARN and the public half of an enabled P-256 key.
-    pub fn signing_key(&self, key: &str) -> Result<SigningKey> {
-        let key_id = self.resolve(key, KeySpec::EccNistP256, KeyUsageType::SignVerify)?;
+    /// The ARN and the public half, in DER, of an enabled key that signs.
+    fn public_half(&self, key: &str, spec: KeySpec) -> Result<(String, Vec<u8>)> {
+        let key_id = self.resolve(key, spec, KeyUsageType::SignVerify)?;
         let answer = send("GetPublicKey", key, self.client(&key_id)?.get_public_key().key_id(&key_id).send())?;
-        let public_key = answer.public_key.and_then(|der| PublicKey::from_der(der.as_ref()).ok());
-        Ok(SigningKey { key_id, public_key: public_key.ok_or_else(|| malformed("GetPublicKey", key))? })
+        Ok((key_id, answer.public_key.map(Blob::into_inner).unwrap_or_default()))
+    }
+
+    pub fn signing_key(&self, key: &str) -> Result<SigningKey> {
+        let (key_id, der) = self.public_half(key, KeySpec::EccNistP256)?;
+        Ok(SigningKey { key_id, public_key: PublicKey::from_der(&der).map_err(|_| malformed("GetPublicKey", key))? })
+    }
+
+    pub fn submission_key(&self, key: &str) -> Result<SubmissionKey> {
+        let (key_id, der) = self.public_half(key, KeySpec::EccNistEdwards25519)?;
+        // RFC 8410's form ends with the key. A trial signature follows before it is listed.
+        Ok(SubmissionKey { key_id, public: *der.last_chunk().ok_or_else(|| malformed("GetPublicKey", key))? })
     }
 
     /// For a MAC over any message that KMS takes, and not only a digest.
@@ -128,6 +138,16 @@ impl Keyring for Kms {
         let request = self.client(key_id)?.sign().key_id(key_id).signing_algorithm(SigningAlgorithmSpec::EcdsaSha256);
         let request = request.message_type(MessageType::Digest).message(Blob::new(Digest::of(message).0));
         send("Sign", key_id, request.send())?.signature.map(Blob::into_inner).ok_or_else(|| malformed("Sign", key_id))
+    }
+
+    fn sign_ed25519(&self, key_id: &str, message: &[u8]) -> Result<Vec<u8>> {
+        let request = self.client(key_id)?.sign().key_id(key_id).signing_algorithm(SigningAlgorithmSpec::Ed25519Sha512);
+        let request = request.message_type(MessageType::Raw).message(Blob::new(message));
+        send("Sign", key_id, request.send())?.signature.map(Blob::into_inner).ok_or_else(|| malformed("Sign", key_id))
+    }
+
+    fn create_submission_key(&self) -> Result<SubmissionKey> {
+        Err(not_created("submission"))
     }
 
     fn create_mac_key(&self, label: &str) -> Result<String> {

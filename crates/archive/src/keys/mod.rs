@@ -25,6 +25,12 @@ pub fn map_at_once<T: Sync, U: Send>(key_id: &str, items: &[T], work: impl Fn(&T
     overlap::requests(true).map(items, work)
 }
 
+/// The Ed25519 key that signs what witnesses are sent.
+pub struct SubmissionKey {
+    pub key_id: String,
+    pub public: [u8; 32],
+}
+
 /// All that a reader needs.
 pub trait MacChecker: Send + Sync {
     fn verify_mac(&self, key_id: &str, message: Digest, mac: Digest) -> Result<bool>;
@@ -37,8 +43,12 @@ pub trait Keyring: MacChecker {
     /// ECDSA P-256 over the message's SHA-256, in DER.
     fn sign(&self, key_id: &str, message: &[u8]) -> Result<Vec<u8>>;
 
+    fn sign_ed25519(&self, key_id: &str, message: &[u8]) -> Result<Vec<u8>>;
+
     /// The new key is durable when this returns. `label` helps people to tell keys apart.
     fn create_mac_key(&self, label: &str) -> Result<String>;
 
     fn create_signing_key(&self, label: &str) -> Result<SigningKey>;
+
+    fn create_submission_key(&self) -> Result<SubmissionKey>;
 }

@@ -12,6 +12,7 @@ use tickmark_evidence::{
     period::Period,
     population::{Item, Population, PopulationProof},
     verdict::{Doubt, require},
+    witness::Trust,
 };
 
 use super::{
@@ -33,8 +34,7 @@ pub(super) fn parse<T: DeserializeOwned>(bytes: Option<&[u8]>) -> Result<T, Doub
 /// What the reader has from elsewhere than the bundle.
 #[derive(Clone)]
 pub struct Brought {
-    /// A log key's fingerprint.
-    pub key: Option<Digest>,
+    pub trust: Trust,
     pub against: Vec<Checkpoint>,
     pub provider_keys: Vec<String>,
     /// One for each draw that she seeded.
@@ -59,7 +59,7 @@ pub fn check(files: &mut Files, brought: &Brought) -> Result<Report> {
         }
         _ => return Err(Unreadable(format!("its {CONTENTS} is not a bundle's; download the bundle again"))),
     };
-    if brought.key.is_none() {
+    if brought.trust.key.is_none() {
         let why = "only the bundle itself vouches for its key, and anyone can sign a bundle with a key of their own; \
                    get the company's key or its fingerprint another way, and give it with --key";
         report.note::<()>("key", "the key", Err(Doubt::Unchecked(why.into())));
@@ -162,7 +162,13 @@ fn prove(
     let (mut populations, mut first) = (Vec::new(), None);
     for (n, draw) in sample.draws.iter().enumerate() {
         let proven = parse::<PopulationProof>(files.read(&proof_path(n))?.as_deref()).and_then(|proof| {
-            let (population, catalog) = proof.verify(&sample.control_id, draw.period, draw.freeze, &brought.against)?;
+            let (population, catalog) = proof.verify_witnessed(
+                &sample.control_id,
+                draw.period,
+                draw.freeze,
+                &brought.against,
+                &brought.trust,
+            )?;
             let heads = (proof.anchor.checkpoint.head, catalog.head);
             require(*first.get_or_insert(heads) == heads, || "it is of another log than the first proof".into())?;
             Ok((population, catalog, proof))
@@ -180,15 +186,16 @@ pub(super) fn vouch(
     proof: &PopulationProof,
     population: &Population,
     catalog: &Catalog,
-    Brought { key, against, provider_keys, .. }: &Brought,
+    Brought { trust, against, provider_keys, .. }: &Brought,
     report: &mut Report,
 ) {
     let found = *report.bundle_key.insert(catalog.first_key().fingerprint());
-    if let Some(key) = key.filter(|key| !catalog.is_under(*key)) {
+    if let Some(key) = trust.key.filter(|key| !catalog.is_under(*key)) {
         let advice = "if yours is newer than the bundle, ask the company for its first key";
         let why = format!("the bundle is signed under the key {found}, not under {key}, which you gave");
         report.fail("key", "the key", format!("{why}; {advice}"));
     }
+    report.note("key", "the archive's name", trust.check_name(catalog));
     for held in against {
         let extends = proof.extends(catalog, &LogName::Control(population.control_id.clone()), held);
         report.note("history", &format!("{} at {}", held.origin, held.head.size), extends);

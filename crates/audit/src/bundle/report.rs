@@ -192,7 +192,7 @@ impl Report {
 
     /// Whether the logs are known to be the company's.
     pub(super) fn is_trusted(&self, brought: &Brought) -> bool {
-        brought.key.is_some() && !self.findings.iter().any(|it| matches!(it.kind, "key" | "history"))
+        brought.trust.key.is_some() && !self.findings.iter().any(|it| matches!(it.kind, "key" | "history"))
     }
 
     pub fn fail(&mut self, kind: &'static str, subject: &str, detail: impl Into<String>) {

@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 
-use super::{Item, MAX_SLOTS, Population};
+use super::{Item, MAX_SLOTS, Population, witnessed::Testimony};
 use crate::{
     Time,
     catalog::Catalog,
@@ -35,6 +35,7 @@ pub(super) struct Around<'a> {
     pub closed: Option<Time>,
     /// The best of the reader's checkpoints.
     pub cover: Option<Cover>,
+    pub testimony: Option<Testimony>,
 }
 
 fn of_items(kind: Kind, items: Vec<String>, detail: impl FnOnce(u64) -> String) -> Option<Caution> {
@@ -49,7 +50,6 @@ impl Population {
     pub(super) fn caveats_from(&self, around: &Around) -> Caveats {
         let (changed, uncompared) = self.rule_changes(around.earlier, around.closed);
         let cautions = [
-            self.unpinned(around.cover),
             self.defined_late(),
             self.rules_changed(changed.into_iter().collect()),
             of_entries(Kind::OtherEnvironment, self.not_production.clone(), |n| {
@@ -57,9 +57,7 @@ impl Population {
                 format!("This population leaves out {runs} from other environments, of which {failed} did not pass.")
             }),
             self.sealed_since(around.leaves),
-            of_items(Kind::SealedLate, self.ids(Item::is_late), |n| {
-                format!("Only the company's word dates {} sealed after the grace.", count(n, "item"))
-            }),
+            self.sealed_late(around),
             self.corrected(),
         ];
         let resets = around.catalog.resets().filter_map(|(_, reset)| {
@@ -82,9 +80,11 @@ impl Population {
                 uncompared.join(", ")
             )
         });
+        let pinning = self.unpinned(around).into_iter().chain(around.testimony.iter().flat_map(|it| it.cautions(self)));
+        let witnessed = around.testimony.as_ref().and_then(Testimony::note);
         Caveats {
-            cautions: cautions.into_iter().flatten().chain(resets).collect(),
-            notes: covered.into_iter().chain(uncompared).collect(),
+            cautions: pinning.chain(cautions.into_iter().flatten()).chain(resets).collect(),
+            notes: [covered, witnessed, uncompared].into_iter().flatten().collect(),
         }
     }
 
@@ -96,18 +96,33 @@ impl Population {
         number(self.runs_of(entries).filter(|run| run.body.result != CheckResult::Pass).count() as u64)
     }
 
-    fn unpinned(&self, cover: Option<Cover>) -> Option<Caution> {
+    fn unpinned(&self, Around { cover, testimony, .. }: &Around) -> Option<Caution> {
         let covers = |Cover { size, as_of, .. }: Cover, item: &Item| {
             // That a slot has no run is pinned once its time is up.
             let is_settled = !item.runs.is_empty() || Some(item.deadline) < as_of || self.freeze.head.size <= size;
             let entries = [&item.runs, &item.follow_ups, &item.corrections].into_iter().flatten();
             is_settled && entries.chain([&item.definition]).all(|entry| *entry < size)
         };
-        of_items(Kind::Unpinned, self.ids(|item| !cover.is_some_and(|cover| covers(cover, item))), |n| {
-            let why =
-                cover.map_or("as you gave no checkpoint kept elsewhere", |_| "sealed after what your checkpoint pins");
+        let is_pinned = |item: &Item| {
+            cover.is_some_and(|cover| covers(cover, item)) || testimony.as_ref().is_some_and(|it| it.covers(item))
+        };
+        of_items(Kind::Unpinned, self.ids(|item| !is_pinned(item)), |n| {
+            let why = match (testimony, cover) {
+                (Some(_), _) => "which your witnesses have not confirmed",
+                (None, Some(_)) => "sealed after what your checkpoint pins",
+                (None, None) => "as you gave no checkpoint kept elsewhere",
+            };
             let items = count(self.items.len() as u64, "item");
             format!("Only the company's key vouches for {} of {items}, {why}.", number(n))
+        })
+    }
+
+    fn sealed_late(&self, Around { testimony, leaves, .. }: &Around) -> Option<Caution> {
+        let items = self.ids(|item| item.is_late() || testimony.as_ref().is_some_and(|it| it.came_late(item, leaves)));
+        let is_by_witnesses = items.len() > self.ids(Item::is_late).len();
+        let or = if is_by_witnesses { ", or first witnessed over a day after sealing" } else { "" };
+        of_items(Kind::SealedLate, items, |n| {
+            format!("Only the company's word dates {} sealed after the grace{or}.", count(n, "item"))
         })
     }
 

@@ -18,7 +18,7 @@ pub const RECENT_HEADS: usize = 750;
 /// The log's size in each opened heads, by their index in the catalog.
 pub(super) struct History<'a> {
     catalog: &'a Catalog,
-    sizes: BTreeMap<u64, u64>,
+    pub sizes: BTreeMap<u64, u64>,
 }
 
 /// The heads that a population's proof must open: all from the period's start on.

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Corrected, RuleSets};
+use super::{Corrected, RuleSets, Witnessed};
 use crate::{
     ControlId, Time,
     definition::{DEFAULT_FOLLOW_UP_DAYS, Requirement, admits},
@@ -118,6 +118,9 @@ pub struct Item {
     pub corrected: Option<Corrected>,
     /// Their entries.
     pub corrections: Vec<u64>,
+    /// Only a proof gives it, to a reader who has pinned witnesses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub witnessed: Option<Witnessed>,
 }
 
 /// What is the same for every item of a population.
@@ -229,6 +232,7 @@ impl Context<'_> {
             follow_ups: follow_ups.iter().map(|it| it.index).collect(),
             corrected: None,
             corrections: Vec::new(),
+            witnessed: None,
         }
     }
 }

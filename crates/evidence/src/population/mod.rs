@@ -8,6 +8,7 @@ mod history;
 mod item;
 mod proof;
 mod rules;
+mod witnessed;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -22,6 +23,7 @@ use itertools::Itertools;
 pub use proof::{Offset, PopulationProof};
 use serde::Serialize;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
+pub use witnessed::Witnessed;
 
 use crate::{
     ControlId, Digest, Invalid, Time,

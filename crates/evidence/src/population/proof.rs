@@ -9,6 +9,7 @@ use super::{
     Basis, Freeze, Overlay, Population, RuleSets,
     cautions::{Around, Cover},
     history::{History, heads_to_open},
+    witnessed::Testimony,
 };
 use crate::{
     ControlId, Digest, LogName, Time,
@@ -27,6 +28,7 @@ use crate::{
     sign_off::{Excerpt, Placed},
     time::{DAY, Window},
     verdict::{Doubt, require},
+    witness::Trust,
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -105,6 +107,18 @@ impl PopulationProof {
         freeze: Freeze,
         held: &[Checkpoint],
     ) -> Result<(Population, Catalog), Doubt> {
+        self.verify_witnessed(control, period, freeze, held, &Trust::default())
+    }
+
+    /// As [`Self::verify`], with what the reader's witnesses confirm. The caller still [checks the name](Trust::check_name).
+    pub fn verify_witnessed(
+        &self,
+        control: &ControlId,
+        period: Period,
+        freeze: Freeze,
+        held: &[Checkpoint],
+        trust: &Trust,
+    ) -> Result<(Population, Catalog), Doubt> {
         let name = LogName::Control(control.clone());
         let catalog = self.anchor.verify(&name)?;
         let hashes = self.log.hashes()?;
@@ -170,7 +184,9 @@ impl PopulationProof {
             }
         }
         let cover = held.iter().filter_map(|it| self.cover(&catalog, &name, it).ok()).max();
-        let around = Around { catalog: &catalog, leaves: &leaves, earlier: &earlier, closed, cover };
+        let testimony = Testimony::read(trust, &catalog, &self.anchor.catalog, &history)?;
+        population.items.iter_mut().for_each(|item| item.witnessed = testimony.as_ref().and_then(|it| it.of(item)));
+        let around = Around { catalog: &catalog, leaves: &leaves, earlier: &earlier, closed, cover, testimony };
         population.caveats = Some(population.caveats_from(&around));
 
         let start = earlier.iter().map(|run| run.body.slot_time()).fold(reach.start, Time::min);

@@ -102,7 +102,8 @@ fn control(
     } else {
         let proven = parse::<PopulationProof>(files.read(PROOF)?.as_deref()).and_then(|proof| {
             let freeze = listed.freeze.ok_or_else(|| Doubt::Failed(format!("{CONTENTS} gives it no freeze")))?;
-            let (population, catalog) = proof.verify(id, *period, freeze, &brought.against)?;
+            let (population, catalog) =
+                proof.verify_witnessed(id, *period, freeze, &brought.against, &brought.trust)?;
             let pinned = |index| proof.anchor.pinned(&catalog, &LogName::Control(id.clone()), index);
             let pinned = catalog.last_pin(freeze.catalog_size).map(pinned).transpose()?.flatten();
             require(pinned.is_none_or(|it| it.size <= freeze.head.size), || {
