@@ -1,12 +1,15 @@
 # HMAC and signing keys cannot rotate in place, so each rotation adds one. Old keys stay enabled, to check what they made.
 
 locals {
-  purposes = {
-    records  = { is_mac = true, count = var.key_generations.records, users = local.writers }
-    logs     = { is_mac = false, count = var.key_generations.logs, users = local.writers }
-    trail    = { is_mac = false, count = var.key_generations.trail, users = concat(local.writers, [local.role.portal]) }
-    sessions = { is_mac = true, count = 1, users = concat(local.writers, [local.role.portal]) }
+  every_purpose = {
+    records  = { spec = "HMAC_256", count = var.key_generations.records, users = local.writers }
+    logs     = { spec = "ECC_NIST_P256", count = var.key_generations.logs, users = local.writers }
+    trail    = { spec = "ECC_NIST_P256", count = var.key_generations.trail, users = concat(local.writers, [local.role.portal]) }
+    sessions = { spec = "HMAC_256", count = 1, users = concat(local.writers, [local.role.portal]) }
+    # Whoever signs with it can make every witness refuse the archive for good.
+    submission = { spec = "ECC_NIST_EDWARDS25519", count = var.submission_key ? 1 : 0, users = local.writers }
   }
+  purposes = { for purpose, it in local.every_purpose : purpose => it if it.count > 0 }
   keys = merge([
     for purpose, it in local.purposes : {
       # The one before the newest is in use until `keys rotate` has run.
@@ -35,8 +38,8 @@ locals {
 resource "aws_kms_key" "this" {
   for_each                 = local.keys
   description              = "Tickmark: ${each.key}"
-  customer_master_key_spec = each.value.is_mac ? "HMAC_256" : "ECC_NIST_P256"
-  key_usage                = each.value.is_mac ? "GENERATE_VERIFY_MAC" : "SIGN_VERIFY"
+  customer_master_key_spec = each.value.spec
+  key_usage                = each.value.spec == "HMAC_256" ? "GENERATE_VERIFY_MAC" : "SIGN_VERIFY"
   deletion_window_in_days  = 30
   policy = jsonencode({
     Version = "2012-10-17"

@@ -74,6 +74,7 @@ resource "aws_s3_bucket_notification" "drop" {
   }
 }
 
+# Hourly heads, and what witnesses are sent, wait this long at most.
 resource "aws_cloudwatch_event_rule" "upkeep" {
   count               = local.lambdas
   name                = "${var.name}-upkeep"

@@ -22,7 +22,7 @@ output "settings" {
 }
 
 output "keys" {
-  description = "The newest key of each purpose, for tickmark keys rotate."
+  description = "The newest key of each purpose, for tickmark keys rotate and witness log."
   value       = local.newest_key
 }
 

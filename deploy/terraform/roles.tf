@@ -26,6 +26,7 @@ locals {
     sign_logs      = { Action = ["kms:Sign"], Resource = local.key_arns.logs }
     sign_records   = { Action = ["kms:GenerateMac"], Resource = local.key_arns.records }
     sign_cookies   = { Action = ["kms:GenerateMac"], Resource = local.key_arns.sessions }
+    submit         = { Action = ["kms:Sign"], Resource = lookup(local.key_arns, "submission", []) }
 
     # For `doctor`, `init` and `keys rotate`.
     inspect_buckets = {
@@ -80,7 +81,7 @@ locals {
   reader  = ["list", "read", "decrypt", "check_macs"]
   server  = concat(local.reader, ["write_trail", "encrypt", "sign_trail", "sign_cookies"])
   inspect = ["inspect_buckets", "inspect_keys"]
-  sealer  = concat(local.server, local.inspect, ["write_evidence", "sign_logs", "sign_records", "read_drops"])
+  sealer  = concat(local.server, local.inspect, ["write_evidence", "sign_logs", "sign_records", "read_drops"], var.submission_key ? ["submit"] : [])
 
   all_roles = {
     portal = {

@@ -98,6 +98,12 @@ variable "key_generations" {
   }
 }
 
+variable "submission_key" {
+  description = "Whether to make the key by which outside witnesses know the archive. It is never rotated or removed."
+  type        = bool
+  default     = false
+}
+
 variable "macs_an_hour" {
   description = "More MACs than this in an hour raise an alarm. Sealing takes one for each record and a few for each run."
   type        = number

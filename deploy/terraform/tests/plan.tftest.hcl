@@ -121,6 +121,41 @@ run "seven_years_of_rotation" {
   }
 }
 
+run "with_witnesses" {
+  command = plan
+  variables {
+    submission_key = true
+    lambda_zip     = "main.tf"
+  }
+  override_resource {
+    target          = aws_kms_key.this["submission-1"]
+    override_during = plan
+    values          = { arn = "arn:aws:kms:eu-west-1:111122223333:key/submission" }
+  }
+
+  assert {
+    error_message = "The submission key is Ed25519, and denies signing to all but the emitter and the operator."
+    condition = aws_kms_key.this["submission-1"].customer_master_key_spec == "ECC_NIST_EDWARDS25519" && [
+      for it in jsondecode(aws_kms_key.this["submission-1"].policy).Statement :
+      it.Condition.ArnNotEquals["aws:PrincipalArn"] if it.Sid == "OnlyItsUsersSign"
+    ] == [[for role in ["emitter", "operator"] : "arn:aws:iam::111122223333:role/example-tickmark-${role}"]]
+  }
+
+  assert {
+    error_message = "Only those two roles are allowed to sign with it."
+    condition = [
+      for role, policy in aws_iam_role_policy.this : role if anytrue([
+        for it in jsondecode(policy.policy).Statement : contains(it.Resource, output.keys.submission) if contains(it.Action, "kms:Sign")
+      ])
+    ] == ["emitter", "operator"]
+  }
+
+  assert {
+    error_message = "The function is woken often enough for hourly heads."
+    condition     = tonumber(regex("^rate\\((\\d+) minutes\\)$", aws_cloudwatch_event_rule.upkeep[0].schedule_expression)[0]) <= 15
+  }
+}
+
 run "with_the_lambda" {
   command = plan
   variables {
