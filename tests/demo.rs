@@ -28,6 +28,7 @@ fn the_demo_verifies_and_tells_its_story() {
     let home = Home::empty();
     let built = home.json(&["demo", "--no-serve", "--home", "."]);
     let report = home.json(&["verify"]);
+    assert!(built["trust"].is_null() && report["cosignatures"] == 0, "no witness is on its PATH");
     assert_eq!((&report["records"], &report["runs"]), (&built["records"], &built["runs"]));
     assert!(items(&report["findings"]).is_empty() && report["leftovers"] == 0, "{report}");
     assert_eq!(report["health_runs"], 2 * 39, "forty days of two daily checks, with one day missed");

@@ -93,6 +93,9 @@ impl Verify {
         if report.stamps > 0 {
             say!("note: checked {} on the catalog", count(report.stamps, "time stamp"));
         }
+        if report.cosignatures > 0 {
+            say!("note: checked {} on the catalog", count(report.cosignatures, "cosignature"));
+        }
         report.notes.iter().for_each(|note| say!("note: {note}"));
         if report.existing_records > 0 {
             let records = count(report.existing_records, "record");

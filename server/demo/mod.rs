@@ -15,6 +15,7 @@ mod story;
 mod table;
 mod tamper;
 mod visits;
+mod witness;
 
 use std::{
     io::ErrorKind,
@@ -87,13 +88,16 @@ impl Demo {
         visits::seal(&history.home, &calendar)?;
         direct::import(&history.home.emitter(), &calendar)?;
         sample::draw(&history.home, &calendar)?;
+        let witness = witness::start(&history.home);
         let tampered = if self.tamper { tamper::tamper(&history, calendar.audited)? } else { Vec::new() };
         let sealed: Vec<_> = history.runs.iter().map(|(_, run)| run).chain(&history.others).collect();
         let (home, runs) = (history.home, sealed.len());
         let records: usize = sealed.iter().map(|run| run.evidence_ids.len()).sum();
+        let trust = witness.as_ref().ok().map(|it| &it.trust);
         let report = json!({
             "home": folder, "url": url, "key_fingerprint": home.config.key_fingerprint, "period": calendar.audited,
             "controls": history.controls, "runs": runs, "records": records, "tampered": tampered,
+            "witness": witness.as_ref().ok().map(|it| &it.key), "trust": trust,
         });
         global.report(&report, || {
             let [controls, runs, records] = [(history.controls, "control"), (runs, "run"), (records, "record")]
@@ -103,6 +107,15 @@ impl Demo {
                 say!("That folder is removed on exit; name one with --home to keep it.");
             }
             say!("The key's fingerprint, for an auditor to pin:\n  {}", home.config.key_fingerprint);
+            if let Err(why) = &witness {
+                say!("No witness has cosigned this demo: {why:#}.");
+            }
+            if let Some(line) = &trust {
+                let link = url.as_ref().map(|url| format!("{url}/trust#")).unwrap_or_default();
+                say!("A real witness has cosigned it. It is no outsider: it runs on this machine, and stops with the demo.");
+                say!("It saw this history only now, so all but the last day's runs rightly count as sealed late.");
+                say!("To pin the key, the archive's name and the witness, once signed in:\n  {link}{line}");
+            }
             if temporary.is_none() || url.is_some() {
                 say!("Files to drop on the Lineage page:\n  {}", folder.join(pipeline::FOLDER).display());
             }

@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 
 use tickmark_archive::{
-    Clock, Purpose,
+    CatalogView, Clock, Purpose,
     keys::{ROTATE_AFTER_DAYS, is_in_kms, kms},
     posture::{Check, Outcome, Subject},
 };
-use tickmark_evidence::{Digest, catalog::Catalog};
+use tickmark_evidence::Digest;
 
 use crate::{commands::keys::overdue, home::Home};
 
 const STATE: Subject = Subject("key states");
 
-pub fn checks(home: &Home, catalog: &Catalog) -> Vec<Check> {
+pub fn checks(home: &Home, catalog: &CatalogView) -> Vec<Check> {
     let (it, now) = (Subject("key ages"), Clock::default().now());
     let ages = Purpose::ALL.map(|purpose| format!("{} {} d", purpose.name(), purpose.key_age(catalog, now))).join(", ");
     let age = match overdue(catalog) {
@@ -24,6 +24,9 @@ pub fn checks(home: &Home, catalog: &Catalog) -> Vec<Check> {
     let mut needed: BTreeSet<_> = catalog.key_history().iter().map(|keys| keys.body.records.as_str()).collect();
     needed.extend(Purpose::ALL.map(|purpose| purpose.key_id(catalog.keys())));
     needed.insert(&home.config.session_key);
+    // If these entries cannot be read, the witnesses' own check says so.
+    let witnesses = catalog.witnesses().ok().flatten();
+    needed.extend(witnesses.iter().map(|it| it.key_id.as_str()));
     let faults: Vec<_> =
         needed.iter().filter_map(|key| if is_in_kms(key) { in_kms(key) } else { in_file(home, key) }).collect();
     vec![age, one_of(faults).unwrap_or_else(|| STATE.ok(format!("all {} that are needed can be used", needed.len())))]

@@ -3,6 +3,7 @@
 mod clock;
 mod keys;
 mod portal;
+mod witnesses;
 
 use anyhow::Result;
 use clap::Args;
@@ -63,6 +64,7 @@ pub fn checks(home: &Home, portal: Option<Credentials>) -> Vec<Check> {
         checks.extend(keys::checks(home, &catalog));
         checks.extend(portal::checks(home, &catalog, portal));
         checks.extend(stamps(&archive, &catalog));
+        checks.extend(witnesses::checks(home, &catalog, matches!(portal, Some(Credentials::Own))));
     }
     checks
 }

@@ -103,6 +103,9 @@ impl Metrics {
             gauge("heads_age_seconds", "Since the heads were pinned", ages.heads_seconds);
             gauge("verification_age_seconds", "Since the last sealed verification", ages.verification_seconds);
             gauge("records_key_age_days", "Since it was named", ages.records_key_days);
+            gauge("witnesses", "How many are listed", ages.witnesses as i64);
+            gauge("witness_refusals", "Those that stand, of removed witnesses too", ages.refusals as i64);
+            gauge("witness_wait_seconds", "Since the oldest entry that one has not cosigned", ages.unwitnessed_seconds);
             if let Some((findings, unchecked)) = ages.verified {
                 gauge("verification_findings", "What it found", findings.cast_signed());
                 gauge("verification_unchecked", "What it could not check", unchecked.cast_signed());

@@ -1,7 +1,7 @@
 //! Each fault, judged by one [`Oracle`]. `TICKMARK_SEED` chooses other moments, orders and victims.
 
 mod calls;
-mod clock;
+pub mod clock;
 mod disk;
 mod index;
 mod kills;

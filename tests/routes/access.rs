@@ -62,6 +62,7 @@ pub const ROUTES: &[(&str, &str, &str)] = &[
     ("GET", "/stamp.tsr", PEOPLE),
     ("GET", "/stamp.txt", PEOPLE),
     ("GET", "/health", READERS),
+    ("GET", "/api/v1/health", READERS),
     ("GET", "/report", "committee admin"),
     ("GET", "/report.xlsx", "committee admin"),
     ("GET", "/report.csv", "committee admin"),

@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each helper serves only some of the tests")]
 
+mod alarms;
+
 use std::{
     io::{BufRead, BufReader, Write},
     process::{Child, ChildStdout, Command, Stdio},

@@ -2,12 +2,14 @@
 
 mod data;
 pub mod routes;
+pub mod witnesses;
 
 use data::{Cell, MISSED, cells, figures, rhythm};
 use jiff::tz::TimeZone;
 use leptos::{either::EitherOf3, prelude::*};
 use tickmark_audit::health::{Health, HealthRow};
 use tickmark_evidence::{Time, catalog::Settings, period::Period, population::Population, time::DAY};
+use witnesses::{Alarms, Witnesses};
 
 use crate::{
     Address,
@@ -125,7 +127,9 @@ impl Page for HealthPage {
                     <button class="button quiet">"Show"</button>
                 </form>
             </Title>
+            <Alarms refusals=&self.health.witnessing.refusals/>
             <Retention settings=&self.health.settings has_locks=self.health.has_locks/>
+            <Witnesses all=&self.health.witnessing/>
             {self.health.rows.iter().map(|row| view! { <Check page=self row/> }).collect_view()}
             <p class="muted">
                 "This page is not checked by your browser: open a population or a run to have that proven. "

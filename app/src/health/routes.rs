@@ -1,14 +1,55 @@
-//! The health page.
+//! The health page, and its gist for programs.
 
-use axum::response::Html;
-use tickmark_audit::READERS;
-use tickmark_evidence::action::Action;
+use axum::{Json, response::Html};
+use serde::Serialize;
+use tickmark_audit::{READERS, witnesses::Witnessing};
+use tickmark_evidence::{ControlId, Time, action::Action, record::CheckResult};
 
 use super::HealthPage;
 use crate::http::{Asked, Result, Route, Scope};
 
 pub fn routes() -> Vec<Route> {
-    vec![Route::get("/health", page).to(READERS, Action::OpenedHealth)]
+    vec![
+        Route::get("/health", page).to(READERS, Action::OpenedHealth),
+        Route::get("/api/v1/health", json)
+            .to(READERS, Action::OpenedHealth)
+            .about("Alarms, warnings, how each witness stands, and the built-in controls' last runs", &[])
+            .giving_specified("ArchiveHealth", "alarms warnings checks witnesses refusals"),
+    ]
+}
+
+#[derive(Serialize)]
+struct Gist {
+    alarms: Vec<String>,
+    warnings: Vec<String>,
+    checks: Vec<LastRun>,
+    #[serde(flatten)]
+    witnessing: Witnessing,
+}
+
+#[derive(Serialize)]
+struct LastRun {
+    control_id: ControlId,
+    /// `None` if none is recent.
+    at: Option<Time>,
+    result: Option<CheckResult>,
+    /// Why it cannot be read.
+    problem: Option<String>,
+}
+
+async fn json(scope: Scope) -> Result<Json<Gist>> {
+    let health = scope.health(None)?;
+    let checks = health.rows.into_iter().map(|row| {
+        let last = row.population.iter().flat_map(|it| it.runs.values()).max_by_key(|it| (it.body.time, it.index));
+        let (at, result) = last.map(|it| (it.body.time, it.body.result)).unzip();
+        LastRun { control_id: row.control.id(), at, result, problem: row.problem.map(|(_, why)| why) }
+    });
+    Ok(Json(Gist {
+        alarms: health.witnessing.alarms().map(|it| it.words()).collect(),
+        warnings: health.witnessing.overdue().map(|it| it.words()).collect(),
+        checks: checks.collect(),
+        witnessing: health.witnessing,
+    }))
 }
 
 async fn page(scope: Scope, asked: Asked) -> Result<Html<String>> {

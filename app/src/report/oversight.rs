@@ -230,6 +230,7 @@ fn Findings<'a>(report: &'a Report) -> impl IntoView {
     let (is_well, words) = report.verdict();
     let (class, word) = match &report.verification {
         _ if !report.damage.is_empty() => ("fail", "Damage"),
+        _ if report.witnesses.alarms().next().is_some() => ("fail", "Alarm"),
         None => ("warn", "Unknown"),
         Some(it) if it.findings > 0 => ("fail", "Findings"),
         Some(_) if is_well => ("pass", "Intact"),
@@ -244,6 +245,18 @@ fn Findings<'a>(report: &'a Report) -> impl IntoView {
 }
 
 #[component]
+fn Witnesses<'a>(report: &'a Report) -> impl IntoView {
+    let events = report.witnesses.events();
+    let listed = (!events.is_empty()).then(|| {
+        let rows = events.into_iter().map(|(at, key, what)| view! { <Row words=[day(at), key.name().into(), what]/> });
+        view! { <Excerpt label="Witnesses" header=&["Day", "Witness", "What happened"] rows most=4/> }.into_any()
+    });
+    let title = format!("Outside witnesses: {}", report.witnesses.names());
+    let is_any = listed.is_some() || !report.witnesses.listed.is_empty();
+    is_any.then(|| view! { <Part class="findings" title>{listed}</Part> })
+}
+
+#[component]
 pub fn Oversight<'a>(report: &'a Report) -> impl IntoView {
-    view! { <Grants report/><Controls report/><super::corrections::Corrections report/><DirectAccess report/><Findings report/> }
+    view! { <Grants report/><Controls report/><super::corrections::Corrections report/><DirectAccess report/><Findings report/><Witnesses report/> }
 }

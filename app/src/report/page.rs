@@ -11,6 +11,7 @@ use crate::{
     Address,
     components::{Damage, Page, Pending, PeriodChoice, PeriodForm, Stamp, StampNote, Table},
     count,
+    health::witnesses::Alarms,
 };
 
 pub struct ReportPage {
@@ -62,6 +63,7 @@ impl Page for ReportPage {
                     <PeriodForm choice=&self.period/>
                 </div>
                 <Damage why=report.damage.first().map(String::as_str)/>
+                <Alarms refusals=&report.witnesses.refusals/>
                 <div class="actions">
                     <a class="button quiet" href=frozen("/report.xlsx")>"Workbook"</a>
                     <a class="button quiet" href=frozen("/report.csv")>"Events as CSV"</a>

@@ -24,7 +24,7 @@ pub fn routes() -> Vec<Route> {
             .giving_specified(
                 "AccessReport",
                 "period checkpoint checkpoint_id as_of access engagements grants selections controls direct_access \
-                 verification explanations damage",
+                 verification explanations witnesses damage",
             ),
         Route::get("/api/v1/access/proof", proof)
             .to(OVERSEERS, Action::CheckedTrail)

@@ -7,6 +7,7 @@ use crate::{
     corrections::applied::{CORRECTIONS, correction_row},
     last_day,
     sheets::{Book, Cell, Column, Section, XlsxError, csv_line},
+    text::sentence,
     trail::item::name_of,
 };
 
@@ -118,6 +119,9 @@ fn oversight_tables(report: &Report) -> Vec<Table> {
         table("Findings", "The last verification, its findings, damage met while reading, and explanations.",
             &[("Finding", 22), ("Concerns", 44), ("Detail", 60), ("Explanation", 50)],
             [row!["verification", "the whole archive", report.verdict().1, ""]].into_iter().chain(findings)),
+        table("Witnesses", "Each refusal that stands today or stood in the period, and the witnesses added or removed in it.",
+            &[("Time", 20), ("Witness", 32), ("What happened", 64), ("Key", 80)],
+            report.witnesses.events().into_iter().map(|(at, key, what)| row![at, key.name(), what, key.to_string()])),
     ]
 }
 
@@ -146,7 +150,9 @@ pub fn summary(report: &Report) -> Vec<(&'static str, Cell)> {
         ("Incidents counted in", report.incidents_in.to_string().into()),
         ("Direct access", if imports.is_empty() { "Unreadable".into() } else { imports.join("\n").into() }),
         ("Findings", if is_well { verdict.into() } else { Cell::Alert(verdict) }),
+        ("Outside witnesses", report.witnesses.names().into()),
     ];
+    facts.extend(report.witnesses.alarms().map(|it| ("Alarm", Cell::Alert(sentence(&it.words())))));
     facts.extend(report.damage.iter().map(|why| ("Damage", Cell::Alert(format!("Do not rely on this report: {why}")))));
     facts
 }

@@ -6,13 +6,14 @@ use tickmark_evidence::{
     Time, catalog::Settings, health::BuiltIn, period::Period, population::Population, record::Record, run::ListedRecord,
 };
 
-use crate::{Error, Library, Reader, Result};
+use crate::{Error, Library, Reader, Result, witnesses::Witnessing};
 
 pub struct Health {
     pub rows: Vec<HealthRow>,
     pub created: Time,
     pub settings: Settings,
     pub has_locks: bool,
+    pub witnessing: Witnessing,
 }
 
 pub struct HealthRow {
@@ -45,6 +46,7 @@ impl Reader {
             created: catalog.key_history().first().map_or(now, |it| it.sealed_at),
             settings: catalog.settings().clone(),
             has_locks: self.library.has_locks(),
+            witnessing: Witnessing::of(&catalog, now)?,
         })
     }
 
@@ -82,6 +84,11 @@ pub struct Ages {
     pub records_key_days: i64,
     /// What the last verification found, and what it could not check.
     pub verified: Option<(u64, u64)>,
+    pub witnesses: usize,
+    /// Those that stand.
+    pub refusals: usize,
+    /// The longest that anything has waited for a witness.
+    pub unwitnessed_seconds: i64,
 }
 
 impl Library {
@@ -89,11 +96,16 @@ impl Library {
         let (catalog, now) = (self.archive.catalog()?, self.now());
         let age = |time: Option<Time>| now.second() - time.unwrap_or(catalog.key_history()[0].sealed_at).second();
         let last: Option<Verification> = catalog.verifications(catalog.head.size)?.pop();
+        let witnessing = Witnessing::of(&catalog, now)?;
+        let waiting_since = witnessing.witnesses.iter().filter_map(|it| it.waiting_since).min();
         Ok(Ages {
             heads_seconds: age(catalog.last_heads().map(|it| it.at)),
             verification_seconds: age(last.as_ref().map(|it| it.at)),
             records_key_days: Purpose::Records.key_age(&catalog, now),
             verified: last.map(|it| (it.findings, it.unchecked)),
+            witnesses: witnessing.witnesses.len(),
+            refusals: witnessing.alarms().count(),
+            unwitnessed_seconds: age(waiting_since.or(Some(now))),
         })
     }
 }

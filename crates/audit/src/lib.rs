@@ -25,6 +25,7 @@ pub mod search;
 pub mod sizes;
 pub mod stamps;
 pub mod trail;
+pub mod witnesses;
 
 pub use error::{Error, Result};
 pub use library::{Library, Sources};

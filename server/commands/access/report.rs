@@ -62,7 +62,9 @@ impl AccessReport {
             write_durably(path, sheets::csv(&report, &self.table)?.as_bytes())?;
         }
         global.report(&report, || print(&report))?;
-        let has_findings = !report.damage.is_empty() || report.verification.is_some_and(|it| it.findings > 0);
+        let is_refused = report.witnesses.alarms().next().is_some();
+        let has_findings =
+            is_refused || !report.damage.is_empty() || report.verification.is_some_and(|it| it.findings > 0);
         Ok(if has_findings { Status::Findings } else { Status::Done })
     }
 
@@ -129,6 +131,9 @@ fn print(report: &Report) {
     let direct =
         direct.map(|it| [it.who.clone(), it.target.clone(), number(it.reads), number(it.writes), number(it.refused)]);
     section(["DIRECT ACCESS BY", "WHERE", "READS", "WRITES", "REFUSED"], direct);
+    let witnesses =
+        report.witnesses.events().into_iter().map(|(at, key, what)| [key.name().into(), at.to_string(), what]);
+    section(["WITNESS", "AT", "WHAT HAPPENED"], witnesses);
     say!("\nThe checkpoint for the minutes:\n");
     say!("{}", report.checkpoint.to_string().trim_end());
 }

@@ -12,6 +12,7 @@ mod sign_offs;
 mod stamps;
 mod tally;
 mod versions;
+mod witnesses;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -194,6 +195,7 @@ impl Verifier<'_> {
         (self.progress)(0);
         let mut claims = self.claims()?;
         self.check_stamps(claims.entry(LogName::Catalog).or_default())?;
+        self.check_witnesses(claims.entry(LogName::Catalog).or_default())?;
         let mut logs = self.archive.logs(&self.catalog)?;
         logs.extend(claims.keys().cloned().chain([LogName::Catalog]));
         let is_compared = |log: &LogName| self.options.against.iter().any(|it| it.origin == self.catalog.origin(log));

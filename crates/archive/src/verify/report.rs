@@ -15,6 +15,8 @@ pub enum Kind {
     HeadsDamaged,
     StampMissing,
     StampInvalid,
+    CosignatureInvalid,
+    WitnessRefused,
     LogMissing,
     LogCutShort,
     HistoryRewritten,
@@ -104,6 +106,7 @@ pub struct Report {
     pub logs: u64,
     /// Those that passed.
     pub stamps: u64,
+    pub cosignatures: u64,
     /// Those of an existing archive, whose completeness nothing proves.
     pub existing_records: u64,
     /// Runs of the built-in controls. They are checked too, and counted in neither `records` nor `runs`.

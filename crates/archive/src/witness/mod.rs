@@ -1,7 +1,9 @@
 //! The catalog's witnesses: who they are, and how each stands.
 
+mod refusals;
 mod send;
 
+pub use refusals::{REFUSAL_ADVICE, Refused};
 pub use send::{Answer, Round};
 use tickmark_evidence::{
     Invalid, LogName, Time,

@@ -18,10 +18,10 @@ use tickmark_evidence::{
     words::count,
 };
 
-use super::Figures;
+use super::{Figures, Witnessed};
 use crate::corrections::{Applied, Deviations};
 
-/// All of it follows from the checkpoint, the period and the reader's scope.
+/// All of it follows from the checkpoint, the period and the reader's scope, but for damage and witnesses' refusals.
 #[derive(Serialize)]
 pub struct Report {
     pub company: String,
@@ -48,6 +48,7 @@ pub struct Report {
     /// `None` if the archive was never verified.
     pub verification: Option<Verified>,
     pub explanations: Vec<Explained>,
+    pub witnesses: Witnessed,
     /// What was found damaged while this report was read.
     pub damage: Vec<String>,
     /// People's events, each with its item if that is no longer hidden.
@@ -230,8 +231,16 @@ impl QuarterStatus {
 }
 
 impl Report {
-    /// One sentence on the last verification, and whether all is well.
+    /// What is known of findings, and whether all is well.
     pub fn verdict(&self) -> (bool, String) {
+        let (is_well, words) = self.last_verification();
+        match self.witnesses.alarms().next() {
+            Some(_) => (false, format!("A witness's refusal stands. {words}")),
+            None => (is_well, words),
+        }
+    }
+
+    fn last_verification(&self) -> (bool, String) {
         let Some(it) = &self.verification else {
             return (false, "Never verified: nothing is known about findings. Run `tickmark verify --seal`.".into());
         };

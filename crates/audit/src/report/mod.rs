@@ -1,5 +1,5 @@
 //! Gathering the committee's report. It reads nothing that the checkpoint does not pin, but to keep hidden what a
-//! wrong sealed time would show.
+//! wrong sealed time would show, and to show a witness's refusal.
 
 mod controls;
 mod data;
@@ -8,6 +8,7 @@ mod figures;
 mod frozen;
 mod grants;
 mod selections;
+mod witnesses;
 
 pub use data::*;
 pub use figures::*;
@@ -18,6 +19,7 @@ use tickmark_archive::{
     frozen::{Event, Frozen, TrailsProof},
 };
 use tickmark_evidence::{ControlId, Time, access::Role, period::Period, time::Window};
+pub use witnesses::{WitnessChange, Witnessed};
 
 /// What the reader may see.
 struct Scope {
@@ -87,6 +89,7 @@ impl<'a> Reading<'a> {
         let (incidents_in, controls) = self.controls(&mut damage)?;
         let direct_access = noting(&mut damage, self.direct())?;
         let verification = self.verification()?;
+        let witnesses = noting(&mut damage, self.witnessed())?.unwrap_or_default();
         damage.dedup();
         Ok(Report {
             company: frozen.settings().company.clone(),
@@ -106,6 +109,7 @@ impl<'a> Reading<'a> {
             direct_access,
             verification,
             explanations: self.explanations(),
+            witnesses,
             damage,
             events,
         })

@@ -1,8 +1,12 @@
-//! What raises an alert: a run that did not pass, a missed slot, a finding.
+//! What raises an alert: a run that did not pass, a missed slot, a finding, a witness's refusal.
 
 use std::collections::BTreeSet;
 
-use tickmark_archive::{CatalogView, Error, Result, Snapshot, verify::Verification};
+use tickmark_archive::{
+    CatalogView, Error, Result, Snapshot,
+    verify::{Kind, Verification},
+    witness::{REFUSAL_ADVICE, Refused},
+};
 use tickmark_evidence::{
     ControlId, Digest, LogName, Time,
     entry::{Leaf, Sealed},
@@ -48,6 +52,20 @@ impl Sinks {
             lines,
             link: Some(self.link_to(sealed)),
         })
+    }
+
+    pub(super) fn refusal(&self, it: &Refused) -> Alert {
+        let theirs = it.theirs.map(|size| format!(", and has seen {size}")).unwrap_or_default();
+        Alert {
+            key: format!("refusal/{}/{}", it.entry, it.at),
+            title: format!("A witness refused the evidence archive at {}, as it has seen another history", it.at),
+            severity: Severity::Critical,
+            lines: vec![
+                format!("{} was sent a catalog of {} entries{theirs}.", it.name, it.size),
+                format!("To do: {REFUSAL_ADVICE}."),
+            ],
+            link: Some(format!("{}/health", self.portal_url)),
+        }
     }
 
     pub(super) fn link_to(&self, run: &Sealed<Run>) -> String {
@@ -154,7 +172,9 @@ pub fn findings(
     told: &BTreeSet<String>,
 ) -> (Option<Alert>, BTreeSet<String>) {
     let is_explained = |id: &String| catalog.explanations.iter().any(|it| it.body.finding_id == *id);
-    let listed: Vec<_> = found.listed.iter().filter(|it| !is_explained(&it.id)).collect();
+    // A refusal has an alert of its own.
+    let refused = Kind::WitnessRefused.to_string();
+    let listed: Vec<_> = found.listed.iter().filter(|it| !is_explained(&it.id) && it.kind != refused).collect();
     let unlisted = found.findings.saturating_sub(found.listed.len() as u64);
     let more = (unlisted > 0).then(|| format!("{unlisted} more"));
     let open: BTreeSet<_> = listed.iter().map(|it| it.id.clone()).chain(more).collect();

@@ -27,6 +27,9 @@ pub struct Position {
     /// The findings of the last verification, and the damaged logs, of which the sink has been told.
     pub findings: BTreeSet<String>,
     pub damaged: BTreeSet<String>,
+    /// The keys of the alerts on witnesses' refusals that it has had.
+    #[serde(default)]
+    pub refusals: BTreeSet<String>,
     /// What its owner was reminded of, with the time from which that can be forgotten; and the last look for more.
     #[serde(default)]
     pub reminded: BTreeMap<String, Time>,

@@ -119,7 +119,7 @@ impl Pass<'_> {
     fn follow(&mut self, sink: &mut Sink, log: &LogName) -> Result<(), Stop> {
         let followed = match (log, &mut *sink) {
             (LogName::Control(control), sink) => self.control(sink, control),
-            (_, Sink::Alerts(sender)) => self.verifications(sender),
+            (_, Sink::Alerts(sender)) => self.refusals(sender).and_then(|()| self.verifications(sender)),
             _ => Ok(()),
         };
         match followed {
@@ -136,6 +136,20 @@ impl Pass<'_> {
                 self.done.stopped.get_or_insert(error.to_string());
             }
             Err(stop) => return Err(stop),
+        }
+        Ok(())
+    }
+
+    /// One that stands is told however old it is.
+    fn refusals(&mut self, sender: &mut Sender<Alert>) -> Result<(), Stop> {
+        let (catalog, since) = (self.sinks.archive.catalog()?, self.cursor.at.since);
+        for refused in catalog.refusal_history()?.iter().filter(|it| it.stands || since <= it.at) {
+            let alert = self.sinks.refusal(refused);
+            let key = alert.key.clone();
+            if !self.cursor.at.refusals.contains(&key) {
+                self.alert(sender, alert)?;
+                self.cursor.at.refusals.insert(key);
+            }
         }
         Ok(())
     }
