@@ -61,6 +61,6 @@ impl Checkpoint {
             }
             (None, _) => {}
         }
-        Ok(if round.is_refused() { Status::Findings } else { Status::Done })
+        Ok(if round.is_refused() { super::witness::alarm(&home) } else { Status::Done })
     }
 }

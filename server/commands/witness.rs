@@ -43,7 +43,8 @@ pub enum WitnessCommand {
 
 impl WitnessCommand {
     pub fn run(&self, global: &Global) -> Result<Status> {
-        let emitter = global.open()?.emitter();
+        let home = global.open()?;
+        let emitter = home.emitter();
         match self {
             Self::Log { kms_key } => log(global, &emitter, kms_key.as_deref()),
             Self::Add { url, key } => {
@@ -54,7 +55,7 @@ impl WitnessCommand {
                 }
                 let round = emitter.seal_witnessed_heads().context("the witness is added, but was sent nothing")?;
                 report(global, &round)?;
-                Ok(if round.is_refused() { Status::Findings } else { Status::Done })
+                Ok(if round.is_refused() { alarm(&home) } else { Status::Done })
             }
             Self::Remove { witness } => {
                 emitter.remove_witness(witness)?;
@@ -66,13 +67,19 @@ impl WitnessCommand {
                 ensure!(!round.answers.is_empty(), "this archive has no witness; add one with `tickmark witness add`");
                 report(global, &round)?;
                 Ok(match () {
-                    () if round.is_refused() => Status::Findings,
+                    () if round.is_refused() => alarm(&home),
                     () if round.is_whole() => Status::Done,
                     () => Status::Refused,
                 })
             }
         }
     }
+}
+
+/// Tells the sinks of a refusal now, as no server may be running.
+pub fn alarm(home: &Home) -> Status {
+    super::sinks::try_briefly(home, Vec::new());
+    Status::Findings
 }
 
 /// It is sealed for good, so it may hold no secret.

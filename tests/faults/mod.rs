@@ -54,7 +54,7 @@ fn file(home: &Home, control: &str, n: usize) -> String {
 }
 
 #[track_caller]
-fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
     let pause = || thread::sleep(Duration::from_millis(100));
     (0..1200).find_map(|_| look().or_else(|| (pause(), None).1)).expect("it did not happen in two minutes")
 }

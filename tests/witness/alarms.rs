@@ -103,10 +103,10 @@ fn a_refusal_alerts_once_and_stays_in_its_periods_report() {
     assert!(past["stands"] == false && past["lifted_at"].is_string(), "{past}");
     assert_eq!(report(&home, "2020", 0), json!({ "listed": [witness.key], "changes": [], "refusals": [] }));
 
+    // A new refusal is news, which the command itself brings.
     home.copy().ok(&["checkpoint"]);
     assert_eq!(send(&home), ["refused"]);
-    home.ok(&["sinks", "deliver"]);
-    assert_eq!(pager.heard().len(), 2, "a new refusal is news");
+    crate::faults::eventually(|| pager.heard().into_iter().find(|it| it.json["dedup_key"] != alert.json["dedup_key"]));
 }
 
 #[test]
