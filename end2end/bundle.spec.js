@@ -165,7 +165,7 @@ test("only a key and a checkpoint from elsewhere vouch for a bundle", async ({ c
   await desk.open();
   for (const [zip, brought, state, words] of [
     [honest, { checkpoint: kept }, "verified", "has only grown since"],
-    [rewritten, {}, "verified", "only one would show a rewrite"],
+    [rewritten, {}, "verified", "only one, or a witness, would show a rewrite"],
     [rewritten, { checkpoint: kept }, "failed", "does not start with"],
     [honest, { checkpoint: later }, "unchecked", "later than the bundle"],
     [honest, { checkpoint: kept.slice(0, 70) }, "unchecked", "checkpoint is not whole"],

@@ -69,7 +69,7 @@ test("25 controls go from sign-in to a workbook in 15 clicks, and one for each i
   await page.goto(company.link("auditor", "--period", INTERIM));
   await expect(bench.verdict).toHaveAttribute("data-state", "unpinned", { timeout: 60_000 });
   await bench.fill(page.getByLabel("The key's fingerprint"), company.fingerprint);
-  await bench.press("Pin this key");
+  await bench.press("Pin this");
   await expect(bench.verdict).toHaveAttribute("data-state", "verified", { timeout: 60_000 });
   await expect(bench.verdict).toContainText("25 of 25 populations, with 75 items");
   await expect(page.locator("tfoot td")).toHaveText(["25 controls", "25 of 25", /\d+/, "75", "4", "3", "1", "1", "0 of 25", "0 of 25", "0 of 25"]);

@@ -104,19 +104,23 @@ test("nothing reads as proven that her browser did not prove", async ({ company 
 test("the memo prints on two pages for 90 controls with every kind of trouble", async ({ auditor, company, page }) => {
   const { zip, brought } = exported(company);
   const filing = await filingOf(zip, brought);
-  const kinds = ["unpinned", "defined_late", "rules_changed", "other_environment", "sealed_since", "sealed_late", "corrected"];
+  const keys = Array.from({ length: 9 }, (_, at) => ({ name: `witness-${at}.a-firm.example` }));
+  filing.brought = { ...brought, archives: ["tickmark/example-rides-1f0c9a7be2d4"], witnesses: { keys, quorum: { need: 5, members: [...keys.keys()] }, archives: [] } };
+  for (const item of filing.examined[0].proven.items) item.witnessed = { at: AT, by: keys.map((it) => it.name) };
+  const kinds = ["unpinned", "unwitnessed", "archive_name", "defined_late", "rules_changed", "other_environment", "sealed_since", "sealed_late", "corrected"];
   const [long, [{ proven, ...one }]] = [{ subject: "x", detail: "long words ".repeat(500) }, filing.examined];
+  const refused = { kind: "unwitnessed", count: 1, detail: `The witness ${keys[0].name} refused this archive at ${AT}, as it has seen another history.` };
   const examined = Array.from({ length: 90 }, (_, at) => ({
     ...one,
     control: `CTL-CDE-SWR-${at}-001`,
     state: ["verified", "failed", "unchecked", "unpinned"][at % 4],
-    proven: { ...proven, provisional: true, cautions: kinds.map((kind) => ({ ...long, kind, count: 2208 })), versions: [{ source: `a_source_of_some_length_${at}` }] },
+    proven: { ...proven, provisional: true, cautions: [refused, ...kinds.map((kind) => ({ ...long, kind, count: 2208 }))], versions: [{ source: `a_source_of_some_length_${at}` }] },
   }));
   await auditor.open("/trust");
   await page.evaluate(async (given) => {
     const { memoView } = await import(new URL("../workbench/memo.js", document.querySelector('script[type="module"]').src));
     document.querySelector("main").replaceChildren(memoView(given));
   }, { ...filing, examined, whole: { findings: [long, long], unchecked: [long], cautions: [long] } });
-  await expect(page.locator(".memo")).toContainText("Provisional");
+  await expect(page.locator(".memo")).toContainText(/Provisional.*A witness refused/);
   for (const format of ["A4", "Letter"]) expect((await page.pdf({ format })).toString("latin1").match(/\/Type \/Page\b/g)).toHaveLength(2);
 });

@@ -42,8 +42,8 @@ export class Visitor {
   async pin(key = this.portal.fingerprint) {
     await this.open("/trust");
     await this.page.getByLabel("Fingerprint, or public key").fill(key);
-    await this.page.getByRole("button", { name: "Pin this key" }).click();
-    await expect(this.page.locator("#pinned .hash")).toBeVisible();
+    await this.page.getByRole("button", { name: "Pin this" }).click();
+    await expect(this.page.locator("#pinned .hash").first()).toBeVisible();
   }
 
   /** Pastes a checkpoint, and returns the line that says what its check found. */

@@ -4,10 +4,10 @@ import { checkBundle } from "../verifier/bundle.js";
 import { readPastedCheckpoint } from "../verifier/checkpoint.js";
 import { readExport } from "../verifier/export.js";
 import { readThumbprints } from "../verifier/id-token.js";
-import { readFingerprint } from "../verifier/keys.js";
-import { Doubt, asDoubt } from "../verifier/verdict.js";
+import { Doubt, about, asDoubt } from "../verifier/verdict.js";
 import { element } from "../workbench/dom.js";
 import { signOffCard, signOffVerdict } from "../workbench/pack-parts.js";
+import { NOTHING_PINNED, PINNED_LABELS, pinnedWith, readPinned, replacedBy } from "../workbench/pinned.js";
 import { checkedBundle } from "../workbench/sample-workbook.js";
 import { controlsIn } from "../workbench/sitting.js";
 import { sentence } from "../workbench/text.js";
@@ -31,15 +31,26 @@ function show(verdict, ...rest) {
   field("result").replaceChildren(element("div", {}, ...rest));
 }
 
+/** The line may stand in any of the three boxes. */
+async function readAllPinned() {
+  let pinned = NOTHING_PINNED;
+  for (const [id, label] of Object.entries(PINNED_LABELS)) {
+    if (field(id).value.trim() === "") continue;
+    const given = await about(label, () => readPinned(field(id).value)).catch((error) => Promise.reject(new Doubt("unchecked", error.message)));
+    const [twice] = replacedBy(pinned, given);
+    if (twice) throw new Doubt("unchecked", `two boxes differ on ${PINNED_LABELS[twice].toLowerCase()}; empty one of them`);
+    pinned = pinnedWith(pinned, given);
+  }
+  return pinned;
+}
+
 /** @returns {Promise<import("../verifier/bundle.js").Brought>} */
 async function readBrought() {
-  const [typed, pasted] = [field("key").value.trim(), field("checkpoint").value.trim()];
-  const key = typed ? await readFingerprint(typed).catch(() => null) : null;
-  if (typed && !key) throw new Doubt("unchecked", "the key is neither a P-256 key's PEM nor a fingerprint of 64 hex digits; paste it whole");
+  const [pinned, pasted] = [await readAllPinned(), field("checkpoint").value.trim()];
   const providerKeys = field("provider").value.trim() ? await readThumbprints(field("provider").value) : [];
   const controls = controlsIn(field("controls").value);
   try {
-    return { key, providerKeys, controls, seeds: field("seed").value.split("\n").filter(Boolean), against: pasted ? [readPastedCheckpoint(pasted)] : [] };
+    return { ...pinned, providerKeys, controls, seeds: field("seed").value.split("\n").filter(Boolean), against: pasted ? [readPastedCheckpoint(pasted)] : [] };
   } catch {
     throw new Doubt("unchecked", "the checkpoint is not whole; paste its origin, size and root, and the line that starts with a long dash");
   }

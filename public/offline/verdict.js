@@ -1,6 +1,6 @@
 // What verify.html says of a bundle: one verdict, each step, and every finding.
 
-import { counted } from "../verifier/caution.js";
+import { counted, isUnconfirmed } from "../verifier/caution.js";
 import { populationNoun } from "../verifier/derive.js";
 import { caveatsPart } from "../workbench/cautions.js";
 import { element } from "../workbench/dom.js";
@@ -31,7 +31,7 @@ function completeness(it) {
  * @param {import("../verifier/bundle.js").Brought} brought
  * @returns {import("../verifier/steps.js").Step[]}
  */
-function bundleSteps({ findings, log, populations, rows, isWhole, objects }, { key, against, seeds = [] }) {
+function bundleSteps({ findings, log, populations, rows, isWhole, objects, caveats }, { key, against, witnesses, seeds = [] }) {
   const proven = populations.flatMap((it) => it ?? []);
   const isProven = populations.length > 0 && proven.length === populations.length;
   // What follows from a log that anyone could have signed earns no tick.
@@ -57,7 +57,9 @@ function bundleSteps({ findings, log, populations, rows, isWhole, objects }, { k
       return { ...step, state: failed.length > 0 ? "failed" : "unchecked", reached: true, note: about + first.detail + more };
     }
     if (id === "history" && against.length === 0) {
-      return { ...step, idle: true, note: "you gave none; only one would show a rewrite by whoever holds the keys" };
+      const open = caveats.cautions.some(isUnconfirmed) ? "you gave none, and your witnesses do not confirm all of it" : "none is needed, as your witnesses confirm it";
+      const without = "you gave none; only one, or a witness, would show a rewrite by whoever holds the keys";
+      return { ...step, idle: true, note: !witnesses ? without : isTrusted && isProven ? open : "you gave none" };
     }
     if (id === "object" && reached && objects === 0) return { ...step, idle: true, note: "no sampled item has a run" };
     if (!reached) return { ...step, state: "unchecked", note: "" };

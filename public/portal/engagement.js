@@ -2,18 +2,18 @@
 
 import { Findings } from "../verifier/bundle-files.js";
 import { compareControls } from "../verifier/bundled.js";
-import { readFingerprint } from "../verifier/keys.js";
 import { aText, anId, listOf, objectOf, orNull } from "../verifier/shape.js";
 import { Doubt, asDoubt } from "../verifier/verdict.js";
 import { element } from "../workbench/dom.js";
 import { Engagement } from "../workbench/engagement.js";
 import { notice } from "../workbench/parts.js";
+import { pinnedWith, readPinned, replacedBy } from "../workbench/pinned.js";
 import { Sitting, controlsIn } from "../workbench/sitting.js";
 import { sentence } from "../workbench/text.js";
 import { readWork } from "../workbench/work-file.js";
 import { newWork } from "../workbench/work.js";
 import { fetchJson, fetchLong } from "./api.js";
-import { setPin } from "./memory.js";
+import { recallPinned, setPinned } from "./memory.js";
 import { examineAll, remembered } from "./provers.js";
 import { portal } from "./source.js";
 
@@ -40,15 +40,19 @@ async function checkpointFor(period) {
 /** @param {() => void} then */
 function pinForm(then) {
   const [field, refusal] = [element("input", { required: "", autocomplete: "off", spellcheck: "false" }), element("span", { role: "alert" })];
-  const label = element("label", {}, "The key's fingerprint, from the engagement letter or a call", field);
-  const form = element("form", { class: "pin" }, label, element("button", { class: "button" }, "Pin this key"), refusal);
+  const label = element("label", {}, "The key's fingerprint, or the engagement letter's line", field);
+  const form = element("form", { class: "pin" }, label, element("button", { class: "button" }, "Pin this"), refusal);
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    const key = await readFingerprint(field.value).catch(() => null);
-    refusal.textContent = key ? "" : "That is no fingerprint of 64 hex digits. Paste it whole.";
-    if (!key) return;
-    setPin(key);
-    then();
+    try {
+      const [given, pinned] = [await readPinned(field.value), recallPinned()];
+      if (replacedBy(pinned, given).length > 0) throw new Doubt("unchecked", "this differs from what you pinned; give it under Trust, which shows how");
+      setPinned(pinnedWith(pinned, given));
+      refusal.textContent = given.key ? "" : "That is pinned. The key is still needed.";
+      then();
+    } catch (error) {
+      refusal.textContent = sentence(asDoubt(error).message);
+    }
   });
   return form;
 }

@@ -1,19 +1,25 @@
-// What this browser remembers: the pinned key, and checkpoints that it verified or that were pasted.
+// What this browser remembers: the pinned key, name and witnesses, and checkpoints that it verified or that were pasted.
 //
 // Each checkpoint has a storage key of its own, and one is dropped only once a newer one is proven to extend it. So
 // two tabs need no lock: if they were shown different histories, both stay, and the next page raises the alarm.
 
 import { aCheckpoint } from "../verifier/checkpoint.js";
 import { logOf } from "../verifier/history.js";
-import { aDigest, aTime, objectOf, orNull } from "../verifier/shape.js";
+import { aCount, aDigest, aText, aTime, listOf, objectOf, orNull } from "../verifier/shape.js";
 import { Doubt } from "../verifier/verdict.js";
 
 const PREFIX = "tickmark.";
 const PIN = `${PREFIX}pin`;
+const ARCHIVES = `${PREFIX}archives`;
+const WITNESSES = `${PREFIX}witnesses`;
 const PROVIDER = `${PREFIX}provider `;
 const HELD = `${PREFIX}held `;
 
 const anItem = objectOf({ checkpoint: aCheckpoint, fingerprint: orNull(aDigest), at: aTime });
+/** @type {import("../verifier/shape.js").Shape<import("../verifier/policy.js").Group>} */
+const aGroup = objectOf({ need: aCount, members: listOf((value, where) => (typeof value === "number" ? aCount : aGroup)(value, where)) });
+const aWitness = objectOf({ text: aText, name: aText, id: aText, type: aCount, publicKey: aDigest });
+const aPolicy = objectOf({ keys: listOf(aWitness), quorum: aGroup, archives: listOf(aText) });
 
 /** @typedef {import("../verifier/history.js").Held} Held */
 
@@ -35,13 +41,23 @@ function keyOf({ checkpoint: { origin, head }, fingerprint }) {
   return `${HELD}${origin} ${head.size} ${head.root} ${fingerprint ?? "pasted"}`;
 }
 
-/** The pin, and the held checkpoints from the smallest up. */
+/** @returns {import("../verifier/policy.js").Pinned} */
+export function recallPinned() {
+  return withStorage(() => ({
+    key: orNull(aDigest)(localStorage.getItem(PIN), PIN),
+    archives: listOf(aText)(JSON.parse(localStorage.getItem(ARCHIVES) ?? "[]"), ARCHIVES),
+    witnesses: orNull(aPolicy)(JSON.parse(localStorage.getItem(WITNESSES) ?? "null"), WITNESSES),
+  }));
+}
+
+/** What is pinned, and the held checkpoints from the smallest up. */
 export function recall() {
+  const { key: pin, archives, witnesses } = recallPinned();
   return withStorage(() => {
     const stored = Object.entries(localStorage).filter(([key]) => key.startsWith(HELD));
     const held = stored.map(([key, text]) => anItem(JSON.parse(text), key));
     held.sort((a, b) => a.checkpoint.head.size - b.checkpoint.head.size);
-    return { pin: orNull(aDigest)(localStorage.getItem(PIN), PIN), held };
+    return { pin, archives, witnesses, held };
   });
 }
 
@@ -80,9 +96,10 @@ export function forget(held) {
   withStorage(() => localStorage.removeItem(keyOf(held)));
 }
 
-/** @param {string | null} fingerprint */
-export function setPin(fingerprint) {
-  withStorage(() => (fingerprint === null ? localStorage.removeItem(PIN) : localStorage.setItem(PIN, fingerprint)));
+/** @param {import("../verifier/policy.js").Pinned} pinned */
+export function setPinned({ key, archives, witnesses }) {
+  const texts = { [PIN]: key, [ARCHIVES]: archives.length > 0 && JSON.stringify(archives), [WITNESSES]: witnesses && JSON.stringify(witnesses) };
+  withStorage(() => Object.entries(texts).forEach(([name, text]) => (text ? localStorage.setItem(name, text) : localStorage.removeItem(name))));
 }
 
 /** The thumbprints of the sign-on providers' keys that are pinned. */

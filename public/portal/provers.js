@@ -6,12 +6,12 @@ import { fetchBlob } from "./api.js";
 import { providerKeys, recall, rememberBoth } from "./memory.js";
 
 /**
- * Her pinned key, her providers' keys and the checkpoints that she pasted. It throws a `Doubt` if the memory is damaged.
+ * Her pinned key, name and witnesses, her providers' keys and the checkpoints that she pasted. It throws a `Doubt` if the memory is damaged.
  * @returns {import("../verifier/bundle.js").Brought}
  */
 export function remembered() {
-  const { pin, held } = recall();
-  return { key: pin, against: [], held, providerKeys: providerKeys() };
+  const { pin, ...rest } = recall();
+  return { key: pin, against: [], ...rest, providerKeys: providerKeys() };
 }
 
 /**
@@ -21,11 +21,11 @@ export function remembered() {
 export const examineAll = async (jobs, given, onEach) => {
   const addressOf = (/** @type {string} */ zip) => new URL(zip, location.href);
   const asked = (/** @type {string} */ name) => [...new Set(jobs.flatMap(({ zip }) => (typeof zip === "string" && addressOf(zip).searchParams.get(name)) || []))];
-  const { key, held = [], providerKeys: pinned } = remembered();
+  const { key, held = [], providerKeys: pinned, archives, witnesses } = remembered();
   // A portal's answer is no older than a checkpoint that she holds, and a pasted one may be of any log.
   const pasted = given.against.filter((it) => !held.some((one) => one.fingerprint === null && one.checkpoint.note === it.note));
   const all = [...held, ...pasted.map((checkpoint) => ({ checkpoint, fingerprint: null }))];
-  const brought = { period: asked("period")[0], seeds: asked("seed"), size: asked("size")[0], providerKeys: pinned, ...given, key: key ?? given.key, against: [], held: all };
+  const brought = { period: asked("period")[0], seeds: asked("seed"), size: asked("size")[0], providerKeys: pinned, archives, witnesses, ...given, key: key ?? given.key, against: [], held: all };
   /** @type {import("../workbench/provers.js").Host<Blob | string>} */
   const host = {
     startWorker: () => new Worker(new URL("../workbench/prover.js", import.meta.url), { type: "module" }),

@@ -1,54 +1,18 @@
-// The Trust page: the pinned key and the checkpoints that this browser holds. Only their sizes are sent to the server.
+// The Trust page: what is pinned, and the checkpoints that this browser holds. Only their sizes are sent to the server.
 
 import { readPastedCheckpoint } from "../verifier/checkpoint.js";
 import { logOf } from "../verifier/history.js";
 import { readThumbprints } from "../verifier/id-token.js";
-import { readFingerprint } from "../verifier/keys.js";
-import { verifyPin } from "../verifier/trust.js";
 import { Doubt, asDoubt } from "../verifier/verdict.js";
 import { element, submitOnEnter } from "../workbench/dom.js";
-import { glyph } from "../workbench/panel.js";
 import { section } from "../workbench/parts.js";
 import { number, plainText, sentence } from "../workbench/text.js";
-import { forget, forgetEverything, hold, providerKeys, recall, setPin, setProviderKey } from "./memory.js";
+import { forget, forgetEverything, hold, providerKeys, recall, recallPinned, setProviderKey } from "./memory.js";
 import { checkHeld, fetchCatalog } from "./trust-check.js";
+import { forgetButton, outcome } from "./trust-parts.js";
+import { letterPart, offerLink, offered, pinText, pinnedPart } from "./trust-pins.js";
 
-/** @typedef {import("../verifier/steps.js").State} State */
 /** @typedef {Promise<import("../verifier/catalog.js").Catalog>} LatestCatalog */
-
-const LEADS = { verified: "", unpinned: "", failed: "Failed. ", unchecked: "Could not be checked. " };
-
-/**
- * A line that says "Checking…" until the check ends.
- * @param {() => Promise<[State, string]>} check
- */
-function outcome(check) {
-  const line = element("p", { class: "outcome", "data-state": "pending" }, "Checking…");
-  /** @type {(found: [State, string]) => void} */
-  const show = ([state, words]) => {
-    line.replaceChildren(glyph(state), element("span", {}, LEADS[state] + sentence(words)));
-    line.dataset.state = state;
-  };
-  check().then(show, (error) => show([asDoubt(error).state, asDoubt(error).message]));
-  return line;
-}
-
-/**
- * A button that drops something from memory, once the reader confirms it.
- * @param {string} label
- * @param {string} what
- * @param {() => void} drop
- */
-function forgetButton(label, what, drop) {
-  const button = element("button", { type: "button", class: "button quiet", "aria-label": `${label}: ${what}` }, label);
-  button.addEventListener("click", () => {
-    if (!confirm(`Forget ${what}? Later pages can then no longer be checked against it.`)) return;
-    drop();
-    refresh();
-    document.getElementById("paste-text")?.focus();
-  });
-  return button;
-}
 
 /**
  * A form of one text box. `take` throws a doubt to refuse the text, which then stays in the box.
@@ -76,14 +40,6 @@ function textForm({ id, label, action, rows }, take) {
 }
 
 /** @param {string} text */
-async function pinKey(text) {
-  const fingerprint = await readFingerprint(text);
-  const hint = "a fingerprint has 64 characters from 0-9 and a-f, and a key starts with -----BEGIN PUBLIC KEY-----";
-  if (fingerprint === null) throw new Doubt("unchecked", `nothing was pinned: ${hint}`);
-  setPin(fingerprint);
-}
-
-/** @param {string} text */
 async function pasteCheckpoint(text) {
   let checkpoint;
   try {
@@ -97,20 +53,6 @@ async function pasteCheckpoint(text) {
   }
   hold({ checkpoint, fingerprint: null });
   holdings.scrollIntoView({ block: "center" });
-}
-
-/**
- * @param {string | null} pin
- * @param {LatestCatalog} catalog
- */
-function pinStatus(pin, catalog) {
-  if (pin === null) return [outcome(async () => ["unpinned", "no key is pinned in this browser"])];
-  const matches = outcome(async () => {
-    verifyPin(await catalog, { pin, held: [] });
-    return ["verified", "the archive that this portal shows is signed under the key that you pinned"];
-  });
-  const unpin = forgetButton("Unpin", "the pinned key", () => setPin(null));
-  return [matches, element("p", { class: "pinned" }, element("span", { class: "hash" }, pin), unpin)];
 }
 
 /**
@@ -133,7 +75,7 @@ function heldItem(held, catalog) {
     "li",
     { "data-source": fingerprint ? "seen" : "pasted" },
     element("p", {}, element("strong", {}, title), " ", element("span", { class: "muted" }, when)),
-    forgetButton("Forget", title, () => forget(held)),
+    forgetButton("Forget", title, () => (forget(held), refresh())),
     extended,
     element("details", {}, element("summary", {}, "Checkpoint"), note),
   );
@@ -146,22 +88,24 @@ async function pinProviderKeys(text) {
 
 /** @param {string} thumbprint */
 function providerItem(thumbprint) {
-  const unpin = forgetButton("Remove", `the provider's key ${thumbprint}`, () => setProviderKey(thumbprint, false));
+  const unpin = forgetButton("Remove", `the provider's key ${thumbprint}`, () => (setProviderKey(thumbprint, false), refresh()));
   return element("p", { class: "pinned" }, element("span", { class: "hash" }, thumbprint), unpin);
 }
 
 const pinned = element("div", { id: "pinned", role: "status" });
+const letter = element("div", { id: "letter" });
 const providers = element("div", { id: "providers", role: "status" });
 const holdings = element("div", { id: "held", role: "status" });
 
 function refresh() {
-  const everything = forgetButton("Forget everything", "the pinned keys and all checkpoints", forgetEverything);
+  const everything = forgetButton("Forget everything", "all that is pinned, and all checkpoints", () => (forgetEverything(), refresh()));
   try {
-    const { pin, held } = recall();
+    const [{ held }, hers] = [recall(), recallPinned()];
     const catalog = fetchCatalog();
     // Each line that waits for the catalog reports its failure.
     catalog.catch(() => {});
-    pinned.replaceChildren(...pinStatus(pin, catalog));
+    pinned.replaceChildren(...pinnedPart(hers, catalog, refresh));
+    letter.replaceChildren(...letterPart(hers));
     providers.replaceChildren(...providerKeys().map(providerItem));
     const pastedFirst = [...held.filter((it) => !it.fingerprint), ...held.filter((it) => it.fingerprint)];
     const list = element("ul", { class: "held" }, ...pastedFirst.map((it) => heldItem(it, catalog)));
@@ -177,16 +121,18 @@ const topic = (heading, why, ...parts) => section(heading, element("p", { class:
 
 document.getElementById("trust")?.replaceChildren(
   topic(
-    "Pin the company's key",
-    "Get the key's fingerprint by another way than this portal, such as the engagement letter or a call to the " +
-      "company. Your browser then refuses evidence that any other key sealed.",
+    "Pin the company's key, and your witnesses",
+    "Get them by another way than this portal, such as the engagement letter or a call. Your browser then refuses evidence " +
+      "that any other key sealed. A witness is an outside server that dates the archive, and signs only one history of it.",
+    offered,
     pinned,
-    textForm({ id: "pin", label: "Fingerprint, or public key (PEM)", action: "Pin this key", rows: "2" }, pinKey),
+    textForm({ id: "pin", label: "Fingerprint, or public key; witnesses' keys or policy; the archive's name; or the letter's line", action: "Pin this", rows: "3" }, (text) => pinText(text, refresh)),
   ),
+  topic("For the engagement letter", "One line holds all that you pinned. Your team pastes it here or in verify.html, or opens the link once signed in.", letter),
   topic(
     "Paste a checkpoint from elsewhere",
     "A checkpoint is four signed lines that fix what the archive held at one time. One from the audit committee's " +
-      "minutes or last year's file shows whether the company has rewritten anything since.",
+      "minutes or last year's file shows whether the company has rewritten anything since. What your witnesses confirm needs none.",
     textForm({ id: "paste", label: "Checkpoint", action: "Check and keep", rows: "5" }, pasteCheckpoint),
   ),
   topic(
@@ -203,3 +149,5 @@ document.getElementById("trust")?.replaceChildren(
   ),
 );
 refresh();
+offerLink(refresh);
+addEventListener("hashchange", () => offerLink(refresh));

@@ -54,6 +54,12 @@ export const counted = (n, noun) => `${figure(n)} ${n === 1 ? noun : `${noun.rep
  */
 const caution = (kind, count, detail, about) => (count > 0 ? [{ kind, count, detail, items: [], entries: [], ...about }] : []);
 
+/**
+ * Whether it says that something rests on the company's key alone, in spite of her witnesses.
+ * @type {(caution: Caution) => boolean}
+ */
+export const isUnconfirmed = ({ kind }) => kind === "unpinned" || kind === "unwitnessed";
+
 /** @type {(population: Derived, keep: (item: import("./item.js").Item) => boolean) => string[]} */
 const idsOf = ({ items }, keep) => items.filter(keep).map((item) => item.id);
 

@@ -9,6 +9,7 @@ import { selectItems } from "./draw.js";
 import { controlPart, readExport } from "./export.js";
 import { logOf } from "./history.js";
 import { itemDeviation } from "./item.js";
+import { pinnedNames } from "./policy.js";
 import { readFreeze } from "./population.js";
 import { runsByRules, provenOf } from "./proven.js";
 import { about, asDoubt, demand } from "./verdict.js";
@@ -145,9 +146,12 @@ async function checkEvidence(objects, population, sampled) {
  */
 function checksOf({ items, sample, signOffs, definition }, { brought, findings, entries, files, extended }) {
   const holds = (/** @type {string[]} */ ...kinds) => ![...findings.failed, ...findings.unchecked].some((it) => kinds.includes(it.kind));
+  const witnessed = items.filter((it) => it.witnessed).length;
   return [
+    pinnedNames(brought).length > 0 && "The archive has the name that you gave.",
     brought.key !== null && "The archive is signed with the key that you gave, or one that it took over from or handed over to.",
     extended.some((it) => it.fingerprint === null) && holds("history") && "The archive has only grown since the checkpoint that you gave.",
+    witnessed > 0 && `The signatures of your witnesses are valid, are of this very history, and confirm ${counted(witnessed, "item")}.`,
     `The control's log is whole: the signed checkpoint covers ${counted(entries, "entry")}, and none is left out.`,
     "Each run, follow-up, correction and authorization of the period is shown, and is what was sealed.",
     definition !== null && `The population of ${counted(items.length, "item")} follows from the sealed schedule and runs.`,

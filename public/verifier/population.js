@@ -203,7 +203,7 @@ async function checkWitnesses(steps, pins, { witnesses, archives = [] }) {
     step.details.push(["Witnesses that you pinned", witnesses.keys.map((key) => key.text).join("\n")]);
     const witnessing = await Witnessing.read(it, witnesses, archives);
     step.idle = !witnessing.last;
-    step.note = step.idle ? "the proof holds too few of their signatures, or none" : "yes, as far as is said above; a witness signs only what extends all that it saw before";
+    step.note = step.idle ? "the proof holds too few of their signatures, or none" : `yes, as it stood at ${witnessing.last?.reached.replace("T", " ").replace("Z", " UTC")}; a witness signs only what extends all that it saw before`;
     return witnessing;
   });
 }

@@ -31,7 +31,8 @@ function cautionItem({ kind, detail, items, entries }, control_id, populations, 
     "li",
     { "data-caution": kind },
     readable(detail),
-    kind === "unpinned" && !!links && element("span", {}, " ", link(links.trust, "Give a checkpoint"), "."),
+    kind === "unpinned" && !!links && element("span", {}, " ", link(links.trust, "Give a checkpoint"), detail.includes("witnesses") ? ", or wait for them." : ", or pin a witness."),
+    kind === "archive_name" && !!links && element("span", {}, " ", link(links.trust, "Pin its name"), "."),
     all > 0 && element("details", {}, element("summary", {}, `List ${counted(all, items.length > 0 ? "item" : "entry")}`), list),
   );
 }

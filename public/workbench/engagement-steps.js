@@ -20,12 +20,14 @@ const ON_A_PAGE = 100;
 
 /** @type {Record<string, string[]>} Each kind's name, and what to do about it. */
 const CAUTIONS = {
-  unpinned: ["No checkpoint of yours covers these items", "The company could have rewritten them. Give a later checkpoint that was kept elsewhere."],
+  unpinned: ["No checkpoint or witness of yours covers these items", "The company could have rewritten them. Pin a witness that has seen them, or give a later checkpoint that was kept elsewhere."],
+  unwitnessed: ["Your witnesses do not confirm the whole archive", "Ask the company why, and ask your witnesses. A refusal means that the archive was rewritten or put back from a backup."],
+  archive_name: ["The archive's name is not pinned", "A witness keeps one history for each name. Pin the name in your engagement letter."],
   defined_late: ["Registered after it was first due", "Its dates could have been cut to fit. Compare the control matrix of that time."],
   rules_changed: ["The rules changed", "Each change stands under Decide, with its authorization."],
   other_environment: ["Runs outside production", "They count for no occurrence. Ask about those that did not pass."],
   sealed_since: ["Sealed after the freeze", "Take a fresh checkpoint to count them."],
-  sealed_late: ["Sealed after the grace", "Their times are the company's word. Ask for other evidence."],
+  sealed_late: ["Sealed or witnessed late", "Their times are the company's word. Ask for other evidence."],
   corrected: ["Corrected by the company", "Each correction stands under Decide."],
   clock_reset: ["The archive's clock was set back", "See that you got no checkpoint near the date that the company calls wrong."],
 };
@@ -132,7 +134,7 @@ function cautionsCard(bench, [kind, placed]) {
     kind: "caution",
     kicker: [`Caution · ${counted(new Set(placed.map((it) => it.examined)).size, "control")}`],
     title,
-    facts: [element("p", {}, advice, " ", kind === "unpinned" && !!bench.links && link(bench.links.trust, "Give one")), listing],
+    facts: [element("p", {}, advice, " ", (kind === "unpinned" || kind === "archive_name") && !!bench.links && link(bench.links.trust, "Open Trust")), listing],
     choices: [{ words: () => (left().length > 0 ? `Mark ${counted(left().length, "caution")} as reviewed` : "Reviewed"), act: (note) => bench.sitting.decide(left(), "reviewed", note), isBarred: () => left().length === 0 }],
     state: () => ({ isOpen: left().length > 0, says: [] }),
   });

@@ -12,6 +12,7 @@ import { STEPS } from "./engagement-steps.js";
 import { controlsTable } from "./engagement-table.js";
 import { memoView } from "./memo.js";
 import { HEADINGS, glyph } from "./panel.js";
+import { witnessedTally } from "./item.js";
 import { bareTable, link } from "./parts.js";
 import { number, sentence, utc } from "./text.js";
 import { isIntact, isProven } from "./work.js";
@@ -60,13 +61,15 @@ function verdictOf({ all, listed, whole }, { pinForm, listForm, reach, links }) 
   });
   const under = having("unpinned") > 0 ? ", under a key that anyone could have made" : "";
   const words = `Complete: ${number(proven.length)} of ${counted(listed.length, "population")}${asOf ? `, with ${items}, as of ${utc(asOf)}` : ""}${under}. `;
+  const seen = witnessedTally(proven.flatMap((it) => it.items));
+  const witnessed = seen && `${seen.share} existed by ${seen.at}, witnessed by ${seen.by.join(", ")}. `;
   const cautions = proven.flatMap((it) => it.cautions).length;
   const beside = cautions > 0 ? [element("a", { href: "#cautions" }, counted(cautions, "caution")), ` ${cautions > 1 ? "stand" : "stands"} beside this. `] : [];
   const doubts = [...whole.findings, ...whole.unchecked].map((it) => [it.subject, sentence(it.detail)]);
   const parts = [
     glyph(state),
     element("h2", {}, HEADINGS[state]),
-    element("p", {}, words, ...beside, reach()),
+    element("p", {}, words, witnessed, ...beside, reach()),
     ...bad,
     ...whole.cautions.map((it) => element("p", { "data-caution": it.kind }, element("strong", {}, "Caution: "), it.detail)),
     doubts.length > 0 && bareTable("Findings", ["Subject", "What is wrong"], doubts),

@@ -1,10 +1,11 @@
 // An item of a population, as people read it.
 
+import { counted } from "../verifier/caution.js";
 import { isProductionRun, slotTime } from "../verifier/run.js";
 import { Zone } from "../verifier/time.js";
 import { element } from "./dom.js";
 import { badge, runStatus } from "./parts.js";
-import { utc } from "./text.js";
+import { number, utc } from "./text.js";
 import { localTime, occurrenceName } from "./when.js";
 
 /** @typedef {import("../verifier/item.js").Item} Item */
@@ -55,6 +56,23 @@ export function markWords({ status, result, timing, repeated, missing }) {
 /** @param {Item} item */
 export function itemMarks(item) {
   return element("span", { class: "marks" }, ...markWords(item).map((mark) => element("span", { class: "tag" }, mark)));
+}
+
+/**
+ * Of a missed item, it is the gap that existed.
+ * @type {(item: Item, time?: (at: string) => string) => HTMLElement | null}
+ */
+export const itemWitnessed = ({ witnessed, runs }, time = utc) =>
+  witnessed ? element("small", {}, `${runs.length > 0 ? "Existed" : "The gap existed"} by ${time(witnessed.at)}, witnessed by ${witnessed.by.join(", ")}`) : null;
+
+/**
+ * How many are witnessed, by when, and by whom; `null` if none is.
+ * @param {Item[]} items
+ */
+export function witnessedTally(items) {
+  const all = items.flatMap((it) => it.witnessed ?? []);
+  const [at, by] = [all.reduce((last, it) => (it.at > last ? it.at : last), ""), [...new Set(all.flatMap((it) => it.by))]];
+  return all.length > 0 ? { share: `${number(all.length)} of ${counted(items.length, "item")}`, at: utc(at), by } : null;
 }
 
 /** @param {Item} item */

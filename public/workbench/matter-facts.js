@@ -6,7 +6,7 @@ import { KINDS } from "../verifier/differences.js";
 import { groupBy } from "../verifier/groups.js";
 import { hasMembers } from "../verifier/shape.js";
 import { element } from "./dom.js";
-import { handledWords, itemFollowUp } from "./item.js";
+import { handledWords, itemFollowUp, itemWitnessed } from "./item.js";
 import { ABSENT, badge, bareTable, link, status } from "./parts.js";
 import { number } from "./text.js";
 import { localDay, localTime, occurrenceName } from "./when.js";
@@ -70,7 +70,7 @@ function readable(value) {
 export function occurrences({ control_id, proven, links }, items) {
   const row = (/** @type {Proven["items"][number]} */ it) => [
     link(it.runs.length > 0 ? links?.run({ control_id }, it.runs[it.runs.length - 1]) : undefined, occurrenceName(it, proven.zone)),
-    status(it.status, it.warning),
+    [status(it.status, it.warning), itemWitnessed(it, (at) => localTime(at, proven.zone, true))],
     itemFollowUp(it),
     it.corrected === "not_due" ? "Not due" : it.corrected && status(it.corrected, false),
   ];

@@ -1,8 +1,10 @@
 // The completeness and accuracy memo. Each list in it is bounded, so that it has two pages for any number of controls.
 
-import { counted } from "../verifier/caution.js";
+import { counted, isUnconfirmed } from "../verifier/caution.js";
 import { groupBy } from "../verifier/groups.js";
 import { doubtWords, isWholeInDoubt, subjectOf } from "./filing.js";
+import { witnessedTally } from "./item.js";
+import { pinnedWords, quorumWords } from "./pinned.js";
 import { number, utc } from "./text.js";
 import { isIntact } from "./work.js";
 
@@ -15,12 +17,12 @@ const [LIST_ROOM, WORDS_ROOM] = [90, 180];
 
 /** Each kind of caution's label, what it counts, and what it leaves open. @type {Record<string, string[]>} */
 const CAUTIONS = {
-  unpinned: ["No outside checkpoint", "item", "resting on the company's key alone"],
+  unpinned: ["No outside cover", "item", "resting on the company's key alone"],
   defined_late: ["Defined late", "occurrence", "governed or exempted by a definition that was sealed afterwards"],
   rules_changed: ["Rules changed", "change", "of checks or thresholds"],
   other_environment: ["Other environments", "run", "from outside production, not counted"],
   sealed_since: ["Sealed since", "entry", "about the period sealed after the freeze, not counted"],
-  sealed_late: ["Sealed late", "item", "sealed after the grace, with times on the company's word"],
+  sealed_late: ["Sealed late", "item", "sealed after the grace or witnessed late, with times on the company's word"],
   corrected: ["Corrected", "item", "with a correction, for the auditor to accept or reject"],
 };
 
@@ -96,31 +98,45 @@ function checkedLines({ version, brought }, held) {
 }
 
 /** @type {(filing: Filing, held: Proven[]) => Line[]} */
-function anchorLines({ brought }, held) {
+function witnessLines({ brought }, held) {
+  const [{ witnesses }, { archives }, seen] = [brought, pinnedWords(brought), witnessedTally(held.flatMap((it) => it.items))];
+  const name = lineIf(archives, "Name that was pinned", brief(archives, LIST_ROOM));
+  if (!witnesses) return name;
+  const needed = `The auditor relies on ${brief(quorumWords(witnesses), LIST_ROOM)}.`;
+  if (!seen) return [...name, ["Witnesses", `${needed} They confirm no item.`, "warn"]];
+  const meaning = "A witness is an outside server that dates the archive by its own clock, and signs only one history of it. So these items have not changed since each was witnessed; the workbook gives those times.";
+  return [...name, ["Witnesses", `${needed} ${seen.share} existed by ${seen.at}, witnessed by ${some(seen.by)}. ${meaning}`]];
+}
+
+/** @type {(filing: Filing, held: Proven[]) => Line[]} */
+function anchorLines(filing, held) {
+  const { brought } = filing;
+  const isWitnessed = !!brought.witnesses && held.length > 0 && !held.some((it) => it.cautions.some(isUnconfirmed));
+  const unseen = `None was given, so a rewrite ${brought.witnesses ? "of what the witnesses have not confirmed" : "by whoever holds the company's keys"} would not show.`;
   // One that her browser merely saw earlier came from the same portal.
   const pasted = brought.held?.flatMap((it) => (it.fingerprint === null ? [it.checkpoint] : [])) ?? [];
   const [{ key }, against] = [brought, [...new Set([...brought.against, ...pasted].map((it) => it.note))]];
   const notes = [...new Set(held.map((it) => it.catalogCheckpoint))].map((it) => it.split("\n")).sort((a, b) => Number(b[1]) - Number(a[1]));
-  const named = (/** @type {string[]} */ [origin, size, root]) => `${brief(origin, LIST_ROOM)}, at ${counted(Number(size), "entry")}, root ${root}`;
+  const named = (/** @type {string[]} */ [origin = "", size, root]) => `${brief(origin, LIST_ROOM)}, at ${counted(Number(size), "entry")}, root ${root}`;
   const more = (/** @type {unknown[]} */ all, /** @type {string} */ noun) => (all.length > 1 ? ` (and ${counted(all.length - 1, noun)})` : "");
   return [
     key === null ? ["Auditor's key", "None was given, so nothing shows that the archive is the company's.", "warn"] : ["Auditor's key", key],
     ...lineIf(held.length, "Archive's first key", some(held.map((it) => it.key))),
-    against.length > 0
-      ? ["Auditor's checkpoint", named(against[0].split("\n")) + more(against, "other")]
-      : ["Auditor's checkpoint", "None was given, so a rewrite by whoever holds the company's keys would not show.", "warn"],
+    ...witnessLines(filing, held),
+    ...lineIf(against.length, "Auditor's checkpoint", named(against[0]?.split("\n") ?? []) + more(against, "other")),
+    ...lineIf(against.length === 0 && !isWitnessed, "Auditor's checkpoint", unseen, "warn"),
     ...lineIf(notes.length, "Archive's checkpoint", notes.map(named)[0] + more(notes, "earlier one")),
   ];
 }
 
 /** @type {(filing: Filing, held: Proven[]) => Line[]} */
 function cautionLines({ whole }, held) {
-  const kinds = groupBy(held.flatMap(({ control, cautions }) => cautions.map((it) => ({ ...it, control }))), (it) => it.kind);
+  const kinds = groupBy(held.flatMap(({ control, cautions }) => cautions.map((it) => ({ ...it, control }))), (it) => (it.kind === "unwitnessed" && it.detail.includes(" refused ") ? "refused" : it.kind));
   const all = [...kinds].map(([kind, own]) => {
     const [controls, known] = [[...new Map(own.map((it) => [it.control, it])).values()], CAUTIONS[kind]];
     const what = known ? `${counted(sum(own, (it) => it.count), known[1])} ${known[2]}.` : brief(own[0].detail);
-    const words = `${what} In ${which(controls)}.`;
-    return /** @type {Line} */ ([known?.[0] ?? "Caution", words]);
+    const words = kind === "archive_name" ? what : `${what} In ${which(controls)}.`;
+    return /** @type {Line} */ (kind === "refused" ? ["A witness refused", words, "bad"] : [known?.[0] ?? "Caution", words]);
   });
   all.push(...lineIf(whole.cautions.length, "The export", brief(whole.cautions.map((it) => it.detail).join(" "))));
   return all.length > 0 ? all : [["None", held.length > 0 ? "The proofs that hold have no caution." : "No proof holds, so none could be worked out."]];
@@ -131,8 +147,11 @@ const RESTING = [
   ["Before sealing", "That each engine ran the stated checks on the real, whole data, and that each result was sent as it came. Sealing cannot show a check that was rerun until it passed; reperforming tests that."],
   ["The registry", "That the controls, their schedules and their rules are the right ones for the risks, and that no control is missing."],
   ["People's words", "That follow-ups, corrections and authorizations are true. The proof shows only that they have not changed."],
-  ["Keys and clocks", "Custody of the signing keys, and the time of sealing, for all that no checkpoint kept outside the company covers. The storage's locks and the general IT controls were not tested."],
+  ["Keys and clocks", "Custody of the signing keys, and the time of sealing, for all that no outside checkpoint or witness covers. The storage's locks and the general IT controls were not tested."],
 ];
+
+/** @type {Line} */
+const UNSEEN = ["What no witness sees", "A witness sees no evidence, so it does not establish that a run took place, that its result is true, or that every run was sent. Its independence and its clock were not tested."];
 
 /** @param {Filing} filing */
 export function memoOf(filing) {
@@ -143,9 +162,9 @@ export function memoOf(filing) {
     ["1. Result", resultLines(filing)],
     ["2. Where the data came from", held.length > 0 ? originLines(filing, held) : [["Not known", "No control's proof holds."]]],
     ["3. What the verifier checked", held.length > 0 ? checkedLines(filing, held) : [["Nothing held", "Each control's sheet says why."]]],
-    ["4. Against which key and checkpoint", anchorLines(filing, held)],
+    [`4. Against which key and ${filing.brought.witnesses ? "witnesses" : "checkpoint"}`, anchorLines(filing, held)],
     ["5. Cautions", cautionLines(filing, held)],
-    ["6. What still rests on the company", RESTING],
+    ["6. What still rests on the company", filing.brought.witnesses ? [...RESTING, UNSEEN] : RESTING],
   ];
   return {
     title: "Completeness and accuracy memo",

@@ -7,7 +7,7 @@ import { slotTime } from "../verifier/run.js";
 import { dayOfDate, duration, spanHolds } from "../verifier/time.js";
 import { correctedMark } from "./corrections.js";
 import { element } from "./dom.js";
-import { handledWords, itemFollowUp, itemMarks, itemName, resultSince } from "./item.js";
+import { handledWords, itemFollowUp, itemMarks, itemName, itemWitnessed, resultSince } from "./item.js";
 import { bareTable, link, notice, runStatus, status, table } from "./parts.js";
 import { number, utc } from "./text.js";
 import { localTime } from "./when.js";
@@ -55,7 +55,7 @@ function itemRow(population, links, at) {
     itemName(population, item),
     utc(item.start),
     [status(item.status, item.warning), " ", itemMarks(item), resultSince(population, item), correctedMark(population, item)],
-    runs,
+    [...runs, itemWitnessed(item)],
     [itemFollowUp(item), answer ? element("small", {}, answer.body.cause) : null, handled ? element("small", {}, handled) : null],
   ];
 }

@@ -6,8 +6,9 @@ import { isSeededDraw } from "../verifier/draw.js";
 import { signerCapacity } from "../verifier/sign-off.js";
 import { CORRECTION_COLUMNS, correctionRows } from "./corrections.js";
 import { itemZone, worstSince } from "./item.js";
+import { pinnedWords } from "./pinned.js";
 import { ITEM_COLUMNS, authenticCell, authorizationWords, definitionFacts, differenceWords, followUpWords, inZone } from "./sheet-cells.js";
-import { itemCells, occurrenceCell, signOffMeaning, signerCell, statusTally } from "./sheet-cells.js";
+import { itemCells, occurrenceCell, signOffMeaning, signerCell, statusTally, witnessedColumns } from "./sheet-cells.js";
 import { INPUT, Layout, bad, lines, listSheets, timeCell, warn } from "./sheets.js";
 import { number, tally } from "./text.js";
 import { evaluateWorksheet } from "./worksheet-evaluation.js";
@@ -49,7 +50,9 @@ const standingWords = (superseded, seeds) => [
  * @param {import("../verifier/bundle.js").Brought} brought
  * @returns {Checked}
  */
-export function checkedBundle({ findings: { failed, unchecked }, log, caveats, signOffs, standing }, { key, against }) {
+export function checkedBundle({ findings: { failed, unchecked }, log, caveats, signOffs, standing }, brought) {
+  const [{ key, against }, { archives, witnesses }] = [brought, pinnedWords(brought)];
+  const given = Object.entries({ "Name that you gave": archives, "Witnesses that you gave": witnesses }).filter(([, words]) => words);
   return {
     state: failed.length > 0 ? "failed" : unchecked.length > 0 ? "unchecked" : "verified",
     doubts: [...failed, ...unchecked].map((it) => `${it.subject}: ${it.detail}`),
@@ -58,6 +61,7 @@ export function checkedBundle({ findings: { failed, unchecked }, log, caveats, s
     caveats,
     anchors: [
       ["Key that you gave", key ?? "None"],
+      ...given,
       ["Archive's first key", log?.catalog.keys[0].logs.fingerprint ?? ""],
       ["Checkpoint that you gave", against.map((it) => it.note).join("\n") || "None"],
       ["Log's checkpoint", log?.checkpoint.note ?? ""],
@@ -143,12 +147,12 @@ const remarksOn = (population, item) => [
   ...(worstSince(population, item) ? ["a run sealed after the freeze did not pass"] : []),
 ];
 
-/** @type {(row: WorksheetRow, at: number, isTicked: boolean, isPinned: boolean) => Cell[]} */
-function sampleRow(row, at, isTicked, isPinned) {
+/** @type {(row: WorksheetRow, at: number, isTicked: boolean, isPinned: boolean, seen: ReturnType<typeof witnessedColumns>) => Cell[]} */
+function sampleRow(row, at, isTicked, isPinned, seen) {
   const { item, population } = row;
   const remarks = [...remarksOn(population, item), row.isReplaced && "replaced, and still counts", hasDifferingVerdict(row) && "a verdict differs when recomputed"];
   const cells = itemCells(item, zoneOf(population), row.deviation, remarks.flatMap((it) => it || []));
-  return [at + 1, ...cells, authenticCell(row.authentic, isPinned), isTicked ? bad("Deviation") : "No deviation", INPUT, INPUT];
+  return [at + 1, ...cells, ...seen.cells(item, zoneOf(population)), authenticCell(row.authentic, isPinned), isTicked ? bad("Deviation") : "No deviation", INPUT, INPUT];
 }
 
 /**
@@ -188,8 +192,9 @@ function changeRows(population) {
 export function sampleWorkbook(sample, rows, isTicked, checked) {
   const populations = [...new Set(rows.map((row) => row.population))];
   const [zone, numbers] = [zoneOf(populations[0]), new Map(rows.map((row, at) => [row.item.id, at + 1]))];
+  const seen = witnessedColumns(populations.flatMap((it) => it.items));
   const listing = populations.flatMap((it) =>
-    it.items.map((item) => () => [...itemCells(item, zoneOf(it), undefined, remarksOn(it, item)), numbers.get(item.id) ?? null, item.id]),
+    it.items.map((item) => () => [...itemCells(item, zoneOf(it), undefined, remarksOn(it, item)), numbers.get(item.id) ?? null, item.id, ...seen.cells(item, zoneOf(it))]),
   );
   const answers = populations.flatMap((it) => {
     const wanted = new Set(rows.flatMap((row) => (row.population === it ? row.item.follow_ups : [])));
@@ -211,10 +216,10 @@ export function sampleWorkbook(sample, rows, isTicked, checked) {
     ...list(
       "Sample",
       "A failed check that was followed up in time is no deviation. The yellow columns are for you.",
-      [["No.", 6], ...ITEM_COLUMNS, ["Authentic", 14], ["Your count", 13], ["Tick mark", 8], ["Your notes", 24]],
-      rows.map((row, at) => sampleRow(row, at, isTicked(row), checked.isPinned)),
+      [["No.", 6], ...ITEM_COLUMNS, ...seen.columns, ["Authentic", 14], ["Your count", 13], ["Tick mark", 8], ["Your notes", 24]],
+      rows.map((row, at) => sampleRow(row, at, isTicked(row), checked.isPinned, seen)),
     ),
-    ...list("Population", "Every item of the period, missed ones too.", [...ITEM_COLUMNS, ["No. in the sample", 10], ["Reference", 46]], listing),
+    ...list("Population", "Every item of the period, missed ones too.", [...ITEM_COLUMNS, ["No. in the sample", 10], ["Reference", 46], ...seen.columns], listing),
     ...list(
       "Runs",
       "The sampled items' runs, each in the bundle's folder evidence/ENTRY; then the period's runs that are in no item.",

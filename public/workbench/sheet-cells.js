@@ -49,6 +49,19 @@ export function itemCells(item, zone, deviation = itemDeviation(item), remarks =
   ];
 }
 
+/**
+ * Two more columns, unless none of these items is witnessed.
+ * @param {Item[]} items
+ * @returns {{columns: import("./sheets.js").Column[], cells: (item: Item, zone: string) => Cell[]}}
+ */
+export function witnessedColumns(items) {
+  if (!items.some((it) => it.witnessed)) return { columns: [], cells: () => [] };
+  return {
+    columns: [["Existed by", 19], ["Witnessed by", 24]],
+    cells: ({ witnessed }, zone) => (witnessed ? [timeCell(witnessed.at, zone), witnessed.by.join(", ")] : [null, warn("Not witnessed")]),
+  };
+}
+
 /** @type {(definition: import("../verifier/definition.js").Definition) => [string, Cell | undefined][]} */
 export const definitionFacts = ({ title, about, owner, cde_id, frequency, due_business_days: days, time_zone, regulations }) => [
   ["Title", title],

@@ -122,7 +122,8 @@ function derived({ items, incidents, corrections, changes, cautions, versions, z
       kind: "caution",
       id: `caution ${days.first}..${days.last} ${fact.kind} ${cautions.slice(0, at).filter((it) => it.kind === fact.kind).length}`,
       title: fact.detail.replace(/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/g, (time) => localTime(time, zone)),
-      basis: of(fact.count, fact.items.at(-1), fact.entries.at(-1)),
+      // These all count 1, and a mark on a witness's silence must not pass for one on its refusal.
+      basis: fact.kind === "unwitnessed" ? of(fact.detail) : of(fact.count, fact.items.at(-1), fact.entries.at(-1)),
       fact,
     })),
     versions.map((fact) => ({

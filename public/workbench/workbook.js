@@ -4,7 +4,7 @@ import { conclusionCell, controlSheet } from "./control-sheet.js";
 import { doubtWords, proofCell, subjectOf } from "./filing.js";
 import { resultLines } from "./memo-words.js";
 import { memoFacts, memoSheet } from "./memo.js";
-import { ITEM_COLUMNS, itemCells, signOffMeaning } from "./sheet-cells.js";
+import { ITEM_COLUMNS, itemCells, signOffMeaning, witnessedColumns } from "./sheet-cells.js";
 import { INPUT, Layout, bad, dayCell, lines, listPlace, listSheets, warn } from "./sheets.js";
 import { number, utc } from "./text.js";
 import { localDay } from "./when.js";
@@ -106,13 +106,14 @@ function questionSheets(filing, tested) {
 
 /** @param {Filing} filing */
 function populationSheets(filing) {
+  const seen = witnessedColumns(filing.examined.flatMap((it) => it.proven?.items ?? []));
   const rows = filing.examined.flatMap((examined) => {
     const [{ control, proven }, proof] = [examined, proofCell(examined, filing)];
     const numbers = new Map(proven?.sample?.rows.map((it, at) => [it.item, at + 1]));
-    return proven?.items.map((item) => () => [control, proof, proven.zone, ...itemCells(item, proven.zone), numbers.get(item.id) ?? null]) ?? [];
+    return proven?.items.map((item) => () => [control, proof, proven.zone, ...itemCells(item, proven.zone), numbers.get(item.id) ?? null, ...seen.cells(item, proven.zone)]) ?? [];
   });
   const note = "Every item of every control that has a proof, missed ones too, as sealed. Times are on each control's clocks.";
-  return listSheets("Population", note, [["Control", 24], ["Proof", 24], ["Time zone", 20], ...ITEM_COLUMNS, ["No. in the sample", 10]], rows);
+  return listSheets("Population", note, [["Control", 24], ["Proof", 24], ["Time zone", 20], ...ITEM_COLUMNS, ["No. in the sample", 10], ...seen.columns], rows);
 }
 
 /** @param {Filing} filing */

@@ -6,7 +6,7 @@ import { isSeededDraw } from "../verifier/draw.js";
 import { dateOfDay } from "../verifier/time.js";
 import { correctedDeviation, correctedMark, itemCorrections } from "./corrections.js";
 import { element } from "./dom.js";
-import { handledWords, itemFollowUp, itemMarks, itemName, itemNameOf, itemZone, resultSince } from "./item.js";
+import { handledWords, itemFollowUp, itemMarks, itemName, itemNameOf, itemWitnessed, itemZone, resultSince } from "./item.js";
 import { badge, code, link, pairs, status } from "./parts.js";
 import { asStored, number, sealedBy, sentence, tally, utc } from "./text.js";
 import { localTime } from "./when.js";
@@ -229,7 +229,7 @@ export function worksheetDetail(row, links) {
   const zone = itemZone(population, item);
   const when = `${itemName(population, item)} (${zone.name})`;
   return [
-    element("p", {}, status(item.status, item.warning), " ", itemMarks(item), element("small", {}, `${when}, due by ${localTime(item.deadline, zone)}.`)),
+    element("p", {}, status(item.status, item.warning), " ", itemMarks(item), element("small", {}, `${when}, due by ${localTime(item.deadline, zone)}.`), itemWitnessed(item, (at) => localTime(at, zone, true))),
     item.runs.length === 0 && element("p", {}, "No run is sealed for this occurrence, so it stays in the sample as a proposed deviation."),
     ...itemCorrections(population, item),
     isAnswerable && element("h3", {}, "Follow-up"),

@@ -46,7 +46,7 @@ async function checkedOnPage(steps, rows) {
     state: steps.state,
     doubts: steps.list.filter((step) => step.reached && step.state !== "verified").map((step) => `${step.question} ${sentence(step.note)}`),
     caveats: steps.caveats ?? { cautions: [], notes: [] },
-    anchors: steps.list.filter(({ id }) => ["signature", "key", "history"].includes(id)).flatMap((step) => step.details),
+    anchors: steps.list.filter(({ id }) => ["signature", "key", "history", "witnesses"].includes(id)).flatMap((step) => step.details),
     signOffs: signed.flat().map((it) => ({ ...it, state: "untested" })),
   };
 }
