@@ -15,11 +15,13 @@ use tickmark_evidence::{LogName, delegation::Delegation, follow_up::FollowUp};
 
 use crate::{
     direct::logs::{cloudtrail, record},
+    scripted::Scripted,
     serving::Serving,
     support::{Home, Ran, files_in, plain, read_json, sample, text},
 };
 
 const LOG: &str = "_logs/control/ctl-1";
+const WITNESS: &str = "witness.example+249508c7+BLUA1edkYgGS5L41trWmZQbe0d/GGMMZWZHdK+mlT49y";
 
 fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -184,6 +186,14 @@ fn every_object_fits_its_schema() {
     home.emit(&plain("CTL-2", "2026-02-01T06:00:00Z", &["pass"]), &[]);
     let grounds = ["--change-reason", "A second check", "--change-ticket", "CHG-1", "--change-approver", "Bo"];
     home.emit(&plain("CTL-2", "2026-02-02T06:00:00Z", &["pass", "pass"]), &grounds);
+
+    // No witness is needed for the form of its entries.
+    let log = home.json(&["witness", "log"]);
+    let refusing = Scripted::in_turn(vec![(422, "", Vec::new())]);
+    home.run(&["witness", "add", &refusing.url, "--key", WITNESS]).exits(1);
+    home.ok(&["witness", "remove", &refusing.url]);
+    let checkpoint = home.ok(&["checkpoint"]).says(text(&log["origin"])).stdout.parse().unwrap();
+    emitter.vault.append_one(&LogName::Catalog, &tickmark_evidence::witness::Cosigned { checkpoint }).unwrap();
 
     let _authority = crate::stamps::authority::stamping(&home);
     home.ok(&["checkpoint"]).says("Stamped");

@@ -15,6 +15,7 @@ pub struct Heard {
     /// The method and the address.
     pub line: String,
     pub headers: HashMap<String, String>,
+    pub text: String,
     pub json: Value,
 }
 
@@ -75,5 +76,6 @@ fn read(stream: &TcpStream) -> Option<Heard> {
     let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body).ok()?;
     let line = head.first()?.trim_end_matches(" HTTP/1.1").into();
-    Some(Heard { line, headers, json: serde_json::from_slice(&body).unwrap_or_default() })
+    let text = String::from_utf8_lossy(&body).into();
+    Some(Heard { line, headers, text, json: serde_json::from_slice(&body).unwrap_or_default() })
 }

@@ -2,7 +2,7 @@
 
 mod export;
 mod misleading;
-mod period;
+pub mod period;
 mod replaced;
 mod tampering;
 mod workbook;
@@ -81,7 +81,7 @@ fn draw(home: &Home, size: &str) -> Ran {
 
 /// A ZIP's files, by name.
 #[derive(Clone)]
-struct Bundle(BTreeMap<String, Vec<u8>>);
+pub struct Bundle(BTreeMap<String, Vec<u8>>);
 
 impl Bundle {
     /// Of all six days.
@@ -90,7 +90,7 @@ impl Bundle {
         Self::unzip(&fs::read(home.path("drawn.zip")).unwrap())
     }
 
-    fn unzip(bytes: &[u8]) -> Self {
+    pub fn unzip(bytes: &[u8]) -> Self {
         let mut zip = ZipArchive::new(Cursor::new(bytes)).unwrap();
         let file = |index| {
             let (mut file, mut bytes) = (zip.by_index(index).unwrap(), Vec::new());
@@ -100,7 +100,7 @@ impl Bundle {
         Self((0..ZipArchive::new(Cursor::new(bytes)).unwrap().len()).map(file).collect())
     }
 
-    fn zip(&self) -> Vec<u8> {
+    pub fn zip(&self) -> Vec<u8> {
         let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
         for (name, bytes) in &self.0 {
             zip.start_file(name, SimpleFileOptions::default()).unwrap();
@@ -127,7 +127,7 @@ impl Bundle {
         self.put(name, self.text(name).replacen(from, to, 1));
     }
 
-    fn edit_json(&mut self, name: &str, change: impl FnOnce(&mut Value)) {
+    pub fn edit_json(&mut self, name: &str, change: impl FnOnce(&mut Value)) {
         let mut value = serde_json::from_str(&self.text(name)).unwrap();
         change(&mut value);
         self.put(name, value.to_string());
@@ -172,7 +172,7 @@ fn workbook(home: &Home, zip: &[u8], flags: &[&str]) -> String {
 
 /// With the company's key, in a folder that is no home. The browser's verifier must come to the same.
 #[track_caller]
-fn verify(home: &Home, zip: &[u8], flags: &[&str]) -> Ran {
+pub fn verify(home: &Home, zip: &[u8], flags: &[&str]) -> Ran {
     let (desk, key) = (Home::empty(), home.path("key.pem"));
     let given = [&desk.write("given.zip", zip), "--key", key.to_str().unwrap()];
     let against: Vec<_> = flags.iter().copied().filter(|flag| *flag != "--json").collect();
@@ -185,6 +185,12 @@ fn verify(home: &Home, zip: &[u8], flags: &[&str]) -> Ran {
     if ours.status != 2 {
         let caveats = |ran: &Ran| ["cautions", "notes"].map(|name| ran.json()[name].clone());
         assert_eq!(caveats(&theirs), caveats(&ours));
+        let witnessed = |ran: &Ran| -> BTreeMap<_, _> {
+            let report = ran.json();
+            let witnessed = report["items"].as_array().into_iter().flatten().filter(|it| !it["witnessed"].is_null());
+            witnessed.map(|it| (it["id"].to_string(), it["witnessed"].clone())).collect()
+        };
+        assert_eq!(witnessed(&theirs), witnessed(&ours));
     }
     if flags.contains(&"--json") { ours } else { desk.run(&[&["bundle", "verify"], &given[..], flags].concat()) }
 }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 const FIRST: (&str, &str) = ("1.zip", "8b7e2e17d512c3d142d909c7f6762dbf87f5681d10170edcebf34badb1ae7647");
-const EVERY_KIND: (&str, &str) =
+pub const EVERY_KIND: (&str, &str) =
     ("1-every-kind.zip", "28e308e95e5dcb9e7e103e5d4e11403a68cff6fd6043c03e9fa2e7fd12d5b381");
 const STARTS: (&str, &str) = ("1-starts.zip", "ea48d86dca6fd9bb64ba45fc3ee8ba1a98804540d049c5da7dfa2718a992a914");
 /// With the files that it sealed, each of which is now read or cleaned otherwise.
@@ -21,7 +21,7 @@ const FIRST_READING: (&str, &str) =
 /// With an export, less its verify.html.
 const EXPORT: (&str, &str) = ("2.zip", "a2ca8e326c4daec24c6eafaf09b85753e97bdad2276b818c9b2db0d1d8a444bf");
 
-fn unpack((name, digest): (&str, &str)) -> Home {
+pub fn unpack((name, digest): (&str, &str)) -> Home {
     let (home, bytes) =
         (Home::empty(), fs::read(format!("{}/tests/formats/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap());
     assert_eq!(Digest::of(&bytes).to_string(), digest, "{name} is frozen: mend the code, and never the fixture");

@@ -22,7 +22,7 @@ from pathlib import Path
 
 ZERO = bytes(32)
 UNDATED = {"settings", "keys", "log", "heads", "explanation", "verification", "definition", "delegation"}
-UNDATED |= {"stamp", "credential", "redemption", "revocation", "sign_out"}
+UNDATED |= {"stamp", "witnesses", "cosigned", "refusal", "credential", "redemption", "revocation", "sign_out"}
 UNDATED |= {"engagement", "approval", "addition", "addition_approval", "withdrawal", "binding", "unbinding"}
 
 Note = namedtuple("Note", "origin size root text signatures")

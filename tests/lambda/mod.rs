@@ -13,6 +13,7 @@ use crate::{
     routes::caller::link_path,
     s3,
     support::{Home, TIME, hour, plain, text},
+    witness::{Witness, standing},
 };
 
 /// As a function URL sends it.
@@ -115,6 +116,18 @@ fn a_scheduled_event_pins_the_heads_when_they_are_due() {
         function.invoke(&json!({ "source": "aws.events", "detail-type": "Scheduled Event", "detail": {} })).unwrap();
         assert_eq!(vault.catalog().unwrap().pins.len(), 2);
     }
+}
+
+#[test]
+fn a_scheduled_event_sends_what_a_witness_has_not_seen() {
+    let Some(mut witness) = Witness::start("witness.example") else { return };
+    let (home, _) = s3::home();
+    home.ok(&["witness", "add", &witness.url, "--key", &witness.key]);
+    witness.register(&home);
+    assert!(standing(&home)["size"].is_null());
+    let event = json!({ "source": "aws.events", "detail-type": "Scheduled Event", "detail": {} });
+    Function::start(&home, "unused").invoke(&event).unwrap();
+    assert!(standing(&home)["size"].is_u64());
 }
 
 #[test]

@@ -1,6 +1,10 @@
 //! Outside witnesses. Each is a third party's real one, unless a test needs an answer that it would never give.
 
-#![allow(dead_code, reason = "each helper serves only some of the tests")]
+mod answers;
+mod company;
+mod keys;
+mod proofs;
+mod sending;
 
 mod alarms;
 
@@ -13,6 +17,7 @@ use serde_json::Value;
 
 use crate::{
     reference::skip,
+    scripted::{Heard, Says},
     support::{Home, Ran, items, read_json, text},
 };
 
@@ -111,4 +116,16 @@ pub fn send(home: &Home) -> Vec<String> {
     let any = |state: &str| states.iter().any(|it| it == state);
     ran.exits(if any("refused") { 1 } else { 2 * i32::from(any("unanswered")) });
     states
+}
+
+/// What `witness list` says of the first witness.
+pub fn standing(home: &Home) -> Value {
+    home.json(&["witness", "list"])["witnesses"][0].clone()
+}
+
+/// Passes a request on to the real witness at `url`, for a script that stands before it.
+pub fn relay(url: &str, heard: &Heard) -> Says {
+    let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
+    let mut answer = agent.post(format!("{url}/add-checkpoint")).send(&heard.text).unwrap();
+    (answer.status().as_u16(), "", answer.body_mut().read_to_vec().unwrap())
 }

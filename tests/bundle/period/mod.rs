@@ -36,7 +36,7 @@ fn exported(home: &Home, flags: &[&str]) -> Bundle {
 
 /// The command's report. The browser's verifier must end alike, find the same kinds of fault, and derive the same of an intact export.
 #[track_caller]
-fn verify(home: &Home, zip: &[u8], flags: &[&str]) -> Ran {
+pub fn verify(home: &Home, zip: &[u8], flags: &[&str]) -> Ran {
     let path = home.write("given", zip);
     let flags = [&[&*path, "--key", "key.pem"], flags].concat();
     let ours = home.run(&[&["bundle", "verify", "--json"], &flags[..]].concat());
