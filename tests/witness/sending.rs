@@ -1,9 +1,6 @@
 //! The emitter and a real witness.
 
-use std::{
-    sync::{Arc, Barrier},
-    thread,
-};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tickmark_archive::Clock;
@@ -11,7 +8,7 @@ use tickmark_evidence::time::HOUR;
 
 use super::{Witness, company::Company, relay, sealed, send, settled, standing};
 use crate::{
-    faults::eventually,
+    faults::{eventually, side_by_side},
     format::independently,
     routes::caller::Server,
     scripted::Scripted,
@@ -83,21 +80,16 @@ fn a_lost_state_on_either_side_is_no_alarm() {
 #[test]
 fn emitters_that_race_raise_no_alarm() {
     let Some(mut witness) = Witness::start("witness.example") else { return };
-    let (home, start) = (Home::new(), Barrier::new(3));
+    let home = Home::new();
     witness.join(&home);
-    thread::scope(|scope| {
-        for emitter in 0..3 {
-            let (home, start) = (&home, &start);
-            scope.spawn(move || {
-                for n in 0..3 {
-                    let run = plain(&format!("CTL-{emitter}"), &hour(n), &["pass"]).to_string();
-                    settled(home, &["emit", &home.write(&format!("{emitter}.json"), run)]).exits(0);
-                    start.wait();
-                    home.ok(&["checkpoint"]);
-                }
-            });
-        }
-    });
+    let emit_and_send = |control: usize, n: usize| {
+        let run = plain(&format!("CTL-{control}"), &hour(n), &["pass"]).to_string();
+        settled(&home, &["emit", &home.write(&format!("{control}.json"), run)]).exits(0);
+        home.ok(&["checkpoint"]);
+    };
+    for n in 0..3 {
+        side_by_side(0..3, |control| emit_and_send(control, n));
+    }
     assert_eq!(send(&home), ["cosigned"]);
     assert!(sealed(&home, "refusal").is_empty());
     assert_eq!(home.json(&["verify"])["records"], 9);
