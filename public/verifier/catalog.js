@@ -35,8 +35,8 @@ const KEYS = {
  * @property {({index: number} & ReturnType<typeof SETTINGS.shape>)[]} settings
  * @property {{index: number, records: string, logs: import("./keys.js").PublicKey, trail: import("./keys.js").PublicKey}[]} keys
  * @property {Map<number, ReturnType<typeof HEADS.shape> | null>} pins Entries that pin heads; `null` where not opened.
- * @property {{index: number, leaf: import("./entry.js").Leaf, opening: import("./entry.js").Opening}[]} witnessing
- *   The opened cosignatures and refusals, unchecked: they say nothing to a reader who has no witnesses.
+ * @property {{index: number, leaf: import("./entry.js").Leaf, opening?: import("./entry.js").Opening}[]} witnessing
+ *   The opened cosignatures and all refusals, unchecked: they say nothing to a reader who has no witnesses.
  */
 
 /**
@@ -89,7 +89,7 @@ async function takeEntry(catalog, index, leaf, opening) {
     catalog.keys.push(keys);
   } else if (leaf.kind === HEADS.name) {
     catalog.pins.set(index, opening ? await openEntry(HEADS, leaf, opening) : null);
-  } else if (opening && (leaf.kind === "cosigned" || leaf.kind === "refusal")) {
+  } else if (leaf.kind === "refusal" || (opening && leaf.kind === "cosigned")) {
     catalog.witnessing.push({ index, leaf, opening });
   }
 }

@@ -246,7 +246,14 @@ fn a_backup_that_is_continued_differently_is_refused_at_any_size() {
         }
         assert_eq!(sealed(home, "refusal"), [json!({ "witness": witness.key, "size": size, "theirs": theirs })]);
         if size == theirs {
-            let report = Auditor::of(home, &company.last_days(2)).report(&["--trust", &line(home)]);
+            let (auditor, pins) = (Auditor::of(home, &company.last_days(2)), ["--json", "--trust", &line(home)]);
+            let mut silent = Bundle::unzip(&auditor.sample);
+            silent.edit_json("proofs/1.json", |proof| {
+                let opened = proof["anchor"]["catalog"]["opened"].as_object_mut().unwrap();
+                opened.retain(|_, it| !text(&it["body"]).contains("theirs"));
+            });
+            bundle::verify(home, &silent.zip(), &pins).exits(1).says("it was withheld");
+            let report = auditor.report(&pins[1..]);
             assert_eq!(witnessed(&report), ["witness.example", ""]);
             assert_eq!(cautions(&report)[..3], ["unpinned 1", "unwitnessed 1", "unwitnessed 1"]);
             assert!(text(&report["cautions"][2]["detail"]).contains("witness.example refused this archive"));

@@ -53,20 +53,18 @@ struct Note {
     times: Cosignatures,
 }
 
-fn opened<B: Body>(catalog: &Leaves, indexes: &[u64]) -> Result<Vec<Sealed<B>>, Doubt> {
-    let open = |index: &u64| {
-        let (leaf, opening) = (catalog.leaves.get(*index as usize)?.as_ref()?, catalog.opened.get(index)?);
-        let sealed = Leaf::parse(leaf).and_then(|leaf| leaf.open(*index, Some(opening)));
-        Some(sealed.map_err(|doubt| doubt.about(format!("catalog entry {index}"))))
-    };
-    indexes.iter().filter_map(open).collect()
+fn open<B: Body>(catalog: &Leaves, index: u64) -> Result<Sealed<B>, Doubt> {
+    let leaf = Leaf::parse(catalog.leaves[index as usize].as_deref().unwrap_or_default());
+    let sealed = leaf.and_then(|leaf| leaf.open(index, catalog.opened.get(&index)));
+    sealed.map_err(|doubt| doubt.about(format!("catalog entry {index}")))
 }
 
 /// Smallest first.
 fn notes(policy: &Policy, catalog: &Catalog, leaves: &Leaves) -> Result<Vec<Note>, Doubt> {
     let (mut notes, mut tree) = (Vec::new(), Tree::default());
     let (origin, mut rest) = (catalog.origin(&crate::LogName::Catalog), leaves.leaves.iter().flatten());
-    let cosigned = opened::<Cosigned>(leaves, &catalog.witnessing.cosigned)?;
+    let opened = catalog.witnessing.cosigned.iter().filter(|index| leaves.opened.contains_key(index));
+    let cosigned: Vec<_> = opened.map(|index| open::<Cosigned>(leaves, *index)).try_collect()?;
     for Sealed { index, body: Cosigned { checkpoint }, .. } in
         cosigned.iter().sorted_by_key(|it| it.body.checkpoint.head.size)
     {
@@ -86,7 +84,7 @@ fn caution(kind: Kind, detail: String) -> Option<Caution> {
 }
 
 impl Testimony {
-    /// `None` if she has pinned no witness. Withheld cosignatures only make it later, or less.
+    /// `None` if she has pinned no witness. Withheld cosignatures only make it later, or less; a withheld refusal fails.
     pub fn read(trust: &Trust, catalog: &Catalog, leaves: &Leaves, history: &History) -> Result<Option<Self>, Doubt> {
         let Some(policy) = &trust.witnesses else { return Ok(None) };
         let notes = notes(policy, catalog, leaves)?;
@@ -104,7 +102,8 @@ impl Testimony {
         confirmed.reverse();
         (1..confirmed.len()).for_each(|n| confirmed[n].reached = confirmed[n].reached.max(confirmed[n - 1].reached));
 
-        let refusals = opened::<Refusal>(leaves, &catalog.witnessing.refusals)?;
+        let refusals: Vec<_> =
+            catalog.witnessing.refusals.iter().map(|index| open::<Refusal>(leaves, *index)).try_collect()?;
         let refused = policy.keys().iter().enumerate().filter_map(|(place, key)| {
             let refusal = refusals.iter().rfind(|it| it.body.witness.is_same(key))?;
             let (name, time) = (key.name(), refusal.sealed_at);

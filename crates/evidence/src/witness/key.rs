@@ -40,6 +40,16 @@ impl VerifierKey {
         if key.kind == WITNESS { Ok(key) } else { Err(Invalid(why)) }
     }
 
+    /// The name of a log's key. Refuses a witness's.
+    pub(super) fn origin_in(text: &str) -> Result<String, Invalid> {
+        let Self { name, kind, .. } = text.parse()?;
+        if kind == LOG {
+            Ok(name)
+        } else {
+            Err(Invalid(format!("{name} is a witness's key; put it in a `witness` line")))
+        }
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -59,7 +59,7 @@ impl Policy {
                 [] => return Ok(()),
                 [first, ..] if first.starts_with('#') => return Ok(()),
                 ["log", key] | ["log", key, _] => {
-                    archives.push(Trust::archive_named(key.parse::<VerifierKey>()?.name()));
+                    archives.push(Trust::archive_named(VerifierKey::origin_in(key)?.as_str()));
                     return Ok(());
                 }
                 ["quorum", "none"] => return Err(Invalid("it asks for no witness; name a witness or a group".into())),

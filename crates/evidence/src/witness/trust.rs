@@ -36,8 +36,9 @@ impl Trust {
 
     /// A policy, or only witnesses' keys, of which all are then needed.
     pub fn of_witnesses(text: &str) -> Result<Self, Invalid> {
-        if text.split_whitespace().all(|word| word.contains('+')) {
-            let keys = text.split_whitespace().map(VerifierKey::of_witness).try_collect()?;
+        let words = text.lines().filter(|line| !line.trim_start().starts_with('#')).flat_map(str::split_whitespace);
+        if words.clone().all(|word| word.contains('+')) {
+            let keys = words.map(VerifierKey::of_witness).try_collect()?;
             return Ok(Self { witnesses: Some(Policy::of_keys(keys, None)?), ..Self::default() });
         }
         Policy::read(text).map(|(policy, archives)| Self { key: None, archives, witnesses: Some(policy) })
