@@ -37,7 +37,7 @@ async function openCosigned(catalog, { index, leaf, opening }, keys) {
     for (const key of keys) times.push((await cosignedAt(checkpoint, key)) ?? Infinity);
     return { head: checkpoint.head, origin: checkpoint.origin, times };
   };
-  const name = `${keys.map((it) => it.text).join(" ")}\n${catalog.hashes[index]}${opening.salt}${opening.body}`;
+  const name = `${keys.map((it) => it.text).join(" ")}\n${catalog.hashes[index]}${opening?.salt}${opening?.body}`;
   const checking = CHECKED.get(name) ?? check();
   CHECKED.set(name, checking);
   const [cosigned, { origin, head }] = [await checking, catalog.checkpoint];
