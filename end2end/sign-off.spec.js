@@ -82,6 +82,33 @@ test("an owner signs two packs in one sign-in, and an auditor verifies one alone
   }
 });
 
+test("a provider that cannot sign someone in afresh gives a sign-off that says so", async ({ company, staff, visitor }) => {
+  const settings = join(company.home, "tickmark.toml");
+  writeFileSync(settings, readFileSync(settings, "utf8").replaceAll("\n[[oidc]]\n", "$&reauthenticates = false\nassume_email_verified = true\n"));
+  await company.serve();
+  twoControls(company);
+  delete staff.accounts.owner.email_verified;
+  await staff.signIn(visitor, "owner");
+  staff.intercept = (request) => void (request.url = request.url.replace(/&(max_age=0|prompt=login)/g, ""));
+  await choose(visitor);
+  await expect(cards(visitor)).toContainText("Single sign-on, with no fresh sign-in");
+  await visitor.pin();
+  await visitor.page.getByLabel("JWKS").fill(await (await fetch(`${staff.issuer}/jwks`)).text());
+  await visitor.page.getByRole("button", { name: "Add these keys" }).click();
+  await expect(visitor.page.locator("#providers .hash")).toHaveCount(1);
+  await visitor.sees(PACK, "verified");
+  await expect(cards(visitor).locator("h4")).toHaveText("No fresh sign-in");
+  await expect(cards(visitor).locator(".verdict")).toHaveAttribute("data-state", "unchecked");
+  await expect(cards(visitor)).toContainText(/does not show who was at that browser.*that is the company's word/);
+  await visitor.isAccessible();
+
+  await visitor.signIn("auditor", "--control", "CTL-1");
+  await visitor.sees("/?period=2026-Q3", "verified");
+  await expect(main(visitor)).toContainText("no fresh sign-in · address is the company's word");
+  await visitor.page.getByRole("button", { name: "Memo", exact: true }).click();
+  await expect(visitor.page.locator(".memo")).toContainText(/1 sealed; for 1, .* no fresh sign-in; for 1, only the company says that the signer's address/);
+});
+
 test("a stale, another person's or a replayed sign-in cannot sign", async ({ company, staff, visitor }) => {
   const { page } = visitor;
   twoControls(company);

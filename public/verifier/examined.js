@@ -96,9 +96,9 @@ import { BundleFiles } from "./zip.js";
  */
 
 /**
- * `exceptions` are the signer's own words. `state` may be "weaker", for a one-time link. `detail` says why it is not verified.
+ * `exceptions` are the signer's own words. `state` may be "weaker", for a one-time link, or "not_fresh". `detail` says why it is not verified.
  * @typedef {{period: string, name: string, capacity: string, meaning: import("./pack.js").Statement["meaning"], exceptions: string,
- *   sealedAt: string, standing: string, state: string, detail: string}} SignOffFact
+ *   sealedAt: string, standing: string, state: string, isUnconfirmed: boolean, detail: string}} SignOffFact
  */
 
 /** @typedef {{seed: string, size: number, basis: "table" | "own", rows: {item: string, authentic: Authentic, deviation: string | null}[]}} Sample */

@@ -16,6 +16,9 @@ const TOKEN_ALGORITHMS = new Map([
 /** The claims in which providers say whether they vouch for the address: OpenID's, Entra ID's, and other spellings. */
 const VOUCHING_CLAIMS = ["email_verified", "xms_edov", "verified_email", "emailVerified"];
 
+/** Google calls a private account's address verified too. It answers only for Gmail, and for a Workspace, named in `hd`. */
+const GOOGLE = "https://accounts.google.com";
+
 /** @type {(flag: unknown) => boolean} */
 const isYes = (flag) => (typeof flag === "string" ? /^(true|1)$/i.test(flag) : flag === true || flag === 1);
 
@@ -107,5 +110,7 @@ export async function openIdToken(token, key) {
   demand(VOUCHING_CLAIMS.every((name) => isYes(claims[name] ?? true)), "the provider has not confirmed the e-mail address");
   demand(typeof iat === "number", "the ID token has no iat");
   const authTime = typeof auth_time === "number" ? Math.trunc(auth_time) : null;
-  return { issuer: iss, subject: sub, email: asciiLower(email), nonce, issuedAt: Math.trunc(iat), authTime };
+  const isPrivate = iss === GOOGLE && typeof claims.hd !== "string" && !/@(gmail|googlemail)\.com$/.test(asciiLower(email));
+  const isConfirmed = VOUCHING_CLAIMS.some((name) => isYes(claims[name])) && !isPrivate;
+  return { issuer: iss, subject: sub, email: asciiLower(email), isConfirmed, nonce, issuedAt: Math.trunc(iat), authTime };
 }

@@ -7,7 +7,7 @@ import { anOpening } from "./entry.js";
 import { aProviderKey } from "./id-token.js";
 import { RUN } from "./run.js";
 import { Schedule } from "./schedule.js";
-import { aCount, aDigest, aText, aTime, anId, anyObject, listOf, matching, objectOf, oneOf, optional, readJson } from "./shape.js";
+import { aCount, aDigest, aFlag, aText, aTime, anId, anyObject, listOf, matching, objectOf, oneOf, optional, readJson } from "./shape.js";
 import { secondOf, spanHolds, timeOfSecond } from "./time.js";
 import { Doubt, about, demand } from "./verdict.js";
 
@@ -27,7 +27,10 @@ const aStatement = objectOf({
   time: aTime,
 });
 
-const aSignOn = objectOf({ kind: oneOf("sign_on"), statements: listOf(aDigest), id_token: aText, key: aProviderKey });
+/** @type {import("./shape.js").Shape<boolean>} */
+const falseIfAbsent = (value, where) => value !== undefined && aFlag(value, where);
+
+const aSignOn = objectOf({ kind: oneOf("sign_on"), statements: listOf(aDigest), id_token: aText, key: aProviderKey, not_fresh: falseIfAbsent });
 const aLink = objectOf({ kind: oneOf("link"), credential: aText });
 
 /** @type {import("./shape.js").Shape<ReturnType<typeof aSignOn> | ReturnType<typeof aLink>>} */

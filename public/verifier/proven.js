@@ -161,11 +161,11 @@ function versionsOf(population, checked) {
  * @param {boolean} hasKey
  * @returns {import("./examined.js").SignOffFact}
  */
-function signOffFact({ statement, sealedAt, standing, state, steps }, hasKey) {
+function signOffFact({ statement, sealedAt, standing, state, steps, isUnconfirmed }, hasKey) {
   const { period, name, meaning, words } = statement;
   const said = { period, name, capacity: signerCapacity(statement), meaning, exceptions: words, sealedAt, standing };
-  if (!hasKey && state !== "failed") return { ...said, state: "unchecked", detail: "nothing vouches for the log that holds it, as you gave no key" };
-  return { ...said, state, detail: steps.list.find((it) => it.state === steps.state && it.state !== "verified")?.note ?? "" };
+  if (!hasKey && state !== "failed") return { ...said, state: "unchecked", isUnconfirmed: false, detail: "nothing vouches for the log that holds it, as you gave no key" };
+  return { ...said, state, isUnconfirmed, detail: steps.list.find((it) => it.state === steps.state && it.state !== "verified")?.note ?? "" };
 }
 
 /**

@@ -1,4 +1,4 @@
-// Whether a sign-off is sound: it is on this pack, by the owner or a delegate, and a fresh sign-in covers it.
+// Whether a sign-off is sound: it is on this pack, by the owner or a delegate, and a sign-in covers it.
 
 import { asCorrected } from "./corrected.js";
 import { asciiLower, fromHex, sha256 } from "./bytes.js";
@@ -18,6 +18,9 @@ const ROUNDING = 2;
 
 /** @typedef {import("./pack.js").Packs} Packs */
 /** @typedef {import("./pack.js").Signed} Signed */
+
+/** For a sign-off that `isUnconfirmed`. What the provider told the emitter beside the token is not sealed. */
+export const UNCONFIRMED = "The token gives the signer's address without vouching for it, so that is the company's word.";
 
 /** @param {import("./pack.js").Statement} statement */
 export function signerCapacity(statement) {
@@ -66,33 +69,46 @@ function hasStanding(packs, { index, sealedAt, statement }) {
 }
 
 /**
+ * Gives the time of the sign-in.
+ * @param {{authTime: number | null, issuedAt: number}} claims
+ * @param {Signed} signed
+ */
+function demandFresh({ authTime, issuedAt }, { sealedAt, statement }) {
+  demand(authTime !== null, "the provider did not say when the sign-in was");
+  const [at, made, sealed] = [timeOfSecond(clampSecond(authTime)), secondOf(statement.time), secondOf(sealedAt)];
+  // Each length is measured by one clock, so this holds however the two differ.
+  const isFresh = issuedAt - authTime <= sealed - made + ROUNDING && made - MAX_SKEW <= authTime && authTime <= sealed + MAX_SKEW;
+  demand(isFresh, `the sign-in, at ${at}, was not a fresh one for the statement of ${statement.time}`);
+  return at;
+}
+
+/**
+ * Gives whether the token vouches for the signer's address.
  * @param {Signed} signed
  * @param {string[]} pinned
  * @param {import("./steps.js").Step} step
  */
-async function demandSignIn({ sealedAt, body, statement }, pinned, step) {
+async function demandSignIn(signed, pinned, step) {
+  const { body, statement } = signed;
   if (body.authentication.kind === "link") {
     throw new Doubt("unchecked", "it was made with a one-time link, the weaker kind: only the company says who signed");
   }
-  const { statements, id_token, key } = body.authentication;
+  const { statements, id_token, key, not_fresh } = body.authentication;
   const [claims, thumbprint] = [await openIdToken(id_token, key), await thumbprintOf(key)];
   const nonce = `tickmark-sign-off-1.${await sha256(`tickmark statements 1\n${statements.map((it) => `${it}\n`).join("")}`)}`;
   const isCovered = statements.includes(await sha256(fromHex(body.statement.salt), body.statement.body));
   demand(isCovered && claims.nonce === nonce, "the sign-in was not made for this statement");
   demand(claims.email === statement.name, `the sign-in is that of ${claims.email}, not of ${statement.name}`);
-  const [{ authTime }, made, sealed] = [claims, secondOf(statement.time), secondOf(sealedAt)];
-  demand(authTime !== null, "the provider did not say when the sign-in was");
-  const at = timeOfSecond(clampSecond(authTime));
-  // Each length is measured by one clock, so this holds however the two differ.
-  const isFresh = claims.issuedAt - authTime <= sealed - made + ROUNDING && made - MAX_SKEW <= authTime && authTime <= sealed + MAX_SKEW;
-  demand(isFresh, `the sign-in, at ${at}, was not a fresh one for the statement of ${statement.time}`);
+  const whom = claims.isConfirmed ? claims.email : `an account that gives the address ${claims.email}`;
+  const did = not_fresh ? `answered for ${whom}` : `authenticated ${whom} at ${demandFresh(claims, signed)}`;
   /** @type {[string, string][]} */
   const details = [["Provider's key", thumbprint], ["Issuer", claims.issuer], ["Account", claims.subject], ["Nonce", nonce]];
   if (!pinned.includes(thumbprint)) {
     throw new Doubt("unchecked", "you have not pinned the key that signed its token, and anyone can make a key of their own", details);
   }
   step.details.push(...details);
-  step.note = `yes, ${claims.issuer} authenticated ${claims.email} at ${at} for this very statement, under a key that you pinned`;
+  step.note = `yes, ${claims.issuer} ${did}, for this very statement, under a key that you pinned`;
+  return claims.isConfirmed;
 }
 
 /**
@@ -127,12 +143,21 @@ export async function checkSignOff(packs, catalog, signed, pinned) {
     demand(hasStanding(packs, signed), `${statement.name} was not the control's ${signerCapacity(statement)} when it was sealed`);
     step.note = `yes, the sealed ${statement.for === null ? "definition names them as its owner" : "delegation covers that day"}`;
   });
-  await steps.run("provider", "Did a provider authenticate the signer?", signed, (_, step) => demandSignIn(signed, pinned, step));
+  const by = signed.body.authentication;
+  const isNotFresh = by.kind === "sign_on" && by.not_fresh;
+  const question = isNotFresh ? "Did a provider answer for the signer's account?" : "Did a provider authenticate the signer?";
+  const isConfirmed = (await steps.run("provider", question, signed, (_, step) => demandSignIn(signed, pinned, step))) ?? false;
+  if (isNotFresh) {
+    await steps.run("fresh", "Did the signer sign in afresh?", signed, () => {
+      throw new Doubt("unchecked", "nothing shows that: whoever had their open session at the provider could have signed");
+    });
+  }
   if (statement.meaning === "effective") {
     await steps.run("meaning", "Was every incident resolved?", signed, (_, step) => demandNothingOpen(packs, signed, step));
   }
-  const isWeaker = signed.body.authentication.kind === "link" && steps.list.every((it) => it.id === "provider" || it.state === "verified");
-  return { ...signed, steps, state: isWeaker ? "weaker" : steps.state };
+  const holdsBut = (/** @type {string} */ id) => steps.list.every((it) => it.id === id || it.state === "verified");
+  const state = by.kind === "link" && holdsBut("provider") ? "weaker" : isNotFresh && holdsBut("fresh") ? "not_fresh" : steps.state;
+  return { ...signed, steps, state, isUnconfirmed: !isConfirmed && (state === "verified" || state === "not_fresh") };
 }
 
 /** @typedef {Awaited<ReturnType<typeof checkSignOff>>} CheckedSignOff */

@@ -187,7 +187,7 @@ function sampleAndSignOffs({ sheet, proven: { sample, signOffs, items, zone }, s
     });
     sheet.table([["Occurrence", 1], ["Status", 1], ["No.", 1], ["Authentic", 1], ["Follow-up", 1], ["Proposed deviation", 2]], rows);
   }
-  const signed = signOffs.map((it) => [timeCell(it.sealedAt, zone), signOffMeaning(it), it.period, `${it.name}, ${it.capacity}`, it.exceptions, signerCell(it.state, isPinned)]);
+  const signed = signOffs.map((it) => [timeCell(it.sealedAt, zone), signOffMeaning(it), it.period, `${it.name}, ${it.capacity}`, it.exceptions, signerCell(it, isPinned)]);
   sheet.heading("The owner's sign-off");
   sheet.table([["Signed", 1], ["Meaning", 1], ["Quarter", 1], ["By", 1], ["Own words", 1], ["Signer", 2]], signed, warn("None is sealed for a whole quarter within the period."));
 }

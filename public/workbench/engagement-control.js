@@ -4,7 +4,7 @@ import { counted } from "../verifier/caution.js";
 import { conclusionCard, matterCard, reviewCard } from "./cards.js";
 import { element } from "./dom.js";
 import { samplePart } from "./engagement-sample.js";
-import { MEANING_WORDS, PROOF_WORDS, SIGN_OFF_DOUBTS } from "./engagement-table.js";
+import { MEANING_WORDS, PROOF_WORDS, signOffDoubts } from "./engagement-table.js";
 import { fold, labelled, occurrences, settingOf } from "./matter-facts.js";
 import { badge, bareTable, link, notice, section, status } from "./parts.js";
 import { number, sentence } from "./text.js";
@@ -33,7 +33,7 @@ export function summaryOf({ sitting }, examined) {
     proven.corrections.length > 0 && counted(proven.corrections.length, "correction"),
     proven.cautions.length > 0 && counted(proven.cautions.length, "caution"),
   ];
-  const doubts = signed ? [signed.standing !== "current" && signed.standing, SIGN_OFF_DOUBTS[signed.state]].filter(Boolean).join(", ") : "";
+  const doubts = signed ? signOffDoubts(signed).join(", ") : "";
   return `${why}${parts.filter(Boolean).join(", ")}. ${signed ? `Owner: ${MEANING_WORDS[signed.meaning].toLowerCase()}${doubts && ` (${doubts})`}` : "The owner has not signed"}.`;
 }
 
@@ -47,7 +47,7 @@ function provenParts({ links }, examined, proven) {
   const about = definition?.about;
   const having = /** @type {const} */ (["pass", "fail", "exception", "incomplete", "missed"]).map((it) => /** @type {const} */ ([it, items.filter((item) => item.status === it).length]));
   const signOffs = proven.signOffs.map((it) => {
-    const doubts = [it.standing !== "current" && it.standing, SIGN_OFF_DOUBTS[it.state]].filter(Boolean).join(", ");
+    const doubts = signOffDoubts(it).join(", ");
     const words = `${it.period}: ${MEANING_WORDS[it.meaning]}${doubts && ` (${doubts})`}. ${it.name}, ${it.capacity}, ${localTime(it.sealedAt, zone)}.`;
     return element("div", {}, words, element("small", {}, it.exceptions), element("small", {}, it.detail && sentence(it.detail)));
   });

@@ -22,14 +22,19 @@ export const PROOF_WORDS = {
 export const MEANING_WORDS = { effective: "Effective", effective_with_exceptions: "With exceptions", not_effective: "Not effective", declined: "Declined" };
 
 /** @type {Record<string, string>} What a sign-off's own verdict takes from it. */
-export const SIGN_OFF_DOUBTS = { weaker: "one-time link", unchecked: "signer not checked", unpinned: "key not pinned", failed: "failed verification" };
+const SIGN_OFF_DOUBTS = { not_fresh: "no fresh sign-in", weaker: "one-time link", unchecked: "signer not checked", unpinned: "key not pinned", failed: "failed verification" };
+
+/** @param {import("../verifier/examined.js").SignOffFact} signOff */
+export const signOffDoubts = ({ standing, state, isUnconfirmed }) =>
+  [standing !== "current" && standing, SIGN_OFF_DOUBTS[state], isUnconfirmed && "address is the company's word"].filter(Boolean);
 
 const signed = (/** @type {Row} */ { proven }) => (proven ? signOffsOf(proven) : []);
 
 /** @param {Row} row */
 function signOffCell(row) {
-  const cells = signed(row).map(({ period, meaning, standing, state }) => {
-    const doubts = [period !== row.examined?.period && period, standing !== "current" && standing, SIGN_OFF_DOUBTS[state]].filter(Boolean);
+  const cells = signed(row).map((it) => {
+    const { period, meaning, state } = it;
+    const doubts = [period !== row.examined?.period && period, ...signOffDoubts(it)].filter(Boolean);
     return element("div", {}, state === "failed" ? badge(["Not authentic", "fail"]) : MEANING_WORDS[meaning], element("small", {}, doubts.join(" · ")));
   });
   return cells.length > 0 ? cells : [badge([row.proven ? "None" : "–"])];

@@ -80,11 +80,22 @@ function originLines({ brought }, held) {
   ];
 }
 
+/** @param {Proven["signOffs"]} signOffs */
+function signOffsLine(signOffs) {
+  /** @type {[Proven["signOffs"], string][]} */
+  const limits = [
+    [signOffs.filter((it) => it.state !== "verified" && it.state !== "not_fresh"), "only the company says who signed"],
+    [signOffs.filter((it) => it.state === "not_fresh"), "the provider answered for an open session, with no fresh sign-in"],
+    [signOffs.filter((it) => it.isUnconfirmed), "only the company says that the signer's address is that account's"],
+  ];
+  const said = limits.filter(([those]) => those.length > 0).map(([those, limit]) => `; for ${number(those.length)}, ${limit}`);
+  return `${number(signOffs.length)} sealed${said.join("") || ", each with its signer verified"}.`;
+}
+
 /** @type {(filing: Filing, held: Proven[]) => Line[]} */
 function checkedLines({ version, brought }, held) {
   const [sampled, signOffs] = [held.filter((it) => it.sample), held.flatMap((it) => it.signOffs)];
   const [incidents, versions] = [sum(held, (it) => it.incidents.filter(({ authentic }) => authentic === "verified").length), sum(held, (it) => it.versions.length)];
-  const unproven = signOffs.filter((it) => it.state !== "verified").length;
   const seeds = some(sampled.map((it) => `“${it.sample?.seed}”`));
   return [
     ["Verifier", `Tickmark ${version}, in the auditor's browser, which also wrote this memo. What follows holds for ${counted(held.length, "control")}; each control's sheet has its own checks.`],
@@ -93,7 +104,7 @@ function checkedLines({ version, brought }, held) {
     ["Accuracy", `Each run's summary, follow-up, correction and authorization in the period is what was sealed. So are the original files of one run for each of ${counted(versions, "rule version")}, and, in ${counted(incidents, "incident")} with runs, of the first item and each proposed deviation. Other runs' files were not examined, unless sampled.`],
     ["Changes", `${counted(sum(held, (it) => it.changes.length), "change")}, worked out from the sealed rule sets and definitions.`],
     ...lineIf(sampled.length, "Samples", `${counted(sum(sampled, (it) => it.sample?.rows.length ?? 0), "item")} of ${counted(sampled.length, "control")}, drawn again with the seed ${seeds}; their files are what was sealed.`),
-    ["Sign-offs", signOffs.length > 0 ? `${number(signOffs.length)} sealed${unproven > 0 ? `; for ${number(unproven)}, only the company says who signed` : ", each with its signer verified"}.` : "None is sealed."],
+    ["Sign-offs", signOffs.length > 0 ? signOffsLine(signOffs) : "None is sealed."],
   ];
 }
 

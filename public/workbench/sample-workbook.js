@@ -200,13 +200,13 @@ export function sampleWorkbook(sample, rows, isTicked, checked) {
     const wanted = new Set(rows.flatMap((row) => (row.population === it ? row.item.follow_ups : [])));
     return it.followUps.filter(({ index }) => wanted.has(index));
   });
-  const signOffs = checked.signOffs.map(({ statement, standing, sealedAt, state }) => [
+  const signOffs = checked.signOffs.map(({ statement, standing, sealedAt, ...verdict }) => [
     statement.period,
     signOffMeaning({ ...statement, standing }),
     timeCell(sealedAt, zone),
     `${statement.name}, ${signerCapacity(statement)}`,
     lines(statement.text, statement.words),
-    signerCell(state, checked.isPinned),
+    signerCell(verdict, checked.isPinned),
   ]);
   /** @type {typeof listSheets} */
   const list = (name, note, columns, cells) =>

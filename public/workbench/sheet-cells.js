@@ -110,9 +110,11 @@ export const authorizationWords = (it, zone) =>
 /** @type {(it: {meaning: keyof typeof MEANINGS, standing: string}) => string} */
 export const signOffMeaning = ({ meaning, standing }) => `${MEANINGS[meaning]}${standing === "current" ? "" : ` (${standing})`}`;
 
-/** How far the signer's identity is proven. @type {(state: string, isPinned: boolean) => Cell} */
-export function signerCell(state, isPinned) {
-  if (state === "verified") return isPinned ? "Verified" : warn("Key not pinned");
+/** How far the signer's identity is proven. @type {(signOff: {state: string, isUnconfirmed?: boolean}, isPinned: boolean) => Cell} */
+export function signerCell({ state, isUnconfirmed }, isPinned) {
+  const caveat = isUnconfirmed ? "; the address is the company's word" : "";
+  if (state === "verified") return isPinned ? (caveat ? warn(`Account verified${caveat}`) : "Verified") : warn("Key not pinned");
+  if (state === "not_fresh") return warn(isPinned ? `Account verified, with no fresh sign-in${caveat}` : "Key not pinned; no fresh sign-in");
   if (state === "weaker") return warn("One-time link: only the company says who signed");
   if (state === "untested") return warn("Not checked here: the quarter's pack checks it");
   return state === "failed" ? bad("Verification failed") : warn("Signer could not be checked");

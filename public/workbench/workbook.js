@@ -30,8 +30,10 @@ const figuresOf = ({ examined: { proven }, standing: { deviations, open } }) =>
 /** @param {import("../verifier/examined.js").Proven} proven */
 function signOffCell({ signOffs }) {
   const last = signOffs.filter((it) => it.standing !== "superseded");
-  const doubt = (/** @type {string} */ state) => (state === "verified" ? "" : state === "failed" ? ", verification failed" : ", signer not proven");
-  const words = lines(...last.map((it) => `${it.period}: ${signOffMeaning(it)}${doubt(it.state)}`));
+  /** @type {Record<string, string>} */
+  const doubts = { verified: "", not_fresh: ", no fresh sign-in", failed: ", verification failed" };
+  const doubt = (/** @type {(typeof last)[number]} */ it) => `${doubts[it.state] ?? ", signer not proven"}${it.isUnconfirmed ? ", address not proven" : ""}`;
+  const words = lines(...last.map((it) => `${it.period}: ${signOffMeaning(it)}${doubt(it)}`));
   return last.some((it) => it.state === "failed") ? bad(words) : words || "None";
 }
 

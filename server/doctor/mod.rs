@@ -3,6 +3,7 @@
 mod clock;
 mod keys;
 mod portal;
+mod sign_on;
 mod witnesses;
 
 use anyhow::Result;
@@ -65,6 +66,10 @@ pub fn checks(home: &Home, portal: Option<Credentials>) -> Vec<Check> {
         checks.extend(portal::checks(home, &catalog, portal));
         checks.extend(stamps(&archive, &catalog));
         checks.extend(witnesses::checks(home, &catalog, matches!(portal, Some(Credentials::Own))));
+    }
+    // Only the emitter talks to providers.
+    if !matches!(portal, Some(Credentials::Own)) {
+        checks.extend(sign_on::checks(home));
     }
     checks
 }

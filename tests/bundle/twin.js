@@ -32,7 +32,7 @@ async function pinWitnesses() {
 async function checkSample() {
   const report = await checkBundle(zip, brought);
   const { failed, unchecked } = report.findings;
-  const sign_offs = report.signOffs.map(({ index, standing, late, state }) => ({ entry: index, standing, late, state }));
+  const sign_offs = report.signOffs.map(({ index, standing, late, state, isUnconfirmed }) => ({ entry: index, standing, late, state, isUnconfirmed }));
   const { sample, rows } = report;
   const isTicked = (row) => (values.ticked === undefined ? row.deviation !== null : rows.indexOf(row) < Number(values.ticked));
   const evaluation = sample && report.isWhole ? evaluateWorksheet(sample, rows, isTicked) : null;

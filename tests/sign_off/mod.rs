@@ -1,5 +1,6 @@
 //! Packs and sign-offs through the portal. Signing with a real provider is in `end2end/sign-off.spec.js`.
 
+mod services;
 mod verifiers;
 
 use serde_json::{Value, json};

@@ -53,7 +53,8 @@ fn signed(home: &Home, statement: &Statement, algorithm: &str, claims: &Value) -
     let keys = [known.as_ref().map_or(&[][..], |it| items(&it["keys"])), &[made["key"].clone()]].concat();
     home.write("jwks.json", json!({ "keys": keys }).to_string());
     let key = serde_json::from_value(made["key"].clone()).unwrap();
-    SignOff::new(statement, salt, Authentication::SignOn { statements, id_token: text(&made["token"]).into(), key })
+    let id_token = text(&made["token"]).into();
+    SignOff::new(statement, salt, Authentication::SignOn { statements, id_token, key, not_fresh: false })
 }
 
 /// Signs the first quarter of CTL-1 by a link, and again through a provider.
@@ -64,7 +65,7 @@ pub fn sign_both_ways(home: &Home) {
 }
 
 /// What `bundle verify` says, once the browser's verifier has said the same.
-fn verify_bundle(home: &Home, flags: &[&str]) -> Value {
+pub(super) fn verify_bundle(home: &Home, flags: &[&str]) -> Value {
     home.write("key.pem", home.ok(&["keys", "export"]).stdout);
     home.ok(&[
         "sample",
@@ -87,7 +88,13 @@ fn verify_again(home: &Home, flags: &[&str]) -> Value {
     let flags = [&["b.zip", "--key", "key.pem"], flags].concat();
     let (ours, theirs) =
         (home.run(&[&["bundle", "verify", "--json"], &flags[..]].concat()), node(home, "bundle/twin.js", &flags));
-    let brief = |it: &Value| json!({ "entry": it["entry"], "standing": it["standing"], "late": it["late"], "state": it["state"] });
+    let brief = |it: &Value| {
+        let is_unconfirmed = matches!(text(&it["state"]), "verified" | "not_fresh") && it["address_confirmed"] == false;
+        json!({
+            "entry": it["entry"], "standing": it["standing"], "late": it["late"], "state": it["state"],
+            "isUnconfirmed": is_unconfirmed,
+        })
+    };
     let (report, twin) = (ours.json(), theirs.json());
     assert_eq!(items(&report["sign_offs"]).iter().map(brief).collect::<Value>(), twin["sign_offs"]);
     assert_eq!((ours.status, &report["findings"]), (theirs.status, &twin["findings"]));
@@ -190,6 +197,36 @@ fn every_verifier_fails_an_unsound_sign_off() {
         findings.len() == expected.len() && findings.iter().all(|it| it.starts_with("sign_off_invalid")),
         "{findings:?}"
     );
+}
+
+#[test]
+fn a_sign_off_claims_no_fresher_sign_in_and_no_surer_address_than_its_token_shows() {
+    let (home, google) = (company(), "https://accounts.google.com");
+    let old = json!({ "email_verified": true, "auth_time": 1_770_000_000 });
+    let cases = [
+        (false, json!({ "email_verified": true }), "verified", true),
+        (false, json!({ "email_verified": null }), "verified", false),
+        (false, json!({ "iss": google, "email_verified": true }), "verified", false),
+        (true, json!({ "iss": google, "email_verified": true, "hd": "example.org" }), "not_fresh", true),
+        (true, json!({ "auth_time": null }), "not_fresh", false),
+        (true, old.clone(), "not_fresh", true),
+        (false, old, "failed", false),
+        (true, json!({ "email_verified": false }), "failed", false),
+        (true, json!({ "email": "deputy@example.org" }), "failed", false),
+        (true, json!({ "nonce": "an ordinary sign-in" }), "failed", false),
+    ];
+    for (not_fresh, claims, ..) in &cases {
+        let mut sign_off = json!(signed(&home, &statement(&home, OWNER), "ES256", claims));
+        sign_off["authentication"]["not_fresh"] = json!(not_fresh);
+        append(&home, &serde_json::from_value::<SignOff>(sign_off).unwrap());
+    }
+    let report = verify_bundle(&home, &["--provider-key", "jwks.json"]);
+    let found = items(&report["sign_offs"]).iter().map(|it| {
+        assert_eq!(text(&it["detail"]).contains("this person"), it["address_confirmed"] == true, "{it}");
+        (text(&it["state"]), it["address_confirmed"] == true)
+    });
+    assert_eq!(found.collect::<Vec<_>>(), cases.map(|(_, _, state, is_confirmed)| (state, is_confirmed)));
+    assert_eq!(each(&verify_again(&home, &[])["sign_offs"], "state")[..6], ["unchecked"; 6]);
 }
 
 /// Seals "effective" on the first quarter, past the emitter's own refusal.

@@ -93,4 +93,6 @@ pub struct Authenticated {
     pub id_token: String,
     /// The provider's key that signed it; `None` if a sign-off's verifiers would not take it.
     pub key: Option<ProviderKey>,
+    /// Whether the provider can be asked to sign someone in afresh.
+    pub reauthenticates: bool,
 }

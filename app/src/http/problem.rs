@@ -7,8 +7,11 @@ use axum::{
 };
 use serde::Serialize;
 use tickmark_audit::Error;
-use tickmark_evidence::Invalid;
+use tickmark_evidence::{Invalid, words::plain_text};
 use utoipa::ToSchema;
+
+/// Room for Entra ID's reasons, which end in the ids that its support asks for.
+const PROVIDER_CHARS: usize = 1000;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
@@ -71,6 +74,15 @@ impl Problem {
 
     pub fn forbidden(detail: impl Into<String>) -> Self {
         Self::Forbidden(detail.into())
+    }
+
+    /// With the provider's own `error` and `error_description`.
+    pub fn refused_by_provider(error: &str, description: Option<&str>) -> Self {
+        let words: Vec<_> = description.unwrap_or_default().split_whitespace().collect();
+        let said = if words.is_empty() { error.into() } else { format!("{error}: {}", words.join(" ")) };
+        let said = plain_text(&said.chars().take(PROVIDER_CHARS).collect::<String>());
+        let advice = "start again, and if this comes again, show it to the portal's operator";
+        Self::Forbidden(format!("the provider refused this sign-in, and said “{said}”; {advice}"))
     }
 
     /// The cause goes to the server's log only.

@@ -57,7 +57,7 @@ pub fn sign_off_row(it: &Signed) -> Vec<Cell> {
         said.name.clone().into(),
         said.capacity().into(),
         it.sealed_at.into(),
-        marked(it.authentication.words(), it.authentication.is_weaker()),
+        marked(it.authentication.words(), it.authentication.is_link() || it.authentication.is_not_fresh()),
         said.text.clone().into(),
         said.words.clone().into(),
         said.pack.to_string().into(),

@@ -26,7 +26,11 @@ const MAX_CHANGES: usize = 30;
 
 /// `Effective, by a@example.org on 2026-10-05 (overtaken)`.
 pub(super) fn in_brief(it: &Signed) -> String {
-    let weaker = if it.authentication.is_weaker() { "; by one-time link, the weaker kind" } else { "" };
+    let weaker = match &it.authentication {
+        by if by.is_link() => "; by one-time link, the weaker kind",
+        by if by.is_not_fresh() => "; with no fresh sign-in",
+        _ => "",
+    };
     let (day, standing) = (&utc(it.sealed_at)[..10], it.standing.words().to_lowercase());
     plain_text(&format!("{}, by {} on {day} ({standing}{weaker})", it.statement.meaning.words(), it.statement.name))
 }

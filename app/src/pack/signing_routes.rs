@@ -263,11 +263,15 @@ fn authenticate(scope: &Scope, desk: &dyn Desk, trip: &Trip) -> Result<Authentic
     may_sign(&signed_in.roles)?;
     let no_key = "the provider's key is of a kind that auditors cannot check; tell the portal's operator";
     let (key, statements) = (signed_in.key.ok_or(Problem::forbidden(no_key))?, digests(trip.seed, &trip.statements));
-    let by = Authentication::SignOn { statements, id_token: signed_in.id_token, key };
-    let advice = "sign again, and if you are not asked to sign in, tell the portal's operator";
-    for (n, statement) in trip.statements.iter().enumerate() {
-        let checked = SignOff::new(statement, salt(trip.seed, n), by.clone()).check_sign_in(scope.now());
-        checked.map_err(|why| Problem::Forbidden(format!("{why}; {advice}")))?;
-    }
-    Ok(by)
+    let advice = "sign again, and if you are not asked to sign in or this comes again, tell the portal's operator";
+    let checked = |not_fresh| -> Result<Authentication> {
+        let (statements, id_token) = (statements.clone(), signed_in.id_token.clone());
+        let by = Authentication::SignOn { statements, id_token, key: key.clone(), not_fresh };
+        for (n, statement) in trip.statements.iter().enumerate() {
+            let checked = SignOff::new(statement, salt(trip.seed, n), by.clone()).check_sign_in(scope.now());
+            checked.map_err(|why| Problem::Forbidden(format!("{why}; {advice}")))?;
+        }
+        Ok(by)
+    };
+    checked(false).or_else(|refusal| if signed_in.reauthenticates { Err(refusal) } else { checked(true) })
 }

@@ -60,6 +60,9 @@ async fn begin(visit: Visit, Named(nth): Named<usize>, Writer(desk): Writer) -> 
 }
 
 pub fn finish(visit: &Visit, desk: &dyn Desk, attempt: &Attempt) -> Result<Authenticated> {
+    if let Some(error) = visit.query.get("error") {
+        return Err(Problem::refused_by_provider(error, visit.query.get("error_description")));
+    }
     let cancelled = || Problem::forbidden("the sign-in was cancelled or refused at the provider; start again");
     desk.finish_sign_on(attempt, visit.query.get("code").ok_or_else(cancelled)?)
 }

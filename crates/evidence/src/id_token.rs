@@ -31,6 +31,8 @@ pub struct Claims {
     pub subject: String,
     /// In lower case.
     pub email: String,
+    /// Whether the token itself vouches for the address. What else the provider told the emitter is not sealed.
+    pub is_confirmed: bool,
     pub nonce: String,
     pub issued_at: Time,
     /// When the person last proved who they are.
@@ -47,6 +49,14 @@ pub fn vouches_for_address(claims: &Value) -> Option<bool> {
         flag => *flag == true || flag.as_f64() == Some(1.0),
     };
     VOUCHING_CLAIMS.iter().map(|name| &claims[name]).filter(|flag| !flag.is_null()).map(is_yes).min()
+}
+
+/// Google calls a private account's address verified too, long after its holder has lost that mailbox.
+pub const GOOGLE: &str = "https://accounts.google.com";
+
+/// The only addresses that Google answers for with no Workspace, which its tokens name in `hd`.
+pub fn is_gmail(email: &str) -> bool {
+    email.ends_with("@gmail.com") || email.ends_with("@googlemail.com")
 }
 
 fn json(part: &str) -> Option<Value> {
@@ -110,13 +120,15 @@ impl ProviderKey {
         let lacks = |name: &str| Doubt::Failed(format!("the ID token has no {name}"));
         let text = |name: &str| claims[name].as_str().map(str::to_owned).ok_or_else(|| lacks(name));
         let time = |name: &str| claims[name].as_f64().map(|seconds| Time::from_second(seconds as i64));
-        require(vouches_for_address(&claims) != Some(false), || {
-            "the provider has not confirmed the e-mail address".into()
-        })?;
+        let vouches = vouches_for_address(&claims);
+        require(vouches != Some(false), || "the provider has not confirmed the e-mail address".into())?;
+        let (issuer, email) = (text("iss")?, text("email")?.to_ascii_lowercase());
+        let is_private = issuer == GOOGLE && !claims["hd"].is_string() && !is_gmail(&email);
         Ok(Claims {
-            issuer: text("iss")?,
+            issuer,
             subject: text("sub")?,
-            email: text("email")?.to_ascii_lowercase(),
+            email,
+            is_confirmed: vouches.is_some() && !is_private,
             nonce: text("nonce")?,
             issued_at: time("iat").ok_or_else(|| lacks("iat"))?,
             auth_time: time("auth_time"),

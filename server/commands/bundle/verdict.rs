@@ -117,6 +117,7 @@ fn print_sample(report: &Report) {
         say!("Sign-off of {}: {meaning} ({standing}), by {name}, {capacity}, at {}.", said.period, it.signed.sealed_at);
         let state = match it.state {
             "verified" => "Verified",
+            "not_fresh" => "No fresh sign-in",
             "weaker" => "The weaker kind",
             "failed" => "FAILED",
             _ => "Could not be checked",
@@ -176,6 +177,7 @@ fn print_export(report: &Report, brought: &Brought) {
     populations().for_each(|it| it.adopted.iter().for_each(|caveat| say!("{}: {caveat}", it.control_id)));
     let states = [
         ("verified", "verified"),
+        ("not_fresh", "with no fresh sign-in"),
         ("weaker", "of the weaker kind"),
         ("unchecked", "not checked"),
         ("failed", "FAILED"),
@@ -184,6 +186,10 @@ fn print_export(report: &Report, brought: &Brought) {
     let signed = Vec::from_iter(signed.iter().filter(|(n, _)| *n > 0).map(|(n, words)| format!("{n} {words}")));
     if !signed.is_empty() {
         say!("Sign-offs: {}; --json has each.", signed.join(", "));
+    }
+    let proven = report.sign_offs.iter().filter(|it| matches!(it.state, "verified" | "not_fresh"));
+    if let n @ 1.. = proven.filter(|it| !it.address_confirmed).count() {
+        say!("  For {n}, the token does not vouch for the signer's address, so that is the company's word.");
     }
 }
 

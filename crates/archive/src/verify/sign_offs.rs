@@ -35,9 +35,12 @@ impl Verifier<'_> {
         }
         match (checked, &sealed.body.authentication) {
             (Err(doubt), _) => self.doubt(Kind::SignOffInvalid, format!("{name} entry {}", sealed.index), doubt),
-            (Ok(Some(claims)), Authentication::SignOn { key, .. }) => {
+            (Ok(Some(claims)), Authentication::SignOn { key, not_fresh, .. }) => {
                 let (issuer, key) = (claims.issuer, key.thumbprint());
                 self.note(format!("sign-offs rest on the key {key}; only {issuer} can say that it is theirs"));
+                if *not_fresh {
+                    self.note(format!("some sign-offs through {issuer} came with no fresh sign-in, and say so"));
+                }
             }
             _ => {}
         }

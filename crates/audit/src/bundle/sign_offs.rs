@@ -3,6 +3,7 @@
 use serde::Serialize;
 use tickmark_evidence::{
     catalog::Catalog,
+    id_token::Claims,
     population::{Population, PopulationProof},
     sign_off::{Authentication, Meaning, Signed, check_nothing_open},
     verdict::Doubt,
@@ -14,8 +15,10 @@ use super::report::Report;
 pub struct CheckedSignOff {
     #[serde(flatten)]
     pub signed: Signed,
-    /// `verified`, `weaker`, `unchecked` or `failed`.
+    /// `verified`, `not_fresh`, `weaker`, `unchecked` or `failed`.
     pub state: &'static str,
+    /// Whether its token vouches for the signer's address, under a key that the reader gave.
+    pub address_confirmed: bool,
     pub detail: String,
 }
 
@@ -42,15 +45,16 @@ pub fn check(
             }
             Ok(claims)
         });
+        let mut address_confirmed = false;
         let (state, detail) = match (checked, &signed.authentication) {
             (Err(Doubt::Failed(why)), _) => {
                 report.fail("sign_off", &format!("entry {}", signed.entry), &why);
                 ("failed", why)
             }
             (Err(Doubt::Unchecked(why)), _) => ("unchecked", why),
-            (Ok(Some(claims)), Authentication::SignOn { key, .. }) if pinned.contains(&key.thumbprint()) => {
-                let shown = "authenticated this person for this statement; that does not show what they saw";
-                ("verified", format!("{} {shown}", claims.issuer))
+            (Ok(Some(claims)), Authentication::SignOn { key, not_fresh, .. }) if pinned.contains(&key.thumbprint()) => {
+                address_confirmed = claims.is_confirmed;
+                (if *not_fresh { "not_fresh" } else { "verified" }, shown(&claims, *not_fresh))
             }
             (Ok(_), Authentication::SignOn { key, .. }) => {
                 let advice = "get the provider's keys another way, and give them with --provider-key";
@@ -63,13 +67,31 @@ pub fn check(
                 ("weaker", "it was made with a one-time link, so only the company says who signed".into())
             }
         };
-        report.sign_offs.push(CheckedSignOff { signed, state, detail });
+        report.sign_offs.push(CheckedSignOff { signed, state, address_confirmed, detail });
     }
+}
+
+/// All that a token under a pinned key shows.
+fn shown(claims: &Claims, not_fresh: bool) -> String {
+    let (issuer, whom) = (&claims.issuer, if claims.is_confirmed { "this person" } else { "an account" });
+    let mut shown = if not_fresh {
+        format!(
+            "{issuer} answered for this statement in a browser where {whom} was signed in; \
+             that does not show who was at that browser, or what they saw"
+        )
+    } else {
+        format!("{issuer} authenticated {whom} for this statement; that does not show what they saw")
+    };
+    if !claims.is_confirmed {
+        shown += ". The token gives the signer's address without vouching for it, so that is the company's word";
+    }
+    shown
 }
 
 /// What follows from a log that anyone could have signed is not verified.
 pub fn distrust(report: &mut Report) {
     for it in report.sign_offs.iter_mut().filter(|it| it.state != "failed") {
         (it.state, it.detail) = ("unchecked", "nothing vouches for the log that holds it".into());
+        it.address_confirmed = false;
     }
 }

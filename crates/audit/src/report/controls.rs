@@ -74,7 +74,8 @@ impl Reading<'_> {
                 standing: it.standing,
                 by: it.statement.name.clone(),
                 at: it.sealed_at,
-                weaker: it.authentication.is_weaker(),
+                weaker: it.authentication.is_link(),
+                not_fresh: it.authentication.is_not_fresh(),
             });
             (is_due || signed.is_some()).then_some(QuarterStatus { quarter: *quarter, signed })
         };

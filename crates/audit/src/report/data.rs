@@ -149,6 +149,8 @@ pub struct SignedAs {
     pub at: Time,
     /// Made with a one-time link.
     pub weaker: bool,
+    /// Made through a provider that cannot sign someone in afresh.
+    pub not_fresh: bool,
 }
 
 #[derive(Serialize)]
@@ -226,7 +228,12 @@ impl QuarterStatus {
     pub fn words(&self) -> String {
         let Some(it) = &self.signed else { return "Not signed".into() };
         let overtaken = if it.standing == Standing::Current { "" } else { ", overtaken" };
-        format!("{}{overtaken}{}", it.meaning.words(), if it.weaker { " (by link)" } else { "" })
+        let how = match () {
+            () if it.weaker => " (by link)",
+            () if it.not_fresh => " (no fresh sign-in)",
+            () => "",
+        };
+        format!("{}{overtaken}{how}", it.meaning.words())
     }
 }
 

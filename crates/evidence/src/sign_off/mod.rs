@@ -126,6 +126,9 @@ pub enum Authentication {
         statements: Vec<Digest>,
         id_token: String,
         key: ProviderKey,
+        /// The provider cannot be asked to sign someone in afresh, so a session that was open there has answered.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        not_fresh: bool,
     },
     /// The weaker kind: only the emitter says who it was.
     Link {
@@ -135,12 +138,20 @@ pub enum Authentication {
 }
 
 impl Authentication {
-    pub fn is_weaker(&self) -> bool {
+    pub fn is_link(&self) -> bool {
         matches!(self, Self::Link { .. })
     }
 
+    pub fn is_not_fresh(&self) -> bool {
+        matches!(self, Self::SignOn { not_fresh: true, .. })
+    }
+
     pub fn words(&self) -> &'static str {
-        if self.is_weaker() { "One-time link (the weaker kind)" } else { "Fresh single sign-on" }
+        match self {
+            Self::SignOn { not_fresh: false, .. } => "Fresh single sign-on",
+            Self::SignOn { not_fresh: true, .. } => "Single sign-on, with no fresh sign-in",
+            Self::Link { .. } => "One-time link (the weaker kind)",
+        }
     }
 }
 
@@ -185,9 +196,12 @@ impl SignOff {
         Ok(statement)
     }
 
-    /// Checks that the sealed key vouches for a fresh sign-in by the signer, for this statement. `None` for a link.
+    /// Checks that the sealed key vouches for the signer and this statement, and for a fresh sign-in unless the
+    /// sign-off claims none. `None` for a link.
     pub fn check_sign_in(&self, sealed_at: Time) -> Result<Option<Claims>, Doubt> {
-        let Authentication::SignOn { statements, id_token, key } = &self.authentication else { return Ok(None) };
+        let Authentication::SignOn { statements, id_token, key, not_fresh } = &self.authentication else {
+            return Ok(None);
+        };
         let (statement, claims) = (self.open()?, key.open(id_token)?);
         require(statements.contains(&self.statement.digest()) && claims.nonce == nonce(statements), || {
             "the sign-in was not made for this statement".into()
@@ -195,6 +209,9 @@ impl SignOff {
         require(claims.email == statement.name, || {
             format!("the sign-in is that of {}, not of {}", claims.email, statement.name)
         })?;
+        if *not_fresh {
+            return Ok(Some(claims));
+        }
         let auth_time =
             claims.auth_time.ok_or_else(|| Doubt::Failed("the provider did not say when the sign-in was".into()))?;
         // Each length is measured by one clock, so this holds however the two differ.

@@ -147,7 +147,8 @@ fn a_sign_in_counts_only_if_fresh_and_by_the_signer_for_this_statement() {
         let message = [json!({ "alg": alg }), merged(usual, more)].map(|it| BASE64.encode(it.to_string())).join(".");
         let signature: Signature = secret.sign(message.as_bytes());
         let id_token = format!("{message}.{}", BASE64.encode(signature.to_bytes()));
-        let authentication = Authentication::SignOn { statements: statements.into(), id_token, key: key.clone() };
+        let authentication =
+            Authentication::SignOn { statements: statements.into(), id_token, key: key.clone(), not_fresh: false };
         SignOff::new(&statement, Digest::default(), authentication).check_sign_in(statement.time.plus(21))
     };
     assert_eq!(check("ES256", json!({}), &statements).unwrap().unwrap().email, "o@example.org");
