@@ -14,6 +14,16 @@ KEY = "cde-1/ctl-1/year=2026/month=07/day=01/ev_2026070106000000_ctl-1_5f0c1e9ab
 HOME = zipfile.ZipFile(ROOT / "tests/formats/1.zip")
 BUNDLE = zipfile.ZipFile(io.BytesIO(HOME.read("bundle.zip")))
 
+EXPORT = zipfile.ZipFile(io.BytesIO(zipfile.ZipFile(ROOT / "tests/formats/2.zip").read("export.zip")))
+MATRIX = """Fictional Fares Ltd,,,,,,,,,
+#,Risk,Control Ref,Control Activity,Key? (Y/N),Control Owner,Frequency,Effective date,Status,Assertions
+1. Revenue,,,,,,,,,
+1,Fares are lost.,REV-01,Trips are counted.,Y,Ann Ash (ann@example.org),Monthly (BD+5),31.01.2026,Active,"C, A"
+2,,REV-02,Fares are recomputed.,N,"Ash, Ann",As needed,"March 1, 2026",Retired,
+3,Fares are late.,REV-01,Trips are counted.,Y,ann@example.org,Monthly - WD5,31.01.2026,Active,"C, A"
+Total,,2,,,,,,,
+"""
+
 
 def files(*globs: str) -> list[bytes]:
     return [path.read_bytes() for glob in globs for path in ROOT.glob(glob)]
@@ -41,6 +51,15 @@ def small_bundle(method: int, is_large: bool) -> bytes:
             with out.open(f"a/{name}", "w", force_zip64=is_large) as file:
                 file.write(BUNDLE.read(name))
     return packed.getvalue()
+
+
+def export(control: str) -> str:
+    """One control of it, as two would be too large to change quickly."""
+    contents = json.loads(EXPORT.read("bundle.json"))
+    contents["controls"] = [it for it in contents["controls"] if it["control_id"] == control]
+    texts = {name: EXPORT.read(name).decode() for name in EXPORT.namelist() if name.startswith(f"controls/{control}/")}
+    proof = f"controls/{control}/proof.json"
+    return json.dumps({**texts, "bundle.json": contents, proof: json.loads(texts[proof])})
 
 
 def existing(stored: bytes) -> str:
@@ -93,6 +112,7 @@ def seeds() -> dict[str, list[bytes | str]]:
         "batch": [batch()],
         "changes": files("tests/row_changes/samples/constructed.*", "tests/tables/*__ct.parquet"),
         "checkpoint": [HOME.read("kept"), HOME.read("key.pem")],
+        "cosignature": files("fuzz/seeds/cosigned.json"),
         "entry": [*sealed("/entries/"), *(it[part] for it in entries for part in ["leaf", "body"]), *sealed("_manifests")],
         "envelope": [
             '{"a": [1, "}"], "audit": {"job_id": "j", "output_hash": null}}',
@@ -102,6 +122,7 @@ def seeds() -> dict[str, list[bytes | str]]:
             "# Text\n",
         ],
         "existing": [existing(record) for record in sealed("/ev_")],
+        "export": [export("CTL-1"), export("CTL-2")],
         "id_token": files("fuzz/seeds/id_token.json"),
         "list": [
             "Item\nCTL-1/2026-07-01T04:00:00Z\n",
@@ -109,6 +130,7 @@ def seeds() -> dict[str, list[bytes | str]]:
             'sep=,\n"July 31, 2026 6:00 AM"\n2026-08-01T04:00:00Z\n'.encode("utf-16"),
         ],
         "manifest": [json.dumps(json.loads(it)) for it in files("tests/samples/dbt/1.12.8/*/manifest.json")],
+        "matrix": [MATRIX, MATRIX.replace(",", ";").encode("utf-16")],
         "message": [
             "\x1b[31mError: can't parse \"x\" at postgres://u:p@host/db?password=s\n  DETAIL: Key (id)=(7) exists",
             "Traceback:\n  File 'a.py', line 1\nValueError: token = abc; Authorization: Bearer x",

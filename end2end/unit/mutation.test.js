@@ -10,17 +10,22 @@ import { after, test } from "node:test";
 
 import { checkBundle } from "../../public/verifier/bundle.js";
 import { readPastedCheckpoint } from "../../public/verifier/checkpoint.js";
+import { cosignedAt, readVerifierKey } from "../../public/verifier/cosignature.js";
 import { DEFINITION, FOLLOW_UP } from "../../public/verifier/definition.js";
 import { readSample } from "../../public/verifier/draw.js";
 import { readLeaf } from "../../public/verifier/entry.js";
 import { contentHash } from "../../public/verifier/envelope.js";
+import { examineControl } from "../../public/verifier/examined.js";
 import { readExisting } from "../../public/verifier/existing.js";
 import { aProviderKey, openIdToken, readThumbprints } from "../../public/verifier/id-token.js";
 import { readFingerprint } from "../../public/verifier/keys.js";
 import { readPeriod } from "../../public/verifier/period.js";
+import { readTrustLine, readWitnesses } from "../../public/verifier/policy.js";
 import { RUN } from "../../public/verifier/run.js";
 import { anyObject, readJson } from "../../public/verifier/shape.js";
 import { Doubt } from "../../public/verifier/verdict.js";
+import { mergedWork, readWork, workText } from "../../public/workbench/work-file.js";
+import { DECISIONS, mattersOf, newWork, standingOf } from "../../public/workbench/work.js";
 import { Unpacked, zipOf } from "../support/bundles.js";
 
 const MUTATIONS = Number(process.env.MUTATIONS ?? 600);
@@ -31,7 +36,12 @@ const [root, folder] = [join(import.meta.dirname, "../.."), mkdtempSync(join(tmp
 after(() => rmSync(folder, { recursive: true }));
 execFileSync("python3", [join(root, "fuzz/seed.py"), folder]);
 execFileSync("python3", ["-m", "zipfile", "-e", join(root, "tests/formats/1.zip"), join(folder, "home")]);
+execFileSync("python3", ["-m", "zipfile", "-e", join(root, "tests/formats/2.zip"), join(folder, "exported")]);
 const seeds = (target) => readdirSync(join(folder, target)).sort().map((name) => readFileSync(join(folder, target, name)));
+
+const exported = [...(await Unpacked.of(readFileSync(join(folder, "exported/export.zip"))))];
+const brought = { key: await readFingerprint(readFileSync(join(folder, "exported/key.pem"), "utf8")), against: [] };
+const examine = (files) => examineControl(new Blob([zipOf(files)]), "CTL-1", brought);
 
 class Mutator {
   state = Number(process.env.MUTATION_SEED ?? 1);
@@ -88,7 +98,10 @@ async function idToken(text) {
 }
 
 const sample = JSON.stringify(JSON.parse(seeds("proof")[0]).sample);
+const cosigned = JSON.parse(seeds("cosignature")[0]);
 const TARGETS = {
+  policy: [[cosigned.policy, cosigned.witness].map((it) => Buffer.from(it)), ofText(readWitnesses)],
+  line: [[Buffer.from(cosigned.line)], ofText(readTrustLine)],
   zip: [seeds("zip"), Unpacked.of],
   checkpoint: [seeds("checkpoint"), ofText(readPastedCheckpoint)],
   key: [seeds("checkpoint"), ofText(readFingerprint)],
@@ -128,5 +141,50 @@ test("a changed bundle is doubted, or shows what it showed", async () => {
     const chosen = mutator.below(2) ? "proofs/1.json" : mutator.pick(sealed)[0];
     const zip = zipOf(sealed.map(([name, bytes]) => [name, name === chosen ? mutator.file(bytes) : bytes]));
     assert.deepEqual((await doubted(shown, zip)) ?? before, before, zip.toString("base64"));
+  }
+});
+
+test("a changed note has no cosignature of another text or time", async () => {
+  const [mutator, witness] = [new Mutator(), await readVerifierKey(cosigned.witness)];
+  const said = async (bytes) => {
+    const note = readPastedCheckpoint(bytes.toString());
+    const time = await cosignedAt(note, witness);
+    return time && [note.signedText, time];
+  };
+  const before = await said(cosigned.note);
+  assert.ok(before);
+  for (let n = 0; n < MUTATIONS; n++) assert.deepEqual((await doubted(said, mutator.file(Buffer.from(cosigned.note)))) ?? before, before);
+});
+
+test("a changed export is doubted, or shows what it showed of that period and freeze", async () => {
+  const [mutator, before] = [new Mutator(), await examine(exported)];
+  const facts = ({ proven }) => [proven.items, proven.incidents, proven.changes, proven.versions];
+  assert.equal(before.state, "verified");
+  for (let n = 0; n < MUTATIONS / 6; n++) {
+    const chosen = mutator.pick(["bundle.json", "controls/CTL-1/proof.json", mutator.pick(exported)[0]]);
+    const files = exported.map(([name, bytes]) => [name, name === chosen ? mutator.file(bytes) : bytes]);
+    const [after, change] = [await examine(files), `${chosen}: ${new Map(files).get(chosen)}`];
+    for (const { detail } of [...after.findings, ...after.unchecked]) assert.ok(!detail.includes("broke down"), `${detail}\n${change}`);
+    if (after.state === "verified" && after.period === before.period && after.freeze === before.freeze) assert.deepEqual(facts(after), facts(before), change);
+  }
+});
+
+test("changed work is refused, or can be shown, merged and saved again", async () => {
+  const [mutator, examined] = [new Mutator(), await examine(exported)];
+  const { archive } = examined.proven;
+  const act = (basis) => ({ note: "Seen.", basis, by: "A", at: "2026-10-01T00:00:00Z" });
+  const marks = Object.fromEntries(mattersOf(examined).map((it) => [it.id, { decision: DECISIONS[it.kind][0], ...act(it.basis) }]));
+  const own = { period: examined.period, freeze: examined.freeze, marks, seen: Object.keys(marks), conclusion: null, review: null };
+  const work = { ...newWork(archive), sampling: { period: "2026-Q3", seed: "s", size: 2, controls: ["CTL-1"] }, controls: { "CTL-1": own } };
+  own.conclusion = { verdict: "effective", ...act(standingOf(examined, work).basis.conclusion) };
+  own.review = { signed: true, ...act(standingOf(examined, work).basis.review) };
+  own.earlier = [{ period: "2026-Q2", freeze: null, conclusion: { verdict: "not_effective", ...act("") }, review: null }];
+  const saved = Buffer.from(workText(work));
+  assert.ok(standingOf(examined, readWork(saved.toString(), archive)).review);
+  for (let n = 0; n < MUTATIONS; n++) {
+    const read = await doubted(ofText((text) => readWork(text, archive)), mutator.file(saved));
+    for (const it of read ? [read, mergedWork(work, read)] : []) {
+      assert.deepEqual(standingOf(examined, readWork(workText(it), archive)).deviations, standingOf(examined, it).deviations);
+    }
   }
 });

@@ -28,6 +28,7 @@ use tickmark_evidence::{
     schedule::Schedule,
     sign_off::SignOff,
     time::{Window, describe_duration, parse_duration},
+    witness::{Trust, VerifierKey},
 };
 
 /// What is read, written and read again stays the same.
@@ -53,6 +54,24 @@ pub fn checkpoint(bytes: &[u8]) {
     }
     if let Ok(key) = PublicKey::from_pem(&text) {
         assert_eq!(PublicKey::from_pem(&key.to_pem()), Ok(key));
+    }
+}
+
+/// `{"note", "witness", "policy", "line"}`. No change of them gives a cosignature of another text or time.
+pub fn cosignature(bytes: &[u8]) {
+    let given: Value = serde_json::from_slice(bytes).unwrap_or_default();
+    let text = |name: &str| given[name].as_str().unwrap_or_default();
+    let keys = reads_back::<VerifierKey>(text("witness"));
+    let trusts =
+        [Trust::of_witnesses(text("witness")), Trust::of_witnesses(text("policy")), Trust::of_line(text("line"))];
+    let Ok(note) = Checkpoint::from_pasted(text("note")) else { return };
+    let policies = trusts.into_iter().filter_map(|it| it.ok()?.witnesses);
+    let by_policies = policies.filter_map(|it| it.quorum_at(&it.cosignatures(&note).ok()?));
+    for time in by_policies.chain(keys.and_then(|key| note.cosigned_at(&key).ok()?)) {
+        let seed: Value = serde_json::from_str(include_str!("../seeds/cosigned.json")).unwrap();
+        let (real, key) = (seed["note"].as_str().unwrap(), seed["witness"].as_str().unwrap().parse().unwrap());
+        let real: Checkpoint = real.parse().unwrap();
+        assert_eq!((note.signed_text(), Ok(Some(time))), (real.signed_text(), real.cosigned_at(&key)));
     }
 }
 

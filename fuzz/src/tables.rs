@@ -39,7 +39,7 @@ static POPULATION: LazyLock<Population> = LazyLock::new(|| {
         runs: Vec::new(),
         follow_ups: Vec::new(),
         delegations: Vec::new(),
-overlay: Default::default(),
+        overlay: Default::default(),
         rule_sets: Default::default(),
     })
     .unwrap()
@@ -53,6 +53,19 @@ pub fn registry(bytes: &[u8]) {
     if let Ok(read) = registry::read("controls", bytes, 1) {
         assert!(read.definitions.into_iter().all(|it| schedule_of(vec![it]).is_some()));
     }
+}
+
+/// A company's own matrix, as `controls import` plans it: for a new archive, and then over its own controls.
+pub fn matrix(bytes: &[u8]) {
+    let (time_zone, effective_from) = (Some("America/Chicago".into()), Some("2026-01-01".into()));
+    let options = registry::Options { time_zone, effective_from, ..Default::default() };
+    let now = Some(Time::from_second(1_782_864_000));
+    let mut company = registry::Company { quarter_start_month: 1, now, ..Default::default() };
+    let Ok(plan) = registry::plan("matrix", bytes, &options, &company) else { return };
+    assert!(plan.to_seal().all(|it| schedule_of(vec![it.clone()]).is_some()));
+    company.registered.extend(plan.to_seal().map(|it| (it.control_id.clone(), it.clone())));
+    let again = registry::plan("matrix", bytes, &options, &company).unwrap();
+    assert_eq!(again.to_seal().next(), None, "importing it again changes a control");
 }
 
 pub fn list(bytes: &[u8]) {
@@ -81,6 +94,7 @@ pub fn workbook(sheet: &[u8]) {
     }
     let bytes = zip.finish().unwrap().into_inner();
     registry(&bytes);
+    matrix(&bytes);
     list(&bytes);
 }
 
