@@ -17,6 +17,7 @@ use tickmark_archive::{
     stamp::Authority,
     store::{Folder, S3, S3Settings, Store, s3::Fallback},
     trail::TrailWriter,
+    watch::Watch,
 };
 use tickmark_audit::{Library, Reader, Sources};
 use tickmark_emitter::Emitter;
@@ -92,6 +93,7 @@ pub struct Home {
     pub bucket: Option<Arc<S3>>,
     pub keys: Arc<dyn Keyring>,
     pub index: Arc<dyn Index>,
+    pub watch: Arc<Watch>,
 }
 
 impl Home {
@@ -143,7 +145,8 @@ impl Home {
         let index = open_index(folder, &mut config);
         let bucket = config.archive.as_ref().map(open_bucket).transpose()?;
         let keys = Arc::new(Keychain(KeyFiles::new(folder.join("keys"))));
-        Ok(Self { store: store(folder, bucket.clone()), bucket, keys, index, folder: folder.into(), config })
+        let store = store(folder, bucket.clone());
+        Ok(Self { watch: Watch::new(store.clone()), store, bucket, keys, index, folder: folder.into(), config })
     }
 
     pub fn archive(&self) -> Archive {
@@ -166,6 +169,7 @@ impl Home {
         Sources {
             archive: self.archive(),
             index: self.index.clone(),
+            watch: self.watch.clone(),
             existing: None,
             locks: self.bucket.clone().map(|bucket| bucket as _),
             clock: Clock::default(),
@@ -189,6 +193,7 @@ impl Home {
 
     pub fn emitter_with(&self, clock: Clock) -> Emitter {
         let vault = Vault::new(self.store.clone(), self.keys.clone(), clock, self.config.key_fingerprint)
+            .watched_by(self.watch.clone())
             .stamped_by(self.authority());
         Emitter { vault, index: self.index.clone() }
     }

@@ -29,6 +29,7 @@ mod lambda;
 mod limits;
 mod matrix;
 mod monitoring;
+mod needs;
 mod openlineage;
 mod overtaken;
 mod population;

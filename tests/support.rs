@@ -17,7 +17,7 @@ use tickmark_archive::{
     keys::KeyFiles,
     store::{Folder, Store},
 };
-use tickmark_emitter::Emitter;
+use tickmark_emitter::{Emitter, Submission};
 
 pub const TIME: &str = "2026-09-15T06:00:00Z";
 
@@ -78,6 +78,18 @@ pub fn copy_new(from: &Path, to: &Path) {
             fs::copy(file, target).unwrap();
         }
     }
+}
+
+/// Seals in this process, for a test that needs the emitter's clock, store or index.
+pub fn seal(emitter: &Emitter, documents: &[Value]) {
+    let (registry, options) = (emitter.registry(&[]).unwrap(), Default::default());
+    let plan = |document: &Value| {
+        let output = tickmark_engines::read(document.to_string().as_bytes(), None).unwrap();
+        let submission = Submission { output: Some(&output), options: &options, attached: &[], sent_by: None };
+        submission.plan(&registry, emitter.now()).unwrap().runs
+    };
+    let runs: Vec<_> = documents.iter().flat_map(plan).collect();
+    emitter.seal(&Vec::from_iter(&runs)).into_iter().for_each(|run| drop(run.unwrap()));
 }
 
 /// How a command ended.

@@ -49,9 +49,8 @@ impl Serve {
         });
         say!("Listening on http://{address}");
         if self.only != Some(Part::Portal) {
-            let pause = Duration::from_secs(home.config.sinks.every_seconds.max(1).into());
-            for (name, round) in super::sinks::of(&home).rounds() {
-                server.supervisor.repeat(name, Duration::ZERO, pause, round);
+            for (name, round) in super::sinks::of(&home).rounds(home.watch.clone()) {
+                server.supervisor.repeat(name, Duration::ZERO, Duration::ZERO, round);
             }
             let start_after = Duration::from_secs(home.config.health.start_after.0.unsigned_abs());
             crate::health::watch(&server.supervisor, home, start_after);

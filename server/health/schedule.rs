@@ -30,12 +30,15 @@ pub fn watch(supervisor: &Supervisor, home: Home, start_after: Duration) {
     let integrity = home.config.health.daily_verify.then(|| ("verification", vec![BuiltIn::Integrity]));
     for (name, controls) in [integrity, Some(("posture check", vec![BuiltIn::Posture])), locks].into_iter().flatten() {
         let (home, emitter) = (home.clone(), home.emitter());
+        let mut extended_on = None;
         supervisor.repeat(name, start_after, LOOK_EVERY, move || {
-            // First, or the checks would find short what is about to be extended.
-            if controls[0].is_of_locks()
-                && let Err(error) = extend_if_due(&home, &emitter)
-            {
-                tracing::warn!("extending the logs' locks failed and will be tried again: {error:#}");
+            let today = Some(emitter.now().date_in(&TimeZone::UTC));
+            // First, or the checks would find short what is about to be extended. Daily, as it reads every definition.
+            if controls[0].is_of_locks() && extended_on != today {
+                match extend_if_due(&home, &emitter) {
+                    Ok(()) => extended_on = today,
+                    Err(error) => tracing::warn!("extending the logs' locks failed and will be tried again: {error:#}"),
+                }
             }
             for control in &controls {
                 if let Err(error) = run_if_due(&home, &emitter, *control) {

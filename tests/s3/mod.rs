@@ -4,6 +4,7 @@
 
 mod contract;
 mod faults;
+mod idle;
 mod init;
 mod processes;
 pub mod proxy;

@@ -86,7 +86,7 @@ fn a_longer_log_costs_a_population_one_request_a_tile_and_a_run_or_a_page_none()
     });
     let [(run, pages, [puts, listings, gets]), longer] = counts;
     assert_eq!(longer, (run, pages, [puts, listings, gets + 2]));
-    assert_eq!(run, [83, 16, 12]);
+    assert_eq!(run, [84, 17, 12]);
     assert!(puts == 0 && listings + gets < 40, "{listings} listings and {gets} gets");
     assert!(pages.iter().all(|page| page.iter().sum::<usize>() < 60), "{pages:?}");
 }

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tickmark_archive::Clock;
 use tickmark_emitter::sinks::Sinks;
 use tickmark_evidence::time::{DAY, HOUR};
@@ -25,7 +25,7 @@ fn with_slack(home: &mut Home, server: &Scripted) {
     home.env.push(("SLACK_WEBHOOK".into(), format!("{}/{SECRET}", server.url)));
 }
 
-fn summaries(server: &Scripted) -> Vec<String> {
+pub fn summaries(server: &Scripted) -> Vec<String> {
     let mut all: Vec<_> = server.heard().iter().map(|it| text(&it.json["payload"]["summary"]).to_owned()).collect();
     // On a busy machine a brief try can give up on a message that did arrive.
     all.dedup();
@@ -140,7 +140,7 @@ fn missed_slots_alert_once_and_a_lost_cursor_raises_nothing_old() {
     assert_eq!([1, 2].map(|second| sent_at(next_hour.plus(HOUR + second))), [1, 0]);
     let ahead = Clock::default();
     ahead.set(next_hour.plus(HOUR + 10));
-    seal(&home, &ahead, &plain("CTL-A", &ahead.now().to_string(), &["pass"]));
+    seal(&home.emitter(None, ahead.clone()), &[plain("CTL-A", &ahead.now().to_string(), &["pass"])]);
     assert_eq!(sent_at(next_hour.plus(4 * HOUR + 1)), 1);
     let missed = [
         format!("CTL-A missed its slot of {}", next_hour.plus(-HOUR)),
@@ -160,7 +160,7 @@ fn an_owner_is_reminded_once_of_answers_about_to_fall_due_and_of_packs_that_wait
         runs.push(plain(control, "2099-06-30T06:00:00Z", &[result]));
     }
     clock.set("2099-06-30T06:01:00Z".parse().unwrap());
-    runs.iter().for_each(|run| seal(&home, &clock, run));
+    seal(&home.emitter(None, clock.clone()), &runs);
     let sinks = paging(&home, &pager, &clock);
     let sent_on = |day: &str| {
         clock.set(format!("2099-07-{day}T12:00:00Z").parse().unwrap());
@@ -191,15 +191,6 @@ fn archive_of(home: &Home) -> tickmark_archive::Archive {
     let vault = home.emitter(None, Clock::default()).vault;
     let fingerprint = vault.catalog().unwrap().first_key().fingerprint();
     tickmark_archive::Archive::new(vault.store.clone(), vault.keys.clone(), Clock::default(), fingerprint)
-}
-
-fn seal(home: &Home, clock: &Clock, document: &Value) {
-    let (emitter, options) = (home.emitter(None, clock.clone()), Default::default());
-    let output = tickmark_engines::read(document.to_string().as_bytes(), None).unwrap();
-    let registry = tickmark_emitter::Registry::load(&emitter.vault, &[]).unwrap();
-    let submission =
-        tickmark_emitter::Submission { output: Some(&output), options: &options, attached: &[], sent_by: None };
-    emitter.seal(&[&submission.plan(&registry, clock.now()).unwrap().runs[0]]).remove(0).unwrap();
 }
 
 #[test]

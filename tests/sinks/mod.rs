@@ -1,6 +1,6 @@
 //! The sinks. Every address here is on loopback.
 
-mod alerts;
+pub mod alerts;
 mod lineage;
 
 use std::{thread, time::Duration};
@@ -14,16 +14,16 @@ use crate::{
 };
 
 /// A run that started this many hours ago.
-fn run(control: &str, hours_ago: i64, results: &[&str]) -> Value {
+pub fn run(control: &str, hours_ago: i64, results: &[&str]) -> Value {
     plain(control, &Clock::default().now().plus(-3600 * hours_ago).to_string(), results)
 }
 
-fn accepting() -> Scripted {
+pub fn accepting() -> Scripted {
     Scripted::in_turn(vec![says(202, json!({}))])
 }
 
 #[track_caller]
-fn eventually(holds: impl Fn() -> bool) {
+pub fn eventually(holds: impl Fn() -> bool) {
     assert!((0..600).any(|_| holds() || {
         thread::sleep(Duration::from_millis(100));
         false

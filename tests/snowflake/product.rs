@@ -1,9 +1,10 @@
 //! The commands and the portal, with the index on snowduck.
 
-use std::{fs, time::Duration};
+use std::{fs, sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
-use tickmark_archive::http;
+use tickmark_archive::{Clock, http};
+use tickmark_emitter::Emitter;
 
 use super::{Database, toml_for};
 use crate::{
@@ -70,6 +71,26 @@ fn an_outage_fails_no_run_and_is_no_finding() {
     edit(home.path("tickmark.toml"), &down.url, services::snowduck());
     home.emit(&plain("CTL-A", &hour(30), &["pass"]), &[]);
     assert_eq!((home.findings(&[]).len(), database.count("evidence_index")), (0, 3));
+}
+
+#[test]
+fn upkeep_asks_only_when_a_log_has_grown_past_what_it_knows() {
+    let (database, relay) = (Database::new(), crate::s3::proxy::Proxy::start(services::snowduck()));
+    let (home, _) = sealed(&database.toml());
+    let index = Arc::new(tickmark_archive::index::Snowflake::new(&super::settings_of(&database.toml_at(&relay.url))));
+    let server = Emitter { index, ..home.emitter(None, Clock::default()) };
+    let statements = || {
+        relay.take_requests();
+        server.keep_up().unwrap();
+        relay.take_requests().len()
+    };
+    assert_eq!([(); 3].map(|()| statements()), [1, 0, 0]);
+    seal(&server, &[plain("CTL-A", &hour(30), &["pass"])]);
+    assert_eq!(statements(), 0, "it took those rows in as it sealed them");
+    seal(&home.emitter(None, Clock::default()), &[plain("CTL-A", &hour(60), &["pass"])]);
+    assert_eq!(database.count("evidence_index"), 3, "the other emitter has another index");
+    assert!(statements() > 0);
+    assert_eq!((statements(), database.count("evidence_index")), (0, 4));
 }
 
 #[test]

@@ -2,9 +2,11 @@
 
 pub mod routes;
 
+use std::sync::Arc;
+
 use jiff::civil::Date;
 use leptos::prelude::*;
-use tickmark_audit::{Control, changes::Unauthorized};
+use tickmark_audit::{Control, changes::Unauthorized, needs::Needs};
 use tickmark_evidence::{
     Time,
     definition::Definition,
@@ -12,7 +14,6 @@ use tickmark_evidence::{
     entry::Sealed,
     incident::State,
     period::Period,
-    population::Population,
 };
 
 use crate::{
@@ -32,8 +33,14 @@ pub struct OwnedControl<'a> {
     pub control: &'a Control<'a>,
     pub definition: &'a Definition,
     pub standing: Standing,
-    /// Its items in reach, if any are; or why its incidents cannot be listed.
-    pub population: Result<Option<Population>, String>,
+    /// `None` if nothing of it is in reach; or why its incidents cannot be listed.
+    pub needs: Result<Option<Arc<Needs>>, String>,
+}
+
+impl OwnedControl<'_> {
+    fn read(&self) -> Option<&Needs> {
+        self.needs.as_ref().ok()?.as_deref()
+    }
 }
 
 /// An incident that is not resolved.
@@ -116,7 +123,7 @@ fn ControlRow<'a>(control: &'a OwnedControl<'a>) -> impl IntoView {
 
 #[component]
 fn OpenIncidents<'a>(page: &'a HomePage<'a>) -> impl IntoView {
-    let unread = |it: &OwnedControl| Some(format!("{}: {}", it.definition.control_id, it.population.as_ref().err()?));
+    let unread = |it: &OwnedControl| Some(format!("{}: {}", it.definition.control_id, it.needs.as_ref().err()?));
     let troubles: Vec<_> = (page.controls.iter().filter_map(unread).chain(page.lost.clone()))
         .map(|why| view! { <Notice tone=Tone::Bad title="A control's incidents cannot be listed.">{sentence(&why)}</Notice> })
         .collect();

@@ -3,15 +3,10 @@
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use jiff::{ToSpan, civil::Date, tz::TimeZone};
 use rayon::prelude::*;
-use tickmark_audit::Control;
+use tickmark_audit::{Control, corrections::Stray, needs::Needs};
 use tickmark_evidence::{
-    ControlId, Time,
-    access::Role,
-    action::Action,
-    delegation::Standing,
-    incident::{Incident, State},
-    period::Period,
-    population::Population,
+    ControlId, Time, access::Role, action::Action, delegation::Standing, incident::Incident, period::Period,
+    schedule::Schedule,
 };
 
 use super::{HomePage, OwnedControl, Task};
@@ -29,31 +24,31 @@ pub fn routes() -> Vec<Route> {
     vec![Route::post("/delegations", delegate).to(&[Role::Owner], Action::Delegated).writing()]
 }
 
-fn read<'a>(control: &'a Control, since: Date) -> Result<Option<OwnedControl<'a>>> {
+fn read<'a>(control: &'a Control, since: Date, strays: &[Stray]) -> Result<Option<OwnedControl<'a>>> {
     let Some((standing, definition)) = control.standing().zip(control.schedule.in_force(control.now)) else {
         return Ok(None);
     };
     // A year's slot may have failed long before the period that has it.
     let until = control.schedule.counted_at(control.now).max(control.now);
     let period = control.granted_part(Period::Days(since, until.date_in(&definition.zone()?)));
-    let population = match period.map(|it| control.whole_population_now(it)).transpose() {
+    let needs = match period.map(|it| control.needs(it, strays)).transpose() {
         Err(error) if error.is_passing() => return Err(error.into()),
         read => read.map_err(|error| error.detail()),
     };
-    Ok(Some(OwnedControl { control, definition, standing, population }))
+    Ok(Some(OwnedControl { control, definition, standing, needs }))
 }
 
 /// The quarter that holds all of the incident, or else its own days.
-fn period_of(scope: &Scope, population: &Population, incident: &Incident) -> Result<Period> {
-    let (fiscal, day) = (scope.fiscal()?, |time: Time| time.date_in(&population.schedule.zone_at(time)));
-    let (first, last) =
-        [&incident.first, &incident.last].map(|it| day(population.schedule.counted_at(it.start))).into();
+fn period_of(scope: &Scope, schedule: &Schedule, incident: &Incident) -> Result<Period> {
+    let (fiscal, day) = (scope.fiscal()?, |time: Time| time.date_in(&schedule.zone_at(time)));
+    let (first, last) = [&incident.first, &incident.last].map(|it| day(schedule.counted_at(it.start))).into();
     let is_one = scope.grant().period.is_none() && fiscal.quarter_of(first) == fiscal.quarter_of(last);
     Ok(if is_one { fiscal.quarter_of(first) } else { Period::Days(first, last) })
 }
 
+/// It moves only once a month, as each move means reading all since it.
 fn since(scope: &Scope) -> Date {
-    scope.now().date_in(&TimeZone::UTC).saturating_sub(YEARS_BACK.years())
+    scope.now().date_in(&TimeZone::UTC).saturating_sub(YEARS_BACK.years()).first_of_month()
 }
 
 /// Those of `all` that the viewer answers for.
@@ -62,39 +57,38 @@ pub(crate) fn owned<'a>(
     all: &'a [(ControlId, tickmark_audit::Result<Control<'a>>)],
 ) -> Result<Vec<OwnedControl<'a>>> {
     let (readable, since) = (all.par_iter().filter_map(|(_, control)| control.as_ref().ok()), since(scope));
-    readable.filter_map(|it| read(it, since).transpose()).collect()
+    let strays = scope.strays()?;
+    readable.filter_map(|it| read(it, since, &strays).transpose()).collect()
 }
 
 /// An incident that is not resolved.
-pub(crate) type Open<'a> = (&'a OwnedControl<'a>, &'a Population, Incident);
+pub(crate) type Open<'a> = (&'a OwnedControl<'a>, &'a Needs, Incident);
 
 /// The most urgent first.
 pub(crate) fn open<'a>(owned: &'a [OwnedControl<'a>]) -> Vec<Open<'a>> {
     let mut open = Vec::new();
-    for (owned, population) in owned.iter().filter_map(|it| Some((it, it.population.as_ref().ok()?.as_ref()?))) {
-        let incidents = Incident::all(population).into_iter().filter(|it| it.state != State::Resolved);
-        open.extend(incidents.map(|incident| (owned, population, incident)));
+    for (owned, needs) in owned.iter().filter_map(|it| Some((it, it.read()?))) {
+        open.extend(needs.open.iter().map(|incident| (owned, needs, incident.clone())));
     }
     open.sort_by_key(|(.., it)| (it.state, it.due));
     open
 }
 
-pub(crate) fn task(scope: &Scope, (owned, population, incident): &Open) -> Result<Task> {
+pub(crate) fn task(scope: &Scope, (owned, needs, incident): &Open) -> Result<Task> {
     Ok(Task {
         title: owned.definition.title.clone(),
-        period: period_of(scope, population, incident)?,
-        row: owned.control.incident_row(population, incident.clone())?,
+        period: period_of(scope, &owned.control.schedule, incident)?,
+        row: owned.control.open_row(needs, incident.clone())?,
     })
 }
 
 pub(crate) fn page(scope: &Scope, typed: Fields, refusal: Option<String>) -> Result<Html<String>> {
     let (all, now, skipped) = (scope.controls()?, scope.now(), scope.visit.query.skipped()?);
     let owned = owned(scope, &all)?;
-    let populations: Vec<_> =
-        owned.iter().filter_map(|it| Some((it.control, it.population.as_ref().ok()?.as_ref()?))).collect();
-    let (open, mut unauthorized) = (open(&owned), Vec::new());
-    for (control, population) in &populations {
-        unauthorized.extend(control.unauthorized(population)?);
+    let (open, mut unauthorized, mut misfits) = (open(&owned), Vec::new(), Vec::new());
+    for (control, needs) in owned.iter().filter_map(|it| Some((it.control, it.read()?))) {
+        unauthorized.extend(needs.unauthorized.iter().cloned());
+        misfits.extend(control.misfits_in(needs)?);
     }
     unauthorized.sort_by_key(|it| std::cmp::Reverse(it.change.time));
     Ok(scope.render(HomePage {
@@ -108,7 +102,7 @@ pub(crate) fn page(scope: &Scope, typed: Fields, refusal: Option<String>) -> Res
         skipped,
         unauthorized,
         awaiting: scope.awaiting()?,
-        slips: Slips::with(scope, scope.misfits_in(&populations)?)?,
+        slips: Slips::with(scope, misfits)?,
         lost: all.iter().filter_map(|(_, it)| Some(it.as_ref().err()?.detail())).collect(),
         controls: &owned,
         typed: Address { path: "/".into(), query: typed.0 },

@@ -38,7 +38,7 @@ pub struct CatalogView {
     pub checkpoint: Checkpoint,
     pub entries: Vec<Entry>,
     catalog: Catalog,
-    key: String,
+    pub(crate) key: String,
 }
 
 impl CatalogView {
@@ -85,6 +85,7 @@ pub struct Archive {
     true_hints: Mutex<HashMap<LogName, Digest>>,
     /// Where each log's newest checkpoint lay when its schedule was read: the guess of the writer that comes next.
     pub(crate) last_seen: Mutex<HashMap<LogName, Listed>>,
+    pub(crate) last_sign_offs: crate::sign_offs::Last,
     pub(crate) grants: Mutex<Option<Arc<Grants>>>,
     /// Who stamps the catalog's checkpoints.
     pub authority: Option<Authority>,
@@ -104,6 +105,7 @@ impl Archive {
             proven: Mutex::default(),
             true_hints: Mutex::default(),
             last_seen: Mutex::default(),
+            last_sign_offs: Mutex::default(),
             grants: Mutex::default(),
             authority: None,
         }
@@ -185,7 +187,11 @@ impl Archive {
     }
 
     pub(crate) fn stored_controls(&self) -> Result<Vec<ControlId>> {
-        Ok(self.store.folders(&format!("{}control/", layout::LOGS))?.iter().filter_map(|id| id.parse().ok()).collect())
+        Self::controls_in(&*self.store)
+    }
+
+    pub(crate) fn controls_in(store: &dyn Reader) -> Result<Vec<ControlId>> {
+        Ok(store.folders(&format!("{}control/", layout::LOGS))?.iter().filter_map(|id| id.parse().ok()).collect())
     }
 
     pub(crate) fn listed_controls(catalog: &Catalog) -> impl Iterator<Item = ControlId> {

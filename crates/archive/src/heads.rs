@@ -97,9 +97,13 @@ impl Vault {
 
     /// Whether some log has grown since the last heads.
     fn has_changed(&self, catalog: &Catalog) -> Result<bool> {
+        let look = self.watch.look()?;
         for log in self.logs(catalog)? {
-            let size = self.log(log.clone()).newest()?.and_then(|newest| log.checkpoint_size(&newest.key));
-            if size > self.last_pinned(catalog, &log)?.map(|head| head.size) {
+            let size = match &log {
+                LogName::Control(id) => look.size(id),
+                _ => self.log(log.clone()).newest_size()?,
+            };
+            if size > self.last_pinned(catalog, &log)?.map_or(0, |head| head.size) {
                 return Ok(true);
             }
         }

@@ -35,6 +35,7 @@ pub mod trail;
 mod turns;
 mod vault;
 pub mod verify;
+pub mod watch;
 pub mod witness;
 mod writer;
 

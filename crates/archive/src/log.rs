@@ -495,6 +495,19 @@ impl<'a> Snapshot<'a> {
         Ok(proof.is_some_and(|proof| merkle::verify_consistency_proof(&proof, old, self.head())))
     }
 
+    /// The dated leaves since `old` that concern `window`. `None` if it does not extend `old`, or does by a definition.
+    pub fn added_since(&self, old: Head, window: Window) -> Result<Option<Vec<Leaf>>> {
+        if old.size >= self.size() {
+            return Ok((old == self.head()).then(Vec::new));
+        }
+        if self.definitions.last() >= Some(&old.size) || !self.extends(old)? {
+            return Ok(None);
+        }
+        let tiles = self.tiles_concerning(window).filter(|tile| *tile >= old.size / TILE);
+        let new = self.each_tile(tiles, |tile| self.tile(tile))?.into_iter().flatten().filter(|it| it.0 >= old.size);
+        Ok(Some(new.map(|it| it.1).filter(|leaf| leaf.from.is_some() && leaf.concerns(window)).collect()))
+    }
+
     /// For a check that asks which heads this log extends, and has no way to hear of an outage.
     pub fn asking_extends<T>(&self, check: impl FnOnce(&dyn Fn(Head) -> bool) -> T) -> Result<T> {
         unless_it_fails(|old| self.extends(old), check)

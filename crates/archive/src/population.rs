@@ -179,9 +179,10 @@ impl Archive {
     }
 
     /// The names of the checks that did not pass, from the records of the incident's first item. A gap has none.
-    pub fn failed_checks(&self, population: &Population, incident: &Incident) -> Result<Vec<String>> {
+    pub fn failed_checks(&self, runs: &BTreeMap<u64, Sealed<Run>>, incident: &Incident) -> Result<Vec<String>> {
         let mut names = Vec::new();
-        for run in population.runs_of(&incident.first.runs).filter(|run| run.body.result != CheckResult::Pass) {
+        let runs = incident.first.runs.iter().filter_map(|entry| runs.get(entry));
+        for run in runs.filter(|run| run.body.result != CheckResult::Pass) {
             let read = |object: &ObjectRef| match self.get_of_run(run, object) {
                 Err(Error::Expired(_)) => Ok(None),
                 bytes => bytes.map(Some),

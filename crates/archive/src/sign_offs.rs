@@ -1,18 +1,24 @@
 //! Reading packs and their sign-offs from a control's log.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Mutex,
+};
 
 use tickmark_evidence::{
-    ControlId,
+    ControlId, Time,
     entry::Sealed,
-    merkle::TILE,
+    merkle::{Head, TILE},
     period::Period,
     population::Freeze,
     sign_off::{Excerpt, Placed, Signed},
     time::Window,
 };
 
-use crate::{Archive, Error, LogView, Result, Snapshot};
+use crate::{Archive, Error, LogView, Result, Snapshot, locked};
+
+/// Each quarter's last sign-off, by its control and its times, with the log's head at which it was read.
+pub(crate) type Last = Mutex<HashMap<(ControlId, Time, Time), (Head, Option<Signed>)>>;
 
 impl Snapshot<'_> {
     /// All that the packs within `window` follow from, at this size or an earlier one.
@@ -41,6 +47,22 @@ impl Snapshot<'_> {
 }
 
 impl Archive {
+    /// As it stands now. The quarter is read again only if something that concerns it has been sealed.
+    pub fn last_sign_off(&self, view: &LogView, control: &ControlId, quarter: Period) -> Result<Option<Signed>> {
+        let (log, schedule) = (&view.log, view.log.schedule()?);
+        let window = schedule.window(quarter.days(view.catalog.settings().fiscal));
+        let key = (control.clone(), window.start, window.end);
+        let kept = locked(&self.last_sign_offs).get(&key).cloned();
+        let last = match kept {
+            Some((head, last)) if log.added_since(head, schedule.reach(window))?.is_some_and(|it| it.is_empty()) => {
+                self.check_view(view).map(|()| last)?
+            }
+            _ => self.sign_offs(view, control, quarter, view.freeze())?.pop(),
+        };
+        locked(&self.last_sign_offs).insert(key, (log.head(), last.clone()));
+        Ok(last)
+    }
+
     /// The sign-offs of the quarters that lie within `period`, oldest first, as they stood at `freeze`.
     pub fn sign_offs(
         &self,

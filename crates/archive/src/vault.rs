@@ -21,6 +21,7 @@ use crate::{
     overlap, random,
     stamp::Authority,
     store::Store,
+    watch::Watch,
     writer,
 };
 
@@ -35,6 +36,7 @@ pub struct Vault {
     archive: Archive,
     pub store: Arc<dyn Store>,
     pub keys: Arc<dyn Keyring>,
+    pub watch: Arc<Watch>,
     /// A person has vouched for what retired keys left in the log that it writes.
     pub(crate) adopts_retired: bool,
     /// When it last found that no log had changed.
@@ -69,11 +71,16 @@ impl Vault {
     pub fn new(store: Arc<dyn Store>, keys: Arc<dyn Keyring>, clock: Clock, fingerprint: Digest) -> Self {
         Self {
             archive: Archive::new(store.clone(), keys.clone(), clock, fingerprint),
+            watch: Watch::new(store.clone()),
             store,
             keys,
             adopts_retired: false,
             idle_at: Mutex::default(),
         }
+    }
+
+    pub fn watched_by(self, watch: Arc<Watch>) -> Self {
+        Self { watch, ..self }
     }
 
     pub fn stamped_by(self, authority: Option<Authority>) -> Self {

@@ -18,6 +18,7 @@ use crate::{
     log::{Tile, Tip, root_of},
     overlap, random,
     store::{Listed, Object},
+    watch::Notice,
 };
 
 pub struct LogWriter<'a> {
@@ -34,6 +35,7 @@ pub struct LogWriter<'a> {
     now: Time,
     /// The size at which a reset of the clock pinned the log, if its last entry was then dated ahead.
     reset_at: Option<u64>,
+    notice: Option<Notice>,
 }
 
 /// What a writer starts from.
@@ -76,8 +78,17 @@ impl<'a> LogWriter<'a> {
         crate::store::check_mode(&*vault.store, catalog.settings())?;
         vault.clock.check_against(&*vault.store)?;
         let (pinning, snapshot, now) = (catalog.clone(), Snapshot::empty(log.clone()), vault.clock.now());
-        let mut writer =
-            Self { vault, catalog, snapshot, covered: None, copied: 0, adopted: None, now, reset_at: None };
+        let mut writer = Self {
+            vault,
+            catalog,
+            snapshot,
+            covered: None,
+            copied: 0,
+            adopted: None,
+            now,
+            reset_at: None,
+            notice: None,
+        };
         if let Some(tip) = tip {
             let checkpoint = &tip.checkpoint;
             match vault.check_signer(&writer.catalog, &name, checkpoint) {
@@ -162,7 +173,16 @@ impl<'a> LogWriter<'a> {
 
     /// Commits entries until another writer's is in the way, and says how many.
     pub(crate) fn commit(&mut self, entries: &mut [Entry]) -> Result<usize> {
-        let made = commit(self.vault, &self.catalog, &mut self.snapshot, entries)?;
+        let (vault, catalog, name) = (self.vault, &self.catalog, self.snapshot.log.name.clone());
+        let (size, needs_notice) = (self.snapshot.size() + entries.len() as u64, !entries.is_empty());
+        let mut put = || commit(vault, catalog, &mut self.snapshot, entries);
+        // Beside the commit it costs no round trip. If it fails, it is given again before the checkpoint.
+        let (notice, made) = match needs_notice && vault.store.is_remote() {
+            true => overlap::both(true, || vault.give_notice(catalog, &name, size).ok().flatten(), put),
+            false => (self.notice, put()),
+        };
+        self.notice = notice;
+        let made = made?;
         self.now = self.vault.clock.now();
         Ok(made)
     }
@@ -184,6 +204,10 @@ impl<'a> LogWriter<'a> {
                 let catalog = Catalog::read(self.snapshot.entries()?.iter().map(Entry::opened))?;
                 self.covered = Some(sign(self.vault, &catalog, &self.snapshot, &|| ())?);
                 break;
+            }
+            // No crash may leave a checkpoint that watchers were not told of.
+            if !self.notice.is_some_and(|it| it.covers(head.size)) {
+                self.notice = self.vault.give_notice(&self.catalog, self.name(), head.size)?;
             }
             let (vault, later) = (self.vault, OnceLock::new());
             let checkpoint = sign(vault, &self.catalog, &self.snapshot, &|| drop(later.set(vault.catalog())))?;

@@ -10,6 +10,7 @@ use tickmark_evidence::{
 use crate::{Control, Result};
 
 /// A change that waits for its owner's word.
+#[derive(Clone)]
 pub struct Unauthorized {
     pub control: ControlId,
     /// One that shows it.
@@ -25,15 +26,17 @@ impl Control<'_> {
     pub fn changes(&self, population: &Population) -> Result<Changes> {
         Ok(self.archive().changes(&self.view, population, self.allowed)?)
     }
+}
 
-    pub fn unauthorized(&self, population: &Population) -> Result<Vec<Unauthorized>> {
+impl Unauthorized {
+    pub(crate) fn among(Changes { control_id, period, sources, .. }: Changes) -> Vec<Self> {
         let mut all = Vec::new();
-        for timeline in self.changes(population)?.sources {
+        for timeline in sources {
             all.extend(timeline.changes.into_iter().filter(Change::lacks_authorization).filter_map(|change| {
-                let (control, source) = (self.id.clone(), timeline.source.clone());
-                Some(Unauthorized { control, period: population.period, source, run: change.after?.entry, change })
+                let (control, source) = (control_id.clone(), timeline.source.clone());
+                Some(Self { control, period, source, run: change.after?.entry, change })
             }));
         }
-        Ok(all)
+        all
     }
 }

@@ -1,10 +1,14 @@
 //! Incidents, and the files of the follow-ups that answer them.
 
+use std::collections::BTreeMap;
+
 use tickmark_evidence::{
     ControlId,
+    entry::Sealed,
     follow_up::FollowUp,
     incident::Incident,
     population::{ItemStatus, Population},
+    run::Run,
 };
 
 use crate::{Control, Error, Result};
@@ -37,7 +41,11 @@ impl IncidentRow {
 
 impl Control<'_> {
     pub fn incident_row(&self, population: &Population, incident: Incident) -> Result<IncidentRow> {
-        let checks = match self.archive().failed_checks(population, &incident) {
+        self.row_by(&population.runs, incident)
+    }
+
+    pub(crate) fn row_by(&self, runs: &BTreeMap<u64, Sealed<Run>>, incident: Incident) -> Result<IncidentRow> {
+        let checks = match self.archive().failed_checks(runs, &incident) {
             Err(tickmark_archive::Error::Damaged(why)) => Err(why),
             checks => Ok(checks?),
         };

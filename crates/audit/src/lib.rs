@@ -15,6 +15,7 @@ pub mod incidents;
 mod known;
 mod library;
 pub mod lineage;
+pub mod needs;
 pub mod pack;
 pub mod population;
 pub mod report;

@@ -4,15 +4,16 @@ use std::sync::{Arc, Mutex};
 
 use tickmark_archive::{
     Archive, Clock, Grants, Outlines, existing::Existing, index::Index, keys::Keyring, retention::Locks, samples,
-    store::Store, trail::TrailWriter,
+    store::Store, trail::TrailWriter, watch::Watch,
 };
 use tickmark_evidence::{Digest, Time, catalog::Settings, entry::Mac, verdict::Doubt};
 
-use crate::{Error, Result, evidence::Suspects, known::KnownControls, search::Indexer, trail::Queue};
+use crate::{Error, Result, evidence::Suspects, known::KnownControls, needs::KeptNeeds, search::Indexer, trail::Queue};
 
 pub struct Sources {
     pub archive: Archive,
     pub index: Arc<dyn Index>,
+    pub watch: Arc<Watch>,
     pub existing: Option<Existing>,
     /// `None` on a folder.
     pub locks: Option<Arc<dyn Locks>>,
@@ -25,11 +26,13 @@ pub struct Sources {
 pub struct Library {
     pub(crate) archive: Archive,
     pub(crate) index: Arc<dyn Index>,
+    pub(crate) watch: Arc<Watch>,
     pub(crate) existing: Option<Existing>,
     pub(crate) locks: Option<Arc<dyn Locks>>,
     pub(crate) clock: Clock,
     pub(crate) outlines: Outlines,
     pub(crate) known: KnownControls,
+    pub(crate) needs: KeptNeeds,
     pub(crate) suspects: Suspects,
     pub(crate) indexer: Indexer,
     pub(crate) trail: Queue,
@@ -40,14 +43,16 @@ pub struct Library {
 }
 
 impl Library {
-    pub fn new(Sources { archive, index, existing, locks, clock, store, keys }: Sources) -> Arc<Self> {
+    pub fn new(Sources { archive, index, watch, existing, locks, clock, store, keys }: Sources) -> Arc<Self> {
         Arc::new(Self {
             archive,
             index,
+            watch,
             existing,
             locks,
             outlines: Outlines::default(),
             known: KnownControls::default(),
+            needs: KeptNeeds::default(),
             suspects: Suspects::default(),
             indexer: Indexer::default(),
             trail: Queue::default(),

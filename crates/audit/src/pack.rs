@@ -167,9 +167,9 @@ impl Reader {
                 let window = control.times(period);
                 let is_due = control.allowed.covers(window) && schedule.asks_sign_off(window);
                 let Some(definition) = schedule.of_period(window, now).filter(|_| is_due) else { continue };
-                let last = match control.archive().sign_offs(&control.view, &control.id, period, control.freeze()) {
+                let last = match control.archive().last_sign_off(&control.view, &control.id, period) {
                     Err(tickmark_archive::Error::Damaged(_)) => continue,
-                    signed => signed?.pop(),
+                    signed => signed?,
                 };
                 if last.as_ref().is_none_or(|it| it.standing == Standing::Overtaken) {
                     let (control, title) = (control.id.clone(), definition.title.clone());

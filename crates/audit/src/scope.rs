@@ -7,8 +7,7 @@ use std::{
 };
 
 use jiff::{civil::Date, tz::TimeZone};
-use rayon::prelude::*;
-use tickmark_archive::{Archive, LogView, index::Index, locked};
+use tickmark_archive::{Archive, LogView, index::Index, locked, overlap};
 use tickmark_evidence::{
     ControlId, Digest, LogName, Time,
     access::{Credential, CredentialKind, Role},
@@ -233,25 +232,32 @@ impl Reader {
 
     /// The same controls, without reading those whose logs have not grown. `None` for one whose log is lost.
     pub(crate) fn searchable(&self, catalog: &Catalog) -> Result<BTreeMap<ControlId, Option<Searchable>>> {
-        let (grant, now) = (&self.grant, self.now());
+        let (grant, archive, now) = (&self.grant, &self.library.archive, self.now());
+        let look = archive.is_remote().then(|| self.library.watch.look()).transpose()?;
         let (mut known, mut unread) = (Vec::new(), Vec::new());
-        for id in self.library.archive.controls(catalog)? {
+        for id in look.as_ref().map_or_else(|| archive.controls(catalog), |look| Ok(look.controls(catalog)))? {
             match self.library.known.get(&id) {
                 _ if id.is_built_in() || !self.is_granted(&id) => {}
                 Some(it) => known.push((id, it)),
                 None => unread.push(id),
             }
         }
-        let sizes: Vec<_> =
-            known.iter().map(|(id, it)| (LogName::Control(id.clone()), it.checkpoint.head.size)).collect();
+        let sizes = known.iter().map(|(id, it)| (id, it.checkpoint.head.size));
+        let grown = match &look {
+            Some(look) => sizes.map(|(id, size)| look.size(id) != size).collect(),
+            None => {
+                archive.have_grown(&Vec::from_iter(sizes.map(|(id, size)| (LogName::Control(id.clone()), size))))?
+            }
+        };
         let mut found = BTreeMap::new();
-        for ((id, it), has_grown) in known.into_iter().zip(self.library.archive.have_grown(&sizes)?) {
-            // Ownership is a grant, so memory may deny it, but only the log can confirm it.
-            if has_grown
-                || self.must_own() && Standing::of(&grant.subject, &it.schedule, &it.delegations, now).is_some()
-            {
+        for ((id, it), has_grown) in known.into_iter().zip(grown) {
+            // Ownership is a grant, so memory may deny it, but only the log can confirm it. Where that takes a request,
+            // it is left to `still_owns`, for the controls that have something to show.
+            let is_theirs =
+                !self.must_own() || Standing::of(&grant.subject, &it.schedule, &it.delegations, now).is_some();
+            if has_grown || is_theirs && self.must_own() && look.is_none() {
                 unread.push(id);
-            } else if !self.must_own() {
+            } else if is_theirs {
                 let allowed = grant.period.map_or(Window::ALL, |period| it.reach(period.days(grant.fiscal)));
                 let (schedule, entries) = (it.schedule.clone(), it.checkpoint.head.size);
                 found.insert(id, Some(Searchable { schedule, allowed, entries }));
@@ -266,8 +272,25 @@ impl Reader {
         Ok(found)
     }
 
+    /// Whether the logs confirm what [`Reader::searchable`] remembered of them at these sizes.
+    pub(crate) fn still_owns(&self, controls: &[&(ControlId, u64)]) -> Result<bool> {
+        let archive = &self.library.archive;
+        if !self.must_own() || !archive.is_remote() {
+            return Ok(true);
+        }
+        let confirmed = overlap::requests(true).try_map(controls, |(id, size)| -> Result<bool> {
+            if archive.log(LogName::Control(id.clone())).newest_size()? == *size {
+                return Ok(true);
+            }
+            self.library.known.set(id, None);
+            self.control(id).map(|_| true).or_else(|error| if error.is_passing() { Err(error) } else { Ok(false) })
+        })?;
+        Ok(!confirmed.contains(&false))
+    }
+
     fn visible(&self, ids: Vec<ControlId>) -> Result<Vec<(ControlId, Result<Control<'_>>)>> {
-        let all: Vec<_> = ids.into_par_iter().map(|id| (id.clone(), self.control_if_known(id).transpose())).collect();
+        let read = |id: &ControlId| (id.clone(), self.control_if_known(id.clone()).transpose());
+        let all = overlap::requests(self.library.archive.is_remote()).map(&ids, read);
         let mut visible = Vec::new();
         for (id, control) in all {
             match control {

@@ -1,6 +1,6 @@
 //! What the company and its servers write to the catalog, and the upkeep of the logs.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use tickmark_archive::{
     Clock, Purpose, Vault,
@@ -115,7 +115,8 @@ impl Emitter {
     /// Finishes a rotation, brings the index up to the logs, and seals heads that are due.
     pub fn keep_up(&self) -> Result<()> {
         self.vault.finish_rotation()?;
-        if let Err(error) = self.vault.catch_up(&*self.index) {
+        let look = self.vault.watch.look_since(Instant::now());
+        if let Err(error) = look.and_then(|look| self.vault.catch_up_to(&*self.index, &look)) {
             tracing::warn!("not all that is sealed is searchable yet: {error}");
         }
         self.seal_heads_if_due().map(drop)

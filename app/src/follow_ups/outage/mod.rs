@@ -43,7 +43,7 @@ impl<'a> Outage<'a> {
     /// The largest first. All of an outage's controls were down at one moment, so that no long slot joins two of them.
     pub fn all(open: &'a [Open<'a>]) -> Vec<Self> {
         let mut open = Vec::from_iter(open);
-        open.sort_by_key(|&(_, population, it)| (kind(it), &population.control_id, it.first.start));
+        open.sort_by_key(|&(_, needs, it)| (kind(it), &needs.control_id, it.first.start));
         let mut all = Vec::new();
         for alike in open.chunk_by(|a, b| kind(&a.2) == kind(&b.2)) {
             // A control's incidents that touch, such as a crash and then a gap, stay together.

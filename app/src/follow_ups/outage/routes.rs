@@ -88,8 +88,8 @@ impl Chosen {
         Ok(all.into_iter().flatten().collect())
     }
 
-    fn is(&self, (_, population, it): &Open) -> bool {
-        population.control_id == self.control_id && it.first.start <= self.to && self.from <= it.last.start
+    fn is(&self, (_, needs, it): &Open) -> bool {
+        needs.control_id == self.control_id && it.first.start <= self.to && self.from <= it.last.start
     }
 }
 

@@ -110,6 +110,11 @@ pub trait Index: Send + Sync {
         controls.iter().map(|control| self.cursor(control)).collect()
     }
 
+    /// As [`Index::cursors`], or as this process last saw them, if asking would wake a warehouse.
+    fn cursors_as_last_seen(&self, controls: &[ControlId]) -> Result<Vec<u64>> {
+        self.cursors(controls)
+    }
+
     /// Adds the rows that it lacks, then moves the cursor forward to `to` if it has reached `from`.
     fn add(&self, control: &ControlId, rows: &[Row], from: u64, to: u64) -> Result<()>;
 

@@ -8,7 +8,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use tickmark_evidence::{ControlId, LogName};
 
 use super::{Index, Row};
-use crate::{Archive, Error, Result, Snapshot};
+use crate::{Archive, Error, Result, Snapshot, watch::Look};
 
 /// The archive gives an index anew, so one of another shape is replaced and never migrated.
 pub(crate) const OTHER_COLUMNS: &str = "it has other columns than this release's";
@@ -121,9 +121,30 @@ impl Archive {
         Ok(())
     }
 
+    /// As [`Archive::catch_up`], with no request to the store or to Snowflake unless a log has grown.
+    pub fn catch_up_to(&self, index: &dyn Index, look: &Look) -> Result<()> {
+        let controls = Vec::from_iter(look.controls(&*look.catalog(self)?));
+        let round = || {
+            let cursors = mending(self, index, || index.cursors_as_last_seen(&controls))?;
+            self.catch_up_from(index, controls.iter().zip(cursors).filter(|(id, cursor)| *cursor < look.size(id)))
+        };
+        if round()? {
+            round()?;
+        }
+        Ok(())
+    }
+
     /// Says whether any of these was behind. One that fails does not stop the others.
     pub fn catch_up_on(&self, index: &dyn Index, controls: &[ControlId]) -> Result<bool> {
         let cursors = mending(self, index, || index.cursors(controls))?;
+        self.catch_up_from(index, controls.iter().zip(cursors))
+    }
+
+    fn catch_up_from<'a>(
+        &self,
+        index: &dyn Index,
+        cursors: impl Iterator<Item = (&'a ControlId, u64)>,
+    ) -> Result<bool> {
         let follow = |(control, cursor): (&ControlId, u64)| {
             let log = self.log(LogName::Control(control.clone()));
             if log.newest_size()? <= cursor {
@@ -131,7 +152,7 @@ impl Archive {
             }
             log.snapshot()?.map_or(Ok(0), |(_, log)| self.follow(index, control, &log, HashMap::new())).map(|_| true)
         };
-        let outcomes: Vec<Result<bool>> = controls.iter().zip(cursors).map(follow).collect();
+        let outcomes: Vec<Result<bool>> = cursors.map(follow).collect();
         outcomes.into_iter().try_fold(false, |any, was_behind| Ok(was_behind? || any))
     }
 

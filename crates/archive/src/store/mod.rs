@@ -23,6 +23,11 @@ pub trait Reader: Send + Sync {
     /// Visits the keys under `prefix`, which is empty or ends in `/`, in ascending order.
     fn list(&self, prefix: &str, visit: &mut dyn FnMut(&str) -> ControlFlow<()>) -> Result<()>;
 
+    /// As [`Reader::list`], from the first key that sorts after `after`.
+    fn list_after(&self, prefix: &str, after: &str, visit: &mut dyn FnMut(&str) -> ControlFlow<()>) -> Result<()> {
+        self.list(prefix, &mut |key| if key > after { visit(key) } else { ControlFlow::Continue(()) })
+    }
+
     /// The names of the folders directly under `prefix`, in ascending order.
     fn folders(&self, prefix: &str) -> Result<Vec<String>>;
 

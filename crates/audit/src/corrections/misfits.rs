@@ -36,14 +36,14 @@ pub struct Misfit {
     pub count: u64,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Slip {
     Frequency { registered: Frequency, kept: Frequency },
     Stopped { last_day: Date },
     Mistyped { id: ControlId },
 }
 
-type Guess = (Slip, Period, usize);
+pub(crate) type Guess = (Slip, Period, usize);
 
 fn is_missed(item: &Item) -> bool {
     item.status == ItemStatus::Missed
@@ -135,14 +135,18 @@ impl Control<'_> {
         is_alike && from <= last && first <= to && !matches!(it.outcome, Outcome::Approved(_))
     }
 
-    fn misfits(&self, population: &Population, strays: &[Stray], proposals: &[Proposed]) -> Result<Vec<Misfit>> {
+    pub(crate) fn guesses(&self, population: &Population, strays: &[Stray]) -> Result<Vec<Guess>> {
         let near = strays.iter().filter(|it| it.resembles(self));
-        let mut guesses =
-            near.filter_map(|it| self.mistyped(population, it).transpose()).collect::<Result<Vec<_>>>()?;
+        let guesses = near.filter_map(|it| self.mistyped(population, it).transpose()).collect::<Result<Vec<_>>>()?;
+        Ok(if guesses.is_empty() { of_schedule(population) } else { guesses })
+    }
+
+    pub(crate) fn misfits(&self, mut guesses: Vec<Guess>) -> Result<Vec<Misfit>> {
         if guesses.is_empty() {
-            guesses = of_schedule(population);
+            return Ok(Vec::new());
         }
-        guesses.retain(|guess| !proposals.iter().any(|it| self.is_proposed(guess, it)));
+        let grants = self.reader.library.grants()?;
+        guesses.retain(|guess| !grants.proposals.iter().any(|it| self.is_proposed(guess, it)));
         let title = self.schedule.in_force(self.now).map_or("", |it| &it.title);
         let misfit = |(slip, period, count): Guess| Misfit {
             control: self.id.clone(),
@@ -181,17 +185,10 @@ impl Control<'_> {
 }
 
 impl Reader {
-    /// In populations that have been read anyway.
-    pub fn misfits_in(&self, read: &[(&Control, &Population)]) -> Result<Vec<Misfit>> {
-        let (strays, grants) = (self.strays()?, self.library.grants()?);
-        let each = read.iter().map(|(control, population)| control.misfits(population, &strays, &grants.proposals));
-        Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
-    }
-
     pub fn misfits_since(&self, controls: &[&Control], since: Date) -> Result<Vec<Misfit>> {
-        let (strays, grants) = (self.strays()?, self.library.grants()?);
+        let strays = self.strays()?;
         let each = controls.par_iter().map(|control| match control.if_suspect(since, &strays)? {
-            Some(population) => control.misfits(&population, &strays, &grants.proposals),
+            Some(population) => control.misfits(control.guesses(&population, &strays)?),
             None => Ok(Vec::new()),
         });
         Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())

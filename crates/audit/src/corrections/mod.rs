@@ -5,8 +5,10 @@ mod strays;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use misfits::Guess;
 pub use misfits::{Misfit, Slip};
 use serde::Serialize;
+pub use strays::Stray;
 use tickmark_evidence::{
     ControlId, Time,
     access::Role,

@@ -8,14 +8,20 @@ use tickmark_evidence::{
 
 use crate::{Control, Reader, Result};
 
-pub(super) struct Stray {
-    pub id: ControlId,
+pub struct Stray {
+    pub(super) id: ControlId,
+    entries: u64,
     /// The registered ids that are nearest to it.
     nearest: Vec<ControlId>,
 }
 
 impl Stray {
-    pub fn resembles(&self, control: &Control) -> bool {
+    /// The same while nothing is sealed under it.
+    pub(crate) fn state(&self) -> (ControlId, u64) {
+        (self.id.clone(), self.entries)
+    }
+
+    pub(crate) fn resembles(&self, control: &Control) -> bool {
         self.nearest.contains(&control.id)
     }
 }
@@ -27,14 +33,17 @@ impl Reader {
         self.library.reader(Credential { role: Role::Admin, ..self.grant.clone() })
     }
 
-    pub(super) fn strays(&self) -> Result<Vec<Stray>> {
+    pub fn strays(&self) -> Result<Vec<Stray>> {
         let all = self.beyond_ownership().searchable(&*self.library.archive.catalog()?)?;
         let those = |is_registered: bool| {
             let is_one = move |it: &crate::scope::Searchable| it.schedule.latest().is_some() == is_registered;
             all.iter().filter(move |(_, it)| it.as_ref().is_some_and(is_one)).map(|(id, _)| id)
         };
-        let stray =
-            |id: &ControlId| Stray { id: id.clone(), nearest: id.nearest(those(true)).into_iter().cloned().collect() };
+        let stray = |id: &ControlId| Stray {
+            id: id.clone(),
+            entries: all[id].as_ref().map_or(0, |it| it.entries),
+            nearest: id.nearest(those(true)).into_iter().cloned().collect(),
+        };
         Ok(those(false).map(stray).filter(|it| !it.nearest.is_empty()).collect())
     }
 

@@ -117,7 +117,9 @@ impl Search<'_> {
             query.within.iter().filter_map(|(id, _)| Some((id.clone(), self.controls.get(id)?.as_ref()?.entries)));
         let query = Query { entries: entries.collect(), ..query };
         self.reader.await_remote_index(&query.entries)?;
-        self.reader.page_of_rows(&query)
+        let page = self.reader.page_of_rows(&query)?;
+        let shown = query.entries.iter().filter(|(id, _)| page.items.iter().any(|row| row.control_id == id.as_str()));
+        if self.reader.still_owns(&Vec::from_iter(shown))? { Ok(page) } else { self.reader.search()?.find(filter) }
     }
 }
 

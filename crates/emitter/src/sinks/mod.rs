@@ -11,6 +11,7 @@ mod pass;
 mod post;
 mod reminders;
 mod settings;
+mod visits;
 
 use std::{
     path::PathBuf,
@@ -24,8 +25,9 @@ use pass::Pace;
 use serde::Serialize;
 use serde_json::Value;
 pub use settings::SinkSettings;
-use tickmark_archive::{Archive, Clock};
+use tickmark_archive::{Archive, Clock, watch::Watch};
 use tickmark_evidence::ControlId;
+use visits::Visits;
 
 /// The longest that a command waits for all sinks together, whatever they do.
 const BRIEF_LIMIT: Duration = Duration::from_secs(3);
@@ -80,7 +82,9 @@ impl Sinks {
     /// Delivers all that is waiting. The sinks work side by side, so that one holds up no other.
     pub fn deliver(&self) -> Vec<Delivery> {
         thread::scope(|scope| {
-            let start = |(name, mut sink)| scope.spawn(move || self.pass(name, &mut sink, Pace::Patient));
+            let start = |(name, mut sink)| {
+                scope.spawn(move || self.pass(name, &mut sink, Pace::Patient, &mut Visits::default()))
+            };
             let threads: Vec<_> = self.all().into_iter().map(start).collect();
             threads.into_iter().flat_map(|thread| thread.join()).collect()
         })
@@ -91,7 +95,9 @@ impl Sinks {
         let (shared, deadline) = (Arc::new((self, controls)), Instant::now() + BRIEF_LIMIT);
         let start = |(name, mut sink)| {
             let (shared, (sender, receiver)) = (shared.clone(), mpsc::channel());
-            thread::spawn(move || sender.send(shared.0.pass(name, &mut sink, Pace::Brief(&shared.1))).is_ok());
+            thread::spawn(move || {
+                sender.send(shared.0.pass(name, &mut sink, Pace::Brief(&shared.1), &mut Visits::default())).is_ok()
+            });
             (name, receiver)
         };
         let started: Vec<_> = shared.0.all().into_iter().map(start).collect();
@@ -102,13 +108,24 @@ impl Sinks {
         started.into_iter().map(wait).collect()
     }
 
-    /// Each sink by its name, with one round of its deliveries, for a server to repeat.
-    pub fn rounds(self) -> Vec<(&'static str, impl FnMut() + Send)> {
+    /// Each sink by its name, with one round of its deliveries, for a server to repeat. A round waits for its beat, which
+    /// is the same for all, so that they share one look at the logs.
+    pub fn rounds(self, watch: Arc<Watch>) -> Vec<(&'static str, impl FnMut() + Send)> {
+        let (every, began) = (u64::from(self.settings.every_seconds.max(1)), Instant::now());
         let sinks = Arc::new(self);
         let rounds = sinks.all().into_iter().map(|(name, mut sink)| {
             let (sinks, mut last) = (sinks.clone(), None);
+            let (watch, mut visits, mut beat) = (watch.clone(), Visits::default(), began);
             let round = move || {
-                let Delivery { skipped, stopped, .. } = sinks.pass(name, &mut sink, Pace::Background);
+                thread::sleep(beat.saturating_duration_since(Instant::now()));
+                let Delivery { skipped, stopped, .. } = match watch.look_since(beat) {
+                    Ok(look) => {
+                        visits.go_by(look);
+                        sinks.pass(name, &mut sink, Pace::Background, &mut visits)
+                    }
+                    Err(error) => Delivery { stopped: Some(error.to_string()), ..Delivery::default() },
+                };
+                beat = began + Duration::from_secs((began.elapsed().as_secs() / every + 1) * every);
                 skipped.iter().for_each(|why| tracing::warn!("{name} was not sent {why}"));
                 if let Some(why) = stopped.as_ref().filter(|_| stopped != last) {
                     tracing::warn!("delivery to {name} will be tried again: {why}");

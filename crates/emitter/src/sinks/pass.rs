@@ -7,9 +7,9 @@ use std::{
 };
 
 use tickmark_archive::{Error, LogView, Snapshot};
-use tickmark_evidence::{ControlId, LogName, Time, entry::Sealed, health::BuiltIn, merkle::TILE, run::Run};
+use tickmark_evidence::{ControlId, LogName, Time, entry::Sealed, health::BuiltIn, merkle::TILE, run::Run, time::DAY};
 
-use super::{Delivery, Failure, Sender, Sink, Sinks, alert::Alert, causes, cursor::Cursor};
+use super::{Delivery, Failure, Sender, Sink, Sinks, alert::Alert, causes, cursor::Cursor, visits::Visits};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 /// A brief try begins no further message after this, and gives each as long.
@@ -51,10 +51,11 @@ struct Pass<'a> {
     /// Taken before any log is read, so that a slot is missed only if a later look found no run.
     now: Time,
     done: &'a mut Delivery,
+    visits: &'a mut Visits,
 }
 
 impl Sinks {
-    pub(super) fn pass(&self, name: &'static str, sink: &mut Sink, pace: Pace) -> Delivery {
+    pub(super) fn pass(&self, name: &'static str, sink: &mut Sink, pace: Pace, visits: &mut Visits) -> Delivery {
         let (mut done, now) = (Delivery { sink: name, ..Delivery::default() }, self.clock.now());
         let (began, patience) = (Instant::now(), if matches!(pace, Pace::Brief(_)) { BRIEF } else { TIMEOUT });
         let mut taken = Cursor::take(&self.folder, name, now);
@@ -64,7 +65,7 @@ impl Sinks {
             taken = Cursor::take(&self.folder, name, now);
         }
         let outcome = match taken {
-            Ok(Some(cursor)) => Pass { sinks: self, cursor, pace, began, now, done: &mut done }.run(sink),
+            Ok(Some(cursor)) => Pass { sinks: self, cursor, pace, began, now, done: &mut done, visits }.run(sink),
             Ok(None) => Err(Stop::Sink("another process is delivering to it".into())),
             Err(cause) => Err(cause.into()),
         };
@@ -81,11 +82,11 @@ impl Pass<'_> {
         {
             return Err(Stop::Sink(why));
         }
+        self.visits.begin(self.cursor.at.since, self.now);
         self.follow(sink, &LogName::Catalog)?;
-        let archive = &self.sinks.archive;
         let controls = match self.pace {
             Pace::Brief(controls) => controls.iter().cloned().collect(),
-            _ => archive.controls(&*archive.catalog()?)?,
+            _ => self.visits.controls(&self.sinks.archive)?,
         };
         controls.iter().try_for_each(|control| self.follow(sink, &LogName::Control(control.clone())))?;
         let has_looked = self.cursor.at.looked.is_some_and(|at| (at..at.plus(REMIND_SECONDS)).contains(&self.now));
@@ -98,11 +99,15 @@ impl Pass<'_> {
     }
 
     fn remind(&mut self, sender: &mut Sender<Alert>, controls: &BTreeSet<ControlId>) -> Result<(), Stop> {
-        let (mut new, now) = (Vec::new(), self.now);
+        let (mut new, mut next, now) = (Vec::new(), Vec::new(), self.now);
         self.cursor.at.reminded.retain(|_, until| now <= *until);
-        for control in controls.iter().filter(|it| !it.is_built_in()) {
+        for control in controls.iter().filter(|it| !it.is_built_in() && self.visits.may_remind(it, now)) {
             match self.sinks.reminders(control, now) {
-                Ok(all) => new.extend(all.into_iter().filter(|it| !self.cursor.at.reminded.contains_key(&it.key))),
+                Ok(mut all) => {
+                    all.retain(|it| !self.cursor.at.reminded.contains_key(&it.key));
+                    next.push((control, all.iter().map(|it| it.from).filter(|from| now < *from).min()));
+                    new.extend(all.into_iter().filter(|it| it.from <= now));
+                }
                 // Damage is for verification to report, and may last.
                 Err(Error::Damaged(_)) => {}
                 Err(error) => drop(self.done.stopped.get_or_insert(error.to_string())),
@@ -112,12 +117,14 @@ impl Pass<'_> {
             self.alert(sender, alert)?;
             self.cursor.at.reminded.extend(told.into_iter().map(|it| (it.key, it.until)));
         }
+        next.into_iter().for_each(|(control, at)| self.visits.remind_at(control, at.unwrap_or(Time::MAX)));
         self.cursor.at.looked = Some(now);
         Ok(())
     }
 
     fn follow(&mut self, sink: &mut Sink, log: &LogName) -> Result<(), Stop> {
         let followed = match (log, &mut *sink) {
+            (LogName::Control(control), _) if self.visits.is_calm(control) => return Ok(()),
             (LogName::Control(control), sink) => self.control(sink, control),
             (_, Sink::Alerts(sender)) => self.refusals(sender).and_then(|()| self.verifications(sender)),
             _ => Ok(()),
@@ -142,7 +149,7 @@ impl Pass<'_> {
 
     /// One that stands is told however old it is.
     fn refusals(&mut self, sender: &mut Sender<Alert>) -> Result<(), Stop> {
-        let (catalog, since) = (self.sinks.archive.catalog()?, self.cursor.at.since);
+        let (catalog, since) = (self.visits.catalog(&self.sinks.archive)?, self.cursor.at.since);
         for refused in catalog.refusal_history()?.iter().filter(|it| it.stands || since <= it.at) {
             let alert = self.sinks.refusal(refused);
             let key = alert.key.clone();
@@ -155,7 +162,7 @@ impl Pass<'_> {
     }
 
     fn verifications(&mut self, sender: &mut Sender<Alert>) -> Result<(), Stop> {
-        let catalog = self.sinks.archive.catalog()?;
+        let catalog = self.visits.catalog(&self.sinks.archive)?;
         let all = catalog.verifications(catalog.head.size)?;
         let seen = self.cursor.at.entries.get("catalog").copied().unwrap_or(0);
         for (count, (sealed_at, verification)) in
@@ -173,7 +180,10 @@ impl Pass<'_> {
 
     fn control(&mut self, sink: &mut Sink, control: &ControlId) -> Result<(), Stop> {
         let (sinks, name, since) = (self.sinks, LogName::Control(control.clone()), self.cursor.at.since);
-        let Some(LogView { log, .. }) = sinks.archive.signed(&name)? else { return Ok(()) };
+        let Some(LogView { log, .. }) = sinks.archive.signed(&name)? else {
+            self.visits.calm_until(control, Time::MAX);
+            return Ok(());
+        };
         let (key, schedule) = (name.to_string(), log.schedule()?);
         let from = match (self.cursor.at.entries.get(&key), &*sink) {
             (Some(from), _) => *from,
@@ -200,7 +210,10 @@ impl Pass<'_> {
             }
         }
         self.cursor.at.entries.insert(key.clone(), log.size());
+        let mut calm_until = Time::MAX;
         if let Sink::Alerts(sender) = sink {
+            let soon = causes::slots_due(&schedule, self.now, self.now.plus(DAY));
+            calm_until = soon.iter().map(|slot| slot.deadline).fold(self.now.plus(DAY), Time::min);
             let from = self.cursor.at.deadlines.get(&key).copied().unwrap_or(since);
             let due = causes::slots_due(&schedule, from, self.now);
             if !due.is_empty() {
@@ -208,6 +221,7 @@ impl Pass<'_> {
                 self.cursor.at.deadlines.insert(key, self.now);
             }
         }
+        self.visits.calm_until(control, calm_until);
         Ok(self.cursor.save()?)
     }
 

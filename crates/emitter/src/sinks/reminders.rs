@@ -36,7 +36,8 @@ enum Matter {
 pub struct Reminder {
     /// The same whenever the same thing waits.
     pub key: String,
-    /// It is not raised after this.
+    /// It is raised only between these.
+    pub from: Time,
     pub until: Time,
     matter: Matter,
     owner: String,
@@ -53,6 +54,7 @@ struct Look<'a> {
 }
 
 impl Sinks {
+    /// Those that are not due yet too.
     pub(super) fn reminders(&self, control: &ControlId, now: Time) -> Result<Vec<Reminder>> {
         let Some(view) = self.archive.signed(&LogName::Control(control.clone()))? else { return Ok(Vec::new()) };
         let schedule = view.log.schedule()?;
@@ -88,17 +90,16 @@ impl Look<'_> {
         let [first, last] = [from, now].map(|time| time.date_in(&schedule.zone_at(time)));
         let control = &definition.control_id;
         let read = self.sinks.archive.population_by(view, control, Period::Days(first, last), view.freeze(), now)?;
-        let is_near = |it: &Incident| {
-            it.state == State::Unanswered && (now..=now.plus(NOTICE.min(allowed / 2))).contains(&it.due)
-        };
+        let is_in_time = |it: &Incident| it.state == State::Unanswered && now <= it.due;
         let reminder = |it: Incident| Reminder {
             key: format!("answer/{control}/{}", it.due),
+            from: it.due.plus(-NOTICE.min(allowed / 2)),
             until: it.due,
             matter: Matter::Answer,
             owner: definition.owner.clone(),
             line: format!("{control}: due {}. {}", utc(it.due), definition.title),
         };
-        Ok(Incident::all(&read.intact()?).into_iter().filter(is_near).map(reminder).collect())
+        Ok(Incident::all(&read.intact()?).into_iter().filter(is_in_time).map(reminder).collect())
     }
 
     fn packs(&self) -> Result<Vec<Reminder>> {
@@ -108,7 +109,7 @@ impl Look<'_> {
         let present = fiscal.quarter_of(now.date_in(&schedule.zone_at(now)));
         for period in std::iter::successors(before(&present), before).take(QUARTERS_BACK) {
             let window = schedule.window(period.days(fiscal));
-            if now < window.end.plus(PACK_WAIT) || !schedule.asks_sign_off(window) {
+            if !schedule.asks_sign_off(window) {
                 continue;
             }
             // A quarter from before the control came here, with no run, is nobody's task.
@@ -116,13 +117,14 @@ impl Look<'_> {
             if !was_here && view.log.concerning::<Run>(window)?.bodies.is_empty() {
                 continue;
             }
-            let (state, entry) = match self.sinks.archive.sign_offs(view, control, period, view.freeze())?.pop() {
+            let (state, entry) = match self.sinks.archive.last_sign_off(view, control, period)? {
                 None => ("not signed", 0),
                 Some(last) if last.standing == Standing::Overtaken => ("overtaken by late evidence", last.entry),
                 Some(_) => continue,
             };
             all.push(Reminder {
                 key: format!("pack/{control}/{period}/{entry}"),
+                from: window.end.plus(PACK_WAIT),
                 until: window.end.plus_years(2),
                 matter: Matter::Pack,
                 owner: definition.owner.clone(),

@@ -12,7 +12,7 @@ mod token;
 use std::{
     collections::{HashMap, HashSet},
     fs,
-    sync::Arc,
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -22,7 +22,7 @@ pub use settings::{Identifier, SnowflakeSettings};
 use tickmark_evidence::{ControlId, time::Window};
 
 use super::{Index, Query, Row, Selection};
-use crate::{Error, Result};
+use crate::{Error, Result, locked};
 
 /// Snowflake advises statements of under 1 MB, bound values included.
 const BATCH_BYTES: usize = 512 << 10;
@@ -38,11 +38,20 @@ const SHORT_FOR: Duration = Duration::from_hours(1);
 
 pub struct Snowflake {
     client: Client,
+    /// The cursors by control, once all have been asked for.
+    seen: Arc<Mutex<Option<HashMap<String, u64>>>>,
 }
 
 impl Snowflake {
     pub fn new(settings: &SnowflakeSettings) -> Self {
-        Self { client: Client::new(settings) }
+        Self { client: Client::new(settings), seen: Arc::default() }
+    }
+
+    fn see(&self, control: &ControlId, moved: impl FnOnce(u64) -> u64) {
+        if let Some(seen) = &mut *locked(&self.seen) {
+            let cursor = seen.entry(control.to_string()).or_default();
+            *cursor = moved(*cursor);
+        }
     }
 
     fn reader(&self) -> Client {
@@ -69,6 +78,10 @@ fn number(cells: &Cells, column: usize) -> u64 {
     cells.get(column).and_then(|cell| cell.as_ref()?.parse().ok()).unwrap_or(u64::MAX)
 }
 
+fn cursors_in(all: &HashMap<String, u64>, controls: &[ControlId]) -> Vec<u64> {
+    controls.iter().map(|control| all.get(control.as_str()).copied().unwrap_or(0)).collect()
+}
+
 impl Index for Snowflake {
     fn cursor(&self, control: &ControlId) -> Result<u64> {
         let statement = "SELECT COALESCE(MAX(entries), 0) FROM index_cursor WHERE control_id = ?";
@@ -83,14 +96,21 @@ impl Index for Snowflake {
             (Some(note), Err(_)) if client.is_resting() && !has_hung => fs::write(note, "\n"),
             _ => Ok(()),
         };
-        Ok(found?.first().map_or(0, |cells| number(cells, 0)))
+        let cursor = found?.first().map_or(0, |cells| number(cells, 0));
+        self.see(control, |_| cursor);
+        Ok(cursor)
     }
 
     fn cursors(&self, controls: &[ControlId]) -> Result<Vec<u64>> {
         let statement = "SELECT control_id, MAX(entries) FROM index_cursor GROUP BY control_id";
         let found = self.client.within(CURSOR_TIMEOUT).query(statement, &[])?;
-        let all: HashMap<_, _> = found.iter().filter_map(|it| Some((it.first()?.as_deref()?, number(it, 1)))).collect();
-        Ok(controls.iter().map(|control| all.get(control.as_str()).copied().unwrap_or(0)).collect())
+        let all = found.iter().filter_map(|it| Some((it.first()?.clone()?, number(it, 1)))).collect();
+        Ok(cursors_in(locked(&self.seen).insert(all), controls))
+    }
+
+    fn cursors_as_last_seen(&self, controls: &[ControlId]) -> Result<Vec<u64>> {
+        let seen = locked(&self.seen).as_ref().map(|seen| cursors_in(seen, controls));
+        seen.map_or_else(|| self.cursors(controls), Ok)
     }
 
     fn add(&self, control: &ControlId, rows: &[Row], from: u64, to: u64) -> Result<()> {
@@ -108,7 +128,9 @@ impl Index for Snowflake {
         }
         // A crash here leaves rows without their mark, and the next writer skips them.
         let statement = if procedures { "CALL advance_cursor(?, ?, ?)".into() } else { sql::advance(["?"; 3]) };
-        self.client.query(&statement, &bound(&[control.to_string(), from.to_string(), to.to_string()])).map(drop)
+        self.client.query(&statement, &bound(&[control.to_string(), from.to_string(), to.to_string()]))?;
+        self.see(control, |cursor| if from <= cursor { cursor.max(to) } else { cursor });
+        Ok(())
     }
 
     fn search(&self, query: &Query) -> Result<Vec<Row>> {
@@ -139,7 +161,7 @@ impl Index for Snowflake {
     }
 
     fn for_person(&self, person: &str) -> Option<Arc<dyn Index>> {
-        Some(Arc::new(Self { client: self.client.for_person(person) }))
+        Some(Arc::new(Self { client: self.client.for_person(person), seen: self.seen.clone() }))
     }
 
     fn counts(&self, control: &ControlId, window: Window) -> Result<HashMap<u64, u64>> {
@@ -170,6 +192,7 @@ impl Index for Snowflake {
     fn reset(&self) -> Result<()> {
         // A table without our columns is somebody else's index, which the logs could not rebuild.
         self.get(&[""])?;
+        *locked(&self.seen) = None;
         let client = self.client.in_role(self.client.settings().reindex_role.as_ref());
         // First, so that a crash leaves no mark ahead of its rows; and last, for the marks of a writer beside us.
         for table in ["index_cursor", "evidence_index", "index_cursor"] {

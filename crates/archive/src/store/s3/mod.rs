@@ -167,6 +167,12 @@ impl Reader for S3 {
         })
     }
 
+    fn list_after(&self, prefix: &str, after: &str, visit: &mut dyn FnMut(&str) -> ControlFlow<()>) -> Result<()> {
+        self.histories_after(prefix, Some(after), &mut |it| {
+            if it.versions.is_empty() { ControlFlow::Continue(()) } else { visit(&it.key) }
+        })
+    }
+
     fn folders(&self, prefix: &str) -> Result<Vec<String>> {
         run(prefix, self.clone().list_folders(prefix.into()))
     }

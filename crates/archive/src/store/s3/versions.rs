@@ -101,7 +101,17 @@ impl Cursor {
 impl S3 {
     /// Visits every key that starts with `prefix`, in ascending order.
     pub(crate) fn histories(&self, prefix: &str, visit: &mut dyn FnMut(History) -> ControlFlow<()>) -> Result<()> {
-        let (mut cursor, mut size) = (Cursor { prefix: prefix.into(), ..Cursor::default() }, FIRST_PAGE);
+        self.histories_after(prefix, None, visit)
+    }
+
+    pub(super) fn histories_after(
+        &self,
+        prefix: &str,
+        after: Option<&str>,
+        visit: &mut dyn FnMut(History) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut cursor = Cursor { prefix: prefix.into(), key_marker: after.map(String::from), ..Cursor::default() };
+        let mut size = if after.is_some() { PAGE } else { FIRST_PAGE };
         while !cursor.done {
             let s3 = self.clone();
             let (found, next) = run(prefix, async move { Ok((cursor.histories(&s3, size).await?, cursor)) })?;
