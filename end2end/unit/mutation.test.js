@@ -163,9 +163,9 @@ test("a changed export is doubted, or shows what it showed of that period and fr
   for (let n = 0; n < MUTATIONS / 6; n++) {
     const chosen = mutator.pick(["bundle.json", "controls/CTL-1/proof.json", mutator.pick(exported)[0]]);
     const files = exported.map(([name, bytes]) => [name, name === chosen ? mutator.file(bytes) : bytes]);
-    const [after, change] = [await examine(files), `${chosen}: ${new Map(files).get(chosen)}`];
-    for (const { detail } of [...after.findings, ...after.unchecked]) assert.ok(!detail.includes("broke down"), `${detail}\n${change}`);
-    if (after.state === "verified" && after.period === before.period && after.freeze === before.freeze) assert.deepEqual(facts(after), facts(before), change);
+    const [changed, change] = [await examine(files), `${chosen}: ${new Map(files).get(chosen)}`];
+    for (const { detail } of [...changed.findings, ...changed.unchecked]) assert.ok(!detail.includes("broke down"), `${detail}\n${change}`);
+    if (changed.state === "verified" && changed.period === before.period && changed.freeze === before.freeze) assert.deepEqual(facts(changed), facts(before), change);
   }
 });
 
