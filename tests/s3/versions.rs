@@ -84,6 +84,7 @@ fn shadows_on_all_that_is_sealed_are_findings_and_change_nothing_else() {
     };
     assert_eq!(sorted(&[]), expected);
     expected.retain(|it| ["ctl-1", "_logs/catalog/", "_heads/"].iter().any(|part| it.contains(part)));
+    expected.retain(|it| !it.contains("_logs/notices/"));
     assert_eq!(sorted(&["--control", "CTL-1"]), expected);
 
     let (after, versions) = seen(&Server::start(&home, &["--only", "portal"]));

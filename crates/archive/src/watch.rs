@@ -59,7 +59,7 @@ impl Vault {
         let (LogName::Control(id), began) = (log, Instant::now()) else { return Ok(None) };
         let Some(time) = bucket_time(&*self.store)? else { return Ok(None) };
         let key = format!("{}-{size}-{}", notices_of(time), id.lower());
-        self.store.create(&[Object { key: &key, bytes: b"\n" }], self.retain_until(catalog))?;
+        self.store.create(&[Object { key: &key, bytes: b"{}" }], self.retain_until(catalog))?;
         Ok(Some(Notice { size, began }))
     }
 }
