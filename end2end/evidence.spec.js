@@ -1,6 +1,6 @@
 // Honest evidence verifies, and the page never says so without proof.
 
-import { readFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 
 import { sample } from "./support/company.js";
 import { PROOF, Visitor, expect, test } from "./support/fixtures.js";
@@ -141,4 +141,17 @@ test("a newer version in the bucket shows as the server's finding, and the recor
   }
   await auditor.forgeProof((proof) => Object.assign(proof, { versions: { doubt: null }, manifest: "missing" }));
   await auditor.sees(record, "failed", /missing/);
+});
+
+test("a long run is paged, and each page's verdict claims only its own records", async ({ company, auditor, page }) => {
+  const checks = Array.from({ length: 502 }, (_, n) => ({ name: `check ${n}`, result: n === 501 ? "fail" : "pass" }));
+  const run = company.seal({ checks });
+  await auditor.sees(run.page, "verified", /This page of the run is authentic.*checked 500 of the run's 502 records/);
+  await expect(page.locator("#facts tbody a").first()).toHaveText("check 501");
+  await page.getByRole("link", { name: "Next page" }).click();
+  await expect(auditor.panel).toContainText("checked 2 of the run's 502 records");
+  await expect(auditor.panel).toHaveAttribute("data-state", "verified");
+
+  appendFileSync(company.stored(run.evidence_ids[500])[0], " ");
+  await auditor.sees(`${run.page}?cursor=500`, "failed");
 });

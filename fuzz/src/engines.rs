@@ -8,8 +8,8 @@ const DBT_RESULTS: &[u8] = include_bytes!("../../tests/samples/dbt/1.12.8/build_
 fn survives_sending(output: &Output) {
     let (file, manifest) = output.for_sending(RowValues::Remove);
     for (at, execution) in output.executions.iter().enumerate() {
-        output.part(at, &[0], RowValues::Keep);
-        output.part(at, &Vec::from_iter(0..execution.checks.len()), RowValues::Remove);
+        output.parts(RowValues::Keep).of(at, &[0]);
+        output.parts(RowValues::Remove).of(at, &Vec::from_iter(0..execution.checks.len()));
     }
     if !output.executions.is_empty() {
         assert_eq!(read(&file, manifest.as_deref()).unwrap().executions, output.executions);

@@ -7,6 +7,7 @@ import { checkLog } from "../verifier/trust.js";
 import { Doubt } from "../verifier/verdict.js";
 import { element, only } from "../workbench/dom.js";
 import { rememberProven } from "../workbench/source.js";
+import { number } from "../workbench/text.js";
 import { askProof, proofPath } from "./api.js";
 import { compareFacts } from "./compare.js";
 import { dataAlert, recordPage, runPage } from "./facts.js";
@@ -21,7 +22,8 @@ import { portal, verifyPage } from "./source.js";
 function subjectOfAddress() {
   const path = decodeURIComponent(location.pathname);
   const run = /^\/controls\/([\w.-]+)\/runs\/(\d{1,15})$/.exec(path);
-  if (run) return { control: run[1].toUpperCase(), index: Number(run[2]) };
+  const cursor = new URLSearchParams(location.search).get("cursor") ?? "";
+  if (run) return /^\d{0,15}$/.test(cursor) ? { control: run[1].toUpperCase(), index: Number(run[2]), skipped: Number(cursor) } : null;
   const evidenceId = /^\/records\/([\w.-]+)$/.exec(path)?.[1] ?? "";
   const control = controlOf(evidenceId);
   return control === null ? null : { control, evidenceId };
@@ -30,7 +32,7 @@ function subjectOfAddress() {
 /** @param {Subject | null} subject */
 async function ask(subject) {
   if (!subject) throw new Doubt("unchecked", "this address names no run or record");
-  return askProof(proofPath(subject), controlLog(subject.control));
+  return askProof(proofPath(subject), controlLog(subject.control), "index" in subject ? { cursor: String(subject.skipped) } : {});
 }
 
 const RECOMPUTED_WORDS = { agrees: "Yes.", differs: "No.", not_possible: "It cannot be recomputed." };
@@ -52,14 +54,20 @@ verifyPage(async (panel) => {
   const anchored = await checkLog(steps, ask(subject), controlLog(subject?.control ?? ""));
   const proven = subject ? await checkRun(steps, anchored, subject) : undefined;
   await steps.run("page", "Does this page show what was sealed?", proven, (it, step) => {
-    compareFacts(isRun ? runPage(it) : recordPage(it));
+    compareFacts(isRun ? runPage(it, subject.skipped ?? 0) : recordPage(it));
     step.note = "yes, your browser compared the heading and each fact with the sealed text";
   });
   if (proven && !isRun) showRecomputed(proven.records[0].record);
   await reportServerCheck(steps, proven && anchored?.proof, { isAdopted: proven?.run.adopted ?? false, withAttachments: isRun });
   await rememberProven(steps, portal, anchored);
   const result = isRun ? proven?.run.result : proven?.records[0].record.result;
-  const meaning = panel.showVerdict(isRun ? "run" : "record", result && result !== "pass" ? `Authentic does not mean passed. ${dataAlert(result)}` : undefined);
+  const [checked, all] = [proven?.records.length ?? 0, proven?.manifest.records.length ?? 0];
+  const ofRun = checked < all ? "page of the run" : "run";
+  const meaning = panel.showVerdict(isRun ? ofRun : "record", result && result !== "pass" ? `Authentic does not mean passed. ${dataAlert(result)}` : undefined);
+  if (isRun && checked < all) {
+    const title = element("strong", {}, `Your browser checked ${number(checked)} of the run's ${number(all)} records.`);
+    meaning.after(element("p", {}, title, " It checks each other page when you open it."));
+  }
   if (proven?.run.adopted) {
     const title = element("strong", {}, "Adopted from an existing archive.");
     meaning.after(element("p", {}, title, ` ${adoptionCaveat(proven.sealedAt)}`));

@@ -56,11 +56,28 @@ function alertOf(result, isOnlyWarning, checks) {
   return [marked("div", { class: `notice ${tone}` }, dataAlert(result), rest)];
 }
 
-/** @param {ProvenRun} proven */
-export function runPage({ index, sealedAt, run, manifest, records }) {
-  const all = records.map(({ record }) => record);
-  const passedLast = [...all.filter((it) => it.result !== "pass"), ...all.filter((it) => it.result === "pass")];
-  const rows = passedLast.map((record) => [
+/**
+ * The line above a run's records and the links below them, where the page shows only some.
+ * @param {ProvenRun} proven
+ * @param {number} skipped
+ */
+function paging({ index, run, manifest, records }, skipped) {
+  const [last, all, path] = [skipped + records.length, manifest.records.length, `/controls/${run.control_id}/runs/${index}`];
+  if (records.length === all) return { above: [], below: [] };
+  const first = skipped > 0 ? [marked("a", { class: "button quiet", href: path }, "First page")] : [];
+  const next = last < all ? [marked("a", { class: "button quiet", rel: "next", href: `${path}?cursor=${last}` }, "Next page")] : [];
+  const words = `${number(skipped + 1)} to ${number(last)} of ${number(all)}. What did not pass comes first.`;
+  return { above: [words], below: [marked("div", { class: "pager" }, ...first, ...next)] };
+}
+
+/**
+ * @param {ProvenRun} proven With the records of one page, in its order.
+ * @param {number} skipped
+ */
+export function runPage(proven, skipped) {
+  const { index, sealedAt, run, manifest, records } = proven;
+  const { above, below } = paging(proven, skipped);
+  const rows = records.map(({ record }) => [
     status(record.result, isWarning(record)),
     linked(`/records/${encodeURIComponent(record.evidence_id)}`, record.rule.name),
     record.input_state.dataset_fqn ?? "–",
@@ -92,7 +109,11 @@ export function runPage({ index, sealedAt, run, manifest, records }) {
       ["SHA-256 of the engine's file", manifest.original_sha256],
       ["Removed before sealing", listed(manifest.removed, ", ")],
     ]),
-    ...table("Records", ["Result", "Check", "Dataset", "Column", "Numerator", "Denominator"], rows),
+    "Records",
+    ...above,
+    ["Result", "Check", "Dataset", "Column", "Numerator", "Denominator"],
+    ...rows,
+    ...below,
     ...table("Attachments", ["File", "Origin", "Bytes", "SHA-256"], attachments),
   ];
   const alert = alertOf(run.result, onlyWarns(run), `Checks: ${tally(run.counts)}.`);

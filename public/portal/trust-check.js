@@ -31,7 +31,7 @@ export async function checkHeld(held, catalog) {
   const runs = await fetchJson(`/api/v1/controls/${control}/runs`, { limit: "1" });
   const [newest] = someRuns(runs, "the server's reply").items;
   if (!newest) throw new Doubt("unchecked", "the portal shows you no run of this control");
-  const reply = await fetchJson(proofPath({ control, index: newest.entry }), sinceQuery([held], name));
+  const reply = await fetchJson(proofPath({ control, index: newest.entry }), { ...sinceQuery([held], name), cursor: "0" });
   const log = await verifyAnchor(anyObject(reply, "the server's reply").anchor, name);
   const justSeen = { checkpoint: catalog.checkpoint, fingerprint: catalog.keys[0].logs.fingerprint };
   await verifyHeld(justSeen, log.catalog, null);

@@ -7,6 +7,9 @@ import { RUN, checkRunEntry, checkSummary, foundText, openManifest, openRecord }
 import { aCount, aDigest, aText, aTime, anyObject, byNumber, listOf, objectOf, oneOf, orNull } from "./shape.js";
 import { Doubt, about, asDoubt, demand } from "./verdict.js";
 
+/** crates/audit/src/evidence/mod.rs has the same. */
+const RECORDS_A_PAGE = 500;
+
 const anEntryProof = objectOf({
   index: aCount,
   leaf: aText,
@@ -17,8 +20,8 @@ const anEntryProof = objectOf({
 const aServerDoubt = orNull(objectOf({ state: oneOf("failed", "unchecked"), reason: aText }));
 
 /**
- * What the reader asked for: a run with all its records, or one record.
- * @typedef {{control: string, index: number} | {control: string, evidenceId: string}} Subject
+ * What the reader asked for: a run with all its records, or with the page after those `skipped`; or one record.
+ * @typedef {{control: string, index: number, skipped?: number} | {control: string, evidenceId: string}} Subject
  */
 
 /**
@@ -44,6 +47,19 @@ export function controlOf(evidenceId) {
  */
 export function adoptionCaveat(sealedAt) {
   return `The proof dates from the adoption on ${sealedAt.slice(0, 10)}: it does not show that nothing was changed or left out before.`;
+}
+
+/**
+ * The records that the subject asks for, each with its position. On a run's pages, what did not pass comes first.
+ * @param {import("./run.js").Manifest} manifest
+ * @param {Subject} subject
+ */
+function wantedOf(manifest, subject) {
+  const all = [...manifest.records.entries()];
+  if (!("index" in subject)) return all.filter(([, listed]) => listed.evidence_id === subject.evidenceId);
+  if (subject.skipped === undefined) return all;
+  const passedLast = [...all.filter(([, it]) => it.result !== "pass"), ...all.filter(([, it]) => it.result === "pass")];
+  return passedLast.slice(subject.skipped, subject.skipped + RECORDS_A_PAGE);
 }
 
 /**
@@ -77,11 +93,12 @@ export async function checkRun(steps, anchored, subject) {
     return { ...it, manifest };
   });
 
-  const question = "index" in subject ? "Are all its records unchanged?" : "Is the record unchanged?";
+  const wanted = listing ? wantedOf(listing.manifest, subject) : [];
+  const ofRun = wanted.length < (listing?.manifest.records.length ?? 0) ? "Are the records on this page unchanged?" : "Are all its records unchanged?";
+  const question = "index" in subject ? ofRun : "Is the record unchanged?";
   return steps.run("records", question, listing, async ({ proof, ...proven }, step) => {
     const given = byNumber((found) => found)(proof.records, "the proof's list of records");
-    const all = [...proven.manifest.records.entries()];
-    const wanted = "index" in subject ? all : all.filter(([, listed]) => listed.evidence_id === subject.evidenceId);
+    if (wanted.length === 0 && "index" in subject) throw new Doubt("unchecked", "the run has no such page");
     demand(wanted.length > 0, "the run that the server sent does not hold it");
     const opened = wanted.map(([position, listed]) =>
       about(`record ${listed.evidence_id}`, async () => {

@@ -33,5 +33,5 @@ pub fn input(run: &Run) -> Result<(ForDataset<InputHash>, Attached)> {
     let (bytes, mut file) = (rates(run)?.into_bytes(), tempfile::NamedTempFile::new()?);
     file.write_all(&bytes)?;
     let input = ForDataset { dataset: None, value: input_hash(file.path(), "currency_pair", None)? };
-    Ok((input, Attached { name: format!("{}.csv", run.source.table), bytes }))
+    Ok((input, Attached::new(format!("{}.csv", run.source.table), bytes)))
 }

@@ -1,12 +1,21 @@
 //! `POST /api/v1/runs` and `POST /api/v1/lineage`.
 
-use std::sync::Arc;
+use std::{
+    borrow::Cow,
+    io::{self, Read},
+    sync::Arc,
+};
 
 use axum::{Extension, Json, http::StatusCode};
-use tickmark_app::http::{Fields, Member, Posted, Problem, Result, Route, Scope};
+use tickmark_app::http::{Fields, Member, OnDisk, Posted, Problem, Result, Route, Scope, Upload};
+use tickmark_archive::store::Content;
 use tickmark_emitter::{Attached, EmitOptions, Emitter, Receipt, Submission};
-use tickmark_engines::{Output, ReadError, limits::MAX_EVENTS_BYTES};
-use tickmark_evidence::{Digest, access::Role, action::Action};
+use tickmark_engines::{
+    Output, ReadError,
+    foreign::SEARCHED_BYTES,
+    limits::{self, MAX_EVENTS_BYTES},
+};
+use tickmark_evidence::{access::Role, action::Action};
 use utoipa::openapi::Type;
 
 use super::{desk::problem, metrics::Metrics, row_changes};
@@ -62,49 +71,89 @@ const MAX_OPTION_BYTES: usize = 1 << 20;
 #[derive(Default)]
 struct Sent<'a> {
     /// With its name.
-    file: Option<(&'a str, &'a [u8])>,
-    manifest: Option<&'a [u8]>,
+    file: Option<(&'a str, &'a Content)>,
+    manifest: Option<&'a Content>,
     attached: Vec<Attached>,
     options: EmitOptions,
     dry_run: bool,
 }
 
-fn option(bytes: &[u8]) -> Result<&[u8]> {
-    let detail = "a flag is larger than the limit of 1 MiB; shorten it, and send files with a file name";
-    (bytes.len() <= MAX_OPTION_BYTES).then_some(bytes).ok_or_else(|| Problem::TooLarge(detail.into()))
+pub(super) fn unread(cause: io::Error) -> Problem {
+    Problem::unavailable("the server could not read the upload back", cause)
+}
+
+/// A request's part, with what it holds.
+type Part<'a> = (&'a Upload, Content);
+
+fn part(upload: &Upload) -> Result<Part<'_>> {
+    let on_disk = upload.on_disk.clone().map(|OnDisk { file, range }| Content::within(file, range));
+    Ok((upload, on_disk.unwrap_or_else(|| Ok(upload.bytes.clone().into())).map_err(unread)?))
+}
+
+fn whole(content: &Content) -> Result<Cow<'_, [u8]>> {
+    content.in_memory().map_or_else(|| content.to_vec().map(Cow::from), |bytes| Ok(bytes.into())).map_err(unread)
+}
+
+fn at_most<'a>(content: &'a Content, limit: usize, what: &str, advice: &str) -> Result<Cow<'a, [u8]>> {
+    if content.size() > limit as u64 {
+        return Err(Problem::TooLarge(format!("{what} is larger than the limit of {} MiB; {advice}", limit >> 20)));
+    }
+    whole(content)
+}
+
+fn option(content: &Content) -> Result<Cow<'_, [u8]>> {
+    at_most(content, MAX_OPTION_BYTES, "a flag", "shorten it, and send files with a file name")
+}
+
+pub(super) fn start_of(content: &Content) -> Result<Cow<'_, [u8]>> {
+    let read = || {
+        let mut start = Vec::new();
+        content.unchecked()?.take(SEARCHED_BYTES as u64).read_to_end(&mut start).map(|_| start.into())
+    };
+    content.in_memory().map_or_else(read, |bytes| Ok(bytes.into())).map_err(unread)
 }
 
 impl<'a> Sent<'a> {
-    fn read(posted: &'a Posted, query: &Fields) -> Result<Self> {
+    fn read(parts: &'a [Part], nothing: &'a Content, query: &Fields) -> Result<Self> {
         let mut sent = Self::default();
-        if let Some(upload) = posted.uploads.iter().find(|upload| upload.field == "options") {
-            sent.options = serde_json::from_slice(option(&upload.bytes)?)
+        if let Some((_, content)) = parts.iter().find(|(upload, _)| upload.field == "options") {
+            sent.options = serde_json::from_slice(&option(content)?)
                 .map_err(|why| Problem::bad(format!("the options are not valid: {why}")))?;
         }
-        for upload in &posted.uploads {
+        for (upload, content) in parts {
             let name = upload.file_name.as_deref();
             match (upload.field.as_str(), name) {
                 ("options" | SPOOLED_BY, _) => {}
-                ("manifest", _) => sent.manifest = Some(&upload.bytes),
+                ("manifest", _) => sent.manifest = Some(content),
                 ("attach" | "attachment" | "attachments", _) => {
-                    sent.attached
-                        .push(Attached { name: name.unwrap_or("attachment").into(), bytes: upload.bytes.to_vec() });
+                    sent.attached.push(Attached::new(name.unwrap_or("attachment"), content.clone()));
                 }
                 ("file", _) | (_, Some(_)) => {
-                    if sent.file.replace((name.unwrap_or("the file"), &upload.bytes)).is_some() {
+                    if sent.file.replace((name.unwrap_or("the file"), content)).is_some() {
                         return Err(Problem::bad(
                             "send one results file as `file`; others go in `manifest` and `attach`",
                         ));
                     }
                 }
-                (field, None) => sent.set(field, &String::from_utf8_lossy(option(&upload.bytes)?))?,
+                (field, None) => sent.set(field, &String::from_utf8_lossy(&option(content)?))?,
             }
         }
         query.0.iter().try_for_each(|(name, value)| sent.set(name, value))?;
-        if posted.uploads.is_empty() && !(posted.bytes.is_empty() && sent.options.error.is_some()) {
-            sent.file = Some(("the request's body", &posted.bytes));
+        if parts.is_empty() && sent.options.error.is_none() {
+            sent.file = Some(("the request's body", nothing));
         }
         Ok(sent)
+    }
+
+    /// Its bytes are held no longer than this takes. Too large a file is refused by its start.
+    fn output(&self, file: &Content, read: Reader) -> Result<Result<Output, ReadError>> {
+        if file.size() > limits::MAX_FILE_BYTES as u64
+            && let Err(refusal) = tickmark_engines::check_start(&start_of(file)?, file.size())
+        {
+            return Ok(Err(refusal));
+        }
+        let manifest = |it| at_most(it, limits::MAX_MANIFEST_BYTES, "the manifest", "check that it is the right file");
+        Ok(read(&whole(file)?, self.manifest.map(manifest).transpose()?.as_deref()))
     }
 
     fn set(&mut self, name: &str, value: &str) -> Result<()> {
@@ -150,20 +199,24 @@ fn answer(receipt: Receipt) -> (StatusCode, Json<Receipt>) {
 }
 
 /// Whose submission it is, and a note if the caller only sent it on from a spool.
-fn maker(scope: &Scope, posted: &Posted) -> Result<(String, Option<String>)> {
+fn maker(scope: &Scope, parts: &[Part]) -> Result<(String, Option<String>)> {
     let caller = &scope.grant().subject;
-    let (marks, parts): (Vec<_>, Vec<_>) = posted.uploads.iter().partition(|it| it.field == SPOOLED_BY);
-    let Some(mark) = marks.first() else { return Ok((caller.clone(), None)) };
-    let boundary = Digest::of_parts(&Vec::from_iter(parts.iter().map(|it| &it.bytes[..]))).to_string();
+    let (marks, parts): (Vec<_>, Vec<_>) = parts.iter().partition(|(it, _)| it.field == SPOOLED_BY);
+    let Some((_, mark)) = marks.first() else { return Ok((caller.clone(), None)) };
+    let boundary = Content::digest_of_all(parts.iter().map(|(_, it)| it)).map_err(unread)?.to_string();
+    let mark = option(mark)?;
     let grants = scope.visit.portal.grants()?;
     let mut credentials = grants.credentials.values().map(|it| &it.body);
-    Ok(match credentials.find(|it| maker_mark(it.secret_sha256, &boundary) == mark.bytes).map(|it| &it.subject) {
-        Some(maker) if maker == caller => (caller.clone(), None),
-        Some(maker) => {
-            (maker.clone(), Some(format!("It waited in a spool, and was sent on with the token of {caller}.")))
-        }
-        None => (format!("an unknown sender, through the spool of {caller}"), None),
-    })
+    Ok(
+        match credentials.find(|it| maker_mark(it.secret_sha256, &boundary).as_bytes() == &*mark).map(|it| &it.subject)
+        {
+            Some(maker) if maker == caller => (caller.clone(), None),
+            Some(maker) => {
+                (maker.clone(), Some(format!("It waited in a spool, and was sent on with the token of {caller}.")))
+            }
+            None => (format!("an unknown sender, through the spool of {caller}"), None),
+        },
+    )
 }
 
 type Reader = fn(&[u8], Option<&[u8]>) -> Result<Output, ReadError>;
@@ -175,15 +228,17 @@ fn seal(scope: &Scope, Sealer { emitter, metrics }: &Sealer, posted: &Posted, re
             "runs are sealed with a bearer token, not a session; see `tickmark token create`",
         ));
     }
-    let (mut sent, sender) = (Sent::read(posted, &scope.visit.query)?, scope.grant());
+    let (parts, nothing) = (posted.uploads.iter().map(part).collect::<Result<Vec<_>>>()?, Vec::new().into());
+    let (mut sent, sender) = (Sent::read(&parts, &nothing, &scope.visit.query)?, scope.grant());
     let sent_by;
-    (sent_by, sent.options.note) = maker(scope, posted)?;
+    (sent_by, sent.options.note) = maker(scope, &parts)?;
     let named = |problem: Problem| match sent.file {
         Some((name, _)) => problem.after(&format!("{name}: ")),
         None => problem,
     };
-    let is_batch = sent.file.is_some_and(|(_, bytes)| tickmark_tables::changes::sent::is_sent(bytes));
-    let read = sent.file.filter(|_| !is_batch).map(|(_, bytes)| read(bytes, sent.manifest)).transpose();
+    let start = sent.file.map(|(_, file)| start_of(file)).transpose()?;
+    let is_batch = start.is_some_and(|start| tickmark_tables::changes::sent::is_sent(&start));
+    let read = sent.file.filter(|_| !is_batch).map(|(_, file)| sent.output(file, read)).transpose()?.transpose();
     let submission =
         Submission { output: None, options: &sent.options, attached: &sent.attached, sent_by: Some(&sent_by) };
     if let Some(file) = sent.file.filter(|_| is_batch || read.is_err())
@@ -201,6 +256,7 @@ fn seal(scope: &Scope, Sealer { emitter, metrics }: &Sealer, posted: &Posted, re
     let registry =
         emitter.registry(&sender.controls).inspect_err(|_| _ = metrics.seal_failures.inc()).map_err(problem)?;
     let plan = submission.plan(&registry, emitter.now()).map_err(|error| named(problem(error)))?;
+    drop(output);
     if sent.dry_run {
         return Ok(Receipt::dry_run(&plan));
     }

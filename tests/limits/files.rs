@@ -40,9 +40,9 @@ fn results_past_a_limit_seal_nothing() {
 
     let results = sample(DBT_RESULTS);
     sparse(&home, "huge", "{\"a\":", 1025);
-    refused(&home, &["emit", &results, "--manifest", "huge"], "1024 MiB");
+    refused(&home, &["emit", &results, "--manifest", "huge"], "512 MiB");
     refused(&home, &["emit", &results, "--attach", "huge"], "1024 MiB");
-    home.write("bomb", bomb("{\"a\":", " ", 1025));
+    home.write("bomb", bomb("{\"a\":", " ", 513));
     refused(&home, &["emit", &results, "--manifest", "bomb"], "manifest cannot be read: decompressed");
     let metadata = json!({ "dbt_schema_version": "https://schemas.getdbt.com/dbt/manifest/v12.json" });
     let id = "source.a.b.c";
@@ -66,6 +66,24 @@ fn a_manifest_of_200_mb_gives_the_records_that_a_small_one_does() {
     home.write("target/manifest.json", large_manifest());
     assert_eq!(Ran::of(&mut capped(&home, 300, &["emit", "target", "--json"])).exits(0).json()["new_records"], 11);
     assert_eq!(home.json(&["emit", &sample(DBT_RESULTS)])["new_records"], 0);
+}
+
+/// It is kept as text, and parsed again for each kind of control.
+#[test]
+fn large_results_are_cut_as_small_ones_are() {
+    let home = Home::new();
+    home.register("CTL-K", json!({ "keep_row_values": true }));
+    let mut run = plain("CTL-K", TIME, &["fail", "fail", "pass"]);
+    run["checks"][0]["rows"] = json!([{ "id": "kept", "amount": 0.1 }]);
+    run["checks"][1]["control_id"] = "CTL-R".into();
+    run["checks"][1]["rows"] = json!([{ "id": "removed" }]);
+    let other = home.copy();
+    home.emit(&run, &["--run-id", "1"]);
+    run["checks"][1]["rows"] = vec![json!({ "id": "removed" }); 30_000].into();
+    other.emit(&run, &["--run-id", "1"]);
+    let attached = home.stored_text("_attachments");
+    assert!(attached.contains("kept") && !attached.contains("removed"));
+    assert_eq!(other.stored_text("_attachments"), attached);
 }
 
 #[test]

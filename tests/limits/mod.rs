@@ -1,5 +1,6 @@
 //! What `docs/limits.md` states.
 
+mod attachments;
 mod files;
 mod rate;
 mod requests;
@@ -52,12 +53,14 @@ fn past_the_limits() -> Vec<(Vec<u8>, &'static str)> {
         )
     };
     let controls = (0..10_001).map(|n| format!(r#"{{"name":"{n}","result":"pass","control_id":"C{n}"}}"#));
+    let members = |count| Vec::from_iter((b'a'..).take(count).map(|it| format!("\"{}\":0", it as char))).join(",");
     let texts = [
         ("{\"a\":".repeat(100_000), "64 levels"),
         (list_of("{}", 1_000_001), "1000000 objects"),
         (plain("s", list_of("0", 8_000_001)), "8000000 JSON values"),
         (plain("s", list_of("0", 100_001)), "100000 checks"),
-        (plain(&"s".repeat(MIB), list_of(r#"{"name":"n","result":"pass"}"#, 600)), "512 MiB"),
+        (plain(&"s".repeat(MIB), list_of(r#"{"name":"n","result":"pass"}"#, 300)), "256 MiB"),
+        (list_of(&format!("{{{}}}", members(12)), 400_000), "700 MiB"),
         (plain("s", format!("[{}]", Vec::from_iter(controls).join(","))), "10000 controls"),
         (event("j", 10_001), "10000 assertions"),
     ];

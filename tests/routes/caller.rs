@@ -35,6 +35,10 @@ impl Server {
         Some(server)
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn stranger(&self) -> Caller {
         Caller { url: self.url.clone(), headers: Vec::new() }
     }

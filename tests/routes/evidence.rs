@@ -147,3 +147,26 @@ fn the_openapi_document_describes_what_is_answered() {
     }
     assert!(checked >= 12, "{checked}");
 }
+
+#[test]
+fn a_long_run_is_paged_with_what_did_not_pass_first() {
+    let home = Home::new();
+    let mut results = ["pass"; 502];
+    results[501] = "fail";
+    home.emit(&plain("CTL-1", "2026-07-01T06:00:00Z", &results), &[]);
+    let server = Server::start(&home, &[]);
+    let (auditor, page) = (server.caller(&home, "auditor", &[]), "/controls/CTL-1/runs/0");
+    let first = auditor.get(page).is(200).says("1 to 500 of 502").says("?cursor=500").hides("check 499<").text();
+    assert!(first.find("check 501<").unwrap() < first.find("check 0<").unwrap());
+    auditor.get(&format!("{page}?cursor=500")).is(200).says("check 499<").hides("check 501<").hides("Next page");
+    auditor.get(&format!("{page}?cursor=502")).is(404);
+
+    let proof = |query: &str| {
+        let proof = auditor.json(&format!("/api/v1{page}/proof{query}"));
+        (Vec::from_iter(proof["records"].as_object().unwrap().keys().cloned()), proof.get("next_cursor").cloned())
+    };
+    let (all, one) = (proof(""), proof("?cursor=0"));
+    assert_eq!((all.0.len(), all.1, one.0.len(), one.1), (502, None, 500, Some("500".into())));
+    assert!(one.0.contains(&"501".into()));
+    assert_eq!(proof("?cursor=500"), (vec!["499".into(), "500".into()], Some(serde_json::Value::Null)));
+}

@@ -1,6 +1,9 @@
 //! Runs, records, attachments and their proofs, for programs.
 
-use axum::{Json, response::IntoResponse};
+use axum::{
+    Json,
+    response::{IntoResponse, Response},
+};
 use serde::Serialize;
 use tickmark_audit::{READERS, evidence::Proof};
 use tickmark_evidence::{
@@ -10,9 +13,10 @@ use tickmark_evidence::{
 };
 use utoipa::ToSchema;
 
-use crate::http::{Download, Entry, Held, Lane, Named, Result, Route, Scope};
+use crate::http::{Entry, Fields, Held, Lane, Named, Result, Route, Scope, streamed};
 
 const HELD: &[&str] = &["since", "catalog_sizes"];
+const PAGED: &[&str] = &["since", "catalog_sizes", "cursor"];
 const PROOF: &str = "anchor index leaf salt body inclusion manifest records server_doubt";
 
 pub fn routes() -> Vec<Route> {
@@ -23,7 +27,7 @@ pub fn routes() -> Vec<Route> {
             .giving::<Listed>(),
         Route::get("/api/v1/controls/{control}/runs/{index}/proof", run_proof)
             .to(READERS, Action::CheckedEvidence)
-            .about("The proof of a run and all its records", HELD)
+            .about("The proof of a run and all its records; with a cursor, from 0, of one page of them", PAGED)
             .giving_specified("Proof", PROOF),
         Route::get("/api/v1/controls/{control}/runs/{index}/attachments/{position}", attachment)
             .to(READERS, Action::DownloadedAttachment)
@@ -66,13 +70,19 @@ async fn run(scope: Scope, Named((id, entry)): Named<(ControlId, u64)>) -> Resul
     Ok(Json(Listed { conflicts_with: control.conflicts(&run.body)?, run: run.into(), records, attachments }))
 }
 
-async fn run_proof(scope: Scope, Named((id, entry)): Named<(ControlId, u64)>, Held(held): Held) -> Result<Json<Proof>> {
-    Ok(Json(scope.control(&id)?.run_proof(entry, &held)?))
+async fn run_proof(
+    scope: Scope,
+    Named((id, entry)): Named<(ControlId, u64)>,
+    Held(held): Held,
+    query: Fields,
+) -> Result<Json<Proof>> {
+    let skipped = query.get("cursor").map(|_| query.skipped()).transpose()?;
+    Ok(Json(scope.control(&id)?.run_proof(entry, skipped, &held)?))
 }
 
-async fn attachment(scope: Scope, Named((id, entry, position)): Named<(ControlId, u64, usize)>) -> Result<Download> {
-    let (name, bytes) = scope.control(&id)?.attachment(entry, position)?;
-    Ok(Download(name, bytes))
+async fn attachment(scope: Scope, Named((id, entry, position)): Named<(ControlId, u64, usize)>) -> Result<Response> {
+    let (file, bytes) = scope.control(&id)?.attachment(entry, position)?;
+    Ok(streamed(file.name, file.size, bytes))
 }
 
 async fn record(scope: Scope, Named(id): Named<String>) -> Result<impl IntoResponse> {

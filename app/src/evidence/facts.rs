@@ -3,6 +3,7 @@
 //! `public/portal/` compares each with the bytes that it has verified, and fails the page if one differs.
 
 use serde_json::{Map, Value};
+use tickmark_audit::evidence::OpenRun;
 use tickmark_evidence::{
     canonical,
     entry::Sealed,
@@ -11,13 +12,14 @@ use tickmark_evidence::{
 };
 
 use super::reperform;
-use crate::{components::Status, number, tally, text::utc};
+use crate::{Address, components::Status, number, tally, text::utc};
 
 /// Stands where the engine and the sender gave nothing.
 pub(super) const ABSENT: &str = "Not captured";
 const NO_RECIPE: &str = "Not captured, so no hash can be repeated from this record alone";
 /// The section that takes the page's whole width, for its commands.
 pub(super) const REPERFORM: &str = "Reperform";
+pub(super) const RECORDS: &str = "Records";
 
 #[derive(Default)]
 pub struct Facts {
@@ -28,6 +30,14 @@ pub struct Facts {
     /// The result, and a sentence on it for the top of the page.
     pub(super) outcome: Option<(Status, String)>,
     pub(super) sections: Vec<(&'static str, Body)>,
+    /// Where the page shows only some of a run's records.
+    pub(super) paging: Option<Paging>,
+}
+
+pub(super) struct Paging {
+    pub words: String,
+    pub address: Address,
+    pub next: Option<String>,
 }
 
 pub(super) enum Body {
@@ -91,26 +101,29 @@ fn download(sealed: &Sealed<Run>, position: usize, file: &Attachment) -> Cell {
     Cell::Link(href, file.name.clone())
 }
 
-/// `records` are in the manifest's order; `None` for one that is not as it was sealed.
-pub fn of_run(sealed: &Sealed<Run>, manifest: &Manifest, records: &[Option<Record>]) -> Facts {
+pub fn of_run(OpenRun { run: sealed, manifest, records, skipped, next_cursor, .. }: &OpenRun) -> Facts {
     let run = &sealed.body;
-    let row = |(listed, record): (&ListedRecord, &Option<Record>)| {
+    let row = |(position, record): &(usize, Option<Record>)| {
+        let listed = &manifest.records[*position];
         let status = Status::of_check(listed.result, listed.warning);
         let name = record.as_ref().map_or(&listed.evidence_id, |it| &it.rule.name);
         let or_dash = |cell: Option<Cell>| cell.unwrap_or(Cell::Absent("–"));
-        let cells = vec![
+        vec![
             Cell::Status(status),
             Cell::Link(format!("/records/{}", listed.evidence_id), name.clone()),
             or_dash(record.as_ref().and_then(|it| it.input_state.dataset_fqn.as_ref()).map(text)),
             or_dash(record.as_ref().and_then(|it| it.rule.column.as_ref()).map(text)),
             or_dash(record.as_ref().and_then(|it| figure(it.numerator))),
             or_dash(record.as_ref().and_then(|it| figure(it.denominator))),
-        ];
-        (status == Status::Pass, cells)
+        ]
     };
-    let mut rows: Vec<_> = manifest.records.iter().zip(records).map(row).collect();
-    // What did not pass comes first.
-    rows.sort_by_key(|(passed, _)| *passed);
+    let [first, last, all] = [skipped + 1, skipped + records.len(), manifest.records.len()].map(|n| number(n as u64));
+    let address = Address::of(format!("/controls/{}/runs/{}", run.control_id, sealed.index));
+    let paging = (records.len() < manifest.records.len()).then(|| Paging {
+        words: format!("{first} to {last} of {all}. What did not pass comes first."),
+        address: if *skipped > 0 { address.with("cursor", skipped) } else { address },
+        next: next_cursor.clone(),
+    });
     let attachments = manifest.attachments.iter().enumerate().map(|(position, file)| {
         let origin = if file.role == "engine_output" { "The engine's output" } else { "Attached by the sender" };
         vec![download(sealed, position, file), text(origin), text(number(file.size)), code(file.object.sha256)]
@@ -139,7 +152,7 @@ pub fn of_run(sealed: &Sealed<Run>, manifest: &Manifest, records: &[Option<Recor
     let sections = vec![
         ("Did the data pass?", result),
         ("Seal", seal),
-        ("Records", Body::Table(header, rows.into_iter().map(|(_, cells)| cells).collect())),
+        (RECORDS, Body::Table(header, records.iter().map(row).collect())),
         ("Attachments", Body::Table(&["File", "Origin", "#Bytes", "SHA-256"], attachments.collect())),
     ];
     Facts {
@@ -148,6 +161,7 @@ pub fn of_run(sealed: &Sealed<Run>, manifest: &Manifest, records: &[Option<Recor
         line: format!("{} · {}", run.control_id, utc(run.time)),
         outcome: Some((Status::of_run(run.counts), format!("Checks: {}.", tally(run.counts)))),
         sections,
+        paging,
     }
 }
 
@@ -232,7 +246,7 @@ pub(crate) fn of_existing(seen: &tickmark_audit::existing::Seen) -> Facts {
         ("Signed by", seen.signer.as_ref().ok().map(code)),
     ]);
     let sections = check_sections(record).into_iter().chain([("Origin", origin)]).collect();
-    Facts { kind, title: record.rule.name.clone(), line, outcome: Some(outcome_of(record)), sections }
+    Facts { kind, title: record.rule.name.clone(), line, outcome: Some(outcome_of(record)), sections, paging: None }
 }
 
 pub fn of_record(sealed: &Sealed<Run>, manifest: &Manifest, listed: &ListedRecord, record: &Record) -> Facts {
@@ -263,6 +277,7 @@ pub fn of_record(sealed: &Sealed<Run>, manifest: &Manifest, listed: &ListedRecor
         line: format!("{} · {}", record.control_id, utc(record.timestamp_utc)),
         outcome: Some(outcome_of(record)),
         sections,
+        paging: None,
     }
 }
 

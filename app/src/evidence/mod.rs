@@ -11,9 +11,11 @@ use leptos::{
 };
 use tickmark_evidence::{ControlId, lineage::Activity};
 
-use self::facts::{ABSENT, Body, Cell, Facts, REPERFORM};
+use self::facts::{ABSENT, Body, Cell, Facts, RECORDS, REPERFORM};
 use crate::{
-    components::{Crumbs, Damage, Empty, Link, Muted, Notice, Outcome, Page, Pair, Pending, Status, Table, Tone},
+    components::{
+        Crumbs, Damage, Empty, Link, Muted, Notice, Outcome, Page, Pager, Pair, Pending, Status, Table, Tone,
+    },
     lineage::LineageLinks,
 };
 
@@ -121,7 +123,10 @@ pub fn Sections<'a>(facts: &'a Facts) -> impl IntoView + use<> {
                 ("wide", EitherOf3::C(view! { <Table label=title header rows empty="None"/> }))
             }
         };
-        view! { <section class=class><h2>{title}</h2>{body}</section> }
+        let paging = facts.paging.as_ref().filter(|_| title == RECORDS);
+        let words = paging.map(|it| view! { <p class="muted">{it.words.clone()}</p> });
+        let pager = paging.map(|it| view! { <Pager address=&it.address next=it.next.clone()/> });
+        view! { <section class=class><h2>{title}</h2>{words}{body}{pager}</section> }
     };
     view! { <div id="facts">{facts.sections.iter().map(section).collect_view()}</div> }
 }

@@ -1,14 +1,14 @@
 //! A run's page and a record's page. Their script proves them; the server only says what it finds wrong.
 
 use axum::response::Html;
-use tickmark_audit::{Control, Error, READERS, evidence::OpenRun};
+use tickmark_audit::{Control, Error, READERS};
 use tickmark_evidence::{ControlId, action::Action, entry::Sealed, lineage::Activity, record::parse_id, run::Run};
 
 use super::{
     EvidencePage,
     facts::{self, Facts},
 };
-use crate::http::{Lane, Named, Problem, Result, Route, Scope};
+use crate::http::{Fields, Lane, Named, Problem, Result, Route, Scope};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -39,11 +39,12 @@ fn unread(control: ControlId, kind: &str, error: Error) -> Result<EvidencePage> 
     Ok(EvidencePage { control, entry: None, facts, is_registered: true, conflicts: Vec::new(), damage, lineage: None })
 }
 
-async fn run(scope: Scope, Named((id, entry)): Named<(ControlId, u64)>) -> Result<Html<String>> {
+async fn run(scope: Scope, Named((id, entry)): Named<(ControlId, u64)>, query: Fields) -> Result<Html<String>> {
+    let skipped = query.skipped()?;
     let read = scope.control(&id).and_then(|control| {
-        let OpenRun { run, manifest, records, damage } = control.open_run(entry)?;
-        let page = page(&control, &run, facts::of_run(&run, &manifest, &records))?;
-        Ok(EvidencePage { damage: damage.or(page.damage), ..page })
+        let open = control.open_run(entry, skipped)?;
+        let page = page(&control, &open.run, facts::of_run(&open))?;
+        Ok(EvidencePage { damage: open.damage.or(page.damage), ..page })
     });
     Ok(scope.render(read.or_else(|error| unread(id, "Run", error))?))
 }

@@ -1,6 +1,6 @@
 //! Incidents, and the follow-ups that answer them, for programs.
 
-use axum::{Json, http::StatusCode};
+use axum::{Json, http::StatusCode, response::Response};
 use serde::Serialize;
 use tickmark_audit::{Error, READERS, incidents::IncidentRow};
 use tickmark_evidence::{
@@ -10,7 +10,7 @@ use tickmark_evidence::{
 use utoipa::{ToSchema, openapi::Type};
 
 use super::routes::{UPLOAD_BYTES, answer_of, typed};
-use crate::http::{Asked, Download, Entry, Member, Named, Posted, Result, Route, Scope, Writer};
+use crate::http::{Asked, Entry, Member, Named, Posted, Result, Route, Scope, Writer, streamed};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -137,7 +137,7 @@ async fn seal(
     Ok((if new { StatusCode::CREATED } else { StatusCode::OK }, Json(Answered { entry, new })))
 }
 
-async fn attachment(scope: Scope, Named((id, entry)): Named<(ControlId, u64)>) -> Result<Download> {
-    let (name, bytes) = scope.control(&id)?.follow_up_attachment(entry)?;
-    Ok(Download(name, bytes))
+async fn attachment(scope: Scope, Named((id, entry)): Named<(ControlId, u64)>) -> Result<Response> {
+    let (file, bytes) = scope.control(&id)?.follow_up_attachment(entry)?;
+    Ok(streamed(file.name, file.size, bytes))
 }

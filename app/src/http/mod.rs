@@ -18,7 +18,7 @@ pub(crate) mod session;
 
 use std::sync::Arc;
 
-pub use body::{Posted, Upload};
+pub use body::{OnDisk, Posted, Upload};
 pub(crate) use caller::Caller;
 pub use desk::{Attempt, Authenticated, Desk, Relay, Write, Writes};
 pub(crate) use extract::{Asked, Held, Named, Writer};
@@ -27,7 +27,7 @@ pub use fields::{Fields, percent};
 pub use openapi::Member;
 pub use problem::{Problem, Result};
 pub use rate::Limits;
-pub(crate) use reply::{Download, Entry, SignsIn};
+pub(crate) use reply::{Download, Entry, SignsIn, streamed};
 pub use route::Route;
 pub(crate) use route::{Lane, OVERSEERS, PEOPLE};
 pub use session::{CookieKey, Sessions};

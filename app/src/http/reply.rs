@@ -1,5 +1,7 @@
 //! Replies that axum lacks, and the headers of all.
 
+use std::io::{self, Read};
+
 use axum::{
     Router,
     body::Body,
@@ -15,6 +17,8 @@ use crate::text::saved_name;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+const CHUNK_BYTES: u64 = 256 << 10;
 
 pub(super) fn with_headers(router: Router) -> Router {
     let always = [
@@ -50,6 +54,19 @@ impl<B: Into<Body>> IntoResponse for Download<B> {
         ];
         (headers, self.1.into()).into_response()
     }
+}
+
+/// A download that is read as it leaves. Its length is announced, so a client can tell one that breaks off.
+pub fn streamed(name: String, length: u64, from: impl Read + Send + 'static) -> Response {
+    let chunks = futures_util::stream::try_unfold(from, |mut from| async {
+        let read = move || -> io::Result<_> {
+            let mut chunk = Vec::new();
+            from.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)?;
+            Ok((!chunk.is_empty()).then_some((chunk, from)))
+        };
+        tokio::task::spawn_blocking(read).await?
+    });
+    ([(header::CONTENT_LENGTH, length.to_string())], Download(name, Body::from_stream(chunks))).into_response()
 }
 
 /// Whom an answer signs in, for the trail.

@@ -1,13 +1,9 @@
 //! Samples for programs: their size, their draw, their changes, their proof and their bundle.
 
-use std::{
-    fs::File,
-    io::{self, BufWriter, Read, Seek},
-};
+use std::io::{BufWriter, Seek};
 
 use axum::{
     Json,
-    body::Body,
     http::StatusCode,
     response::{IntoResponse, Redirect, Response},
 };
@@ -27,9 +23,7 @@ use tickmark_tables::list::MAX_FILE_BYTES;
 use utoipa::ToSchema;
 
 use super::order::{MEMBERS, Order};
-use crate::http::{Download, Fields, Named, Problem, Result, Route, Scope};
-
-const CHUNK_BYTES: u64 = 256 << 10;
+use crate::http::{Fields, Named, Problem, Result, Route, Scope, streamed};
 
 pub fn routes() -> Vec<Route> {
     let drawing = |route: Route, summary| {
@@ -187,7 +181,7 @@ async fn proof(scope: Scope, Named(id): Named<String>, query: Fields) -> Result<
     Ok(Json(control.sample_proof(&sample, query.number("cursor")?.unwrap_or_default())?))
 }
 
-/// It is whole before its first byte leaves, and its length is announced, so a client can tell a cut download.
+/// It is whole before its first byte leaves.
 async fn export(scope: Scope, Named(id): Named<String>) -> Result<impl IntoResponse> {
     let (control, sample) = scope.sample(&id)?;
     let no_room = |cause| Problem::unavailable("the bundle could not be made", cause);
@@ -195,16 +189,5 @@ async fn export(scope: Scope, Named(id): Named<String>) -> Result<impl IntoRespo
     let (mut file, verifier) = (tempfile::tempfile().map_err(no_room)?, scope.visit.portal.settings.verifier);
     control.write_bundle(&sample, &verifier(), BufWriter::new(&file))?;
     let length = file.rewind().and_then(|()| file.metadata()).map_err(no_room)?.len();
-    Ok(([("content-length", length.to_string())], Download(bundle::file_name(&sample), stream(file))))
-}
-
-fn stream(file: File) -> Body {
-    Body::from_stream(futures_util::stream::try_unfold(file, |file| async {
-        let read = move || -> io::Result<_> {
-            let mut chunk = Vec::new();
-            (&file).take(CHUNK_BYTES).read_to_end(&mut chunk)?;
-            Ok((!chunk.is_empty()).then_some((chunk, file)))
-        };
-        tokio::task::spawn_blocking(read).await?
-    }))
+    Ok(streamed(bundle::file_name(&sample), length, file))
 }

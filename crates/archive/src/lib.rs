@@ -3,6 +3,7 @@
 //! [`Archive`] reads. [`Vault`] writes, and only the emitter holds one. [`trail::TrailWriter`] writes a portal's trail.
 
 mod archive;
+mod attachments;
 pub mod aws;
 mod changes;
 mod clock;

@@ -136,11 +136,16 @@ impl Archive {
 
     /// A run's manifest and the records that `keep` picks, as they are now.
     pub fn run_objects(&self, run: &Run, keep: impl Fn(&ListedRecord) -> bool + Sync) -> RunObjects {
+        self.run_objects_at(run, |listed| (0..listed.len()).filter(|at| keep(&listed[*at])).collect())
+    }
+
+    /// The same for the positions that `pick` gives.
+    pub fn run_objects_at(&self, run: &Run, pick: impl Fn(&[ListedRecord]) -> Vec<usize>) -> RunObjects {
         let manifest = self.find_sealed(&run.manifest);
         // An altered manifest could name any object of any control, so nothing that it names is read.
         let listed = manifest.bytes().and_then(|bytes| run.open_manifest(bytes)).map(|it| it.records);
         let listed = listed.unwrap_or_default();
-        let kept: Vec<_> = listed.iter().enumerate().filter(|(_, record)| keep(record)).collect();
+        let kept: Vec<_> = pick(&listed).into_iter().map(|at| (at, &listed[at])).collect();
         let read = kept.iter().zip(self.get_all(kept.iter().map(|(_, it)| &it.object)));
         let records = read.map(|((position, it), read)| (*position, Self::own_record(it, Self::found(read)))).collect();
         RunObjects { manifest, records }

@@ -120,14 +120,16 @@ impl Archive {
                 Ok(bytes) => Ok(run.body.open_record(it, &bytes).is_err()),
                 failed => is_damage(failed),
             });
-            let files = manifest.attachments.iter().map(|it| &it.object).chain([&run.body.rules]);
-            let files = files.map(|it| is_damage(self.get_of_run(run, it)));
+            let files = manifest.attachments.iter().map(|it| is_damage(self.check_attachment(Some(run), it)));
+            let files = files.chain([is_damage(self.get_of_run(run, &run.body.rules))]);
             Ok(files.chain(records).collect::<Result<Vec<_>>>()?.contains(&true))
         };
         let answers = population.follow_ups.iter().filter(|it| item.follow_ups.contains(&it.index));
         let attached = answers.filter_map(|it| it.body.attachment.as_ref());
-        let all =
-            population.runs_of(&item.runs).map(of_run).chain(attached.map(|it| is_damage(self.get_sealed(&it.object))));
+        let all = population
+            .runs_of(&item.runs)
+            .map(of_run)
+            .chain(attached.map(|it| is_damage(self.check_attachment(None, it))));
         Ok(all.collect::<Result<Vec<_>>>()?.contains(&true))
     }
 

@@ -8,10 +8,10 @@ use tickmark_evidence::{
     follow_up::FollowUp,
     incident::Incident,
     population::{ItemStatus, Population},
-    run::Run,
+    run::{Attachment, Run},
 };
 
-use crate::{Control, Error, Result};
+use crate::{Control, Error, Result, Stream};
 
 /// A line names so many checks, and counts the rest.
 const NAMED_CHECKS: usize = 3;
@@ -59,8 +59,8 @@ impl Control<'_> {
     }
 
     /// Its name and its bytes.
-    pub fn follow_up_attachment(&self, entry: u64) -> Result<(String, Vec<u8>)> {
+    pub fn follow_up_attachment(&self, entry: u64) -> Result<(Attachment, Stream)> {
         let attachment = self.follow_up(entry)?.attachment.ok_or(Error::NotFound)?;
-        Ok((attachment.name, self.archive().get_sealed(&attachment.object)?))
+        Ok(self.archive().open_attachment(None, &attachment).map(|bytes| (attachment, bytes))?)
     }
 }

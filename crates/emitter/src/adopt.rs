@@ -11,15 +11,15 @@ use tickmark_archive::{
     verify::{Finding, Kind, Report},
 };
 use tickmark_evidence::{
-    ControlId, Digest, Invalid, LogName, Time, canonical,
+    ControlId, Digest, Invalid, LogName, Time,
     existing::{ExistingRecord, RUN_SPAN},
     record::Record,
-    run::{Manifest, RuleSet, RuleSummary, Run, identity},
+    run::{Manifest, RuleSummary, Run, identity},
     schedule::Schedule,
     time::Window,
 };
 
-use crate::{Emitter, PlannedRun, Registry};
+use crate::{Emitter, PlannedRun, Registry, records::Rules};
 
 /// Runs that share their syncs and a checkpoint. A crash loses the work on these at most.
 const RUNS_AT_ONCE: usize = 256;
@@ -119,7 +119,7 @@ fn plan(existing: &Existing, control: &ControlId, registry: &Registry, run: &[&G
         records.push(ExistingRecord::read(text.as_bytes())?.record);
         texts.push(text);
     }
-    let rules = records.iter().map(summary).sorted_by_cached_key(|it| (it.key.clone(), canonical::to_string(it)));
+    let rules = Rules::of(records.iter().map(summary));
     let cdes = records.iter().map(|it| &it.cde_id).unique().collect_vec();
     Ok(PlannedRun {
         regulations: registry.regulations(control, &cdes, span(run).0),
@@ -130,7 +130,7 @@ fn plan(existing: &Existing, control: &ControlId, registry: &Registry, run: &[&G
         // Where an old execution ended is our guess, so its parts must not read as a run sealed with other results.
         outcomes: run.first().map(|it| it.execution).unwrap_or_default(),
         records,
-        rules: RuleSet { rules: rules.collect() },
+        rules,
         attachments: Vec::new(),
         manifest: Manifest { notes: vec![NOTE.into()], ..Manifest::default() },
         grounds: None,

@@ -1,40 +1,57 @@
 //! Files that a sender attaches. They are sealed as they are, so what must not be sealed is refused.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::BTreeSet,
+    fmt,
+    io::{self, Read},
+    sync::{Arc, OnceLock},
+};
 
+use tickmark_archive::store::Content;
 use tickmark_engines::foreign;
 use tickmark_evidence::{ControlId, Invalid, definition::glob_matches};
 
 use crate::{EmitOptions, Registry, Result, Submission, refuse};
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Attached {
     pub name: String,
-    pub bytes: Vec<u8>,
+    pub content: Content,
+    /// Why it must not be sealed. It is searched once, however many runs it goes with.
+    flaw: Arc<OnceLock<Option<String>>>,
 }
 
 impl Attached {
+    pub fn new(name: impl Into<String>, content: impl Into<Content>) -> Self {
+        Self { name: name.into(), content: content.into(), flaw: Arc::default() }
+    }
+
     pub fn check_is_sealable(&self) -> Result<(), Invalid> {
-        if foreign::is_output(&self.name, &self.bytes) {
-            return Err(Invalid(format!(
-                "{} is an engine's own output, which may hold secrets; leave it out, as a cleaned copy of what you \
-                 emit is attached anyway",
-                self.name
-            )));
+        let unread = |cause| Some(format!("cannot be searched for credentials ({cause}); attach it again"));
+        let flaw = self.flaw.get_or_init(|| self.search().unwrap_or_else(unread));
+        flaw.as_ref().map_or(Ok(()), |flaw| Err(Invalid(format!("{} {flaw}", self.name))))
+    }
+
+    fn search(&self) -> io::Result<Option<String>> {
+        if foreign::is_output(&self.name, self.content.unchecked()?)? {
+            return Ok(Some(
+                "is an engine's own output, which may hold secrets; leave it out, as a cleaned copy of what you emit \
+                 is attached anyway"
+                    .into(),
+            ));
         }
-        foreign::secret_in(&self.name, &self.bytes).map_or(Ok(()), |found| {
-            Err(Invalid(format!(
-                "{} {found}, and no secret that is sealed can be erased; attach a copy without it, or leave it out",
-                self.name
-            )))
-        })
+        Ok(foreign::secret_in(&self.name, self.content.unchecked()?)?.map(|found| {
+            format!("{found}, and no secret that is sealed can be erased; attach a copy without it, or leave it out")
+        }))
     }
 
     /// Whether it is an HTML report, such as Data Docs, by its name or by how it starts.
     pub fn is_report(&self) -> bool {
-        let start: Vec<_> =
-            self.bytes.iter().take(2048).filter(|byte| **byte != 0).map(u8::to_ascii_lowercase).collect();
-        let (start, name) = (String::from_utf8_lossy(&start), self.name.to_ascii_lowercase());
+        let mut start = Vec::new();
+        // One that cannot be read cannot be sealed either.
+        let _ = self.content.unchecked().and_then(|it| it.take(2048).read_to_end(&mut start));
+        start.retain(|byte| *byte != 0);
+        let (start, name) = (String::from_utf8_lossy(&start).to_ascii_lowercase(), self.name.to_ascii_lowercase());
         ["<!doctype html", "<html"].iter().any(|mark| start.contains(mark))
             || [".html", ".htm", ".xhtml"].iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending))
     }
@@ -42,7 +59,7 @@ impl Attached {
 
 impl fmt::Debug for Attached {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} ({} bytes)", self.name, self.bytes.len())
+        write!(f, "{:?} ({} bytes)", self.name, self.content.size())
     }
 }
 

@@ -117,7 +117,7 @@ impl<'a> Near<'a> {
             && old.inputs_hashed as usize
                 >= run.records.iter().filter(|it| it.input_state.input_hash.is_some()).count()
             && attached
-                .all(|(_, file)| manifest.attachments.iter().any(|it| it.object.sha256 == Digest::of(&file.bytes)));
+                .all(|(_, file)| manifest.attachments.iter().any(|it| it.object.sha256 == file.content.sha256()));
         for (listed, new) in manifest.records.iter().zip(&run.records) {
             // Records are paired by their places, which hold only while their number does.
             is_same = is_same && adds_nothing(&self.archive.read_sealed(&listed.object)?, new);

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use tickmark_archive::{LogView, LogWriter};
 use tickmark_evidence::{
-    ControlId, Digest, Invalid, LogName, Time,
+    ControlId, Invalid, LogName, Time,
     definition::Definition,
     entry::Sealed,
     follow_up::{Answer, FollowUp, Handled, STANDS_DAYS, is_web_link},
@@ -21,7 +21,7 @@ use crate::{Attached, Emitter, Result, delegations::standing, grants::is_name, r
 /// About a page. A longer account belongs in the attachment.
 const MAX_TEXT_CHARS: usize = 4000;
 /// It goes into every bundle that samples the incident.
-const MAX_ATTACHMENT_BYTES: usize = 10 << 20;
+const MAX_ATTACHMENT_BYTES: u64 = 10 << 20;
 
 fn check(answer: &Answer, file: Option<&Attached>, definition: &Definition) -> Result<()> {
     let texts = [
@@ -42,11 +42,11 @@ fn check(answer: &Answer, file: Option<&Attached>, definition: &Definition) -> R
     if answer.ticket.as_deref().is_some_and(|it| !is_web_link(it)) {
         return refuse("the ticket link is not a web address; paste one that starts with https:// or http://");
     }
-    let Some(file @ Attached { name, bytes }) = file else { return Ok(()) };
+    let Some(file @ Attached { name, content, .. }) = file else { return Ok(()) };
     if !is_name(name) {
         return refuse("the attachment's name is empty, too long or not one line; rename the file");
     }
-    if bytes.is_empty() || bytes.len() > MAX_ATTACHMENT_BYTES {
+    if !(1..=MAX_ATTACHMENT_BYTES).contains(&content.size()) {
         let most = MAX_ATTACHMENT_BYTES >> 20;
         return refuse(format!("{name} is empty or larger than {most} MiB; attach another file, or link to it"));
     }
@@ -73,7 +73,7 @@ fn check_handled(Handled { on, .. }: &Handled, population: &Population, began: T
 /// Whether `old` says all that `new` does, up to the item that starts at `to`.
 fn repeats(old: &FollowUp, new: &FollowUp, to: Time, file: Option<&Attached>) -> bool {
     let of = |it: &FollowUp| it.attachment.as_ref().map(|it| (it.name.clone(), it.object.sha256));
-    let file = file.map(|it| (it.name.clone(), Digest::of(&it.bytes))).or(of(new));
+    let file = file.map(|it| (it.name.clone(), it.content.sha256())).or(of(new));
     (old.from <= new.from && to <= old.to && old.by.eq_ignore_ascii_case(&new.by))
         && (&old.cause, &old.action, old.resolved) == (&new.cause, &new.action, new.resolved)
         && (&old.ticket, &old.compensating_control) == (&new.ticket, &new.compensating_control)
@@ -152,7 +152,7 @@ impl Emitter {
     /// Gives the follow-up's entry, and whether it is new: the same answer sent again is sealed once.
     pub fn follow_up(&self, answer: &Answer, by: &str) -> Result<(u64, bool)> {
         let (control, mut outcome) = (&answer.control, (0, false));
-        let file = answer.attachment.clone().map(|(name, bytes)| Attached { name, bytes });
+        let file = answer.attachment.clone().map(|(name, bytes)| Attached::new(name, bytes));
         self.vault.append(&LogName::Control(control.clone()), |writer| -> Result<_> {
             let now = self.vault.clock.now();
             let (definition, standing) = standing(writer, by, now)?;
@@ -232,8 +232,8 @@ impl Emitter {
 
     /// A crash after this leaves an object that no entry names, and a retry adopts it.
     fn store_file(&self, writer: &LogWriter, control: &ControlId, file: &Attached) -> Result<Attachment> {
-        let key = layout::attachment_key(control, self.vault.clock.now(), Digest::of(&file.bytes));
-        let object = self.place(&writer.catalog, &[(key, &file.bytes)])?.swap_remove(0);
-        Ok(Attachment { name: file.name.clone(), role: "attached".into(), size: file.bytes.len() as u64, object })
+        let key = layout::attachment_key(control, self.vault.clock.now(), file.content.sha256());
+        let object = self.place_streamed(&key, &file.content, self.vault.retain_until(&writer.catalog))?;
+        Ok(Attachment { name: file.name.clone(), role: "attached".into(), size: file.content.size(), object })
     }
 }

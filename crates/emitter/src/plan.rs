@@ -1,14 +1,14 @@
 //! Turns one file into the runs that it would seal. Whatever is refused is refused here, before anything is written.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
-use tickmark_engines::{Check, Execution, Output, RowValues, limits};
+use tickmark_engines::{Check, Document, Execution, Output, RowValues, limits};
 use tickmark_evidence::{
     ControlId, Digest, Time,
     changes::Grounds,
     record::{Record, assign_ids},
-    run::{CLOCK_SKEW, Counts, Manifest, RuleSet, identity},
+    run::{CLOCK_SKEW, Counts, Manifest, identity},
 };
 use tickmark_tables::{changes::ENGINE, registry::MAX_CONTROLS};
 
@@ -16,7 +16,7 @@ use crate::{
     Attached, EmitOptions, Error, Registry, Result, Why,
     first_reading::FirstReading,
     options::names_dataset,
-    records::{RunContext, complete, outcomes, rule_set, run_exception, shared_bytes},
+    records::{Rules, RunContext, complete, complete_check, outcomes, rule_of, run_exception, shared_bytes},
     refuse,
     routing::UNKNOWN_ENGINE,
 };
@@ -24,7 +24,9 @@ use crate::{
 /// 1990. An earlier time is a zero that stood for "unknown".
 const EARLIEST_SECOND: i64 = 631_152_000;
 /// Each run holds its own copy of what was attached, and of what its engine's output shares among checks.
-const MAX_ATTACHED_BYTES: usize = 2 << 30;
+const MAX_ATTACHED_BYTES: u64 = 2 << 30;
+/// The copies of the engine's output, which are in memory.
+const MAX_PARTS_BYTES: usize = 512 << 20;
 
 pub struct Submission<'a> {
     /// `None` for a crash that left no file.
@@ -50,7 +52,7 @@ pub struct PlannedRun {
     pub reasons: Vec<Why>,
     pub(crate) identity: Digest,
     pub(crate) outcomes: Digest,
-    pub(crate) rules: RuleSet,
+    pub(crate) rules: Rules,
     /// They decide how long it is kept.
     pub(crate) regulations: BTreeSet<String>,
     /// Each with its role.
@@ -77,8 +79,8 @@ impl PlannedRun {
         self.first().scheduled_for.unwrap_or(self.first().timestamp_utc)
     }
 
-    pub fn attached_bytes(&self) -> usize {
-        self.attachments.iter().map(|(_, file)| file.bytes.len()).sum()
+    pub fn attached_bytes(&self) -> u64 {
+        self.attachments.iter().map(|(_, file)| file.content.size()).sum()
     }
 
     pub fn counts(&self) -> Counts {
@@ -115,11 +117,11 @@ impl Submission<'_> {
         plan.warnings.extend(flaw.map(|why| format!("no change is authorized, as {why}")));
         let copies = |it: &Execution| 1 + it.checks.len() + it.named_controls.len();
         limits::check_bytes(executions.iter().map(|it| copies(it) * shared_bytes(it, self.options)).sum())?;
-        let (attached, mut held) = (self.attached.iter().map(|file| file.bytes.len()).sum::<usize>(), 0);
-        let completed: Vec<_> = executions.iter().map(|given| complete(given, self.options)).collect();
+        let (attached, mut held) = (self.attached.iter().map(|file| file.content.size()).sum::<u64>(), 0);
+        let mut completed: Vec<_> = executions.iter().map(|given| complete(given, self.options)).collect();
         self.check_datasets(&completed)?;
         let mut routed = Vec::new();
-        for execution in &completed {
+        for execution in &mut completed {
             let time = self.time_of(execution, now, &mut plan.warnings)?;
             // By the slot, or a late run for a control's last day would find that the control has ended.
             let due = self.options.scheduled_for.unwrap_or(time);
@@ -127,10 +129,15 @@ impl Submission<'_> {
             if routes.len() > MAX_CONTROLS {
                 return refuse(format!("it names more than the limit of {MAX_CONTROLS} controls; split the run"));
             }
-            check_held(routes.len() * attached)?;
+            check_held(routes.len() as u64 * attached)?;
+            // Each is completed again for its record, so that they are not all held three times.
+            execution.checks = Vec::new();
             routed.push((time, due, routes));
         }
         let attaching = self.attaching(registry, routed.iter().flat_map(|(.., routes)| routes.keys()).collect())?;
+        let all = routed.iter().enumerate();
+        let mut parts =
+            self.parts(registry, all.flat_map(|(at, (.., routes))| routes.iter().map(move |it| (at, it))))?;
         for (position, (execution, (time, due, routes))) in completed.into_iter().zip(routed).enumerate() {
             let given = &executions[position];
             let (outcomes, first_reading) =
@@ -165,6 +172,7 @@ impl Submission<'_> {
                 let closing = closed.map(|slot| EmitOptions { scheduled_for: Some(slot), ..self.options.clone() });
                 let context = RunContext {
                     execution: &execution,
+                    checks: &given.checks,
                     options: closing.as_ref().unwrap_or(self.options),
                     control: &control,
                     cde,
@@ -173,7 +181,8 @@ impl Submission<'_> {
                 };
                 let own =
                     Submission { attached: if attaching.contains(&control) { self.attached } else { &[] }, ..*self };
-                let mut run = own.run(registry, &context, position, &checks, outcomes);
+                let part = parts.remove(&(position, control.clone())).unwrap_or_default();
+                let mut run = own.run(registry, &context, part, &checks, outcomes);
                 run.manifest.notes.extend(note);
                 run.manifest.notes.extend(closed.map(|slot| {
                     format!("It named no slot, and counts for the one from {slot}, in whose business days it started.")
@@ -187,6 +196,34 @@ impl Submission<'_> {
             plan.warnings.extend(execution.notes);
         }
         Ok(plan)
+    }
+
+    /// The engine's output for each execution's controls. They are cut before any record is made, as the file's tree
+    /// and its records are too much to hold together.
+    fn parts<'r>(
+        &self,
+        registry: &Registry,
+        routes: impl Iterator<Item = (usize, (&'r ControlId, &'r Vec<(usize, Why)>))>,
+    ) -> Result<HashMap<(usize, ControlId), Vec<Document>>> {
+        let (mut cut, mut bytes) = (HashMap::new(), 0);
+        let Some(output) = self.output else { return Ok(cut) };
+        let (kept, removed): (Vec<_>, Vec<_>) =
+            routes.partition(|(_, (id, _))| rows_of(registry, id) == RowValues::Keep);
+        for (rows, routes) in [(RowValues::Keep, kept), (RowValues::Remove, removed)] {
+            let Some(parts) = (!routes.is_empty()).then(|| output.parts(rows)) else { continue };
+            for (position, (control, checks)) in routes {
+                let part = parts.of(position, &Vec::from_iter(checks.iter().map(|(at, _)| *at)));
+                bytes += part.iter().map(|it| it.bytes.len()).sum::<usize>();
+                if bytes > MAX_PARTS_BYTES {
+                    return refuse(format!(
+                        "its runs' copies of the engine's output would take more than the limit of {} MiB; split the run",
+                        MAX_PARTS_BYTES >> 20
+                    ));
+                }
+                cut.insert((position, control.clone()), part);
+            }
+        }
+        Ok(cut)
     }
 
     fn crash(&self, now: Time) -> Result<Execution> {
@@ -229,23 +266,22 @@ impl Submission<'_> {
         &self,
         registry: &Registry,
         context: &RunContext,
-        position: usize,
+        part: Vec<Document>,
         checks: &[(usize, Why)],
         outcomes: Digest,
     ) -> PlannedRun {
         let (execution, definition) = (context.execution, registry.definitions.get(context.control));
         let (indexes, mut reasons): (Vec<_>, Vec<_>) = checks.iter().copied().unzip();
-        let own_checks = || indexes.iter().map(|at| &execution.checks[*at]);
-        let mut records: Vec<_> = own_checks().map(|check| context.record(check, None)).collect();
-        if let Some((check, code)) = run_exception(execution) {
+        let own_checks = || indexes.iter().map(|at| complete_check(&context.checks[*at], self.options));
+        let mut records: Vec<_> = own_checks().map(|check| context.record(&check, None)).collect();
+        if let Some((check, code)) = run_exception(execution, context.checks.is_empty()) {
             records.push(context.record(&check, Some(code)));
             reasons.push(if self.options.control.is_some() { Why::Flag } else { Why::Source });
         }
-        assign_ids(&mut records, &self.attached.iter().map(|file| Digest::of(&file.bytes)).collect::<Vec<_>>());
+        assign_ids(&mut records, &self.attached.iter().map(|file| file.content.sha256()).collect::<Vec<_>>());
 
-        let rows = if definition.is_some_and(|it| it.keep_row_values) { RowValues::Keep } else { RowValues::Remove };
-        let part = self.output.map(|output| output.part(position, &indexes, rows)).unwrap_or_default();
-        let part = part.into_iter().map(|it| ("engine_output", Attached { name: it.name, bytes: it.bytes }));
+        let rows = rows_of(registry, context.control);
+        let part = part.into_iter().map(|it| ("engine_output", Attached::new(it.name, it.bytes)));
         let removed = self.output.map(|output| output.removed_under(rows)).unwrap_or_default();
         let manifest = Manifest {
             original_sha256: self.options.original_sha256.or(self.output.map(|output| output.original_sha256)),
@@ -263,7 +299,7 @@ impl Submission<'_> {
             records,
             reasons,
             outcomes,
-            rules: rule_set(own_checks()),
+            rules: Rules::of(own_checks().map(rule_of)),
             attachments: part.chain(self.attached.iter().map(|file| ("attached", file.clone()))).collect(),
             manifest,
             grounds: self.options.grounds().and_then(Result::ok),
@@ -295,7 +331,12 @@ impl Submission<'_> {
     }
 }
 
-fn check_held(bytes: usize) -> Result<()> {
+fn rows_of(registry: &Registry, control: &ControlId) -> RowValues {
+    let is_kept = registry.definitions.get(control).is_some_and(|it| it.keep_row_values);
+    if is_kept { RowValues::Keep } else { RowValues::Remove }
+}
+
+fn check_held(bytes: u64) -> Result<()> {
     if bytes > MAX_ATTACHED_BYTES {
         return refuse(format!(
             "its runs, each with its own copy, would attach more than the limit of {} GiB; attach less, or split the run",

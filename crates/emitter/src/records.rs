@@ -1,11 +1,14 @@
 //! From an engine's checks to records.
 
+use std::fmt;
+
 use serde_json::Value;
+use tickmark_archive::store::Content;
 use tickmark_engines::{Check, Execution, Outcome, envelope};
 use tickmark_evidence::{
     CdeId, ControlId, Digest, Time, canonical,
     record::{CheckResult, Count, EVIDENCE_VERSION, Engine, Exception, InputState, Record, Rule, WARN},
-    run::{RuleSet, RuleSummary},
+    run::RuleSummary,
 };
 
 use crate::{EmitOptions, ForDataset, environment};
@@ -13,21 +16,6 @@ use crate::{EmitOptions, ForDataset, environment};
 /// Fills in what the engine did not give. The source's name is replaced, as it is the sender's to choose.
 pub(crate) fn complete(execution: &Execution, options: &EmitOptions) -> Execution {
     let or = |own: &Option<String>, flag: &Option<String>| own.clone().or_else(|| flag.clone());
-    let check = |check: &Check| {
-        let mut check = check.clone();
-        if check.dataset_fqn().is_none() {
-            check.dataset.clone_from(&options.dataset);
-        }
-        let pointer = ForDataset::pick(&options.snapshots, &check).cloned();
-        let time = ForDataset::pick(&options.snapshot_times, &check).map(|time| time.timestamp());
-        Check {
-            // The sender knows the warehouse's snapshot; an engine knows at most when it read the data.
-            snapshot: pointer.or_else(|| check.snapshot.clone()),
-            snapshot_at: time.or(check.snapshot_at),
-            rule_version: or(&check.rule_version, &options.rule_version),
-            ..check
-        }
-    };
     let (environment, note) = environment::of(execution, options);
     let lasted = || {
         let start = execution.started_at.map(Time::from).or(options.at)?;
@@ -44,8 +32,28 @@ pub(crate) fn complete(execution: &Execution, options: &EmitOptions) -> Executio
         git_sha: or(&execution.git_sha, &options.git_sha),
         environment,
         error: or(&execution.error, &options.error),
-        checks: execution.checks.iter().map(check).collect(),
-        ..execution.clone()
+        checks: execution.checks.iter().map(|check| complete_check(check, options)).collect(),
+        engine: execution.engine.clone(),
+        batch: execution.batch.clone(),
+        target: execution.target.clone(),
+        named_controls: execution.named_controls.clone(),
+        ..*execution
+    }
+}
+
+pub(crate) fn complete_check(check: &Check, options: &EmitOptions) -> Check {
+    let mut check = check.clone();
+    if check.dataset_fqn().is_none() {
+        check.dataset.clone_from(&options.dataset);
+    }
+    let pointer = ForDataset::pick(&options.snapshots, &check).cloned();
+    let time = ForDataset::pick(&options.snapshot_times, &check).map(|time| time.timestamp());
+    Check {
+        // The sender knows the warehouse's snapshot; an engine knows at most when it read the data.
+        snapshot: pointer.or(check.snapshot),
+        snapshot_at: time.or(check.snapshot_at),
+        rule_version: check.rule_version.or_else(|| options.rule_version.clone()),
+        ..check
     }
 }
 
@@ -84,10 +92,10 @@ pub(crate) fn digest_of_outcomes<'a>(
 }
 
 /// The stand-in check that says a run is broken or empty, with its exception's code.
-pub(crate) fn run_exception(execution: &Execution) -> Option<(Check, &'static str)> {
+pub(crate) fn run_exception(execution: &Execution, is_empty: bool) -> Option<(Check, &'static str)> {
     let (code, name, message) = match &execution.error {
         Some(error) => ("run_error", "The run broke", error.as_str()),
-        None if execution.checks.is_empty() => ("no_checks", "The run held no check", "The engine reported no check."),
+        None if is_empty => ("no_checks", "The run held no check", "The engine reported no check."),
         None => return None,
     };
     let (key, message) = (code.to_owned(), Some(message.to_owned()));
@@ -95,7 +103,10 @@ pub(crate) fn run_exception(execution: &Execution) -> Option<(Check, &'static st
 }
 
 pub(crate) struct RunContext<'a> {
+    /// Completed, and without its checks, which are `checks`.
     pub execution: &'a Execution,
+    /// As the engine gave them.
+    pub checks: &'a [Check],
     pub options: &'a EmitOptions,
     pub control: &'a ControlId,
     /// From the flag or the registry.
@@ -174,20 +185,30 @@ impl RunContext<'_> {
     }
 }
 
-pub(crate) fn rule_set<'a>(checks: impl Iterator<Item = &'a Check>) -> RuleSet {
-    let summary = |check: &Check| RuleSummary {
-        key: check.key.clone(),
-        name: check.name.clone(),
-        rule_id: check.rule_id.clone(),
-        version: check.rule_version.clone(),
-        // An output that is named by its day is no change of rules.
-        dataset: check.dataset_fqn().filter(|_| check.rule_id != envelope::RULE_ID).cloned(),
-        column: check.column.clone(),
-        severity: check.severity.clone(),
-        thresholds: check.thresholds.clone(),
-    };
-    let mut rules: Vec<_> = checks.map(summary).collect();
-    // Engines report in no fixed order.
-    rules.sort_by(|a, b| a.key.cmp(&b.key).then_with(|| canonical::to_string(a).cmp(&canonical::to_string(b))));
-    RuleSet { rules }
+pub(crate) fn rule_of(check: Check) -> RuleSummary {
+    // An output that is named by its day is no change of rules.
+    let dataset = check.dataset_fqn().filter(|_| check.rule_id != envelope::RULE_ID).cloned();
+    let Check { key, name, rule_id, rule_version: version, column, severity, thresholds, .. } = check;
+    RuleSummary { key, name, rule_id, version, dataset, column, severity, thresholds }
+}
+
+/// A rule set's canonical text, which takes far less memory than its tree.
+pub(crate) struct Rules(pub Content);
+
+impl Rules {
+    pub fn of(rules: impl Iterator<Item = RuleSummary>) -> Self {
+        let mut rules: Vec<_> = rules.map(|rule| (canonical::to_string(&rule), rule.key)).collect();
+        // Engines report in no fixed order.
+        rules.sort_by(|a, b| (&a.1, &a.0).cmp(&(&b.1, &b.0)));
+        let mut pieces = vec![r#"{"rules":["#];
+        pieces.extend(rules.iter().flat_map(|(text, _)| [",", text.as_str()]).skip(1));
+        pieces.push("]}");
+        Self(pieces.concat().into_bytes().into())
+    }
+}
+
+impl fmt::Debug for Rules {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0.sha256())
+    }
 }

@@ -189,8 +189,7 @@ impl<'a> Sent<'a> {
         let mut files = vec![(SUMMARY, canonical::to_string(&summary).into_bytes()), (KEYS, self.batch.keys.clone())];
         files.extend((!findings.is_empty()).then(|| (FINDINGS, listed.into_bytes())));
         if let Some(run) = plan.runs.first_mut() {
-            run.attachments
-                .extend(files.into_iter().map(|(name, bytes)| (ROLE, Attached { name: name.into(), bytes })));
+            run.attachments.extend(files.into_iter().map(|(name, bytes)| (ROLE, Attached::new(name, bytes))));
             run.reasons.fill(if given.control.is_some() { Why::Flag } else { Why::MatchRule });
         }
         Ok(plan)

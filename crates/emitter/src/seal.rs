@@ -3,9 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
-use tickmark_archive::{Error, LogWriter, Result, Snapshot, index::Row, keys, overlap, store::Object};
+use tickmark_archive::{
+    Error, LogWriter, Result, Snapshot,
+    index::Row,
+    keys, overlap,
+    store::{Content, HELD_BYTES, Object},
+};
 use tickmark_evidence::{
-    ControlId, Digest, LogName, Time, canonical,
+    ControlId, Digest, LogName, Time,
     catalog::Catalog,
     entry::Sealed,
     layout,
@@ -135,18 +140,35 @@ impl Emitter {
             Some(originals) => originals.texts.clone(),
             None => signed.by_ref().take(run.records.len()).collect(),
         });
-        let texts =
-            Vec::from_iter(records.zip(overlap::requests(false).map(runs, |run| canonical::to_string(&run.rules))));
-        let mut objects = Vec::new();
-        for (run, (records, rules)) in runs.iter().zip(&texts) {
+        let texts = Vec::from_iter(records);
+        // For each object in turn: its key, if it is among the large ones.
+        let (mut objects, mut large, mut order) = (Vec::new(), BTreeMap::new(), Vec::new());
+        for (run, records) in runs.iter().zip(&texts) {
             let (control, time) = (&run.control, run.first().timestamp_utc);
             let keys =
                 run.records.iter().map(|it| layout::record_key(&it.cde_id, control, it.timestamp_utc, &it.evidence_id));
             objects.extend(keys.zip(records.iter().map(String::as_bytes)));
-            let files = run.attachments.iter().map(|(_, file)| file.bytes.as_slice()).chain([rules.as_bytes()]);
-            objects.extend(files.map(|bytes| (layout::attachment_key(control, time, Digest::of(bytes)), bytes)));
+            order.extend(records.iter().map(|_| None));
+            for content in run.attachments.iter().map(|(_, file)| &file.content).chain([&run.rules.0]) {
+                let key = layout::attachment_key(control, time, content.sha256());
+                let small = content.in_memory().filter(|_| content.size() <= HELD_BYTES);
+                order.push(small.is_none().then(|| key.clone()));
+                match small {
+                    Some(bytes) => objects.push((key, bytes)),
+                    None => drop(large.insert(key, content)),
+                }
+            }
         }
-        let mut placed = self.place_until(&objects, retention_expires)?.into_iter();
+        // First, so that a file which has changed leaves no records behind.
+        let large = Vec::from_iter(large);
+        let streamed = overlap::batches(self.vault.store.is_remote())
+            .try_map(&large, |(key, content)| self.place_streamed(key, content, retention_expires))?;
+        let streamed: HashMap<_, _> = large.into_iter().map(|(key, _)| key).zip(streamed).collect();
+        let mut small = self.place_until(&objects, retention_expires)?.into_iter();
+        drop(objects);
+        drop(texts);
+        let mut placed =
+            order.iter().filter_map(|it| it.as_ref().map_or_else(|| small.next(), |key| streamed.get(key).cloned()));
         let (manifests, rules): (Vec<_>, Vec<_>) =
             runs.iter().map(|run| (manifest(run, &mut placed), placed.next())).unzip();
 
@@ -165,6 +187,16 @@ impl Emitter {
     /// For objects that no run names, which are kept as long as the logs.
     pub(crate) fn place(&self, catalog: &Catalog, objects: &[(String, &[u8])]) -> Result<Vec<ObjectRef>> {
         self.place_until(objects, self.vault.retain_until(catalog))
+    }
+
+    /// As [`Emitter::place_until`], for one that may be too large to hold.
+    pub(crate) fn place_streamed(&self, key: &str, content: &Content, until: Time) -> Result<ObjectRef> {
+        for key in (0..=SPARE_KEYS).map(|attempt| layout::spare_key(key, attempt)) {
+            if let Some(created) = self.vault.store.create_streamed(&key, content, until)? {
+                return Ok(ObjectRef { key, sha256: content.sha256(), version: created.version });
+            }
+        }
+        Err(Error::Damaged(format!("{key} holds something else")))
     }
 
     /// Creates or adopts each object. Where a key holds something else (damage, or a crash's leftover under a key
@@ -224,7 +256,7 @@ fn manifest(run: &PlannedRun, placed: &mut impl Iterator<Item = ObjectRef>) -> M
     let held = run.attachments.iter().zip(placed).map(|((role, file), object)| Attachment {
         name: file.name.clone(),
         role: (*role).into(),
-        size: file.bytes.len() as u64,
+        size: file.content.size(),
         object,
     });
     Manifest { records, attachments: held.chain(run.manifest.attachments.clone()).collect(), ..run.manifest.clone() }

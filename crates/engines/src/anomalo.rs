@@ -69,9 +69,7 @@ fn executions(Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadErro
 }
 
 fn part(Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
-    let mut part = file.pick(&SHARED);
-    part.insert(RUNS.into(), choice.among(file[RUNS].items()).into());
-    vec![Document::new("run_result.json", part)]
+    vec![Document::listing("run_result.json", &file.pick(&SHARED), RUNS, &choice.among(file[RUNS].items()))]
 }
 
 fn check(run: &Value) -> Check {

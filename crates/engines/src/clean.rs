@@ -1,10 +1,10 @@
 //! Removing members from a file while keeping their names.
 
-use std::{collections::BTreeSet, fmt};
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::{message, secrets};
+use crate::{limits::TreeSize, message, secrets};
 
 /// What stands where text was removed.
 pub const REMOVED: &str = "[removed]";
@@ -14,13 +14,8 @@ pub struct Cleaned {
     pub file: Value,
     pub manifest: Option<Value>,
     pub removed: Removed,
-}
-
-/// Shows nothing, so that logging an `Output` cannot print row values.
-impl fmt::Debug for Cleaned {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Cleaned").finish_non_exhaustive()
-    }
+    /// Before cleaning.
+    pub size: TreeSize,
 }
 
 #[derive(Clone, Default)]

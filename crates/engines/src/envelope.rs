@@ -99,5 +99,5 @@ fn executions(Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadErro
 }
 
 fn part(Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
-    choice.is_all.then(|| Document::new("envelope.json", file.clone())).into_iter().collect()
+    choice.is_all.then(|| Document::new("envelope.json", file)).into_iter().collect()
 }

@@ -31,9 +31,9 @@ pub struct Choice {
 
 impl Choice {
     /// The chosen ones among the engine's own entries for the execution's checks.
-    pub fn among<'a>(&self, entries: impl IntoIterator<Item = &'a Value>) -> Vec<Value> {
+    pub fn among<'a>(&self, entries: impl IntoIterator<Item = &'a Value>) -> Vec<&'a Value> {
         let chosen = entries.into_iter().enumerate().filter(|(index, _)| self.checks.contains(index));
-        chosen.map(|(_, entry)| entry.clone()).collect()
+        chosen.map(|(_, entry)| entry).collect()
     }
 }
 

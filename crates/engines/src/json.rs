@@ -1,8 +1,11 @@
 //! JSON as Python writes it, read without losing a digit.
 
-use std::{borrow::Cow, fmt, ops::Range};
+use std::{borrow::Cow, fmt, io, ops::Range};
 
-use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::{
+    Serialize,
+    de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor},
+};
 use serde_json::{Map, Value};
 use tickmark_evidence::canonical::MAX_SAFE_INTEGER;
 
@@ -29,8 +32,9 @@ pub fn check_start(start: &str) -> Result<(), ReadError> {
 
 /// Parses one value, or lines of OpenLineage events as a list. `is_results` tells results with something after them
 /// from a log of JSON lines.
-pub fn parse(text: &str, is_results: impl Fn(&Value) -> bool) -> Result<Value, ReadError> {
-    let text = standard(text, MAX_DEPTH, &mut TreeSize::default())?;
+pub fn parse(text: &str, is_results: impl Fn(&Value) -> bool) -> Result<(Value, TreeSize), ReadError> {
+    let mut size = TreeSize::default();
+    let text = standard(text, MAX_DEPTH, &mut size)?;
     let mut values = serde_json::Deserializer::from_str(&text).into_iter::<Strict>();
     let Some(first) = values.next() else {
         return Err(ReadError::Broken("it is empty; check that the engine finished writing it".into()));
@@ -46,7 +50,7 @@ pub fn parse(text: &str, is_results: impl Fn(&Value) -> bool) -> Result<Value, R
         });
     }
     first.sort_all_objects();
-    Ok(first)
+    Ok((first, size))
 }
 
 pub fn malformed(error: &serde_json::Error) -> ReadError {
@@ -56,10 +60,35 @@ pub fn malformed(error: &serde_json::Error) -> ReadError {
     })
 }
 
-/// The same bytes for the same value, whichever features of `serde_json` the build has.
-pub fn to_bytes(mut value: Value) -> Vec<u8> {
-    value.sort_all_objects();
-    format!("{value}\n").into_bytes()
+/// Members come in the order of their names. It is measured first, as a buffer that grows takes twice the room.
+pub fn to_bytes(value: &impl Serialize) -> Vec<u8> {
+    struct Length(usize);
+    impl io::Write for Length {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let write = || {
+        let mut length = Length(1);
+        serde_json::to_writer(&mut length, value)?;
+        let mut bytes = Vec::with_capacity(length.0);
+        serde_json::to_writer(&mut bytes, value)?;
+        bytes.push(b'\n');
+        Ok::<_, serde_json::Error>(bytes)
+    };
+    #[expect(clippy::expect_used, reason = "only parsed JSON is written")]
+    write().expect("a value that JSON can hold")
+}
+
+/// What [`to_bytes`] wrote.
+pub fn from_bytes(bytes: &[u8]) -> Value {
+    #[expect(clippy::expect_used, reason = "it was a tree within the limits")]
+    serde_json::from_slice::<Strict>(bytes).expect("our own JSON").0
 }
 
 /// Quotes the numbers that standard JSON or a double cannot hold, mends lone surrogates, and limits nesting.
@@ -69,15 +98,23 @@ pub fn standard<'a>(text: &'a str, levels: usize, size: &mut TreeSize) -> Result
     let bytes = text.as_bytes();
     let (mut mended, mut copied) = (String::new(), 0);
     let mut replace = |range: Range<usize>, with: &str| {
+        if copied == 0 {
+            mended.reserve_exact(text.len() + text.len() / 8);
+        }
         mended.push_str(&text[copied..range.start]);
         mended.push_str(with);
         copied = range.end;
     };
     let (mut at, mut depth, mut in_string) = (0, 0_usize, false);
+    // So far, of the object at each depth. A list has none.
+    let mut members = [0; MAX_DEPTH + 1];
     while let Some(&byte) = bytes.get(at) {
         let mut length = 1;
         match byte {
-            b'"' => in_string = !in_string,
+            b'"' => {
+                in_string = !in_string;
+                size.bytes += if depth <= levels { TreeSize::QUOTE_BYTES } else { 0 };
+            }
             b'\\' if in_string => match (code_unit(text, at), code_unit(text, at + 6)) {
                 (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => length = 12,
                 (Some(0xD800..=0xDFFF), _) => {
@@ -86,19 +123,27 @@ pub fn standard<'a>(text: &'a str, levels: usize, size: &mut TreeSize) -> Result
                 }
                 _ => length = 2,
             },
-            _ if in_string => {}
+            _ if in_string => length = bytes[at..].iter().take_while(|byte| !matches!(byte, b'"' | b'\\')).count(),
             b'{' | b'[' if depth == MAX_DEPTH => {
                 return Err(ReadError::TooLarge(format!(
                     "it nests deeper than the limit of {MAX_DEPTH} levels; flatten the checks' metadata"
                 )));
             }
             b'{' | b'[' | b',' => {
-                depth += usize::from(byte != b',');
+                if byte != b',' {
+                    depth += 1;
+                    members[depth] = 0;
+                }
                 if depth <= levels {
+                    size.bytes += if byte != b'{' && members[depth] == 0 { TreeSize::ITEM_BYTES } else { 0 };
                     size.values += 1;
                     size.objects += usize::from(byte == b'{');
                     size.check()?;
                 }
+            }
+            b':' if depth <= levels => {
+                members[depth] += 1;
+                size.bytes += TreeSize::member_bytes(members[depth]);
             }
             b'}' | b']' => depth = depth.saturating_sub(1),
             b'-' | b'0'..=b'9' | b'I' | b'N' => {
@@ -110,8 +155,10 @@ pub fn standard<'a>(text: &'a str, levels: usize, size: &mut TreeSize) -> Result
             }
             _ => {}
         }
+        size.bytes += if in_string && depth <= levels { length } else { 0 };
         at += length;
     }
+    size.check()?;
     Ok(if copied == 0 { text.into() } else { (mended + &text[copied..]).into() })
 }
 
@@ -174,6 +221,7 @@ impl<'de> Visitor<'de> for StrictVisitor {
         while let Some(Strict(item)) = access.next_element()? {
             items.push(item);
         }
+        items.shrink_to_fit();
         Ok(items.into())
     }
 

@@ -31,6 +31,7 @@ mod message;
 mod model;
 mod openlineage;
 mod plain;
+mod scan;
 mod secrets;
 mod shape;
 mod soda;
@@ -38,8 +39,12 @@ mod soda;
 mod tests;
 mod value;
 
+use std::borrow::Cow;
+
+use clean::Cleaned;
 pub use clean::REMOVED;
-pub use document::Document;
+use document::Kept;
+pub use document::{Document, Parts};
 pub use model::*;
 pub use secrets::without_credentials;
 use tickmark_evidence::{Digest, canonical};
@@ -77,34 +82,35 @@ pub fn check_start(bytes: &[u8], length: u64) -> Result<(), ReadError> {
 pub fn read_events(bytes: &[u8]) -> Result<Output, ReadError> {
     let other = || ReadError::NotResults("it is no OpenLineage event; other results go to /api/v1/runs".into());
     match parse(bytes, limits::MAX_EVENTS_BYTES) {
-        Ok(file) if openlineage::recognizes(&file) => read_parsed(bytes, file, None),
+        Ok(parsed) if openlineage::recognizes(&parsed.file) => read_parsed(bytes, parsed, None),
         Ok(_) | Err(ReadError::NotResults(_)) => Err(other()),
         Err(error) => Err(error),
     }
 }
 
-fn parse(bytes: &[u8], limit: usize) -> Result<serde_json::Value, ReadError> {
-    json::parse(&decode::text(bytes, limit)?, |first| format::detect(first).is_ok())
+fn parse(bytes: &[u8], limit: usize) -> Result<Cleaned, ReadError> {
+    let (file, size) = json::parse(&decode::text(bytes, limit)?, |first| format::detect(first).is_ok())?;
+    Ok(Cleaned { file, size, ..Cleaned::default() })
 }
 
-fn read_parsed(bytes: &[u8], mut file: serde_json::Value, manifest: Option<&[u8]>) -> Result<Output, ReadError> {
-    let format = format::detect(&file)?;
-    envelope::remove_from_results(&mut file);
-    let mut with_rows = clean::Cleaned { file, ..Default::default() };
-    let notes = format.prepare.map_or(Ok(Vec::new()), |prepare| prepare(&mut with_rows, manifest))?;
-    (format.remove_secrets)(&mut with_rows);
-    secrets::remove(&mut with_rows.file, "", &mut with_rows.removed);
-    let mut without_rows = with_rows.clone();
-    (format.remove_rows)(&mut without_rows);
-    without_rows.file.sort_all_objects();
+fn read_parsed(bytes: &[u8], mut cleaned: Cleaned, manifest: Option<&[u8]>) -> Result<Output, ReadError> {
+    let format = format::detect(&cleaned.file)?;
+    envelope::remove_from_results(&mut cleaned.file);
+    let notes = format.prepare.map_or(Ok(Vec::new()), |prepare| prepare(&mut cleaned, manifest))?;
+    (format.remove_secrets)(&mut cleaned);
+    secrets::remove(&mut cleaned.file, "", &mut cleaned.removed);
+    let with_rows = Kept::of(Cow::Borrowed(&cleaned), None);
+    (format.remove_rows)(&mut cleaned);
+    cleaned.file.sort_all_objects();
 
-    let mut executions = (format.executions)(&without_rows)?;
+    let mut executions = (format.executions)(&cleaned)?;
     let mut derived = None;
     for execution in executions.iter_mut().filter(|execution| execution.run_id.is_empty()) {
-        execution.run_id = derived.get_or_insert_with(|| canonical::digest(&without_rows.file).short()).clone();
+        execution.run_id = derived.get_or_insert_with(|| Digest::of(canonical::of_tree(&cleaned.file)).short()).clone();
         execution.run_id_is_derived = true;
     }
     keys::make_distinct(&mut executions);
+    let without_rows = Kept::of(Cow::Owned(cleaned), Some(&with_rows));
     Ok(Output { executions, notes, original_sha256: Digest::of(bytes), format, with_rows, without_rows })
 }
 
@@ -121,7 +127,7 @@ pub fn cleaned_again(mut value: serde_json::Value) -> serde_json::Value {
 
 /// dbt's manifest without its secrets, and with only what some file of results could need.
 pub fn cleaned_manifest(bytes: &[u8]) -> Result<Vec<u8>, ReadError> {
-    dbt::cleaned_manifest(bytes).map(json::to_bytes)
+    dbt::cleaned_manifest(bytes).map(|manifest| json::to_bytes(&manifest))
 }
 
 /// Whether this is a file of dbt's results, which the `manifest.json` beside it completes.

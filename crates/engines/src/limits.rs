@@ -13,7 +13,7 @@ pub const MAX_FILE_BYTES: usize = 256 * MIB;
 pub const MAX_EVENTS_BYTES: usize = 32 * MIB;
 
 /// A dbt manifest, before and after decompression. Large projects reach 200 MB; only the tests that ran become a tree.
-pub const MAX_MANIFEST_BYTES: usize = 1024 * MIB;
+pub const MAX_MANIFEST_BYTES: usize = 512 * MIB;
 
 /// Engines nest about ten deep. Records nest thresholds further, and must stay under JSON parsers' usual 128.
 pub const MAX_DEPTH: usize = 64;
@@ -22,12 +22,15 @@ pub const MAX_DEPTH: usize = 64;
 pub const MAX_CHECKS: usize = 100_000;
 
 /// Two bytes of JSON become 32 in a tree, and eight become 640 as an object, so size alone bounds no memory.
-/// These hold [`MAX_CHECKS`] of dbt's, in about a gigabyte.
 pub const MAX_VALUES: usize = 8_000_000;
 pub const MAX_OBJECTS: usize = 1_000_000;
 
+/// The results and their manifest's nodes as trees, and that manifest's text. It holds [`MAX_CHECKS`] of any engine's,
+/// and with the other limits it keeps a process within 2 GB.
+pub const MAX_TREE_BYTES: usize = 700 * MIB;
+
 /// What a file says once, such as a dataset's name, each of its checks may repeat.
-pub const MAX_CHECKS_BYTES: usize = 512 * MIB;
+pub const MAX_CHECKS_BYTES: usize = 256 * MIB;
 const VALUE_BYTES: usize = 32;
 const OBJECT_BYTES: usize = 640;
 
@@ -40,14 +43,38 @@ pub const MAX_ASSERTIONS: usize = 10_000;
 pub(crate) struct TreeSize {
     pub values: usize,
     pub objects: usize,
+    /// About what it takes in memory.
+    pub bytes: usize,
 }
 
 impl TreeSize {
+    /// With the room that a list keeps free.
+    pub const ITEM_BYTES: usize = 48;
+    /// For each of a string's two, as the allocator rounds up.
+    pub const QUOTE_BYTES: usize = 6;
+
+    /// What an object's nth member adds. Eleven share one node of a B-tree, and further nodes are half empty.
+    pub fn member_bytes(n: usize) -> usize {
+        match n {
+            1 => OBJECT_BYTES,
+            2..12 => 0,
+            12 => 2 * OBJECT_BYTES,
+            _ => 120,
+        }
+    }
+
     pub fn check(self) -> Result<(), ReadError> {
         if self.values > MAX_VALUES || self.objects > MAX_OBJECTS {
             return Err(ReadError::TooLarge(format!(
                 "it holds more than the limit of {MAX_VALUES} JSON values or {MAX_OBJECTS} objects; \
                  have the engine write fewer failed rows, or split the run"
+            )));
+        }
+        if self.bytes > MAX_TREE_BYTES {
+            return Err(ReadError::TooLarge(format!(
+                "read into memory, with any manifest, the results take more than the limit of {} MiB; \
+                 have the engine write fewer failed rows, or split the run",
+                MAX_TREE_BYTES / MIB
             )));
         }
         Ok(())

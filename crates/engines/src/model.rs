@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 use tickmark_evidence::Digest;
 
-use crate::{clean::Cleaned, format::Format};
+use crate::{document::Kept, format::Format};
 
 /// One file of an engine's output.
 #[derive(Debug)]
@@ -15,8 +15,8 @@ pub struct Output {
     /// The digest of the bytes as they were given, before decoding and cleaning.
     pub original_sha256: Digest,
     pub(crate) format: Format,
-    pub(crate) with_rows: Cleaned,
-    pub(crate) without_rows: Cleaned,
+    pub(crate) with_rows: Kept,
+    pub(crate) without_rows: Kept,
 }
 
 /// One execution of one source, before its checks are sorted into controls' runs.

@@ -101,9 +101,8 @@ fn executions(cleaned: &Cleaned) -> Result<Vec<Execution>, ReadError> {
 }
 
 fn part(Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
-    let mut part = file.omit(&["checks", "controls"]);
-    part.insert("checks".into(), choice.among(file["checks"].items()).into());
-    vec![Document::new("results.json", part)]
+    let others = file.omit(&["checks", "controls"]);
+    vec![Document::listing("results.json", &others, "checks", &choice.among(file["checks"].items()))]
 }
 
 fn execution(file: &Value) -> Result<Execution, String> {

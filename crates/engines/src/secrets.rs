@@ -131,7 +131,7 @@ fn may_hold_one(text: &str) -> bool {
     text.bytes().any(|byte| b"=@:%".contains(&byte)) && has_form() || may_be_issued(text)
 }
 
-fn may_be_issued(text: &str) -> bool {
+pub fn may_be_issued(text: &str) -> bool {
     text.len() >= SHORTEST_ISSUED && ISSUERS.split(',').any(|mark| text.contains(mark))
 }
 

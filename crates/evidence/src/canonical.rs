@@ -23,6 +23,12 @@ pub fn digest(value: &impl Serialize) -> Digest {
     Digest::of(to_string(value))
 }
 
+/// As [`to_string`], which would copy the tree first.
+pub fn of_tree(value: &Value) -> String {
+    #[expect(clippy::expect_used, reason = "a `Value` holds no NaN")]
+    text_of(value).expect("a value that JSON can hold")
+}
+
 fn text_of(value: &Value) -> serde_json::Result<String> {
     let mut text = Vec::with_capacity(256);
     write(value, &mut text)?;

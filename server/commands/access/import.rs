@@ -2,7 +2,8 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
+    sync::Mutex,
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,6 +11,7 @@ use clap::Args;
 use jiff::{civil::Date, tz::TimeZone};
 use rayon::prelude::*;
 use serde_json::json;
+use tickmark_archive::locked;
 use tickmark_emitter::AccessImport;
 use tickmark_evidence::{
     Time,
@@ -23,10 +25,12 @@ use super::summary::Summary;
 use crate::{
     Status,
     cli::Global,
-    commands::emit::files::{Input, inputs},
+    commands::emit::files::{Input, inputs, is_large},
     terminal,
 };
 
+/// Only a log's text is held. Large ones are read one at a time.
+const LARGE_LOG_TIMES: u64 = 16;
 /// Enough names to find one's own among.
 const MAX_LISTED: usize = 20;
 
@@ -74,8 +78,12 @@ impl Import {
         let inputs = inputs(&self.paths)?;
         let paths: Vec<_> = inputs.iter().filter_map(Input::file).collect();
         let progress = terminal::progress(Some(paths.len() as u64), "files");
-        let read = paths.par_iter().map(|path| access::read(path, &watch)).inspect(|_| progress.inc(1));
-        let read: Vec<_> = read.collect();
+        let alone = Mutex::new(());
+        let read = |path: &&Path| {
+            let _turn = is_large(path, LARGE_LOG_TIMES).then(|| locked(&alone));
+            access::read(path, &watch)
+        };
+        let read: Vec<_> = paths.par_iter().map(read).inspect(|_| progress.inc(1)).collect();
         progress.finish_and_clear();
 
         let (mut kinds, mut errors, mut digests) = (BTreeMap::<_, Vec<_>>::new(), Vec::new(), 0);

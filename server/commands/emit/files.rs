@@ -12,12 +12,17 @@ use tickmark_engines::{Output, ReadError, foreign, limits};
 use tickmark_evidence::LogName;
 use walkdir::WalkDir;
 
-use crate::commands::{read_at_most, read_file};
+use crate::commands::read_at_most;
 
 /// What dbt's manifest is called, beside its results.
 pub const MANIFEST_NAMES: [&str; 2] = ["manifest.json", "manifest.json.gz"];
 /// A longer file is first judged by this much of it.
 const START_BYTES: u64 = foreign::SEARCHED_BYTES as u64;
+/// Results take some twenty times their size in memory, and gzip some twenty times that.
+const LARGE_BYTES: u64 = 1 << 20;
+const LARGE_GZIP_BYTES: u64 = 32 << 10;
+/// Only a manifest's text is held.
+const LARGE_MANIFEST_TIMES: u64 = 16;
 
 #[derive(Debug)]
 pub enum Input {
@@ -72,6 +77,13 @@ impl Input {
         if let Self::Named(path) | Self::Found(path) = self { Some(path) } else { None }
     }
 
+    /// Whether it may take too much memory to be read beside others.
+    pub fn is_large(&self) -> bool {
+        self.file().is_some_and(|path| {
+            is_large(path, 1) || manifest_beside(path).is_some_and(|it| is_large(&it, LARGE_MANIFEST_TIMES))
+        })
+    }
+
     /// `None` for a crash, and for a folder's file that holds no results. An error names the file.
     pub fn read(&self, manifest: Option<&[u8]>) -> Result<Option<Output>> {
         if let Self::Envelope(path) = self {
@@ -89,7 +101,7 @@ impl Input {
                 };
                 let is_wanted = manifest.is_none() && tickmark_engines::wants_manifest(&bytes);
                 let beside = is_wanted.then(|| manifest_beside(path)).flatten();
-                let beside = beside.as_deref().map(read_file).transpose()?;
+                let beside = beside.as_deref().map(read_manifest).transpose()?;
                 let output = tickmark_engines::read(&bytes, manifest.or(beside.as_deref()));
                 (bytes, output)
             }
@@ -108,6 +120,17 @@ fn refusal_by_start(path: &Path) -> Option<(Vec<u8>, ReadError)> {
         (path.metadata().ok().filter(|it| it.is_file() && it.len() > START_BYTES)?.len(), Vec::new());
     File::open(path).ok()?.take(START_BYTES).read_to_end(&mut start).ok()?;
     tickmark_engines::check_start(&start, length).err().map(|refusal| (start, refusal))
+}
+
+/// For a file that may be so many `times` as long as results.
+pub fn is_large(path: &Path, times: u64) -> bool {
+    let (length, mut magic) = (path.metadata().map_or(0, |it| it.len()) / times, [0; 2]);
+    let mut is_gzip = || File::open(path).and_then(|mut it| it.read_exact(&mut magic)).is_ok() && magic == [0x1f, 0x8b];
+    length > LARGE_BYTES || length > LARGE_GZIP_BYTES && is_gzip()
+}
+
+pub fn read_manifest(path: &Path) -> Result<Vec<u8>> {
+    read_at_most(path, limits::MAX_MANIFEST_BYTES as u64)
 }
 
 fn manifest_beside(path: &Path) -> Option<PathBuf> {

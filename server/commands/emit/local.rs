@@ -21,7 +21,7 @@ const RECORDS_OF_A_CONTROL: usize = 8_000;
 const BATCH_RECORDS: usize = 30_000;
 /// A run of one check takes as much as this many records of a long one.
 const RUN_AS_RECORDS: usize = 4;
-const BATCH_BYTES: usize = 64 << 20;
+const BATCH_BYTES: u64 = 64 << 20;
 /// More than most machines have cores, so that some controls are written while others wait for their syncs.
 const WRITERS: usize = 12;
 
@@ -79,8 +79,16 @@ pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summar
 
 fn read_batches<'a>(inputs: &'a [Input], plan: impl Fn(&Input) -> Planned + Sync, to: SyncSender<Read<'a>>) {
     let (mut batch, mut controls, mut records, mut bytes) = (Vec::new(), BTreeSet::new(), 0, 0);
-    for inputs in inputs.chunks(READ_AT_ONCE) {
-        let read: Read = inputs.par_iter().map(|input| (input, plan(input))).collect();
+    let mut rest = inputs;
+    while !rest.is_empty() {
+        let small = rest.iter().take(READ_AT_ONCE).take_while(|input| inputs.len() == 1 || !input.is_large()).count();
+        // A large file is read alone, and not while a batch is sealed: an empty one is taken only after that.
+        if small == 0 && to.send(Vec::new()).is_err() {
+            return;
+        }
+        let now;
+        (now, rest) = rest.split_at(small.max(1));
+        let read: Read = now.par_iter().map(|input| (input, plan(input))).collect();
         for run in read.iter().filter_map(|(_, plan)| plan.as_ref().ok()?.as_ref()).flat_map(|plan| &plan.runs) {
             (records, bytes) = (records + run.records().len().max(RUN_AS_RECORDS), bytes + run.attached_bytes());
             controls.insert(run.control.clone());

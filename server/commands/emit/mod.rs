@@ -3,6 +3,7 @@
 mod envelopes;
 pub mod files;
 mod local;
+mod multipart;
 mod remote;
 mod row_changes;
 mod spool;
@@ -18,7 +19,7 @@ use tickmark_emitter::{Attached, EmitOptions, Submission};
 use tickmark_engines::Output;
 
 use self::summary::Summary;
-use super::{file_name, hash_input::InputTables, read_file};
+use super::{content_of, file_name, hash_input::InputTables};
 use crate::{Status, cli::Global};
 
 #[derive(Args)]
@@ -202,11 +203,11 @@ impl Emit {
             "the results and --input cannot both be standard input; give one as a file"
         );
         options.inputs.extend(self.tables.hashes(&options.inputs)?);
-        let attach = |path: &PathBuf| Ok(Attached { name: file_name(path), bytes: read_file(path)? });
+        let attach = |path: &PathBuf| Ok(Attached::new(file_name(path), content_of(path)?));
         Ok(Extras {
             options,
             attached: self.attach.iter().map(attach).collect::<Result<_>>()?,
-            manifest: self.manifest.as_deref().map(read_file).transpose()?,
+            manifest: self.manifest.as_deref().map(files::read_manifest).transpose()?,
             masks: self.masks.clone(),
             dry_run: self.dry_run,
         })

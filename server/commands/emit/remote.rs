@@ -1,18 +1,24 @@
 //! `emit --server`. A submission is on disk before it is sent, and leaves the disk only once the server has answered.
 
-use std::{fs, io::Read, path::PathBuf, thread, time::Duration};
+use std::{
+    fs,
+    io::Read,
+    path::{Path, PathBuf},
+    thread,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{ArgAction, Args};
 use tickmark_app::http::Problem;
-use tickmark_archive::{Clock, http};
+use tickmark_archive::{Clock, http, store::Content};
 use tickmark_emitter::{Attached, Receipt, Registry, Submission};
 use tickmark_engines::RowValues;
-use tickmark_evidence::Digest;
 
 use super::{
     Extras, Summary,
     files::Input,
+    multipart::Body,
     row_changes::ForServer,
     spool::{Address, SPOOLED_BY, Spool, Waiting},
 };
@@ -21,6 +27,8 @@ use crate::commands::MAX_FILE_BYTES;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const TIMEOUT: Duration = Duration::from_secs(120);
+/// A request gets a second more for each of these, as the server searches and stores them before it answers.
+const BYTES_A_SECOND: u64 = 1 << 20;
 /// How long one request waits in all for a server that limits its rate.
 const PATIENCE_SECONDS: u64 = 300;
 
@@ -85,16 +93,18 @@ impl Remote {
             summary.step();
             if let Some(batches) = exports.batches(input, &extras, summary) {
                 let (options, batches) = batches.map_err(|error| summary.refuse(input, &error)).unwrap_or_default();
-                for batch in &batches {
-                    let mut parts = vec![("options", "options.json", &options[..]), ("file", "the batch", &batch[..])];
-                    parts.extend(extras.attached.iter().map(|file| ("attach", file.name.as_str(), &file.bytes[..])));
-                    send_new(&mut client, spool.as_ref(), input, &multipart(&parts), summary);
+                for batch in batches {
+                    let parts = vec![("options", "options.json", options.clone().into()), ("file", "the batch", batch)];
+                    match with_attached(parts, &extras, input) {
+                        Ok(body) => send_new(&mut client, spool.as_ref(), input, body, summary),
+                        Err(error) => summary.refuse(input, &error),
+                    }
                 }
                 continue;
             }
             match self.body(input, &extras, summary) {
                 Ok(None) => {}
-                Ok(Some(body)) => send_new(&mut client, spool.as_ref(), input, &body, summary),
+                Ok(Some(body)) => send_new(&mut client, spool.as_ref(), input, body, summary),
                 Err(error) => summary.refuse(input, &error),
             }
         }
@@ -112,7 +122,7 @@ impl Remote {
     }
 
     /// `None` if there is nothing to send, which `summary` is told.
-    fn body(&self, input: &Input, extras: &Extras, summary: &mut Summary) -> Result<Option<Vec<u8>>> {
+    fn body(&self, input: &Input, extras: &Extras, summary: &mut Summary) -> Result<Option<Body>> {
         let output = input.read(extras.manifest.as_deref())?;
         if output.is_none() && !matches!(input, Input::Crash) {
             summary.pass_over(input);
@@ -126,6 +136,7 @@ impl Remote {
             summary.add(Receipt::default());
             return Ok(None);
         }
+        drop(plan);
         // Events that hold no run are not sent with a crash.
         let output = output.filter(|output| !output.executions.is_empty());
         let rows = if self.keep_row_values { RowValues::Keep } else { RowValues::Remove };
@@ -135,41 +146,33 @@ impl Remote {
         let options = serde_json::to_vec(&options)?;
         let (file, manifest) = output.map(|output| output.for_sending(rows)).unzip();
         let (name, manifest) = (input.to_string(), manifest.flatten());
-        let mut parts = vec![("options", "options.json", options.as_slice())];
-        parts.extend(file.as_deref().map(|bytes| ("file", name.rsplit('/').next().unwrap_or(&name), bytes)));
-        parts.extend(manifest.as_deref().map(|bytes| ("manifest", "manifest.json", bytes)));
-        parts.extend(extras.attached.iter().map(|file| ("attach", file.name.as_str(), file.bytes.as_slice())));
-        Ok(Some(multipart(&parts)))
+        let mut parts = vec![("options", "options.json", options.into())];
+        parts.extend(file.map(|bytes| ("file", name.rsplit('/').next().unwrap_or(&name), bytes.into())));
+        parts.extend(manifest.map(|bytes| ("manifest", "manifest.json", bytes.into())));
+        with_attached(parts, extras, input).map(Some)
     }
 }
 
-/// The boundary is a digest of the parts, so no part can hold it and the same submission has the same bytes.
-fn multipart(parts: &[(&str, &str, &[u8])]) -> Vec<u8> {
-    let boundary = Digest::of_parts(&parts.iter().map(|(.., bytes)| *bytes).collect::<Vec<_>>());
-    let mut body = Vec::new();
-    for (field, name, bytes) in parts {
-        let name = name.replace(|c: char| c.is_control() || "\"\\".contains(c), "_");
-        let header = format!("Content-Disposition: form-data; name=\"{field}\"; filename=\"{name}\"");
-        body.extend(format!("--{boundary}\r\n{header}\r\n\r\n").bytes());
-        body.extend(*bytes);
-        body.extend(b"\r\n");
-    }
-    body.extend(format!("--{boundary}--\r\n").bytes());
-    body
+fn with_attached<'a>(mut parts: Vec<(&'a str, &'a str, Content)>, extras: &'a Extras, input: &Input) -> Result<Body> {
+    parts.extend(extras.attached.iter().map(|file| ("attach", file.name.as_str(), file.content.clone())));
+    Body::of(&parts).with_context(|| input.to_string())
 }
 
-fn boundary(body: &[u8]) -> &str {
-    body.get(2..66).and_then(|it| str::from_utf8(it).ok()).unwrap_or_default()
+/// A submission in the spool. It stays readable if another sender takes it meanwhile.
+fn spooled(path: &Path, boundary: &str) -> Option<Body> {
+    Some(Body::written(boundary, fs::File::open(path).and_then(Content::of_file).ok()?))
 }
 
-fn send_new(client: &mut Client, spool: Option<&Spool>, input: &Input, body: &[u8], summary: &mut Summary) {
+fn send_new(client: &mut Client, spool: Option<&Spool>, input: &Input, body: Body, summary: &mut Summary) {
     // The server would hang up on it, which looks like an outage.
-    if body.len() as u64 > MAX_FILE_BYTES {
+    if body.size() > MAX_FILE_BYTES {
         let why = anyhow!("{input}: it is larger than the limit of 1 GiB for a request; attach less, or split it");
         return summary.refuse(input, &why);
     }
-    let path = spool.and_then(|spool| spool.put(body, boundary(body)));
-    match (client.post(body), &path) {
+    let path = spool.and_then(|spool| spool.put(&body));
+    // The spool's copy cannot change under a retry.
+    let body = path.as_deref().and_then(|path| spooled(path, &body.boundary)).unwrap_or(body);
+    match (client.post(&body), &path) {
         (Answer::Sealed(receipt), _) => summary.add(receipt),
         (Answer::Down(_), Some(_)) => return summary.spooled += 1,
         (Answer::Denied(why), Some(_)) => {
@@ -194,16 +197,16 @@ fn send_waiting(client: &mut Client, spool: &Spool, is_all: bool, summary: &mut 
         let mut start = [0; 66];
         // Another sender may have taken it meanwhile.
         let Ok(()) = fs::File::open(&path).and_then(|mut file| file.read_exact(&mut start)) else { continue };
-        let is_own = mark == spool.mark(boundary(&start));
+        let boundary = str::from_utf8(&start[2..]).unwrap_or_default();
+        let is_own = mark == spool.mark(boundary);
         // A token is one archive's, so what it made is for this server under any name.
         if !is_own && !is_for_server {
             *elsewhere.entry(path.with_file_name("")).or_default() += 1;
             continue;
         }
-        let Ok(mut body) = fs::read(&path) else { continue };
+        let Some(mut body) = spooled(&path, boundary) else { continue };
         if !is_own {
-            let header = format!("Content-Disposition: form-data; name=\"{SPOOLED_BY}\"");
-            body.splice(..0, format!("--{}\r\n{header}\r\n\r\n{mark}\r\n", boundary(&start)).bytes());
+            body.prepend(SPOOLED_BY, &mark);
         }
         let problem = match client.post(&body) {
             Answer::Sealed(receipt) => {
@@ -270,7 +273,7 @@ struct Client<'a> {
 }
 
 impl Client<'_> {
-    fn post(&mut self, body: &[u8]) -> Answer {
+    fn post(&mut self, body: &Body) -> Answer {
         if let Some(why) = self.down.as_ref().filter(|_| self.is_unreachable) {
             return Answer::Down(why.clone());
         }
@@ -287,13 +290,14 @@ impl Client<'_> {
         answer
     }
 
-    fn post_once(&mut self, body: &[u8]) -> Answer {
-        let boundary = boundary(body);
+    fn post_once(&mut self, body: &Body) -> Answer {
+        let (boundary, limit) = (&body.boundary, TIMEOUT + Duration::from_secs(body.size() / BYTES_A_SECOND));
         let answer = patiently(|| {
-            (self.agent.post(&self.url))
+            (self.agent.post(&self.url).config().timeout_global(Some(limit)).build())
                 .header("authorization", format!("Bearer {}", self.token))
                 .content_type(format!("multipart/form-data; boundary={boundary}"))
-                .send(body)
+                .header("content-length", body.size())
+                .send(ureq::SendBody::from_reader(&mut body.open()))
         });
         self.is_unreachable = matches!(answer, Err(_) | Ok((408 | 429 | 502 | 504, _)));
         match answer {

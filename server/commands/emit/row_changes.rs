@@ -3,14 +3,13 @@
 use std::{
     cell::OnceCell,
     fs::{self, File},
-    io::Read,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
-use tickmark_archive::http;
+use tickmark_archive::{http, store::Content};
 use tickmark_emitter::{EmitOptions, Emitter, Receipt, Submission};
 use tickmark_evidence::{ControlId, Invalid};
 use tickmark_tables::{
@@ -185,14 +184,11 @@ impl ForServer<'_> {
         let path = export_at(input, || claims().as_deref().unwrap_or_default())?;
         let mut prepare = || -> Result<Batches> {
             let (files, options) = parts(path, claims().as_ref().map_err(|why| anyhow!("{why}"))?, extras, summary)?;
-            let read = |mut file: File| {
-                let mut bytes = Vec::new();
-                file.read_to_end(&mut bytes).map(|_| bytes)
-            };
-            Ok((serde_json::to_vec(&options)?, files.into_iter().map(read).collect::<Result<_, _>>()?))
+            let batches = files.into_iter().map(Content::of_file).collect::<Result<_, _>>()?;
+            Ok((serde_json::to_vec(&options)?, batches))
         };
         Some(prepare().with_context(|| input.to_string()))
     }
 }
 
-type Batches = (Vec<u8>, Vec<Vec<u8>>);
+type Batches = (Vec<u8>, Vec<Content>);

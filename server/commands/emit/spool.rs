@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    io::{self, BufReader},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
@@ -11,9 +12,11 @@ use tickmark_archive::Clock;
 use tickmark_evidence::Digest;
 use ureq::http::Uri;
 
-use crate::home::write_durably;
+use super::multipart::Body;
+use crate::home::fill_durably;
 
 const ENDING: &str = "submission";
+const CHUNK_BYTES: usize = 256 << 10;
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
 /// The part of a request that carries the mark of a submission which another token made.
@@ -95,9 +98,11 @@ impl Spool {
     }
 
     /// `None` if it cannot be written.
-    pub fn put(&self, body: &[u8], boundary: &str) -> Option<PathBuf> {
-        let path = self.folder().join(format!("{}-{}.{ENDING}", Clock::default().now().second(), self.mark(boundary)));
-        write_durably(&path, body).ok().map(|()| path)
+    pub fn put(&self, body: &Body) -> Option<PathBuf> {
+        let mark = self.mark(&body.boundary);
+        let path = self.folder().join(format!("{}-{mark}.{ENDING}", Clock::default().now().second()));
+        let mut from = BufReader::with_capacity(CHUNK_BYTES, body.open());
+        fill_durably(&path, |mut file| Ok(io::copy(&mut from, &mut file)?)).ok().map(|_| path)
     }
 
     /// Every server's, oldest first.

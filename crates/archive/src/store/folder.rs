@@ -18,8 +18,8 @@ use rustix::fs::{CWD, Mode, OFlags, RenameFlags};
 use tempfile::TempDir;
 use tickmark_evidence::Time;
 
-use super::{Created, Object, Reader, Store, Want};
-use crate::{Error, Result};
+use super::{Content, Created, Object, Reader, Store, Stream, Want, at};
+use crate::Result;
 
 const STAGING: &str = ".staging";
 /// From this many files on, one sync of the file system beats a sync of each. Below it, that would make a single run
@@ -42,10 +42,6 @@ struct Staged<'a> {
     files: Vec<PathBuf>,
     /// It holds these files under their keys' names, and nothing else.
     folder: Option<PathBuf>,
-}
-
-fn at(key: &str) -> impl Fn(io::Error) -> Error {
-    move |cause| Error::Storage { key: key.into(), cause }
 }
 
 fn is_absent(error: &io::Error) -> bool {
@@ -230,6 +226,14 @@ impl Reader for Folder {
         }
     }
 
+    fn stream(&self, want: Want) -> Result<Option<Stream>> {
+        match self.path(want.key).and_then(File::open).and_then(|file| Ok((file.metadata()?.is_dir(), file))) {
+            Ok((is_folder, file)) => Ok((!is_folder).then(|| Box::new(file) as Stream)),
+            Err(error) if is_absent(&error) => Ok(None),
+            Err(error) => Err(at(want.key)(error)),
+        }
+    }
+
     fn get_many(&self, wanted: &[Want]) -> Vec<Result<Option<Vec<u8>>>> {
         if wanted.len() <= READS_IN_TURN {
             return self.read_in_turn(wanted);
@@ -262,6 +266,24 @@ impl Store for Folder {
         let created = staged.par_iter().flat_map_iter(|staged| self.place(staged)).collect::<Result<_>>()?;
         self.sync_folders(objects).map_err(at(first.key))?;
         Ok(created)
+    }
+
+    fn create_streamed(&self, key: &str, content: &Content, _retain_until: Time) -> Result<Option<Created>> {
+        let create = || -> io::Result<bool> {
+            if self.path(key)?.exists() {
+                return Ok(false);
+            }
+            let staging = self.stage()?;
+            let path = staging.path().join("streamed");
+            let mut file = File::create(&path)?;
+            content.copy_to(&mut file)?;
+            file.sync_all()?;
+            self.link(&path, key)
+        };
+        let held = || (self as &dyn Reader).digest(Want { key, version: None, sha256: None });
+        let is_ours = create().map_err(at(key))? || held()? == Some(content.sha256());
+        self.sync_folders(&[Object { key, bytes: &[] }]).map_err(at(key))?;
+        Ok(is_ours.then(Created::default))
     }
 
     fn create_in_order(&self, objects: &[Object], _retain_until: Time) -> Result<usize> {

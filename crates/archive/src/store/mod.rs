@@ -1,17 +1,19 @@
 //! Object storage. Nothing here can replace or delete an object.
 
+pub(crate) mod content;
 mod folder;
 pub mod s3;
 mod sweep;
 
-use std::ops::ControlFlow;
+use std::{io::Cursor, ops::ControlFlow};
 
+pub use content::{Content, HELD_BYTES, Stream};
 pub use folder::Folder;
 use rayon::prelude::*;
 pub use s3::{S3, S3Settings};
 use tickmark_evidence::{Digest, Invalid, Time, catalog::Settings, retention::LockMode, run::ObjectRef};
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// How many small objects are read together, where there may be any number.
 pub(crate) const KEYS_AT_ONCE: usize = 256;
@@ -38,6 +40,11 @@ pub trait Reader: Send + Sync {
 
     fn get_one(&self, want: Want) -> Result<Option<Vec<u8>>> {
         self.get_many(&[want]).pop().unwrap_or_else(|| self.get(want.key, want.version))
+    }
+
+    /// As [`Reader::get_one`], for an object that may be too large to hold.
+    fn stream(&self, want: Want) -> Result<Option<Stream>> {
+        Ok(self.get_one(want)?.map(|bytes| Box::new(Cursor::new(bytes)) as Stream))
     }
 
     /// The first key under `prefix` that `picks` accepts.
@@ -141,6 +148,16 @@ pub trait Store: Reader {
         self.create(objects, retain_until)
     }
 
+    /// As [`Store::create_named`], for one object that may be too large to hold. `None` if the key holds other bytes.
+    /// Content that has changed since it was hashed is an error, and is not stored.
+    fn create_streamed(&self, key: &str, content: &Content, retain_until: Time) -> Result<Option<Created>> {
+        let bytes = content.to_vec().map_err(at(key))?;
+        Ok(self
+            .create_named(&[Object { key, bytes: &bytes }], retain_until)?
+            .pop()
+            .filter(|it| it.other_bytes.is_none()))
+    }
+
     /// As [`Store::create`], and calls `then` as soon as every key is taken, which may be before it is known by whom.
     fn create_then(&self, objects: &[Object], retain_until: Time, then: &(dyn Fn() + Sync)) -> Result<Vec<Created>> {
         self.create(objects, retain_until).inspect(|_| then())
@@ -159,6 +176,10 @@ pub trait Store: Reader {
     fn lock_mode(&self) -> Option<LockMode> {
         None
     }
+}
+
+pub(crate) fn at(key: &str) -> impl Fn(std::io::Error) -> Error {
+    move |cause| Error::Storage { key: key.into(), cause }
 }
 
 /// Pages say the sealed mode, so nothing may be written in another.
@@ -183,6 +204,11 @@ pub struct Created {
 }
 
 impl dyn Reader + '_ {
+    /// Of the object's bytes as they are now, which it reads in chunks.
+    pub(crate) fn digest(&self, want: Want) -> Result<Option<Digest>> {
+        self.stream(want)?.map(content::digest_of).transpose().map_err(at(want.key))
+    }
+
     /// The oldest version of each.
     pub fn get_keys(&self, keys: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
         let wanted: Vec<_> = keys.iter().map(|key| Want { key, version: None, sha256: None }).collect();

@@ -16,7 +16,7 @@ use tickmark_evidence::{
     entry::{Body, Entry, Sealed},
     follow_up::FollowUp,
     record::{Hashed, Record, signed_message},
-    run::{ListedRecord, ObjectRef, Run},
+    run::{Attachment, ListedRecord, ObjectRef, Run},
     sign_off::SignOff,
     time::Window,
     verdict::{Doubt, require},
@@ -86,12 +86,17 @@ impl Verifier<'_> {
     }
 
     fn check_follow_up(&self, follow_up: &FollowUp, window: Window, attachments: &Mutex<HashSet<String>>) {
-        let Some(object) = follow_up.attachment.as_ref().map(|it| &it.object) else { return };
+        let Some(file @ Attachment { object, .. }) = &follow_up.attachment else { return };
         locked(&self.named).extend([self.hasher.hash_one(Name::Key(&object.key))]);
         let concerns = follow_up.interval().is_some_and(|(from, to)| from < window.end && window.start <= to);
         if concerns && locked(attachments).insert(object.key.clone()) {
-            self.open(object, &object.key, (Kind::AttachmentMissing, Kind::AttachmentChanged), |_| Ok(()));
+            self.check_attachment(object, self.archive.attachment_digest(file));
         }
+    }
+
+    fn check_attachment(&self, object: &ObjectRef, found: Result<Option<Digest>>) {
+        let kinds = (Kind::AttachmentMissing, Kind::AttachmentChanged);
+        self.judge_digest(object, found.as_ref().copied(), &object.key, kinds);
     }
 
     /// Returns the entries whose manifests are lost.
@@ -116,12 +121,15 @@ impl Verifier<'_> {
                 lost.push(*index);
                 continue;
             };
-            for object in manifest.attachments.iter().map(|it| &it.object).chain([&run.rules]) {
+            for (object, file) in
+                manifest.attachments.iter().map(|it| (&it.object, Some(it))).chain([(&run.rules, None)])
+            {
                 named.push(self.hasher.hash_one(Name::Key(&object.key)));
                 // A run that is still kept needs its attachment, though an older one that shares it has expired.
                 let mark = if has_expired { " (past)" } else { "" };
                 if locked(attachments).insert(format!("{}{mark}", object.key)) && !has_lapsed(object) {
-                    self.open(object, &object.key, (Kind::AttachmentMissing, Kind::AttachmentChanged), |_| Ok(()));
+                    let of_rules = || Ok(self.archive.get(object)?.map(Digest::of));
+                    self.check_attachment(object, file.map_or_else(of_rules, |it| self.archive.attachment_digest(it)));
                 }
             }
             named.extend(manifest.records.iter().map(|it| self.hasher.hash_one(Name::Key(&it.object.key))));
@@ -181,7 +189,7 @@ impl Verifier<'_> {
 
     /// Counts an expired run's object, if it is gone.
     fn count_if_gone(&self, object: &ObjectRef) -> bool {
-        let has_lapsed = matches!(self.archive.get(object), Ok(None));
+        let has_lapsed = matches!(self.archive.store.stream(object.into()), Ok(None));
         if has_lapsed && locked(&self.lapsed).insert(self.hasher.hash_one(Name::Key(&object.key))) {
             locked(&self.report).expired += 1;
         }
@@ -204,24 +212,33 @@ impl Verifier<'_> {
         object: &ObjectRef,
         stored: &Result<Option<Vec<u8>>>,
         subject: &str,
-        (missing, changed): (Kind, Kind),
+        kinds: (Kind, Kind),
         read: impl FnOnce(&[u8]) -> Result<T, Doubt>,
     ) -> Option<T> {
-        let (kind, opened) = match stored {
-            Ok(Some(bytes)) => {
-                let (key, sealed, found) = (&object.key, object.sha256, Digest::of(bytes));
-                let same =
-                    require(found == sealed, || format!("{key} has the SHA-256 {found}, but {sealed} was sealed"));
-                (changed, same.and_then(|()| read(bytes)))
+        self.judge_digest(object, stored.as_ref().map(|bytes| bytes.as_ref().map(Digest::of)), subject, kinds)?;
+        read(stored.as_ref().ok()?.as_ref()?).map_err(|doubt| self.doubt(kinds.1, subject, doubt)).ok()
+    }
+
+    /// `None` unless the object was read, and is the sealed one.
+    fn judge_digest(
+        &self,
+        object: &ObjectRef,
+        found: Result<Option<Digest>, &Error>,
+        subject: &str,
+        (missing, changed): (Kind, Kind),
+    ) -> Option<()> {
+        let (key, sealed) = (&object.key, object.sha256);
+        let (kind, doubt) = match found {
+            Ok(Some(found)) if found == sealed => return Some(()),
+            Ok(Some(found)) => {
+                (changed, Doubt::Failed(format!("{key} has the SHA-256 {found}, but {sealed} was sealed")))
             }
-            Ok(None) => (missing, Err(Doubt::Failed(format!("{} is gone", object.key)))),
-            Err(Error::Archived(_)) => match self.judge_archived(object, changed) {
-                Ok(()) => return None,
-                Err(doubt) => (changed, Err(doubt)),
-            },
-            Err(error) => (changed, Err(Doubt::Unchecked(error.to_string()))),
+            Ok(None) => (missing, Doubt::Failed(format!("{key} is gone"))),
+            Err(Error::Archived(_)) => (changed, self.judge_archived(object, changed).err()?),
+            Err(error) => (changed, Doubt::Unchecked(error.to_string())),
         };
-        opened.map_err(|doubt| self.doubt(kind, subject, doubt)).ok()
+        self.doubt(kind, subject, doubt);
+        None
     }
 
     /// Its bytes are two days away, but S3 still tells the checksum that it verified when they were put.

@@ -1,18 +1,18 @@
-//! Putting files and original bytes into a bundle. It holds one attachment, or one run's records, in memory at a time.
+//! Putting files and original bytes into a bundle. It holds one run's records at a time, and streams large attachments.
 
 use std::{
     collections::HashMap,
-    io::{Seek, Write},
+    io::{self, Read, Seek, Write},
     sync::{Mutex, PoisonError},
 };
 
 use serde::Serialize;
-use tickmark_archive::{Archive, locked};
+use tickmark_archive::{Archive, Error::Damaged, locked, store::HELD_BYTES};
 use tickmark_evidence::{
     Digest, Time,
     entry::Sealed,
     follow_up::FollowUp,
-    run::{ObjectRef, Run},
+    run::{Attachment, ObjectRef, Run},
     verdict::Doubt,
 };
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
@@ -51,6 +51,12 @@ impl<W: Write + Seek> Zip<W> {
         zip.start_file(path, if bytes.len() < LEAST_PACKED_BYTES { stored } else { self.options })
             .map_err(unwritten)?;
         zip.write_all(bytes).map_err(unwritten)
+    }
+
+    fn copy(&self, path: &str, mut from: impl Read) -> Result<()> {
+        let mut zip = locked(&self.zip);
+        zip.start_file(path, self.options).map_err(unwritten)?;
+        io::copy(&mut from, &mut *zip).map(drop).map_err(unwritten)
     }
 
     /// A file that a verifier reads whole.
@@ -99,7 +105,7 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
         self.past = None;
         // One follow-up can answer many items.
         let Some(it) = body.attachment.as_ref().filter(|_| !self.altered.contains_key(index)) else { return Ok(()) };
-        self.object(*index, &attachment_path(*index, 0, it), &it.object, |_| Ok(())).map(drop)
+        self.attachment(*index, 0, it)
     }
 
     pub fn run(&mut self, sealed: &Sealed<Run>) -> Result<()> {
@@ -117,10 +123,21 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
             records.extend(self.place(entry, &path, &it.object, stored?, |bytes| run.open_record(it, bytes))?);
         }
         *self.altered.entry(entry).or_default() |= run.check_summary(records.iter()).is_err();
-        for (position, it) in manifest.attachments.iter().enumerate() {
-            self.object(entry, &attachment_path(entry, position, it), &it.object, |_| Ok(()))?;
+        manifest.attachments.iter().enumerate().try_for_each(|(position, it)| self.attachment(entry, position, it))
+    }
+
+    fn attachment(&mut self, entry: u64, position: usize, file: &Attachment) -> Result<()> {
+        let path = attachment_path(entry, position, file);
+        if file.size <= HELD_BYTES {
+            return self.object(entry, &path, &file.object, |_| Ok(())).map(drop);
         }
-        Ok(())
+        match self.archive.open_attachment(None, file) {
+            Err(Damaged(_)) => self.note(entry, &path, &file.object, self.archive.attachment_digest(file)?),
+            bytes => {
+                self.altered.entry(entry).or_default();
+                self.zip.copy(&format!("{}{path}", self.folder), bytes?)
+            }
+        }
     }
 
     fn object<T>(
@@ -133,7 +150,6 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
         self.place(entry, path, object, self.archive.get(object)?, open)
     }
 
-    /// Bytes that are not the sealed ones could be another control's, so a note takes their place.
     fn place<T>(
         &mut self,
         entry: u64,
@@ -142,29 +158,27 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
         stored: Option<Vec<u8>>,
         open: impl FnOnce(&[u8]) -> Result<T, Doubt>,
     ) -> Result<Option<T>> {
-        let path = format!("{}{path}", self.folder);
-        let opened = match (stored.map(|bytes| (Digest::of(&bytes), bytes)), self.past) {
-            (Some((digest, bytes)), _) if digest == object.sha256 => {
-                self.zip.file(&path, &bytes)?;
-                open(&bytes).ok()
-            }
-            (None, Some(until)) => {
-                let note = format!("EXPIRED\r\nIt was to be kept until {until}, and has since been removed.\r\n");
-                self.zip.file(&format!("{path}{EXPIRED}"), note.as_bytes())?;
-                return Ok(None);
-            }
-            (found, _) => {
-                let found =
-                    found.map_or("nothing".into(), |(digest, _)| format!("other bytes, whose SHA-256 is {digest}"));
-                let ObjectRef { key, sha256, .. } = object;
-                let note = format!(
-                    "NOT AUTHENTIC\r\nSealed at {key}: SHA-256 {sha256}.\r\nThe archive now holds {found}.\r\n"
-                );
-                self.zip.file(&format!("{path}{DAMAGED}"), note.as_bytes())?;
-                None
-            }
+        let found = stored.as_ref().map(Digest::of);
+        let Some(bytes) = stored.filter(|_| found == Some(object.sha256)) else {
+            return self.note(entry, path, object, found).map(|()| None);
         };
+        self.zip.file(&format!("{}{path}", self.folder), &bytes)?;
+        let opened = open(&bytes).ok();
         *self.altered.entry(entry).or_default() |= opened.is_none();
         Ok(opened)
+    }
+
+    /// Bytes that are not the sealed ones could be another control's, so a note takes their place.
+    fn note(&mut self, entry: u64, path: &str, object: &ObjectRef, found: Option<Digest>) -> Result<()> {
+        let path = format!("{}{path}", self.folder);
+        if let (None, Some(until)) = (found, self.past) {
+            let note = format!("EXPIRED\r\nIt was to be kept until {until}, and has since been removed.\r\n");
+            return self.zip.file(&format!("{path}{EXPIRED}"), note.as_bytes());
+        }
+        self.altered.insert(entry, true);
+        let found = found.map_or("nothing".into(), |digest| format!("other bytes, whose SHA-256 is {digest}"));
+        let ObjectRef { key, sha256, .. } = object;
+        let note = format!("NOT AUTHENTIC\r\nSealed at {key}: SHA-256 {sha256}.\r\nThe archive now holds {found}.\r\n");
+        self.zip.file(&format!("{path}{DAMAGED}"), note.as_bytes())
     }
 }

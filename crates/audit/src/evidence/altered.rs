@@ -13,7 +13,7 @@ use tickmark_evidence::{
     layout,
     period::Period,
     record::{CheckResult, parse_id},
-    run::{Manifest, ObjectRef, Run},
+    run::{Manifest, Run},
     verdict::Doubt,
 };
 
@@ -31,12 +31,14 @@ pub(crate) struct Suspects(Mutex<BTreeSet<(ControlId, u64)>>);
 impl Reader {
     /// Reads the run's attachments and its rule set. Damage to one comes before any other trouble.
     pub(super) fn check_attachments(&self, run: &Sealed<Run>, manifest: &Manifest) -> Result<()> {
-        let files = manifest.attachments.iter().map(|it| (format!("the attachment {}", it.name), &it.object));
-        let read = |(name, object): (String, &ObjectRef)| match self.library.archive.get_of_run(run, object).err()? {
+        let archive = &self.library.archive;
+        let files = manifest.attachments.iter();
+        let files = files.map(|it| (format!("the attachment {}", it.name), archive.check_attachment(Some(run), it)));
+        let rules = ("the rule set".into(), archive.get_of_run(run, &run.body.rules).map(drop));
+        let errors = files.chain([rules]).filter_map(|(name, checked)| match checked.err()? {
             Damaged(_) => Some(Error::Damaged(format!("{name} is missing or is not what was sealed"))),
             error => Some(error.into()),
-        };
-        let errors = files.chain([("the rule set".into(), &run.body.rules)]).filter_map(read);
+        });
         errors.min_by_key(|it| !it.is_damage()).map_or(Ok(()), Err)
     }
 
@@ -65,8 +67,11 @@ impl Reader {
             let left = budget.checked_sub(1 + it.size / BYTES_AN_OBJECT);
             left.inspect(|left| *budget = *left).is_some()
         });
-        let mut objects = manifest.records.iter().map(|it| &it.object).chain(attachments.map(|it| &it.object));
-        objects.any(|object| matches!(self.library.archive.get_of_run(run, object), Err(Damaged(_))))
+        let archive = &self.library.archive;
+        let records = manifest.records.iter().map(|it| archive.get_of_run(run, &it.object).map(drop));
+        records
+            .chain(attachments.map(|it| archive.check_attachment(Some(run), it)))
+            .any(|it| matches!(it, Err(Damaged(_))))
     }
 }
 

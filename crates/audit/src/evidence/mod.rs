@@ -15,13 +15,31 @@ use tickmark_evidence::{
     existing::RUN_SPAN,
     period::Period,
     proof::{Leaves, RunProof},
-    record::{Record, parse_id},
-    run::{ListedRecord, Manifest, Run},
+    record::{CheckResult, Record, parse_id},
+    run::{Attachment, ListedRecord, Manifest, Run},
     time::{DAY, Window},
     verdict::Doubt,
 };
 
-use crate::{Control, Error, Reader, Result};
+use crate::{Control, Error, Reader, Result, Stream};
+
+/// `public/verifier/proof.js` has the same.
+const RECORDS_A_PAGE: usize = 500;
+
+/// The positions of the records on one page of a run. What did not pass comes first.
+fn page(records: &[ListedRecord], skipped: usize) -> Vec<usize> {
+    let those = |passed| (0..records.len()).filter(move |at| (records[*at].result == CheckResult::Pass) == passed);
+    those(false).chain(those(true)).skip(skipped).take(RECORDS_A_PAGE).collect()
+}
+
+/// Where the page after this one starts. One past the run's end is not found.
+fn next_cursor(Run { counts, .. }: &Run, skipped: usize) -> Result<Option<String>> {
+    let all: usize = [counts.pass, counts.fail, counts.warn, counts.exception].iter().map(|it| *it as usize).sum();
+    match all.saturating_sub(skipped) {
+        0 => Err(Error::NotFound),
+        left => Ok((left > RECORDS_A_PAGE).then(|| (skipped + RECORDS_A_PAGE).to_string())),
+    }
+}
 
 /// A proof, with what only the server can say of the storage.
 #[derive(Serialize)]
@@ -36,9 +54,12 @@ pub struct Proof {
     /// The run is past its date, and yet has not expired. A browser cannot open the holds.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     held: bool,
-    /// Only in the proof of a whole run.
+    /// Only in the proof of a run.
     #[serde(skip_serializing_if = "Option::is_none")]
     attachment_doubt: Option<Option<Doubt>>,
+    /// Only in the proof of one page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<Option<String>>,
 }
 
 #[derive(Serialize)]
@@ -47,12 +68,14 @@ pub struct CatalogProof {
     catalog: Leaves,
 }
 
-/// A run in the reader's scope, as far as it can be read.
+/// One page of a run in the reader's scope, as far as it can be read.
 pub struct OpenRun {
     pub run: Sealed<Run>,
     pub manifest: Manifest,
-    /// `None` for one that is damaged.
-    pub records: Vec<Option<Record>>,
+    /// Each by its position in the manifest; `None` for one that is damaged.
+    pub records: Vec<(usize, Option<Record>)>,
+    pub skipped: usize,
+    pub next_cursor: Option<String>,
     /// The first damage to a record or an attachment.
     pub damage: Option<String>,
 }
@@ -76,7 +99,8 @@ impl Located<'_> {
     }
 
     pub fn proof(&self, wanted: &Wanted) -> Result<Proof> {
-        self.control.proof(&self.run, Some(&self.listed.evidence_id), wanted)
+        let id = &self.listed.evidence_id;
+        self.control.proof(&self.run, |all| (0..all.len()).filter(|at| all[*at].evidence_id == *id).collect(), wanted)
     }
 }
 
@@ -113,37 +137,41 @@ impl Control<'_> {
     }
 
     /// Only damage leaves a part: any other trouble, and expiry, is an error.
-    pub fn open_run(&self, entry: u64) -> Result<OpenRun> {
+    pub fn open_run(&self, entry: u64, skipped: usize) -> Result<OpenRun> {
         let (reader, (run, manifest)) = (self.reader, self.manifest(entry)?);
-        let stored = manifest.records.iter().zip(self.archive().get_all(manifest.records.iter().map(|it| &it.object)));
+        let (next_cursor, positions) = (next_cursor(&run.body, skipped)?, page(&manifest.records, skipped));
+        let listed = positions.iter().map(|at| &manifest.records[*at]);
+        let stored = listed.clone().zip(self.archive().get_all(listed.map(|it| &it.object)));
         let records: Vec<_> = stored.map(|(listed, stored)| reader.open_record(&run, listed, stored?)).collect();
         let damage = match records.iter().filter_map(|it| it.as_ref().err()).min_by_key(|it| it.is_expiry()).cloned() {
             Some(error) if !error.is_damage() => return Err(error),
             None => reader.check_attachments(&run, &manifest).err().filter(Error::is_damage),
             damage => damage,
         };
-        let records = records.into_iter().map(Result::ok).collect();
-        Ok(OpenRun { run, manifest, records, damage: damage.map(|it| it.detail()) })
+        let records = positions.into_iter().zip(records.into_iter().map(Result::ok)).collect();
+        Ok(OpenRun { run, manifest, records, skipped, next_cursor, damage: damage.map(|it| it.detail()) })
     }
 
-    /// Its name and its bytes.
-    pub fn attachment(&self, entry: u64, position: usize) -> Result<(String, Vec<u8>)> {
+    pub fn attachment(&self, entry: u64, position: usize) -> Result<(Attachment, Stream)> {
         let (run, manifest) = self.manifest(entry)?;
         let attachment = manifest.attachments.into_iter().nth(position).ok_or(Error::NotFound)?;
-        Ok((attachment.name, self.archive().get_of_run(&run, &attachment.object)?))
+        Ok(self.archive().open_attachment(Some(&run), &attachment).map(|bytes| (attachment, bytes))?)
     }
 
-    pub fn run_proof(&self, entry: u64, wanted: &Wanted) -> Result<Proof> {
+    /// With all its records, or with the page that follows those `skipped`.
+    pub fn run_proof(&self, entry: u64, skipped: Option<usize>, wanted: &Wanted) -> Result<Proof> {
         let run = self.run(entry)?;
-        let proof = self.proof(&run, None, wanted)?;
-        Ok(Proof { attachment_doubt: Some(self.reader.attachment_doubt(&run)), ..proof })
+        let next_cursor = skipped.map(|skipped| next_cursor(&run.body, skipped)).transpose()?;
+        let pick = |all: &[ListedRecord]| skipped.map_or_else(|| (0..all.len()).collect(), |it| page(all, it));
+        let proof = self.proof(&run, pick, wanted)?;
+        Ok(Proof { attachment_doubt: Some(self.reader.attachment_doubt(&run)), next_cursor, ..proof })
     }
 
-    /// The proof of one record of the run, or of all.
-    fn proof(&self, run: &Sealed<Run>, only: Option<&str>, wanted: &Wanted) -> Result<Proof> {
+    /// The proof of the records at the positions that `pick` gives.
+    fn proof(&self, run: &Sealed<Run>, pick: impl Fn(&[ListedRecord]) -> Vec<usize>, wanted: &Wanted) -> Result<Proof> {
         let (reader, archive, log) = (self.reader, self.archive(), &self.view.log);
         let entry = log.stored_entry(run.index)?.ok_or(Error::NotFound)?;
-        let objects = archive.run_objects(&run.body, |listed| only.is_none_or(|id| listed.evidence_id == id));
+        let objects = archive.run_objects_at(&run.body, pick);
         let expiry = archive.expiry(run)?;
         let proof = RunProof {
             anchor: archive.anchor(&self.view, wanted)?,
@@ -159,6 +187,7 @@ impl Control<'_> {
             held: archive.is_held_past_date(run),
             versions: reader.check_versions(self, run, &proof),
             attachment_doubt: None,
+            next_cursor: None,
             proof,
         })
     }

@@ -67,7 +67,7 @@ const MIN_SECRET_LENGTH: usize = 8;
 /// Each is searched for in every test's SQL.
 const MAX_VARIABLES: usize = 1000;
 
-pub fn secrets(Cleaned { file, manifest, removed }: &mut Cleaned) {
+pub fn secrets(Cleaned { file, manifest, removed, .. }: &mut Cleaned) {
     let mut variables = Vec::new();
     collect_variables(&file["args"]["vars"], &mut variables);
     collect_variables(&file["metadata"]["env"], &mut variables);
@@ -121,7 +121,7 @@ pub fn manifest(manifest: &mut Value, mask: &dyn Fn(&str) -> String, removed: &m
     }
 }
 
-pub fn rows(Cleaned { file, manifest, removed }: &mut Cleaned) {
+pub fn rows(Cleaned { file, manifest, removed, .. }: &mut Cleaned) {
     for result in file.items_mut("results") {
         // A unit test's fixtures are rows, often copied from real ones; its SQL and its message repeat them.
         if id(result).starts_with("unit_test.") {

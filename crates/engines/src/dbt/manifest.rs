@@ -1,9 +1,13 @@
 //! The few nodes of `manifest.json` that a file of results refers to.
 
-use std::{cell::Cell, collections::HashMap};
+use std::{
+    borrow::Cow,
+    cell::Cell,
+    collections::{BTreeMap, HashMap},
+};
 
-use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
 
 use super::{checks, clean::NODE, id, is_check, is_freshness, kind_in};
 use crate::{
@@ -59,13 +63,19 @@ impl Manifest<'_> {
             fits(raw.get(), MAX_DEPTH)?;
             Some((name, serde_json::from_str::<Value>(raw.get()).ok()?))
         };
-        members.into_iter().filter(|(name, _)| is_wanted(name)).map(parse).collect()
+        let wanted: Vec<_> = members.into_iter().filter(|(name, _)| is_wanted(name)).collect();
+        let own: usize = (1..).zip(&wanted).map(|(n, (name, _))| TreeSize::member_bytes(n) + name.len()).sum();
+        self.size.set(TreeSize { bytes: before.bytes + own, ..before });
+        wanted.into_iter().map(parse).collect()
     }
 }
 
 /// A manifest that cannot be read is refused, since sealing without it would file the checks under no control.
-pub fn slim(Cleaned { file, manifest, .. }: &mut Cleaned, bytes: Option<&[u8]>) -> Result<Vec<String>, ReadError> {
-    *manifest = bytes.map(|bytes| read(Some(file), bytes)).transpose().map_err(|error| match error {
+pub fn slim(
+    Cleaned { file, manifest, size, .. }: &mut Cleaned,
+    bytes: Option<&[u8]>,
+) -> Result<Vec<String>, ReadError> {
+    *manifest = bytes.map(|bytes| read(Some(file), bytes, size)).transpose().map_err(|error| match error {
         ReadError::NotResults(_) => {
             ReadError::Broken("the manifest that came with it is not dbt's; give target/manifest.json".into())
         }
@@ -75,12 +85,14 @@ pub fn slim(Cleaned { file, manifest, .. }: &mut Cleaned, bytes: Option<&[u8]>) 
     Ok(Vec::new())
 }
 
-/// Without a file, the nodes that any file of results could refer to.
-pub fn read(file: Option<&Value>, bytes: &[u8]) -> Result<Value, ReadError> {
+/// Without a file, the nodes that any file of results could refer to. `size` is that of the file, and grows.
+pub fn read(file: Option<&Value>, bytes: &[u8], size: &mut TreeSize) -> Result<Value, ReadError> {
     let text = decode::text(bytes, MAX_MANIFEST_BYTES)?;
     // Two levels: the sections, and the ids of their nodes.
     let text = json::standard(&text, 2, &mut TreeSize::default())?;
     let manifest: Manifest = serde_json::from_str(&text).map_err(|error| json::malformed(&error))?;
+    manifest.size.set(TreeSize { bytes: size.bytes + text.len(), ..TreeSize::default() });
+    manifest.size.get().check()?;
     let metadata = manifest.metadata.and_then(|raw| manifest.members(raw, |name| METADATA.contains(&name)));
     let metadata = metadata.unwrap_or_default();
     if metadata["dbt_schema_version"].as_str().and_then(kind_in).is_none_or(|kind| kind != "manifest") {
@@ -98,16 +110,17 @@ pub fn read(file: Option<&Value>, bytes: &[u8]) -> Result<Value, ReadError> {
     }
     ids.sort_unstable();
     ids.dedup();
-    let mut slim = assemble(&metadata, &ids, |id| manifest.node(id));
+    let slim = assemble(&metadata, &ids, |id| manifest.node(id).map(Cow::Owned));
+    size.bytes = manifest.size.get().bytes;
     manifest.size.get().check()?;
-    slim.sort_all_objects();
-    Ok(slim)
+    let owned = |nodes: Section| Value::from_iter(nodes.into_iter().map(|(id, node)| (id, node.into_owned())));
+    Ok(slim.into_iter().map(|(name, nodes)| (name, owned(nodes))).collect())
 }
 
 /// The nodes of these results alone.
-pub fn part(manifest: &Value, results: &[Value]) -> Value {
-    let ids: Vec<_> = results.iter().map(id).collect();
-    assemble(&manifest["metadata"], &ids, |id| manifest[section(id)].get(id).cloned())
+pub fn part<'a>(manifest: &'a Value, results: &[&Value]) -> impl Serialize + use<'a> {
+    let ids: Vec<_> = results.iter().map(|result| id(result)).collect();
+    assemble(&manifest["metadata"], &ids, |id| manifest[section(id)].get(id).map(Cow::Borrowed))
 }
 
 pub fn node<'a>(manifest: &'a Value, id: &str) -> &'a Value {
@@ -122,18 +135,27 @@ fn section(id: &str) -> &'static str {
     }
 }
 
-fn assemble(metadata: &Value, checks: &[&str], find: impl Fn(&str) -> Option<Value>) -> Value {
-    let mut manifest = json!({"metadata": metadata.pick(&METADATA), "nodes": {}, "sources": {}, "unit_tests": {}});
+type Section<'a> = BTreeMap<String, Cow<'a, Value>>;
+
+fn assemble<'a>(
+    metadata: &Value,
+    checks: &[&str],
+    find: impl Fn(&str) -> Option<Cow<'a, Value>>,
+) -> BTreeMap<&'static str, Section<'a>> {
+    let mut manifest = BTreeMap::from(["nodes", "sources", "unit_tests"].map(|name| (name, Section::new())));
+    manifest
+        .insert("metadata", metadata.pick(&METADATA).into_iter().map(|(name, it)| (name, Cow::Owned(it))).collect());
     for &id in checks {
         let Some(check) = find(id) else { continue };
         for dataset in check["attached_node"].texts().into_iter().chain(check["depends_on"]["nodes"].texts()) {
-            if node(&manifest, &dataset).is_null()
+            let nodes = manifest.entry(section(&dataset)).or_default();
+            if !nodes.contains_key(&dataset)
                 && let Some(found) = find(&dataset)
             {
-                manifest[section(&dataset)][&dataset] = found.pick(&LOCATION).into();
+                nodes.insert(dataset, Cow::Owned(found.pick(&LOCATION).into()));
             }
         }
-        manifest[section(id)][id] = check;
+        manifest.entry(section(id)).or_default().insert(id.into(), check);
     }
     manifest
 }

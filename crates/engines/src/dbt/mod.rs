@@ -118,7 +118,7 @@ fn was_not_run(result: &Value) -> bool {
 }
 
 pub fn cleaned_manifest(bytes: &[u8]) -> Result<Value, ReadError> {
-    let mut manifest = manifest::read(None, bytes)?;
+    let mut manifest = manifest::read(None, bytes, &mut TreeSize::default())?;
     clean::manifest(&mut manifest, &str::to_owned, &mut Default::default());
     Ok(manifest)
 }
@@ -173,19 +173,18 @@ fn executions(Cleaned { file, manifest, .. }: &Cleaned) -> Result<Vec<Execution>
 
 fn part(Cleaned { file, manifest, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
     let results = choice.among(checks(file));
-    let nodes = manifest.as_ref().map(|manifest| Document::new("manifest.json", manifest::part(manifest, &results)));
+    let nodes = manifest.as_ref().map(|manifest| Document::new("manifest.json", &manifest::part(manifest, &results)));
     let mut part = file.pick(&["metadata", "elapsed_time"]);
     if let Some(args) = file.get("args") {
         // The selection names other controls' tests.
         part.insert("args".into(), args.omit(if choice.is_all { &[] } else { &clean::SELECTION }).into());
     }
-    part.insert("results".into(), results.into());
     let name = match artifact(file).as_deref() {
         Some("sources") => "sources.json",
         Some("freshness") => "freshness.json",
         _ => "run_results.json",
     };
-    [Document::new(name, part)].into_iter().chain(nodes).collect()
+    [Document::listing(name, &part, "results", &results)].into_iter().chain(nodes).collect()
 }
 
 /// Without a manifest, the package that most results belong to: the others are installed packages.

@@ -92,7 +92,7 @@ fn executions(Cleaned { file, .. }: &Cleaned) -> Result<Vec<Execution>, ReadErro
 
 fn part(Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
     let Some(validation) = validations(file).get(choice.execution).and_then(|pointer| file.pointer(pointer)) else {
-        return vec![Document::new("checkpoint_result.json", file.clone())];
+        return vec![Document::new("checkpoint_result.json", file)];
     };
     let list = list_name(validation);
     // `success` and `statistics` would tell how other checks fared, and parameters may serve other suites.
@@ -102,8 +102,7 @@ fn part(Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
         // All else that cleaning leaves of it concerns every check alike.
         part.insert("meta".into(), meta.omit(&["expectation_suite_meta"]).into());
     }
-    part.insert(list.into(), choice.among(validation[list].items()).into());
-    vec![Document::new("validation_result.json", part)]
+    vec![Document::listing("validation_result.json", &part, list, &choice.among(validation[list].items()))]
 }
 
 const UNEXPLAINED: &str = "Great Expectations reports a failure that the results in the file do not show.";

@@ -151,7 +151,7 @@ fn part(Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
     if !choice.is_all || choice.checks.is_empty() {
         clean::keep_only(&mut event, &choice.checks);
     }
-    vec![Document::new("event.json", event)]
+    vec![Document::new("event.json", &event)]
 }
 
 /// The run's tags, then the job's. dbt-ol gives a model's tags to the event of all its tests, which inherit none.

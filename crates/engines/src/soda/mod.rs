@@ -4,7 +4,7 @@ mod check;
 mod clean;
 mod thresholds;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -101,7 +101,8 @@ fn part(Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
     let broke = file["hasErrors"] == true || logs.iter().any(|log| is_error(log) || left_out_in(log).is_some());
     let lists_every_check = !broke || entries(file).any(|entry| entry.get("checkPath").is_some());
     if choice.is_all && lists_every_check {
-        return vec![Document::new("scan_results.json", file.omit(&["controlIds"]))];
+        let members = file.as_object().into_iter().flatten().filter(|(name, _)| *name != "controlIds");
+        return vec![Document::new("scan_results.json", &BTreeMap::from_iter(members))];
     }
     let checks = choice.among(entries(file));
     let metrics: HashSet<_> = checks.iter().flat_map(|check| check["metrics"].items()).collect();
@@ -117,8 +118,7 @@ fn part(Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
         }
     }
     part.insert("logs".into(), logs.iter().filter_map(shared_log).collect());
-    part.insert("checks".into(), checks.into());
-    vec![Document::new("scan_results.json", part)]
+    vec![Document::listing("scan_results.json", &part, "checks", &checks)]
 }
 
 fn shared_log(log: &Value) -> Option<Value> {

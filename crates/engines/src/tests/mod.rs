@@ -47,7 +47,7 @@ fn find<'a>(execution: &'a Execution, key: &str) -> &'a Check {
 }
 
 fn part_text(output: &Output, execution: usize, checks: &[usize], rows: RowValues) -> String {
-    output.part(execution, checks, rows).into_iter().map(|part| String::from_utf8(part.bytes).unwrap()).collect()
+    output.parts(rows).of(execution, checks).into_iter().map(|part| String::from_utf8(part.bytes).unwrap()).collect()
 }
 
 /// All that can leave the crate.

@@ -84,7 +84,7 @@ fn a_part_shows_only_its_own_checks() {
                 }
                 assert!(!text.contains("statistics") && !text.contains("hasFailures"), "{name}");
 
-                let parts = output.part(number, &[index], RowValues::Remove);
+                let parts = output.parts(RowValues::Remove).of(number, &[index]);
                 let alone = read(&parts[0].bytes, parts.get(1).map(|part| part.bytes.as_slice())).unwrap();
                 let [check] = alone.executions[0].checks.as_slice() else { panic!("{name}: not one check") };
                 assert_eq!((check.outcome, &check.dataset), (own.outcome, &own.dataset), "{name}");
@@ -93,7 +93,7 @@ fn a_part_shows_only_its_own_checks() {
             let text = part_text(&output, number, &[], RowValues::Keep);
             assert!(!text.is_empty() && !text.contains("CTL-") && !text.contains("tip_amount"), "{name}: {text}");
         }
-        assert!(output.part(output.executions.len(), &[0], RowValues::Keep).is_empty());
+        assert!(output.parts(RowValues::Keep).of(output.executions.len(), &[0]).is_empty());
     });
 }
 
@@ -147,7 +147,7 @@ fn damage_never_panics_or_adds_a_pass() {
             *damaged.pointer_mut(pointer).unwrap() = other;
             if let Ok(output) = try_read(&damaged) {
                 assert!(passes(&output) <= before, "{name} at {pointer}");
-                assert!(!output.part(0, &[0, 99], RowValues::Keep).is_empty());
+                assert!(!output.parts(RowValues::Keep).of(0, &[0, 99]).is_empty());
             }
         }
     }

@@ -32,6 +32,8 @@ const MAX_AWS_BYTES: u64 = 256 << 20;
 const MAX_RECORD_BYTES: usize = 2 << 20;
 /// An export is streamed, so this bounds only the time.
 const MAX_EXPORT_BYTES: u64 = 4 << 30;
+/// Of an export's queries, those that name the index are held, at most a kilobyte each.
+const MAX_EXPORT_EVENTS: usize = 1_000_000;
 
 /// What one file says.
 #[derive(Debug)]
@@ -149,8 +151,7 @@ pub fn read(path: &Path, watch: &Watch) -> Result<Option<AccessLog>, Invalid> {
         return snowflake::read(path, watch, &mut log).map(|()| Some(log));
     }
     // Measured first, so that refusing a bomb takes no memory.
-    unpack(&source, MAX_AWS_BYTES, &mut io::sink())?;
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(unpack(&source, MAX_AWS_BYTES, &mut io::sink())? as usize);
     unpack(&source, MAX_AWS_BYTES, &mut bytes)?;
     let text = text::decode(&bytes)?.text;
     match kind {
@@ -159,10 +160,10 @@ pub fn read(path: &Path, watch: &Watch) -> Result<Option<AccessLog>, Invalid> {
     }
 }
 
-fn unpack(source: &Source, limit: u64, to: &mut dyn io::Write) -> Result<(), Invalid> {
+fn unpack(source: &Source, limit: u64, to: &mut dyn io::Write) -> Result<u64, Invalid> {
     match io::copy(&mut source.reader()?.take(limit + 1), to).map_err(unreadable)? {
         size if size > limit => Err(Invalid(format!("it holds more than {} MiB; split it", limit >> 20))),
-        _ => Ok(()),
+        size => Ok(size),
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use jiff::{Timestamp, fmt::rfc2822, tz::TimeZone};
 use tickmark_evidence::{Invalid, Time, direct::Event};
 
-use super::{AccessLog, Watch, event_id, sql};
+use super::{AccessLog, MAX_EXPORT_EVENTS, Watch, event_id, sql};
 use crate::{list::Moment, rows::Table, shown};
 
 const NEEDED: [&str; 4] = ["QUERY_ID", "QUERY_TEXT", "USER_NAME", "START_TIME"];
@@ -61,6 +61,11 @@ pub(super) fn read(path: &Path, watch: &Watch, log: &mut AccessLog) -> Result<()
             control_id: None,
             own: watch.own(who),
         };
+        if log.events.len() == MAX_EXPORT_EVENTS {
+            return Err(Invalid(format!(
+                "more than {MAX_EXPORT_EVENTS} of its queries name the index; export fewer days"
+            )));
+        }
         log.events.push((event, Some(id.into())));
     }
     Ok(())

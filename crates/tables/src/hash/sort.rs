@@ -10,6 +10,8 @@ use std::{
 
 /// Well under the 256 files that macOS lets a process open.
 const MAX_MERGED: usize = 48;
+/// A merge holds a line of each file, so fewer are merged at once where lines are long.
+const MERGED_BYTES: usize = 128 << 20;
 
 pub struct Sorter {
     budget: usize,
@@ -17,6 +19,7 @@ pub struct Sorter {
     lines: Vec<Range<usize>>,
     /// Sorted files, by how many merges each has been through.
     levels: Vec<Vec<File>>,
+    longest: usize,
 }
 
 type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
@@ -47,7 +50,7 @@ fn merge(files: Vec<File>, sink: Sink) -> io::Result<()> {
 impl Sorter {
     /// `budget` is the bytes that are sorted at once.
     pub fn new(budget: usize) -> Self {
-        Self { budget, bytes: Vec::new(), lines: Vec::new(), levels: Vec::new() }
+        Self { budget, bytes: Vec::new(), lines: Vec::new(), levels: Vec::new(), longest: 1 }
     }
 
     /// `line` ends with its only line feed.
@@ -55,6 +58,7 @@ impl Sorter {
         if self.bytes.len() + line.len() + size_of_val(&self.lines[..]) > self.budget {
             self.spill()?;
         }
+        self.longest = self.longest.max(line.len());
         self.lines.push(self.bytes.len()..self.bytes.len() + line.len());
         self.bytes.extend_from_slice(line);
         Ok(())
@@ -68,11 +72,15 @@ impl Sorter {
         Ok(())
     }
 
+    fn width(&self) -> usize {
+        (MERGED_BYTES / self.longest).clamp(2, MAX_MERGED)
+    }
+
     fn spill(&mut self) -> io::Result<()> {
-        let mut file = written(|sink| self.drain(sink))?;
+        let (mut file, width) = (written(|sink| self.drain(sink))?, self.width());
         for level in &mut self.levels {
             level.push(file);
-            if level.len() < MAX_MERGED {
+            if level.len() < width {
                 return Ok(());
             }
             file = written(|sink| merge(std::mem::take(level), sink))?;
@@ -87,7 +95,12 @@ impl Sorter {
             return self.drain(sink);
         }
         self.spill()?;
-        merge(self.levels.into_iter().flatten().collect(), sink)
+        let (width, mut files) = (self.width(), Vec::from_iter(self.levels.into_iter().flatten()));
+        while width < MAX_MERGED && files.len() > width {
+            let merged = written(|sink| merge(files.drain(..width).collect(), sink))?;
+            files.push(merged);
+        }
+        merge(files, sink)
     }
 }
 

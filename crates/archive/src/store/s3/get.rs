@@ -1,5 +1,7 @@
 //! Reading one object.
 
+use aws_sdk_s3::operation::get_object::GetObjectOutput;
+
 use super::{
     S3, failed,
     fault::{code, storage},
@@ -8,7 +10,7 @@ use super::{
 use crate::{Error, Result, retention::Lock};
 
 /// The SDK repeats a request that fails, but not one whose body breaks off.
-const BODY_ATTEMPTS: u32 = 3;
+pub(super) const BODY_ATTEMPTS: u32 = 3;
 
 /// One version of an object.
 pub(super) struct Downloaded {
@@ -38,17 +40,22 @@ impl S3 {
         Ok(self.download_unless(newest.ok().flatten(), key, &oldest.id).await?.map(|it| it.bytes))
     }
 
-    pub(super) async fn download(&self, key: &str, version: Option<&str>) -> Result<Option<Downloaded>> {
+    /// The answer whose body is the object's bytes from the offset `from` on.
+    pub(super) async fn request(&self, key: &str, version: Option<&str>, from: u64) -> Result<Option<GetObjectOutput>> {
         let request = self.client.get_object().bucket(&self.bucket).key(key).set_version_id(version.map(String::from));
+        match request.set_range((from > 0).then(|| format!("bytes={from}-"))).send().await {
+            Ok(answer) => Ok(Some(answer)),
+            // By name: a missing bucket, or a proxy's page, is a 404 too.
+            Err(error) if is_gone(code(&error)) => Ok(None),
+            Err(error) if code(&error) == "InvalidObjectState" => Err(Error::Archived(key.into())),
+            Err(error) => Err(failed(key, &error)),
+        }
+    }
+
+    pub(super) async fn download(&self, key: &str, version: Option<&str>) -> Result<Option<Downloaded>> {
         let mut why = String::new();
         for _ in 0..BODY_ATTEMPTS {
-            let answer = match request.clone().send().await {
-                Ok(answer) => answer,
-                // By name: a missing bucket, or a proxy's page, is a 404 too.
-                Err(error) if is_gone(code(&error)) => return Ok(None),
-                Err(error) if code(&error) == "InvalidObjectState" => return Err(Error::Archived(key.into())),
-                Err(error) => return Err(failed(key, &error)),
-            };
+            let Some(answer) = self.request(key, version, 0).await? else { return Ok(None) };
             let lock = answer.object_lock_mode.zip(answer.object_lock_retain_until_date);
             let lock = lock.map(|(mode, until)| lock_from(mode.as_str(), until));
             match answer.body.collect().await {

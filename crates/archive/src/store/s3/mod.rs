@@ -14,6 +14,7 @@ mod put;
 mod replica;
 mod restore;
 mod settings;
+mod stream;
 mod versions;
 
 use std::{
@@ -32,7 +33,7 @@ use tickmark_evidence::{Digest, Invalid, Time, retention::LockMode};
 use tokio::sync::Semaphore;
 use versions::{History, Version};
 
-use super::{Created, Listed, Object, Reader, Shadowed, Store, Want};
+use super::{Content, Created, Listed, Object, Reader, Shadowed, Store, Stream, Want};
 use crate::{Error, Result, overlap, runtime};
 
 /// Requests that one call has under way: enough for a large run's records, or half a tile, to share one round trip.
@@ -184,6 +185,10 @@ impl Reader for S3 {
         }
     }
 
+    fn stream(&self, want: Want) -> Result<Option<Stream>> {
+        self.download_streamed(want)
+    }
+
     fn first(&self, prefix: &str, picks: &dyn Fn(&str) -> bool) -> Result<Option<Listed>> {
         let mut first = None;
         self.histories(prefix, &mut |History { key, versions, .. }| {
@@ -249,6 +254,10 @@ impl Store for S3 {
     fn create_named(&self, objects: &[Object], retain_until: Time) -> Result<Vec<Created>> {
         let Some(first) = objects.first() else { return Ok(Vec::new()) };
         run(first.key, self.clone().create_beside_listing(put::Put::all(objects), retain_until))
+    }
+
+    fn create_streamed(&self, key: &str, content: &Content, retain_until: Time) -> Result<Option<Created>> {
+        self.put_streamed(key, content, retain_until)
     }
 
     fn create_then(&self, objects: &[Object], retain_until: Time, then: &(dyn Fn() + Sync)) -> Result<Vec<Created>> {

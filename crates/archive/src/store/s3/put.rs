@@ -7,7 +7,7 @@ use std::{
 };
 
 use aws_sdk_s3::{
-    primitives::DateTime,
+    primitives::{ByteStream, DateTime},
     types::{ChecksumAlgorithm, ObjectLockMode, ServerSideEncryption},
 };
 use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
@@ -42,10 +42,6 @@ type Made = (Put, Option<String>);
 impl Put {
     pub fn all(objects: &[Object]) -> Vec<Self> {
         objects.iter().map(|it| Self { key: it.key.into(), bytes: it.bytes.into() }).collect()
-    }
-
-    fn checksum(&self) -> String {
-        BASE64.encode(Digest::of(&*self.bytes).0)
     }
 }
 
@@ -101,15 +97,25 @@ impl S3 {
         .await
     }
 
-    /// The version that was made. `None` if the key is taken, perhaps by an attempt of ours whose answer was lost.
     async fn put(self, put: Put, retain_until: Time) -> Result<Option<String>> {
+        self.put_body(&put.key, Digest::of(&*put.bytes), || put.bytes.to_vec().into(), retain_until).await
+    }
+
+    /// The version that was made. `None` if the key is taken, perhaps by an attempt of ours whose answer was lost.
+    pub(super) async fn put_body(
+        &self,
+        key: &str,
+        sha256: Digest,
+        body: impl Fn() -> ByteStream,
+        retain_until: Time,
+    ) -> Result<Option<String>> {
         let mut pauses = CONFLICT_PAUSES_MS.into_iter();
         loop {
-            let request = (self.client.put_object().bucket(&self.bucket).key(&put.key).body(put.bytes.to_vec().into()))
+            let request = (self.client.put_object().bucket(&self.bucket).key(key).body(body()))
                 .if_none_match("*")
-                .set_content_type(put.key.ends_with(".json").then(|| "application/json".into()))
+                .set_content_type(key.ends_with(".json").then(|| "application/json".into()))
                 .checksum_algorithm(ChecksumAlgorithm::Sha256)
-                .checksum_sha256(put.checksum())
+                .checksum_sha256(BASE64.encode(sha256.0))
                 .object_lock_mode(ObjectLockMode::from(self.mode.to_string().as_str()))
                 .object_lock_retain_until_date(DateTime::from_secs(retain_until.second()))
                 .set_server_side_encryption(self.kms_key.as_ref().map(|_| ServerSideEncryption::AwsKms))
@@ -121,7 +127,7 @@ impl S3 {
             match (status(&error), pauses.next()) {
                 (Some(412), _) => return Ok(None),
                 (Some(409), Some(pause)) => tokio::time::sleep(Duration::from_millis(pause)).await,
-                _ => return Err(failed(&put.key, &error)),
+                _ => return Err(failed(key, &error)),
             }
         }
     }

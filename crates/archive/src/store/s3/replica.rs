@@ -14,7 +14,7 @@ use tickmark_evidence::{Digest, LogName, Time, layout};
 use super::{S3, fault::storage, run};
 use crate::{
     Error, Result, locked,
-    store::{Reader, ReplicaUse, Shadowed, Want},
+    store::{Reader, ReplicaUse, Shadowed, Stream, Want},
 };
 
 /// The seconds by which a replica may be behind before that is reported.
@@ -125,6 +125,15 @@ impl Failover {
         copies
     }
 
+    /// As [`Failover::copies`], for one that is too large to hold, and so is read twice.
+    fn streamed_copy(&self, want: Want, why: &str) -> Option<Stream> {
+        let replica = &*self.replica as &dyn Reader;
+        let fits = |it: &Want| matches!(replica.digest(*it), Ok(Some(found)) if it.sha256.is_none_or(|it| it == found));
+        let copy = replica.stream([want, Want { version: None, ..want }].into_iter().find(fits)?).ok()??;
+        self.note_use(why, false);
+        Some(copy)
+    }
+
     fn listing<T>(&self, mut list: impl FnMut(&S3) -> Result<T>) -> Result<T> {
         // Once on the replica it stays there, so that its listings agree with each other.
         if locked(&self.used).as_ref().is_some_and(|used| used.listed) {
@@ -140,6 +149,10 @@ impl Failover {
     }
 }
 
+fn lacks(key: &str, why: &str) -> Error {
+    storage(key, format!("the replica has no copy of it, and the bucket failed: {why}"))
+}
+
 impl Reader for Failover {
     fn get(&self, key: &str, version: Option<&str>) -> Result<Option<Vec<u8>>> {
         self.get_one(Want { key, version, sha256: None })
@@ -147,8 +160,6 @@ impl Reader for Failover {
 
     fn get_many(&self, wanted: &[Want]) -> Vec<Result<Option<Vec<u8>>>> {
         let down = locked(&self.used).as_ref().filter(|used| used.listed).map(|used| used.why.clone());
-        let lacks =
-            |key, why: &str| storage(key, format!("the replica has no copy of it, and the bucket failed: {why}"));
         if let Some(why) = down {
             let copies = wanted.iter().zip(self.copies(wanted, &why));
             return copies.map(|(want, copy)| copy.map(Some).ok_or_else(|| lacks(want.key, &why))).collect();
@@ -167,6 +178,19 @@ impl Reader for Failover {
             }
         }
         read
+    }
+
+    fn stream(&self, want: Want) -> Result<Option<Stream>> {
+        if let Some(copy) = self.recent_failure().and_then(|why| self.streamed_copy(want, &why)) {
+            return Ok(Some(copy));
+        }
+        match self.bucket.stream(want) {
+            Err(error @ Error::Storage { .. }) => {
+                let why = self.note_failure(&error);
+                self.streamed_copy(want, &why).map(Some).ok_or_else(|| lacks(want.key, &why))
+            }
+            opened => opened,
+        }
     }
 
     fn list(&self, prefix: &str, visit: &mut dyn FnMut(&str) -> ControlFlow<()>) -> Result<()> {
