@@ -146,7 +146,7 @@ test("a newer version in the bucket shows as the server's finding, and the recor
 test("a long run is paged, and each page's verdict claims only its own records", async ({ company, auditor, page }) => {
   const checks = Array.from({ length: 502 }, (_, n) => ({ name: `check ${n}`, result: n === 501 ? "fail" : "pass" }));
   const run = company.seal({ checks });
-  await auditor.sees(run.page, "verified", /This page of the run is authentic.*checked 500 of the run's 502 records/);
+  await auditor.sees(run.page, "verified", /This page of the run is authentic.*checked 500 of the run's 502 records/s);
   await expect(page.locator("#facts tbody a").first()).toHaveText("check 501");
   await page.getByRole("link", { name: "Next page" }).click();
   await expect(auditor.panel).toContainText("checked 2 of the run's 502 records");
