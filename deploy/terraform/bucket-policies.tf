@@ -31,58 +31,59 @@ locals {
   }
 
   # A put's own headers replace the bucket's defaults, even with weaker ones. Each of these applies if its header is sent.
-  weaker_headers = {
+  weaker_headers = { for copy, _ in local.copies : copy => {
     NoOtherMode       = { test = "StringNotEquals", key = "s3:object-lock-mode", value = var.lock_mode }
     NoShortLock       = { test = "NumericLessThan", key = "s3:object-lock-remaining-retention-days", value = var.retention_years * 365 - 1 }
     NoOtherEncryption = { test = "StringNotEquals", key = "s3:x-amz-server-side-encryption", value = "aws:kms" }
-    NoOtherKey        = { test = "ArnNotEquals", key = "s3:x-amz-server-side-encryption-aws-kms-key-id", value = aws_kms_key.storage["evidence"].arn }
+    NoOtherKey        = { test = "ArnNotEquals", key = "s3:x-amz-server-side-encryption-aws-kms-key-id", value = aws_kms_key.storage[copy].arn }
     NoSendersKey      = { test = "StringLike", key = "s3:x-amz-server-side-encryption-customer-algorithm", value = "*" }
     NoColdStorage     = { test = "StringNotEquals", key = "s3:x-amz-storage-class", value = "STANDARD" }
-  }
+  } }
 
-  evidence_denials = concat(
-    local.never.evidence,
+  # For a copy that Tickmark writes to.
+  live_denials = { for copy, _ in local.copies : copy => concat(
+    local.never[copy],
     [
       {
         Sid       = "OnlyTickmarkWrites"
         Action    = ["s3:PutObject", "s3:PutObjectRetention"]
-        Resource  = ["${local.bucket.evidence}/*"]
+        Resource  = ["${local.bucket[copy]}/*"]
         Condition = { ArnNotEquals = { "aws:PrincipalArn" = concat(local.writers, [local.role.portal]) } }
       },
       {
         Sid         = "PortalWritesOnlyItsTrail"
         Action      = ["s3:PutObject", "s3:PutObjectRetention"]
-        NotResource = ["${local.bucket.evidence}/_trail/*"]
+        NotResource = ["${local.bucket[copy]}/_trail/*"]
         Condition   = { ArnEquals = { "aws:PrincipalArn" = [local.role.portal] } }
       },
       {
         Sid       = "CreateOnly"
         Action    = ["s3:PutObject"]
-        Resource  = ["${local.bucket.evidence}/*"]
+        Resource  = ["${local.bucket[copy]}/*"]
         Condition = { Null = { "s3:if-none-match" = "true" } }
       },
       {
         # A replica keeps its source's date, so it could pass for a key's oldest version.
         Sid      = "NothingReplicatesIn"
         Action   = ["s3:ReplicateObject"]
-        Resource = ["${local.bucket.evidence}/*"]
+        Resource = ["${local.bucket[copy]}/*"]
       },
       {
         Sid       = "NoEndlessLock"
         Action    = ["s3:PutObject", "s3:PutObjectRetention"]
-        Resource  = ["${local.bucket.evidence}/*"]
+        Resource  = ["${local.bucket[copy]}/*"]
         Condition = { NumericGreaterThan = { "s3:object-lock-remaining-retention-days" = var.longest_retention_years * 366 } }
       },
     ],
     [
-      for sid, header in local.weaker_headers : {
+      for sid, header in local.weaker_headers[copy] : {
         Sid       = sid
         Action    = ["s3:PutObject"]
-        Resource  = ["${local.bucket.evidence}/*"]
+        Resource  = ["${local.bucket[copy]}/*"]
         Condition = { Null = { (header.key) = "false" }, (header.test) = { (header.key) = header.value } }
       }
     ],
-  )
+  ) }
 
   replica_denials = concat(local.never.replica, [{
     Sid       = "OnlyReplicationWrites"
@@ -100,8 +101,12 @@ locals {
 
   bucket_statements = merge(
     {
-      evidence = [for statement in local.evidence_denials : merge(local.deny_all, statement)]
-      replica  = [for statement in local.replica_denials : merge(local.deny_all, statement)]
+      # A failover leaves this policy alone, as its bucket may be out of reach. The roles lose their right to write there.
+      evidence = [for statement in local.live_denials.evidence : merge(local.deny_all, statement)]
+      replica = [
+        for statement in { evidence = local.replica_denials, replica = local.live_denials.replica }[local.live] :
+        merge(local.deny_all, statement)
+      ]
       cloudtrail = [
         merge(local.from_cloudtrail, { Action = "s3:GetBucketAcl", Resource = local.bucket.cloudtrail }),
         merge(local.from_cloudtrail, { Action = "s3:PutObject", Resource = "${local.bucket.cloudtrail}/AWSLogs/${var.account_id}/*" }),

@@ -55,6 +55,7 @@ resource "aws_lambda_function_event_invoke_config" "emitter" {
   }
 }
 
+# Lambda refuses two changes of its policy at once, and a public URL makes some too.
 resource "aws_lambda_permission" "drop" {
   count          = local.lambdas
   function_name  = aws_lambda_function.emitter[0].function_name
@@ -62,6 +63,7 @@ resource "aws_lambda_permission" "drop" {
   principal      = "s3.amazonaws.com"
   source_arn     = local.bucket.drop
   source_account = var.account_id
+  depends_on     = [aws_lambda_function_url.emitter]
 }
 
 resource "aws_s3_bucket_notification" "drop" {
@@ -93,4 +95,5 @@ resource "aws_lambda_permission" "upkeep" {
   action        = "lambda:InvokeFunction"
   principal     = "events.amazonaws.com"
   source_arn    = aws_cloudwatch_event_rule.upkeep[0].arn
+  depends_on    = [aws_lambda_permission.drop]
 }

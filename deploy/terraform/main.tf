@@ -31,6 +31,9 @@ locals {
   }
   admins = concat(var.admin_arns, [local.root])
 
+  # The copy that Tickmark writes to.
+  live = var.failed_over ? "replica" : "evidence"
+
   # The two copies of the archive.
   copies = { evidence = var.region, replica = var.replica_region }
   buckets = merge(

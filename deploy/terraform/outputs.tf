@@ -9,10 +9,10 @@ output "init" {
 }
 
 output "settings" {
-  description = "What to add to tickmark.toml, which ends with the table [archive] after init."
+  description = "What to add to tickmark.toml, which ends with the table [archive] after init. After a failover, its start replaces that table's url and replica."
   value       = <<-TOML
-    replica = "s3://${aws_s3_bucket.this["replica"].bucket}"
-    replica_region = "${var.replica_region}"
+    ${var.failed_over ? "url" : "replica"} = "s3://${aws_s3_bucket.this["replica"].bucket}"
+    ${var.failed_over ? "region" : "replica_region"} = "${var.replica_region}"
 
     [access]
     buckets = ${jsonencode([for copy, _ in local.copies : aws_s3_bucket.this[copy].bucket])}

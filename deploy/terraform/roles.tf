@@ -19,9 +19,9 @@ locals {
     check_macs = { Action = ["kms:VerifyMac"], Resource = local.key_arns.records }
 
     # A put that carries its lock needs PutObjectRetention, which also extends locks.
-    write_trail    = { Action = ["s3:PutObject", "s3:PutObjectRetention"], Resource = ["${local.bucket.evidence}/_trail/*"] }
-    write_evidence = { Action = ["s3:PutObject", "s3:PutObjectRetention"], Resource = ["${local.bucket.evidence}/*"] }
-    encrypt        = { Action = ["kms:GenerateDataKey"], Resource = [aws_kms_key.storage["evidence"].arn], Condition = local.through_s3 }
+    write_trail    = { Action = ["s3:PutObject", "s3:PutObjectRetention"], Resource = ["${local.bucket[local.live]}/_trail/*"] }
+    write_evidence = { Action = ["s3:PutObject", "s3:PutObjectRetention"], Resource = ["${local.bucket[local.live]}/*"] }
+    encrypt        = { Action = ["kms:GenerateDataKey"], Resource = [aws_kms_key.storage[local.live].arn], Condition = local.through_s3 }
     sign_trail     = { Action = ["kms:Sign"], Resource = local.key_arns.trail }
     sign_logs      = { Action = ["kms:Sign"], Resource = local.key_arns.logs }
     sign_records   = { Action = ["kms:GenerateMac"], Resource = local.key_arns.records }
@@ -45,7 +45,7 @@ locals {
     inspect_policies = { Action = ["s3:GetBucketPolicy", "s3:GetLifecycleConfiguration"], Resource = local.archive_buckets }
 
     restore = { Action = ["s3:RestoreObject"], Resource = [for bucket in local.archive_buckets : "${bucket}/_attachments/*"] }
-    hold    = { Action = ["s3:PutObjectLegalHold"], Resource = ["${local.bucket.evidence}/*"] }
+    hold    = { Action = ["s3:PutObjectLegalHold"], Resource = ["${local.bucket[local.live]}/*"] }
     read_access_logs = {
       Action = ["s3:ListBucket", "s3:GetObject"]
       Resource = flatten([
@@ -79,9 +79,9 @@ locals {
   }
 
   reader  = ["list", "read", "decrypt", "check_macs"]
-  server  = concat(local.reader, ["write_trail", "encrypt", "sign_trail", "sign_cookies"])
+  server  = concat(local.reader, local.inspect, ["write_trail", "encrypt", "sign_trail", "sign_cookies"])
   inspect = ["inspect_buckets", "inspect_keys"]
-  sealer  = concat(local.server, local.inspect, ["write_evidence", "sign_logs", "sign_records", "read_drops"], var.submission_key ? ["submit"] : [])
+  sealer  = concat(local.server, ["write_evidence", "sign_logs", "sign_records", "read_drops"], var.submission_key ? ["submit"] : [])
 
   all_roles = {
     portal = {

@@ -26,6 +26,12 @@ variable "replica_region" {
   }
 }
 
+variable "failed_over" {
+  description = "Makes the replica the archive, for good, once the bucket is lost. See docs/deploy.md."
+  type        = bool
+  default     = false
+}
+
 variable "admin_arns" {
   description = "The roles that apply this Terraform. Only they and the root user may change the archive's buckets and the keys."
   type        = list(string)
@@ -117,7 +123,7 @@ variable "alarm_emails" {
 }
 
 variable "lambda_zip" {
-  description = "A ZIP of the binary, named bootstrap, and tickmark.toml. Leave it out until init has made that file."
+  description = "The ZIP that tickmark lambda --package writes. Leave it out until init has run."
   type        = string
   default     = null
 }

@@ -155,12 +155,14 @@ locals {
       about      = "Objects did not reach the replica, and S3 does not try them again by itself."
       namespace  = "AWS/S3"
       metric     = "OperationsFailedReplication"
+      statistic  = "Sum"
       dimensions = { SourceBucket = "${var.name}-evidence", DestinationBucket = "${var.name}-replica", RuleId = "everything" }
     }
     event-failed = {
       about      = "A dropped file was not sealed, or the upkeep failed. The queue holds the event and its error."
       namespace  = "AWS/SQS"
       metric     = "ApproximateNumberOfMessagesVisible"
+      statistic  = "Maximum"
       dimensions = { QueueName = aws_sqs_queue.failed.name }
     }
   }
@@ -173,7 +175,7 @@ resource "aws_cloudwatch_metric_alarm" "failures" {
   namespace           = each.value.namespace
   metric_name         = each.value.metric
   dimensions          = each.value.dimensions
-  statistic           = "Maximum"
+  statistic           = each.value.statistic
   period              = 300
   evaluation_periods  = 1
   comparison_operator = "GreaterThanThreshold"

@@ -59,7 +59,7 @@ run "defaults" {
     error_message = "The portal writes only under _trail/, and signs only with the trail's key and the cookies'."
     condition = toset(flatten([
       for it in jsondecode(aws_iam_role_policy.this["portal"].policy).Statement : it.Resource
-      if it.Effect == "Allow" && length([for action in it.Action : action if !can(regex(":(Get|List|VerifyMac|Decrypt|GenerateDataKey)", action))]) > 0
+      if it.Effect == "Allow" && length([for action in it.Action : action if !can(regex(":(Get|List|Describe|VerifyMac|Decrypt|GenerateDataKey)", action))]) > 0
       ])) == toset([
       "arn:aws:s3:::example-tickmark-evidence/_trail/*",
       "arn:aws:kms:eu-west-1:111122223333:key/trail",
@@ -100,8 +100,67 @@ run "defaults" {
   }
 
   assert {
+    error_message = "The portal has all that `doctor --as-portal` reads."
+    condition = alltrue([
+      for action in [
+        "s3:GetBucketVersioning", "s3:GetBucketObjectLockConfiguration", "s3:GetEncryptionConfiguration", "s3:GetReplicationConfiguration",
+        "s3:GetBucketPublicAccessBlock", "s3:GetBucketLogging", "s3:ListBucketVersions", "kms:DescribeKey", "kms:VerifyMac",
+      ] :
+      anytrue([for it in jsondecode(aws_iam_role_policy.this["portal"].policy).Statement : it.Effect == "Allow" && contains(it.Action, action)])
+    ])
+  }
+
+  assert {
+    error_message = "Only replication writes to the replica."
+    condition     = strcontains(aws_s3_bucket_policy.this["replica"].policy, "OnlyReplicationWrites")
+  }
+
+  assert {
+    error_message = "Failed replications are counted by a statistic that S3 lists for them."
+    condition     = aws_cloudwatch_metric_alarm.failures["replication-failed"].statistic == "Sum"
+  }
+
+  assert {
     error_message = "CloudWatch takes patterns of 1,024 characters at most."
     condition     = alltrue([for it in aws_cloudwatch_log_metric_filter.this : length(it.pattern) <= 1024])
+  }
+}
+
+run "failed_over" {
+  command = plan
+  variables {
+    failed_over = true
+  }
+  override_resource {
+    target          = aws_kms_key.storage["replica"]
+    override_during = plan
+    values          = { arn = "arn:aws:kms:eu-central-1:111122223333:key/replica" }
+  }
+
+  assert {
+    error_message = "The replica has the bucket's policy, with its own name and key."
+    condition = aws_s3_bucket_policy.this["replica"].policy == replace(
+      replace(aws_s3_bucket_policy.this["evidence"].policy, "tickmark-evidence", "tickmark-replica"),
+      aws_kms_key.storage["evidence"].arn, aws_kms_key.storage["replica"].arn,
+    )
+  }
+
+  assert {
+    error_message = "Each role writes to the replica what it wrote to the bucket, and no longer there, which would fork the logs."
+    condition = alltrue([
+      for role, place in { portal = "_trail/*", emitter = "*", operator = "*" } : alltrue([
+        for written in [flatten([
+          for it in jsondecode(aws_iam_role_policy.this[role].policy).Statement : it.Resource
+          if it.Effect == "Allow" && length([for action in it.Action : action if can(regex(":(Put|GenerateDataKey)", action))]) > 0
+        ])] :
+        contains(written, "arn:aws:s3:::example-tickmark-replica/${place}") && contains(written, aws_kms_key.storage["replica"].arn) && !strcontains(join(" ", written), "-evidence")
+      ])
+    ])
+  }
+
+  assert {
+    error_message = "The settings name the replica as the archive, with its region."
+    condition     = startswith(output.settings, "url = \"s3://example-tickmark-replica\"\nregion = \"${var.replica_region}\"\n")
   }
 }
 
