@@ -1,11 +1,13 @@
-# NOT BUILT OR TESTED by this project's checks, which have no container engine. See docs/deploy.md.
-#
-#   docker build -t tickmark .
-#   docker run --read-only -p 8080:8080 -v "$PWD/home:/home/tickmark:ro" tickmark
-#   docker build --target lambda --output lambda .      # writes lambda/bootstrap
+# docs/deploy.md has the steps. This project's checks do NOT BUILD it: they run the last stage's layout.
 
-# Debian 11's C library is older than Lambda's, so one binary runs in both.
-FROM rust:1-bullseye AS build
+FROM rust:1-slim AS rust
+
+# Lambda's own system, whose C library is older than Debian's, so one binary runs in both.
+FROM amazonlinux:2023 AS build
+RUN dnf install -y gcc && dnf clean all
+ENV RUSTUP_HOME=/usr/local/rustup CARGO_HOME=/usr/local/cargo PATH=/usr/local/cargo/bin:$PATH
+COPY --from=rust /usr/local/rustup /usr/local/rustup
+COPY --from=rust /usr/local/cargo /usr/local/cargo
 WORKDIR /source
 COPY . .
 RUN cargo build --release --locked --bin tickmark

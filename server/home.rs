@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::Write,
+    io::{ErrorKind, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -66,6 +66,31 @@ pub struct Config {
     pub snowflake: Option<SnowflakeSettings>,
     #[serde(default)]
     pub sinks: tickmark_emitter::sinks::SinkSettings,
+}
+
+impl Config {
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(CONFIG);
+        let text = fs::read_to_string(&path).map_err(|cause| {
+            let next = match cause.kind() {
+                ErrorKind::NotFound => "run `tickmark init` first, or name a home with --home or TICKMARK_HOME",
+                ErrorKind::PermissionDenied => {
+                    "it is private to another user, as it may hold secrets. Run as its owner, or give the home to this \
+                     user (for the image, `chown -R 10001 HOME`); for Lambda, make the ZIP with `tickmark lambda --package`"
+                }
+                ErrorKind::InvalidData => "save it as UTF-8",
+                _ => "check that --home or TICKMARK_HOME names the folder that holds it",
+            };
+            anyhow::Error::new(cause).context(format!("cannot read {}; {next}", path.display()))
+        })?;
+        toml::from_str(text.trim_start_matches('\u{feff}')).with_context(|| format!("{} is not valid", path.display()))
+    }
+
+    /// The other files that an emitter reads, as they are written here.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        let key = self.snowflake.iter().flat_map(|it| &it.private_key_file);
+        key.chain(self.stamps.iter().map(|it| &it.certificate))
+    }
 }
 
 /// Seconds, written like `12h`.
@@ -135,11 +160,7 @@ impl Home {
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
-        let path = folder.join(CONFIG);
-        let next = "run `tickmark init` first, or name a home with --home or TICKMARK_HOME";
-        let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}; {next}", path.display()))?;
-        let mut config: Config = toml::from_str(text.trim_start_matches('\u{feff}'))
-            .with_context(|| format!("{} is not valid", path.display()))?;
+        let mut config = Config::read(folder)?;
         // An operator may share a home with a group, for a portal that runs as another user.
         withhold(folder, OF_OTHERS);
         let index = open_index(folder, &mut config);

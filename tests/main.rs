@@ -13,6 +13,7 @@ mod cleaning;
 mod completions;
 mod credentials;
 mod demo;
+mod deploy;
 mod direct;
 mod doctor;
 mod emit;

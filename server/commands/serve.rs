@@ -1,12 +1,17 @@
 //! `serve`.
 
-use std::{net::TcpListener, time::Duration};
+use std::{env, io::ErrorKind, net::TcpListener, path::Path, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
 use super::keys::warn_if_overdue;
-use crate::{Status, cli::Global, home::DEFAULT_LISTEN, service::Server};
+use crate::{
+    Status,
+    cli::Global,
+    home::{DEFAULT_LISTEN, Home},
+    service::Server,
+};
 
 #[derive(Args)]
 pub struct Serve {
@@ -24,9 +29,35 @@ pub enum Part {
     Emitter,
 }
 
+fn is_read_only(folder: &Path) -> bool {
+    let tried = tempfile::tempfile_in(folder).map_err(|cause| cause.kind());
+    matches!(tried, Err(ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem))
+}
+
+/// Says at the start what a container's mounts would make fail later.
+fn check_places(home: &Home) -> Result<()> {
+    let (next, scratch) = ("let this user write there, and mount the home without :ro", env::temp_dir());
+    let archive = home.folder.join("archive");
+    let trails = Some(archive.join("_trail")).filter(|it| it.exists()).unwrap_or(archive);
+    ensure!(
+        home.bucket.is_some() || !is_read_only(&trails),
+        "cannot write in {}, and nothing is shown without its trail; {next}",
+        trails.display()
+    );
+    if home.index.file().is_some() && is_read_only(&home.folder) {
+        complain!("warning: cannot write index.db in {}, so searches fail; {next}", home.folder.display());
+    }
+    if is_read_only(&scratch) {
+        let scratch = scratch.display();
+        complain!("warning: cannot write in {scratch}, so bundles and uploads fail; add --tmpfs /tmp, or set TMPDIR");
+    }
+    Ok(())
+}
+
 impl Serve {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let home = global.open()?;
+        check_places(&home)?;
         let server = Server::new(&home, self.only, None)?;
         let cannot = || format!("cannot listen on {}; choose another with --listen, like 127.0.0.1:8081", self.listen);
         let listener = TcpListener::bind(&self.listen).with_context(cannot)?;

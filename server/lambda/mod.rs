@@ -3,9 +3,16 @@
 mod drops;
 mod http;
 mod no_index;
+mod package;
 mod runtime;
 
-use std::{env, ffi::OsString, fs::File, path::Path, sync::Arc};
+use std::{
+    env,
+    ffi::OsString,
+    fs::File,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
@@ -22,6 +29,12 @@ pub struct Lambda {
     /// A bucket whose new objects are sealed. Whoever may write there needs no token
     #[arg(long, env = "TICKMARK_DROP_BUCKET", value_name = "NAME", value_delimiter = ',')]
     drop_bucket: Vec<String>,
+    /// Write the function's ZIP from this home, and end
+    #[arg(long, value_name = "FILE.zip", requires = "binary")]
+    package: Option<PathBuf>,
+    /// For --package: the binary that the Dockerfile's `lambda` target built
+    #[arg(long, value_name = "FILE", requires = "package")]
+    binary: Option<PathBuf>,
 }
 
 /// The process's arguments. Lambda starts a file called `bootstrap`, and gives it none.
@@ -43,6 +56,9 @@ struct Function<'a> {
 
 impl Lambda {
     pub fn run(&self, global: &Global) -> Result<Status> {
+        if let Some((binary, output)) = self.binary.as_ref().zip(self.package.as_ref()) {
+            return package::write(global, binary, output);
+        }
         let address = env::var(RUNTIME_API).ok().with_context(|| {
             format!("{RUNTIME_API} is not set, so this is not Lambda; run `tickmark serve --only emitter` instead")
         })?;

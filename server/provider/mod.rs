@@ -107,7 +107,7 @@ pub fn fetch(request: HttpRequest) -> Result<HttpResponse, ureq::Error> {
     if !is_private(&request.uri().to_string()) {
         return Err(ureq::Error::RequireHttpsOnly(request.uri().to_string()));
     }
-    let agent = tickmark_archive::http::agent(TIMEOUT);
+    let agent = tickmark_archive::http::agent(tickmark_archive::deadline::allow(TIMEOUT));
     let sent = if request.body().is_empty() { agent.run(request.map(drop)) } else { agent.run(request) };
     let (head, mut body) = sent?.into_parts();
     // Such an answer may look like OAuth's refusal, but says nothing about the person.

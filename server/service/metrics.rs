@@ -21,10 +21,11 @@ use prometheus_client::{
 };
 use serde::Serialize;
 use tickmark_app::http::{Problem, Result, Route};
-use tickmark_audit::Library;
+use tickmark_audit::{Library, health::Ages};
 use tickmark_emitter::SealedRun;
 use utoipa::ToSchema;
 
+use super::probes::Look;
 use crate::supervisor::Supervisor;
 
 /// Seconds: from a probe to a large bundle.
@@ -38,7 +39,7 @@ pub fn routes() -> Vec<Route> {
         Route::get("/healthz", alive).probe().about("Whether the process runs", &[]).giving::<Health>(),
         Route::get("/readyz", ready)
             .probe()
-            .about("Whether the archive answers, and all background work runs", &[])
+            .about("Whether the archive and the keys answer, and all background work runs", &[])
             .giving::<Health>(),
         Route::get("/metrics", show).probe().about("Counters and ages, for Prometheus", &[]).giving_bytes(OPEN_METRICS),
     ]
@@ -61,6 +62,9 @@ struct Answered {
 pub struct Metrics {
     library: Arc<Library>,
     supervisor: Supervisor,
+    readable: Look<()>,
+    ages: Look<Ages>,
+    keys: Look<()>,
     logs_requests: bool,
     requests: Family<Answered, Counter>,
     durations: Family<Asked, Histogram, fn() -> Histogram>,
@@ -75,7 +79,20 @@ impl Metrics {
         let [runs, records, seal_failures, upkeep_failures] = [(); 4].map(|()| Counter::default());
         let (requests, durations) =
             (Family::default(), Family::new_with_constructor((|| Histogram::new(BUCKETS)) as _));
-        Self { library, supervisor, logs_requests, requests, durations, runs, records, seal_failures, upkeep_failures }
+        Self {
+            readable: Look::at_archive(&library, Library::check_ready),
+            ages: Look::at_archive(&library, Library::ages),
+            keys: Look::at_keys(&library, Library::check_keys),
+            library,
+            supervisor,
+            logs_requests,
+            requests,
+            durations,
+            runs,
+            records,
+            seal_failures,
+            upkeep_failures,
+        }
     }
 
     pub fn count(&self, run: &SealedRun) {
@@ -85,8 +102,9 @@ impl Metrics {
         }
     }
 
-    fn registry(&self) -> Registry {
-        let (mut all, ages, tasks) = (Registry::with_prefix("tickmark"), self.library.ages(), self.supervisor.tasks());
+    async fn registry(&self) -> Registry {
+        let (ages, keys) = tokio::join!(self.ages.take(), self.keys.take());
+        let (mut all, tasks) = (Registry::with_prefix("tickmark"), self.supervisor.tasks());
         all.register("build", "The release", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
         all.register("http_requests", "Requests, by their route's pattern", self.requests.clone());
         all.register("http_request_duration_seconds", "Time until the answer began", self.durations.clone());
@@ -99,6 +117,7 @@ impl Metrics {
         counter("task_deaths", "Times that a background task died", tasks.values().map(|it| it.deaths).sum());
         let mut gauge = |name, help, value: i64| all.register(name, help, ConstGauge::new(value));
         gauge("archive_up", "Whether the catalog was just read and is sound", ages.is_ok().into());
+        gauge("keys_up", "Whether KMS just answered, if keys are there", keys.is_ok().into());
         if let Ok(ages) = ages {
             gauge("heads_age_seconds", "Since the heads were pinned", ages.heads_seconds);
             gauge("verification_age_seconds", "Since the last sealed verification", ages.verification_seconds);
@@ -153,7 +172,9 @@ async fn alive() -> Json<Health> {
 }
 
 async fn ready(Extension(metrics): Extension<Arc<Metrics>>) -> Result<Json<Health>> {
-    metrics.library.check_ready()?;
+    let (readable, keys) = tokio::join!(metrics.readable.take(), metrics.keys.take());
+    // Reading the archive may wait for a key too, so the keys' fault is the likelier cause.
+    keys.and(readable)?;
     match &metrics.supervisor.down()[..] {
         [] => Ok(alive().await),
         down => Err(Problem::Unavailable(format!(
@@ -165,7 +186,7 @@ async fn ready(Extension(metrics): Extension<Arc<Metrics>>) -> Result<Json<Healt
 
 /// Answers while the archive is down too, when the counters matter most.
 async fn show(Extension(metrics): Extension<Arc<Metrics>>) -> Result<impl IntoResponse> {
-    let mut text = String::new();
-    encode(&mut text, &metrics.registry()).map_err(|cause| Problem::unavailable("the server failed", cause))?;
+    let (registry, mut text) = (metrics.registry().await, String::new());
+    encode(&mut text, &registry).map_err(|cause| Problem::unavailable("the server failed", cause))?;
     Ok(([("content-type", OPEN_METRICS)], text))
 }

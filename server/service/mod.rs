@@ -3,6 +3,7 @@
 mod desk;
 mod emit;
 mod metrics;
+mod probes;
 mod relay;
 mod row_changes;
 mod shutdown;

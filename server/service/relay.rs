@@ -9,7 +9,11 @@ use axum::{
 use tickmark_app::http::{Problem, Relay};
 use tickmark_archive::http;
 
-const TIMEOUT: Duration = Duration::from_secs(60);
+/// Just after the emitter's own deadline, as its answer names the service at fault.
+const TIMEOUT: Duration = Duration::from_secs(28);
+/// A file takes time to send and to seal.
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
+const UPLOAD_BYTES: usize = 64 << 10;
 const SENT: [&str; 3] = ["authorization", "content-type", "cookie"];
 const KEPT: [&str; 5] = ["content-type", "location", "refresh", "retry-after", "set-cookie"];
 
@@ -31,7 +35,8 @@ pub fn to(emitter_url: Option<String>, address_header: Option<String>) -> Relay 
         let mut relayed = relayed.body(&request.body()[..]).map_err(down)?;
         let is_address = |name: &str| address_header.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(name));
         *relayed.headers_mut() = only(request.headers(), |name| SENT.contains(&name) || is_address(name));
-        let response = http::agent(TIMEOUT).run(relayed).map_err(down)?;
+        let timeout = if request.body().len() > UPLOAD_BYTES { UPLOAD_TIMEOUT } else { TIMEOUT };
+        let response = http::agent(timeout).run(relayed).map_err(down)?;
         let (status, headers) = (response.status(), only(response.headers(), |name| KEPT.contains(&name)));
         Ok((status, headers, http::answer(Ok(response)).map_err(down)?.1).into_response())
     })

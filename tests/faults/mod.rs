@@ -3,6 +3,7 @@
 mod calls;
 pub mod clock;
 mod disk;
+mod hangs;
 mod index;
 mod kills;
 mod oracle;
@@ -57,6 +58,10 @@ fn file(home: &Home, control: &str, n: usize) -> String {
 pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
     let pause = || thread::sleep(Duration::from_millis(100));
     (0..1200).find_map(|_| look().or_else(|| (pause(), None).1)).expect("it did not happen in two minutes")
+}
+
+fn at_once(steps: &[&(dyn Fn() + Sync)]) {
+    side_by_side(steps, |step| step());
 }
 
 /// Waiting for timeouts takes no core.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tickmark_archive::Clock;
 
 use super::{
-    Oracle, eventually,
+    Oracle, at_once, eventually,
     relay::{Relay, Weather},
     run, side_by_side,
 };
@@ -39,10 +39,6 @@ fn without_a_vital_service(home: &Home, oracle: &Oracle, relay: &Relay, weather:
     relay.set(Weather::Fair);
     drop(server);
     oracle.recovered(home, 3);
-}
-
-fn at_once(steps: &[&(dyn Fn() + Sync)]) {
-    side_by_side(steps, |step| step());
 }
 
 #[test]

@@ -39,7 +39,7 @@ class Front(BaseHTTPRequestHandler):
 
     def answer(self, action: str, body: bytes, refusals: list[list[str]]) -> tuple[int, bytes]:
         for caller, refused, key, code in refusals:
-            if f"Credential={caller}/" in self.headers["authorization"] and refused == action and key in body.decode():
+            if f"Credential={caller}/" in self.headers.get("authorization", "") and refused == action and key in body.decode():
                 return (400, json.dumps({"__type": code}).encode()) if code else (200, b"{}")
         upstream = HTTPConnection(UPSTREAM)
         upstream.request("POST", "/", body, dict(self.headers))

@@ -1,7 +1,7 @@
 //! The emitter as a Lambda function, with a local runtime API and its archive on MinIO.
 
 mod drops;
-mod runtime;
+pub mod runtime;
 
 use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
 use runtime::Function;
@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// As a function URL sends it.
-fn request(method: &str, address: &str, token: &str, body: &[u8]) -> Value {
+pub fn request(method: &str, address: &str, token: &str, body: &[u8]) -> Value {
     let (path, query) = address.split_once('?').unwrap_or((address, ""));
     let headers = if token.is_empty() { json!({}) } else { json!({ "authorization": format!("Bearer {token}") }) };
     json!({

@@ -33,12 +33,16 @@ impl Function {
     pub fn on(package: Home, drop_bucket: &str) -> Self {
         let scratch = Home::empty();
         std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_tickmark"), scratch.path("bootstrap")).unwrap();
+        let mut command = Command::new(scratch.path("bootstrap"));
+        command.env_clear().env("LAMBDA_TASK_ROOT", package.path("")).env("TMPDIR", scratch.path("absent"));
+        Self::of(command, package, scratch, drop_bucket)
+    }
+
+    pub fn of(mut command: Command, package: Home, scratch: Home, drop_bucket: &str) -> Self {
         let api = TcpListener::bind("127.0.0.1:0").unwrap();
         api.set_nonblocking(true).unwrap();
-        let mut command = Command::new(scratch.path("bootstrap"));
-        command.env_clear().env("AWS_EC2_METADATA_DISABLED", "true").envs(package.env.clone());
+        command.env("AWS_EC2_METADATA_DISABLED", "true").envs(package.env.clone());
         command.env("AWS_LAMBDA_RUNTIME_API", api.local_addr().unwrap().to_string());
-        command.env("LAMBDA_TASK_ROOT", package.path("")).env("TMPDIR", scratch.path("absent"));
         command.env("TICKMARK_DROP_BUCKET", drop_bucket).env("TICKMARK_LOG_FORMAT", "json");
         let child = command.current_dir("/").stderr(File::create(scratch.path("log")).unwrap()).spawn().unwrap();
         Self { child, api, package, scratch, invocations: 0 }

@@ -114,7 +114,7 @@ fn a_stale_replica_yields_no_finding_and_no_false_population() {
 }
 
 #[test]
-fn lag_over_thirty_seconds_is_reported() {
+fn lag_over_fifteen_minutes_is_reported() {
     let (pair, _) = Pair::new();
     let url = |name| format!("s3://{name}").parse().unwrap();
     let settings = S3Settings { replica: Some(url(&pair.replica)), ..S3Settings::new(url(&pair.bucket)) };
@@ -122,14 +122,14 @@ fn lag_over_thirty_seconds_is_reported() {
     pair.replicate(|key| !key.contains("ctl-1"));
     let lag = store.replication_lag(now).unwrap().unwrap();
     assert!(lag.key.starts_with("_logs/control/ctl-1/checkpoints/"), "{lag:?}");
-    assert_eq!(store.replication_warning(now.plus(30 - lag.seconds)), None);
-    assert!(store.replication_warning(now.plus(31 - lag.seconds)).unwrap().contains("31 s behind"));
+    assert_eq!(store.replication_warning(now.plus(900 - lag.seconds)), None);
+    assert!(store.replication_warning(now.plus(901 - lag.seconds)).unwrap().contains("901 s behind"));
 
     fn age(answer: &mut Vec<u8>) {
         *answer = String::from_utf8_lossy(answer).replace("<LastModified>20", "<LastModified>19").into_bytes();
     }
     pair.to_bucket.script(|it| if it.is_listing() { Action::EditAnswer(age) } else { Action::Pass });
-    pair.home.ok(&["verify"]).says("s behind, over the limit of 30 s");
+    pair.home.ok(&["verify"]).says("s behind, over the limit of 900 s");
     pair.home.run(&["doctor"]).says("s: it lacks _logs/control/ctl-1/");
     pair.replicate(|_| true);
     assert!(items(&pair.home.json(&["verify"])["notes"]).is_empty());

@@ -169,8 +169,15 @@ impl Visit {
     }
 
     fn frame(&self, caller: Option<&Caller>) -> Frame {
+        self.frame_of(self.portal.library.company().ok(), caller)
+    }
+
+    fn frame_of(
+        &self,
+        company: Option<(String, tickmark_evidence::catalog::Settings)>,
+        caller: Option<&Caller>,
+    ) -> Frame {
         let Portal { settings, library, .. } = &*self.portal;
-        let company = library.company().ok();
         let is_governance = company.as_ref().is_some_and(|(_, it)| it.retention.mode() == LockMode::Governance);
         // A stranger is not told whose portal this is.
         let (archive, company) = company.filter(|_| caller.is_some() || settings.demo.is_some()).unzip();
@@ -196,11 +203,20 @@ impl Visit {
     }
 
     pub(crate) fn problem_page(&self, caller: Option<&Caller>, problem: &Problem) -> Response {
+        self.problem_in(self.frame(caller), problem)
+    }
+
+    /// Reads nothing, so it can be made while the archive hangs.
+    pub(super) fn bare_problem(&self, problem: &Problem) -> Response {
+        if self.is_api() { problem.document() } else { self.problem_in(self.frame_of(None, None), problem) }
+    }
+
+    fn problem_in(&self, frame: Frame, problem: &Problem) -> Response {
         // Another visit to a sign-in's address would only be refused.
         let next = problem
             .next_step(!self.query.0.is_empty())
             .filter(|_| self.method == Method::GET && self.uri.path() != "/callback");
-        problem.shown_in(Html(self.frame(caller).render(ProblemPage { problem, next })))
+        problem.shown_in(Html(frame.render(ProblemPage { problem, next })))
     }
 }
 

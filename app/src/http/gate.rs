@@ -1,6 +1,6 @@
 //! The one way to a handler: who is calling, whether their role may, the handler, the trail, and only then the answer.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use axum::{
     Router,
@@ -10,8 +10,11 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
     routing::{MethodFilter, on},
 };
-use futures_util::{FutureExt, TryFutureExt};
-use tickmark_audit::trail::Receipt;
+use futures_util::FutureExt;
+use tickmark_audit::{
+    deadline::{self, Deadline},
+    trail::Receipt,
+};
 use tickmark_evidence::{
     ControlId, Digest,
     access::{Access, Credential, Role},
@@ -33,7 +36,7 @@ impl Portal {
         let own = openapi::route(&routes);
         let gate = |route: Route| {
             let (portal, route) = (self.clone(), Arc::new(route));
-            move |request| pass(portal, route, request).unwrap_or_else(|problem| problem.document())
+            move |request| pass(portal, route, request)
         };
         let unknown = |problem: Problem| gate(Route::get("(unknown)", problem).to(&Role::ALL, Action::Unknown));
         let router = routes.into_iter().filter(is_served).chain([own]).fold(Router::new(), |router, route| {
@@ -55,26 +58,49 @@ struct Passage {
     caller: Option<Caller>,
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+/// Work that has begun goes on, and reaches the trail, as for a caller who has left. Its answer is dropped.
+async fn within<T>(due: Deadline, work: impl Future<Output = T>) -> Result<T> {
+    tokio::select! {
+        biased;
+        done = work => Ok(done),
+        service = due.missed() => {
+            Err(Problem::Unavailable(format!("{service} does not answer; try again, and if it lasts, tell the operator")))
+        }
+    }
+}
+
+async fn blocking<T: Send + 'static>(due: Deadline, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     // Half of the runtime's blocking threads. What these wait for, such as a name's address, needs the others.
     static THREADS: Semaphore = Semaphore::const_new(256);
-    let thread = THREADS.acquire().await;
-    let done = tokio::task::spawn_blocking(move || (work(), thread).0).await;
+    let thread = within(due, THREADS.acquire()).await?;
+    let done = within(due, tokio::task::spawn_blocking(move || (deadline::under(Some(due), work), thread).0)).await?;
     done.map_err(|cause| Problem::unavailable("the server failed", cause))
 }
 
-async fn pass(portal: Arc<Portal>, route: Arc<Route>, request: Request) -> Result<Response> {
-    let (mut parts, mut body) = request.into_parts();
+async fn pass(portal: Arc<Portal>, route: Arc<Route>, request: Request) -> Response {
+    // A probe waits for no thread, as a service that hangs may hold them all.
+    if route.is_probe {
+        let Ok(mut response) = route.handler.clone().call(request).await;
+        return response.extensions_mut().remove().map_or(response, |problem: Problem| problem.document());
+    }
+    let (parts, body) = request.into_parts();
+    let visit = Visit::new(portal, &parts);
+    through(visit.clone(), route, parts, body).await.unwrap_or_else(|problem| visit.bare_problem(&problem))
+}
+
+async fn through(visit: Visit, route: Arc<Route>, mut parts: Parts, mut body: Body) -> Result<Response> {
+    let (portal, due, writes) = (visit.portal.clone(), Deadline::start(), route.writes && route.method == Method::POST);
     let names = RawPathParams::from_request_parts(&mut parts, &()).await.ok();
     let named = names.iter().flatten().find_map(|(name, value)| match name {
         "control" => value.parse().ok(),
         "id" => parse_id(value).map(|(control, _)| control),
         _ => None,
     });
-    let turn = portal.lanes.turn(&route).await;
-    let mut passage = Passage { visit: Visit::new(portal.clone(), &parts), route, named, caller: None };
-    let (admitted, passage) = blocking(move || (passage.admit(), passage)).await?;
+    let turn = within(due, portal.lanes.turn(&route)).await?;
+    let mut passage = Passage { visit, route, named, caller: None };
+    let (admitted, passage) = blocking(due, move || (passage.admit(), passage)).await?;
     let turn = turn.filter(|_| admitted.is_ok());
+    let sending = Instant::now();
     // Nobody's upload is held in memory before they are let in.
     let posted = match admitted {
         Ok(()) if passage.route.method == Method::POST => passage.visit.read_body(&mut body, &passage.route).await,
@@ -83,16 +109,20 @@ async fn pass(portal: Arc<Portal>, route: Arc<Route>, request: Request) -> Resul
     if passage.live().is_some() && matches!(posted, Err(Problem::Busy { .. })) {
         passage.visit.discard_body(body, &passage.route).await;
     }
-    let (response, receipt, passage) = blocking(move || {
+    let due = due.later_by(sending.elapsed());
+    let unsure =
+        |problem: Problem| if writes { problem.after("what you sent may still be sealed, but ") } else { problem };
+    let (response, receipt, passage) = blocking(due, move || {
         let (response, receipt) = passage.answer(parts, posted);
         // A turn is not spent on waiting. Other work may have sealed something, and so outlasts a caller who leaves.
         (response, if turn.is_some() { receipt } else { receipt.map(Receipt::settled) }, passage)
     })
-    .await?;
+    .await
+    .map_err(unsure)?;
     let Some(receipt) = receipt else { return Ok(response) };
-    match portal.library.recorded(receipt).await {
+    match within(due, portal.library.recorded(receipt)).await.map_err(unsure)? {
         Ok(()) => Ok(response),
-        Err(error) => blocking(move || passage.refuse(&error.into())).await,
+        Err(error) => blocking(due, move || passage.refuse(&error.into())).await.map_err(unsure),
     }
 }
 
@@ -106,9 +136,7 @@ impl Passage {
             self.caller = Caller::of(&self.visit)?;
         }
         let Self { route, visit, .. } = &*self;
-        if !route.is_probe {
-            visit.portal.rates.admit(visit, self.caller.as_ref())?;
-        }
+        visit.portal.rates.admit(visit, self.caller.as_ref())?;
         if visit.method == Method::POST && visit.is_cross_site() {
             return Err(Problem::forbidden(
                 "this form was sent from another site; open the portal and send it from there",
@@ -136,7 +164,7 @@ impl Passage {
     fn refuse(&self, problem: &Problem) -> Response {
         match problem {
             Problem::Elsewhere(address) => Redirect::to(address).into_response(),
-            _ if self.visit.is_api() || self.route.is_probe => problem.document(),
+            _ if self.visit.is_api() => problem.document(),
             Problem::SignIn(_) => crate::sign_in::routes::needed(&self.visit, problem, self.caller.is_some()),
             Problem::Forbidden(_) if self.route.path == "/callback" => sign_on::refused(&self.visit, problem),
             Problem::Forbidden(_) => (self.live().zip(self.route.roles))

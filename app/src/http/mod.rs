@@ -1,7 +1,7 @@
 //! What every route shares: the gate, the extractors, and the replies.
 //!
 //! A handler is an `async fn` only because axum asks for one. The gate has read the request whole, and calls the handler
-//! on a thread that may block, so a handler reads the archive plainly and awaits nothing.
+//! on a thread that may block, so a handler reads the archive plainly and awaits nothing. Only a probe's must await instead.
 
 mod body;
 mod caller;

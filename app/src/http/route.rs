@@ -29,7 +29,7 @@ pub struct Route {
     pub writes: bool,
     /// Whether its body is an engine's output, and no form.
     pub takes_results: bool,
-    /// A probe is answered however often it is asked, and by every process.
+    /// A probe is answered however often it is asked, and by every process. Its handler gets no thread, and must not block.
     pub is_probe: bool,
     /// `None` if it is open to anyone.
     pub(super) roles: Option<&'static [Role]>,

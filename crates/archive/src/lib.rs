@@ -7,6 +7,7 @@ mod attachments;
 pub mod aws;
 mod changes;
 mod clock;
+pub mod deadline;
 mod direct;
 pub mod existing;
 pub mod frozen;

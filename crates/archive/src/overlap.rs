@@ -14,7 +14,7 @@ use std::{
 
 use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 
-use crate::locked;
+use crate::{deadline, locked};
 
 /// Enough to ask about every control of a large company, or sign a large run's records, in one round trip.
 /// At 180 ms for each, some 530 requests a second: far below KMS's quotas.
@@ -52,6 +52,8 @@ pub(crate) fn both<A: Send, B: Send>(
     first: impl FnOnce() -> A + Send,
     second: impl FnOnce() -> B + Send,
 ) -> (A, B) {
+    let due = deadline::current();
+    let (first, second) = (|| deadline::under(due, first), || deadline::under(due, second));
     match waits.then(borrow_waiter) {
         Some(Some(waiter)) => beside(waiter, first, second),
         Some(None) => (first(), second()),
@@ -96,6 +98,8 @@ impl Overlap {
         if items.len() < 2 {
             return items.iter().map(work).collect();
         }
+        let due = deadline::current();
+        let work = |item| deadline::under(due, || work(item));
         let Some(width) = self.0.filter(|_| !is_apart()) else {
             return items.par_iter().with_max_len(1).map(&work).collect();
         };

@@ -4,6 +4,9 @@ use tickmark_evidence::{Invalid, Time, verdict::Doubt};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Those that anyone may be told of.
+const SERVICES: [&str; 3] = ["S3", "KMS", "Snowflake"];
+
 /// Its text is for the operator. [`Error::detail`] is what anyone else is told.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
@@ -64,9 +67,12 @@ impl Error {
             Self::Damaged(why) => format!("the archive is not as it was sealed: {why}"),
             Self::Expired(_) => format!("evidence that this needs is gone, as {self}; that is no finding"),
             Self::Archived(_) => format!("what this needs is {}", tickmark_archive::ARCHIVED),
-            Self::Unavailable { what, .. } => {
+            Self::Unavailable { what, cause } => {
                 tracing::error!("{}", tickmark_evidence::words::plain_text(&self.to_string()));
-                format!("{what}; try again, and if it lasts, tell the operator, whose log has the cause")
+                // Causes come as text, through the trail's queue and as doubts.
+                let service = cause.split(' ').find(|word| SERVICES.contains(word));
+                let blame = service.map(|service| format!(", as {service} failed")).unwrap_or_default();
+                format!("{what}{blame}; try again, and if it lasts, tell the operator, whose log has the cause")
             }
             _ => self.to_string(),
         }

@@ -32,7 +32,9 @@ pub use error::{Error, Result};
 pub use library::{Library, Sources};
 pub use scope::{Control, READERS, Reader};
 // Plain data that a reader gives or takes. Nothing that reads the store is among them.
-pub use tickmark_archive::{Grants, Populated, Wanted, frozen::CheckpointId, index::Row, locked, store::Stream};
+pub use tickmark_archive::{
+    Grants, Populated, Wanted, deadline, frozen::CheckpointId, index::Row, locked, store::Stream,
+};
 
 /// 32 bytes from the operating system, for salts and ids.
 pub fn random() -> Result<tickmark_evidence::Digest> {

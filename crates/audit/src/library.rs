@@ -3,8 +3,15 @@
 use std::sync::{Arc, Mutex};
 
 use tickmark_archive::{
-    Archive, Clock, Grants, Outlines, existing::Existing, index::Index, keys::Keyring, retention::Locks, samples,
-    store::Store, trail::TrailWriter, watch::Watch,
+    Archive, Clock, Grants, Outlines,
+    existing::Existing,
+    index::Index,
+    keys::{Keyring, is_in_kms, kms},
+    retention::Locks,
+    samples,
+    store::Store,
+    trail::TrailWriter,
+    watch::Watch,
 };
 use tickmark_evidence::{Digest, Time, catalog::Settings, entry::Mac, verdict::Doubt};
 
@@ -107,5 +114,16 @@ impl Library {
     pub fn check_ready(&self) -> Result<()> {
         let reads = self.archive.catalog().and_then(|_| self.archive.grants());
         reads.map(drop).map_err(|cause| Error::unavailable("the archive does not answer", cause))
+    }
+
+    /// Every answer needs the trail's key, and every record its own.
+    pub fn check_keys(&self) -> Result<()> {
+        let catalog = self.archive.known_catalog()?;
+        let checked = match catalog.keys() {
+            keys if is_in_kms(&keys.trail.key_id) => kms()?.check_signing(&keys.trail.key_id),
+            keys if is_in_kms(&keys.records) => kms()?.check_answering(&keys.records),
+            _ => Ok(()),
+        };
+        checked.map_err(|cause| Error::unavailable("the keys cannot be used", cause))
     }
 }

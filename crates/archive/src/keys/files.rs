@@ -57,11 +57,13 @@ impl KeyFiles {
         if let Some(secret) = self.secrets.read().unwrap_or_else(PoisonError::into_inner).get(key_id) {
             return Ok(secret.clone());
         }
-        let text = fs::read_to_string(self.path(key_id)?).map_err(|cause| cause.to_string());
+        let text = fs::read_to_string(self.path(key_id)?);
+        let is_denied = text.as_ref().is_err_and(|cause| cause.kind() == std::io::ErrorKind::PermissionDenied);
+        let next = if is_denied { "run as its owner, or give it to this user" } else { "restore it from your backup" };
+        let text = text.map_err(|cause| cause.to_string());
         let secret = text.and_then(|text| text.trim().parse().map_err(|_| "it is not 64 hex digits".into()));
-        let secret = secret.map_err(|cause| {
-            Error::Key(format!("the key file {key_id}.key cannot be read ({cause}); restore it from your backup"))
-        })?;
+        let secret = secret
+            .map_err(|cause| Error::Key(format!("the key file {key_id}.key cannot be read ({cause}); {next}")))?;
         let secret = Secret::new(secret)?;
         self.secrets.write().unwrap_or_else(PoisonError::into_inner).insert(key_id.into(), secret.clone());
         Ok(secret)

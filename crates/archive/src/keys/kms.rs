@@ -1,11 +1,16 @@
 //! Keys in AWS KMS, named by their ARNs. No secret leaves it.
 
-use std::{collections::HashMap, sync::Mutex};
+use std::{
+    collections::HashMap,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
 use aws_config::{Region, SdkConfig};
 use aws_sdk_kms::{
     Client,
-    error::{ProvideErrorMetadata, SdkError},
+    config::{ConfigBag, Intercept, RuntimeComponents, interceptors::BeforeTransmitInterceptorContextMut},
+    error::{BoxError, ProvideErrorMetadata, SdkError},
     primitives::Blob,
     types::{KeySpec, KeyState, KeyUsageType, MacAlgorithmSpec, MessageType, SigningAlgorithmSpec},
 };
@@ -18,6 +23,8 @@ pub struct Kms {
     config: SdkConfig,
     /// A key answers only in its own region, which need not be the bucket's.
     clients: Mutex<HashMap<Region, Client>>,
+    /// When [`Kms::check_signing`] last got a signature.
+    signed: Mutex<Option<Instant>>,
 }
 
 /// What KMS says of a key.
@@ -31,7 +38,7 @@ pub struct Described {
 
 impl Kms {
     pub fn new(config: &SdkConfig) -> Self {
-        Self { config: config.clone(), clients: Mutex::default() }
+        Self { config: config.clone(), clients: Mutex::default(), signed: Mutex::default() }
     }
 
     fn client(&self, key: &str) -> Result<Client> {
@@ -114,8 +121,56 @@ impl Kms {
         let request = self.client(key)?.sign().key_id(key).signing_algorithm(SigningAlgorithmSpec::EcdsaSha256);
         is_allowed("Sign", key, wait(request.message(Blob::new(PROBE)).send())?)
     }
+
+    /// Whether KMS answers in the key's region. It costs nothing, as KMS refuses a request that names no account.
+    pub fn check_answering(&self, key: &str) -> Result<()> {
+        let request = self.client(key)?.describe_key().key_id(key).customize().interceptor(Unsigned);
+        let Err(error) = wait(request.send())? else { return Ok(()) };
+        let is_refusal = matches!(&error, SdkError::ServiceError(it) if it.raw().status().is_client_error());
+        if is_refusal && !error.code().is_some_and(is_throttling) {
+            Ok(())
+        } else {
+            Err(refused("DescribeKey", key, &error))
+        }
+    }
+
+    /// As [`Kms::check_answering`], and now and then whether the key signs too.
+    pub fn check_signing(&self, key: &str) -> Result<()> {
+        if locked(&self.signed).is_some_and(|at| at.elapsed() < TRIAL_EVERY) {
+            return self.check_answering(key);
+        }
+        // Neither a checkpoint nor anything else that is ever accepted.
+        self.sign(key, b"tickmark probe").map(|_| *locked(&self.signed) = Some(Instant::now()))
+    }
 }
 
+#[derive(Debug)]
+struct Unsigned;
+
+impl Intercept for Unsigned {
+    fn name(&self) -> &'static str {
+        "Unsigned"
+    }
+
+    fn modify_before_transmit(
+        &self,
+        context: &mut BeforeTransmitInterceptorContextMut<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        for header in ["authorization", "x-amz-security-token"] {
+            context.request_mut().headers_mut().remove(header);
+        }
+        Ok(())
+    }
+}
+
+fn is_throttling(code: &str) -> bool {
+    ["ThrottlingException", "LimitExceededException"].contains(&code)
+}
+
+/// A signature is paid for, and logged.
+const TRIAL_EVERY: Duration = Duration::from_secs(60);
 /// Neither a digest nor a checkpoint.
 const PROBE: &str = "tickmark doctor";
 const DENIED: &str = "AccessDeniedException";
@@ -201,7 +256,7 @@ fn refused(action: &str, key: &str, error: &SdkError<impl Fault>) -> Error {
         }
         Some("NotFoundException") => "there is no such key; check its name, the account and the region".into(),
         Some(DENIED) => format!("access is denied; allow kms:{action} on the key"),
-        Some("ThrottlingException" | "LimitExceededException") => "KMS is throttling requests; try again later".into(),
+        Some(code) if is_throttling(code) => "KMS is throttling requests; try again later".into(),
         Some(code) => format!("KMS answered {code}; check the credentials, and try again"),
         None => {
             let first: &dyn std::error::Error = error;
@@ -209,5 +264,5 @@ fn refused(action: &str, key: &str, error: &SdkError<impl Fault>) -> Error {
             format!("KMS gave no answer ({cause}); check the credentials and the network")
         }
     };
-    Error::Key(format!("{action} with {key} was not possible: {why}"))
+    Error::Key(format!("KMS {action} with {key} was not possible: {why}"))
 }

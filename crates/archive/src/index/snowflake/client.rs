@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use ureq::http::Request;
 
 use super::{Identifier, SnowflakeSettings, token::Token};
-use crate::{Error, Result, http, locked};
+use crate::{Error, Result, deadline, http, locked};
 
 /// Rides out throttling and a lost connection. After a longer outage the index catches up from the logs.
 const ATTEMPTS: u32 = 5;
@@ -76,9 +76,9 @@ impl Client {
         &self.shared.settings
     }
 
-    /// Names `person` in each query's tag.
+    /// Names `person` in each query's tag. They wait for the answer, so no statement takes longer than a request may.
     pub fn for_person(&self, person: &str) -> Self {
-        Self { person: Some(person.chars().take(PERSON_CHARS).collect()), ..self.clone() }
+        Self { person: Some(person.chars().take(PERSON_CHARS).collect()), ..self.within(deadline::CALLS_WITHIN) }
     }
 
     /// In that role, if there is one.
@@ -104,6 +104,10 @@ impl Client {
 
     /// The same, holding one partition at a time.
     pub fn each_row(&self, sql: &str, bindings: &[Option<&str>], visit: &mut dyn FnMut(Cells)) -> Result<()> {
+        self.within(deadline::allow(self.timeout)).run(sql, bindings, visit)
+    }
+
+    fn run(&self, sql: &str, bindings: &[Option<&str>], visit: &mut dyn FnMut(Cells)) -> Result<()> {
         if self.is_resting() {
             return Err(Error::Snowflake("did not answer in time a moment ago; try again shortly".into()));
         }
@@ -121,8 +125,11 @@ impl Client {
         let mut seen = answer.data.len();
         answer.data.into_iter().for_each(&mut *visit);
         for partition in 1..partition_info.map_or(0, |all| all.len()) {
-            let (_, more) =
-                self.send(&format!("{handle}?partition={partition}"), None, Instant::now() + self.timeout)?;
+            let (_, more) = self.send(
+                &format!("{handle}?partition={partition}"),
+                None,
+                Instant::now() + deadline::allow(self.timeout),
+            )?;
             seen += more.data.len();
             more.data.into_iter().for_each(&mut *visit);
         }

@@ -20,10 +20,12 @@ pub(crate) fn storage(key: &str, why: impl Into<String>) -> Error {
 }
 
 pub(crate) fn failed<E: ProvideErrorMetadata + Cause + 'static>(key: &str, error: &SdkError<E>) -> Error {
-    let Some(status) = status(error) else {
+    // An answer may begin well, and then stall or break off.
+    let Some(status) = status(error).filter(|status| *status >= 300 || !code(error).is_empty()) else {
         let causes: Vec<_> = iter::successors(error.source(), |it| (*it).source()).map(ToString::to_string).collect();
+        let answer = if error.raw_response().is_some() { "whole answer" } else { "answer" };
         let next = "check the network, the endpoint and the AWS credentials";
-        return storage(key, format!("S3 gave no answer ({}); {next}", causes.join(": ")));
+        return storage(key, format!("S3 gave no {answer} ({}); {next}", causes.join(": ")));
     };
     let next = match (status, code(error)) {
         (_, "NoSuchBucket") => "; check the bucket's name",

@@ -63,6 +63,6 @@ impl S3 {
                 Err(cause) => why = std::error::Error::source(&cause).unwrap_or(&cause).to_string(),
             }
         }
-        Err(storage(key, format!("the object did not arrive whole ({why}); try again later")))
+        Err(storage(key, format!("the object did not arrive whole from S3 ({why}); try again later")))
     }
 }

@@ -55,7 +55,7 @@ pub struct S3 {
 impl S3 {
     /// Sends no request.
     pub fn new(sdk: &SdkConfig, settings: &S3Settings) -> Result<Self> {
-        if sdk.region().is_none() {
+        if sdk.region().is_none() && settings.region.is_none() {
             return Err(Invalid(format!("no AWS region is set for {}; set AWS_REGION", settings.url)).into());
         }
         let open = |url: &BucketUrl, region: Option<&String>, endpoint: Option<&String>| {
@@ -80,9 +80,10 @@ impl S3 {
                 replica: None,
             }
         };
-        let (region, endpoint) = (settings.replica_region.as_ref(), settings.replica_endpoint.as_ref());
+        let (region, endpoint) =
+            (settings.replica_region.as_ref().or(settings.region.as_ref()), settings.replica_endpoint.as_ref());
         let replica = settings.replica.as_ref().map(|url| Arc::new(open(url, region, endpoint)));
-        Ok(Self { kms_key: settings.kms_key.clone(), replica, ..open(&settings.url, None, None) })
+        Ok(Self { kms_key: settings.kms_key.clone(), replica, ..open(&settings.url, settings.region.as_ref(), None) })
     }
 
     pub fn name(&self) -> &str {

@@ -17,8 +17,8 @@ use crate::{
     store::{Reader, ReplicaUse, Shadowed, Stream, Want},
 };
 
-/// The seconds by which a replica may be behind before that is reported.
-pub const LAG_LIMIT: i64 = 30;
+/// The seconds by which a replica may be behind before that is reported: what S3's Replication Time Control promises.
+pub const LAG_LIMIT: i64 = 15 * 60;
 pub(super) const LAG_FIX: &str = "check the replication rule, and copy older objects with S3 Batch Replication";
 /// How long after the bucket has failed the replica is asked first, so that not every read waits for the bucket.
 const REST: Duration = Duration::from_secs(30);

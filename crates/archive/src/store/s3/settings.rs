@@ -10,6 +10,8 @@ use tickmark_evidence::{Invalid, retention::LockMode};
 #[serde(deny_unknown_fields)]
 pub struct S3Settings {
     pub url: BucketUrl,
+    /// Without it, `AWS_REGION`, which a Lambda cannot change.
+    pub region: Option<String>,
     /// For SSE-KMS. Without it, the bucket's default encryption applies.
     pub kms_key: Option<String>,
     /// Must be the mode that `init` sealed. Without it, compliance.
@@ -21,7 +23,15 @@ pub struct S3Settings {
 
 impl S3Settings {
     pub fn new(url: BucketUrl) -> Self {
-        Self { url, kms_key: None, lock_mode: None, replica: None, replica_region: None, replica_endpoint: None }
+        Self {
+            url,
+            region: None,
+            kms_key: None,
+            lock_mode: None,
+            replica: None,
+            replica_region: None,
+            replica_endpoint: None,
+        }
     }
 }
 

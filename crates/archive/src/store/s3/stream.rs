@@ -96,7 +96,7 @@ impl Download {
                 (Err(cause), _) => why = std::error::Error::source(&cause).unwrap_or(&cause).to_string(),
             }
         }
-        Err(storage(&self.key, format!("the object did not arrive whole ({why}); try again later")))
+        Err(storage(&self.key, format!("the object did not arrive whole from S3 ({why}); try again later")))
     }
 }
 

@@ -1,21 +1,21 @@
 //! What the S3 and KMS back ends share: the SDK's settings.
 
+mod transport;
+
 use std::{io, sync::OnceLock, time::Duration};
 
 pub use aws_config::SdkConfig;
 use aws_config::{
     BehaviorVersion, Region, profile::ProfileFileCredentialsProvider, provider_config::ProviderConfig,
-    retry::RetryConfig, timeout::TimeoutConfig,
+    retry::RetryConfig, stalled_stream_protection::StalledStreamProtectionConfig, timeout::TimeoutConfig,
 };
-use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
+pub(crate) use transport::SILENCE;
 
 use crate::runtime::wait;
 
 /// Enough to ride out throttling and a lost connection; a longer outage is the sender's to retry.
 const ATTEMPTS: u32 = 4;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// For an answer to begin. A body that stalls is caught by the SDK itself.
-const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Region, endpoints and credentials, from the SDK's usual variables and files. Read once.
 pub fn config() -> io::Result<&'static SdkConfig> {
@@ -44,10 +44,10 @@ pub fn config_in(region: Option<&str>) -> io::Result<SdkConfig> {
 
 /// Our transport, retries and time limits. A caller with its own endpoint and credentials adds them to this.
 pub fn loader() -> aws_config::ConfigLoader {
-    let client = aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring)).build_https();
-    let timeouts = TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
     aws_config::defaults(BehaviorVersion::latest())
-        .http_client(client)
+        .http_client(transport::client())
+        // The transport watches for stalls itself.
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
         .retry_config(RetryConfig::standard().with_max_attempts(ATTEMPTS))
-        .timeout_config(timeouts.build())
+        .timeout_config(TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).build())
 }
