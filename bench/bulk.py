@@ -7,12 +7,15 @@ A folder that an earlier call filled is only verified.
 
 import os
 import sys
+import time
 from argparse import Namespace
 from collections.abc import Callable
+from http.client import HTTPConnection
 from pathlib import Path
 
 import generate
 from measure import Home, Timed, arguments, timed
+from serving import EMITTER, served
 
 
 def warm(measure: Callable[[], Timed], passes: int) -> Timed:
@@ -34,6 +37,19 @@ def sha256sum(folder: Path, listing: Path, passes: int) -> Timed:
     return warm(lambda: timed("sh", "-c", command, listing), passes)
 
 
+def post_each(home: Home, source: Path) -> float:
+    """The seconds that one sender takes, who waits for each answer."""
+    with served(home, EMITTER) as server:
+        connection, start = HTTPConnection(server.url.removeprefix("http://").rstrip("/")), time.perf_counter()
+        for run in sorted(source.iterdir()):
+            connection.request("POST", "/api/v1/runs", run.read_bytes(), {"Authorization": f"Bearer {server.token}"})
+            answer = connection.getresponse()
+            said = answer.read()
+            if answer.status >= 300:
+                sys.exit(f"{run} was answered with {answer.status}:\n{said.decode()[-2000:]}")
+        return time.perf_counter() - start
+
+
 def back_fill(args: Namespace, home: Home) -> None:
     args.work.mkdir(parents=True)
     source = args.work / "flat"
@@ -45,12 +61,17 @@ def back_fill(args: Namespace, home: Home) -> None:
         home.run("controls", "import", args.work / "input/registry.csv")
         flat(args.work / "input/runs", source)
     os.sync()
-    each = 'for run in "$1"/*; do "$0" emit "$run" --home "$2"; done'
-    emit = timed("sh", "-ec", each, home.binary, source, home.path) if args.singly else home.run("emit", source)
-    print("emit:", emit, flush=True)
+    if args.served:
+        seconds = post_each(home, source)
+        print(f"emit, through serve: {seconds:.2f} s", flush=True)
+    else:
+        each = 'for run in "$1"/*; do "$0" emit "$run" --home "$2"; done'
+        emit = timed("sh", "-ec", each, home.binary, source, home.path) if args.singly else home.run("emit", source)
+        seconds = emit.seconds
+        print("emit:", emit, flush=True)
     if args.baseline:
         slow = timed(sys.executable, args.baseline, "emit", source, args.work / "baseline")
-        print(f"baseline emit: {slow.seconds:.2f} s; emit is {slow.seconds / emit.seconds:.2f} times as fast")
+        print(f"baseline emit: {slow.seconds:.2f} s; emit is {slow.seconds / seconds:.2f} times as fast")
 
 
 def verify(args: Namespace, home: Home) -> None:
@@ -69,6 +90,7 @@ if __name__ == "__main__":
     parser.add_argument("--hours", type=int, default=221, help="of a large company: 22, 221 or 2208")
     parser.add_argument("--runs", type=int, help="in its place, this many runs of the baseline's own one control")
     parser.add_argument("--singly", action="store_true", help="emit run by run, so that each has its own checkpoint")
+    parser.add_argument("--served", action="store_true", help="post run by run to `serve`")
     parser.add_argument("--passes", type=int, default=3, help="of each verifier")
     given = parser.parse_args()
     if given.runs and not given.baseline:

@@ -17,6 +17,7 @@ from measure import Home
 PERIOD = "2025-01-01..2025-04-02"
 #: Of every control, for that quarter.
 AUDITOR = ("--subject", "auditor@example.org", "--role", "auditor", "--period", PERIOD)
+EMITTER = ("--subject", "pipeline@example.org", "--role", "emitter")
 UNLIMITED = "\n[limits]\nrequests_per_minute = 0\n"
 
 
@@ -39,12 +40,12 @@ class Server:
 
 
 @contextmanager
-def served(home: Home) -> Iterator[Server]:
+def served(home: Home, grant: tuple[str, ...] = AUDITOR) -> Iterator[Server]:
     """`serve` on a free loopback port. One token stands for many people, so its rate has no limit."""
     settings = home.path / "tickmark.toml"
     if UNLIMITED not in settings.read_text():
         settings.write_text(settings.read_text() + UNLIMITED)
-    token = home.run("token", "create", *AUDITOR, "--expires", "1h").output.strip()
+    token = home.run("token", "create", *grant, "--expires", "1h").output.strip()
     command = [home.binary, "serve", "--listen", "127.0.0.1:0", "--home", home.path]
     with tempfile.TemporaryFile("w+") as log:
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as child:

@@ -257,7 +257,9 @@ fn store(folder: &Path, bucket: Option<Arc<S3>>) -> Arc<dyn Store> {
 
 /// Also makes the path of Snowflake's key relative to the home.
 fn open_index(folder: &Path, config: &mut Config) -> Arc<dyn Index> {
-    let Some(settings) = &mut config.snowflake else { return Arc::new(Sqlite::new(folder.join("index.db"))) };
+    let Some(settings) = &mut config.snowflake else {
+        return Arc::new(Sqlite::new(folder.join("index.db")).lingering());
+    };
     settings.private_key_file = settings.private_key_file.take().map(|file| folder.join(file));
     settings.hang_note = Some(folder.join("snowflake-hangs"));
     Arc::new(Snowflake::new(settings))

@@ -52,5 +52,6 @@ mod sign_off;
 mod sinks;
 mod snowflake;
 mod stamps;
+mod summaries;
 mod verify;
 mod witness;

@@ -132,8 +132,10 @@ fn no_object_can_be_changed_or_emptied_unnoticed() {
     let Sealed { home, .. } = Sealed::new();
     home.token("auditor", &[]);
     home.ok(&["keys", "rotate"]);
-    // A turn is no evidence, and only whether it exists counts.
-    for path in home.objects("").into_iter().filter(|it| !it.starts_with(home.path("archive/_logs/turns"))) {
+    // Turns and summaries are no evidence.
+    let is_evidence =
+        |path: &PathBuf| ["turns", "summaries"].iter().all(|it| !path.starts_with(home.path("archive/_logs").join(it)));
+    for path in home.objects("").into_iter().filter(is_evidence) {
         let bytes = fs::read(&path).unwrap();
         let mut changed = bytes.clone();
         let digit = (bytes.len() / 2..).find(|at| bytes[*at].is_ascii_alphanumeric()).unwrap();

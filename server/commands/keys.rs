@@ -177,7 +177,7 @@ pub fn overdue(catalog: &Catalog) -> Option<(String, &'static str)> {
 
 /// By the catalog as it was last read.
 pub fn warn_if_overdue(archive: &Archive) {
-    if let Some((detail, fix)) = archive.known_catalog().ok().and_then(|catalog| overdue(&catalog)) {
+    if let Some((detail, fix)) = archive.known_summary().ok().and_then(|catalog| overdue(&catalog)) {
         complain!("warning: {detail}; {fix}");
     }
 }

@@ -203,7 +203,8 @@ fn show(home: &Home, global: &Global) -> Result<Status> {
     let (archive, now) = (home.archive(), Clock::default().now());
     let (catalog, registry) = (archive.catalog()?, Registry::load(&archive, &[])?);
     let (settings, mut rows, mut controls) = (catalog.settings(), Vec::new(), Vec::new());
-    for (id, definition) in &registry.definitions {
+    for definition in registry.definitions() {
+        let id = &definition.control_id;
         let regulations = registry.regulations(id, &[&definition.cde_id], now);
         let years = settings.years_under(&regulations);
         let (known, unknown): (Vec<_>, Vec<_>) =

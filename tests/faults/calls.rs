@@ -19,7 +19,7 @@ use tickmark_archive::{
     trail::{self, TrailWriter},
     verify::Report,
 };
-use tickmark_emitter::{EmitOptions, Emitter, Submission};
+use tickmark_emitter::{EmitOptions, Emitter, Registry, Submission};
 use tickmark_evidence::{
     ControlId, Digest, Time,
     access::{Access, Role},
@@ -272,6 +272,26 @@ fn finishing_a_crashed_run_survives_any_failing_call() {
     fail_each_call(&home, alone, |case| {
         seal(&case.faulty, &case.oracle, &[1, 2]);
         case.retry(&[1, 2], 3);
+    });
+}
+
+#[test]
+fn no_failing_call_of_an_import_leaves_runs_a_stale_registry() {
+    let home = home_with_a_run();
+    let rules = |registry: Registry| Vec::from_iter(registry.definitions().map(|it| it.match_rules.clone()));
+    let file = "control_id,cde_id,title,owner,frequency,time_zone,effective_from,match
+CTL-1,CDE-1,Fares add up,owner@example.org,daily,UTC,2026-01-01,source=tips";
+    let planner = home.emitter(None, Clock::default());
+    let plan = planner.plan_import("registry.csv", file.as_bytes(), &Default::default(), &[]).unwrap();
+    fail_each_call(&home, alone, |Case { oracle, faulty, sound, .. }| {
+        let is_told = faulty.import(&plan).is_ok();
+        // The second time, a run has adopted what was committed.
+        for n in [1, 2] {
+            let routing = rules(sound.registry(&[]).unwrap());
+            assert_eq!(routing, rules(Registry::load(sound.archive(), &[]).unwrap()));
+            assert!(!is_told || routing[0].len() == 1);
+            assert!(n == 2 || seal(sound, oracle, &[n]));
+        }
     });
 }
 

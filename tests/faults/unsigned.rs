@@ -289,6 +289,7 @@ fn no_one_stored_value_changes_an_answer() {
         entry(RUNS + 2),
         "_logs/grants".into(),
         "_logs/catalog".into(),
+        "_logs/summaries".into(),
         "_heads".into(),
         "_trail".into(),
         "".into(),

@@ -86,7 +86,7 @@ fn a_longer_log_costs_a_population_one_request_a_tile_and_a_run_or_a_page_none()
     });
     let [(run, pages, [puts, listings, gets]), longer] = counts;
     assert_eq!(longer, (run, pages, [puts, listings, gets + 2]));
-    assert_eq!(run, [84, 17, 12]);
+    assert_eq!(run, [84, 14, 8]);
     assert!(puts == 0 && listings + gets < 40, "{listings} listings and {gets} gets");
     assert!(pages.iter().all(|page| page.iter().sum::<usize>() < 60), "{pages:?}");
 }
@@ -107,12 +107,12 @@ fn an_unfinished_tile_is_read_from_its_start_if_that_is_the_sealed_one() {
 }
 
 #[test]
-fn each_further_control_costs_a_run_three_requests_and_its_place_in_the_catalog() {
+fn further_controls_cost_a_run_no_request() {
     let (home, _, proxy) = in_a_bucket(0);
     seal(&home, 10);
-    let [puts, listings, gets] = count(&proxy, || seal(&home, 11));
+    let alone = count(&proxy, || seal(&home, 11));
     ["CTL-2", "CTL-3"].iter().for_each(|id| home.register(id, json!({})));
-    assert_eq!(count(&proxy, || seal(&home, 12)), [puts, listings + 2, gets + 2 * 3]);
+    assert_eq!(count(&proxy, || seal(&home, 12)), alone);
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn kms_and_snowflake_are_asked_as_often_whatever_the_log_s_length() {
         grow(&home, hours.clone());
         asked();
         let page = seal(&home, hours.end);
-        assert_eq!(asked(), (json!({ "generatemac": 80, "verifymac": 1, "sign": 1 }), 3));
+        assert_eq!(asked(), (json!({ "generatemac": 80, "verifymac": 2, "sign": 1 }), 3));
         // The first request also checks the hints of each log that has grown: the grants' only once.
         let first = json!({ "verifymac": if hours.start == 0 { 3 } else { 2 }, "sign": 1 });
         let again = json!({ "verifymac": 1, "sign": 1 });

@@ -13,7 +13,7 @@ use tickmark_evidence::{
     entry::{Body, Entry, Leaf, Mac, Sealed},
     heads::{HashedHeads, HeadOpening, HeadsTree},
     layout,
-    merkle::Head,
+    merkle::{Head, TILE, Tree},
     proof::Found,
     record::Signature,
     run::ObjectRef,
@@ -21,7 +21,7 @@ use tickmark_evidence::{
 };
 
 use crate::{
-    Clock, Error, Grants, Log, Result, Snapshot,
+    CatalogSummary, Clock, Error, Grants, Log, Result, Snapshot,
     keys::MacChecker,
     locked,
     log::{Proven, Tip},
@@ -38,6 +38,7 @@ pub struct CatalogView {
     pub checkpoint: Checkpoint,
     pub entries: Vec<Entry>,
     catalog: Catalog,
+    tree: Tree,
     pub(crate) key: String,
 }
 
@@ -51,6 +52,13 @@ impl CatalogView {
     pub(crate) fn extends(&self, old: Head) -> bool {
         old.is_prefix_of(&Vec::from_iter(self.entries.iter().map(Entry::hash)))
     }
+}
+
+/// `seen` is the size that the catalog last saw.
+pub(crate) fn check_size(log: &LogName, size: u64, seen: u64) -> Result<()> {
+    let cut =
+        || format!("the log {log} has {size} entries, but the catalog has seen {seen}; restore it from your backup");
+    if size < seen { Err(Error::Damaged(cut())) } else { Ok(()) }
 }
 
 impl Deref for CatalogView {
@@ -74,6 +82,8 @@ pub struct Archive {
     /// The first log key's fingerprint, kept outside the archive: a catalog vouches only for itself.
     pub(crate) fingerprint: Digest,
     catalog: Mutex<Option<Arc<CatalogView>>>,
+    /// With the checkpoint that it is of.
+    pub(crate) summary: Mutex<Option<(Listed, Arc<CatalogSummary>)>>,
     /// The heads last used, by their root.
     heads: Mutex<Option<(Digest, Arc<HeadsTree>)>>,
     /// Logs' places in heads, by the heads' root. A population needs one for each day since its period began.
@@ -83,8 +93,6 @@ pub struct Archive {
     pub(crate) proven: Proven,
     /// For each log, the MAC's message of the last hints that were found to be true.
     true_hints: Mutex<HashMap<LogName, Digest>>,
-    /// Where each log's newest checkpoint lay when its schedule was read: the guess of the writer that comes next.
-    pub(crate) last_seen: Mutex<HashMap<LogName, Listed>>,
     pub(crate) last_sign_offs: crate::sign_offs::Last,
     pub(crate) grants: Mutex<Option<Arc<Grants>>>,
     /// Who stamps the catalog's checkpoints.
@@ -99,12 +107,12 @@ impl Archive {
             clock,
             fingerprint,
             catalog: Mutex::default(),
+            summary: Mutex::default(),
             heads: Mutex::default(),
             openings: Mutex::default(),
             trees: Mutex::default(),
             proven: Mutex::default(),
             true_hints: Mutex::default(),
-            last_seen: Mutex::default(),
             last_sign_offs: Mutex::default(),
             grants: Mutex::default(),
             authority: None,
@@ -125,10 +133,15 @@ impl Archive {
         if locked(&self.true_hints).get(log) == Some(&message) {
             return true;
         }
-        let lists_key =
-            |it: &Arc<CatalogView>| tip.mac.as_ref().is_none_or(|mac| it.record_key_status(&mac.key_id).is_some());
-        let catalog = self.known_catalog().ok().filter(lists_key).or_else(|| self.catalog().ok());
-        let is_true = catalog.is_some_and(|catalog| self.check_mac(&catalog, tip.mac.as_ref(), message).is_ok());
+        let lists_key = |it: &Catalog| tip.mac.as_ref().is_none_or(|mac| it.record_key_status(&mac.key_id).is_some());
+        let check = |catalog: &Catalog| self.check_mac(catalog, tip.mac.as_ref(), message).is_ok();
+        let is_true = match self.held_summary().filter(|it| lists_key(it)) {
+            Some(summary) => check(&summary),
+            None => {
+                let catalog = self.known_catalog().ok().filter(|it| lists_key(it)).or_else(|| self.catalog().ok());
+                catalog.is_some_and(|catalog| check(&catalog))
+            }
+        };
         if is_true {
             self.remember_hints(log, message);
         }
@@ -146,8 +159,11 @@ impl Archive {
 
     /// The catalog as it was last read, which costs nothing.
     pub fn known_catalog(&self) -> Result<Arc<CatalogView>> {
-        let known = locked(&self.catalog).clone();
-        known.map_or_else(|| self.catalog(), Ok)
+        self.held_catalog().map_or_else(|| self.catalog(), Ok)
+    }
+
+    pub(crate) fn held_catalog(&self) -> Option<Arc<CatalogView>> {
+        locked(&self.catalog).clone()
     }
 
     pub(crate) fn newest_catalog(&self) -> Result<Listed> {
@@ -163,11 +179,26 @@ impl Archive {
         let Tip { checkpoint, hints, .. } = log.tip_at(&listed)?;
         let snapshot = Snapshot::from_hints(log.clone(), checkpoint.head, hints);
         let snapshot = snapshot.map_or_else(|| log.rebuild(checkpoint.head), Ok)?;
-        let (entries, key) = (snapshot.entries()?, listed.key);
-        let catalog = Catalog::verify(entries.iter().map(Entry::opened), &checkpoint)?;
+        let ((catalog, entries), tree, key) = (self.catalog_in(&snapshot)?, snapshot.tree, listed.key);
+        catalog.check_signed(&checkpoint)?;
         let (found, ours) = (catalog.first_key().fingerprint(), self.fingerprint);
         require(found == ours, || format!("the catalog's first key has the fingerprint {found}, not {ours}"))?;
-        Ok(locked(&self.catalog).insert(Arc::new(CatalogView { checkpoint, entries, catalog, key })).clone())
+        Ok(locked(&self.catalog).insert(Arc::new(CatalogView { checkpoint, entries, catalog, tree, key })).clone())
+    }
+
+    /// What the catalog's `log` says, signed or not, and its entries. Those that this process holds are not read again.
+    pub(crate) fn catalog_in(&self, log: &Snapshot) -> Result<(Catalog, Vec<Entry>)> {
+        let is_near = |known: &Arc<CatalogView>| log.size().checked_sub(known.head.size).is_some_and(|new| new < TILE);
+        if let Some(known) = self.held_catalog().filter(is_near) {
+            let new = Vec::from_iter(log.entries_at(known.head.size..log.size())?.into_iter().flatten());
+            let grown = known.catalog.clone().read_on(known.tree.clone(), new.iter().map(Entry::opened));
+            let is_whole = new.iter().all(|entry| entry.checked_leaf().is_ok());
+            if let Some(grown) = grown.ok().filter(|it| is_whole && it.head == log.head()) {
+                return Ok((grown, known.entries.iter().cloned().chain(new).collect()));
+            }
+        }
+        let entries = log.entries()?;
+        Ok((Catalog::read(entries.iter().map(Entry::opened))?, entries))
     }
 
     /// Every log that the catalog lists or the store holds, but for the catalog itself.
@@ -242,13 +273,7 @@ impl Archive {
 
     pub(crate) fn check_length(&self, catalog: &Catalog, log: &LogName, size: u64) -> Result<()> {
         let created = catalog.logs.iter().find(|created| created.log == *log).map(|created| created.head);
-        match self.last_pinned(catalog, log)?.or(created) {
-            Some(head) if size < head.size => Err(Error::Damaged(format!(
-                "the log {log} has {size} entries, but the catalog has seen {}; restore it from your backup",
-                head.size
-            ))),
-            _ => Ok(()),
-        }
+        check_size(log, size, self.last_pinned(catalog, log)?.or(created).map_or(0, |head| head.size))
     }
 
     pub(crate) fn last_pinned(&self, catalog: &Catalog, log: &LogName) -> Result<Option<Head>> {

@@ -14,8 +14,8 @@ use tickmark_evidence::{
 };
 
 use crate::{
-    CatalogView, Error, LogWriter, RESET_ADVICE, Result, Vault, locked, random, store::Object, vault::unless_damaged,
-    witness::Round,
+    CatalogSummary, Error, LogWriter, RESET_ADVICE, Result, Vault, locked, random, store::Object,
+    vault::unless_damaged, witness::Round,
 };
 
 /// Every proof carries the whole catalog, so past this many heads in a day readers wait [`HEADS_PAUSE`] for the next.
@@ -46,6 +46,9 @@ impl Vault {
         let logs: Vec<_> = self.controls(&*self.catalog()?)?.into_iter().map(LogName::Control).collect();
         let waiting = self.requests().try_map(&logs, |log| self.log(log.clone()).has_waiting_entry())?;
         logs.iter().zip(waiting).filter(|(_, is_waiting)| *is_waiting).try_for_each(|(log, _)| self.settle(log))?;
+        if let Err(error) = self.review_registry() {
+            tracing::warn!("the registry's summary was not held against the logs: {error}");
+        }
         let checkpoint =
             self.append(&LogName::Catalog, |writer| Ok::<_, Error>(vec![entry(writer, self.store_heads(writer)?)?]))?;
         // What sends to the witnesses goes by the catalog as it was last read.
@@ -64,26 +67,27 @@ impl Vault {
     /// Seals the heads daily, and for witnesses hourly while logs change. Says whether it did.
     pub fn seal_heads_if_due(&self) -> Result<bool> {
         let now = self.clock.now();
-        let has_passed = |catalog: &CatalogView, seconds| {
+        let has_passed = |catalog: &CatalogSummary, seconds| {
             catalog.last_heads().map_or(catalog.key_history()[0].sealed_at, |heads| heads.at).plus(seconds) <= now
         };
-        let is_due = |catalog: &CatalogView| {
+        let is_due = |catalog: &CatalogSummary| {
             let is_hourly = || catalog.is_witnessed() && locked(&self.idle_at).plus(HOUR) <= now;
             has_passed(catalog, DAY) || has_passed(catalog, HOUR) && is_hourly()
         };
-        if let Some(heads) = self.known_catalog()?.last_heads().filter(|it| now.plus(DAY) < it.at) {
+        if let Some(heads) = self.known_summary()?.last_heads().filter(|it| now.plus(DAY) < it.at) {
             tracing::warn!(
                 "the archive is dated {}, ahead of this clock, so runs count as sealed late; {RESET_ADVICE}",
                 heads.at
             );
         }
-        let catalog = if is_due(&*self.known_catalog()?) { self.catalog()? } else { return Ok(false) };
+        let catalog = if is_due(&*self.known_summary()?) { self.summary()? } else { return Ok(false) };
         if !is_due(&catalog) {
             return Ok(false);
         }
         if has_passed(&catalog, DAY) {
             return self.seal_heads().map(|_| true);
         }
+        let catalog = self.catalog()?;
         if !self.has_changed(&catalog)? {
             *locked(&self.idle_at) = now;
             return Ok(false);
@@ -128,11 +132,7 @@ impl Vault {
 
     /// For the `writer` of the catalog. The logs are read after all the heads before its entry, so none shrinks in these.
     pub(crate) fn store_heads(&self, writer: &LogWriter) -> Result<Heads> {
-        // Its catalog is the last checkpoint's, which another writer's entries may have passed.
-        let catalog = match writer.snapshot.head() == writer.catalog.head {
-            true => Catalog::clone(&writer.catalog),
-            false => Catalog::read(writer.snapshot.entries()?.iter().map(Entry::opened))?,
-        };
+        let (catalog, _) = writer.whole_catalog()?;
         let now = self.clock.now();
         // No entry is dated before the last heads, so heads that followed a clock back would let entries follow it too.
         let at = catalog.last_heads().map_or(now, |last| now.max(last.at));

@@ -86,7 +86,7 @@ impl<'a> Log<'a> {
     }
 
     /// See [`Reader::peek`].
-    fn peek<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+    pub(crate) fn peek<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         Ok(self.store.peek(key)?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
     }
 

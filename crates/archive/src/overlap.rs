@@ -54,10 +54,10 @@ pub(crate) fn both<A: Send, B: Send>(
 ) -> (A, B) {
     let due = deadline::current();
     let (first, second) = (|| deadline::under(due, first), || deadline::under(due, second));
-    match waits.then(borrow_waiter) {
-        Some(Some(waiter)) => beside(waiter, first, second),
-        Some(None) => (first(), second()),
-        None => rayon::join(first, second),
+    // What does not wait is over before another thread would wake.
+    match waits.then(borrow_waiter).flatten() {
+        Some(waiter) => beside(waiter, first, second),
+        None => (first(), second()),
     }
 }
 

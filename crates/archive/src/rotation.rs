@@ -19,14 +19,14 @@ impl Vault {
 
     /// Signs whatever retired keys left at the end of this log, on a person's word that no key was leaked.
     pub fn adopt_retired(mut self, log: &LogName) -> Result<Option<Checkpoint>> {
-        self.settled_catalog()?;
+        self.settled_summary()?;
         self.adopts_retired = true;
         self.append(log, |_| Ok(Vec::new()))
     }
 
     /// Signs anew what the last rotation overtook, while that is allowed.
     pub fn finish_rotation(&self) -> Result<()> {
-        match self.settled_catalog()?.key_history() {
+        match self.settled_summary()?.key_history() {
             [_, .., last] if self.may_adopt(KeyStatus::Retired { at: last.sealed_at, by: last.index }) => {
                 self.settle_all()
             }

@@ -1,24 +1,26 @@
 //! The writing view of an archive.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     ops::Deref,
     sync::{Arc, Mutex},
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
 use tickmark_evidence::{
-    Digest, LogName, Time,
+    ControlId, Digest, LogName, Time,
     catalog::{Catalog, Keys, LogCreated, Rotation, Settings, SigningKey, rotation_statement},
     checkpoint::Checkpoint,
+    definition::Definition,
     entry::{Body, Entry},
     merkle::Head,
     verdict::require,
 };
 
 use crate::{
-    Archive, CatalogView, Clock, Error, LogWriter, Result, Snapshot,
+    Archive, CatalogSummary, CatalogView, Clock, Error, LogWriter, Result, Snapshot,
     keys::{Keyring, Named},
-    overlap, random,
+    overlap, random, registry,
     stamp::Authority,
     store::Store,
     watch::Watch,
@@ -41,6 +43,7 @@ pub struct Vault {
     pub(crate) adopts_retired: bool,
     /// When it last found that no log had changed.
     pub(crate) idle_at: Mutex<Time>,
+    pub(crate) registry: Mutex<registry::Known>,
 }
 
 impl Deref for Vault {
@@ -76,6 +79,7 @@ impl Vault {
             keys,
             adopts_retired: false,
             idle_at: Mutex::default(),
+            registry: Mutex::default(),
         }
     }
 
@@ -105,6 +109,7 @@ impl Vault {
         if writer::commit(&vault, &catalog, &mut log, &mut entries)? < entries.len() {
             return Err(Error::Damaged("this store already holds an archive".into()));
         }
+        vault.store_summary_of(&catalog, &entries, 0)?;
         writer::sign(&vault, &catalog, &log, &|| ())?;
         Ok(vault)
     }
@@ -130,8 +135,67 @@ impl Vault {
     pub fn appended<E: From<Error>>(
         &self,
         name: &LogName,
-        mut plan: impl FnMut(&LogWriter) -> Result<Vec<Entry>, E>,
+        plan: impl FnMut(&LogWriter) -> Result<Vec<Entry>, E>,
     ) -> Result<(Option<Checkpoint>, Snapshot<'_>), E> {
+        let (checkpoint, writer) = self.write(name, plan)?;
+        if let Some(checkpoint) = checkpoint.as_ref().filter(|_| *name != LogName::Catalog) {
+            self.register(&writer.catalog, &[LogCreated { log: name.clone(), head: checkpoint.head }])?;
+        }
+        self.keep_summaries(writer.has_announced);
+        Ok((checkpoint, writer.snapshot))
+    }
+
+    /// Seals each definition that is not its control's latest. They share one announcement and one append to the catalog.
+    ///
+    /// A crash leaves some sealed, and their logs unlisted until this is called again or they grow.
+    pub fn define_all(&self, definitions: &[&Definition]) -> Result<()> {
+        let (catalog, log) = (self.settled_summary()?, |id: &ControlId| LogName::Control(id.clone()));
+        let given = BTreeMap::from_iter(definitions.iter().map(|it| (&it.control_id, *it)));
+        let place = |it: &&Definition| self.log(log(&it.control_id)).newest_size();
+        let places = definitions.iter().map(|it| &it.control_id).zip(self.requests().try_map(definitions, place)?);
+        self.announce(&catalog, &Vec::from_iter(places))?;
+        let define = |id: &ControlId| -> Result<_> {
+            let written = self.write(&log(id), |writer| -> Result<_> {
+                let schedule = writer.snapshot.schedule()?;
+                given
+                    .get(id)
+                    .filter(|it| schedule.latest() != Some(**it))
+                    .map(|it| writer.entry(*it))
+                    .into_iter()
+                    .collect()
+            });
+            let written = if given.contains_key(id) { Some(written?) } else { unless_damaged(written)? };
+            Ok(written.and_then(|(checkpoint, _)| Some(LogCreated { log: log(id), head: checkpoint?.head })))
+        };
+        let unlisted = self.stored_controls()?.into_iter().filter(|id| !catalog.lists(&log(id)));
+        let controls = BTreeSet::from_iter(unlisted.chain(given.keys().map(|id| (*id).clone())));
+        let created = overlap::batches(self.is_remote()).try_map(&Vec::from_iter(controls), define)?;
+        self.register(&catalog, &Vec::from_iter(created.into_iter().flatten()))?;
+        if !definitions.is_empty() {
+            self.keep_summaries(true);
+        }
+        Ok(())
+    }
+
+    /// Stores what this process had to work out, for the next. They only save work, so no append fails for them.
+    fn keep_summaries(&self, has_announced: bool) {
+        let keep = || -> Result<()> {
+            if has_announced {
+                self.routing()?;
+            }
+            let catalog = self.known_summary()?;
+            self.store_routing(&catalog).and_then(|()| self.store_summary(&catalog))
+        };
+        if let Err(error) = keep() {
+            tracing::warn!("it is sealed, but a summary is not stored, so the next run reads more: {error}");
+        }
+    }
+
+    fn write<E: From<Error>>(
+        &self,
+        name: &LogName,
+        mut plan: impl FnMut(&LogWriter) -> Result<Vec<Entry>, E>,
+    ) -> Result<(Option<Checkpoint>, LogWriter<'_>), E> {
         let mut writer = LogWriter::open(self, name.clone())?;
         loop {
             let mut entries = plan(&writer)?;
@@ -144,24 +208,25 @@ impl Vault {
                 return Err(Error::Damaged(format!("{} is taken, and unreadable", name.entry_key(before))).into());
             }
         }
-        let checkpoint = writer.settle()?;
-        if let Some(checkpoint) = checkpoint.as_ref().filter(|_| *name != LogName::Catalog) {
-            self.register(&writer.catalog, name, checkpoint.head)?;
-        }
-        Ok((checkpoint, writer.snapshot))
+        Ok((writer.settle()?, writer))
     }
 
     /// A rotation that crashed after its commit has retired the keys, though no checkpoint says so yet.
-    pub(crate) fn settled_catalog(&self) -> Result<Arc<CatalogView>> {
+    pub(crate) fn settled_summary(&self) -> Result<Arc<CatalogSummary>> {
         let next = |size| self.store.get(&LogName::Catalog.entry_key(size), None);
-        let known = self.known_catalog()?.head.size;
-        let (catalog, after_known) = overlap::both(self.store.is_remote(), || self.catalog(), || next(known));
+        let known = self.known_summary()?.head.size;
+        let (catalog, after_known) = overlap::both(self.store.is_remote(), || self.summary(), || next(known));
         let catalog = catalog?;
         let waiting = if catalog.head.size == known { after_known? } else { next(catalog.head.size)? };
         if waiting.is_none() {
             return Ok(catalog);
         }
         self.settle(&LogName::Catalog)?;
+        self.summary()
+    }
+
+    pub(crate) fn settled_catalog(&self) -> Result<Arc<CatalogView>> {
+        self.settled_summary()?;
         self.catalog()
     }
 
@@ -174,15 +239,16 @@ impl Vault {
         self.append(name, |writer| Ok(vec![writer.entry(body)?]))
     }
 
-    fn register(&self, catalog: &Catalog, name: &LogName, head: Head) -> Result<()> {
-        let lists = |catalog: &Catalog| catalog.logs.iter().any(|created| created.log == *name);
-        if !lists(catalog) {
-            let created = LogCreated { log: name.clone(), head };
-            self.append(&LogName::Catalog, |writer| -> Result<_> {
-                Ok(if lists(&writer.catalog) { Vec::new() } else { vec![writer.entry(&created)?] })
-            })?;
+    /// Has the catalog list those that it does not.
+    fn register(&self, catalog: &CatalogSummary, logs: &[LogCreated]) -> Result<()> {
+        if logs.iter().all(|it| catalog.lists(&it.log)) {
+            return Ok(());
         }
-        Ok(())
+        let plan = |writer: &LogWriter| -> Result<Vec<Entry>> {
+            let listed = BTreeSet::from_iter(writer.whole_catalog()?.0.logs.into_iter().map(|it| it.log));
+            logs.iter().filter(|it| !listed.contains(&it.log)).map(|it| writer.entry(it)).collect()
+        };
+        self.append(&LogName::Catalog, plan).map(drop)
     }
 
     /// Takes the named keys, and makes new ones for the other `purposes`. Old keys stay, to check what they made.
@@ -201,8 +267,9 @@ impl Vault {
             new.rotation = Some(Rotation { heads, old_signature: sign(&old.logs)?, new_signature: sign(&new.logs)? });
             let entry = writer.entry(&new)?;
             // An invalid rotation would close the catalog for good, so it is read back before it is committed.
-            let (entries, expected) = (writer.snapshot.entries()?, catalog.key_history().len() + 1);
-            Catalog::read(entries.iter().chain([&entry]).map(Entry::opened))
+            let ((whole, _), expected) = (writer.whole_catalog()?, catalog.key_history().len() + 1);
+            whole
+                .read_on(writer.snapshot.tree.clone(), [entry.opened()])
                 // Or this one would revive what the other has retired.
                 .and_then(|read| require(read.key_history().len() == expected, || "the keys have changed".into()))
                 .map_err(|why| Error::Key(format!("no key was rotated; another rotation may be running ({why})")))?;

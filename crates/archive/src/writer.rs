@@ -6,24 +6,24 @@ use tickmark_evidence::{
     LogName, Time, canonical,
     catalog::Catalog,
     checkpoint::Checkpoint,
-    entry::{Body, Entry, Mac},
+    definition::Definition,
+    entry::{Body, Entry, Leaf, Mac},
     merkle::TILE,
     verdict::Doubt,
 };
 
 use crate::{
-    CatalogView, Error, Log, Result, Snapshot, Vault,
+    CatalogSummary, Error, Log, Result, Snapshot, Vault,
     keys::{is_in_kms, map_at_once},
-    locked,
     log::{Tile, Tip, root_of},
     overlap, random,
-    store::{Listed, Object},
+    store::Object,
     watch::Notice,
 };
 
 pub struct LogWriter<'a> {
     vault: &'a Vault,
-    pub catalog: Arc<CatalogView>,
+    pub catalog: Arc<CatalogSummary>,
     /// Everything committed, whether or not a checkpoint covers it yet.
     pub snapshot: Snapshot<'a>,
     /// The newest checkpoint, if it needs no new signature.
@@ -36,36 +36,26 @@ pub struct LogWriter<'a> {
     /// The size at which a reset of the clock pinned the log, if its last entry was then dated ahead.
     reset_at: Option<u64>,
     notice: Option<Notice>,
+    /// Whether it has committed or adopted a definition.
+    pub(crate) has_announced: bool,
 }
 
 /// What a writer starts from.
 struct Start {
     tip: Option<Tip>,
     /// Read after the tip was stored, so that it has every key that the tip may have used.
-    catalog: Arc<CatalogView>,
+    catalog: Arc<CatalogSummary>,
     /// An index at which there was no entry.
     free: Option<u64>,
 }
 
 impl Start {
-    /// One round trip if the log's newest checkpoint is still where it was last seen, and else two.
     fn read(vault: &Vault, log: &Log) -> Result<Self> {
-        let guess = locked(&vault.last_seen).remove(&log.name);
-        let Some(guess) = guess else { return Self::at(vault, log, log.newest()?.as_ref()) };
-        let (newest, start) =
-            overlap::both(vault.store.is_remote(), || log.newest(), || Self::at(vault, log, Some(&guess)));
-        match newest? {
-            Some(newest) if newest == guess => start,
-            newest => Self::at(vault, log, newest.as_ref()),
-        }
-    }
-
-    fn at(vault: &Vault, log: &Log, newest: Option<&Listed>) -> Result<Self> {
-        let (waits, size) =
-            (vault.store.is_remote(), newest.and_then(|it| log.name.checkpoint_size(&it.key)).unwrap_or(0));
-        let tip = || newest.map(|newest| log.tip_at(newest)).transpose();
+        let (waits, newest) = (vault.store.is_remote(), log.newest()?);
+        let size = newest.as_ref().and_then(|it| log.name.checkpoint_size(&it.key)).unwrap_or(0);
+        let tip = || newest.as_ref().map(|newest| log.tip_at(newest)).transpose();
         let next = || vault.store.get(&log.name.entry_key(size), None);
-        let catalog = || if log.name == LogName::Catalog { vault.catalog() } else { vault.settled_catalog() };
+        let catalog = || if log.name == LogName::Catalog { vault.summary() } else { vault.settled_summary() };
         let (catalog, (tip, next)) = overlap::both(waits, catalog, || overlap::both(waits, tip, next));
         Ok(Self { catalog: catalog?, tip: tip?, free: next?.is_none().then_some(size) })
     }
@@ -88,6 +78,7 @@ impl<'a> LogWriter<'a> {
             now,
             reset_at: None,
             notice: None,
+            has_announced: false,
         };
         if let Some(tip) = tip {
             let checkpoint = &tip.checkpoint;
@@ -106,9 +97,9 @@ impl<'a> LogWriter<'a> {
         }
         // The log was not read after the catalog, so it is cut short only if a further look finds no more.
         let size = writer.snapshot.size();
-        if free != Some(size) || vault.check_length(&pinning, &name, size).is_err() {
+        if free != Some(size) || pinning.check_length(&name, size).is_err() {
             writer.catch_up()?;
-            vault.check_length(&pinning, &name, writer.snapshot.size())?;
+            pinning.check_length(&name, writer.snapshot.size())?;
         }
         if writer.snapshot.sealed_at().is_some_and(|last| now < last) && vault.is_reset(&pinning, &writer.snapshot)? {
             writer.reset_at = Some(writer.snapshot.size());
@@ -129,7 +120,7 @@ impl<'a> LogWriter<'a> {
         loop {
             let key = self.name().entry_key(self.snapshot.size());
             let Some(bytes) = self.vault.store.get(&key, None)? else { return Ok(()) };
-            self.catalog = self.vault.catalog()?;
+            self.catalog = self.vault.summary()?;
             match self.vouch_for(&bytes) {
                 Ok(entry) => self.snapshot.push(&entry)?,
                 Err(Doubt::Unchecked(why)) => return Err(Error::Key(why)),
@@ -171,8 +162,23 @@ impl<'a> LogWriter<'a> {
         self.snapshot.sealed_at().filter(|_| !is_reset).max(heads.map(|heads| heads.at)).unwrap_or(Time::MIN)
     }
 
+    /// All that a writer of the catalog has before it, which may be more than the last checkpoint covers.
+    pub(crate) fn whole_catalog(&self) -> Result<(Catalog, Vec<Entry>)> {
+        self.vault.known_catalog()?;
+        self.vault.catalog_in(&self.snapshot)
+    }
+
+    /// No checkpoint may cover a definition at `index` before this.
+    fn announce(&mut self, index: Option<u64>) -> Result<()> {
+        let (Some(index), LogName::Control(id)) = (index, &self.snapshot.log.name) else { return Ok(()) };
+        self.has_announced = true;
+        self.vault.announce(&self.catalog, &[(id, index)])
+    }
+
     /// Commits entries until another writer's is in the way, and says how many.
     pub(crate) fn commit(&mut self, entries: &mut [Entry]) -> Result<usize> {
+        let last = entries.iter().rposition(|it| Leaf::parse(&it.leaf).is_ok_and(|leaf| leaf.is::<Definition>()));
+        self.announce(last.map(|at| self.snapshot.size() + at as u64))?;
         let (vault, catalog, name) = (self.vault, &self.catalog, self.snapshot.log.name.clone());
         let (size, needs_notice) = (self.snapshot.size() + entries.len() as u64, !entries.is_empty());
         let mut put = || commit(vault, catalog, &mut self.snapshot, entries);
@@ -196,12 +202,14 @@ impl<'a> LogWriter<'a> {
         let retain_until = self.vault.retain_until(&self.catalog);
         if let Some((key, bytes)) = self.adopted.take() {
             self.vault.store.create(&[Object { key: &key, bytes: &bytes }], retain_until)?;
+            self.announce(self.snapshot.hints().definitions.pop().filter(|index| self.copied <= *index))?;
         }
         while self.covered.as_ref().is_none_or(|checkpoint| checkpoint.head != head) {
             self.store_tiles(retain_until)?;
             if *self.name() == LogName::Catalog {
                 // The catalog's own last entries may have changed the key that must sign it.
-                let catalog = Catalog::read(self.snapshot.entries()?.iter().map(Entry::opened))?;
+                let (catalog, entries) = self.whole_catalog()?;
+                self.vault.store_summary_of(&catalog, &entries, self.catalog.first_good_registry())?;
                 self.covered = Some(sign(self.vault, &catalog, &self.snapshot, &|| ())?);
                 break;
             }
@@ -210,9 +218,9 @@ impl<'a> LogWriter<'a> {
                 self.notice = self.vault.give_notice(&self.catalog, self.name(), head.size)?;
             }
             let (vault, later) = (self.vault, OnceLock::new());
-            let checkpoint = sign(vault, &self.catalog, &self.snapshot, &|| drop(later.set(vault.catalog())))?;
+            let checkpoint = sign(vault, &self.catalog, &self.snapshot, &|| drop(later.set(vault.summary())))?;
             // A rotation that landed meanwhile has not pinned this checkpoint, so the new key must sign it too.
-            let used = std::mem::replace(&mut self.catalog, later.into_inner().unwrap_or_else(|| vault.catalog())?);
+            let used = std::mem::replace(&mut self.catalog, later.into_inner().unwrap_or_else(|| vault.summary())?);
             self.covered = (used.keys().logs == self.catalog.keys().logs).then_some(checkpoint);
         }
         Ok(self.covered.clone())

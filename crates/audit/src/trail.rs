@@ -100,8 +100,10 @@ impl Library {
             now = now.max(self.now());
             let outcome = self.append(&mut writer, batch.iter().map(|it| (it.access.clone(), &*it.address)), now);
             let outcome = outcome.map_err(|error| error.to_string());
+            // A folder bills no puts, so there a lone caller's next request need not wait.
+            let pause = if batch.len() == 1 && !self.archive.is_remote() { Duration::ZERO } else { PAUSE };
             batch.into_iter().for_each(|waiting| drop(waiting.done.send(outcome.clone())));
-            std::thread::sleep(PAUSE.saturating_sub(began.elapsed()));
+            std::thread::sleep(pause.saturating_sub(began.elapsed()));
         }
     }
 

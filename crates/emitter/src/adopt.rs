@@ -124,7 +124,7 @@ fn plan(existing: &Existing, control: &ControlId, registry: &Registry, run: &[&G
     Ok(PlannedRun {
         regulations: registry.regulations(control, &cdes, span(run).0),
         control: control.clone(),
-        is_registered: registry.definitions.contains_key(control),
+        is_registered: registry.latest(control).is_some(),
         reasons: Vec::new(),
         identity: identity(run.iter().map(|it| it.evidence_id.as_str())),
         // Where an old execution ended is our guess, so its parts must not read as a run sealed with other results.

@@ -104,7 +104,7 @@ impl Submission<'_> {
         let is_shared = controls.len() > 1;
         let chosen = self.options.attaching(controls)?;
         if let Some(Attached { name, .. }) = self.attached.iter().find(|file| file.is_report()) {
-            let opted_in = |id: &ControlId| registry.definitions.get(id).is_some_and(|it| it.keep_row_values);
+            let opted_in = |id: &ControlId| registry.latest(id).is_some_and(|it| it.keep_row_values);
             if let Some(control) = chosen.iter().find(|id| !opted_in(id)) {
                 return refuse(format!(
                     "{name} is a report that cannot be cleaned of row values, and nothing sealed can be erased; \

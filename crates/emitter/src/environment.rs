@@ -31,7 +31,7 @@ impl Registry {
         time: Time,
     ) -> (Option<String>, Option<String>) {
         // The latest too, so that a run which filled no slot can be sent again once the registry is mended.
-        let definitions = self.schedules.get(control).into_iter().flat_map(|it| [it.in_force(time), it.latest()]);
+        let definitions = self.schedule(control).into_iter().flat_map(|it| [it.in_force(time), it.latest()]);
         let mut listed = definitions.flatten().flat_map(|it| &it.production_environments);
         match name.filter(|name| !is_production(Some(name)) && listed.any(|it| it.eq_ignore_ascii_case(name))) {
             Some(name) => {
@@ -51,7 +51,7 @@ impl Registry {
             ));
         }
         let (control, time) = (&run.control, run.slot_time());
-        let schedule = self.schedules.get(control).filter(|_| !control.is_built_in())?;
+        let schedule = self.schedule(control).filter(|_| !control.is_built_in())?;
         let is_due =
             schedule.in_force(time)?.frequency == Frequency::PerEvent || schedule.slot_across(time.plus(1)).is_some();
         (!is_due).then(|| {

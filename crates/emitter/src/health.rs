@@ -56,7 +56,7 @@ impl Emitter {
         let log = LogName::Control(id.clone());
         let schedule = || self.vault.signed(&log)?.map_or_else(|| Ok(Default::default()), |it| it.log.schedule());
         self.define(&definition(control, owner, schedule()?.latest().map_or(first_day, |it| it.effective_from))?)?;
-        let registry = Registry::of_built_in(id.clone(), schedule()?);
+        let registry = Registry::of([(id.clone(), schedule()?)]);
         let options = EmitOptions { control: Some(id), ..EmitOptions::default() };
         let mut planned = Vec::new();
         for HealthRun { began, checks, error } in runs {

@@ -12,10 +12,11 @@ impl Emitter {
     /// What importing the file would do, and which of the executions' checks each control would then claim.
     pub fn plan_import(&self, name: &str, bytes: &[u8], options: &Options, executions: &[Execution]) -> Result<Plan> {
         let catalog = self.vault.catalog()?;
+        let registered = Registry::load(&self.vault, &[])?;
         let company = Company {
             quarter_start_month: catalog.settings().fiscal.start_month,
             holidays: catalog.settings().holidays.clone(),
-            registered: Registry::load(&self.vault, &[])?.definitions,
+            registered: registered.definitions().map(|it| (it.control_id.clone(), it.clone())).collect(),
             now: Some(self.now()),
         };
         let mut plan = registry::plan(name, bytes, options, &company)?;
@@ -33,13 +34,14 @@ impl Emitter {
         executions: &[Execution],
         warnings: &mut BTreeSet<String>,
     ) -> Result<Vec<Claim>> {
-        let (mut registry, mut claims, now) = (Registry::default(), BTreeSet::new(), self.now());
+        let (mut schedules, mut claims, now) = (Vec::new(), BTreeSet::new(), self.now());
         for (id, body) in definitions.into_iter().filter(|_| !executions.is_empty()) {
-            registry.schedules.insert(id, Schedule::new(vec![Sealed { index: 0, sealed_at: now, body }])?);
+            schedules.push((id, Schedule::new(vec![Sealed { index: 0, sealed_at: now, body }])?));
         }
+        let registry = Registry::of(schedules);
         for execution in executions.iter().map(|it| complete(it, &EmitOptions::default())) {
             for (control, checks) in registry.route(&execution, now, None, warnings) {
-                let is_registered = registry.schedules.contains_key(&control);
+                let is_registered = registry.latest(&control).is_some();
                 claims.extend(checks.into_iter().map(|(at, why)| Claim {
                     control_id: control.clone(),
                     source: execution.source.clone(),
@@ -59,6 +61,6 @@ impl Emitter {
 
     /// A crash leaves some controls sealed; importing the file again seals the rest.
     pub fn import(&self, plan: &Plan) -> Result<()> {
-        plan.to_seal().try_for_each(|definition| self.define(definition))
+        self.define_all(&Vec::from_iter(plan.to_seal()))
     }
 }

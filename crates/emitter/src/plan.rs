@@ -143,7 +143,7 @@ impl Submission<'_> {
             let (outcomes, first_reading) =
                 (outcomes(given), FirstReading::of(given, self.output.is_none(), self.options));
             for (control, checks) in routes {
-                if control.is_built_in() && !registry.definitions.contains_key(&control) {
+                if control.is_built_in() && registry.latest(&control).is_none() {
                     return refuse(format!(
                         "{control} is built in, and only Tickmark seals its runs; name another control"
                     ));
@@ -155,7 +155,7 @@ impl Submission<'_> {
                         None => Error::OutOfScope(is_named.then_some(control)),
                     });
                 }
-                if !registry.definitions.contains_key(&control) {
+                if registry.latest(&control).is_none() {
                     plan.warnings.extend(registry.meant_by(&control).map(|meant| {
                         format!("did you mean {meant} for {control}? If so, mend the id, and move its runs with `tickmark correction propose`")
                     }));
@@ -163,7 +163,7 @@ impl Submission<'_> {
                 if let Some(slot) = self.options.scheduled_for {
                     plan.warnings.extend(registry.check_slot(&control, slot, time)?);
                 }
-                let in_force = registry.schedules.get(&control).and_then(|it| it.in_force(time));
+                let in_force = registry.schedule(&control).and_then(|it| it.in_force(time));
                 let cde = in_force.map(|it| &it.cde_id).filter(|cde| !cde.is_unassigned());
                 let cde = self.options.cde.as_ref().or(cde);
                 let (environment, note) = registry.environment(&control, execution.environment.as_deref(), due);
@@ -270,7 +270,7 @@ impl Submission<'_> {
         checks: &[(usize, Why)],
         outcomes: Digest,
     ) -> PlannedRun {
-        let (execution, definition) = (context.execution, registry.definitions.get(context.control));
+        let (execution, definition) = (context.execution, registry.latest(context.control));
         let (indexes, mut reasons): (Vec<_>, Vec<_>) = checks.iter().copied().unzip();
         let own_checks = || indexes.iter().map(|at| complete_check(&context.checks[*at], self.options));
         let mut records: Vec<_> = own_checks().map(|check| context.record(&check, None)).collect();
@@ -332,7 +332,7 @@ impl Submission<'_> {
 }
 
 fn rows_of(registry: &Registry, control: &ControlId) -> RowValues {
-    let is_kept = registry.definitions.get(control).is_some_and(|it| it.keep_row_values);
+    let is_kept = registry.latest(control).is_some_and(|it| it.keep_row_values);
     if is_kept { RowValues::Keep } else { RowValues::Remove }
 }
 

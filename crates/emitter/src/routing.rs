@@ -1,6 +1,9 @@
 //! Which control a check belongs to.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -62,7 +65,7 @@ fn is_registered_for(definition: &Definition, execution: &Execution) -> bool {
 impl Registry {
     /// The registered ids within the sender's scope that are nearest to this one, as words.
     pub(crate) fn meant_by(&self, named: &ControlId) -> Option<String> {
-        let nearest = named.nearest(self.definitions.keys().filter(|id| self.allows(id)));
+        let nearest = named.nearest(self.controls.keys().filter(|id| self.allows(id)));
         (!nearest.is_empty()).then(|| nearest.iter().take(MAX_SUGGESTED).join(" or "))
     }
 
@@ -78,8 +81,14 @@ impl Registry {
         }
         let has_ended =
             |it: &Definition| it.effective_to.zip(it.zone().ok()).is_some_and(|(to, zone)| to < time.date_in(&zone));
-        let live: Vec<_> =
-            self.schedules.values().filter_map(|it| it.in_force(time)).filter(|it| !has_ended(it)).collect();
+        // Checks mostly name their control, and few controls have anything to do with one source.
+        let is_near = |it: &Definition| {
+            it.match_rules.iter().any(|rule| matches_source(rule, execution)) || is_registered_for(it, execution)
+        };
+        let live = LazyCell::new(|| {
+            let near = self.controls.values().filter(|it| it.all().any(is_near));
+            Vec::from_iter(near.filter_map(|it| it.schedule().in_force(time)).filter(|it| !has_ended(it)))
+        });
         let mut valid = |named: &String| {
             let id = named.parse::<ControlId>();
             id.map_err(|why| warnings.insert(format!("a control id in the file was not used: {why}"))).ok()

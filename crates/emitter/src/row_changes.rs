@@ -38,7 +38,7 @@ pub(crate) struct Summary {
 impl Registry {
     /// The controls in the sender's scope that take row changes.
     pub fn claims(&self, now: Time) -> Vec<Claim> {
-        let in_scope = self.definitions.values().filter(|it| self.allows(&it.control_id));
+        let in_scope = self.definitions().filter(|it| it.row_changes.is_some() && self.allows(&it.control_id));
         let claims = in_scope.filter_map(|it| {
             Some(Claim {
                 control_id: it.control_id.clone(),

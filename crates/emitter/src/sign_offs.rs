@@ -89,7 +89,8 @@ impl Emitter {
             let (log, entry) = (&writer.snapshot, writer.entry(sign_off)?);
             let sealed: Sealed<SignOff> = entry.open(log.size()).map_err(refusal)?;
             let excerpt = log.excerpt(&control, statement.window)?;
-            log.asking_extends(|extends| excerpt.check(&sealed, &writer.catalog, extends))?.map_err(refusal)?;
+            let catalog = self.vault.catalog()?;
+            log.asking_extends(|extends| excerpt.check(&sealed, &catalog, extends))?.map_err(refusal)?;
             Ok(vec![entry])
         })?;
         self.follow(&control);

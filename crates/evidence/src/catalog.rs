@@ -133,6 +133,8 @@ pub struct Catalog {
     /// Neither of these two is empty.
     settings: Vec<Sealed<Settings>>,
     keys: Vec<Sealed<Keys>>,
+    /// Its head before each rotation.
+    rotated_at: Vec<Head>,
     /// The index of every entry that pins heads, rotations too, with its heads where it was opened.
     pub pins: Vec<(u64, Option<Heads>)>,
     /// When each entry was sealed.
@@ -143,6 +145,56 @@ pub struct Catalog {
     pub witnessing: Places,
 }
 
+/// A catalog without what grows from day to day: it has no dates, logs, explanations or witnessing, and of the pins
+/// only the rotations, the resets and the last.
+#[derive(Serialize, Deserialize)]
+pub struct Abridged {
+    head: Head,
+    settings: Vec<Sealed<Settings>>,
+    keys: Vec<Sealed<Keys>>,
+    rotated_at: Vec<Head>,
+    pins: Vec<(u64, Option<Heads>)>,
+    horizons: Vec<Horizon>,
+}
+
+impl From<&Catalog> for Abridged {
+    fn from(whole: &Catalog) -> Self {
+        let stays = |(index, heads): &(u64, Option<Heads>)| {
+            whole.keys.iter().any(|keys| keys.index == *index)
+                || heads.is_some_and(|heads| heads.reset_from.is_some())
+                || whole.pins.last().is_some_and(|(last, _)| last == index)
+        };
+        Self {
+            head: whole.head,
+            settings: whole.settings.clone(),
+            keys: whole.keys.clone(),
+            rotated_at: whole.rotated_at.clone(),
+            pins: whole.pins.iter().copied().filter(stays).collect(),
+            horizons: whole.horizons.clone(),
+        }
+    }
+}
+
+impl Abridged {
+    /// Checks the chain of log keys, and that the last signed `checkpoint`. The caller must vouch for all else.
+    pub fn verify(self, checkpoint: &Checkpoint) -> Result<Catalog, Doubt> {
+        let is_whole = !self.settings.is_empty() && self.keys.len() == self.rotated_at.len() + 1;
+        require(is_whole, || "it lacks its settings or keys".into())?;
+        let catalog = self.into_catalog();
+        for (pair, before) in catalog.keys.windows(2).zip(&catalog.rotated_at) {
+            if pair[0].body.logs.public_key != pair[1].body.logs.public_key {
+                catalog.check_rotation(&pair[0].body, &pair[1].body, *before)?;
+            }
+        }
+        catalog.check_signed(checkpoint).map(|()| catalog)
+    }
+
+    fn into_catalog(self) -> Catalog {
+        let Self { head, settings, keys, rotated_at, pins, horizons } = self;
+        Catalog { head, settings, keys, rotated_at, pins, horizons, ..Catalog::empty() }
+    }
+}
+
 impl Catalog {
     /// Reads the entries in order, checks the chain of keys, and checks that the current key signed `checkpoint`.
     pub fn verify<'a>(
@@ -150,36 +202,56 @@ impl Catalog {
         checkpoint: &Checkpoint,
     ) -> Result<Self, Doubt> {
         let catalog = Self::read(entries)?;
-        require(catalog.head == checkpoint.head, || "the catalog's entries do not add up to its checkpoint".into())?;
-        let signed = checkpoint.is_signed_by(&catalog.keys().logs.public_key);
-        require(signed && checkpoint.origin == catalog.origin(&LogName::Catalog), || {
+        catalog.check_signed(checkpoint).map(|()| catalog)
+    }
+
+    pub fn check_signed(&self, checkpoint: &Checkpoint) -> Result<(), Doubt> {
+        require(self.head == checkpoint.head, || "the catalog's entries do not add up to its checkpoint".into())?;
+        let signed = checkpoint.is_signed_by(&self.keys().logs.public_key);
+        require(signed && checkpoint.origin == self.origin(&LogName::Catalog), || {
             "the catalog's checkpoint is not signed by the current log key".into()
-        })?;
-        Ok(catalog)
+        })
     }
 
     /// As [`Catalog::verify`], for a caller that vouches for the entries in another way.
     pub fn read<'a>(entries: impl IntoIterator<Item = (&'a str, Option<&'a Opening>)>) -> Result<Self, Doubt> {
-        let mut tree = Tree::default();
-        let mut catalog = Self {
-            head: tree.head(),
+        Self::empty().read_on(Tree::default(), entries)
+    }
+
+    /// Takes in the entries that follow its own, whose tree is `tree`.
+    pub fn read_on<'a>(
+        mut self,
+        mut tree: Tree,
+        entries: impl IntoIterator<Item = (&'a str, Option<&'a Opening>)>,
+    ) -> Result<Self, Doubt> {
+        require(tree.head() == self.head, || "the catalog's entries are of another history".into())?;
+        for (leaf, opening) in entries {
+            self.take(&tree, leaf, opening).map_err(|doubt| doubt.about(format!("catalog entry {}", tree.size())))?;
+            tree.push(crate::merkle::leaf_hash(leaf));
+        }
+        require(!self.keys.is_empty(), || "the catalog names no keys".into())?;
+        Ok(Self { head: tree.head(), ..self })
+    }
+
+    fn empty() -> Self {
+        Self {
+            head: Tree::default().head(),
             settings: Vec::new(),
             keys: Vec::new(),
+            rotated_at: Vec::new(),
             pins: Vec::new(),
             dates: Vec::new(),
             logs: Vec::new(),
             explanations: Vec::new(),
             horizons: Vec::new(),
             witnessing: Places::default(),
-        };
-        for (leaf, opening) in entries {
-            catalog
-                .take(&tree, leaf, opening)
-                .map_err(|doubt| doubt.about(format!("catalog entry {}", tree.size())))?;
-            tree.push(crate::merkle::leaf_hash(leaf));
         }
-        require(!catalog.keys.is_empty(), || "the catalog names no keys".into())?;
-        Ok(Self { head: tree.head(), ..catalog })
+    }
+
+    /// See [`Abridged`].
+    #[must_use]
+    pub fn abridged(&self) -> Self {
+        Abridged::from(self).into_catalog()
     }
 
     fn take(&mut self, before: &Tree, leaf: &str, opening: Option<&Opening>) -> Result<(), Doubt> {
@@ -197,6 +269,7 @@ impl Catalog {
                 if let Some(old) = self.keys.last() {
                     let heads = self.check_rotation(&old.body, &keys.body, before.head())?;
                     self.pins.push((index, Some(heads)));
+                    self.rotated_at.push(before.head());
                 }
                 self.keys.push(keys);
             }

@@ -153,7 +153,7 @@ impl Entry {
 }
 
 /// A body with its place in a log.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Sealed<B> {
     pub index: u64,
     pub sealed_at: Time,

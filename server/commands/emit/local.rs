@@ -32,30 +32,38 @@ type Read<'a> = Vec<(&'a Input, Planned)>;
 pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summary) -> Result<()> {
     let (emitter, mut controls) = (&home.emitter(), BTreeSet::from_iter(summary.sealed_controls()));
     let registry = emitter.registry(&[])?;
-    // The next batch is read while this one waits for the disk.
-    let (readers, writers) =
-        (ThreadPoolBuilder::new().build()?, ThreadPoolBuilder::new().num_threads(WRITERS).build()?);
     let planned = |input: &Input| plan(input, extras, &registry, emitter.now());
-    let (sender, batches) = mpsc::sync_channel(0);
-    thread::scope(|scope| {
-        scope.spawn(|| readers.install(|| read_batches(inputs, planned, sender)));
-        for read in batches {
-            let mut batch = Vec::new();
-            for (input, plan) in read {
-                summary.step();
-                match plan {
-                    Ok(None) => summary.pass_over(input),
-                    Ok(Some(plan)) if extras.dry_run => summary.add(Receipt::dry_run(&plan)),
-                    Ok(Some(plan)) => {
-                        controls.extend(plan.runs.iter().map(|run| run.control.clone()));
-                        batch.push((input, plan));
-                    }
-                    Err(error) => summary.refuse(input, &error),
+    let mut seal = |read: Read| {
+        let mut batch = Vec::new();
+        for (input, plan) in read {
+            summary.step();
+            match plan {
+                Ok(None) => summary.pass_over(input),
+                Ok(Some(plan)) if extras.dry_run => summary.add(Receipt::dry_run(&plan)),
+                Ok(Some(plan)) => {
+                    controls.extend(plan.runs.iter().map(|run| run.control.clone()));
+                    batch.push((input, plan));
                 }
+                Err(error) => summary.refuse(input, &error),
             }
-            writers.install(|| flush(emitter, batch, summary));
         }
-    });
+        flush(emitter, batch, summary);
+    };
+    if let [input] = inputs {
+        // One file gains nothing from the threads below, which take long to start.
+        seal(vec![(input, planned(input))]);
+    } else {
+        // The next batch is read while this one waits for the disk.
+        let (readers, writers) =
+            (ThreadPoolBuilder::new().build()?, ThreadPoolBuilder::new().num_threads(WRITERS).build()?);
+        let (sender, batches) = mpsc::sync_channel(0);
+        thread::scope(|scope| {
+            scope.spawn(|| readers.install(|| read_batches(inputs, planned, sender)));
+            for read in batches {
+                writers.install(|| seal(read));
+            }
+        });
+    }
     crate::commands::keys::warn_if_overdue(emitter.archive());
     // A home that no server runs on gets its heads here.
     if summary.has_sealed()
@@ -63,11 +71,11 @@ pub fn seal(home: &Home, inputs: &[Input], extras: &Extras, summary: &mut Summar
     {
         complain!("warning: the runs are sealed, but {error:#}");
     }
-    // Its index too. In a bucket, a look at every log costs too much for one run.
+    // Its index too. In a bucket, that costs too much for one run.
     if !controls.is_empty()
         && home.bucket.is_none()
         && home.index.file().is_some()
-        && let Err(error) = emitter.archive().catch_up(&*home.index)
+        && let Err(error) = emitter.archive().catch_up_if_behind(&*home.index)
     {
         complain!("warning: not all that is sealed is searchable yet: {error}");
     }

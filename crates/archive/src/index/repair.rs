@@ -134,6 +134,13 @@ impl Archive {
         Ok(())
     }
 
+    /// As [`Archive::catch_up`], if the index lacks entries that the catalog has seen. To know that, no log is read.
+    pub fn catch_up_if_behind(&self, index: &dyn Index) -> Result<()> {
+        let (controls, seen): (Vec<_>, Vec<_>) = self.known_summary()?.controls().unzip();
+        let cursors = mending(self, index, || index.cursors(&controls))?;
+        if cursors.into_iter().zip(seen).any(|(cursor, seen)| cursor < seen) { self.catch_up(index) } else { Ok(()) }
+    }
+
     /// Says whether any of these was behind. One that fails does not stop the others.
     pub fn catch_up_on(&self, index: &dyn Index, controls: &[ControlId]) -> Result<bool> {
         let cursors = mending(self, index, || index.cursors(controls))?;

@@ -1,6 +1,6 @@
 //! The embedded index.
 
-mod readers;
+mod pool;
 mod search;
 
 use std::{
@@ -31,12 +31,30 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 /// Holds the file open only while it is in use, so that it can be deleted and rebuilt beside a running server.
 pub struct Sqlite {
     path: PathBuf,
-    readers: readers::Readers,
+    readers: pool::Pool<search::Searcher>,
+    writers: Option<pool::Pool<Connection>>,
 }
 
 impl Sqlite {
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), readers: readers::Readers::default() }
+        Self { path: path.into(), readers: pool::Pool::new(), writers: None }
+    }
+
+    /// Keeps the file open for a moment after a write too, so that no run waits for it to be closed and synced.
+    #[must_use]
+    pub fn lingering(self) -> Self {
+        Self { writers: Some(pool::Pool::new()), ..self }
+    }
+
+    fn as_writer<T>(
+        &self,
+        connect: fn(&Self) -> Result<Connection>,
+        work: impl FnOnce(&mut Connection) -> Result<T>,
+    ) -> Result<T> {
+        match &self.writers {
+            Some(writers) => writers.with(&self.path, || connect(self), work),
+            None => work(&mut connect(self)?),
+        }
     }
 
     fn connect(&self, flags: OpenFlags) -> Result<Connection> {
@@ -56,8 +74,6 @@ impl Sqlite {
         if !connection.table_exists(None, "index_cursor")? {
             connection.execute_batch(SCHEMA)?;
         }
-        // A power cut may lose the last rows together with their cursor, and the logs then give them again.
-        connection.pragma_update(None, "synchronous", "normal")?;
         Ok(connection)
     }
 }
@@ -99,36 +115,45 @@ fn cursors(connection: &Connection) -> Result<HashMap<String, u64>> {
     Ok(all.collect::<Result<_, _>>()?)
 }
 
+fn add(connection: &mut Connection, control: &ControlId, rows: &[Row], from: u64, to: u64) -> Result<()> {
+    // A power cut may lose the last rows together with their cursor, and the logs then give them again.
+    connection.pragma_update(None, "synchronous", "normal")?;
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let (columns, marks) = (names(), vec!["?"; COLUMNS.len()].join(","));
+    let mut insert =
+        transaction.prepare_cached(&format!("INSERT OR IGNORE INTO evidence_index ({columns}) VALUES ({marks})"))?;
+    for row in rows {
+        insert.execute(params_from_iter(row.cells()))?;
+    }
+    drop(insert);
+    transaction.execute("INSERT OR IGNORE INTO index_cursor VALUES (?, 0)", [control.as_str()])?;
+    transaction.execute(
+        "UPDATE index_cursor SET entries = max(entries, ?3) WHERE control_id = ?1 AND entries >= ?2",
+        params![control.as_str(), from.cast_signed(), to.cast_signed()],
+    )?;
+    Ok(transaction.commit()?)
+}
+
 impl Index for Sqlite {
     fn cursor(&self, control: &ControlId) -> Result<u64> {
-        Ok(self.cursors(std::slice::from_ref(control))?[0])
+        let read = |connection: &mut Connection| {
+            let mut select = connection.prepare_cached("SELECT entries FROM index_cursor WHERE control_id = ?")?;
+            Ok(select.query_row([control.as_str()], |row| Ok(number(row, 0))).optional()?.unwrap_or(0))
+        };
+        if self.path.exists() { self.as_writer(Self::read, read) } else { Ok(0) }
     }
 
     fn cursors(&self, controls: &[ControlId]) -> Result<Vec<u64>> {
-        let all = if self.path.exists() { cursors(&self.read()?)? } else { HashMap::new() };
+        let all = if self.path.exists() { self.as_writer(Self::read, |it| cursors(it))? } else { HashMap::new() };
         Ok(controls.iter().map(|control| all.get(control.as_str()).copied().unwrap_or(0)).collect())
     }
 
     fn add(&self, control: &ControlId, rows: &[Row], from: u64, to: u64) -> Result<()> {
-        let mut connection = self.write()?;
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let (columns, marks) = (names(), vec!["?"; COLUMNS.len()].join(","));
-        let mut insert =
-            transaction.prepare(&format!("INSERT OR IGNORE INTO evidence_index ({columns}) VALUES ({marks})"))?;
-        for row in rows {
-            insert.execute(params_from_iter(row.cells()))?;
-        }
-        drop(insert);
-        transaction.execute("INSERT OR IGNORE INTO index_cursor VALUES (?, 0)", [control.as_str()])?;
-        transaction.execute(
-            "UPDATE index_cursor SET entries = max(entries, ?3) WHERE control_id = ?1 AND entries >= ?2",
-            params![control.as_str(), from.cast_signed(), to.cast_signed()],
-        )?;
-        Ok(transaction.commit()?)
+        self.as_writer(Self::write, |connection| add(connection, control, rows, from, to))
     }
 
     fn search(&self, query: &Query) -> Result<Vec<Row>> {
-        self.readers.with(&self.path, || self.read(), |searcher| searcher.search(query))
+        self.readers.with(&self.path, || search::Searcher::new(self.read()?), |searcher| searcher.search(query))
     }
 
     fn with_envelopes(&self) -> Result<Option<Vec<ControlId>>> {

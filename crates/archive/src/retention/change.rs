@@ -132,7 +132,7 @@ impl Vault {
     pub fn hold(&self, bucket: &S3, hold: &Hold) -> Result<Changed> {
         Walk::new(self, Extent { controls: hold.controls.clone(), period: None }).controls()?;
         self.append(&LogName::Catalog, |writer| -> Result<_> {
-            match writer.catalog.holds()?.get(&hold.name).filter(|it| !it.body.released) {
+            match self.catalog()?.holds()?.get(&hold.name).filter(|it| !it.body.released) {
                 None => Ok(vec![writer.entry(hold)?]),
                 Some(it) if (&it.body.controls, it.body.period) == (&hold.controls, hold.period) => Ok(Vec::new()),
                 Some(_) => {

@@ -4,27 +4,27 @@
 //! objects of a new directory are moved with it. Neither replaces a file, and a crash leaves at most temporary ones.
 
 use std::{
-    collections::BTreeSet,
-    fs::{self, File},
-    io::{self, ErrorKind, Read},
+    collections::{BTreeSet, HashSet},
+    fs::{self, File, Permissions},
+    io::{self, ErrorKind, Read, Write},
     ops::ControlFlow,
-    os::fd::OwnedFd,
+    os::{fd::OwnedFd, unix::fs::PermissionsExt},
     path::{Path, PathBuf},
+    sync::Mutex,
     thread,
 };
 
 use rayon::prelude::*;
 use rustix::fs::{CWD, Mode, OFlags, RenameFlags};
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 use tickmark_evidence::Time;
 
 use super::{Content, Created, Object, Reader, Store, Stream, Want, at};
-use crate::Result;
+use crate::{Result, locked};
 
 const STAGING: &str = ".staging";
-/// From this many files on, one sync of the file system beats a sync of each. Below it, that would make a single run
-/// wait for every other program's writes.
-const SHARED_SYNC_FROM: usize = 200;
+/// From this many files on, one sync of the file system beats a sync of each, though it waits for other programs' writes.
+const SHARED_SYNC_FROM: usize = 32;
 const MOVED_FROM: usize = 16;
 /// Syncs wait on the disk, not on a core, and the file system commits concurrent ones together.
 const SYNC_THREADS: usize = 16;
@@ -34,6 +34,8 @@ const DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::
 
 pub struct Folder {
     root: PathBuf,
+    /// Folders whose own names this process has made durable, since it last made a new one.
+    durable: Mutex<HashSet<PathBuf>>,
 }
 
 /// Objects of one folder, which are durable but not yet under their keys.
@@ -73,7 +75,7 @@ fn read_in(directory: &OwnedFd, name: &str, buffer: &mut [u8]) -> io::Result<Vec
 
 impl Folder {
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into() }
+        Self { root: root.into(), durable: Mutex::default() }
     }
 
     fn path(&self, key: &str) -> io::Result<PathBuf> {
@@ -129,12 +131,35 @@ impl Folder {
         read
     }
 
-    fn stage(&self) -> io::Result<TempDir> {
+    fn staging(&self) -> io::Result<PathBuf> {
         let staging = self.root.join(STAGING);
         // Never `create_dir_all`: a mount that went away must not turn into a new, empty archive.
         fs::create_dir(&staging).or_else(|error| if staging.is_dir() { Ok(()) } else { Err(error) })?;
         super::sweep::sweep(&staging);
-        tempfile::tempdir_in(staging)
+        Ok(staging)
+    }
+
+    fn stage(&self) -> io::Result<TempDir> {
+        tempfile::tempdir_in(self.staging()?)
+    }
+
+    /// With the permissions of any new file.
+    fn stage_file(&self) -> io::Result<NamedTempFile> {
+        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(self.staging()?)
+    }
+
+    /// Whether the key was free. Most puts are of one object, for which a folder to stage in would be half the cost.
+    fn put_alone(&self, object: &Object) -> io::Result<bool> {
+        let mut file = self.stage_file()?;
+        file.as_file_mut().write_all(object.bytes)?;
+        file.as_file().sync_all()?;
+        let was_free = self.link(file.path(), object.key)?;
+        self.sync_folders(&[*object]).map(|()| was_free)
+    }
+
+    fn make_folder(&self, path: &Path) -> io::Result<()> {
+        locked(&self.durable).clear();
+        fs::create_dir_all(path)
     }
 
     /// Writes the objects under `staging`, durably.
@@ -165,7 +190,8 @@ impl Folder {
         let (Some(folder), Ok(target)) = (&staged.folder, self.path(split(staged.objects[0].key).0)) else {
             return false;
         };
-        target.parent().is_some_and(|parent| fs::create_dir_all(parent).is_ok())
+        !target.exists()
+            && target.parent().is_some_and(|parent| self.make_folder(parent).is_ok())
             && rustix::fs::renameat_with(CWD, folder, CWD, &target, RenameFlags::NOREPLACE).is_ok()
     }
 
@@ -173,11 +199,13 @@ impl Folder {
         if self.move_whole(staged) {
             return staged.objects.iter().map(|_| Ok(Created::default())).collect();
         }
-        let place = |file: &Path, object: &Object| {
-            let held = if self.link(file, object.key)? { None } else { Some(fs::read(self.path(object.key)?)?) };
-            Ok(Created { version: None, other_bytes: held.filter(|held| held != object.bytes) })
-        };
+        let place = |file: &Path, object: &Object| self.outcome(object, self.link(file, object.key)?);
         staged.files.iter().zip(staged.objects).map(|(file, it)| place(file, it).map_err(at(it.key))).collect()
+    }
+
+    fn outcome(&self, object: &Object, was_free: bool) -> io::Result<Created> {
+        let held = if was_free { None } else { Some(fs::read(self.path(object.key)?)?) };
+        Ok(Created { version: None, other_bytes: held.filter(|held| held != object.bytes) })
     }
 
     /// Whether the key was free.
@@ -185,7 +213,7 @@ impl Folder {
         let path = self.path(key)?;
         let linked = fs::hard_link(file, &path).or_else(|error| match path.parent() {
             Some(parent) if error.kind() == ErrorKind::NotFound => {
-                fs::create_dir_all(parent).and_then(|()| fs::hard_link(file, &path))
+                self.make_folder(parent).and_then(|()| fs::hard_link(file, &path))
             }
             _ => Err(error),
         });
@@ -197,14 +225,24 @@ impl Folder {
 
     /// Every ancestor too, and for taken keys too: whoever made them may have crashed before its own sync.
     fn sync_folders(&self, objects: &[Object]) -> io::Result<()> {
-        let folders: BTreeSet<_> = objects.iter().flat_map(|it| Path::new(it.key).ancestors().skip(1)).collect();
-        self.sync(&folders.into_iter().map(|folder| self.root.join(folder)).collect::<Vec<_>>())
+        let own = BTreeSet::from_iter(objects.iter().filter_map(|it| Path::new(it.key).parent()));
+        let mut unsure = BTreeSet::from_iter(own.iter().flat_map(|folder| folder.ancestors()));
+        unsure.retain(|folder| !locked(&self.durable).contains(*folder));
+        let folders = BTreeSet::from_iter(unsure.iter().filter_map(|folder| folder.parent()).chain(own));
+        let paths = Vec::from_iter(folders.into_iter().map(|folder| self.root.join(folder)));
+        // Few of them have changed, and a thread costs more than the sync of one that has not.
+        paths.chunks(if paths.len() < SHARED_SYNC_FROM { 1 } else { paths.len() }).try_for_each(|it| self.sync(it))?;
+        locked(&self.durable).extend(unsure.into_iter().map(PathBuf::from));
+        Ok(())
     }
 
     fn sync<P: AsRef<Path> + Sync>(&self, paths: &[P]) -> io::Result<()> {
         #[cfg(target_os = "linux")]
         if paths.len() >= SHARED_SYNC_FROM {
-            return Ok(rustix::fs::syncfs(File::open(&self.root)?)?);
+            let root = File::open(&self.root)?;
+            rustix::fs::syncfs(&root)?;
+            // With no journal, the last of what that wrote may still be in the disk's own cache.
+            return root.sync_all();
         }
         let sync_each = |paths: &[P]| paths.iter().try_for_each(|path| File::open(path)?.sync_all());
         if paths.len() < 2 {
@@ -252,15 +290,19 @@ impl Reader for Folder {
 }
 
 impl Store for Folder {
-    /// The file system dates a new folder. On a share, that is the file server's clock.
+    /// The file system dates a new file. On a share, that is the file server's clock.
     fn time(&self) -> Result<Option<Time>> {
-        let probe = self.stage().map_err(at(STAGING))?;
+        let probe = self.stage_file().map_err(at(STAGING))?;
         let dated = rustix::fs::stat(probe.path()).map_err(|cause| at(STAGING)(cause.into()))?;
         Ok(Some(Time::from_second(dated.st_mtime as _)))
     }
 
     fn create(&self, objects: &[Object], _retain_until: Time) -> Result<Vec<Created>> {
         let Some(first) = objects.first() else { return Ok(Vec::new()) };
+        if objects.len() == 1 {
+            let created = self.put_alone(first).and_then(|was_free| self.outcome(first, was_free));
+            return Ok(vec![created.map_err(at(first.key))?]);
+        }
         let staging = self.stage().map_err(at(first.key))?;
         let staged = self.write(staging.path(), objects).map_err(at(first.key))?;
         let created = staged.par_iter().flat_map_iter(|staged| self.place(staged)).collect::<Result<_>>()?;
@@ -288,6 +330,9 @@ impl Store for Folder {
 
     fn create_in_order(&self, objects: &[Object], _retain_until: Time) -> Result<usize> {
         let Some(first) = objects.first() else { return Ok(0) };
+        if objects.len() == 1 {
+            return self.put_alone(first).map(usize::from).map_err(at(first.key));
+        }
         let staging = self.stage().map_err(at(first.key))?;
         let staged = self.write(staging.path(), objects).map_err(at(first.key))?;
         let mut made = 0;

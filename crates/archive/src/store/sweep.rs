@@ -12,7 +12,8 @@ pub(super) fn sweep(staging: &Path) {
         if age.is_some_and(|age| age > ABANDONED_AFTER) && item.file_name().as_encoded_bytes().starts_with(b".tmp") {
             // All at once, or a writer that only stalled could move a half-emptied folder into place.
             let swept = item.path().with_extension("swept");
-            let _ = fs::rename(item.path(), &swept).and_then(|()| fs::remove_dir_all(swept));
+            let _ = fs::rename(item.path(), &swept)
+                .and_then(|()| fs::remove_file(&swept).or_else(|_| fs::remove_dir_all(&swept)));
         }
     }
 }

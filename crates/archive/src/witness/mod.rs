@@ -93,8 +93,7 @@ impl Vault {
     /// Seals what `change` makes of the last `witnesses` entry, unless that is the same.
     fn change_witnesses(&self, change: impl Fn(Option<Witnesses>) -> Result<Witnesses>) -> Result<Witnesses> {
         self.append(&LogName::Catalog, |writer| -> Result<_> {
-            // Its catalog is the last checkpoint's, which another writer's entries may have passed.
-            let old = writer.snapshot.entries()?.iter().rev().find_map(|it| it.open(0).ok()).map(|it| it.body);
+            let old = writer.whole_catalog()?.1.iter().rev().find_map(|it| it.open(0).ok()).map(|it| it.body);
             let new = change(old.clone())?;
             if old.as_ref() == Some(&new) { Ok(Vec::new()) } else { Ok(vec![writer.entry(&new)?]) }
         })?;

@@ -30,6 +30,9 @@ pub struct Position {
     /// The keys of the alerts on witnesses' refusals that it has had.
     #[serde(default)]
     pub refusals: BTreeSet<String>,
+    /// The catalog's index of the last verification or refusal that a command has dealt with.
+    #[serde(default)]
+    pub last_report: u64,
     /// What its owner was reminded of, with the time from which that can be forgotten; and the last look for more.
     #[serde(default)]
     pub reminded: BTreeMap<String, Time>,

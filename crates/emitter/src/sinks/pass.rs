@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tickmark_archive::{Error, LogView, Snapshot};
+use tickmark_archive::{Error, Snapshot};
 use tickmark_evidence::{ControlId, LogName, Time, entry::Sealed, health::BuiltIn, merkle::TILE, run::Run, time::DAY};
 
 use super::{Delivery, Failure, Sender, Sink, Sinks, alert::Alert, causes, cursor::Cursor, visits::Visits};
@@ -126,7 +126,7 @@ impl Pass<'_> {
         let followed = match (log, &mut *sink) {
             (LogName::Control(control), _) if self.visits.is_calm(control) => return Ok(()),
             (LogName::Control(control), sink) => self.control(sink, control),
-            (_, Sink::Alerts(sender)) => self.refusals(sender).and_then(|()| self.verifications(sender)),
+            (_, Sink::Alerts(sender)) => self.reports(sender),
             _ => Ok(()),
         };
         match followed {
@@ -143,6 +143,18 @@ impl Pass<'_> {
                 self.done.stopped.get_or_insert(error.to_string());
             }
             Err(stop) => return Err(stop),
+        }
+        Ok(())
+    }
+
+    /// They take reading the whole catalog, which a command does only if it has a new one.
+    fn reports(&mut self, sender: &mut Sender<Alert>) -> Result<(), Stop> {
+        let is_brief = matches!(self.pace, Pace::Brief(_)) && self.cursor.at.damaged.is_empty();
+        let last = is_brief.then(|| self.sinks.archive.summary()).transpose()?.map(|it| it.last_report());
+        if last != Some(self.cursor.at.last_report) {
+            self.refusals(sender)?;
+            self.verifications(sender)?;
+            self.cursor.at.last_report = last.unwrap_or(self.cursor.at.last_report);
         }
         Ok(())
     }
@@ -180,7 +192,7 @@ impl Pass<'_> {
 
     fn control(&mut self, sink: &mut Sink, control: &ControlId) -> Result<(), Stop> {
         let (sinks, name, since) = (self.sinks, LogName::Control(control.clone()), self.cursor.at.since);
-        let Some(LogView { log, .. }) = sinks.archive.signed(&name)? else {
+        let Some(log) = sinks.archive.signed_under(&*sinks.archive.summary()?, &name)? else {
             self.visits.calm_until(control, Time::MAX);
             return Ok(());
         };
