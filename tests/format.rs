@@ -203,6 +203,11 @@ fn every_object_fits_its_schema() {
     emitter.vault.append_one(&LogName::Catalog, &hold).unwrap();
     emitter.vault.append_one(&LogName::Catalog, &horizon).unwrap();
 
+    for _ in ["whole", "a share"] {
+        let mut report = emitter.vault.verify_due(&*emitter.index, 0).unwrap();
+        emitter.seal_verification(&mut report, emitter.now(), 0).unwrap();
+    }
+
     // Every schema has met an object.
     let used = independent(&home, "validate.py", &["whole", "damaged", "population", "proof"]).exits(0).stdout;
     let files = files_in(repository("schemas"));

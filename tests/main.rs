@@ -12,6 +12,7 @@ mod bundle;
 mod cleaning;
 mod completions;
 mod credentials;
+mod daily;
 mod demo;
 mod deploy;
 mod direct;

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Each sample by its name and labels. Panics on what OpenMetrics does not allow.
-fn metrics(server: &Server) -> BTreeMap<String, f64> {
+pub fn metrics(server: &Server) -> BTreeMap<String, f64> {
     let answer = server.stranger().get("/metrics").is(200).hides("CTL-").hides("example.org");
     assert!(answer.header("content-type").starts_with("application/openmetrics-text; version=1.0.0"));
     let is_name = |name: &str| !name.is_empty() && name.bytes().all(|b| b.is_ascii_lowercase() || b == b'_');

@@ -10,7 +10,8 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
 use tickmark_archive::{
-    Clock, Error,
+    Clock, Error, LogView,
+    index::Column,
     store::s3::Fallback,
     verify::{Kind, Options, Part, Report},
 };
@@ -57,7 +58,13 @@ struct Extent {
 impl Extent {
     fn verify(&self, home: &Home) -> Result<Report> {
         let against = self.against.iter().map(|given| read_checkpoint(given)).collect::<Result<_>>()?;
-        let options = Options { control: self.control.clone(), part: self.part, period: self.period, against };
+        let options = Options {
+            control: self.control.clone(),
+            part: self.part,
+            period: self.period,
+            against,
+            ..Options::default()
+        };
         let (archive, existing) = (home.archive_with(Fallback::ObjectsAndListings), home.existing()?);
         let every = Duration::from_secs(self.progress_every.get());
         // Whatever keeps the entries from being counted, the check itself reports.
@@ -77,10 +84,10 @@ impl Extent {
 impl Verify {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let (home, began) = (global.open()?, Clock::default().now());
-        let report = self.extent.verify(&home)?;
+        let mut report = self.extent.verify(&home)?;
         global.report(&report, || self.print(&report))?;
         if self.seal {
-            crate::health::seal_verification(&home, &report, began)?;
+            crate::health::seal_verification(&home, &mut report, began)?;
             complain!("Sealed this outcome in the catalog, and as a run for the health page.");
             super::sinks::try_briefly(&home, Vec::new());
         }
@@ -226,23 +233,34 @@ pub fn reindex(global: &Global) -> Result<Status> {
     }
     home.index.reset()?;
     let (bar, records) = (terminal::progress(Some(controls.len() as u64), "controls"), AtomicU64::new(0));
+    let (unread, mut cold) = (AtomicU64::new(0), Vec::new());
     for control in bar.wrap_iter(controls.iter()) {
-        damaged += match archive.signed(&LogName::Control(control.clone())) {
-            Ok(view) => {
-                view.map_or(Ok(0), |view| archive.follow(&*home.index, control, &view.log, Default::default()))?
-            }
-            Err(Error::Damaged(_)) => 1,
+        let follow = |view: LogView| archive.follow(&*home.index, control, &view.log, Default::default());
+        match archive.signed(&LogName::Control(control.clone())).and_then(|view| view.map_or(Ok(0), follow)) {
+            Ok(more) => damaged += more,
+            Err(Error::Damaged(_)) => damaged += 1,
+            Err(error @ Error::Archived(_)) => cold.push(format!("{control} cannot be searched yet: {error}")),
             Err(error) => return Err(error.into()),
-        };
+        }
     }
     bar.finish_and_clear();
-    home.index.scan(Default::default(), &|_| _ = records.fetch_add(1, Ordering::Relaxed))?;
-    let records = records.into_inner();
-    global.report(&json!({ "records": records, "controls": controls.len(), "damaged": damaged }), || {
+    home.index.scan(Default::default(), &|row| {
+        records.fetch_add(1, Ordering::Relaxed);
+        unread.fetch_add(row[Column::check_name as usize].is_none().into(), Ordering::Relaxed);
+    })?;
+    let (records, unread) = (records.into_inner(), unread.into_inner());
+    cold.iter().for_each(|why| complain!("warning: {why}"));
+    global.report(&json!({ "records": records, "controls": controls.len(), "damaged": damaged, "unread": unread }), || {
         say!("Indexed {} of {}.", count(records, "record"), count(controls.len() as u64, "control"));
+        if unread > 0 {
+            say!(
+                "The index lacks the check, dataset and hashes of {}, in cold storage or lost. Restore them, and reindex.",
+                count(unread, "record")
+            );
+        }
         if damaged > 0 {
             say!("{} could not be read as sealed; `tickmark verify` lists them.", count(damaged, "object"));
         }
     })?;
-    Ok(if damaged > 0 { Status::Findings } else { Status::Done })
+    Ok(Status::of(damaged > 0, !cold.is_empty()))
 }

@@ -23,13 +23,20 @@ pub struct Config {
     pub owner: String,
     /// How long `serve` waits before its first checks.
     pub start_after: Length,
-    /// Whether `serve` reads the whole archive each day, which a large bucket makes dear.
+    /// Whether `serve` checks each day what is new, and a share of the rest.
     pub daily_verify: bool,
+    /// That share is about this many records and entries or more, so a smaller archive is checked whole.
+    pub daily_at_least: u64,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { owner: "nobody@tickmark.invalid".into(), start_after: Length(5 * MINUTE), daily_verify: true }
+        Self {
+            owner: "nobody@tickmark.invalid".into(),
+            start_after: Length(5 * MINUTE),
+            daily_verify: true,
+            daily_at_least: 5000,
+        }
     }
 }
 
@@ -40,8 +47,8 @@ pub fn seal(home: &Home, control: BuiltIn, run: HealthRun) -> Result<()> {
 }
 
 /// In the catalog, and as a run. Neither waits on the other's failure.
-pub fn seal_verification(home: &Home, report: &Report, began: Time) -> Result<()> {
-    let summary = home.emitter().seal_verification(report, began);
+pub fn seal_verification(home: &Home, report: &mut Report, began: Time) -> Result<()> {
+    let summary = home.emitter().seal_verification(report, began, home.config.health.daily_at_least);
     let run = seal(home, BuiltIn::Integrity, outcomes::of_verify(report, began));
     summary.context("the outcome could not be sealed").and(run)
 }

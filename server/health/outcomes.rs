@@ -7,16 +7,16 @@ use tickmark_archive::{
     verify::Report,
 };
 use tickmark_emitter::HealthRun;
-use tickmark_evidence::Time;
+use tickmark_evidence::{Time, time::DAY};
 
 fn check(name: &str, result: &str, observed: Value) -> Value {
     json!({ "name": name, "result": result, "observed": observed })
 }
 
 /// What could not be checked is never a pass.
-fn completeness(unchecked: u64) -> Value {
+fn completeness(of: &str, unchecked: u64) -> Value {
     let result = if unchecked == 0 { "pass" } else { "error" };
-    check("Everything could be checked", result, json!({ "unchecked": unchecked }))
+    check(&format!("{of} could be checked"), result, json!({ "unchecked": unchecked }))
 }
 
 pub fn of_verify(report: &Report, began: Time) -> HealthRun {
@@ -37,7 +37,18 @@ pub fn of_verify(report: &Report, began: Time) -> HealthRun {
         _ => "fail",
     };
     let unchecked = report.unchecked.iter().map(|it| it.count).sum();
-    let checks = vec![check("Nothing sealed is changed or lost", result, observed), completeness(unchecked)];
+    let checks = match report.extent.since() {
+        None => {
+            vec![check("Nothing sealed is changed or lost", result, observed), completeness("Everything", unchecked)]
+        }
+        Some(since) => {
+            observed["days_since_all_was_checked"] = json!(began.second() / DAY - since.second() / DAY);
+            vec![
+                check("Nothing new or in this share is changed or lost", result, observed),
+                completeness("All of this share", unchecked),
+            ]
+        }
+    };
     HealthRun { began, checks, error: None }
 }
 
@@ -50,7 +61,7 @@ pub fn of_locks(report: &LockReport, began: Time) -> HealthRun {
         () => "pass",
     };
     let locks = check("No lock is short, absent or weaker", result, observed.into());
-    HealthRun { began, checks: vec![locks, completeness(report.unchecked.len() as u64)], error: None }
+    HealthRun { began, checks: vec![locks, completeness("Everything", report.unchecked.len() as u64)], error: None }
 }
 
 pub fn of_doctor(checks: &[Check], began: Time) -> HealthRun {

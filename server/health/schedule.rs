@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 use jiff::tz::TimeZone;
-use tickmark_archive::{Archive, verify::Options};
+use tickmark_archive::Archive;
 use tickmark_emitter::Emitter;
 use tickmark_evidence::{
     LogName, Time,
@@ -81,9 +81,9 @@ fn run_if_due(home: &Home, emitter: &Emitter, control: BuiltIn) -> Result<()> {
         outcomes::of_breakdown(began)
     };
     let run = match (control, &home.bucket) {
-        (BuiltIn::Integrity, _) => match archive.verify(&*home.index, &Options::default(), &|_| ()) {
-            Ok(report) => {
-                seal_verification(home, &report, began)?;
+        (BuiltIn::Integrity, _) => match archive.verify_due(&*home.index, home.config.health.daily_at_least) {
+            Ok(mut report) => {
+                seal_verification(home, &mut report, began)?;
                 if report.findings.iter().any(|it| it.kind.is_of_the_index()) {
                     archive.rebuild_if_broken(&*home.index)?;
                 }

@@ -120,7 +120,8 @@ impl Metrics {
         gauge("keys_up", "Whether KMS just answered, if keys are there", keys.is_ok().into());
         if let Ok(ages) = ages {
             gauge("heads_age_seconds", "Since the heads were pinned", ages.heads_seconds);
-            gauge("verification_age_seconds", "Since the last sealed verification", ages.verification_seconds);
+            gauge("verification_age_seconds", "Since the last one, whole or of a share", ages.verification_seconds);
+            gauge("verification_coverage_age_seconds", "Since every part was checked", ages.coverage_seconds);
             gauge("records_key_age_days", "Since it was named", ages.records_key_days);
             gauge("witnesses", "How many are listed", ages.witnesses as i64);
             gauge("witness_refusals", "Those that stand, of removed witnesses too", ages.refusals as i64);

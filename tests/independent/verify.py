@@ -24,6 +24,7 @@ ZERO = bytes(32)
 UNDATED = {"settings", "keys", "log", "heads", "explanation", "verification", "definition", "delegation"}
 UNDATED |= {"stamp", "witnesses", "cosigned", "refusal", "credential", "redemption", "revocation", "sign_out"}
 UNDATED |= {"engagement", "approval", "addition", "addition_approval", "withdrawal", "binding", "unbinding"}
+UNDATED |= {"partial_verification"}
 
 Note = namedtuple("Note", "origin size root text signatures")
 findings, unchecked = [], []

@@ -14,7 +14,7 @@ use tickmark_evidence::{LogName, Time, entry::Sealed, run::Run, time::Window};
 use crate::support::{Home, TIME, items, plain};
 
 #[track_caller]
-fn eventually(mut holds: impl FnMut() -> bool) {
+pub fn eventually(mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
         assert!(start.elapsed() < Duration::from_secs(120), "it never came to pass");

@@ -9,6 +9,7 @@ use super::{
     proxy::{Action, Proxy},
 };
 use crate::{
+    retention::eventually,
     routes::caller::Server,
     services::ministack,
     support::{Home, each, hour, items, plain, text},
@@ -103,4 +104,35 @@ fn an_archived_object_with_another_checksum_is_a_finding_and_one_with_none_is_un
     let report = home.run(&["verify", "--json"]).exits(2).json();
     assert!(items(&report["findings"]).is_empty() && each(&report["unchecked"], "reason")[0].starts_with(ARCHIVED));
     assert_eq!([&report["unchecked"][0]["count"], &report["archived"]], [4, 0]);
+
+    // The daily check would else fail, three times a day, for as long as they are kept.
+    home.configure("[health]\nstart_after = \"0s\"");
+    let server = Server::start(&home, &[]);
+    let admin = server.caller(&home, "admin", &[]);
+    eventually(|| !admin.json("/api/v1/health")["checks"][0]["result"].is_null());
+    assert_eq!(admin.json("/api/v1/health")["checks"][0]["result"], "pass");
+    admin.get("/health").says("Objects in cold storage were not read");
+}
+
+#[test]
+fn the_index_is_rebuilt_without_what_is_archived_and_searches_say_what_they_lack() {
+    let (home, _) = archived("_attachments/");
+    assert_eq!(home.json(&["reindex"]), json!({ "records": 6, "controls": 1, "damaged": 0, "unread": 0 }));
+    let server = Server::start(&home, &["--only", "portal"]);
+    let found = server.caller(&home, "admin", &[]).json("/api/v1/evidence?dataset=trips");
+    assert!(items(&found["items"]).len() == 6 && found["incomplete"].is_null());
+
+    let (home, _) = archived("/ev_");
+    home.ok(&["reindex"]).says("Indexed 6 records").says("lacks the check, dataset and hashes of 6 records");
+    assert_eq!(home.findings(&[]), [""; 0]);
+    let server = Server::start(&home, &["--only", "portal"]);
+    let admin = server.caller(&home, "admin", &[]);
+    assert_eq!(items(&admin.json("/api/v1/evidence?result=pass")["items"]).len(), 6);
+    assert!(text(&admin.json("/api/v1/evidence?dataset=trips")["incomplete"]).contains("cold storage"));
+    for path in ["/search?check=check", "/lineage?job=load"] {
+        admin.get(path).is(200).says("in cold storage or lost");
+    }
+    admin.get("/search?check=check&period=2025").is(200).hides("cold storage");
+
+    archived("_manifests/").0.run(&["reindex"]).exits(2).says("CTL-1 cannot be searched yet").says(ARCHIVED);
 }

@@ -15,6 +15,22 @@ fn put_over(bucket: &str, key: &str) {
 }
 
 #[test]
+fn the_daily_check_sees_a_version_over_what_is_new() {
+    let (home, bucket) = super::home();
+    let store = std::sync::Arc::new(super::store(crate::services::minio(), &bucket));
+    let emitter = home.emitter(Some(store), Default::default());
+    crate::daily::check(&emitter);
+    home.emit(&crate::support::plain("CTL-NEW", crate::support::TIME, &["pass"]), &[]);
+    let keys = super::keys(crate::services::minio(), &bucket);
+    for part in ["/ev_", "_logs/control/ctl-new/entries/"] {
+        super::put_over(&bucket, keys.iter().find(|key| key.contains(part)).unwrap(), "{}");
+    }
+    let report = crate::daily::check(&emitter);
+    assert_eq!(Vec::from_iter(report.findings.iter().map(|it| it.kind.to_string())), ["newer_version"; 2]);
+    assert_eq!(crate::daily::check(&emitter).findings, report.findings);
+}
+
+#[test]
 fn the_oldest_version_is_the_object() {
     let bucket = bucket(minio());
     let (store, all) = (store(minio(), &bucket), ["a/buried", "b/hidden"]);

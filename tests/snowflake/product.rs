@@ -26,6 +26,19 @@ fn sealed(toml: &str) -> (Home, String) {
 }
 
 #[test]
+fn the_daily_check_compares_the_rows_of_its_share() {
+    let database = Database::new();
+    let (home, _) = sealed(&database.toml());
+    let emitter = Emitter { index: Arc::new(database.index()), ..home.emitter(None, Default::default()) };
+    crate::daily::check(&emitter);
+    home.emit(&plain("CTL-A", &hour(30), &["pass"]), &[]);
+    database.sql("UPDATE evidence_index SET check_name = 'other'", &[]);
+    let report = crate::daily::check(&emitter);
+    assert!(report.unchecked.is_empty(), "{report:?}");
+    assert_eq!(Vec::from_iter(report.findings.iter().map(|it| it.kind.to_string())), ["index_row_changed"]);
+}
+
+#[test]
 fn the_portal_searches_in_the_auditor_s_name() {
     let (database, agent) = (Database::new(), http::agent(Duration::from_secs(60)));
     let relay = Scripted::start(move |_, heard| {

@@ -237,7 +237,7 @@ impl Page for OverviewPage {
             {tables}
             <p class="muted">
                 "An item is an occurrence, or a run of a per-event control. Failed counts those with no result too; unanswered are all with no timely follow-up, missed ones too. "
-                "Altered evidence is flagged as far as the server has come across it, at the latest by its next daily verification. "
+                "Altered evidence is flagged as far as the server has come across it, at the latest when the daily check next reads it. "
                 "These counts are not checked by your browser: open a control to have it prove the population."
             </p>
         }.into_any()

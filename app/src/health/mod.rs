@@ -8,7 +8,7 @@ use data::{Cell, MISSED, cells, figures, rhythm};
 use jiff::tz::TimeZone;
 use leptos::{either::EitherOf3, prelude::*};
 use tickmark_audit::health::{Health, HealthRow};
-use tickmark_evidence::{Time, catalog::Settings, period::Period, population::Population, time::DAY};
+use tickmark_evidence::{Time, catalog::Settings, health::BuiltIn, period::Period, population::Population, time::DAY};
 use witnesses::{Alarms, Witnesses};
 
 use crate::{
@@ -96,7 +96,9 @@ fn Check<'a>(page: &'a HealthPage, row: &'a HealthRow) -> impl IntoView {
         }
         _ => empty("Never run. Nothing shows that this was watched; ask the company.".into()),
     };
-    view! { <section class="panel health"><h2>"Check: "{row.control.title()}" "<Tag word=rhythm(row).0/></h2>{body}</section> }
+    let coverage = page.health.coverage.filter(|_| row.control == BuiltIn::Integrity);
+    let coverage = coverage.map(|it| view! { <p class:bad=it.is_overdue(page.now)>{it.words(page.now)}</p> });
+    view! { <section class="panel health"><h2>"Check: "{row.control.title()}" "<Tag word=rhythm(row).0/></h2>{coverage}{body}</section> }
 }
 
 #[component]
@@ -120,7 +122,7 @@ impl Page for HealthPage {
 
     fn view(&self) -> AnyView {
         view! {
-            <Title title="Health" line="Tickmark's own checks of the whole archive, sealed like any control's runs">
+            <Title title="Health" line="Tickmark's own checks of the archive, sealed like any control's runs">
                 <form class="period" action="/health">
                     <label>"Period"<input name="period" size="12" placeholder="Recent" value=self.asked.map(|it| it.to_string())
                         title="2026-Q3, 2026-09, 2026 or 2026-07-01..2026-09-30"/></label>

@@ -2,7 +2,7 @@
 
 use axum::{Json, response::Html};
 use serde::Serialize;
-use tickmark_audit::{READERS, witnesses::Witnessing};
+use tickmark_audit::{READERS, health::Coverage, witnesses::Witnessing};
 use tickmark_evidence::{ControlId, Time, action::Action, record::CheckResult};
 
 use super::HealthPage;
@@ -14,7 +14,7 @@ pub fn routes() -> Vec<Route> {
         Route::get("/api/v1/health", json)
             .to(READERS, Action::OpenedHealth)
             .about("Alarms, warnings, how each witness stands, and the built-in controls' last runs", &[])
-            .giving_specified("ArchiveHealth", "alarms warnings checks witnesses refusals"),
+            .giving_specified("ArchiveHealth", "alarms warnings checks coverage witnesses refusals"),
     ]
 }
 
@@ -23,6 +23,8 @@ struct Gist {
     alarms: Vec<String>,
     warnings: Vec<String>,
     checks: Vec<LastRun>,
+    /// `None` if the archive was never verified.
+    coverage: Option<Coverage>,
     #[serde(flatten)]
     witnessing: Witnessing,
 }
@@ -44,10 +46,12 @@ async fn json(scope: Scope) -> Result<Json<Gist>> {
         let (at, result) = last.map(|it| (it.body.time, it.body.result)).unzip();
         LastRun { control_id: row.control.id(), at, result, problem: row.problem.map(|(_, why)| why) }
     });
+    let overdue = health.coverage.filter(|it| it.is_overdue(scope.now())).map(|it| it.words(scope.now()));
     Ok(Json(Gist {
         alarms: health.witnessing.alarms().map(|it| it.words()).collect(),
-        warnings: health.witnessing.overdue().map(|it| it.words()).collect(),
+        warnings: health.witnessing.overdue().map(|it| it.words()).chain(overdue).collect(),
         checks: checks.collect(),
+        coverage: health.coverage,
         witnessing: health.witnessing,
     }))
 }

@@ -233,7 +233,7 @@ fn Findings<'a>(report: &'a Report) -> impl IntoView {
         _ if report.witnesses.alarms().next().is_some() => ("fail", "Alarm"),
         None => ("warn", "Unknown"),
         Some(it) if it.findings > 0 => ("fail", "Findings"),
-        Some(_) if is_well => ("pass", "Intact"),
+        Some(it) if is_well => ("pass", if it.coverage.whole { "Intact" } else { "Checked in shares" }),
         Some(_) => ("warn", "Not conclusive"),
     };
     let found = report.finding_rows();

@@ -118,7 +118,7 @@ fn oversight_tables(report: &Report) -> Vec<Table> {
         table("Imports", "The days that the imported logs cover.", &[("Log", 26), ("From", 12), ("To", 12), ("Coverage", 70)], coverage.chain(caveats)),
         table("Findings", "The last verification, its findings, damage met while reading, and explanations.",
             &[("Finding", 22), ("Concerns", 44), ("Detail", 60), ("Explanation", 50)],
-            [row!["verification", "the whole archive", report.verdict().1, ""]].into_iter().chain(findings)),
+            [row!["verification", "the archive", report.verdict().1, ""]].into_iter().chain(findings)),
         table("Witnesses", "Each refusal that stands today or stood in the period, and the witnesses added or removed in it.",
             &[("Time", 20), ("Witness", 32), ("What happened", 64), ("Key", 80)],
             report.witnesses.events().into_iter().map(|(at, key, what)| row![at, key.name(), what, key.to_string()])),

@@ -8,7 +8,10 @@ use tickmark_evidence::{ControlId, record::WARN};
 
 use crate::{
     Address,
-    components::{Choice, Field, Link, Outcome, Page, Pager, RESULTS, Refusal, Select, Status, Table, Title, Unbroken},
+    components::{
+        Choice, Field, Link, Notice, Outcome, Page, Pager, RESULTS, Refusal, Select, Status, Table, Title, Tone,
+        Unbroken,
+    },
     http::Result,
     text::utc,
 };
@@ -16,7 +19,7 @@ use crate::{
 pub struct SearchPage<'a> {
     pub address: Address,
     pub controls: Vec<ControlId>,
-    pub found: &'a Result<search::Page<Hit>>,
+    pub found: &'a Result<(search::Page<Hit>, Option<&'static str>)>,
 }
 
 /// A row of the index may hold anything.
@@ -43,7 +46,8 @@ impl Page for SearchPage<'_> {
     const SECTION: &'static str = "Search";
 
     fn view(&self) -> AnyView {
-        let (address, found) = (&self.address, self.found.as_ref().ok());
+        let (address, found) = (&self.address, self.found.as_ref().ok().map(|(page, _)| page));
+        let incomplete = self.found.as_ref().ok().and_then(|(_, why)| *why);
         let refusal = self.found.as_ref().err().map(ToString::to_string);
         view! {
             <Title title="Search records" line="The index finds records but proves nothing. Open one to have your browser prove it."/>
@@ -58,6 +62,7 @@ impl Page for SearchPage<'_> {
                 <button class="button">"Search"</button>
             </form>
             <Refusal title="No search was made." why=refusal.as_deref()/>
+            {incomplete.map(|why| view! { <Notice tone=Tone::Warn title="These may not be all.">{why}</Notice> })}
             {found.map(|it| it.items.iter().map(|hit| view! { <Row hit/> })).map(|rows| view! {
                 <Table label="Records" header=&["Started", "Result", "Check", "Control", "Dataset", "Column"] rows
                     empty="No record in your scope matches. Clear a field and search again."/>

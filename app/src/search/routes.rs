@@ -100,6 +100,16 @@ async fn page(scope: Scope, sought: Result<Sought>) -> Result<Response> {
     Ok(answering(found, scope.render(SearchPage { address: scope.address(), controls: search.controls(), found })))
 }
 
-async fn json(scope: Scope, Sought(filter): Sought) -> Result<Json<Page<Row>>> {
-    Ok(Json(scope.search()?.find(&filter)?))
+#[derive(serde::Serialize)]
+struct Hits {
+    #[serde(flatten)]
+    page: Page<Row>,
+    /// Why there may be more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    incomplete: Option<&'static str>,
+}
+
+async fn json(scope: Scope, Sought(filter): Sought) -> Result<Json<Hits>> {
+    let (page, incomplete) = scope.search()?.find(&filter)?;
+    Ok(Json(Hits { page, incomplete }))
 }

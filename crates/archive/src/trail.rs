@@ -3,7 +3,7 @@
 //! One object holds a batch of entries and the checkpoint over them. Only one writer ever knows a trail's name, and it
 //! leaves a trail for good after a failed put, so no two of its checkpoints can disagree.
 
-use std::sync::Arc;
+use std::{ops::ControlFlow, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use tickmark_evidence::{
@@ -95,8 +95,23 @@ pub fn entry(catalog: &Catalog, event: Access, item: &impl Serialize, sealed_at:
 impl Archive {
     /// A trail's batches, oldest first, each with its key; `None` for one that is malformed.
     pub fn batches(&self, trail: &LogName) -> Result<impl Iterator<Item = Result<(String, Option<Batch>)>>> {
-        let log = self.log(trail.clone());
-        let mut keys = self.store.keys(&trail.checkpoints_prefix())?;
+        self.batches_after(trail, 0)
+    }
+
+    /// Only those past its first `size` entries.
+    pub(crate) fn batches_after(
+        &self,
+        trail: &LogName,
+        size: u64,
+    ) -> Result<impl Iterator<Item = Result<(String, Option<Batch>)>>> {
+        let (log, mut keys) = (self.log(trail.clone()), Vec::new());
+        self.store.list(&trail.checkpoints_prefix(), &mut |key| {
+            if size > 0 && trail.checkpoint_size(key).is_some_and(|it| it <= size) {
+                return ControlFlow::Break(());
+            }
+            keys.push(key.to_owned());
+            ControlFlow::Continue(())
+        })?;
         keys.reverse();
         let parts: Vec<_> = keys.chunks(KEYS_AT_ONCE).map(<[_]>::to_vec).collect();
         Ok(parts.into_iter().flat_map(move |keys| match log.read_all(&keys) {

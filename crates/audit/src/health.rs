@@ -1,7 +1,8 @@
 //! The archive's own health: the built-in controls' recent slots, and the ages that an operator watches.
 
 use jiff::{ToSpan, civil::Date, tz::TimeZone};
-use tickmark_archive::{Purpose, verify::Verification};
+use tickmark_archive::Purpose;
+pub use tickmark_archive::verify::Coverage;
 use tickmark_evidence::{
     Time, catalog::Settings, health::BuiltIn, period::Period, population::Population, record::Record, run::ListedRecord,
 };
@@ -14,6 +15,8 @@ pub struct Health {
     pub settings: Settings,
     pub has_locks: bool,
     pub witnessing: Witnessing,
+    /// `None` if the archive was never verified.
+    pub coverage: Option<Coverage>,
 }
 
 pub struct HealthRow {
@@ -47,6 +50,7 @@ impl Reader {
             settings: catalog.settings().clone(),
             has_locks: self.library.has_locks(),
             witnessing: Witnessing::of(&catalog, now)?,
+            coverage: Coverage::of(&catalog.verifications(catalog.head.size)?),
         })
     }
 
@@ -81,6 +85,8 @@ impl Reader {
 pub struct Ages {
     pub heads_seconds: i64,
     pub verification_seconds: i64,
+    /// Of the part that has gone unchecked longest.
+    pub coverage_seconds: i64,
     pub records_key_days: i64,
     /// What the last verification found, and what it could not check.
     pub verified: Option<(u64, u64)>,
@@ -95,14 +101,15 @@ impl Library {
     pub fn ages(&self) -> Result<Ages> {
         let (catalog, now) = (self.archive.catalog()?, self.now());
         let age = |time: Option<Time>| now.second() - time.unwrap_or(catalog.key_history()[0].sealed_at).second();
-        let last: Option<Verification> = catalog.verifications(catalog.head.size)?.pop();
+        let all = catalog.verifications(catalog.head.size)?;
         let witnessing = Witnessing::of(&catalog, now)?;
         let waiting_since = witnessing.witnesses.iter().filter_map(|it| it.waiting_since).min();
         Ok(Ages {
             heads_seconds: age(catalog.last_heads().map(|it| it.at)),
-            verification_seconds: age(last.as_ref().map(|it| it.at)),
+            verification_seconds: age(all.last().map(|it| it.at)),
+            coverage_seconds: age(Coverage::of(&all).map(|it| it.since)),
             records_key_days: Purpose::Records.key_age(&catalog, now),
-            verified: last.map(|it| (it.findings, it.unchecked)),
+            verified: all.last().map(|it| (it.findings, it.unchecked)),
             witnesses: witnessing.witnesses.len(),
             refusals: witnessing.alarms().count(),
             unwitnessed_seconds: age(waiting_since.or(Some(now))),

@@ -6,7 +6,7 @@ use tickmark_archive::{
     Clock, Purpose, Vault,
     keys::{Keyring, Named, SubmissionKey},
     store::Store,
-    verify::{Finding, Report, Verification},
+    verify::{Finding, Report},
     witness::Round,
 };
 use tickmark_evidence::{
@@ -90,9 +90,8 @@ impl Emitter {
     }
 
     /// It names subjects, and only the committee is shown it.
-    pub fn seal_verification(&self, report: &Report, began: Time) -> Result<()> {
-        self.vault.append_one(&LogName::Catalog, &Verification::of(report, began))?;
-        Ok(())
+    pub fn seal_verification(&self, report: &mut Report, began: Time, small: u64) -> Result<()> {
+        Ok(self.vault.seal_verification(report, began, small)?)
     }
 
     /// The finding stays listed.

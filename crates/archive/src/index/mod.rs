@@ -6,7 +6,11 @@ mod row;
 pub mod snowflake;
 mod sqlite;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::Range,
+    sync::Arc,
+};
 
 pub use lineage::Field;
 pub(crate) use repair::OTHER_COLUMNS;
@@ -22,10 +26,10 @@ use tickmark_evidence::{
     time::Window,
 };
 
-use crate::{Archive, Result, Snapshot, overlap};
+use crate::{Archive, Error, Result, Snapshot, overlap};
 
 impl Row {
-    /// Without `record`, which may be damaged, the row holds what the log and the manifest say.
+    /// Without `record`, which may be damaged or in cold storage, the row holds what the log and the manifest say.
     pub fn new(index: u64, run: &Run, listed: &ListedRecord, record: Option<&Record>) -> Self {
         let mut row = Self::of_run(index, run);
         row.take_record(run, listed, record);
@@ -76,6 +80,22 @@ pub struct Selection<'a> {
     pub control: Option<&'a ControlId>,
     /// Of slot times.
     pub window: Option<Window>,
+    /// Of the controls that it names, only these entries' rows are needed. An index may visit the others too.
+    pub entries: Option<&'a Entries>,
+}
+
+pub type Entries = BTreeMap<String, Vec<Range<u64>>>;
+
+impl Selection<'_> {
+    /// True too for a row that names no entry.
+    pub(crate) fn has_entry_of(&self, row: &Cells) -> bool {
+        let has = || {
+            let ranges = self.entries?.get(row[Column::control_id as usize].as_deref()?)?;
+            let entry: u64 = row[Column::entry_index as usize].as_ref()?.parse().ok()?;
+            Some(ranges.iter().any(|it| it.contains(&entry)))
+        };
+        has().unwrap_or(true)
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -96,6 +116,8 @@ pub struct Query {
     pub matching: Vec<(Field, Vec<String>)>,
     /// Only Audit Envelopes, or only checks.
     pub envelopes: Option<bool>,
+    /// Only rows that were made without their record.
+    pub unread: bool,
     /// Only rows that sort after this slot time and evidence id.
     pub after: Option<(String, String)>,
     pub limit: usize,
@@ -193,7 +215,13 @@ impl Archive {
         let Some(manifest) = manifest else { return Ok((Vec::new(), is_damage(&bytes))) };
         let (mut rows, mut damaged) = (Vec::new(), 0);
         for (listed, bytes) in manifest.records.iter().zip(self.get_all(manifest.records.iter().map(|it| &it.object))) {
-            let bytes = bytes?;
+            let bytes = match bytes {
+                Err(Error::Archived(_)) => {
+                    rows.push(Row::new(at, &run, listed, None));
+                    continue;
+                }
+                bytes => bytes?,
+            };
             let record = bytes.as_ref().and_then(|bytes| run.open_record(listed, bytes).ok());
             damaged += if record.is_none() { is_damage(&bytes) } else { 0 };
             rows.push(Row::new(at, &run, listed, record.as_ref()));

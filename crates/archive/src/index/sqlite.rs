@@ -188,7 +188,7 @@ impl Index for Sqlite {
         Ok(counts)
     }
 
-    fn scan(&self, Selection { control, window }: Selection, visit: &(dyn Fn(&Cells) + Sync)) -> Result<()> {
+    fn scan(&self, Selection { control, window, .. }: Selection, visit: &(dyn Fn(&Cells) + Sync)) -> Result<()> {
         let read = |condition: &str, mut values: Vec<String>| {
             let connection = self.read()?;
             let mut sql = format!("SELECT {} FROM evidence_index WHERE {condition}", names());

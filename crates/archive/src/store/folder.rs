@@ -65,9 +65,8 @@ fn read_in(directory: &OwnedFd, name: &str, buffer: &mut [u8]) -> io::Result<Vec
     let mut file = File::from(rustix::fs::openat(directory, name, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?);
     let size = file.read(buffer)?;
     let mut bytes = buffer[..size].to_vec();
-    let more = file.read(buffer)?;
-    if more > 0 {
-        bytes.extend_from_slice(&buffer[..more]);
+    // A file reads short only at its end. Where that is also a JSON object's, the call that would confirm it is spared.
+    if size == buffer.len() || !bytes.ends_with(b"}") {
         file.read_to_end(&mut bytes)?;
     }
     Ok(bytes)
@@ -87,6 +86,12 @@ impl Folder {
 
     /// Names in a directory, with a `/` after each folder's, in the order of the keys that they lead to.
     fn names(&self, prefix: &str) -> io::Result<Vec<String>> {
+        let mut names = self.unordered_names(prefix)?;
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    fn unordered_names(&self, prefix: &str) -> io::Result<Vec<String>> {
         let items = match fs::read_dir(self.path(prefix)?) {
             Err(error) if is_absent(&error) => return Ok(Vec::new()),
             items => items?,
@@ -99,7 +104,6 @@ impl Folder {
                 names.push(if item.file_type()?.is_dir() { name + "/" } else { name });
             }
         }
-        names.sort_unstable();
         Ok(names)
     }
 
@@ -281,6 +285,17 @@ impl Reader for Folder {
 
     fn list(&self, prefix: &str, visit: &mut dyn FnMut(&str) -> ControlFlow<()>) -> Result<()> {
         self.walk(prefix, visit).map(drop)
+    }
+
+    fn list_unordered(&self, prefix: &str, visit: &(dyn Fn(&str) + Sync)) -> Result<()> {
+        self.unordered_names(prefix).map_err(at(prefix))?.par_iter().try_for_each(|name| {
+            let key = [prefix, name.as_str()].concat();
+            if name.ends_with('/') {
+                return self.list_unordered(&key, visit);
+            }
+            visit(&key);
+            Ok(())
+        })
     }
 
     fn folders(&self, prefix: &str) -> Result<Vec<String>> {

@@ -30,6 +30,14 @@ pub trait Reader: Send + Sync {
         self.list(prefix, &mut |key| if key > after { visit(key) } else { ControlFlow::Continue(()) })
     }
 
+    /// As [`Reader::list`], in any order, and maybe on several threads.
+    fn list_unordered(&self, prefix: &str, visit: &(dyn Fn(&str) + Sync)) -> Result<()> {
+        self.list(prefix, &mut |key| {
+            visit(key);
+            ControlFlow::Continue(())
+        })
+    }
+
     /// The names of the folders directly under `prefix`, in ascending order.
     fn folders(&self, prefix: &str) -> Result<Vec<String>>;
 

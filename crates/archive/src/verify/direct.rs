@@ -1,10 +1,8 @@
 //! Checks every object that the imports of direct access name.
 
-use std::hash::BuildHasher;
-
 use tickmark_evidence::{LogName, direct::Import, entry::Entry};
 
-use super::{Claims, Kind, Name, Verifier, locked};
+use super::{Claims, Kind, Verifier, locked};
 use crate::Result;
 
 impl Verifier<'_> {
@@ -20,7 +18,7 @@ impl Verifier<'_> {
         let import = entry.checked_leaf().and_then(|it| it.is::<Import>().then(|| entry.open(index)).transpose());
         let import = import.map_err(|doubt| self.doubt(Kind::EntryChanged, format!("direct entry {index}"), doubt));
         for object in import.iter().flatten().flat_map(|it| Import::objects(&it.body)) {
-            locked(&self.named).push(self.hasher.hash_one(Name::Key(&object.key)));
+            locked(&self.named).push(self.name_key(&object.key));
             self.open(object, &object.key, (Kind::ImportMissing, Kind::ImportChanged), |_| Ok(()));
         }
     }

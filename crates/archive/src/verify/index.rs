@@ -40,7 +40,7 @@ impl Report {
 }
 
 impl Verifier<'_> {
-    fn unreadable(&self, error: Error) {
+    pub(super) fn unreadable(&self, error: Error) {
         locked(&self.report).add_index_error(&error);
     }
 
@@ -49,13 +49,13 @@ impl Verifier<'_> {
         let controls = logs.iter().filter_map(control_of).filter(|_| self.options.period.is_some());
         let windows = controls.map(|id| self.window(id)).collect::<Result<Vec<_>>>()?;
         let window = windows.into_iter().reduce(|a, b| Window { start: a.start.min(b.start), end: a.end.max(b.end) });
-        Ok(Selection { control: self.options.control.as_ref(), window })
+        Ok(Selection { control: self.options.control.as_ref(), window, entries: None })
     }
 
     pub(super) fn scan(&self, selection: Selection, visit: &(dyn Fn(&Cells) + Sync)) {
         let is_ours = |row: &Cells| {
             let control = || row[Column::control_id as usize].as_ref()?.parse().ok();
-            self.options.part.is_none_or(|part| part.takes(control().as_ref()))
+            self.options.part.is_none_or(|part| part.takes(control().as_ref())) && selection.has_entry_of(row)
         };
         let Some(index) = self.index else { return };
         let scanned = index.scan(selection, &|row| {
@@ -135,28 +135,32 @@ impl Verifier<'_> {
         }
     }
 
-    /// Finds the rows that no entry accounts for.
+    /// Finds the rows that no entry accounts for, and gives the entries that they claim to be of.
     pub(super) fn check_index_surplus(
         &self,
         selection: Selection,
         checked: &BTreeMap<ControlId, Checked>,
-    ) -> Result<()> {
+    ) -> Result<BTreeSet<(ControlId, u64)>> {
         if self.tally.is_settled() {
-            return Ok(());
+            return Ok(BTreeSet::new());
         }
-        let failure = Mutex::new(None);
+        let (failure, claimed) = (Mutex::new(None), Mutex::new(BTreeSet::new()));
         self.scan(selection, &|cells| {
             let id = cells[Column::evidence_id as usize].as_deref().unwrap_or_default();
             if !self.tally.is_open(cells) || self.is_named(Name::EvidenceId(id)) || locked(&failure).is_some() {
                 return;
             }
-            match self.is_surplus(&Row::from_cells(cells.iter().map(|it| it.clone().map(String::from))), checked) {
-                Ok(true) => self.find(Kind::IndexRowAdded, id, "the index has this row, but no log does"),
+            let row = Row::from_cells(cells.iter().map(|it| it.clone().map(String::from)));
+            match self.is_surplus(&row, checked) {
+                Ok(true) => {
+                    self.find(Kind::IndexRowAdded, id, "the index has this row, but no log does");
+                    locked(&claimed).extend(row.control_id.parse::<ControlId>().ok().map(|it| (it, row.entry_index)));
+                }
                 Ok(false) => {}
                 Err(error) => *locked(&failure) = Some(error),
             }
         });
-        locked(&failure).take().map_or(Ok(()), Err)
+        locked(&failure).take().map_or_else(|| Ok(locked(&claimed).clone()), Err)
     }
 
     fn is_surplus(&self, row: &Row, checked: &BTreeMap<ControlId, Checked>) -> Result<bool> {

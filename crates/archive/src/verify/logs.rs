@@ -1,6 +1,6 @@
 //! Checks a log's checkpoints, entries and tiles against each other, and against all that was ever signed of it.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use rayon::prelude::*;
 use tickmark_evidence::{
@@ -13,11 +13,12 @@ use tickmark_evidence::{
     verdict::{Doubt, require},
 };
 
-use super::{Claims, Kind, Verifier, locked};
+use super::{Block, Claims, Kind, Verifier, locked};
 use crate::{
     Log, RESET_ADVICE, Result, Snapshot,
     log::{Tile, Tip},
     store::KEYS_AT_ONCE,
+    vault::unless_damaged,
 };
 
 /// Is handed each tile's entries in turn: `None` for one that is not known to be the sealed one.
@@ -38,8 +39,21 @@ struct Walk<'a> {
 impl Verifier<'_> {
     /// Returns how many entries the newest valid checkpoint covers.
     pub(super) fn check_log(&self, name: &LogName, mut claims: Claims, visit: Visit) -> Result<u64> {
+        if let Some(block) = self.block {
+            return self.check_block(block, claims, visit);
+        }
         let log = self.archive.log(name.clone());
-        let newest = self.check_checkpoints(&log, &mut claims)?;
+        let keys = self.archive.store.keys(&name.checkpoints_prefix())?;
+        let mut newest = None;
+        if let Some(key) = self.check_checkpoints(&log, &keys, &mut claims)?
+            && let Some(tip) = log.read::<Tip>(key)?
+        {
+            // Older checkpoints under a retired key are fine where a valid one extends them.
+            let signed = self.archive.check_signer(&self.catalog, name, &tip.checkpoint);
+            self.find_damage(Kind::CheckpointInvalid, key, signed)?;
+            locked(&self.report).extent.heads.insert(name.clone(), tip.checkpoint.head);
+            newest = Some(tip);
+        }
         let covered = newest.as_ref().map_or(0, |tip| tip.checkpoint.head.size);
         let (starts, stored) = (self.numbers(&name.starts_prefix())?, self.numbers(&name.entries_prefix())?);
         if !self.check_length(name, &claims, covered, stored.is_empty() && newest.is_none()) {
@@ -47,21 +61,14 @@ impl Verifier<'_> {
         }
         // The hints lead to the signed root or are not used, so they tell which of the entries changed.
         let sealed = newest.and_then(|tip| Snapshot::from_hints(log.clone(), tip.checkpoint.head, tip.hints));
-        let size = (covered..).find(|index| stored.binary_search(index).is_err()).unwrap_or(covered);
-        // A start is stored after its entries, and was listed before them.
-        if let Some(end) = starts.last().filter(|end| size < **end) {
-            self.find(
-                Kind::LogCutShort,
-                name,
-                format!("it has {size} entries, but {} saw {end}", name.start_key(*end)),
-            );
-        }
+        let size = self.check_end(name, covered, &starts, &stored);
         let mut walk = Walk::new(name, claims);
         let mut entries = Vec::new();
         for tile in 0..size.div_ceil(TILE) {
             // A tile is checked on one core, so the one before it is visited meanwhile.
+            let indexes = tile * TILE..size.min((tile + 1) * TILE);
             let (next, visited) =
-                rayon::join(|| self.check_tile(&log, sealed.as_ref(), tile, size, &mut walk), || visit(entries));
+                rayon::join(|| self.check_tile(&log, sealed.as_ref(), indexes, &mut walk), || visit(entries));
             entries = visited.and(next)?;
             for end in starts.iter().filter(|end| **end / TILE == tile) {
                 self.check_start(&log, *end, &entries)?;
@@ -74,10 +81,60 @@ impl Verifier<'_> {
                 "{name}: no checkpoint covers its entries from {covered} on yet; `tickmark checkpoint` signs them"
             ));
         }
+        Ok(covered)
+    }
+
+    /// Returns how many entries follow each other without a gap.
+    fn check_end(&self, name: &LogName, covered: u64, starts: &[u64], stored: &[u64]) -> u64 {
+        let size = (covered..).find(|index| stored.binary_search(index).is_err()).unwrap_or(covered);
+        // A start is stored after its entries, and was listed before them.
+        if let Some(end) = starts.last().filter(|end| size < **end) {
+            self.find(
+                Kind::LogCutShort,
+                name,
+                format!("it has {size} entries, but {} saw {end}", name.start_key(*end)),
+            );
+        }
         for index in stored.iter().filter(|index| **index > size) {
             self.find(Kind::EntryUnexpected, name.entry_key(*index), format!("the log ends at entry {size}"));
         }
-        Ok(covered)
+        size
+    }
+
+    /// Checks what of a log belongs to no block, and gives its checkpoints' keys and its starts.
+    pub(super) fn check_listings(&self, sealed: &Snapshot) -> Result<(Vec<String>, Vec<u64>)> {
+        let (name, size) = (&sealed.log.name, sealed.size());
+        let keys = self.archive.store.keys(&name.checkpoints_prefix())?.into_iter();
+        let (within, others): (Vec<_>, Vec<_>) =
+            keys.partition(|key| name.checkpoint_size(key).is_some_and(|it| (1..=size).contains(&it)));
+        self.check_checkpoints(&sealed.log, &others, &mut Claims::new())?;
+        let starts = self.numbers(&name.starts_prefix())?;
+        self.check_end(name, size, &starts, &self.numbers(&name.entries_prefix())?);
+        locked(&self.report).logs += 1;
+        Ok((within, starts))
+    }
+
+    /// As [`Self::check_log`], from the tree that the newest checkpoint gives for the entries before the block.
+    fn check_block(&self, block: Block, mut claims: Claims, visit: Visit) -> Result<u64> {
+        let (Block { sealed, checkpoints, starts, .. }, Range { start, end }) = (block, block.slice.entries.clone());
+        let (log, tile) = (&sealed.log, start / TILE);
+        // The newest is listed first.
+        let above = |size| checkpoints.partition_point(|key| log.name.checkpoint_size(key) > Some(size));
+        self.check_checkpoints(log, checkpoints.get(above(end)..above(start)).unwrap_or_default(), &mut claims)?;
+        // In a damaged tile, only a walk from its first entry can tell the sealed ones.
+        let mut before = sealed.leaf_hashes(tile)?.unwrap_or_default();
+        before.truncate((start % TILE) as usize);
+        let tree = Tree::from_parts(&sealed.tree.tiles()[..tile as usize], &before);
+        let last = tree.size().checked_sub(1).map(|index| unless_damaged(sealed.entry(index))).transpose()?.flatten();
+        let sealed_at = last.and_then(|it| it.checked_leaf().ok()).map_or(Time::MIN, |it| it.sealed_at);
+        let (indexes, mut walk) = (tree.size()..end, Walk { tree, sealed_at, ..Walk::new(&log.name, claims) });
+        let mut entries = self.check_tile(log, Some(sealed), indexes, &mut walk)?;
+        for end in starts.iter().filter(|end| **end / TILE == tile && start <= **end) {
+            self.check_start(log, *end, &entries)?;
+        }
+        entries.retain(|(index, _)| start <= *index);
+        visit(entries)?;
+        Ok(sealed.size())
     }
 
     /// Those that the objects under `prefix` are named by.
@@ -89,8 +146,10 @@ impl Verifier<'_> {
     fn check_start(&self, log: &Log, end: u64, entries: &[(u64, Option<Entry>)]) -> Result<()> {
         let key = log.name.start_key(end);
         let copies = log.read::<Tile>(&key)?.map(|it| it.entries).filter(|it| it.len() as u64 == end % TILE);
-        let agrees = |(copy, (_, entry)): (&Entry, &(u64, Option<Entry>))| entry.as_ref().is_none_or(|it| it == copy);
-        if !copies.is_some_and(|copies| copies.iter().zip(entries).all(agrees)) {
+        let agrees = |copies: &[Entry], (index, entry): &(u64, Option<Entry>)| {
+            entry.as_ref().zip(copies.get((index % TILE) as usize)).is_none_or(|(entry, copy)| entry == copy)
+        };
+        if !copies.is_some_and(|copies| entries.iter().all(|it| agrees(&copies, it))) {
             self.find(Kind::TileDamaged, key, "it differs from its entries");
         }
         Ok(())
@@ -114,9 +173,8 @@ impl Verifier<'_> {
         self.find(Kind::LogCutShort, log, format!("its last checkpoint has {size} entries, but {by} saw {seen}"));
     }
 
-    /// Adds the valid checkpoints to `claims`, and returns the newest.
-    fn check_checkpoints(&self, log: &Log, claims: &mut Claims) -> Result<Option<Tip>> {
-        let keys = self.archive.store.keys(&log.name.checkpoints_prefix())?;
+    /// Adds the valid checkpoints to `claims`, and returns the key of the newest.
+    fn check_checkpoints<'k>(&self, log: &Log, keys: &'k [String], claims: &mut Claims) -> Result<Option<&'k String>> {
         let check = |(key, tip): (&String, Option<Tip>)| {
             let tip = tip.ok_or_else(|| Doubt::Failed("it is malformed".into()));
             let head = tip.and_then(|tip| {
@@ -135,19 +193,12 @@ impl Verifier<'_> {
         let mut newest = None;
         for (key, head) in keys.iter().zip(heads).filter_map(|(key, head)| Some((key, head?))) {
             claims.entry((head.size, head.root)).or_insert_with(|| format!("its checkpoint of size {}", head.size));
-            if newest.is_none()
-                && let Some(tip) = log.read::<Tip>(key)?
-            {
-                // Older checkpoints under a retired key are fine where a valid one extends them.
-                let signed = self.archive.check_signer(&self.catalog, &log.name, &tip.checkpoint);
-                self.find_damage(Kind::CheckpointInvalid, key, signed)?;
-                newest = Some(tip);
-            }
+            newest = newest.or(Some(key));
         }
         Ok(newest)
     }
 
-    fn check_checkpoint(&self, log: &LogName, key: &str, checkpoint: &Checkpoint) -> Result<(), Doubt> {
+    pub(super) fn check_checkpoint(&self, log: &LogName, key: &str, checkpoint: &Checkpoint) -> Result<(), Doubt> {
         require(log.checkpoint_size(key) == Some(checkpoint.head.size), || "it lies under another size's key".into())?;
         self.catalog.signer_of(log, checkpoint).map(drop)
     }
@@ -156,10 +207,10 @@ impl Verifier<'_> {
         &self,
         log: &Log,
         sealed: Option<&Snapshot>,
-        tile: u64,
-        size: u64,
+        indexes: Range<u64>,
         walk: &mut Walk,
     ) -> Result<Vec<(u64, Option<Entry>)>> {
+        let tile = indexes.start / TILE;
         let sealed = sealed.filter(|sealed| sealed.tiles().contains(&tile));
         let copies = sealed.map(|sealed| sealed.whole_tile(tile)).transpose()?.flatten().unwrap_or_default();
         let hashes = match sealed.filter(|_| copies.is_empty()) {
@@ -169,10 +220,9 @@ impl Verifier<'_> {
         let is_full = sealed.is_some_and(|sealed| tile < sealed.size() / TILE);
         let mut copies_agree = copies.len() as u64 == TILE;
         let mut entries = Vec::new();
-        let indexes = tile * TILE..size.min((tile + 1) * TILE);
         let stored = log.store.get_keys(&indexes.clone().map(|index| log.name.entry_key(index)).collect::<Vec<_>>())?;
-        for (at, (index, bytes)) in indexes.zip(stored).enumerate() {
-            let subject = format!("{} entry {index}", log.name);
+        for (index, bytes) in indexes.zip(stored) {
+            let (at, subject) = ((index % TILE) as usize, format!("{} entry {index}", log.name));
             let entry = match bytes.as_deref().map(|bytes| self.check_entry(bytes, hashes.get(at), walk, &subject)) {
                 Some(Ok(entry)) => Some(entry),
                 Some(Err(doubt)) => {
@@ -272,10 +322,12 @@ impl Verifier<'_> {
         }
     }
 
-    pub(super) fn check_trail(&self, name: &LogName, claims: Claims) -> Result<()> {
-        let (mut walk, mut size, mut last) = (Walk::new(name, claims), 0, None);
-        for batch in self.archive.batches(name)? {
+    /// Checks the batches after those of `tree`, and gives the tree of all.
+    pub(super) fn check_trail(&self, name: &LogName, claims: Claims, tree: Tree) -> Result<Tree> {
+        let (mut size, mut walk, mut last) = (tree.size(), Walk { tree, ..Walk::new(name, claims) }, None);
+        for batch in self.archive.batches_after(name, size)? {
             let (key, batch) = batch?;
+            self.name_key(&key);
             let checked = batch.ok_or_else(|| Doubt::Failed("it is malformed".into())).and_then(|batch| {
                 self.check_checkpoint(name, &key, &batch.checkpoint)?;
                 (size, last) = (batch.checkpoint.head.size, Some((key.clone(), batch.checkpoint.clone())));
@@ -295,7 +347,8 @@ impl Verifier<'_> {
             self.find_damage(Kind::TrailDamaged, &key, self.archive.check_trail_signer(&self.catalog, name, &last))?;
         }
         self.check_length(name, &walk.claims, size, size == 0);
-        Ok(())
+        locked(&self.report).extent.heads.insert(name.clone(), walk.tree.head());
+        Ok(walk.tree)
     }
 }
 

@@ -1,13 +1,16 @@
-//! Checks a whole archive, and reports every finding.
+//! Checks an archive, whole or what is due of it, and reports every finding.
 
+mod coverage;
 mod direct;
 mod existing;
 mod index;
 mod logs;
 mod part;
+mod progress;
 mod report;
 mod runs;
 mod sealed;
+mod share;
 mod sign_offs;
 mod stamps;
 mod tally;
@@ -17,27 +20,27 @@ mod witnesses;
 use std::{
     collections::{BTreeMap, BTreeSet},
     hash::{BuildHasher, RandomState},
-    ops::ControlFlow,
-    sync::{Mutex, OnceLock, PoisonError, atomic::AtomicU32},
+    sync::{Arc, Mutex, OnceLock, PoisonError, atomic::AtomicU32},
 };
 
+pub use coverage::Coverage;
 pub use part::Part;
 use rayon::prelude::*;
 pub use report::{Explained, Finding, Kind, Report, Unchecked};
-pub use sealed::{Listed, Verification};
+pub use sealed::{Extent, Listed, Verification};
 use tickmark_evidence::{
     ControlId, Digest, Invalid, LogName, Time,
     catalog::{Catalog, Heads},
     checkpoint::Checkpoint,
     entry::{Entry, FORMAT, Leaf},
     layout,
-    merkle::Head,
+    merkle::{Head, Tree},
     period::Period,
     time::Window,
     verdict::Doubt,
 };
 
-use self::tally::Tally;
+use self::{share::Block, tally::Tally};
 use crate::{Archive, Error, Result, index::Index, locked, overlap, vault::unless_damaged};
 
 #[derive(Debug, Default)]
@@ -47,6 +50,8 @@ pub struct Options {
     pub period: Option<Period>,
     /// Checkpoints kept elsewhere, which the archive must extend.
     pub against: Vec<Checkpoint>,
+    /// Counts an attachment in cold storage as `archived` even if the store has no checksum for it.
+    pub passes_cold_attachments: bool,
 }
 
 impl Options {
@@ -70,15 +75,21 @@ const GIVEN: &str = "the checkpoint that you gave";
 /// The sizes and roots that someone has signed of a log, and who.
 type Claims = BTreeMap<(u64, Digest), String>;
 
+/// A log, its size when the clock was set back, and the heads that did so.
+type Reset = (LogName, u64, Heads);
+
+/// What a verifier is to do.
+type Task<'a> = &'a (dyn Fn(&Verifier) -> Result<()> + Sync);
+
 struct Verifier<'a> {
     archive: &'a Archive,
     /// `None` once it has proven unreadable.
     index: Option<&'a dyn Index>,
-    catalog: Catalog,
+    catalog: Arc<Catalog>,
     options: &'a Options,
     progress: &'a (dyn Fn(u64) + Sync),
     report: Mutex<Report>,
-    tally: Tally,
+    tally: Arc<Tally>,
     /// Keyed hashes of every key that an entry names, and of every evidence id whose rows were looked up: 8 bytes
     /// each, and not forgeable.
     named: Mutex<Vec<u64>>,
@@ -87,12 +98,15 @@ struct Verifier<'a> {
     /// Those of the keys that have expired. They name nothing any more, so a lifecycle rule's marker there is no finding.
     lapsed: Mutex<BTreeSet<u64>>,
     /// For an entry of a control's log, the last heads that ended just before it.
-    lacking: Mutex<BTreeMap<(LogName, u64), Heads>>,
-    /// The size of each log at each reset of the clock.
-    resets: Mutex<Vec<(LogName, u64, Heads)>>,
+    lacking: Arc<Mutex<BTreeMap<(LogName, u64), Heads>>>,
+    resets: Arc<Mutex<Vec<Reset>>>,
     hasher: RandomState,
     /// How often it has waited for the index, over all controls.
-    waits: AtomicU32,
+    waits: Arc<AtomicU32>,
+    /// All that it checks of its one log.
+    block: Option<Block<'a>>,
+    /// The named keys themselves, where they are few and the store is not listed.
+    keys: Option<Mutex<Vec<String>>>,
 }
 
 #[derive(Hash)]
@@ -119,10 +133,20 @@ impl Archive {
 
     /// `progress` is told of each further number of those entries that it is done with, and of 0 as it begins.
     pub fn verify(&self, index: &dyn Index, options: &Options, progress: &(dyn Fn(u64) + Sync)) -> Result<Report> {
+        self.verify_by(index, options, progress, &|it| it.run())
+    }
+
+    fn verify_by(
+        &self,
+        index: &dyn Index,
+        options: &Options,
+        progress: &(dyn Fn(u64) + Sync),
+        task: Task,
+    ) -> Result<Report> {
         let generation = || unless_damaged(self.catalog().map(|catalog| catalog.key_history().len()));
         loop {
             let before = generation()?;
-            let mut report = self.verify_once(index, options, progress)?;
+            let mut report = self.verify_once(index, options, progress, task)?;
             self.allow_for_the_replica(&mut report);
             // To a check that began before a rotation, whatever the new keys signed looks forged.
             if report.findings.is_empty() || generation()? == before {
@@ -131,7 +155,13 @@ impl Archive {
         }
     }
 
-    fn verify_once(&self, index: &dyn Index, options: &Options, progress: &(dyn Fn(u64) + Sync)) -> Result<Report> {
+    fn verify_once(
+        &self,
+        index: &dyn Index,
+        options: &Options,
+        progress: &(dyn Fn(u64) + Sync),
+        task: Task,
+    ) -> Result<Report> {
         let mut report = Report::default();
         let catalog = match self.catalog() {
             Ok(view) => Catalog::clone(&view),
@@ -149,24 +179,27 @@ impl Archive {
         {
             return Err(Invalid(format!("the archive has no control {id}; `tickmark controls list` names them")).into());
         }
+        report.extent.began_at_size = catalog.head.size;
         let index = index.get(&[""]).map(|_| index).inspect_err(|error| report.add_index_error(error));
         let verifier = Verifier {
             archive: self,
             index: index.ok(),
-            catalog,
+            catalog: catalog.into(),
             options,
             progress,
             report: Mutex::new(report),
-            tally: Tally::default(),
+            tally: Arc::default(),
             named: Mutex::default(),
             all_named: OnceLock::new(),
             lapsed: Mutex::default(),
-            lacking: Mutex::default(),
-            resets: Mutex::default(),
+            lacking: Arc::default(),
+            resets: Arc::default(),
             hasher: RandomState::new(),
-            waits: AtomicU32::new(0),
+            waits: Arc::default(),
+            block: None,
+            keys: None,
         };
-        overlap::apart(crate::keys::is_in_kms(&verifier.catalog.keys().records), || verifier.run())?;
+        overlap::apart(crate::keys::is_in_kms(&verifier.catalog.keys().records), || task(&verifier))?;
         let mut report = verifier.report.into_inner().unwrap_or_else(PoisonError::into_inner);
         report.notes.sort();
         report.finish(&verifier.catalog.explanations);
@@ -191,8 +224,8 @@ impl Archive {
 }
 
 impl Verifier<'_> {
-    fn run(&self) -> Result<()> {
-        (self.progress)(0);
+    /// The logs to check, and what has been signed of them.
+    fn claimed_logs(&self) -> Result<(BTreeSet<LogName>, BTreeMap<LogName, Claims>)> {
         let mut claims = self.claims()?;
         self.check_stamps(claims.entry(LogName::Catalog).or_default())?;
         self.check_witnesses(claims.entry(LogName::Catalog).or_default())?;
@@ -200,16 +233,19 @@ impl Verifier<'_> {
         logs.extend(claims.keys().cloned().chain([LogName::Catalog]));
         let is_compared = |log: &LogName| self.options.against.iter().any(|it| it.origin == self.catalog.origin(log));
         logs.retain(|log| self.options.takes(control_of(log)) || is_compared(log) || *log == LogName::Catalog);
+        Ok((logs, claims))
+    }
+
+    fn run(&self) -> Result<()> {
+        (self.progress)(0);
+        let (logs, mut claims) = self.claimed_logs()?;
         let selection = self.selection(&logs)?;
         self.scan(selection, &|row| self.tally.add(row));
         // A bridge gives a thread one log at a time, which bounds the memory.
         let logs = logs.into_iter().map(|log| (claims.remove(&log).unwrap_or_default(), log)).par_bridge();
         let checked = logs.filter_map(|(claims, log)| self.check(log, claims).transpose()).collect::<Result<_>>()?;
 
-        let (lapsed, mut named) = (locked(&self.lapsed).clone(), std::mem::take(&mut *locked(&self.named)));
-        named.retain(|name| !lapsed.contains(name));
-        named.par_sort_unstable();
-        self.all_named.get_or_init(|| named);
+        self.sort_names();
         self.check_versions()?;
         self.check_index_surplus(selection, &checked)?;
         if self.options.control.is_none() && self.options.period.is_none() {
@@ -224,7 +260,7 @@ impl Verifier<'_> {
                 return Ok(Some((id.clone(), self.check_control(id, claims)?)));
             }
             LogName::Direct => self.check_direct(claims)?,
-            LogName::Trail(_) => self.check_trail(&log, claims)?,
+            LogName::Trail(_) => drop(self.check_trail(&log, claims, Tree::default())?),
             _ => drop(self.check_log(&log, claims, &mut |_| Ok(()))?),
         }
         Ok(None)
@@ -276,13 +312,25 @@ impl Verifier<'_> {
         let prefixes = self.archive.store.folders("")?.into_par_iter().map(|folder| folder + "/");
         let prefixes = prefixes.filter(|prefix| ![layout::LOGS, layout::TRAIL, layout::HEADS].contains(&&**prefix));
         prefixes.try_for_each(|prefix| {
-            self.archive.store.list(&prefix, &mut |key| {
+            self.archive.store.list_unordered(&prefix, &|key| {
                 if !self.is_named(Name::Key(key)) && self.options.takes_key(key) {
                     locked(&self.report).add_leftover(key);
                 }
-                ControlFlow::Continue(())
             })
         })
+    }
+
+    /// What [`Verifier::named`] holds of a key.
+    fn name_key(&self, key: &str) -> u64 {
+        self.keys.iter().for_each(|keys| locked(keys).push(key.into()));
+        self.hasher.hash_one(Name::Key(key))
+    }
+
+    fn sort_names(&self) {
+        let (lapsed, mut named) = (locked(&self.lapsed).clone(), std::mem::take(&mut *locked(&self.named)));
+        named.retain(|name| !lapsed.contains(name));
+        named.par_sort_unstable();
+        self.all_named.get_or_init(|| named);
     }
 
     fn is_named(&self, name: Name) -> bool {

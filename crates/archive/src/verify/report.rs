@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tickmark_evidence::{Digest, Time, catalog::Explanation, entry::Sealed};
+
+use super::Extent;
 
 /// Enough leftovers to see what they are; the count says how many.
 const LEFTOVERS_SHOWN: usize = 20;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     CatalogDamaged,
@@ -57,6 +59,10 @@ impl Kind {
     pub fn is_of_the_index(self) -> bool {
         use Kind::*;
         matches!(self, IndexUnreadable | IndexBehind | IndexRowMissing | IndexRowChanged | IndexRowAdded)
+    }
+
+    pub(super) fn is_of_an_existing_archive(self) -> bool {
+        (Self::ExistingRecordMissing..=Self::ExistingRowChanged).contains(&self)
     }
 }
 
@@ -122,6 +128,8 @@ pub struct Report {
     pub leftover_keys: Vec<String>,
     /// Worth knowing, and nothing wrong with the archive.
     pub notes: Vec<String>,
+    #[serde(skip)]
+    pub extent: Extent,
 }
 
 impl Report {
@@ -130,10 +138,26 @@ impl Report {
     }
 
     pub(crate) fn add_unchecked(&mut self, subject: String, reason: String) {
-        match self.unchecked.iter_mut().find(|unchecked| unchecked.reason == reason) {
-            Some(unchecked) => unchecked.count += 1,
-            None => self.unchecked.push(Unchecked { reason, count: 1, first_subject: subject }),
+        self.count_unchecked(Unchecked { reason, count: 1, first_subject: subject });
+    }
+
+    fn count_unchecked(&mut self, more: Unchecked) {
+        match self.unchecked.iter_mut().find(|unchecked| unchecked.reason == more.reason) {
+            Some(unchecked) => unchecked.count += more.count,
+            None => self.unchecked.push(more),
         }
+    }
+
+    /// Takes in the report of some of a log's entries.
+    pub(super) fn add(&mut self, part: Self) {
+        self.records += part.records;
+        self.runs += part.runs;
+        self.logs += part.logs;
+        self.health_runs += part.health_runs;
+        self.expired += part.expired;
+        self.archived += part.archived;
+        self.findings.extend(part.findings);
+        part.unchecked.into_iter().for_each(|it| self.count_unchecked(it));
     }
 
     pub(super) fn add_leftover(&mut self, key: &str) {

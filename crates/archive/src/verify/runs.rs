@@ -32,7 +32,7 @@ impl Verifier<'_> {
     pub(super) fn check_control(&self, id: &ControlId, claims: Claims) -> Result<Checked> {
         let name = LogName::Control(id.clone());
         let window = self.window(id)?;
-        let cursor = self.index.and_then(|index| index.cursor(id).ok()).unwrap_or(0);
+        let cursor = self.block.map(|it| it.cursor).or_else(|| self.index?.cursor(id).ok()).unwrap_or(0);
         let (mut unreadable, mut identities, mut outcomes) = (BTreeSet::new(), HashMap::new(), HashMap::new());
         let (attachments, holds) = (Mutex::default(), self.archive.holds_on(id)?);
         let subject = |index: u64| format!("{name} entry {index}");
@@ -54,6 +54,9 @@ impl Verifier<'_> {
                     Some(Ok(_)) => {}
                     _ => drop(unreadable.insert(index)),
                 }
+            }
+            if let Some(block) = self.block {
+                identities.extend(block.earlier_runs(&runs)?);
             }
             for sealed @ Sealed { index, body: run, .. } in &runs {
                 if let Err(doubt) = sealed.check_time() {
@@ -77,7 +80,9 @@ impl Verifier<'_> {
             unreadable.extend(lost.collect::<Vec<_>>());
             Ok(())
         })?;
-        self.check_cursor(id, size);
+        if self.block.is_none() {
+            self.check_cursor(id, size);
+        }
         Ok(Checked { size, window, unreadable })
     }
 
@@ -87,7 +92,7 @@ impl Verifier<'_> {
 
     fn check_follow_up(&self, follow_up: &FollowUp, window: Window, attachments: &Mutex<HashSet<String>>) {
         let Some(file @ Attachment { object, .. }) = &follow_up.attachment else { return };
-        locked(&self.named).extend([self.hasher.hash_one(Name::Key(&object.key))]);
+        locked(&self.named).extend([self.name_key(&object.key)]);
         let concerns = follow_up.interval().is_some_and(|(from, to)| from < window.end && window.start <= to);
         if concerns && locked(attachments).insert(object.key.clone()) {
             self.check_attachment(object, self.archive.attachment_digest(file));
@@ -116,7 +121,7 @@ impl Verifier<'_> {
             let manifest = (!has_lapsed(&run.manifest))
                 .then(|| self.open(&run.manifest, &run.manifest.key, kinds, |bytes| run.open_manifest(bytes)))
                 .flatten();
-            named.extend([&run.manifest.key, &run.rules.key].map(|key| self.hasher.hash_one(Name::Key(key))));
+            named.extend([&run.manifest.key, &run.rules.key].map(|key| self.name_key(key)));
             let Some(manifest) = manifest else {
                 lost.push(*index);
                 continue;
@@ -124,7 +129,7 @@ impl Verifier<'_> {
             for (object, file) in
                 manifest.attachments.iter().map(|it| (&it.object, Some(it))).chain([(&run.rules, None)])
             {
-                named.push(self.hasher.hash_one(Name::Key(&object.key)));
+                named.push(self.name_key(&object.key));
                 // A run that is still kept needs its attachment, though an older one that shares it has expired.
                 let mark = if has_expired { " (past)" } else { "" };
                 if locked(attachments).insert(format!("{}{mark}", object.key)) && !has_lapsed(object) {
@@ -132,7 +137,7 @@ impl Verifier<'_> {
                     self.check_attachment(object, file.map_or_else(of_rules, |it| self.archive.attachment_digest(it)));
                 }
             }
-            named.extend(manifest.records.iter().map(|it| self.hasher.hash_one(Name::Key(&it.object.key))));
+            named.extend(manifest.records.iter().map(|it| self.name_key(&it.object.key)));
             let kept: Vec<_> = manifest.records.iter().filter(|it| !has_lapsed(&it.object)).collect();
             let stored = self.archive.get_all(kept.iter().map(|it| &it.object));
             let stored: Vec<_> = kept.iter().copied().zip(stored).collect();
@@ -177,7 +182,9 @@ impl Verifier<'_> {
             && let hashed = Hashed::new(bytes)
             && let Ok(record) = run.open_hashed(listed, &hashed)
         {
-            check_mac(hashed.signed_message(&record));
+            if self.block.is_none_or(|it| !it.slice.was_clean) {
+                check_mac(hashed.signed_message(&record));
+            }
             return Some(record);
         }
         // Something is wrong, and the longer way says what.
@@ -250,6 +257,10 @@ impl Verifier<'_> {
             }
             // Not a manifest or a stamp: further checks need their bytes.
             Some(_) if matches!(changed, Kind::AttachmentChanged | Kind::RecordChanged | Kind::ImportChanged) => {
+                locked(&self.report).archived += 1;
+                Ok(())
+            }
+            None if changed == Kind::AttachmentChanged && self.options.passes_cold_attachments => {
                 locked(&self.report).archived += 1;
                 Ok(())
             }

@@ -1,9 +1,11 @@
 //! What only a bucket can suffer: newer versions, delete markers, and answers that came from its replica.
 
+use std::hash::BuildHasher;
+
 use tickmark_evidence::{LogName, layout, record::parse_id};
 
 use super::{Kind, Name, Report, Verifier};
-use crate::{Archive, Result, store::Shadowed};
+use crate::{Archive, Result, locked, store::Shadowed};
 
 const UNCHANGED: &str = "Tickmark still reads the sealed version, but other tools do not";
 
@@ -11,22 +13,36 @@ impl Verifier<'_> {
     pub(super) fn check_versions(&self) -> Result<()> {
         let is_of_a_log = |key: &str| [layout::LOGS, layout::TRAIL, layout::HEADS].iter().any(|it| key.starts_with(it));
         for prefix in self.prefixes()? {
-            for Shadowed { key, newer, delete_markers } in self.archive.store.shadowed(&prefix)? {
-                if !(is_of_a_log(&key) && self.options.takes_key(&key) || self.is_named(Name::Key(&key))) {
-                    continue;
-                }
-                // The ids make each further one a new finding.
-                for (kind, ids, what) in [
-                    (Kind::NewerVersion, newer, "another version was put over"),
-                    (Kind::DeleteMarker, delete_markers, "a delete marker was put on"),
-                ] {
-                    if !ids.is_empty() {
-                        self.find(kind, subject(&key), format!("{what} {key} ({}); {UNCHANGED}", ids.join(", ")));
-                    }
+            for it in self.archive.store.shadowed(&prefix)? {
+                if is_of_a_log(&it.key) && self.options.takes_key(&it.key) || self.is_named(Name::Key(&it.key)) {
+                    self.find_shadow(it);
                 }
             }
         }
         Ok(())
+    }
+
+    /// As [`Self::check_versions`], for the keys that it has kept.
+    pub(super) fn check_named_versions(&self) -> Result<()> {
+        let Some(keys) = &self.keys else { return Ok(()) };
+        let (keys, lapsed) = (std::mem::take(&mut *locked(keys)), locked(&self.lapsed).clone());
+        let kept =
+            keys.iter().map(String::as_str).filter(|key| !lapsed.contains(&self.hasher.hash_one(Name::Key(key))));
+        let found = self.archive.shadowed_among(&Vec::from_iter(kept)).transpose()?;
+        found.into_iter().flatten().for_each(|it| self.find_shadow(it));
+        Ok(())
+    }
+
+    pub(super) fn find_shadow(&self, Shadowed { key, newer, delete_markers }: Shadowed) {
+        // The ids make each further one a new finding.
+        for (kind, ids, what) in [
+            (Kind::NewerVersion, newer, "another version was put over"),
+            (Kind::DeleteMarker, delete_markers, "a delete marker was put on"),
+        ] {
+            if !ids.is_empty() {
+                self.find(kind, subject(&key), format!("{what} {key} ({}); {UNCHANGED}", ids.join(", ")));
+            }
+        }
     }
 
     fn prefixes(&self) -> Result<Vec<String>> {

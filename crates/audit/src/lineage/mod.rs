@@ -20,7 +20,10 @@ use tickmark_evidence::{
 };
 use walk::Walk;
 
-use crate::{Control, Error, Reader, Result, search::entries_of};
+use crate::{
+    Control, Error, Reader, Result,
+    search::{UNREAD, entries_of},
+};
 
 /// The records that hashes join to one.
 pub struct Lineage {
@@ -66,8 +69,12 @@ impl<'a> Finder<'a> {
                 Err(error) => damage = Some(error.detail()),
             }
         }
-        reader.await_remote_index(&entries_of(&controls))?;
-        Ok(Self { reader, controls, unreadable: Mutex::default(), damage })
+        let (within, entries) =
+            (controls.iter().map(|it| (it.id.clone(), it.allowed)).collect(), entries_of(&controls));
+        reader.await_remote_index(&entries)?;
+        let unread = reader.unread_row(&Query { within, entries, ..Query::default() })?;
+        let unreadable = Mutex::new(unread.map(|row| (row.evidence_id, UNREAD.into())).into_iter().collect());
+        Ok(Self { reader, controls, unreadable, damage })
     }
 
     fn unreadable(&self) -> Vec<(String, String)> {

@@ -190,6 +190,7 @@ pub struct Verified {
     pub records: u64,
     pub findings: u64,
     pub unchecked: u64,
+    pub coverage: tickmark_archive::verify::Coverage,
     /// Empty for a reader with a limited scope.
     pub listed: Vec<Listed>,
     /// How many earlier ones, from the period's start on, had findings.
@@ -258,12 +259,21 @@ impl Report {
         };
         let days = (self.as_of.second() - it.at.second()).max(0) / tickmark_evidence::time::DAY;
         let is_stale = days >= 2;
-        let mut words = format!("{found} when {} were checked on {}", count(it.records, "record"), day(it.at));
+        let share = if it.coverage.whole { "" } else { ", a part of the archive," };
+        let mut words = format!("{found} when {}{share} were checked on {}", count(it.records, "record"), day(it.at));
         words += &if is_stale { format!(", {days} days before this checkpoint.") } else { ".".into() };
+        if !it.coverage.whole || it.coverage.some_archived {
+            words += &format!(" {}", it.coverage.words(self.as_of));
+        }
         if it.earlier_with_findings > 0 {
             words += &format!(" {} had findings.", count(it.earlier_with_findings, "earlier verification"));
         }
-        (it.findings + it.unchecked + it.earlier_with_findings == 0 && !is_stale, words)
+        (
+            it.findings + it.unchecked + it.earlier_with_findings == 0
+                && !is_stale
+                && !it.coverage.is_overdue(self.as_of),
+            words,
+        )
     }
 
     /// Each as its kind, subject, detail and explanation: today's damage, the last findings, then those explained before.

@@ -17,6 +17,7 @@ use jiff::civil::Date;
 use tickmark_archive::{
     Error, Result, Wanted,
     frozen::{Event, Frozen, TrailsProof},
+    verify::Coverage,
 };
 use tickmark_evidence::{ControlId, Time, access::Role, period::Period, time::Window};
 pub use witnesses::{WitnessChange, Witnessed};
@@ -118,7 +119,7 @@ impl<'a> Reading<'a> {
     /// A finding can name any control and any time, so a reader with a limited scope gets only their number.
     fn verification(&self) -> Result<Option<Verified>> {
         let mut all = self.frozen.catalog.verifications(self.frozen.checkpoint.head.size)?;
-        let Some(last) = all.pop() else { return Ok(None) };
+        let (Some(coverage), Some(last)) = (Coverage::of(&all), all.pop()) else { return Ok(None) };
         let listed = last.listed.into_iter().filter(|_| self.scope.is_whole());
         let earlier = all.iter().filter(|it| it.at >= self.window.start && it.findings > 0);
         Ok(Some(Verified {
@@ -126,6 +127,7 @@ impl<'a> Reading<'a> {
             records: last.records,
             findings: last.findings,
             unchecked: last.unchecked,
+            coverage,
             listed: listed.collect(),
             earlier_with_findings: earlier.count() as u64,
         }))

@@ -19,6 +19,9 @@ use tickmark_evidence::{
 
 use crate::{Control, Error, Reader, Result, scope::Searchable};
 
+pub(crate) const UNREAD: &str = "Some records were in cold storage or lost when the index was built, so it finds them \
+    by no check, dataset or hash. The operator mends that with `tickmark restore` and `tickmark reindex`.";
+
 /// What is searched for, and which page of it.
 pub struct Filter {
     pub control: Option<ControlId>,
@@ -89,6 +92,7 @@ impl Filter {
             id: self.id.clone(),
             matching: self.matching.clone(),
             envelopes: None,
+            unread: false,
             after: self.after()?.map(|(time, id)| (time.to_string(), id.into())),
             limit: self.limit + 1,
         })
@@ -107,7 +111,8 @@ impl Search<'_> {
         self.controls.keys().cloned().collect()
     }
 
-    pub fn find(&self, filter: &Filter) -> Result<Page<Row>> {
+    /// Also says why the hits may not be all, if they may not.
+    pub fn find(&self, filter: &Filter) -> Result<(Page<Row>, Option<&'static str>)> {
         let days = filter.period.map(|period| period.days(self.fiscal));
         let window =
             |it: &Searchable| days.map_or(Window::ALL, |days| it.schedule.window(days)).shared_with(it.allowed);
@@ -117,9 +122,15 @@ impl Search<'_> {
             query.within.iter().filter_map(|(id, _)| Some((id.clone(), self.controls.get(id)?.as_ref()?.entries)));
         let query = Query { entries: entries.collect(), ..query };
         self.reader.await_remote_index(&query.entries)?;
+        let asks_records = query.dataset.is_some() || query.check.is_some() || !query.matching.is_empty();
+        let unread = asks_records.then(|| self.reader.unread_row(&query)).transpose()?.flatten();
         let page = self.reader.page_of_rows(&query)?;
         let shown = query.entries.iter().filter(|(id, _)| page.items.iter().any(|row| row.control_id == id.as_str()));
-        if self.reader.still_owns(&Vec::from_iter(shown))? { Ok(page) } else { self.reader.search()?.find(filter) }
+        if self.reader.still_owns(&Vec::from_iter(shown))? {
+            Ok((page, unread.map(|_| UNREAD)))
+        } else {
+            self.reader.search()?.find(filter)
+        }
     }
 }
 
@@ -138,6 +149,15 @@ impl Reader {
             Ok(!self.index().search(&query)?.is_empty())
         };
         controls.into_iter().any(|id| has_one(id).unwrap_or(true))
+    }
+
+    /// A row within the query's windows whose record the index could not read. A folder has no cold storage.
+    pub(crate) fn unread_row(&self, query: &Query) -> Result<Option<Row>> {
+        if !self.library.archive.is_remote() {
+            return Ok(None);
+        }
+        let (within, entries) = (query.within.clone(), query.entries.clone());
+        Ok(self.search_index(&Query { within, entries, unread: true, limit: 1, ..Query::default() })?.pop())
     }
 
     pub(crate) fn page_of_rows(&self, query: &Query) -> Result<Page<Row>> {

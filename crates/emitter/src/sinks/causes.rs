@@ -9,7 +9,7 @@ use tickmark_archive::{
 };
 use tickmark_evidence::{
     ControlId, Digest, LogName, Time,
-    entry::{Leaf, Sealed},
+    entry::Sealed,
     record::{CheckResult, Count},
     run::{Counts, Run},
     schedule::{Schedule, Slot},
@@ -157,12 +157,6 @@ pub fn slots_due(schedule: &Schedule, from: Time, now: Time) -> Vec<Slot> {
     let due = starting(back)
         .filter(|(slot, term)| (from..now).contains(&slot.deadline) && term.definition.sealed_at < slot.end);
     due.map(|(slot, _)| slot).collect()
-}
-
-/// When each verification was sealed.
-pub fn sealing_times(catalog: &CatalogView) -> impl Iterator<Item = Time> {
-    let leaves = catalog.entries.iter().filter_map(|entry| Leaf::parse(&entry.leaf).ok());
-    leaves.filter(|leaf| leaf.is::<Verification>()).map(|leaf| leaf.sealed_at)
 }
 
 /// An alert if some finding is neither explained nor among `told`; and what has then been told.

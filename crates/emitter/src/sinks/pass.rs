@@ -175,12 +175,10 @@ impl Pass<'_> {
 
     fn verifications(&mut self, sender: &mut Sender<Alert>) -> Result<(), Stop> {
         let catalog = self.visits.catalog(&self.sinks.archive)?;
-        let all = catalog.verifications(catalog.head.size)?;
+        let all = catalog.sealed_verifications(catalog.head.size)?;
         let seen = self.cursor.at.entries.get("catalog").copied().unwrap_or(0);
-        for (count, (sealed_at, verification)) in
-            (1..).zip(causes::sealing_times(&catalog).zip(&all)).skip(seen as usize)
-        {
-            if sealed_at >= self.cursor.at.since {
+        for (count, Sealed { sealed_at, body: verification, .. }) in (1..).zip(&all).skip(seen as usize) {
+            if *sealed_at >= self.cursor.at.since {
                 let (alert, open) = causes::findings(&catalog, verification, &self.cursor.at.findings);
                 alert.map_or(Ok(()), |alert| self.alert(sender, alert))?;
                 self.cursor.at.findings = open;

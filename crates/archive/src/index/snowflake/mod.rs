@@ -175,7 +175,11 @@ impl Index for Snowflake {
         Ok(found.iter().map(|cells| (number(cells, 0), number(cells, 1))).collect())
     }
 
-    fn scan(&self, Selection { control, window }: Selection, visit: &(dyn Fn(&super::Cells) + Sync)) -> Result<()> {
+    fn scan(
+        &self,
+        Selection { control, window, entries }: Selection,
+        visit: &(dyn Fn(&super::Cells) + Sync),
+    ) -> Result<()> {
         let (mut statement, mut values) = (format!("SELECT DISTINCT {} WHERE TRUE", sql::whole_rows()), Vec::new());
         if let Some(control) = control {
             statement += " AND control_id = ?";
@@ -184,6 +188,10 @@ impl Index for Snowflake {
         if let Some(window) = window {
             statement += &format!(" AND {}", sql::IN_WINDOW);
             values.extend([sql::ntz(window.start), sql::ntz(window.end)]);
+        }
+        if let Some(entries) = entries.filter(|it| !it.is_empty()) {
+            statement += &format!(" AND {}", sql::among(entries));
+            values.extend(entries.keys().cloned());
         }
         self.reader().each_row(&statement, &bound(&values), &mut |cells| visit(&sql::to_row(cells).cells()))
     }

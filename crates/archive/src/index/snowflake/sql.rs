@@ -86,6 +86,15 @@ pub fn advance([control, from, to]: [&str; 3]) -> String {
     )
 }
 
+/// The condition of [`Selection::entries`](crate::index::Selection::entries). Its values are the controls.
+pub fn among(entries: &crate::index::Entries) -> String {
+    let case = |ranges: &Vec<std::ops::Range<u64>>| {
+        let ranges = ranges.iter().map(|it| format!(" OR entry_index BETWEEN {} AND {}", it.start, it.end - 1));
+        format!(" WHEN ? THEN (entry_index < 0{})", String::from_iter(ranges))
+    };
+    format!("COALESCE(CASE control_id{} END, TRUE)", String::from_iter(entries.values().map(case)))
+}
+
 /// Capitals join ς with σ, but leave German's sharp s and Turkish İ apart from ss and i.
 fn holds_in_any_case(column: &str) -> String {
     let folded = |text| format!("REPLACE(REPLACE(REPLACE(UPPER({text}), 'ß', 'SS'), 'ẞ', 'SS'), 'İ', 'I')");
@@ -109,6 +118,7 @@ pub fn search(query: &Query) -> (String, Vec<String>) {
         ("cde_id = ?", query.cde.as_ref().map(|cde| vec![cde.to_ascii_uppercase()])),
         (in_dataset.as_str(), query.dataset.clone().map(|part| vec![part])),
         (in_check.as_str(), query.check.clone().map(|part| vec![part])),
+        ("check_name IS NULL", query.unread.then(Vec::new)),
         ("result = ?", query.result.map(|result| vec![result.to_string()])),
         ("(evidence_id = ? OR run_id = ?)", query.id.as_ref().map(|id| vec![id.to_ascii_lowercase(), id.clone()])),
         (

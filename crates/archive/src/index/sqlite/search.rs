@@ -40,6 +40,7 @@ enum Way<'a> {
     NotPassed(CheckResult),
     Subject(&'a str),
     Check(&'a str),
+    Unread,
 }
 
 impl<'a> Way<'a> {
@@ -52,12 +53,13 @@ impl<'a> Way<'a> {
             Self::NotPassed(_) => (" AND result = :way AND result <> 'pass'".into(), Some("evidence_not_passed")),
             Self::Subject(_) => (format!(" AND {SUBJECT} = :way"), Some("evidence_by_subject")),
             Self::Check(_) => (" AND check_name = :way".into(), Some(BY_CHECK)),
+            Self::Unread => (" AND check_name IS NULL".into(), Some(BY_CHECK)),
         }
     }
 
     fn value(self) -> Option<&'a str> {
         match self {
-            Self::Slots => None,
+            Self::Slots | Self::Unread => None,
             Self::Record(value) | Self::Run(value) | Self::Subject(value) | Self::Check(value) => Some(value),
             Self::NotPassed(result) => Some(result.as_str()),
         }
@@ -277,6 +279,7 @@ impl Searcher {
             let asked: Vec<_> = subjects.iter().filter(|subject| is_asked_for(query, subject)).collect();
             let walk = |way| (control, *window, way);
             match (&query.id, query.result.filter(|result| *result != CheckResult::Pass)) {
+                _ if query.unread => walks.push(walk(Way::Unread)),
                 _ if has_subject && asked.is_empty() => {}
                 (Some(id), _) => {
                     walks.push(walk(Way::Run(id)));
