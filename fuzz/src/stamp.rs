@@ -1,5 +1,7 @@
 //! RFC 3161 tokens. Their reader's source is included, as its crate would bring the whole AWS SDK.
 
+#[path = "../../crates/archive/src/stamp/algorithms.rs"]
+mod algorithms;
 #[path = "../../crates/archive/src/stamp/signer.rs"]
 mod signer;
 #[allow(dead_code)]

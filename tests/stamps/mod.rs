@@ -39,6 +39,68 @@ fn a_stamp_is_checked_here_and_by_openssl() {
     assert!(report["stamps"] == 4 && report["leftovers"] == 0 && each(&report["notes"], "").is_empty(), "{report}");
 }
 
+#[test]
+fn ecdsa_over_sha_512_is_checked_in_stamps_and_certificates() {
+    let (home, openssl, p384) = (Home::new(), Openssl::new(), "ec -pkeyopt ec_paramgen_curve:P-384");
+    let stamping = format!("{STAMPING} {LEAF} -sha512");
+    openssl.certify("root", p384, None, "-sha512");
+    let authority = Authority::of(&home, &openssl.read("root.crt"));
+    for (signer, key) in [("p384", p384), ("p256", EC)] {
+        openssl.certify(signer, key, Some("root"), &stamping);
+        authority.answer(&openssl, move |it, query| it.stamp(query, signer, "-sha512"));
+        home.ok(&["checkpoint"]).says(&format!("by CN={signer}."));
+        authority.answer(&openssl, move |it, query| {
+            let good = it.stamp(query, signer, "-sha512");
+            flipped(&good, good.len() - 1)
+        });
+        home.ok(&["checkpoint"]).says("its signature is wrong");
+    }
+    openssl.certify("root", p384, None, "-sha512");
+    openssl.certify("stranger", p384, Some("root"), &stamping);
+    authority.answer(&openssl, |it, query| it.stamp(query, "stranger", "-sha512"));
+    home.ok(&["checkpoint"]).says("no trusted certificate vouches");
+    assert_eq!(home.json(&["verify"])["stamps"], 2);
+}
+
+/// Adds to the contents of the DER value that `path` leads to. Each value on the way has a length of two bytes.
+fn grown(der: &[u8], path: &[usize], more: &[u8]) -> Vec<u8> {
+    let size = |it: &[u8]| match it[1] {
+        0x82 => 4 + usize::from(u16::from_be_bytes([it[2], it[3]])),
+        0x81 => 3 + usize::from(it[2]),
+        short => 2 + usize::from(short),
+    };
+    let contents = match path {
+        [] => [&der[4..], more].concat(),
+        [member, deeper @ ..] => {
+            let start = (0..*member).fold(4, |at, _| at + size(&der[at..]));
+            let end = start + size(&der[start..]);
+            [&der[4..start], &grown(&der[start..end], deeper, more), &der[end..]].concat()
+        }
+    };
+    [&der[..2], &u16::try_from(contents.len()).unwrap().to_be_bytes(), &contents].concat()
+}
+
+#[test]
+fn an_enclosed_attribute_certificate_is_passed_over() {
+    let (home, openssl) = (Home::new(), Openssl::new());
+    openssl.certify("root", EC, None, "");
+    openssl.certify("issuer", EC, Some("root"), "");
+    openssl.certify("tsa", "rsa:2048", Some("issuer"), &format!("{STAMPING} {LEAF}"));
+    openssl.run("x509 -in issuer.crt -outform DER -out issuer.der");
+    let authority = Authority::of(&home, &openssl.read("root.crt"));
+    // Microsoft's has the tag [1]. Whatever stands under such a tag vouches for nobody.
+    for (tag, chain, words) in [
+        (0xa1, "-chain issuer.crt", "by CN=tsa."),
+        (0xa2, "-chain issuer.crt", "by CN=tsa."),
+        (0xa1, "", "no trusted certificate vouches"),
+    ] {
+        let other = [&[tag], &openssl.read("issuer.der")[1..]].concat();
+        authority.answer(&openssl, move |it, query| grown(&it.stamp(query, "tsa", chain), &[1, 1, 0, 3], &other));
+        home.ok(&["checkpoint"]).says(words);
+    }
+    assert_eq!(home.json(&["verify"])["stamps"], 2);
+}
+
 /// Where the query's nonce starts: after the version, the imprint, and its own tag and length.
 const NONCE: usize = 58;
 

@@ -1,5 +1,6 @@
 //! RFC 3161 stamps: an authority's signed word that a checkpoint of the catalog existed at a time.
 
+mod algorithms;
 mod signer;
 mod token;
 

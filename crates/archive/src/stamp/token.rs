@@ -3,12 +3,12 @@
 use cms::{
     cert::x509::{
         der::{
-            self, Any, Decode, Encode, Tag, Tagged,
+            self, Any, Decode, Encode, Tag, TagNumber, Tagged,
             asn1::{Int, ObjectIdentifier, OctetString},
         },
         spki::AlgorithmIdentifier,
     },
-    signed_data::{SignedData, SignerInfo},
+    signed_data::{EncapsulatedContentInfo, SignerInfo, SignerInfos},
 };
 use jiff::{civil::DateTime, tz::TimeZone};
 use rustls::pki_types::CertificateDer;
@@ -48,18 +48,26 @@ pub(super) fn check(answer: &[u8], imprint: Digest, nonce: u64, trusted: &[Certi
     // Granted, or granted with modifications.
     let token = time_stamp_token.filter(|_| status.status as u8 <= 1);
     let token = token.ok_or_else(|| Doubt::Failed("the authority declined to stamp".into()))?;
-    let signed: SignedData = token.content.decode_as().map_err(malformed)?;
-    let ([signer], Some(content)) = (signed.signer_infos.0.as_slice(), &signed.encap_content_info.econtent) else {
-        return Err(malformed(()));
-    };
-    if (token.content_type, signed.encap_content_info.econtent_type, content.tag())
-        != (SIGNED_DATA, TST_INFO, Tag::OctetString)
-    {
+    // Read by position, as `cms::SignedData` refuses the attribute certificate that Microsoft encloses.
+    let members: Vec<Any> = token.content.decode_as().map_err(malformed)?;
+    let [_version, _hashes, info, optional @ .., signers] = &members[..] else { return Err(malformed(())) };
+    let info: EncapsulatedContentInfo = info.decode_as().map_err(malformed)?;
+    let signers: SignerInfos = signers.decode_as().map_err(malformed)?;
+    let ([signer], Some(content)) = (signers.0.as_slice(), &info.econtent) else { return Err(malformed(())) };
+    if (token.content_type, info.econtent_type, content.tag()) != (SIGNED_DATA, TST_INFO, Tag::OctetString) {
         return Err(malformed(()));
     }
     let time = check_info(content.value(), imprint, nonce)?;
-    let attributes = attributes_over(signer, content.value())?;
-    Ok(Stamped { time, authority: signer::check(&signed, signer, &attributes, time, trusted)? })
+    let (attributes, enclosed) =
+        (attributes_over(signer, content.value())?, certificates(optional).map_err(malformed)?);
+    Ok(Stamped { time, authority: signer::check(&enclosed, signer, &attributes, time, trusted)? })
+}
+
+/// The X.509 certificates of the member `[0]`. Those of other kinds vouch for no key.
+fn certificates(optional: &[Any]) -> der::Result<Vec<CertificateDer<'static>>> {
+    let set = optional.iter().find(|it| it.tag() == TagNumber::N0.context_specific(true));
+    let choices: Vec<Any> = Any::new(Tag::Sequence, set.map(Any::value).unwrap_or_default())?.decode_as()?;
+    choices.iter().filter(|it| it.tag() == Tag::Sequence).map(|it| it.to_der().map(CertificateDer::from)).collect()
 }
 
 /// Read by position, as `x509_tsp::TstInfo` refuses the fractions of a second that many authorities write.
