@@ -54,6 +54,22 @@ fn it_retries_polls_renews_and_unzips() {
 }
 
 #[test]
+fn each_statement_turns_autocommit_on_unless_that_is_refused() {
+    let refusal = says(400, json!({ "message": "Invalid parameter: AUTOCOMMIT" }));
+    for (answers, asked) in
+        [(vec![first_of(1, 1)], json!(["true", "true"])), (vec![refusal, first_of(1, 1)], json!(["true", null, null]))]
+    {
+        let server = Scripted::in_turn(answers);
+        let client = client(&server, "");
+        (0..2).for_each(|_| drop(client.query("CALL add_evidence('[]')", &[]).unwrap()));
+        assert_eq!(
+            Value::from_iter(server.heard().iter().map(|it| it.json["parameters"]["autocommit"].clone())),
+            asked
+        );
+    }
+}
+
+#[test]
 fn the_token_is_signed_by_the_key_and_names_it() {
     let (server, folder) = (Scripted::in_turn(vec![first_of(1, 1)]), Home::empty());
     client(&server, "").query("SELECT 1", &[]).unwrap();

@@ -5,7 +5,7 @@
 
 use std::{
     io::Read,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     thread,
     time::{Duration, Instant},
 };
@@ -52,6 +52,8 @@ struct Shared {
     agent: ureq::Agent,
     token: Token,
     timed_out: Mutex<Option<Instant>>,
+    /// Set once it has refused a request for naming `autocommit`.
+    refuses_autocommit: OnceLock<()>,
 }
 
 /// Clones share the token and the connections.
@@ -68,7 +70,13 @@ impl Client {
     pub fn new(settings: &SnowflakeSettings) -> Self {
         let timeout = Duration::from_secs(settings.timeout_seconds.max(1).into());
         let (agent, token) = (http::agent(timeout), Token::default());
-        let shared = Shared { settings: settings.clone(), agent, token, timed_out: Mutex::default() };
+        let shared = Shared {
+            settings: settings.clone(),
+            agent,
+            token,
+            timed_out: Mutex::default(),
+            refuses_autocommit: OnceLock::new(),
+        };
         Self { shared: Arc::new(shared), role: settings.role.clone(), person: None, timeout }
     }
 
@@ -112,8 +120,7 @@ impl Client {
             return Err(Error::Snowflake("did not answer in time a moment ago; try again shortly".into()));
         }
         let deadline = Instant::now() + self.timeout;
-        let submit = format!("?requestId={}", request_id()?);
-        let (mut status, mut answer) = self.send(&submit, Some(&self.body(sql, bindings)), deadline)?;
+        let (mut status, mut answer) = self.submit(sql, bindings, deadline)?;
         let (handle, mut pause) = (format!("/{}", answer.statement_handle), FIRST_PAUSE);
         while status == 202 {
             self.wait(&mut pause, deadline)?;
@@ -140,7 +147,22 @@ impl Client {
         Ok(())
     }
 
-    fn body(&self, sql: &str, bindings: &[Option<&str>]) -> String {
+    /// The API's guide asks each statement to turn AUTOCOMMIT on, but its reference does not list that parameter.
+    fn submit(&self, sql: &str, bindings: &[Option<&str>], deadline: Instant) -> Result<(u16, Answer)> {
+        let send = |autocommit| {
+            self.send(&format!("?requestId={}", request_id()?), Some(&self.body(sql, bindings, autocommit)), deadline)
+        };
+        let (refuses, names) = (&self.shared.refuses_autocommit, ["autocommit", "parameter"]);
+        let autocommit = refuses.get().is_none();
+        match send(autocommit) {
+            Err(Error::Snowflake(why)) if autocommit && names.iter().any(|it| why.to_lowercase().contains(it)) => {
+                send(false).inspect(|_| *refuses.get_or_init(|| ()))
+            }
+            sent => sent,
+        }
+    }
+
+    fn body(&self, sql: &str, bindings: &[Option<&str>], autocommit: bool) -> String {
         let settings = self.settings();
         let bind = |(n, value): (usize, _)| (n.to_string(), json!({ "type": "TEXT", "value": value }));
         let tag = json!({ "app": "tickmark", "person": self.person });
@@ -154,6 +176,9 @@ impl Client {
             "role": self.role,
             "parameters": { "query_tag": tag.to_string() },
         });
+        if autocommit {
+            body["parameters"]["autocommit"] = "true".into();
+        }
         body.as_object_mut().into_iter().for_each(|members| members.retain(|_, value| !value.is_null()));
         body.to_string()
     }
