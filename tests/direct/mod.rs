@@ -2,6 +2,7 @@
 
 mod formats;
 pub mod logs;
+mod scanners;
 
 use std::fs;
 

@@ -198,7 +198,7 @@ fn DirectAccess<'a>(report: &'a Report) -> impl IntoView {
     let rows = direct.visitors.iter().map(|it| {
         view! {
             <tr>
-                <td>{it.who.as_str()}</td>
+                <td>{it.who.as_str()}{(!it.remark().is_empty()).then(|| view! { <small>{it.remark()}</small> })}</td>
                 <td>{it.target.as_str()}</td>
                 <td>{day(it.last)}</td>
                 <Figure n=it.reads/>
@@ -214,13 +214,19 @@ fn DirectAccess<'a>(report: &'a Report) -> impl IntoView {
     };
     let own =
         format!("Tickmark's own portal and emitter made {}, not counted here.", count(direct.own_requests, "request"));
+    let scans: u64 = direct.visitors.iter().filter(|it| it.scanner).map(|it| it.reads + it.refused).sum();
+    let scans = if scans == 0 {
+        String::new()
+    } else {
+        format!("AWS's own scanners made {}, listed after other readers. ", count(scans, "request"))
+    };
     let caveats = if direct.caveats.is_empty() { "" } else { " The workbook says what the imports do not prove." };
     let header = &["Who", "Where", "Last", "#Reads", "#Writes", "#Refused"];
     view! {
         <Part class="direct" title>
             <div class="imports"><Table label="Imported logs" header=&["Log", "The period", "Dates"] rows=logs/></div>
             <div class="visitors"><Excerpt label=title header rows most=3 empty/></div>
-            {is_imported.then(|| view! { <p class="none">{own + caveats}</p> })}
+            {is_imported.then(|| view! { <p class="none">{scans + &own + caveats}</p> })}
         </Part>
     }
 }

@@ -128,9 +128,10 @@ fn print(report: &Report) {
     });
     section(["CONTROL", "SIGN-OFF", "UNRESOLVED INCIDENTS"], controls);
     let direct = report.direct_access.iter().flat_map(|it| &it.visitors);
-    let direct =
-        direct.map(|it| [it.who.clone(), it.target.clone(), number(it.reads), number(it.writes), number(it.refused)]);
-    section(["DIRECT ACCESS BY", "WHERE", "READS", "WRITES", "REFUSED"], direct);
+    let direct = direct.map(|it| {
+        [it.who.clone(), it.target.clone(), number(it.reads), number(it.writes), number(it.refused), it.remark().into()]
+    });
+    section(["DIRECT ACCESS BY", "WHERE", "READS", "WRITES", "REFUSED", "REMARK"], direct);
     let witnesses =
         report.witnesses.events().into_iter().map(|(at, key, what)| [key.name().into(), at.to_string(), what]);
     section(["WITNESS", "AT", "WHAT HAPPENED"], witnesses);

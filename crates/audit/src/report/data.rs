@@ -165,7 +165,7 @@ pub struct OpenIncident {
 #[derive(Serialize)]
 pub struct Direct {
     pub coverage: BTreeMap<LogKind, Coverage>,
-    /// The busiest first.
+    /// The gravest first, and of those the busiest.
     pub visitors: Vec<DirectVisitor>,
     /// The requests of Tickmark's own portal and emitter.
     pub own_requests: u64,
@@ -181,6 +181,10 @@ pub struct DirectVisitor {
     pub refused: u64,
     pub first: Time,
     pub last: Time,
+    /// Every request was a read by one of AWS's own scanners.
+    pub scanner: bool,
+    /// Every request was a look at the bucket's settings.
+    pub settings_only: bool,
 }
 
 /// The last sealed verification.

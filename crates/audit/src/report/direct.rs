@@ -7,7 +7,18 @@ use std::{
 
 use tickmark_archive::Result;
 
-use super::{Direct, DirectVisitor, Reading};
+use super::{Direct, DirectVisitor, Reading, scanners};
+
+impl DirectVisitor {
+    pub fn remark(&self) -> &'static str {
+        match (self.scanner, self.settings_only) {
+            (true, true) => "AWS's own scanner; settings only",
+            (true, false) => "AWS's own scanner",
+            (false, true) => "Settings only",
+            (false, false) => "",
+        }
+    }
+}
 
 impl Reading<'_> {
     pub(super) fn direct(&self) -> Result<Direct> {
@@ -27,8 +38,12 @@ impl Reading<'_> {
                 refused: 0,
                 first: event.at,
                 last: event.at,
+                scanner: true,
+                settings_only: true,
             });
             visitor.last = event.at;
+            visitor.scanner &= scanners::is_of_a_scanner(event);
+            visitor.settings_only &= scanners::is_of_settings(event);
             match (event.refused, event.write) {
                 (true, _) => visitor.refused += 1,
                 (_, true) => visitor.writes += 1,
@@ -36,7 +51,8 @@ impl Reading<'_> {
             }
         }
         let mut visitors: Vec<_> = visitors.into_values().collect();
-        visitors.sort_by_key(|it| Reverse((it.writes, it.reads + it.refused)));
+        // However busy a scanner is, whoever else reached for evidence comes before it.
+        visitors.sort_by_key(|it| (it.settings_only, it.scanner, Reverse((it.writes, it.reads + it.refused))));
         let caveats: BTreeSet<_> = read.imports.into_iter().flat_map(|it| it.body.caveats).collect();
         Ok(Direct { coverage: read.coverage, visitors, own_requests, caveats: caveats.into_iter().collect() })
     }

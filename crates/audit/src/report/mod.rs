@@ -7,6 +7,7 @@ mod direct;
 mod figures;
 mod frozen;
 mod grants;
+mod scanners;
 mod selections;
 mod witnesses;
 
