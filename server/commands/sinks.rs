@@ -18,6 +18,7 @@ pub enum SinksCommand {
 pub fn of(home: &Home) -> Sinks {
     Sinks {
         archive: home.archive(),
+        vault: home.emitter().vault,
         clock: Clock::default(),
         settings: home.config.sinks.clone(),
         folder: home.folder.join("sinks"),

@@ -119,9 +119,10 @@ fn a_sink_that_leaves_a_log_alone_still_tells_a_missed_slot_and_reminds() {
     let archive = Archive::new(vault.store.clone(), vault.keys.clone(), clock.clone(), fingerprint);
     let settings = format!("every_seconds = 1\npagerduty = {{ routing_key_env = \"PATH\", url = \"{}\" }}", pager.url);
     let (settings, folder) = (toml::from_str(&settings).unwrap(), home.path("sinks"));
+    let watch = vault.watch.clone();
     let sinks =
-        Sinks { archive, clock: clock.clone(), settings, folder, portal_url: "https://evidence.example".into() };
-    let mut round = sinks.rounds(vault.watch.clone()).remove(0).1;
+        Sinks { archive, vault, clock: clock.clone(), settings, folder, portal_url: "https://evidence.example".into() };
+    let mut round = sinks.rounds(watch).remove(0).1;
     let mut at = |time: &str| {
         let before = pager.heard().len();
         clock.set(time.parse::<Time>().unwrap());

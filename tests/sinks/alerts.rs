@@ -13,14 +13,14 @@ use tickmark_evidence::time::{DAY, HOUR};
 use super::{accepting, eventually, run};
 use crate::{routes::caller::Server, scripted::Scripted, support::*};
 
-const SECRET: &str = "s3cr3t";
+pub const SECRET: &str = "s3cr3t";
 
-fn with_pagerduty(home: &mut Home, server: &Scripted) {
+pub fn with_pagerduty(home: &mut Home, server: &Scripted) {
     home.configure(&format!("[sinks.pagerduty]\nrouting_key_env = \"ROUTING_KEY\"\nurl = \"{}\"", server.url));
     home.env.push(("ROUTING_KEY".into(), SECRET.into()));
 }
 
-fn with_slack(home: &mut Home, server: &Scripted) {
+pub fn with_slack(home: &mut Home, server: &Scripted) {
     home.configure("[sinks.slack]\nwebhook_env = \"SLACK_WEBHOOK\"");
     home.env.push(("SLACK_WEBHOOK".into(), format!("{}/{SECRET}", server.url)));
 }
@@ -175,11 +175,12 @@ fn an_owner_is_reminded_once_of_answers_about_to_fall_due_and_of_packs_that_wait
 }
 
 /// In this process, for its clock.
-fn paging(home: &Home, pager: &Scripted, clock: &Clock) -> Sinks {
+pub fn paging(home: &Home, pager: &Scripted, clock: &Clock) -> Sinks {
     // Any variable that is set will do for a key.
     let settings = format!("[pagerduty]\nrouting_key_env = \"PATH\"\nurl = \"{}\"", pager.url);
     Sinks {
         archive: archive_of(home),
+        vault: home.emitter(None, clock.clone()).vault,
         clock: clock.clone(),
         settings: toml::from_str(&settings).unwrap(),
         folder: home.path("sinks"),

@@ -1,7 +1,9 @@
 //! The sinks. Every address here is on loopback.
 
 pub mod alerts;
+mod kafka;
 mod lineage;
+mod refusals;
 
 use std::{thread, time::Duration};
 

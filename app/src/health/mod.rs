@@ -1,10 +1,12 @@
 //! Whether the archive itself was watched.
 
 mod data;
+mod deliveries;
 pub mod routes;
 pub mod witnesses;
 
 use data::{Cell, MISSED, cells, figures, rhythm};
+use deliveries::Deliveries;
 use jiff::tz::TimeZone;
 use leptos::{either::EitherOf3, prelude::*};
 use tickmark_audit::health::{Health, HealthRow};
@@ -130,6 +132,7 @@ impl Page for HealthPage {
                 </form>
             </Title>
             <Alarms refusals=&self.health.witnessing.refusals/>
+            <Deliveries all=&self.health.undelivered/>
             <Retention settings=&self.health.settings has_locks=self.health.has_locks/>
             <Witnesses all=&self.health.witnessing/>
             {self.health.rows.iter().map(|row| view! { <Check page=self row/> }).collect_view()}

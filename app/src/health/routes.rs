@@ -2,7 +2,7 @@
 
 use axum::{Json, response::Html};
 use serde::Serialize;
-use tickmark_audit::{READERS, health::Coverage, witnesses::Witnessing};
+use tickmark_audit::{READERS, deliveries::Undelivered, health::Coverage, witnesses::Witnessing};
 use tickmark_evidence::{ControlId, Time, action::Action, record::CheckResult};
 
 use super::HealthPage;
@@ -14,7 +14,7 @@ pub fn routes() -> Vec<Route> {
         Route::get("/api/v1/health", json)
             .to(READERS, Action::OpenedHealth)
             .about("Alarms, warnings, how each witness stands, and the built-in controls' last runs", &[])
-            .giving_specified("ArchiveHealth", "alarms warnings checks coverage witnesses refusals"),
+            .giving_specified("ArchiveHealth", "alarms warnings checks coverage sinks witnesses refusals"),
     ]
 }
 
@@ -25,6 +25,7 @@ struct Gist {
     checks: Vec<LastRun>,
     /// `None` if the archive was never verified.
     coverage: Option<Coverage>,
+    sinks: Vec<Undelivered>,
     #[serde(flatten)]
     witnessing: Witnessing,
 }
@@ -47,11 +48,13 @@ async fn json(scope: Scope) -> Result<Json<Gist>> {
         LastRun { control_id: row.control.id(), at, result, problem: row.problem.map(|(_, why)| why) }
     });
     let overdue = health.coverage.filter(|it| it.is_overdue(scope.now())).map(|it| it.words(scope.now()));
+    let undelivered = health.undelivered.iter().map(|it| it.words.clone());
     Ok(Json(Gist {
         alarms: health.witnessing.alarms().map(|it| it.words()).collect(),
-        warnings: health.witnessing.overdue().map(|it| it.words()).chain(overdue).collect(),
+        warnings: health.witnessing.overdue().map(|it| it.words()).chain(overdue).chain(undelivered).collect(),
         checks: checks.collect(),
         coverage: health.coverage,
+        sinks: health.undelivered,
         witnessing: health.witnessing,
     }))
 }

@@ -7,7 +7,11 @@ use tickmark_evidence::{
     Time, catalog::Settings, health::BuiltIn, period::Period, population::Population, record::Record, run::ListedRecord,
 };
 
-use crate::{Error, Library, Reader, Result, witnesses::Witnessing};
+use crate::{
+    Error, Library, Reader, Result,
+    deliveries::{Undelivered, undelivered},
+    witnesses::Witnessing,
+};
 
 pub struct Health {
     pub rows: Vec<HealthRow>,
@@ -17,6 +21,7 @@ pub struct Health {
     pub witnessing: Witnessing,
     /// `None` if the archive was never verified.
     pub coverage: Option<Coverage>,
+    pub undelivered: Vec<Undelivered>,
 }
 
 pub struct HealthRow {
@@ -51,6 +56,7 @@ impl Reader {
             has_locks: self.library.has_locks(),
             witnessing: Witnessing::of(&catalog, now)?,
             coverage: Coverage::of(&catalog.verifications(catalog.head.size)?),
+            undelivered: undelivered(&self.library.archive, &catalog, now)?,
         })
     }
 

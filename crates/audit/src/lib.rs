@@ -7,6 +7,7 @@
 pub mod bundle;
 pub mod changes;
 pub mod corrections;
+pub mod deliveries;
 mod error;
 pub mod evidence;
 pub mod existing;

@@ -1,6 +1,6 @@
 //! An alert, and its form for Slack and for PagerDuty.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// How many checks, slots or findings an alert names.
@@ -10,7 +10,7 @@ const LINE_LENGTH: usize = 240;
 const SUMMARY_LENGTH: usize = 1024;
 const KEY_LENGTH: usize = 255;
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Warning,
@@ -18,6 +18,7 @@ pub enum Severity {
     Critical,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Alert {
     /// The same whenever the same thing is reported.
     pub key: String,

@@ -13,6 +13,8 @@ use tickmark_evidence::{
     time::{DAY, MINUTE},
 };
 
+use super::sending::Troubles;
+
 /// A new cursor alerts on no more of the past than this, which covers the command that made it.
 const LOOK_BACK: i64 = 15 * MINUTE;
 
@@ -39,6 +41,8 @@ pub struct Position {
     pub looked: Option<Time>,
     /// After a failure: when to try again, and what it was.
     pub resting: Option<(Time, String)>,
+    #[serde(default)]
+    pub troubles: Troubles,
 }
 
 /// While it lives, no other process on this home delivers to the sink.
@@ -50,6 +54,10 @@ pub struct Cursor {
 }
 
 impl Cursor {
+    pub fn exists(folder: &Path, sink: &str) -> bool {
+        folder.join(format!("{sink}.json")).exists()
+    }
+
     /// `None` if another process holds it.
     pub fn take(folder: &Path, sink: &str, now: Time) -> io::Result<Option<Self>> {
         fs::create_dir_all(folder)?;

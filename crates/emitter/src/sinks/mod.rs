@@ -1,15 +1,17 @@
 //! Sinks: OpenLineage events and alerts. Each follows the logs with a cursor of its own, at least once.
 //!
-//! They only read the archive, and sealing never calls them.
+//! They write no evidence, and sealing never calls them.
 
 mod alert;
 mod causes;
 mod cursor;
 mod kafka;
+mod kept;
 mod openlineage;
 mod pass;
 mod post;
 mod reminders;
+mod sending;
 mod settings;
 mod visits;
 
@@ -25,15 +27,18 @@ use pass::Pace;
 use serde::Serialize;
 use serde_json::Value;
 pub use settings::SinkSettings;
-use tickmark_archive::{Archive, Clock, watch::Watch};
+use tickmark_archive::{Archive, Clock, Vault, watch::Watch};
 use tickmark_evidence::ControlId;
 use visits::Visits;
 
 /// The longest that a command waits for all sinks together, whatever they do.
 const BRIEF_LIMIT: Duration = Duration::from_secs(3);
+const NAMES: [&str; 4] = ["openlineage", "kafka", "slack", "pagerduty"];
 
 pub struct Sinks {
     pub archive: Archive,
+    /// Takes the notes for Health.
+    pub vault: Vault,
     pub clock: Clock,
     pub settings: SinkSettings,
     /// Holds the cursors.
@@ -53,11 +58,20 @@ pub struct Delivery {
     pub stopped: Option<String>,
 }
 
+/// Each reason is in our own words up to its first colon. Only those reach Health, so they must be fit for any reader.
 enum Failure {
     /// With the seconds that the sink asked us to wait.
     Later(String, Option<u64>),
-    /// The same message would be refused again, and must not hold up the rest.
-    Refused(String),
+    /// The sink works, and this message must not hold up the rest.
+    Refused(String, Blame),
+}
+
+/// What a refusal says is wrong.
+#[derive(Clone, Copy, PartialEq)]
+enum Blame {
+    Message,
+    Key,
+    Unknown,
 }
 
 type Sender<T> = Box<dyn FnMut(&T, Duration) -> Result<(), Failure> + Send>;
@@ -71,16 +85,17 @@ impl Sinks {
     fn all(&self) -> Vec<(&'static str, Sink)> {
         let SinkSettings { openlineage, kafka, slack, pagerduty, .. } = self.settings.clone();
         let all = [
-            openlineage.map(|it| ("openlineage", Sink::Events(post::openlineage(it)))),
-            kafka.map(|it| ("kafka", Sink::Events(kafka::sender(it, self.clock.clone())))),
-            slack.map(|it| ("slack", Sink::Alerts(post::slack(it)))),
-            pagerduty.map(|it| ("pagerduty", Sink::Alerts(post::pagerduty(it)))),
+            openlineage.map(|it| Sink::Events(post::openlineage(it))),
+            kafka.map(|it| Sink::Events(kafka::sender(it, self.clock.clone()))),
+            slack.map(|it| Sink::Alerts(post::slack(it))),
+            pagerduty.map(|it| Sink::Alerts(post::pagerduty(it))),
         ];
-        all.into_iter().flatten().collect()
+        NAMES.into_iter().zip(all).filter_map(|(name, sink)| Some((name, sink?))).collect()
     }
 
     /// Delivers all that is waiting. The sinks work side by side, so that one holds up no other.
     pub fn deliver(&self) -> Vec<Delivery> {
+        self.forget_removed();
         thread::scope(|scope| {
             let start = |(name, mut sink)| {
                 scope.spawn(move || self.pass(name, &mut sink, Pace::Patient, &mut Visits::default()))
@@ -111,6 +126,7 @@ impl Sinks {
     /// Each sink by its name, with one round of its deliveries, for a server to repeat. A round waits for its beat, which
     /// is the same for all, so that they share one look at the logs.
     pub fn rounds(self, watch: Arc<Watch>) -> Vec<(&'static str, impl FnMut() + Send)> {
+        self.forget_removed();
         let (every, began) = (u64::from(self.settings.every_seconds.max(1)), Instant::now());
         let sinks = Arc::new(self);
         let rounds = sinks.all().into_iter().map(|(name, mut sink)| {

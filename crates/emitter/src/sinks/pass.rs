@@ -9,17 +9,13 @@ use std::{
 use tickmark_archive::{Error, Snapshot};
 use tickmark_evidence::{ControlId, LogName, Time, entry::Sealed, health::BuiltIn, merkle::TILE, run::Run, time::DAY};
 
-use super::{Delivery, Failure, Sender, Sink, Sinks, alert::Alert, causes, cursor::Cursor, visits::Visits};
+use super::{
+    Delivery, Sender, Sink, Sinks, alert::Alert, causes, cursor::Cursor, kept::Kept, sending::Answers, visits::Visits,
+};
 
-const TIMEOUT: Duration = Duration::from_secs(15);
+pub const TIMEOUT: Duration = Duration::from_secs(15);
 /// A brief try begins no further message after this, and gives each as long.
-const BRIEF: Duration = Duration::from_millis(1400);
-/// How long commands leave a sink alone after it failed, so that each of them does not wait for it again.
-const REST_SECONDS: u64 = 60;
-const LONGEST_REST_SECONDS: u64 = 3600;
-/// A patient pass tries each message this often, if the sink asks for no longer a pause than this.
-const ATTEMPTS: u64 = 3;
-const PATIENCE_SECONDS: u64 = 30;
+pub const BRIEF: Duration = Duration::from_millis(1400);
 /// How often a server looks for what to remind of, which reads far more than a pass does otherwise.
 const REMIND_SECONDS: i64 = 3600;
 
@@ -32,7 +28,7 @@ pub enum Pace<'a> {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Stop {
+pub enum Stop {
     /// The sink's fault ends the pass.
     #[error("{0}")]
     Sink(String),
@@ -43,14 +39,16 @@ enum Stop {
     Log(#[from] Error),
 }
 
-struct Pass<'a> {
-    sinks: &'a Sinks,
-    cursor: Cursor,
-    pace: Pace<'a>,
-    began: Instant,
+pub struct Pass<'a> {
+    pub sinks: &'a Sinks,
+    pub cursor: Cursor,
+    pub kept: Kept,
+    pub answers: Answers,
+    pub pace: Pace<'a>,
+    pub began: Instant,
     /// Taken before any log is read, so that a slot is missed only if a later look found no run.
-    now: Time,
-    done: &'a mut Delivery,
+    pub now: Time,
+    pub done: &'a mut Delivery,
     visits: &'a mut Visits,
 }
 
@@ -65,7 +63,10 @@ impl Sinks {
             taken = Cursor::take(&self.folder, name, now);
         }
         let outcome = match taken {
-            Ok(Some(cursor)) => Pass { sinks: self, cursor, pace, began, now, done: &mut done, visits }.run(sink),
+            Ok(Some(cursor)) => Kept::open(&self.folder, name).map_err(Stop::from).and_then(|kept| {
+                let answers = Answers::default();
+                Pass { sinks: self, cursor, kept, answers, pace, began, now, done: &mut done, visits }.attend(sink)
+            }),
             Ok(None) => Err(Stop::Sink("another process is delivering to it".into())),
             Err(cause) => Err(cause.into()),
         };
@@ -74,14 +75,7 @@ impl Sinks {
 }
 
 impl Pass<'_> {
-    fn run(&mut self, sink: &mut Sink) -> Result<(), Stop> {
-        if let Some((until, why)) = self.cursor.at.resting.take()
-            // Further off than any rest, it was set before the clock stepped back.
-            && (self.now.plus(1)..=self.now.plus(LONGEST_REST_SECONDS.cast_signed() + 1)).contains(&until)
-            && !matches!(self.pace, Pace::Patient)
-        {
-            return Err(Stop::Sink(why));
-        }
+    pub(super) fn run(&mut self, sink: &mut Sink) -> Result<(), Stop> {
         self.visits.begin(self.cursor.at.since, self.now);
         self.follow(sink, &LogName::Catalog)?;
         let controls = match self.pace {
@@ -237,33 +231,6 @@ impl Pass<'_> {
 
     fn alert(&mut self, sender: &mut Sender<Alert>, alert: Alert) -> Result<(), Stop> {
         self.send(sender, &alert, &format!("the alert {:?}", alert.title))
-    }
-
-    fn send<T>(&mut self, sender: &mut Sender<T>, message: &T, what: &str) -> Result<(), Stop> {
-        self.cursor.save()?;
-        let is_brief = matches!(self.pace, Pace::Brief(_));
-        if is_brief && self.done.sent > 0 && self.began.elapsed() > BRIEF {
-            return Err(Stop::Sink("there was no time for all".into()));
-        }
-        for attempt in 1.. {
-            match sender(message, if is_brief { BRIEF } else { TIMEOUT }) {
-                Ok(()) => self.done.sent += 1,
-                Err(Failure::Refused(why)) => self.done.skipped.push(format!("{what}: {why}")),
-                Err(Failure::Later(why, asked)) => {
-                    let pause = asked.unwrap_or(attempt - 1);
-                    if is_brief || attempt == ATTEMPTS || pause > PATIENCE_SECONDS {
-                        let rest = asked.unwrap_or(REST_SECONDS).min(LONGEST_REST_SECONDS);
-                        self.cursor.at.resting = Some((self.sinks.clock.now().plus(rest.cast_signed()), why.clone()));
-                        self.cursor.save()?;
-                        return Err(Stop::Sink(why));
-                    }
-                    thread::sleep(Duration::from_secs(pause));
-                    continue;
-                }
-            }
-            break;
-        }
-        Ok(())
     }
 }
 

@@ -55,21 +55,23 @@ pub struct Kafka {
 }
 
 #[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Sasl {
-    pub mechanism: Mechanism,
-    pub user: String,
-    pub password_env: Variable,
+#[serde(tag = "mechanism", deny_unknown_fields)]
+pub enum Sasl {
+    #[serde(rename = "PLAIN")]
+    Plain(Login),
+    #[serde(rename = "SCRAM-SHA-256")]
+    Scram256(Login),
+    #[serde(rename = "SCRAM-SHA-512")]
+    Scram512(Login),
+    #[serde(rename = "AWS_MSK_IAM")]
+    MskIam {},
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
-pub enum Mechanism {
-    #[serde(rename = "PLAIN")]
-    Plain,
-    #[serde(rename = "SCRAM-SHA-256")]
-    Scram256,
-    #[serde(rename = "SCRAM-SHA-512")]
-    Scram512,
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Login {
+    pub user: String,
+    pub password_env: Variable,
 }
 
 #[derive(Debug, Clone, Deserialize)]
