@@ -59,7 +59,7 @@ fn past_the_limits() -> Vec<(Vec<u8>, &'static str)> {
         (list_of("{}", 1_000_001), "1000000 objects"),
         (plain("s", list_of("0", 8_000_001)), "8000000 JSON values"),
         (plain("s", list_of("0", 100_001)), "100000 checks"),
-        (plain(&"s".repeat(MIB), list_of(r#"{"name":"n","result":"pass"}"#, 300)), "256 MiB"),
+        (plain(&"s".repeat(MIB), list_of(r#"{"name":"n","result":"pass"}"#, 150)), "128 MiB of text"),
         (list_of(&format!("{{{}}}", members(12)), 400_000), "700 MiB"),
         (plain("s", format!("[{}]", Vec::from_iter(controls).join(","))), "10000 controls"),
         (event("j", 10_001), "10000 assertions"),

@@ -116,7 +116,7 @@ impl Submission<'_> {
         let flaw = self.options.grounds().and_then(Result::err);
         plan.warnings.extend(flaw.map(|why| format!("no change is authorized, as {why}")));
         let copies = |it: &Execution| 1 + it.checks.len() + it.named_controls.len();
-        limits::check_bytes(executions.iter().map(|it| copies(it) * shared_bytes(it, self.options)).sum())?;
+        limits::check_text(executions.iter().map(|it| copies(it) * shared_bytes(it, self.options)).sum())?;
         let (attached, mut held) = (self.attached.iter().map(|file| file.content.size()).sum::<u64>(), 0);
         let mut completed: Vec<_> = executions.iter().map(|given| complete(given, self.options)).collect();
         self.check_datasets(&completed)?;

@@ -55,6 +55,11 @@ impl fmt::Debug for Kept {
 }
 
 impl Kept {
+    /// Of the file's text, where that is large.
+    pub fn length(&self) -> usize {
+        if let Self::Text { file, .. } = self { file.len() } else { 0 }
+    }
+
     /// It shares the text of `other`, if that is the same.
     pub fn of(cleaned: Cow<Cleaned>, other: Option<&Self>) -> Self {
         if cleaned.size.bytes <= KEPT_TREE_BYTES {

@@ -106,7 +106,9 @@ fn read_parsed(bytes: &[u8], mut cleaned: Cleaned, manifest: Option<&[u8]>) -> R
     let mut executions = (format.executions)(&cleaned)?;
     let mut derived = None;
     for execution in executions.iter_mut().filter(|execution| execution.run_id.is_empty()) {
-        execution.run_id = derived.get_or_insert_with(|| Digest::of(canonical::of_tree(&cleaned.file)).short()).clone();
+        execution.run_id = derived
+            .get_or_insert_with(|| Digest::of(canonical::of_tree(&cleaned.file, with_rows.length())).short())
+            .clone();
         execution.run_id_is_derived = true;
     }
     keys::make_distinct(&mut executions);

@@ -31,6 +31,8 @@ pub const MAX_TREE_BYTES: usize = 700 * MIB;
 
 /// What a file says once, such as a dataset's name, each of its checks may repeat.
 pub const MAX_CHECKS_BYTES: usize = 256 * MIB;
+/// Their texts are held some six times over until they are stored.
+pub const MAX_CHECKS_TEXT_BYTES: usize = 128 * MIB;
 const VALUE_BYTES: usize = 32;
 const OBJECT_BYTES: usize = 640;
 
@@ -85,24 +87,26 @@ impl TreeSize {
 #[derive(Default)]
 pub(crate) struct Tally {
     checks: usize,
-    bytes: usize,
+    weight: Weight,
 }
 
 impl Tally {
     pub fn all(&mut self, checks: impl IntoIterator<Item = Check>) -> Result<Vec<Check>, ReadError> {
-        let checks = checks.into_iter().map(|check| self.add(weight(&check)).map(|()| check));
+        let checks = checks.into_iter().map(|check| self.add(Some(&check)).map(|()| check));
         let checks = checks.collect::<Result<Vec<_>, _>>()?;
         // An execution without a check is sealed with one that says so.
         if checks.is_empty() {
-            self.add(0)?;
+            self.add(None)?;
         }
         Ok(checks)
     }
 
-    fn add(&mut self, bytes: usize) -> Result<(), ReadError> {
-        (self.checks, self.bytes) = (self.checks + 1, self.bytes + bytes);
+    fn add(&mut self, check: Option<&Check>) -> Result<(), ReadError> {
+        self.checks += 1;
+        check.into_iter().for_each(|check| self.weight.check(check));
         check_count(self.checks)?;
-        check_bytes(self.bytes)
+        check_text(self.weight.text)?;
+        check_bytes(self.weight.text + self.weight.around, MAX_CHECKS_BYTES, "memory")
     }
 }
 
@@ -119,45 +123,64 @@ pub(crate) fn at_most(count: usize, limit: usize, what: &str) -> Result<(), Read
     }
 }
 
-/// Refuses checks that take this many bytes in all.
-pub fn check_bytes(bytes: usize) -> Result<(), ReadError> {
-    if bytes > MAX_CHECKS_BYTES {
+/// Refuses checks whose texts take this many bytes in all.
+pub fn check_text(bytes: usize) -> Result<(), ReadError> {
+    check_bytes(bytes, MAX_CHECKS_TEXT_BYTES, "text")
+}
+
+fn check_bytes(bytes: usize, limit: usize, what: &str) -> Result<(), ReadError> {
+    if bytes > limit {
         return Err(ReadError::TooLarge(format!(
-            "its checks, each with the names and thresholds that they share, take more than the limit of {} MiB; \
-             shorten those, or split the run",
-            MAX_CHECKS_BYTES / MIB
+            "its checks, each with the names and thresholds that they share, take more than the limit of {} MiB of \
+             {what}; shorten those, or split the run",
+            limit / MIB
         )));
     }
     Ok(())
 }
 
-fn weight(it: &Check) -> usize {
-    let optional = [
-        &it.rule_version,
-        &it.severity,
-        &it.dataset,
-        &it.qualified_dataset,
-        &it.column,
-        &it.control_id,
-        &it.cde_id,
-        &it.message,
-        &it.snapshot,
-        &it.input_hash,
-    ];
-    let texts = [&it.key, &it.name, &it.rule_id].into_iter().chain(&it.tags).chain(optional.into_iter().flatten());
-    let objects = it.thresholds.iter().chain([&it.observed]);
-    texts.map(|text| VALUE_BYTES + text.len()).chain(objects.map(object_weight)).sum()
+/// The bytes of checks' texts, and of the values and objects around them.
+#[derive(Default)]
+struct Weight {
+    text: usize,
+    around: usize,
 }
 
-fn object_weight(members: &Map<String, Value>) -> usize {
-    OBJECT_BYTES + members.iter().map(|(name, value)| name.len() + value_weight(value)).sum::<usize>()
-}
+impl Weight {
+    fn check(&mut self, it: &Check) {
+        let optional = [
+            &it.rule_version,
+            &it.severity,
+            &it.dataset,
+            &it.qualified_dataset,
+            &it.column,
+            &it.control_id,
+            &it.cde_id,
+            &it.message,
+            &it.snapshot,
+            &it.input_hash,
+        ];
+        for text in [&it.key, &it.name, &it.rule_id].into_iter().chain(&it.tags).chain(optional.into_iter().flatten()) {
+            (self.text, self.around) = (self.text + text.len(), self.around + VALUE_BYTES);
+        }
+        it.thresholds.iter().chain([&it.observed]).for_each(|members| self.object(members));
+    }
 
-fn value_weight(value: &Value) -> usize {
-    match value {
-        Value::String(text) => VALUE_BYTES + text.len(),
-        Value::Array(items) => VALUE_BYTES + items.iter().map(value_weight).sum::<usize>(),
-        Value::Object(members) => object_weight(members),
-        _ => VALUE_BYTES,
+    fn object(&mut self, members: &Map<String, Value>) {
+        self.around += OBJECT_BYTES;
+        for (name, value) in members {
+            self.text += name.len();
+            self.value(value);
+        }
+    }
+
+    fn value(&mut self, value: &Value) {
+        match value {
+            Value::String(text) => self.text += text.len(),
+            Value::Array(items) => items.iter().for_each(|item| self.value(item)),
+            Value::Object(members) => return self.object(members),
+            _ => {}
+        }
+        self.around += VALUE_BYTES;
     }
 }

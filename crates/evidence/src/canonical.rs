@@ -16,21 +16,21 @@ pub const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 /// The canonical text. Integers that RFC 8785 would round are written as strings.
 pub fn to_string(value: &impl Serialize) -> String {
     #[expect(clippy::expect_used, reason = "our types have string keys, and a `Value` holds no NaN")]
-    serde_json::to_value(value).and_then(|value| text_of(&value)).expect("a value that JSON can hold")
+    serde_json::to_value(value).and_then(|value| text_of(&value, 256)).expect("a value that JSON can hold")
 }
 
 pub fn digest(value: &impl Serialize) -> Digest {
     Digest::of(to_string(value))
 }
 
-/// As [`to_string`], which would copy the tree first.
-pub fn of_tree(value: &Value) -> String {
+/// As [`to_string`], which would copy the tree first, and grow its buffer to twice the `likely_length`.
+pub fn of_tree(value: &Value, likely_length: usize) -> String {
     #[expect(clippy::expect_used, reason = "a `Value` holds no NaN")]
-    text_of(value).expect("a value that JSON can hold")
+    text_of(value, likely_length).expect("a value that JSON can hold")
 }
 
-fn text_of(value: &Value) -> serde_json::Result<String> {
-    let mut text = Vec::with_capacity(256);
+fn text_of(value: &Value, room: usize) -> serde_json::Result<String> {
+    let mut text = Vec::with_capacity(room);
     write(value, &mut text)?;
     String::from_utf8(text).map_err(serde::ser::Error::custom)
 }

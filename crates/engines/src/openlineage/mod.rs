@@ -14,7 +14,7 @@ use crate::{
     clean::Cleaned,
     envelope,
     format::{Choice, Format},
-    limits::{MAX_ASSERTIONS, Tally, check_bytes},
+    limits::{MAX_ASSERTIONS, Tally, check_text},
     value::Lenient,
 };
 
@@ -121,7 +121,7 @@ fn prepare(Cleaned { file, .. }: &mut Cleaned, _manifest: Option<&[u8]>) -> Resu
             for assertion in assertions::of(event) {
                 let (names, key) = (named(event), assertion.check(false).key);
                 bytes += names.iter().flatten().chain([&key]).map(String::len).sum::<usize>();
-                check_bytes(bytes)?;
+                check_text(bytes)?;
                 keys.insert((names, key));
             }
         }
