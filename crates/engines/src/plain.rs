@@ -97,7 +97,8 @@ fn rewrite_messages(file: &mut Value, removed: &mut Removed, rewrite: fn(&str) -
 fn executions(cleaned: &Cleaned) -> Result<Vec<Execution>, ReadError> {
     limits::check_count(cleaned.file["checks"].items().len())?;
     let refuse = |cause| ReadError::Broken(format!("{cause}; see the plain form in docs/engines.md"));
-    Ok(vec![execution(&cleaned.file).map_err(refuse)?])
+    let execution = execution(&cleaned.file).map_err(refuse)?;
+    Ok(vec![Execution { checks: limits::Tally::default().all(execution.checks)?, ..execution }])
 }
 
 fn part(Cleaned { file, .. }: &Cleaned, choice: &Choice) -> Vec<Document> {
