@@ -60,6 +60,8 @@ test("the committee reads a proven report, in which a forged figure and a droppe
   await auditor.isAccessible();
   await auditor.forgeProof((proof) => proof.trails.flatMap((it) => Object.values(it.items)).forEach((it) => (it.body = '{"address":"/"}')));
   await auditor.sees(here(auditor), "failed", /item of event \d+ is not what was sealed/);
+  await auditor.forgeProof((proof) => (proof.trails[0].place.opening.pinned.salt = "0".repeat(64)));
+  await auditor.sees(here(auditor), "failed", /is not as the catalog pins it/);
   await auditor.page.context().close();
 
   // The restart ends the trail, so its last checkpoint is under the key that is then retired.
@@ -98,6 +100,17 @@ test("the committee reads a proven report, in which a forged figure and a droppe
   await page.unrouteAll();
   await visitor.signIn("committee", "--control", "CTL-2");
   await visitor.sees(frozen, "unchecked", /concern controls outside your access/);
+});
+
+test("a past quarter is proven from its own stretch of the trail, which cannot be narrowed", async ({ visitor }) => {
+  await visitor.signIn("committee");
+  await visitor.sees("/report", "unpinned");
+  const past = here(visitor).replace(/period=[^&]*/, "period=2026-Q1");
+  await visitor.sees(past, "unpinned", /would not miss one that was written at another time/);
+  const { trails } = await (await visitor.page.request.get(visitor.portal.url + past.replace("/report", "/api/v1/access/proof"))).json();
+  expect(trails.map((it) => it.leaves.filter((leaf) => typeof leaf === "string").length)).toEqual([1]);
+  await visitor.forgeProof((proof) => proof.trails.forEach((it) => (it.leaves = [])));
+  await visitor.sees(past, "failed", /Event 0 of .* is left out/);
 });
 
 test("a trail that is rewritten after the minutes' checkpoint is caught", async ({ company, visitor }) => {

@@ -1,6 +1,6 @@
 // What the pages of the trail share: proving the checkpoint that the address names, and showing the verdict.
 
-import { checkTrails } from "../verifier/trail.js";
+import { checkFreeze } from "../verifier/trail.js";
 import { rememberProven } from "../workbench/source.js";
 import { askProof } from "./api.js";
 import { portal, verifyPage } from "./source.js";
@@ -12,15 +12,15 @@ export const query = new URLSearchParams(location.search);
  * @param {string} path Of the proof.
  * @param {string} parameter The part of the address that says which events to open.
  * @param {string} noun
- * @param {(steps: import("../verifier/steps.js").Steps, trails: Awaited<ReturnType<typeof checkTrails>>["trails"]) => Promise<string | undefined>} check
+ * @param {(steps: import("../verifier/steps.js").Steps, frozen: import("../verifier/trail.js").Frozen) => Promise<string | undefined>} check
  *   Adds the page's own steps, and says what their success means.
  */
 export function verifyFrozenPage(path, parameter, noun, check) {
   verifyPage(async (panel) => {
     const [{ steps }, checkpoint] = [panel, query.get("checkpoint") ?? ""];
     const asked = askProof(path, "", { checkpoint, [parameter]: query.get(parameter) ?? "" });
-    const { trails, catalog, extended } = await checkTrails(steps, asked, checkpoint);
-    const meaning = await check(steps, trails);
+    const { frozen, catalog, extended } = await checkFreeze(steps, asked, checkpoint);
+    const meaning = await check(steps, frozen);
     await rememberProven(steps, portal, catalog && { log: { checkpoint: catalog.checkpoint, catalog }, extended });
     panel.showVerdict(noun);
     if (meaning && steps.holds) panel.explain(meaning);

@@ -2,6 +2,7 @@
 
 import { actionOf } from "../verifier/actions.js";
 import { aText, listOf, objectOf, readJson } from "../verifier/shape.js";
+import { checkOpenedEvents } from "../verifier/trail.js";
 import { demand } from "../verifier/verdict.js";
 import { utc } from "../workbench/text.js";
 import { compareFacts, table } from "./compare.js";
@@ -31,13 +32,13 @@ function outcome(status) {
   return status < 500 ? "Refused" : "Not available";
 }
 
-verifyFrozenPage("/api/v1/trail/proof", "cursor", "trail", (steps, trails) =>
-  steps.run("page", "Does this page show what was sealed?", trails, ({ events, asOf }, step) => {
+verifyFrozenPage("/api/v1/trail/proof", "cursor", "trail", async (steps, frozen) =>
+  steps.run("page", "Does this page show what was sealed?", await checkOpenedEvents(steps, frozen), ({ events, asOf }, step) => {
     const rows = events.toReversed().flatMap(({ body: it, item }) => {
       return it ? [[utc(it.at), it.subject, actionOf(it).words, describe(it.action, item), outcome(it.status)]] : [];
     });
     compareFacts({ events: table(`As sealed by ${utc(asOf)}`, ["Time", "Who", "Action", "Item", "Answer"], rows, "No event.") });
     step.note = "yes, your browser compared each row with its event";
-    return "Each event below is as it was sealed, and no trail lacks an event. Other people's events stay closed, so it is not checked by your browser that none of yours is left off this list.";
+    return "Each event below is as it was sealed. Other people's events stay closed, so it is not checked by your browser that none of yours is left off this list.";
   }),
 );

@@ -172,3 +172,33 @@ export async function verifyConsistencyProof(proof, older, newer) {
   const roots = await subtree(older.size, newer.size, true);
   return roots !== null && roots[0] === older.root && roots[1] === newer.root;
 }
+
+/**
+ * A tree that is given as some of its leaves and, in place of the others, the heads of whole subtrees.
+ * @param {(string | Head)[]} pieces In order.
+ */
+export async function sparseTree(pieces) {
+  const [leaves, subtrees] = [/** @type {Map<number, string>} */ (new Map()), /** @type {Map<number, Head>} */ (new Map())];
+  let size = 0;
+  for (const piece of pieces) {
+    if (typeof piece === "string") leaves.set(size, piece);
+    else subtrees.set(size, piece);
+    size += typeof piece === "string" ? 1 : piece.size;
+  }
+  const [hashes, places] = [await leafHashes([...leaves.values()]), new Map([...leaves.keys()].map((index, at) => [index, at]))];
+
+  /** @type {(first: number, count: number) => Promise<string | null>} */
+  const root = async (first, count) => {
+    const [subtree, from, to] = [subtrees.get(first), places.get(first), places.get(first + count - 1)];
+    if (subtree?.size === count) return subtree.root;
+    if (from !== undefined && to === from + count - 1) return rootOf(hashes.slice(from, to + 1));
+    if (count < 2) return null;
+    const split = leftSize(count);
+    const left = await root(first, split);
+    const right = left && (await root(first + split, count - split));
+    return left && right && nodeHash(left, right);
+  };
+  /** @type {(head: Head) => Promise<boolean>} Whether it began as this tree, and no subtree lies across its end. */
+  const startsWith = async (head) => head.size <= size && (await root(0, head.size)) === head.root;
+  return { size, leaves, startsWith };
+}

@@ -16,6 +16,7 @@ mod report;
 mod runs;
 mod samples;
 mod sign_in;
+mod trail_growth;
 mod trails;
 mod words;
 

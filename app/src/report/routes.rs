@@ -29,14 +29,14 @@ pub fn routes() -> Vec<Route> {
         Route::get("/api/v1/access/proof", proof)
             .to(OVERSEERS, Action::CheckedTrail)
             .about(
-                "Every pinned trail's leaves, with the period's events opened",
+                "The trails' leaves around the period, with its events opened",
                 &["period", "checkpoint", "catalog_sizes"],
             )
             .giving_specified("TrailProof", TRAIL_PROOF),
     ]
 }
 
-pub const TRAIL_PROOF: &str = "catalog_checkpoint catalog checkpoint trails earlier limited";
+pub const TRAIL_PROOF: &str = "catalog_checkpoint catalog checkpoint since until trails earlier limited";
 
 async fn page(scope: Scope, asked: Asked, At(id): At) -> Result<Html<String>> {
     let pinned = scope.pinned(id)?;

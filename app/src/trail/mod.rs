@@ -4,8 +4,8 @@ pub mod item;
 pub mod routes;
 
 use leptos::prelude::*;
-use tickmark_audit::report::Pinned;
-use tickmark_evidence::engagement::Added;
+use tickmark_audit::report::OwnTrail;
+use tickmark_evidence::{Time, engagement::Added};
 
 use crate::{
     Address,
@@ -14,10 +14,10 @@ use crate::{
     text::utc,
 };
 
-pub struct TrailPage<'a> {
+pub struct TrailPage {
     pub address: Address,
-    pub pinned: Pinned<'a>,
-    pub skipped: usize,
+    pub trail: OwnTrail,
+    pub as_of: Time,
     /// Who was added to her engagement, and so can open her team's samples.
     pub additions: Vec<Added>,
 }
@@ -31,14 +31,14 @@ fn outcome(status: u16) -> &'static str {
     }
 }
 
-impl Page for TrailPage<'_> {
+impl Page for TrailPage {
     const SECTION: &'static str = "My trail";
     const SCRIPT: Option<&'static str> = Some("trail");
 
     fn view(&self) -> AnyView {
-        let (events, damage) = (self.pinned.own_events(self.skipped), self.pinned.damage().into_iter().next());
-        let rows = events.items.into_iter().map(|event| {
-            let (it, words) = (event.access, event.words.unwrap_or("Unreadable".into()));
+        let OwnTrail { events, damage } = &self.trail;
+        let rows = events.items.iter().map(|event| {
+            let (it, words) = (&event.access, event.words.clone().unwrap_or("Unreadable".into()));
             view! {
                 <tr>
                     <td>{utc(it.at)}</td>
@@ -53,17 +53,17 @@ impl Page for TrailPage<'_> {
             <Title title="My trail" line="What the portal recorded of you under this engagement. The committee's report shows the items only once your access has ended.">
                 <div class="actions"><a class="button quiet" href="/trail">"Show the newest"</a></div>
             </Title>
-            <Damage why=damage.as_deref()/>
+            <Damage why=damage.first().map(String::as_str)/>
             <Pending title="The trail is not checked yet"/>
             <section id="events">
-                <h2>{format!("As sealed by {}", utc(self.pinned.at()))}</h2>
+                <h2>{format!("As sealed by {}", utc(self.as_of))}</h2>
                 <Table label="Events" header=&["Time", "Who", "Action", "Item", "Answer"] rows empty="No event."/>
             </section>
             {(!self.additions.is_empty()).then(|| view! {
                 <h2>"Colleagues added to this engagement "<span class="muted">"· Not checked by your browser"</span></h2>
                 <ul>{self.additions.iter().map(|it| view! { <li>{added(it)}</li> }).collect_view()}</ul>
             })}
-            <Pager address=&self.address next=events.next_cursor/>
+            <Pager address=&self.address next=events.next_cursor.clone()/>
         }.into_any()
     }
 }

@@ -5,7 +5,7 @@ use axum::{
     response::{Html, IntoResponse, Response},
 };
 use serde::Serialize;
-use tickmark_audit::search::Page;
+use tickmark_audit::{report::OwnTrail, search::Page};
 use tickmark_evidence::{
     ControlId, Time,
     access::{Access, Role},
@@ -33,7 +33,7 @@ pub fn routes() -> Vec<Route> {
         Route::get("/api/v1/trail/proof", proof)
             .to(&[Role::Auditor], Action::CheckedTrail)
             .about(
-                "Every pinned trail's leaves, with one page of your events opened",
+                "One page of your events, each under the heads that first pinned it",
                 &["checkpoint", "cursor", "catalog_sizes"],
             )
             .giving_specified("TrailProof", TRAIL_PROOF),
@@ -73,25 +73,23 @@ async fn page(scope: Scope, At(id): At, query: Fields) -> Result<Html<String>> {
     let grants = scope.visit.portal.grants()?;
     let engagement = scope.grant().engagement.as_deref().and_then(|name| grants.engagement(name));
     let additions = engagement.map(|it| it.additions.clone()).unwrap_or_default();
-    Ok(scope.render(TrailPage {
-        additions,
-        address: scope.address(),
-        pinned: scope.pinned(id)?,
-        skipped: query.skipped()?,
-    }))
+    let pinned = scope.pinned(id)?;
+    let trail = pinned.own_trail(query.skipped()?)?;
+    Ok(scope.render(TrailPage { additions, address: scope.address(), trail, as_of: pinned.at() }))
 }
 
 async fn json(scope: Scope, At(id): At, query: Fields) -> Result<Json<Trail>> {
     let pinned = scope.pinned(id)?;
-    let Page { items, next_cursor } = pinned.own_events(query.skipped()?).map(|it| {
+    let OwnTrail { events, damage } = pinned.own_trail(query.skipped()?)?;
+    let Page { items, next_cursor } = events.map(|it| {
         let Access { at, subject, role, credential, engagement, action, did, control_id, period, status, item: _ } =
             it.access;
         Event { at, subject, role, credential, engagement, action, did, control_id, period, status, item: it.item }
     });
     let (checkpoint_id, as_of) = (pinned.id().to_string(), pinned.at().to_string());
-    Ok(Json(Trail { checkpoint_id, as_of, damage: pinned.damage(), items, next_cursor }))
+    Ok(Json(Trail { checkpoint_id, as_of, damage, items, next_cursor }))
 }
 
 async fn proof(scope: Scope, At(id): At, query: Fields, Held(held): Held) -> Result<Response> {
-    Ok(Json(scope.pinned(id)?.own_proof(query.skipped()?, &held)).into_response())
+    Ok(Json(scope.pinned(id)?.own_proof(query.skipped()?, &held)?).into_response())
 }

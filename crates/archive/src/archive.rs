@@ -90,6 +90,8 @@ pub struct Archive {
     pub(crate) openings: Mutex<HashMap<(Digest, LogName), HeadOpening>>,
     /// The trees that those came from, as the next control needs the same ones.
     pub(crate) trees: Mutex<HashMap<Digest, Arc<HashedHeads>>>,
+    /// The trails' index last used, by its heads' root.
+    pub(crate) trail_index: Mutex<Option<(Digest, Arc<crate::trail::Index>)>>,
     pub(crate) proven: Proven,
     /// For each log, the MAC's message of the last hints that were found to be true.
     true_hints: Mutex<HashMap<LogName, Digest>>,
@@ -111,6 +113,7 @@ impl Archive {
             heads: Mutex::default(),
             openings: Mutex::default(),
             trees: Mutex::default(),
+            trail_index: Mutex::default(),
             proven: Mutex::default(),
             true_hints: Mutex::default(),
             last_sign_offs: Mutex::default(),

@@ -101,8 +101,8 @@ impl Vault {
 
     /// Whether some log has grown since the last heads.
     fn has_changed(&self, catalog: &Catalog) -> Result<bool> {
-        let look = self.watch.look()?;
-        for log in self.logs(catalog)? {
+        let (look, trails) = (self.watch.look()?, self.last_trail_index(catalog)?.unwrap_or_default());
+        for log in self.logs(catalog)?.into_iter().filter(|log| !trails.is_finished(log, self.clock.now())) {
             let size = match &log {
                 LogName::Control(id) => look.size(id),
                 _ => self.log(log.clone()).newest_size()?,
@@ -137,41 +137,32 @@ impl Vault {
         // No entry is dated before the last heads, so heads that followed a clock back would let entries follow it too.
         let at = catalog.last_heads().map_or(now, |last| now.max(last.at));
         let mut heads: BTreeMap<_, _> = catalog.logs.iter().map(|it| (it.log.clone(), it.head)).collect();
-        for (index, _) in catalog.pins.iter().rev() {
+        let mut last_root = None;
+        for (index, pinned) in catalog.pins.iter().rev() {
             if let Some(last) = unless_damaged(self.heads(&catalog, *index))? {
                 heads.extend(last.logs.iter().map(|it| (it.log.clone(), it.head)));
+                last_root = pinned.map(|it| it.root);
                 break;
             }
         }
-        let (logs, mut damaged_trails) = (Vec::from_iter(self.logs(&catalog)?), 0);
+        let (trails, logs): (Vec<_>, Vec<_>) =
+            self.logs(&catalog)?.into_iter().partition(|log| matches!(log, LogName::Trail(_)));
+        let trails = self.pin_trails(&catalog, trails, last_root, &heads)?;
         let read = |log: &LogName| unless_damaged(self.head_after(&catalog, log, heads.get(log).copied()));
         let read = self.requests().try_map(&logs, read)?;
-        for (log, head) in logs.into_iter().zip(read) {
-            // A log that is damaged, cut or rewritten keeps its old head, or pinning would launder it.
-            match head {
-                Some(head) => heads.extend(head.map(|head| (log, head))),
-                None => damaged_trails += u64::from(matches!(log, LogName::Trail(_))),
-            }
-        }
+        // A log that is damaged, cut or rewritten keeps its old head, or pinning would launder it.
+        heads.extend(logs.into_iter().zip(read).filter_map(|(log, head)| Some((log, head??))).chain(trails.heads()));
         let pinned = heads.into_iter().map(|(log, head)| Ok(Pinned { log, head, salt: random()? }));
         let tree = HeadsTree { logs: pinned.collect::<Result<_>>()? };
         let (root, text) = (tree.root(), canonical::to_string(&tree));
         let object = Object { key: &layout::heads_key(root), bytes: text.as_bytes() };
         self.store.create(&[object], self.retain_until(&catalog))?;
-        Ok(Heads { at, root, trails: Some(tree.trails_digest()), damaged_trails, reset_from: None })
+        let (digest, damaged_trails) = (tree.trails_digest(), trails.damaged);
+        self.index_trails(&catalog, trails, tree, root)?;
+        Ok(Heads { at, root, trails: Some(digest), damaged_trails, reset_from: None })
     }
 
     fn head_after(&self, catalog: &Catalog, log: &LogName, old: Option<Head>) -> Result<Option<Head>> {
-        if let LogName::Trail(_) = log {
-            if self.log(log.clone()).tip()?.map(|tip| tip.checkpoint.head) == old {
-                return Ok(None);
-            }
-            let hashes: Vec<_> = self.trail(catalog, log)?.iter().map(Entry::hash).collect();
-            return match old.is_none_or(|old| old.is_prefix_of(&hashes)) {
-                true => Ok(Some(Head::of(&hashes))),
-                false => Err(Error::Damaged(format!("{log} does not extend its pinned head"))),
-            };
-        }
         let Some((checkpoint, snapshot)) = self.log(log.clone()).snapshot()? else { return Ok(None) };
         self.check_signer(catalog, log, &checkpoint)?;
         Ok(old.map_or(Ok(true), |old| snapshot.extends(old))?.then_some(checkpoint.head))

@@ -120,7 +120,7 @@ impl Archive {
         Ok(())
     }
 
-    fn hashed_heads(&self, catalog: &CatalogView, index: u64) -> Result<Arc<HashedHeads>> {
+    pub(crate) fn hashed_heads(&self, catalog: &CatalogView, index: u64) -> Result<Arc<HashedHeads>> {
         let root = catalog.heads_at(index).map(|heads| heads.root).unwrap_or_default();
         if let Some(tree) = locked(&self.trees).get(&root) {
             return Ok(tree.clone());

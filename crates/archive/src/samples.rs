@@ -1,8 +1,12 @@
 //! Samples are kept in the trail: each is the item of an event in a trail labelled `draws`.
+//!
+//! A team draws into trails of its own, so that it reads no other's. Earlier releases had teams share them.
+
+use std::collections::BTreeSet;
 
 use tickmark_evidence::{
     Digest, LogName,
-    access::{Access, Role},
+    access::{Access, Credential, Role},
     action::Action,
     catalog::Catalog,
     draw::{Draw, Sample, Standing},
@@ -13,12 +17,40 @@ use tickmark_evidence::{
 
 use crate::{
     Archive, Error, Result, overlap,
-    trail::{self, TrailWriter},
+    trail::{self, Mark, TrailWriter, label_of},
+    vault::unless_damaged,
 };
 
 /// The label of the trails that hold samples, so that listing them reads no other.
 pub const LABEL: &str = "draws";
 pub const ACTION: &str = "draw";
+
+/// Names those who see each other's samples, as [`Access::is_of_team`] has them.
+pub(crate) fn team(role: Role, engagement: Option<&str>, subject: &str) -> String {
+    let domain = subject.rsplit_once('@').map(|(_, domain)| domain.to_lowercase()).filter(|it| !it.is_empty());
+    let (kind, name) = match (engagement, domain) {
+        (Some(name), _) => ("engagement", name.into()),
+        (_, Some(domain)) => ("domain", domain),
+        _ => ("person", subject.to_ascii_lowercase()),
+    };
+    Digest::of(format!("{role}\n{kind}\n{name}")).short()
+}
+
+/// The label of the trails of her team.
+pub fn label_for(who: &Credential) -> String {
+    format!("{LABEL}-team-{}", team(who.role, who.engagement.as_deref(), &who.subject))
+}
+
+/// The team whose draws a trail holds, if it is one team's.
+pub(crate) fn team_of(log: &LogName) -> Option<&str> {
+    let LogName::Trail(id) = log else { return None };
+    id.strip_prefix(LABEL)?.strip_prefix("-team-")?.split('-').next()
+}
+
+/// Whether a trail may hold any team's draws.
+pub(crate) fn is_shared(log: &LogName) -> bool {
+    label_of(log) == LABEL && team_of(log).is_none()
+}
 
 pub struct Drawn {
     pub id: String,
@@ -85,7 +117,7 @@ pub fn event(sample: &Sample, role: Role, credential: String) -> Access {
     }
 }
 
-/// The sample is durable when this returns. `writer` has the label [`LABEL`].
+/// The sample is durable when this returns. `writer` has the label [`LABEL`], or that of its team.
 pub fn keep(writer: &mut TrailWriter, catalog: &Catalog, event: Access, sample: &Sample) -> Result<()> {
     writer.append(catalog, sample.drawn_at, vec![trail::entry(catalog, event, sample, sample.drawn_at)?])
 }
@@ -146,17 +178,47 @@ impl Archive {
 
     /// Everybody's samples. Who may see which is the caller's to decide.
     pub fn samples(&self) -> Result<Samples> {
-        let (catalog, mut trails) = (self.catalog()?, self.trails()?);
-        // A trail that was deleted whole shows only in the heads that pinned it.
-        match catalog.last_pin(catalog.head.size).map(|index| self.heads(&catalog, index)) {
-            Some(Ok(heads)) => trails.extend(heads.logs.iter().map(|pinned| pinned.log.clone())),
-            None | Some(Err(Error::Damaged(_))) => {}
-            Some(Err(error)) => return Err(error),
-        }
-        trails.sort();
-        trails.dedup();
-        trails.retain(|trail| matches!(trail, LogName::Trail(id) if id.split('-').next() == Some(LABEL)));
-        let read = overlap::batches(self.store.is_remote()).map(&trails, |trail| self.trail(&catalog, trail));
+        let catalog = self.catalog()?;
+        let (stored, lost) = self.draws_trails(&catalog)?;
+        self.samples_in(&Vec::from_iter(stored.union(&lost)), |trail| self.trail(&catalog, trail))
+    }
+
+    /// Those of her team, whatever her scope.
+    pub fn team_samples(&self, who: &Credential) -> Result<Samples> {
+        let (catalog, team) = (self.catalog()?, team(who.role, who.engagement.as_deref(), &who.subject));
+        let (stored, lost) = self.draws_trails(&catalog)?;
+        let mut trails = Vec::from_iter(stored.union(&lost).filter(|it| team_of(it).is_none_or(|it| it == team)));
+        let has_shared = trails.iter().any(|it| is_shared(it));
+        let index = if has_shared { self.last_trail_index(&catalog)? } else { None }.unwrap_or_default();
+        let listed = unless_damaged(index.draws.get(&team).map_or(Ok(Vec::new()), |it| self.indexed(*it)))?;
+        let (index, listed): (_, Vec<(LogName, Mark)>) = listed.map(|it| (index, it)).unwrap_or_default();
+        let marks = |trail: &LogName| Vec::from_iter(listed.iter().filter(|it| it.0 == *trail).map(|it| it.1.clone()));
+        let now = self.clock.now();
+        trails
+            .retain(|it| !is_shared(it) || lost.contains(*it) || !index.is_finished(it, now) || !marks(it).is_empty());
+        let read = |trail: &LogName| match index.trails.get(trail).filter(|_| is_shared(trail)) {
+            Some(known) if self.log(trail.clone()).newest_size()? == known.size => {
+                unless_damaged(self.marked(trail, &marks(trail)))?.map_or_else(|| self.trail(&catalog, trail), Ok)
+            }
+            _ => self.trail(&catalog, trail),
+        };
+        let mut samples = self.samples_in(&trails, read)?;
+        samples.drawn.retain(|it| it.access.is_of_team(who));
+        Ok(samples)
+    }
+
+    /// Those that are stored, and those that were deleted whole, which show only in the heads that pinned them.
+    fn draws_trails(&self, catalog: &Catalog) -> Result<(BTreeSet<LogName>, BTreeSet<LogName>)> {
+        let stored = BTreeSet::from_iter(self.trails()?.into_iter().filter(|it| label_of(it) == LABEL));
+        let heads = catalog.last_pin(catalog.head.size).map(|index| unless_damaged(self.heads(catalog, index)));
+        let heads = heads.transpose()?.flatten().unwrap_or_default();
+        let lost = heads.logs.iter().map(|it| &it.log).filter(|it| label_of(it) == LABEL && !stored.contains(*it));
+        let lost = lost.cloned().collect();
+        Ok((stored, lost))
+    }
+
+    fn samples_in(&self, trails: &[&LogName], read: impl Fn(&LogName) -> Result<Vec<Entry>> + Sync) -> Result<Samples> {
+        let read = overlap::batches(self.store.is_remote()).map(trails, |trail| read(trail));
         let mut samples = Samples::default();
         for (at, (trail, entries)) in trails.iter().zip(read).enumerate() {
             match entries {
@@ -173,7 +235,7 @@ impl Archive {
         }
         samples.drawn.sort_by_key(|it| it.sample.drawn_at);
         // The same request twice in one second is one sample.
-        let mut seen = std::collections::BTreeSet::new();
+        let mut seen = BTreeSet::new();
         samples.drawn.retain(|it| seen.insert((it.id.clone(), it.access.role)));
         Ok(samples)
     }

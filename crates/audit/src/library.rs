@@ -1,6 +1,9 @@
 //! An archive opened for reading, with what its readers share.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
 
 use tickmark_archive::{
     Archive, Clock, Grants, Outlines,
@@ -8,7 +11,6 @@ use tickmark_archive::{
     index::Index,
     keys::{Keyring, is_in_kms, kms},
     retention::Locks,
-    samples,
     store::Store,
     trail::TrailWriter,
     watch::Watch,
@@ -43,8 +45,8 @@ pub struct Library {
     pub(crate) suspects: Suspects,
     pub(crate) indexer: Indexer,
     pub(crate) trail: Queue,
-    /// Writes the trail that holds the samples.
-    pub(crate) draws: Mutex<TrailWriter>,
+    /// Write the trails that hold the samples, by their label.
+    pub(crate) draws: Mutex<HashMap<String, TrailWriter>>,
     store: Arc<dyn Store>,
     keys: Arc<dyn Keyring>,
 }
@@ -63,14 +65,14 @@ impl Library {
             suspects: Suspects::default(),
             indexer: Indexer::default(),
             trail: Queue::default(),
-            draws: TrailWriter::new(store.clone(), keys.clone(), clock.clone(), samples::LABEL).into(),
+            draws: Mutex::default(),
             clock,
             store,
             keys,
         })
     }
 
-    pub(crate) fn trail_writer(&self, label: &'static str) -> TrailWriter {
+    pub(crate) fn trail_writer(&self, label: &str) -> TrailWriter {
         TrailWriter::new(self.store.clone(), self.keys.clone(), self.clock.clone(), label)
     }
 

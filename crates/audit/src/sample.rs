@@ -90,9 +90,7 @@ struct SampledRun {
 impl Reader {
     /// Those of the reader's team, whatever her scope.
     fn team_samples(&self) -> Result<Samples> {
-        let mut samples = self.library.archive.samples()?;
-        samples.drawn.retain(|it| it.access.is_of_team(&self.grant));
-        Ok(samples)
+        Ok(self.library.archive.team_samples(&self.grant)?)
     }
 
     pub fn sample(&self, id: &str) -> Result<(Control<'_>, Sample)> {
@@ -116,7 +114,10 @@ impl Reader {
     pub fn keep_sample(&self, sample: &Sample) -> Result<()> {
         let event = samples::event(sample, self.grant.role, self.credential.clone());
         self.note(&sample.control_id, event.period);
-        samples::keep(&mut locked(&self.library.draws), &*self.library.archive.catalog()?, event, sample)
+        let mut writers = locked(&self.library.draws);
+        let writer =
+            writers.entry(samples::label_for(&self.grant)).or_insert_with_key(|it| self.library.trail_writer(it));
+        samples::keep(writer, &*self.library.archive.catalog()?, event, sample)
             .map_err(|cause| Error::unavailable("the draw cannot be written to the trail, so it was not made", cause))
     }
 

@@ -109,7 +109,7 @@ impl Library {
 
     /// For a command, which has no writer running. The event is durable when this returns.
     pub fn record_now(&self, access: Access, address: &str) -> Result<()> {
-        let written = self.append(&mut self.trail_writer("command"), [(access, address)].into_iter(), self.now());
+        let written = self.append(&mut self.trail_writer(trail::COMMAND), [(access, address)].into_iter(), self.now());
         written.map_err(|cause| Error::unavailable("this reading cannot be written to the trail", cause))
     }
 

@@ -4,7 +4,8 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 use tickmark_archive::{
     Wanted,
-    frozen::{CheckpointId, Event, Frozen, TrailsProof},
+    frozen::{CheckpointId, Frozen},
+    trail::{TrailsProof, Visits},
 };
 use tickmark_evidence::{
     Time,
@@ -32,6 +33,12 @@ pub struct OwnEvent {
     pub words: Option<String>,
 }
 
+pub struct OwnTrail {
+    pub events: Page<OwnEvent>,
+    /// Why some may be missing.
+    pub damage: Vec<String>,
+}
+
 impl Reader {
     pub fn pinned(&self, id: CheckpointId) -> Result<Pinned<'_>> {
         let scope = Scope { controls: self.grant.controls.clone(), days: self.granted_days() };
@@ -51,10 +58,6 @@ impl Pinned<'_> {
 
     pub fn fiscal(&self) -> FiscalCalendar {
         self.frozen.settings().fiscal
-    }
-
-    pub fn damage(&self) -> Vec<String> {
-        self.frozen.damage()
     }
 
     /// The period asked for; or else the checkpoint's quarter, if the grant covers all of it.
@@ -81,34 +84,36 @@ impl Pinned<'_> {
         self.reading(period)?.report().map_err(Error::of_request)
     }
 
-    pub fn report_proof(&self, period: Option<Period>, wanted: &Wanted) -> Result<TrailsProof<'_>> {
-        Ok(self.reading(period)?.proof(wanted))
+    pub fn report_proof(&self, period: Option<Period>, wanted: &Wanted) -> Result<TrailsProof> {
+        self.reading(period)?.proof(wanted).map_err(Error::of_request)
     }
 
     /// One page of the reader's events under her present engagement, newest first.
-    fn own(&self, skipped: usize) -> Page<Event<'_>> {
+    fn own(&self, skipped: usize) -> Result<Visits> {
         let grant = &self.reader.grant;
-        let is_hers = |Event { access: it, .. }: &Event| {
+        let is_hers = |it: &Access| {
             // What a wider token of hers was given stays out; what she asked for in vain she knows already.
             let is_in_scope = it.control_id.as_ref().is_none_or(|id| self.scope.has(id));
             it.subject.eq_ignore_ascii_case(&grant.subject)
                 && (it.role, &it.engagement) == (grant.role, &grant.engagement)
                 && (is_in_scope || !is_success(it))
         };
-        let mut rest = self.frozen.events().into_iter().rev().filter(is_hers).skip(skipped);
-        let items = rest.by_ref().take(EVENTS_ON_A_PAGE).collect();
-        Page { items, next_cursor: rest.next().map(|_| (skipped + EVENTS_ON_A_PAGE).to_string()) }
+        self.frozen.visits(grant, &is_hers, skipped, EVENTS_ON_A_PAGE).map_err(Error::of_request)
     }
 
-    pub fn own_events(&self, skipped: usize) -> Page<OwnEvent> {
-        self.own(skipped).map(|it| OwnEvent {
+    pub fn own_trail(&self, skipped: usize) -> Result<OwnTrail> {
+        let visits = self.own(skipped)?;
+        let items = visits.events().map(|it| OwnEvent {
             access: it.access.clone(),
             item: it.item.and_then(|item| serde_json::from_str(&item.body).ok()).unwrap_or_default(),
             words: describe(&it),
-        })
+        });
+        let next_cursor = visits.has_more.then(|| (skipped + EVENTS_ON_A_PAGE).to_string());
+        let events = Page { items: items.collect(), next_cursor };
+        Ok(OwnTrail { events, damage: visits.damage })
     }
 
-    pub fn own_proof(&self, skipped: usize, wanted: &Wanted) -> TrailsProof<'_> {
-        self.frozen.proof(&self.own(skipped).items, true, wanted)
+    pub fn own_proof(&self, skipped: usize, wanted: &Wanted) -> Result<TrailsProof> {
+        Ok(self.frozen.proof_of(self.own(skipped)?, wanted))
     }
 }

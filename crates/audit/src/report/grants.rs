@@ -1,11 +1,9 @@
 //! Who had access in the period, and whether they used it.
 
-use std::collections::HashMap;
-
-use tickmark_archive::{Grants, frozen::Event};
+use tickmark_archive::{Grants, trail::Used};
 use tickmark_evidence::{ControlId, Time, access::Role, engagement::Standing};
 
-use super::{EngagementRow, GrantRow, Reading, is_success};
+use super::{EngagementRow, GrantRow, Reading};
 
 fn start_of(standing: &Standing, person: &str) -> Time {
     let joined = standing.additions.iter().filter(|it| it.person == person).filter_map(|it| it.joined_at);
@@ -48,16 +46,8 @@ impl Reading<'_> {
         self.standings(grants).map(row).collect()
     }
 
-    /// `events` are all that the checkpoint pins, oldest first.
-    pub(super) fn grants(&self, grants: &Grants, events: &[Event]) -> Vec<GrantRow> {
-        let (now, mut by_person, mut by_credential) = (self.grants_at, HashMap::new(), HashMap::new());
-        for event in events.iter().map(|it| it.access).filter(|it| is_success(it)) {
-            match &event.engagement {
-                Some(name) => by_person.insert((name, event.subject.to_lowercase()), event.at),
-                None => by_credential.insert(&event.credential, event.at),
-            };
-        }
-        let mut rows = Vec::new();
+    pub(super) fn grants(&self, grants: &Grants, used: &Used) -> Vec<GrantRow> {
+        let (now, mut rows) = (self.grants_at, Vec::new());
         for standing in self.standings(grants) {
             rows.extend(standing.people().map(|person| GrantRow {
                 subject: person.clone(),
@@ -68,7 +58,7 @@ impl Reading<'_> {
                 from: start_of(standing, person),
                 until: end_of(standing, Some(person)),
                 state: if standing.includes(person) { standing.state(now).describe() } else { "revoked" },
-                last_used: by_person.get(&(&standing.terms.name, person.clone())).copied(),
+                last_used: used.engagements.get(&standing.terms.name).and_then(|it| it.get(person)).copied(),
             }));
         }
         let mut outside: Vec<_> = grants.credentials.iter().filter(|(_, it)| it.body.engagement.is_none()).collect();
@@ -83,7 +73,7 @@ impl Reading<'_> {
             from: it.sealed_at,
             until: grants.revoked.get(id).map_or(it.body.expires, |end| end.sealed_at.min(it.body.expires)),
             state: if grants.is_live(&it.body, now) { "live" } else { grants.state_of(&it.body, now) },
-            last_used: by_credential.get(id).copied(),
+            last_used: used.credentials.get(id).copied(),
         }));
         rows
     }

@@ -13,14 +13,15 @@ mod witnesses;
 
 pub use data::*;
 pub use figures::*;
-pub use frozen::{OwnEvent, Pinned};
+pub use frozen::{OwnEvent, OwnTrail, Pinned};
 use jiff::civil::Date;
-use tickmark_archive::{
-    Error, Result, Wanted,
-    frozen::{Event, Frozen, TrailsProof},
-    verify::Coverage,
+use tickmark_archive::{Error, Result, Wanted, frozen::Frozen, trail::TrailsProof, verify::Coverage};
+use tickmark_evidence::{
+    ControlId, Time,
+    access::{Access, Role},
+    period::Period,
+    time::Window,
 };
-use tickmark_evidence::{ControlId, Time, access::Role, period::Period, time::Window};
 pub use witnesses::{WitnessChange, Witnessed};
 
 /// What the reader may see.
@@ -67,23 +68,22 @@ fn noting<T>(damage: &mut Vec<String>, result: Result<T>) -> Result<Option<T>> {
     }
 }
 
-impl<'a> Reading<'a> {
-    fn shows(&self, event: &Event) -> bool {
-        self.window.holds(event.access.at) && event.access.control_id.as_ref().is_none_or(|id| self.scope.has(id))
+impl Reading<'_> {
+    fn shows(&self, event: &Access) -> bool {
+        event.control_id.as_ref().is_none_or(|id| self.scope.has(id))
     }
 
-    /// No item is in it: the figures need none.
-    fn proof(&self, held: &Wanted) -> TrailsProof<'a> {
-        let events = self.frozen.events().into_iter().filter(|it| self.shows(it));
-        let mut proof = self.frozen.proof(&events.collect::<Vec<_>>(), false, held);
+    fn proof(&self, held: &Wanted) -> Result<TrailsProof> {
+        let mut proof = self.frozen.events_of(self.window)?.proof(|it| self.shows(it), held)?;
         proof.limited = !self.scope.controls.is_empty();
-        proof
+        Ok(proof)
     }
 
     fn report(&self) -> Result<Report> {
         let Self { frozen, scope, period, days: (first_day, last_day), window, .. } = *self;
-        let (all, mut damage) = (frozen.events(), frozen.damage());
-        let events: Vec<_> = all.iter().filter(|it| self.shows(it)).copied().collect();
+        let trails = frozen.events_of(window)?;
+        let (mut events, mut damage) = (trails.events(), trails.damage());
+        events.retain(|it| self.shows(it.access));
         let access = Figures::of(&events.iter().map(|it| it.access).collect::<Vec<_>>(), first_day, window);
         let grants = noting(&mut damage, frozen.grants())?.unwrap_or_default();
         let people: Vec<_> = events.into_iter().filter(|it| it.access.role != Role::Emitter).collect();
@@ -104,7 +104,7 @@ impl<'a> Reading<'a> {
             limited_to: scope.controls.clone(),
             access,
             engagements: self.engagements(&grants),
-            grants: self.grants(&grants, &all),
+            grants: self.grants(&grants, &trails.used()),
             selections,
             incidents_in,
             controls,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
-use tickmark_archive::{Grants, Result, frozen::Event, samples};
+use tickmark_archive::{Grants, Result, samples, trail::Event};
 use tickmark_evidence::{
     LogName,
     access::{Access, Role},

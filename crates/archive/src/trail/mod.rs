@@ -3,7 +3,20 @@
 //! One object holds a batch of entries and the checkpoint over them. Only one writer ever knows a trail's name, and it
 //! leaves a trail for good after a failed put, so no two of its checkpoints can disagree.
 
+mod index;
+mod period;
+mod pin;
+mod pinned;
+mod tree;
+mod visits;
+
 use std::{ops::ControlFlow, sync::Arc};
+
+pub use index::Used;
+pub(crate) use index::{Index, Mark};
+pub use period::PeriodEvents;
+pub use pinned::TrailsProof;
+pub use visits::Visits;
 
 use serde::{Deserialize, Serialize};
 use tickmark_evidence::{
@@ -14,6 +27,7 @@ use tickmark_evidence::{
     checkpoint::Checkpoint,
     entry::{Entry, Opening},
     merkle::Tree,
+    time::DAY,
 };
 
 use crate::{
@@ -24,31 +38,82 @@ use crate::{
     vault::sign_head,
 };
 
+/// The label of a trail that holds one batch.
+pub const COMMAND: &str = "command";
+/// A writer leaves a trail after such a pause, so that an older one need not be watched. It outlasts a weekend.
+const LONGEST_PAUSE: i64 = 3 * DAY;
+/// And at this size, which bounds the outline that a reader of any of its events needs.
+const MOST_EVENTS: u64 = 1 << 16;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Batch {
     pub checkpoint: Checkpoint,
     pub entries: Vec<Entry>,
 }
 
+#[derive(Clone, Copy)]
+pub struct Event<'a> {
+    pub access: &'a Access,
+    /// `None` where it is not known to be as sealed.
+    pub item: Option<&'a Opening>,
+}
+
+/// An entry whose event is the one that its leaf commits to.
+struct Opened {
+    index: u64,
+    entry: Entry,
+    access: Access,
+}
+
+impl Opened {
+    fn of(index: u64, entry: Entry) -> Option<Self> {
+        Some(Self { index, access: entry.open(index).ok()?.body, entry })
+    }
+
+    fn event(&self, is_whole: bool) -> Event<'_> {
+        Event { access: &self.access, item: self.entry.item.as_ref().filter(|_| is_whole) }
+    }
+}
+
+/// Whether its body, and an event's item, are the ones that its leaf commits to.
+fn is_sealed(entry: &Entry) -> bool {
+    match entry.open::<Access>(0) {
+        Ok(event) => entry.item.as_ref().is_some_and(|item| item.digest() == event.body.item),
+        Err(_) => entry.checked_leaf().is_ok_and(|leaf| !leaf.is::<Access>()),
+    }
+}
+
+fn changed(trail: &LogName) -> Error {
+    Error::Damaged(format!("an event in {trail} was changed or removed"))
+}
+
+/// The first word of a trail's id.
+pub(crate) fn label_of(log: &LogName) -> &str {
+    let LogName::Trail(id) = log else { return "" };
+    id.split('-').next().unwrap_or_default()
+}
+
 pub struct TrailWriter {
     store: Arc<dyn Store>,
     keys: Arc<dyn Keyring>,
     clock: Clock,
-    label: &'static str,
-    open: Option<(LogName, Tree)>,
+    label: String,
+    /// With when it was last written.
+    open: Option<(LogName, Tree, Time)>,
 }
 
 impl TrailWriter {
     /// The names of its trails start with `label`.
-    pub fn new(store: Arc<dyn Store>, keys: Arc<dyn Keyring>, clock: Clock, label: &'static str) -> Self {
-        Self { store, keys, clock, label, open: None }
+    pub fn new(store: Arc<dyn Store>, keys: Arc<dyn Keyring>, clock: Clock, label: &str) -> Self {
+        Self { store, keys, clock, label: label.into(), open: None }
     }
 
     /// The entries are durable when this returns.
     pub fn append(&mut self, catalog: &Catalog, now: Time, entries: Vec<Entry>) -> Result<()> {
+        let began = self.clock.now();
         let (name, mut tree) = match self.open.take() {
-            Some(open) => open,
-            None => {
+            Some((name, tree, last)) if began < last.plus(LONGEST_PAUSE) && tree.size() < MOST_EVENTS => (name, tree),
+            _ => {
                 let day = now.timestamp().strftime("%Y%m%d");
                 (LogName::Trail(format!("{}-{day}-{}", self.label, random()?.short())), Tree::default())
             }
@@ -64,7 +129,7 @@ impl TrailWriter {
         if self.store.create_in_order(&[Object { key: &key, bytes: text.as_bytes() }], retain_until)? == 0 {
             return Err(Error::Damaged(format!("someone else wrote {key}")));
         }
-        self.open = Some((name, tree));
+        self.open = Some((name, tree, began));
         Ok(())
     }
 }
