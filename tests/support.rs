@@ -75,7 +75,8 @@ pub fn copy_new(from: &Path, to: &Path) {
         let target = to.join(file.strip_prefix(from).unwrap());
         if !target.exists() {
             fs::create_dir_all(target.parent().unwrap()).unwrap();
-            fs::copy(file, target).unwrap();
+            // A running server's journal and staged files come and go.
+            assert!(fs::copy(&file, target).is_ok() || !file.exists(), "{file:?} was not copied");
         }
     }
 }
