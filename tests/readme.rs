@@ -61,7 +61,8 @@ fn the_manual_names_every_setting() {
     let tables = "archive snowflake [oidc] sinks sinks.openlineage sinks.kafka sinks.kafka.sasl sinks.slack \
                   sinks.pagerduty limits health doctor stamps access existing [existing.keys]";
     for header in tables.split(' ').map(|table| format!("[{table}]")).chain([String::new()]) {
-        home.write("tickmark.toml", format!("{header}\nunheard_of = 1"));
+        let kind = if header.contains("sasl") { "mechanism = \"PLAIN\"" } else { "" };
+        home.write("tickmark.toml", format!("{header}\nunheard_of = 1\n{kind}"));
         let refusal = home.run(&["verify"]).exits(2).says("unknown field `unheard_of`, expected").stderr;
         for name in refusal.split_once(", expected").unwrap().1.split('`').skip(1).step_by(2) {
             let spellings = [format!("`{name}`"), format!(".{name}`"), format!("`{name}."), format!("{name}]")];

@@ -112,7 +112,7 @@ fn the_portal_is_tried_with_puts_that_cannot_land() {
     portal(&home, &bucket, &["_trail/", "_logs/control/"], &["s3:PutObject"]);
     Said::by(&home, &flags).is(name, "problem", "at _logs/control/ctl-1");
     let given = portal(&home, &bucket, &["_trail/"], &["s3:PutObject", "s3:PutObjectRetention"]);
-    Said::by(&home, &flags).is(name, "ok", "denied at 6 sample keys");
+    Said::by(&home, &flags).is(name, "ok", "denied at 7 sample keys");
     home.write(".aws/credentials", "[portal]\naws_access_key_id = nobody\naws_secret_access_key = nothing\n");
     Said::by(&home, &flags).is(name, "unchecked", "cannot read the archive");
     assert_eq!(versions(), before);
