@@ -39,6 +39,6 @@ verifyFrozenPage("/api/v1/trail/proof", "cursor", "trail", async (steps, frozen)
     });
     compareFacts({ events: table(`As sealed by ${utc(asOf)}`, ["Time", "Who", "Action", "Item", "Answer"], rows, "No event.") });
     step.note = "yes, your browser compared each row with its event";
-    return "Each event below is as it was sealed. Other people's events stay closed, so it is not checked by your browser that none of yours is left off this list.";
+    return "Each event below is as it was sealed. Other people's events stay closed, so it is not checked by your browser that none of yours is left off this list, or was added afterwards.";
   }),
 );

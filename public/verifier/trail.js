@@ -46,7 +46,7 @@ const aTrail = objectOf({
   root: aDigest,
   checkpoint: orNull(aCheckpoint),
   limit: orNull(aHeadOpening),
-  place: optional(objectOf({ pin: aCount, opening: aHeadOpening })),
+  place: optional(objectOf({ pin: aCount, opening: aHeadOpening, earlier: byNumber(aHeadOpening) })),
   leaves: listOf(aPiece),
   opened: byNumber(anOpening),
   items: byNumber(anOpening),
@@ -167,14 +167,24 @@ export async function checkFreeze(steps, asked, id) {
  * @param {Frozen} frozen
  */
 export function checkOpenedEvents(steps, frozen) {
-  return steps.run("leaves", "Was each event sealed?", frozen, async ({ proof, catalog, pin, asOf }, step) => {
+  return steps.run("leaves", "Was each event sealed?", frozen, async ({ proof, catalog, pin, held, asOf }, step) => {
     const events = [];
     for (const trail of proof.trails) {
       const { log, place } = trail;
       const heads = place && place.pin <= pin ? catalog.pins.get(place.pin) : null;
       const isPinned = !!heads && !!place && sameHead(trail, place.opening.pinned) && (await verifyHeadOpening(place.opening, log, heads.root));
       demand(isPinned, `${log} is not as the catalog pins it`);
-      events.push(...(await about(log, () => verifyTrailEvents(trail))).events.filter((it) => it.body));
+      const read = await about(log, () => verifyTrailEvents(trail));
+      const opened = read.events.filter((it) => it.body);
+      // Whoever holds the keys can pin a rewritten trail, and only earlier heads show that.
+      for (const index of held.filter((it) => it < place.pin)) {
+        const [root, opening] = [catalog.pins.get(index)?.root, place.earlier.get(index)];
+        demand(!!root && !!opening && (await verifyHeadOpening(opening, log, root)), `the heads of catalog entry ${index} are withheld`);
+        const then = opening.pinned;
+        const holds = !then || opened.every((it) => then.size <= it.index) || (await read.tree.startsWith(then));
+        demand(holds, `${log} no longer starts with the ${then?.size} events that it had at a checkpoint which this browser holds`);
+      }
+      events.push(...opened);
     }
     demand(new Set(events.map((it) => `${it.log} ${it.index}`)).size === events.length, "an event is given twice");
     step.note = `yes, each leads to a head that the catalog pins (${events.length})`;

@@ -15,16 +15,21 @@ use tickmark_archive::{
 };
 use tickmark_audit::{CheckpointId, Library, Sources};
 use tickmark_evidence::{
-    Time,
+    LogName, Time,
     access::{Access, Credential, Role},
+    catalog::Heads,
     draw::Sample,
+    entry::Entry,
+    heads::HeadsTree,
+    layout,
+    merkle::Head,
     time::{DAY, HOUR},
 };
 
 use super::caller::Server;
 use crate::{
     sampling::{PERIOD, company},
-    support::{Home, edit, items},
+    support::{Home, edit, items, read_json},
 };
 
 const ANN: &str = "ann@firm.example";
@@ -165,19 +170,26 @@ impl Days {
 
     /// How many events the browser's verifier finds in a proof, or why it fails.
     fn in_the_browser(&self, id: CheckpointId, proof: &Value) -> String {
+        self.holding("", id, proof)
+    }
+
+    /// The same in a browser that holds a checkpoint of the catalog.
+    fn holding(&self, held: &str, id: CheckpointId, proof: &Value) -> String {
         let script = r#"
             import { readFileSync } from "node:fs";
+            import { aCheckpoint } from "./public/verifier/checkpoint.js";
             import { Steps } from "./public/verifier/steps.js";
             import { checkEventsOfPeriod, checkFreeze, checkOpenedEvents } from "./public/verifier/trail.js";
-            const [steps, [, file, id, period]] = [new Steps(), process.argv];
+            const [steps, [, file, id, period, note]] = [new Steps(), process.argv];
             const reply = JSON.parse(readFileSync(file, "utf8"));
-            const { frozen } = await checkFreeze(steps, Promise.resolve({ reply, trust: { pin: null, held: [] } }), id);
+            const held = note ? [{ checkpoint: aCheckpoint(note, "it"), fingerprint: null }] : [];
+            const { frozen } = await checkFreeze(steps, Promise.resolve({ reply, trust: { pin: null, held } }), id);
             const proven = await (reply.until ? checkEventsOfPeriod(steps, frozen, period) : checkOpenedEvents(steps, frozen));
             console.log(steps.holds ? `${proven.events.length}` : steps.list.find((it) => it.state === "failed")?.note);
         "#;
         let mut node = Command::new("node");
         node.current_dir(env!("CARGO_MANIFEST_DIR")).args(["--input-type=module", "-e", script]);
-        node.args([self.home.write("proof.json", proof.to_string()), id.to_string(), self.period()]);
+        node.args([self.home.write("proof.json", proof.to_string()), id.to_string(), self.period(), held.into()]);
         crate::support::Ran::of(&mut node).exits(0).stdout.trim().into()
     }
 }
@@ -210,6 +222,7 @@ fn other_peoples_events_and_restarts_cost_a_past_report_my_trail_and_the_heads_n
         assert_eq!((&answers[0].0["access"]["total"]["requests"], items(&answers[2].0).len()), (&json!(600), 100));
         assert_eq!([1, 3].map(|at| days.in_the_browser(id, &answers[at].0)), ["600", "100"]);
         let store = Counted::of(&days.home);
+        days.seal(11);
         days.vault.clock.set(days.noon(12));
         days.home.emitter(Some(store.clone()), days.vault.clock.clone()).vault.seal_heads().unwrap();
         let [report, proof, mine, my_proof] =
@@ -276,6 +289,86 @@ fn an_index_that_is_changed_or_lost_changes_no_answer_and_the_next_heads_make_an
     let [(report, _), (proof, _), ..] = days.answers(id);
     assert!(report["damage"].to_string().contains("changed or removed"));
     assert!(days.in_the_browser(id, &proof).contains("no longer starts with"));
+}
+
+/// With more finished trails than a sealing looks at, and one that a portal still writes.
+fn beside_finished_trails() -> Days {
+    let mut days = Days::new(Home::new());
+    for label in ["old"; 60].into_iter().chain(["portal"]) {
+        days.writer = Days::writer(&days.vault, label);
+        days.visit(0, 0, &[ANN]);
+    }
+    days.seal(0);
+    days
+}
+
+#[test]
+fn a_trail_is_not_taken_for_finished_because_no_heads_were_sealed() {
+    let mut days = beside_finished_trails();
+    (1..7).for_each(|day| days.visit(day, day, &[ANN]));
+    let [(report, _), _, (hers, _), _] = days.answers(days.seal(7));
+    assert_eq!((&report["access"]["total"]["requests"], items(&hers).len()), (&json!(2), 67));
+}
+
+#[test]
+fn a_trail_that_cannot_be_pinned_counts_as_damaged_for_as_long_as_that_lasts() {
+    let mut days = beside_finished_trails();
+    let before = days.home.objects("_trail");
+    days.visit(1, 1, &[ANN]);
+    let batch = days.home.objects("_trail").into_iter().find(|it| !before.contains(it)).unwrap();
+    let (sealed, vault) = (fs::read(&batch).unwrap(), days.home.emitter(None, Clock::default()).vault);
+    let damaged = || vault.catalog().unwrap().last_heads().unwrap().damaged_trails;
+    fs::write(&batch, "{").unwrap();
+    for day in 2..9 {
+        days.visit(day, day, &[ANN]);
+        days.seal(day);
+        assert_eq!(damaged(), 1, "on day {day}");
+    }
+    fs::write(&batch, sealed).unwrap();
+    let [.., (hers, _), _] = days.answers(days.seal(9));
+    assert_eq!((damaged(), items(&hers).len()), (0, 69));
+}
+
+#[test]
+fn an_event_on_my_trail_is_the_one_that_her_checkpoint_pinned() {
+    let mut days = Days::new(Home::new());
+    days.visit(0, 0, &[ANN; 3]);
+    days.seal(0);
+    let (held, first) = (days.vault.catalog().unwrap().checkpoint.clone(), days.home.objects("_trail"));
+    days.visit(1, 1, &[ANN; 4]);
+    let id = days.seal(1);
+    let wanted = Wanted { catalog_sizes: vec![held.head.size], ..Wanted::default() };
+    let proof = |id| {
+        let reader = days.library(&Counted::of(&days.home)).reader(grant(ANN, Role::Auditor));
+        json!(reader.pinned(id).unwrap().own_proof(0, &wanted).unwrap())
+    };
+    let judged = |id, proof: &Value| days.holding(&held.to_string(), id, proof);
+    assert_eq!(judged(id, &proof(id)), "7");
+    fs::remove_dir_all(days.home.path("archive/_logs/trails")).unwrap();
+    let mut unindexed = proof(id);
+    assert_eq!(judged(id, &unindexed), "7");
+    unindexed["trails"][0]["place"]["earlier"] = json!({});
+    assert!(judged(id, &unindexed).contains("withheld"));
+
+    // Whoever holds the keys gives the trail another start, and pins that.
+    let catalog = days.vault.catalog().unwrap();
+    let log = days.vault.trails().unwrap().remove(0);
+    let mut entries = days.vault.trail(&catalog, &log).unwrap();
+    entries.swap(0, 6);
+    let head = Head::of(&Vec::from_iter(entries.iter().map(Entry::hash)));
+    let mut tree = HeadsTree::clone(&days.vault.heads(&catalog, catalog.pins.last().unwrap().0).unwrap());
+    tree.logs.iter_mut().filter(|it| it.log == log).for_each(|it| it.head = head);
+    days.home.write(&format!("archive/{}", layout::heads_key(tree.root())), json!(tree).to_string());
+    let heads = Heads { root: tree.root(), trails: Some(tree.trails_digest()), ..catalog.last_heads().unwrap() };
+    days.vault.append_one(&LogName::Catalog, &heads).unwrap();
+    let last = days.home.objects("_trail").into_iter().find(|it| !first.contains(it)).unwrap();
+    let mut batch = read_json(&last);
+    batch["entries"] = json!(entries);
+    fs::write(last, batch.to_string()).unwrap();
+    fs::remove_file(&first[0]).unwrap();
+    let id = CheckpointId(days.vault.catalog().unwrap().head);
+    assert_eq!(days.in_the_browser(id, &proof(id)), "7");
+    assert!(judged(id, &proof(id)).contains("no longer starts with the 3 events"));
 }
 
 #[test]

@@ -32,6 +32,8 @@ pub(super) fn overlaps(span: Span, window: Window) -> bool {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Index {
+    /// When the trails were listed.
+    pub listed_at: Option<Time>,
     /// Each pinned trail at its pinned head, but for those that were damaged. The other members cover these trails.
     pub trails: BTreeMap<LogName, Summary>,
     pub used: Used,
@@ -95,9 +97,9 @@ impl Index {
         Digest::of(format!("tickmark trails 1\n{heads}\n{}\n", canonical::digest(self)))
     }
 
-    /// Whether the trail's writer has left it for good.
+    /// Whether the trail's writer has left it for good. Only a pause that was seen counts: heads may have paused instead.
     pub fn is_finished(&self, trail: &LogName, now: Time) -> bool {
-        let has_paused = |it: &Summary| it.grew_at.plus(LONGEST_PAUSE + DAY) < now;
+        let has_paused = |it: &Summary| Some(it.grew_at.plus(LONGEST_PAUSE + DAY)) < self.listed_at.min(Some(now));
         self.trails.get(trail).is_some_and(|it| label_of(trail) == COMMAND || has_paused(it))
     }
 }

@@ -73,7 +73,7 @@ impl Vault {
     ) -> Result<Pinning> {
         let last = last.filter(|_| old.keys().any(|log| matches!(log, LogName::Trail(_))));
         let index = last.map_or(Ok(None), |root| self.trail_index(catalog, root))?;
-        let (index, now) = (index.map(|it| Index::clone(&it)).unwrap_or_default(), self.clock.now());
+        let (mut index, now) = (index.map(|it| Index::clone(&it)).unwrap_or_default(), self.clock.now());
         let (finished, mut live): (Vec<_>, Vec<_>) = trails.into_iter().partition(|it| index.is_finished(it, now));
         let turn = catalog.pins.len() * FINISHED_IN_TURN % finished.len().max(1);
         live.extend(finished.iter().cycle().skip(turn).take(FINISHED_IN_TURN.min(finished.len())).cloned());
@@ -90,6 +90,11 @@ impl Vault {
             Ok((grown.is_none() && old.is_none_or(|old| old.size != *size), grown))
         };
         let read = overlap::batches(self.store.is_remote()).try_map(&listed, grow)?;
+        // One that stays in the index would in time pass for finished, and no longer be counted.
+        for ((log, _), _) in listed.iter().zip(&read).filter(|(_, (_, grown))| grown.is_none()) {
+            index.trails.remove(*log);
+        }
+        index.listed_at = Some(now);
         let damaged = read.iter().filter(|(is_stalled, _)| *is_stalled).count() as u64;
         Ok(Pinning { index, grown: read.into_iter().filter_map(|(_, grown)| grown).collect(), damaged })
     }

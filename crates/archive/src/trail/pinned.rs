@@ -61,6 +61,8 @@ pub(super) struct TrailProof {
 pub(super) struct Place {
     pub pin: u64,
     pub opening: HeadOpening,
+    /// Its place in the earlier heads that the reader holds.
+    pub earlier: BTreeMap<u64, HeadOpening>,
 }
 
 impl TrailProof {

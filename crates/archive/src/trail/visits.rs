@@ -1,6 +1,9 @@
 //! One auditor's events. They are copied to pages of her own as heads first pin them, with their proof under those heads.
 
-use std::{cmp::Reverse, collections::BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use serde::{Deserialize, Serialize};
 use tickmark_evidence::{
@@ -159,23 +162,36 @@ impl Frozen<'_> {
         Ok(visits)
     }
 
-    /// That heads pin each of these events, with its item. It says nothing of any other.
-    pub fn proof_of(&self, Visits { pages, events, .. }: Visits, held: &Wanted) -> TrailsProof {
-        let (mut pins, mut trails) = (self.catalog.last_pins(held), Vec::new());
-        for (at, (Page { log, heads, place, leaves, .. }, is_whole)) in pages.into_iter().enumerate() {
+    /// That heads pin each of these events, with its item, and that no `held` heads pinned another in its place.
+    pub fn proof_of(&self, Visits { pages, events, .. }: Visits, held: &Wanted) -> Result<TrailsProof> {
+        let (held, mut trails) = (self.catalog.last_pins(held), Vec::new());
+        let mut pins = held.clone();
+        for (at, (Page { log, heads, place, mut leaves, .. }, is_whole)) in pages.into_iter().enumerate() {
             let events = Vec::from_iter(events.iter().filter(|(page, _)| *page == at).map(|(_, it)| it));
-            let Some(head) = place.pinned.as_ref().map(|it| it.head).filter(|_| !events.is_empty()) else { continue };
+            let Some(pinned) = place.pinned.clone().filter(|_| !events.is_empty()) else { continue };
             let pin = self.catalog.pins.iter().find(|(_, it)| it.is_some_and(|it| it.root == heads));
             let pin = pin.map_or(self.pin, |(index, _)| *index);
             pins.insert(pin);
+            let mut earlier = BTreeMap::new();
+            for index in held.range(..pin) {
+                let heads = unless_damaged(self.archive.hashed_heads(&self.catalog, *index))?;
+                earlier.extend(heads.map(|heads| (*index, heads.open(&log))));
+            }
+            // Events are on a page of the heads that first pinned them, unless the index is lost or was made anew.
+            let shown = BTreeSet::from_iter(events.iter().map(|it| it.index));
+            let sizes = earlier.values().filter_map(|it| Some(it.pinned.as_ref()?.head.size));
+            let cuts = BTreeSet::from_iter(sizes.filter(|size| shown.first() < Some(size) && *size < pinned.head.size));
+            if !cuts.is_empty() {
+                leaves = self.whole(&pinned)?.tree.pieces(pinned.head.size, &shown, &cuts);
+            }
             trails.push(TrailProof {
-                place: Some(Place { pin, opening: place }),
+                place: Some(Place { pin, opening: place, earlier }),
                 leaves,
                 opened: events.iter().map(|it| (it.index, it.entry.opening.clone())).collect(),
                 items: events.iter().filter_map(|it| Some((it.index, it.event(is_whole).item?.clone()))).collect(),
-                ..TrailProof::closed(log, head)
+                ..TrailProof::closed(log, pinned.head)
             });
         }
-        TrailsProof { trails, ..self.proof(pins) }
+        Ok(TrailsProof { trails, ..self.proof(pins) })
     }
 }

@@ -114,6 +114,6 @@ impl Pinned<'_> {
     }
 
     pub fn own_proof(&self, skipped: usize, wanted: &Wanted) -> Result<TrailsProof> {
-        Ok(self.frozen.proof_of(self.own(skipped)?, wanted))
+        Ok(self.frozen.proof_of(self.own(skipped)?, wanted)?)
     }
 }
