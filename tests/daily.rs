@@ -16,7 +16,7 @@ use tickmark_archive::{
     Archive, Clock, Result,
     keys::{KeyFiles, MacChecker},
     store::{Folder, Reader},
-    verify::{Finding, Options, Report},
+    verify::{Coverage, Finding, Kind, Options, Report, Unchecked},
 };
 use tickmark_emitter::Emitter;
 use tickmark_evidence::{Digest, time::DAY};
@@ -219,6 +219,52 @@ fn what_a_whole_check_found_is_not_lost_to_a_share() {
 }
 
 #[test]
+fn what_could_not_be_checked_does_not_count_as_seen() {
+    let coverage = |emitter: &Emitter| {
+        let catalog = emitter.vault.catalog().unwrap();
+        Coverage::of(&catalog.verifications(catalog.head.size).unwrap()).unwrap()
+    };
+    let unchecked = |emitter: &Emitter| {
+        let mut report = emitter.vault.verify(&*emitter.index, &Options::default(), &|_| ()).unwrap();
+        report.unchecked.push(Unchecked { reason: "KMS is down".into(), count: 3, first_subject: "ev_1".into() });
+        emitter.seal_verification(&mut report, emitter.now(), 0).unwrap();
+        coverage(emitter)
+    };
+    let (never, home) = (Home::new(), verified(3));
+    assert_eq!(unchecked(&after(&never, 0)).since, None);
+    let (since, later) = (coverage(&after(&home, 0)).since, after(&home, 121));
+    let stuck = unchecked(&later);
+    assert!(stuck.since == since && stuck.is_overdue(later.now()));
+    assert!(stuck.words(later.now()).starts_with("The last verification could not check everything"));
+}
+
+#[test]
+fn a_day_on_which_the_index_fails_closes_none_of_its_findings() {
+    let home = verified(3);
+    grow(&home, 3..4);
+    home.index().execute("DELETE FROM evidence_index WHERE entry_index = 3", []).unwrap();
+    assert_eq!(kinds(&check(&after(&home, 0)).findings), ["index_row_missing"]);
+    home.index().execute_batch("ALTER TABLE index_cursor RENAME TO away").unwrap();
+    assert_eq!(kinds(&check(&after(&home, 0)).findings), ["index_unreadable"]);
+    home.index().execute_batch("ALTER TABLE away RENAME TO index_cursor").unwrap();
+    assert_eq!(kinds(&check(&after(&home, 0)).findings), ["index_row_missing"]);
+}
+
+#[test]
+fn an_existing_archive_keeps_its_count_of_findings_from_day_to_day() {
+    let home = verified(1);
+    let emitter = after(&home, 0);
+    let mut report = emitter.vault.verify(&*emitter.index, &Options::default(), &|_| ()).unwrap();
+    let lost = |n| Finding::new(Kind::ExistingRecordMissing, format!("ev_{n}"), "it is gone");
+    report.findings.extend((0..150).map(lost));
+    emitter.seal_verification(&mut report, emitter.now(), 0).unwrap();
+    (0..2).for_each(|_| drop(check(&emitter)));
+    let catalog = emitter.vault.catalog().unwrap();
+    assert_eq!(catalog.verifications(catalog.head.size).unwrap().pop().unwrap().findings, 150);
+    assert_eq!(emitter.vault.summary().unwrap().last_report(), catalog.head.size - 1);
+}
+
+#[test]
 fn a_trail_is_taken_up_where_the_last_check_left_it() {
     let home = verified(1);
     let server = Server::start(&home, &["--only", "portal"]);
@@ -245,7 +291,8 @@ fn a_share_never_reads_as_the_whole_archive() {
     let server = Server::start(&home, &[]);
     let admin = server.caller(&home, "admin", &[]);
     eventually(|| admin.json("/api/v1/health")["checks"][0]["result"] == "pass");
-    let coverage = json!({ "whole": false, "since": then, "within_days": 120, "some_archived": false });
+    let coverage =
+        json!({ "whole": false, "since": then, "within_days": 120, "some_archived": false, "some_unchecked": false });
     assert_eq!(admin.json("/api/v1/health")["coverage"], coverage);
     let waited = format!("The part that has waited longest was checked on {}", &then.to_string()[..10]);
     admin.get("/health").says(&waited).says("in this share").hides("whole archive");

@@ -28,7 +28,7 @@ use crate::{
     locked, overlap,
     store::{Listed, Object},
     vault::unless_damaged,
-    verify::Verification,
+    verify::{Partial, Verification},
 };
 
 /// The catalog at one size. It derefs to an [abridged](Abridged) one, which serves for no proof.
@@ -177,8 +177,9 @@ impl Archive {
         }
         let witnesses =
             whole.witnessing.witnesses.last().and_then(|at| entries[*at as usize].open::<Witnesses>(*at).ok());
-        let is_report =
-            |it: &Entry| Leaf::parse(&it.leaf).is_ok_and(|it| it.is::<Verification>() || it.is::<Refusal>());
+        let is_report = |it: &Entry| {
+            Leaf::parse(&it.leaf).is_ok_and(|it| it.is::<Verification>() || it.is::<Partial>() || it.is::<Refusal>())
+        };
         let rest = Rest {
             logs,
             is_witnessed: witnesses.is_some_and(|it| !it.body.witnesses.is_empty()),

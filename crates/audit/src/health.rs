@@ -113,7 +113,7 @@ impl Library {
         Ok(Ages {
             heads_seconds: age(catalog.last_heads().map(|it| it.at)),
             verification_seconds: age(all.last().map(|it| it.at)),
-            coverage_seconds: age(Coverage::of(&all).map(|it| it.since)),
+            coverage_seconds: age(Coverage::of(&all).and_then(|it| it.since)),
             records_key_days: Purpose::Records.key_age(&catalog, now),
             verified: all.last().map(|it| (it.findings, it.unchecked)),
             witnesses: witnessing.witnesses.len(),

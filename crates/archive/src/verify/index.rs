@@ -37,6 +37,11 @@ impl Report {
             _ => self.find(Kind::IndexUnreadable, "index", error),
         }
     }
+
+    pub(super) fn has_index_error(&self) -> bool {
+        self.unchecked.iter().any(|it| it.first_subject == "index")
+            || self.findings.iter().any(|it| it.kind == Kind::IndexUnreadable)
+    }
 }
 
 impl Verifier<'_> {

@@ -27,6 +27,7 @@ pub use coverage::Coverage;
 pub use part::Part;
 use rayon::prelude::*;
 pub use report::{Explained, Finding, Kind, Report, Unchecked};
+pub(crate) use sealed::Partial;
 pub use sealed::{Extent, Listed, Verification};
 use tickmark_evidence::{
     ControlId, Digest, Invalid, LogName, Time,

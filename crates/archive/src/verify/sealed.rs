@@ -28,7 +28,10 @@ pub struct Verification {
     pub logs: u64,
     /// Of a share: all that stand, wherever they were first found.
     pub findings: u64,
-    /// The first of them.
+    /// How many of them are of an existing archive, which the daily check does not read.
+    #[serde(default)]
+    pub of_existing: u64,
+    /// The first of those, and of the others.
     pub listed: Vec<Listed>,
     /// How many things could not be checked.
     pub unchecked: u64,
@@ -57,7 +60,7 @@ impl Body for Verification {
 /// A kind of its own, so that no reader takes it for a verification of the whole.
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
-struct Partial(Verification);
+pub(crate) struct Partial(Verification);
 
 impl Body for Partial {
     const KIND: &'static str = "partial_verification";
@@ -78,6 +81,8 @@ pub struct Extent {
     pub(super) heads: BTreeMap<LogName, Head>,
     /// `None` unless it was of a share.
     pub(super) share: Option<Progress>,
+    /// Findings of an existing archive that stand, and that the last verification had no room to list.
+    pub(super) unlisted: u64,
 }
 
 impl Extent {
@@ -117,7 +122,9 @@ impl Vault {
             report.finish(&catalog.explanations);
             progress.forget();
         }
-        let listed = report.findings.iter().take(FINDINGS_LISTED).map(|it| Listed {
+        let (existing, ours): (Vec<_>, Vec<_>) =
+            report.findings.iter().partition(|it| it.kind.is_of_an_existing_archive());
+        let listed = ours.iter().take(FINDINGS_LISTED).chain(existing.iter().take(FINDINGS_LISTED)).map(|it| Listed {
             id: it.id.clone(),
             kind: it.kind.to_string(),
             subject: it.subject.clone(),
@@ -127,7 +134,8 @@ impl Vault {
             at: began,
             records: report.records,
             logs: report.logs,
-            findings: report.findings.len() as u64,
+            findings: report.findings.len() as u64 + report.extent.unlisted,
+            of_existing: existing.len() as u64 + report.extent.unlisted,
             listed: listed.collect(),
             unchecked: report.unchecked.iter().map(|it| it.count).sum(),
             archived: report.archived,

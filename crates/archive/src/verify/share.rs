@@ -72,7 +72,9 @@ impl Archive {
         };
         // Only `verify` reads an existing archive.
         let found = last.iter().flat_map(|it| &it.listed).filter_map(|it| it.finding());
-        report.findings.extend(found.filter(|it| it.kind.is_of_an_existing_archive()));
+        let found = Vec::from_iter(found.filter(|it| it.kind.is_of_an_existing_archive()));
+        report.extent.unlisted = last.map_or(0, |it| it.of_existing).saturating_sub(found.len() as u64);
+        report.findings.extend(found);
         report.finish(&self.catalog()?.explanations);
         Ok(report)
     }
@@ -115,6 +117,14 @@ impl<'a> Verifier<'a> {
             let reached = outcomes.get_mut(&LogName::Control(control)).and_then(|it| it.reached.as_mut());
             if let Some(reached) = reached.filter(|it| entry < it.head.size) {
                 reached.open.insert(entry / BLOCK);
+            }
+        }
+        // Rows that the index failed to give look sound, so what was open in them must not close.
+        if locked(&self.report).has_index_error() {
+            for (log, plan) in logs.iter().zip(&plans).filter(|(log, _)| control_of(log).is_some()) {
+                let blocks = plan.iter().flat_map(|it| &it.slices).map(|it| it.entries.start / BLOCK);
+                let reached = outcomes.get_mut(log).and_then(|it| it.reached.as_mut());
+                reached.into_iter().for_each(|it| it.uncompared.extend(blocks.clone()));
             }
         }
         let counted = if before.logs.is_empty() { 0 } else { before.records };
