@@ -153,6 +153,8 @@ fn a_file_that_changed_since_it_was_hashed_is_not_stored() {
             assert!(create(&content, until).unwrap_err().to_string().contains("trips.csv changed while it was read"));
             assert_eq!(store.get("_attachments/a", None).unwrap(), None);
         }
+        let unsearched = tickmark_emitter::Attached::new("trips.csv", content.clone()).check_is_sealable();
+        assert!(unsearched.unwrap_err().to_string().contains("changed while it was read"));
         // A log that only grew is sealed as it was.
         fs::write(&path, [&bytes[..], b"more"].concat()).unwrap();
         let made = create(&content, until).unwrap().unwrap().version;

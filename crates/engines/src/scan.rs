@@ -41,8 +41,8 @@ const TOO_MUCH: &str = "unpacks to too much to be searched for credentials";
 pub fn secret_in(name: &str, file: impl Read + Seek) -> io::Result<Option<String>> {
     // What can be read of a damaged archive is searched, but a file that cannot be read is not thereby clean.
     let mut file = BufReader::new(Watched { file, failure: None });
-    let found = Search { left: Cell::new(MAX_UNPACKED_BYTES + 1) }.file(name, &mut file, MAX_DEPTH)?;
-    file.into_inner().failure.map_or(Ok(found), Err)
+    let found = Search { left: Cell::new(MAX_UNPACKED_BYTES + 1) }.file(name, &mut file, MAX_DEPTH);
+    file.into_inner().failure.map_or(found, Err)
 }
 
 struct Watched<R> {

@@ -86,13 +86,16 @@ impl Content {
             Source::Named(path) => Source::Open(File::open(path)?.into(), 0),
             source => source.clone(),
         };
-        Ok(Section { source, size: self.size, at: 0 })
+        Ok(Section { source, size: self.size, at: 0, changed: self.changed() })
+    }
+
+    fn changed(&self) -> String {
+        let name = if let Source::Named(path) = &self.source { path.display().to_string() } else { "a file".into() };
+        format!("{name} changed while it was read; wait until it is written")
     }
 
     pub fn open(&self) -> io::Result<impl Read + Send + Sync + use<>> {
-        let name = if let Source::Named(path) = &self.source { path.display().to_string() } else { "a file".into() };
-        let why = format!("{name} changed while it was read; wait until it is written");
-        Ok(Checked::new(self.unchecked()?, self.size, self.sha256, why))
+        Ok(Checked::new(self.unchecked()?, self.size, self.sha256, self.changed()))
     }
 
     pub fn copy_to(&self, to: &mut impl Write) -> io::Result<()> {
@@ -116,6 +119,7 @@ struct Section {
     source: Source,
     size: u64,
     at: u64,
+    changed: String,
 }
 
 impl Read for Section {
@@ -126,6 +130,10 @@ impl Read for Section {
             Source::Open(file, start) if most > 0 => file.read_at(&mut buffer[..most], start + self.at)?,
             _ => 0,
         };
+        // A search would take the early end of a file that is being written anew for a clean one.
+        if read == 0 && most > 0 {
+            return Err(io::Error::other(self.changed.clone()));
+        }
         self.at += read as u64;
         Ok(read)
     }
