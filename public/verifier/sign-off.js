@@ -14,6 +14,7 @@ import { Doubt, demand } from "./verdict.js";
 /** In seconds: from making a statement to sealing it; how far two clocks may differ; what cutting off fractions costs. */
 const MAX_TRIP = 900;
 const MAX_SKEW = 60;
+const BACKDATED = 300;
 const ROUNDING = 2;
 
 /** @typedef {import("./pack.js").Packs} Packs */
@@ -83,6 +84,18 @@ function demandFresh({ authTime, issuedAt }, { sealedAt, statement }) {
 }
 
 /**
+ * Gives the time of the provider's answer.
+ * @param {{issuedAt: number}} claims
+ * @param {Signed} signed
+ */
+function demandTimely({ issuedAt }, { sealedAt, statement }) {
+  const at = timeOfSecond(clampSecond(issuedAt));
+  const isNear = secondOf(statement.time) - MAX_SKEW - BACKDATED <= issuedAt && issuedAt <= secondOf(sealedAt) + MAX_SKEW;
+  demand(isNear, `the provider answered at ${at}, and not for the statement of ${statement.time}`);
+  return at;
+}
+
+/**
  * Gives whether the token vouches for the signer's address.
  * @param {Signed} signed
  * @param {string[]} pinned
@@ -100,7 +113,7 @@ async function demandSignIn(signed, pinned, step) {
   demand(isCovered && claims.nonce === nonce, "the sign-in was not made for this statement");
   demand(claims.email === statement.name, `the sign-in is that of ${claims.email}, not of ${statement.name}`);
   const whom = claims.isConfirmed ? claims.email : `an account that gives the address ${claims.email}`;
-  const did = not_fresh ? `answered for ${whom}` : `authenticated ${whom} at ${demandFresh(claims, signed)}`;
+  const did = not_fresh ? `answered for ${whom} at ${demandTimely(claims, signed)}` : `authenticated ${whom} at ${demandFresh(claims, signed)}`;
   /** @type {[string, string][]} */
   const details = [["Provider's key", thumbprint], ["Issuer", claims.issuer], ["Account", claims.subject], ["Nonce", nonce]];
   if (!pinned.includes(thumbprint)) {

@@ -213,6 +213,8 @@ fn a_sign_off_claims_no_fresher_sign_in_and_no_surer_address_than_its_token_show
         (false, old, "failed", false),
         (true, json!({ "email_verified": false }), "failed", false),
         (true, json!({ "email": "deputy@example.org" }), "failed", false),
+        (true, json!({ "iat": 1_770_000_000 }), "failed", false),
+        (true, json!({ "iat": 4_000_000_000_u32 }), "failed", false),
         (true, json!({ "nonce": "an ordinary sign-in" }), "failed", false),
     ];
     for (not_fresh, claims, ..) in &cases {

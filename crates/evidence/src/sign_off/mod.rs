@@ -28,6 +28,8 @@ pub const NONCE_PREFIX: &str = "tickmark-sign-off-1.";
 pub const MAX_TRIP: i64 = 15 * MINUTE;
 /// How far two machines' clocks may differ.
 pub const MAX_SKEW: i64 = MINUTE;
+/// Some providers date a token five minutes back, to allow for slow clocks.
+const BACKDATED: i64 = 5 * MINUTE;
 /// Four times that are cut to whole seconds can be off by so much.
 const ROUNDING: i64 = 2;
 
@@ -210,6 +212,11 @@ impl SignOff {
             format!("the sign-in is that of {}, not of {}", claims.email, statement.name)
         })?;
         if *not_fresh {
+            let issued_at = claims.issued_at;
+            require(
+                statement.time.plus(-MAX_SKEW - BACKDATED) <= issued_at && issued_at <= sealed_at.plus(MAX_SKEW),
+                || format!("the provider answered at {issued_at}, and not for the statement of {}", statement.time),
+            )?;
             return Ok(Some(claims));
         }
         let auth_time =
