@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each helper serves only some of the tests")]
 
 mod contract;
+mod cost;
 mod faults;
 mod idle;
 mod init;

@@ -60,7 +60,7 @@ fn with_more_entries(tiles: usize, more: usize) -> (Home, String, Proxy) {
 }
 
 /// The puts, listings and gets of `work`.
-fn count<T>(proxy: &Proxy, work: impl FnOnce() -> T) -> [usize; 3] {
+pub fn count<T>(proxy: &Proxy, work: impl FnOnce() -> T) -> [usize; 3] {
     proxy.take_requests();
     work();
     let mut requests = proxy.take_requests();
