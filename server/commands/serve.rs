@@ -1,6 +1,12 @@
 //! `serve`.
 
-use std::{env, io::ErrorKind, net::TcpListener, path::Path, time::Duration};
+use std::{
+    env,
+    io::ErrorKind,
+    net::TcpListener,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
@@ -35,14 +41,19 @@ fn is_read_only(folder: &Path) -> bool {
 }
 
 /// Says at the start what a container's mounts would make fail later.
-fn check_places(home: &Home) -> Result<()> {
+fn check_places(home: &Home, only: Option<Part>) -> Result<()> {
     let (next, scratch) = ("let this user write there, and mount the home without :ro", env::temp_dir());
-    let archive = home.folder.join("archive");
-    let trails = Some(archive.join("_trail")).filter(|it| it.exists()).unwrap_or(archive);
+    let or_above = |folder: PathBuf| folder.ancestors().find(|it| it.exists()).unwrap_or(&folder).to_owned();
+    let (trails, sinks) = (or_above(home.folder.join("archive/_trail")), super::sinks::of(home));
     ensure!(
         home.bucket.is_some() || !is_read_only(&trails),
         "cannot write in {}, and nothing is shown without its trail; {next}",
         trails.display()
+    );
+    ensure!(
+        only == Some(Part::Portal) || sinks.is_empty() || !is_read_only(&or_above(sinks.folder.clone())),
+        "cannot write in {}, and no alert is sent without it; {next}",
+        sinks.folder.display()
     );
     if home.index.file().is_some() && is_read_only(&home.folder) {
         complain!("warning: cannot write index.db in {}, so searches fail; {next}", home.folder.display());
@@ -57,7 +68,7 @@ fn check_places(home: &Home) -> Result<()> {
 impl Serve {
     pub fn run(&self, global: &Global) -> Result<Status> {
         let home = global.open()?;
-        check_places(&home)?;
+        check_places(&home, self.only)?;
         let server = Server::new(&home, self.only, None)?;
         let cannot = || format!("cannot listen on {}; choose another with --listen, like 127.0.0.1:8081", self.listen);
         let listener = TcpListener::bind(&self.listen).with_context(cannot)?;

@@ -18,6 +18,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use runtime::RuntimeApi;
 use serde_json::{Value, json};
+use tickmark_archive::deadline;
 use tickmark_emitter::Emitter;
 
 use crate::{Status, cli::Global, commands::serve::Part, home::Home, service::Server};
@@ -72,6 +73,8 @@ impl Lambda {
                 complain!("error: {error:#}");
             }
             api.answer(&id, &outcome)?;
+            // Frozen now, its writer could commit an entry hours after that entry's date. A crash harms nothing.
+            ensure!(!deadline::was_missed(), "a request was given up while it worked, so the function starts anew");
         }
     }
 

@@ -19,7 +19,7 @@ use axum::{Extension, Router, middleware::from_fn_with_state};
 pub use shutdown::stop_signal;
 use tickmark_app::http::{CookieKey, Demo, Portal, Sessions, Settings, Writes};
 use tickmark_archive::keys::{KeyFiles, Keyring, is_in_kms};
-use tickmark_audit::{Library, Sources};
+use tickmark_audit::Library;
 use tickmark_emitter::Emitter;
 use tickmark_evidence::Digest;
 use tower_http::compression::{
@@ -101,8 +101,14 @@ fn witness_round(emitter: Arc<Emitter>) -> impl FnMut() + Send {
 
 impl Server {
     pub fn new(home: &Home, only: Option<Part>, demo: Option<Demo>) -> Result<Self> {
-        let (sources, sessions) = (Sources { existing: home.existing()?, ..home.sources() }, sessions(home)?);
-        sources.archive.catalog()?;
+        let (mut sources, sessions) = (home.sources(), sessions(home)?);
+        // An emitter alone shows no evidence, and as a Lambda it starts often.
+        if only == Some(Part::Emitter) {
+            sources.archive.summary()?;
+        } else {
+            sources.existing = home.existing()?;
+            sources.archive.catalog()?;
+        }
         let (library, settings) = (Library::new(sources), settings(home, only, demo)?);
         let emitter = (only != Some(Part::Portal)).then(|| Arc::new(home.emitter()));
         let writes = match emitter.clone() {

@@ -1,19 +1,19 @@
 //! A portal that runs alone writes nothing: it hands sign-ins and forms to the emitter, which checks the caller itself.
 
-use std::{fmt::Display, time::Duration};
+use std::{fmt::Display, sync::mpsc, thread, time::Duration};
 
 use axum::{
     http::{HeaderMap, Request},
-    response::IntoResponse,
+    response::{IntoResponse, Response},
 };
 use tickmark_app::http::{Problem, Relay};
 use tickmark_archive::http;
 
-/// Just after the emitter's own deadline, as its answer names the service at fault.
-const TIMEOUT: Duration = Duration::from_secs(28);
-/// A file takes time to send and to seal.
-const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
-const UPLOAD_BYTES: usize = 64 << 10;
+/// For an emitter that lives. If a service hangs, it answers sooner by itself, and names that service.
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// After each such wait the emitter must pass a probe. The two leave a page its 30 s.
+const PATIENCE: Duration = Duration::from_secs(20);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 const SENT: [&str; 3] = ["authorization", "content-type", "cookie"];
 const KEPT: [&str; 5] = ["content-type", "location", "refresh", "retry-after", "set-cookie"];
 
@@ -25,6 +25,26 @@ fn only(headers: &HeaderMap, is_kept: impl Fn(&str) -> bool) -> HeaderMap {
     headers.iter().filter(|(name, _)| is_kept(name.as_str())).map(|(name, it)| (name.clone(), it.clone())).collect()
 }
 
+fn exchange(request: Request<Vec<u8>>) -> Result<Response, ureq::Error> {
+    let response = http::agent(TIMEOUT).run(request)?;
+    let (status, headers) = (response.status(), only(response.headers(), |name| KEPT.contains(&name)));
+    Ok((status, headers, http::answer(Ok(response))?.1).into_response())
+}
+
+fn answer_while_alive(url: &str, request: Request<Vec<u8>>) -> Result<Response, ureq::Error> {
+    let (done, answer) = mpsc::channel();
+    thread::Builder::new().spawn(move || done.send(exchange(request)).is_ok())?;
+    loop {
+        match answer.recv_timeout(PATIENCE) {
+            Ok(answer) => return answer,
+            Err(mpsc::RecvTimeoutError::Timeout) => {
+                drop(http::agent(PROBE_TIMEOUT).get(format!("{url}/healthz")).call()?)
+            }
+            Err(gone) => return Err(ureq::Error::Other(gone.into())),
+        }
+    }
+}
+
 pub fn to(emitter_url: Option<String>, address_header: Option<String>) -> Relay {
     Box::new(move |request| {
         let url = emitter_url.as_deref().map(|url| url.trim_end_matches('/'));
@@ -32,12 +52,14 @@ pub fn to(emitter_url: Option<String>, address_header: Option<String>) -> Relay 
             url.ok_or_else(|| down("set emitter_url in tickmark.toml, as this process serves only the portal"))?;
         let target = request.uri().path_and_query().map_or("/", |it| it.as_str());
         let relayed = Request::builder().method(request.method()).uri(format!("{url}{target}"));
-        let mut relayed = relayed.body(&request.body()[..]).map_err(down)?;
+        let mut relayed = relayed.body(request.body().to_vec()).map_err(down)?;
         let is_address = |name: &str| address_header.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(name));
         *relayed.headers_mut() = only(request.headers(), |name| SENT.contains(&name) || is_address(name));
-        let timeout = if request.body().len() > UPLOAD_BYTES { UPLOAD_TIMEOUT } else { TIMEOUT };
-        let response = http::agent(timeout).run(relayed).map_err(down)?;
-        let (status, headers) = (response.status(), only(response.headers(), |name| KEPT.contains(&name)));
-        Ok((status, headers, http::answer(Ok(response)).map_err(down)?.1).into_response())
+        answer_while_alive(url, relayed).map_err(|cause| match cause {
+            ureq::Error::Timeout(_) if request.method() == "POST" => {
+                down(cause).after("what you sent may still be sealed, but ")
+            }
+            _ => down(cause),
+        })
     })
 }

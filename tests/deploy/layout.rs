@@ -86,6 +86,10 @@ fn the_container_seals_searches_and_exports_as_its_own_user() {
             let mut bare =
                 container(&work, ("--tmpfs /tmp -v \"$PWD/home:/home/tickmark\"", "-v $PWD/home:/home/tickmark:ro"));
             Ran::of(bare.env("AWS_ACCESS_KEY_ID", "nobody")).exits(2).says("add --tmpfs /tmp").says("searches fail");
+            let settings = fs::read_to_string(work.path("home/tickmark.toml")).unwrap();
+            work.write("home/tickmark.toml", format!("{settings}\n[sinks.slack]\nwebhook_env = \"HOOK\"\n"));
+            Ran::of(&mut container(&work, READ_ONLY)).exits(2).says("no alert is sent without it");
+            work.write("home/tickmark.toml", settings);
         }
         let server = Server::of(container(&work, AS_WRITTEN));
         server.stranger().get("/readyz").is(200);

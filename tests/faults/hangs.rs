@@ -2,7 +2,7 @@
 
 use std::{
     io::{Read, Write},
-    net::TcpStream,
+    net::{TcpListener, TcpStream},
     thread,
     time::{Duration, Instant},
 };
@@ -16,7 +16,8 @@ use super::{
 };
 use crate::{
     keys,
-    routes::caller::{Answer, Server},
+    lambda::{self, runtime::Function},
+    routes::caller::{Answer, Server, link_path},
     s3,
     services::{minio, ministack, snowduck},
     snowflake::Database,
@@ -113,6 +114,36 @@ fn without_the_provider() {
     within(30, || server.stranger().get("/sign-on/0")).is(503).says("sign-in provider does not answer");
 }
 
+fn a_lambda_that_gave_up_is_not_frozen_in_the_middle_of_a_write() {
+    let relay = Relay::to(minio());
+    let home = s3::home_on(&relay.url).0;
+    let (token, mut function) = (home.token("emitter", &[]), Function::start(&home, "unused"));
+    let post = |n| lambda::request("POST", "/api/v1/runs", &token, run("CTL-1", n).to_string().as_bytes());
+    assert_eq!(function.invoke(&post(0)).unwrap()["statusCode"], 201);
+    relay.set(Weather::Hanging);
+    assert_eq!((function.invoke(&post(1)).unwrap()["statusCode"].as_u64(), function.status()), (Some(503), Some(2)));
+}
+
+/// Its emitter takes 31 s for a form. One that is not `alive` answers no probe either.
+fn a_portal_waits_for_its_emitter_if(alive: bool) {
+    let (home, emitter) = (Home::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let settings = std::fs::read_to_string(home.path("tickmark.toml")).unwrap();
+    home.write("tickmark.toml", format!("emitter_url = \"http://{}\"\n{settings}", emitter.local_addr().unwrap()));
+    let answer = move |mut stream: TcpStream| {
+        let mut request = [0; 4096];
+        let is_probe = stream.read(&mut request)? > 0 && request.starts_with(b"GET /healthz");
+        thread::sleep(Duration::from_secs(if alive && is_probe { 0 } else { 31 }));
+        stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\nConnection: close\r\n\r\ndone")
+    };
+    thread::spawn(move || emitter.incoming().flatten().for_each(|it| drop(thread::spawn(move || answer(it)))));
+    let (link, portal) = (link_path(&home, "owner", &[]), Server::start(&home, &["--only", "portal"]));
+    let post = || portal.stranger().post(&link, "");
+    match alive {
+        true => post().is(200).says("done"),
+        false => within(30, post).is(503).says("may still be sealed, but the emitter does not answer"),
+    };
+}
+
 /// The time that an upload takes is the sender's own.
 fn a_slow_sender_is_heard() {
     let home = Home::new();
@@ -156,6 +187,9 @@ fn a_hang_is_named_in_time_and_slow_work_is_not_cut() {
         &a_stalled_listing_is_no_answer,
         &without_snowflake,
         &without_the_provider,
+        &a_lambda_that_gave_up_is_not_frozen_in_the_middle_of_a_write,
+        &|| a_portal_waits_for_its_emitter_if(true),
+        &|| a_portal_waits_for_its_emitter_if(false),
         &a_slow_sender_is_heard,
         &a_narrow_line_carries_a_large_attachment,
     ]);

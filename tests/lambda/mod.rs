@@ -104,6 +104,15 @@ fn a_home_that_can_be_written_keeps_its_index() {
 }
 
 #[test]
+fn a_cold_start_and_its_run_read_no_entry_of_the_catalog() {
+    let home = Home::new();
+    home.emit(&plain("CTL-1", &hour(0), &["pass"]), &[]);
+    let (token, run) = (home.token("emitter", &[]), plain("CTL-1", TIME, &["pass"]).to_string());
+    home.objects("_logs/catalog/entries").iter().for_each(|entry| std::fs::write(entry, "").unwrap());
+    answers(&mut Function::on(home, "unused"), &request("POST", "/api/v1/runs", &token, run.as_bytes()), 201);
+}
+
+#[test]
 fn a_scheduled_event_pins_the_heads_when_they_are_due() {
     let (home, bucket) = s3::home();
     let store = std::sync::Arc::new(s3::store(crate::services::minio(), &bucket));

@@ -7,7 +7,10 @@
 use std::{
     cell::Cell,
     collections::BTreeMap,
-    sync::Mutex,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
@@ -26,6 +29,7 @@ const LASTING: Duration = Duration::from_secs(SILENCE + 2);
 
 /// For each service, when its last stall began, and when it was last seen to go on.
 static STALLS: Mutex<BTreeMap<&str, (Instant, Instant)>> = Mutex::new(BTreeMap::new());
+static WAS_MISSED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static CURRENT: Cell<Option<Deadline>> = const { Cell::new(None) };
@@ -55,11 +59,17 @@ impl Deadline {
             let stalled = locked(&STALLS).iter().find(|(_, stall)| is_stalled(stall)).map(|(service, _)| *service);
             if let Some(service) = stalled {
                 tracing::error!("a request is given up, as {service} does not answer");
+                WAS_MISSED.store(true, Relaxed);
                 return service;
             }
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
     }
+}
+
+/// Whether this process has given up a request, whose work may still go on.
+pub fn was_missed() -> bool {
+    WAS_MISSED.load(Relaxed)
 }
 
 pub(crate) fn current() -> Option<Deadline> {

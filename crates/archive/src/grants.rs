@@ -169,8 +169,8 @@ impl Archive {
         if let Some(grants) = known.clone().filter(|grants| grants.key == key) {
             return Ok(grants);
         }
-        let grants =
-            self.signed(&LogName::Grants)?.map(|view| Grants::read(&view.log)).transpose()?.unwrap_or_default();
+        let log = self.signed_under(&*self.summary()?, &LogName::Grants)?;
+        let grants = log.as_ref().map(Grants::read).transpose()?.unwrap_or_default();
         // Deleting the last checkpoint must not undo a revocation.
         if let Some(known) = known.filter(|known| known.size > grants.size) {
             return Ok(known);

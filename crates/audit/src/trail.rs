@@ -119,7 +119,7 @@ impl Library {
         events: impl Iterator<Item = (Access, &'a str)>,
         now: Time,
     ) -> tickmark_archive::Result<()> {
-        let catalog = self.archive.catalog()?;
+        let catalog = self.archive.summary()?;
         let entries = events.map(|(access, address)| trail::entry(&catalog, access, &Item { address }, now));
         writer.append(&catalog, now, entries.collect::<tickmark_archive::Result<_>>()?)
     }

@@ -93,6 +93,10 @@ impl Sinks {
         NAMES.into_iter().zip(all).filter_map(|(name, sink)| Some((name, sink?))).collect()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.all().is_empty()
+    }
+
     /// Delivers all that is waiting. The sinks work side by side, so that one holds up no other.
     pub fn deliver(&self) -> Vec<Delivery> {
         self.forget_removed();
