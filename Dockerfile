@@ -1,4 +1,4 @@
-# docs/deploy.md has the steps. This project's checks do NOT BUILD it: they run the last stage's layout.
+# docs/deploy.md has the steps. scripts/check-image builds all but the two stages that compile.
 
 FROM rust:1-slim AS rust
 
