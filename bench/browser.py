@@ -85,6 +85,7 @@ if __name__ == "__main__":
     parser = measure.arguments(__doc__)
     parser.add_argument("--only", choices=["quarter", "seven-years", "engagement"])
     parser.add_argument("--checks", type=int, default=78, help="in each hourly run of the engagement")
+    parser.add_argument("--witnessed", action="store_true", help="with a witness, and so with heads for each hour")
     args, hours = parser.parse_args(), generate.QUARTER_HOURS
     if args.only in (None, "quarter"):
         home = measure.filled(args.binary, args.work / str(hours), generate.company(), hours)
@@ -94,7 +95,5 @@ if __name__ == "__main__":
         home = measure.filled(args.binary, args.work / "seven-years", controls, SEVEN_YEARS_HOURS, SEVEN_YEARS_START)
         report("A log of seven years (must be proven in under 5 s):", home)
     if args.only in (None, "engagement"):
-        folder = args.work / (str(hours) if args.checks == 78 else f"{hours}-1x-{args.checks}")
-        home = measure.filled(args.binary, folder, generate.company(checks=args.checks), hours)
-        measure.pin_daily(home, hours)
-        engagement(home, folder)
+        home = measure.quarter(args)
+        engagement(home, home.path.parent)

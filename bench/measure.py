@@ -1,11 +1,14 @@
 """What the benchmarks share: their arguments, a home to measure in, and timing a command."""
 
 import argparse
+import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -73,10 +76,26 @@ def filled(
     return home
 
 
-def pin_daily(home: Home, hours: int) -> None:
-    """A back-fill has none of the daily heads that each proof of a real quarter opens."""
-    done = home.path.parent / "heads"
+@contextmanager
+def witness(home: Home) -> Iterator[None]:
+    """A real one cosigns the home's checkpoints meanwhile."""
+    command = [sys.executable, ROOT / "tests/witness/start.py", "witness.example"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as launcher:
+        started, log = json.loads(launcher.stdout.readline()), json.loads(home.run("witness", "log", "--json").output)
+        print("register", log["origin"], log["key"], file=launcher.stdin, flush=True)
+        launcher.stdout.readline()
+        home.run("witness", "add", started["url"], "--key", started["key"])
+        yield
+
+
+def quarter(args: argparse.Namespace, times: int = 1) -> Home:
+    """With the heads that a back-fill lacks, and each proof of a real quarter opens: daily, or for a witness hourly."""
+    controls, hours = generate.company(30 * times, 60 * times, args.checks), generate.QUARTER_HOURS
+    name = f"{hours}-{times}x-{args.checks}{'-witnessed' * args.witnessed}".removesuffix("-1x-78")
+    home, done = filled(args.binary, args.work / name, controls, hours), args.work / name / "heads"
     if not done.exists():
-        for _ in range(hours // 24):
-            home.run("checkpoint")
+        with witness(home) if args.witnessed else nullcontext():
+            for _ in range(hours if args.witnessed else hours // 24):
+                home.run("checkpoint")
         done.touch()
+    return home

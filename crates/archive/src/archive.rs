@@ -301,11 +301,22 @@ impl Archive {
     }
 
     pub(crate) fn read_heads(&self, catalog: &Catalog, index: u64) -> Result<HeadsTree> {
+        self.read_heads_as(catalog, index, |tree| tree, HeadsTree::root)
+    }
+
+    /// In a form that may know its root, as to hash a tree takes far longer than to read it.
+    pub(crate) fn read_heads_as<T>(
+        &self,
+        catalog: &Catalog,
+        index: u64,
+        form: fn(HeadsTree) -> T,
+        root_of: fn(&T) -> Digest,
+    ) -> Result<T> {
         let damaged = || Error::Damaged(format!("the heads of catalog entry {index} are missing or changed"));
         let Heads { root, trails, .. } = catalog.heads_at(index).ok_or_else(damaged)?;
         let tree = self.log(LogName::Catalog).read::<HeadsTree>(&layout::heads_key(root))?;
-        tree.filter(|tree| tree.root() == root && trails.is_none_or(|it| it == tree.trails_digest()))
-            .ok_or_else(damaged)
+        let tree = tree.filter(|tree| trails.is_none_or(|it| it == tree.trails_digest())).map(form);
+        tree.filter(|tree| root_of(tree) == root).ok_or_else(damaged)
     }
 
     pub fn pinned(&self, catalog: &Catalog, log: &LogName, index: u64) -> Result<Option<Head>> {

@@ -9,7 +9,7 @@ use tickmark_evidence::{
     Digest, Invalid,
     catalog::{KeyStatus, Keys, Settings},
     entry::Leaf,
-    heads::{HashedHeads, HeadOpening},
+    heads::{HashedHeads, HeadOpening, HeadsTree},
     merkle::{Head, TILE, Tree},
     population::PopulationProof,
     proof::{Anchor, Found, Leaves, Pin, RunObjects},
@@ -22,8 +22,8 @@ use crate::{Archive, CatalogView, Error, LogView, Result, keys::map_at_once, loc
 
 /// Some 30 MB: half a year of daily heads for each of 250 controls.
 const OPENINGS_KEPT: usize = 50_000;
-/// Some 40 MB: the trees of a year and a half, for 250 logs.
-const TREE_LOGS_KEPT: usize = 140_000;
+/// Some 200 MB: a year of the hourly heads that witnesses call for, or twenty of daily ones, for 100 logs.
+const TREE_LOGS_KEPT: usize = 900_000;
 
 /// Earlier checkpoints that the reader holds, by size.
 #[derive(Debug, Clone, Default)]
@@ -125,10 +125,11 @@ impl Archive {
         if let Some(tree) = locked(&self.trees).get(&root) {
             return Ok(tree.clone());
         }
-        let tree = Arc::new(self.read_heads(catalog, index)?.hashed());
+        let tree = Arc::new(self.read_heads_as(catalog, index, HeadsTree::hashed, |it| it.root)?);
         let mut kept = locked(&self.trees);
-        if kept.len() * tree.logs() >= TREE_LOGS_KEPT {
-            kept.clear();
+        // Every control asks for the same trees in the same order, so to drop the oldest, or all, would keep none of use.
+        if let Some(any) = kept.keys().next().copied().filter(|_| kept.len() * tree.logs() >= TREE_LOGS_KEPT) {
+            kept.remove(&any);
         }
         kept.insert(root, tree.clone());
         Ok(tree)

@@ -3,8 +3,6 @@
 //! It is a sparse binary tree of depth 64. A log's place is the first 8 bytes of the SHA-256 of its name, so that no
 //! log can be in it twice, and so that a log's absence can be proven too.
 
-use std::collections::HashMap;
-
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -49,57 +47,57 @@ pub struct HeadOpening {
     pub siblings: Vec<Digest>,
 }
 
-/// A tree that is hashed once, to open many logs.
+/// A tree that is hashed once, to open many logs. A server keeps thousands, so it holds little besides the pins.
 pub struct HashedHeads {
-    logs: Vec<Pinned>,
-    leaves: Vec<(Digest, Digest)>,
-    forks: Forks,
+    pub root: Digest,
+    /// In the order of their places.
+    leaves: Vec<Placed>,
 }
 
-/// The subtrees on both sides of each fork, by their depth and their first place.
-type Forks = HashMap<(usize, Digest), Digest>;
-
-fn place_of(log: &LogName) -> Digest {
-    Digest::of(log.to_string())
+#[derive(Clone)]
+struct Placed {
+    place: u64,
+    pinned: Pinned,
+    /// The two subtrees of the fork that parts it from the leaf before.
+    fork: [Digest; 2],
 }
 
-fn bit(place: &Digest, depth: usize) -> bool {
-    place.0[depth / 8] >> (7 - depth % 8) & 1 == 1
+fn place_of(log: &LogName) -> u64 {
+    Digest::of(log.to_string()).0.first_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes))
+}
+
+fn bit(place: u64, depth: usize) -> bool {
+    place >> (DEPTH - 1 - depth) & 1 == 1
 }
 
 fn join(left: Digest, right: Digest) -> Digest {
     if (left, right) == (EMPTY, EMPTY) { EMPTY } else { node_hash(left, right) }
 }
 
-/// Places with their hashes, sorted.
-type Leaves = [(Digest, Digest)];
-
-fn subtree(leaves: &Leaves, depth: usize, forks: &mut Forks) -> Digest {
+/// Also fills in the forks.
+fn subtree(leaves: &mut [Placed], depth: usize) -> Digest {
     match leaves {
         [] => EMPTY,
-        [(_, hash), ..] if depth == DEPTH => *hash,
+        [first, ..] if depth == DEPTH => first.pinned.hash(),
         _ => {
-            let (left, right) = split(leaves, depth);
-            let hashes = [left, right].map(|side| subtree(side, depth + 1, forks));
-            if let ([(first, _), ..], [(second, _), ..]) = (left, right) {
-                forks.extend([(depth + 1, *first), (depth + 1, *second)].into_iter().zip(hashes));
+            let (left, right) = leaves.split_at_mut(left_of(leaves, depth));
+            let hashes = [subtree(left, depth + 1), subtree(right, depth + 1)];
+            if let Some(first) = right.first_mut().filter(|_| !left.is_empty()) {
+                first.fork = hashes;
             }
             join(hashes[0], hashes[1])
         }
     }
 }
 
-fn split(leaves: &Leaves, depth: usize) -> (&Leaves, &Leaves) {
-    leaves.split_at(leaves.partition_point(|(place, _)| !bit(place, depth)))
+/// How many of them lie to the left at this depth.
+fn left_of(leaves: &[Placed], depth: usize) -> usize {
+    leaves.partition_point(|it| !bit(it.place, depth))
 }
 
 impl HeadsTree {
-    fn leaves(&self) -> Vec<(Digest, Digest)> {
-        self.logs.iter().map(|it| (place_of(&it.log), it.hash())).sorted().collect()
-    }
-
     pub fn root(&self) -> Digest {
-        subtree(&self.leaves(), 0, &mut Forks::new())
+        self.clone().hashed().root
     }
 
     /// In the order of their names.
@@ -116,33 +114,36 @@ impl HeadsTree {
     }
 
     pub fn open(&self, log: &LogName) -> HeadOpening {
-        HashedHeads { logs: self.get(log).into_iter().cloned().collect(), leaves: self.leaves(), forks: Forks::new() }
-            .open(log)
+        self.clone().hashed().open(log)
     }
 
     pub fn hashed(self) -> HashedHeads {
-        let (leaves, mut forks) = (self.leaves(), Forks::new());
-        subtree(&leaves, 0, &mut forks);
-        HashedHeads { logs: self.logs, leaves, forks }
+        let placed = |pinned: Pinned| Placed { place: place_of(&pinned.log), pinned, fork: [EMPTY; 2] };
+        let mut leaves = Vec::from_iter(self.logs.into_iter().map(placed));
+        leaves.sort_by_key(|it| it.place);
+        HashedHeads { root: subtree(&mut leaves, 0), leaves }
     }
 }
 
 impl HashedHeads {
     pub fn logs(&self) -> usize {
-        self.logs.len()
+        self.leaves.len()
     }
 
     pub fn open(&self, log: &LogName) -> HeadOpening {
         let (place, mut ours, mut siblings) = (place_of(log), self.leaves.as_slice(), Vec::new());
         for depth in 0..DEPTH {
-            let (left, right) = split(ours, depth);
+            let ((left, right), goes_right) = (ours.split_at(left_of(ours, depth)), bit(place, depth));
             let theirs;
-            (ours, theirs) = if bit(&place, depth) { (right, left) } else { (left, right) };
-            let known = theirs.first().and_then(|(first, _)| self.forks.get(&(depth + 1, *first)).copied());
-            siblings.push(known.unwrap_or_else(|| subtree(theirs, depth + 1, &mut Forks::new())));
+            (ours, theirs) = if goes_right { (right, left) } else { (left, right) };
+            siblings.push(match (left, right) {
+                ([_, ..], [first, ..]) => first.fork[usize::from(!goes_right)],
+                _ => subtree(&mut theirs.to_vec(), depth + 1),
+            });
         }
         siblings.truncate(siblings.iter().rposition(|sibling| *sibling != EMPTY).map_or(0, |last| last + 1));
-        HeadOpening { pinned: self.logs.iter().find(|it| it.log == *log).cloned(), siblings }
+        siblings.shrink_to_fit();
+        HeadOpening { pinned: ours.iter().map(|it| &it.pinned).find(|it| it.log == *log).cloned(), siblings }
     }
 }
 
@@ -152,7 +153,7 @@ impl HeadOpening {
         let place = place_of(log);
         let computed = (0..DEPTH).rev().fold(self.pinned.as_ref().map_or(EMPTY, Pinned::hash), |hash, depth| {
             let sibling = self.siblings.get(depth).copied().unwrap_or(EMPTY);
-            if bit(&place, depth) { join(sibling, hash) } else { join(hash, sibling) }
+            if bit(place, depth) { join(sibling, hash) } else { join(hash, sibling) }
         });
         computed == root && self.pinned.as_ref().is_none_or(|pinned| pinned.log == *log)
     }
@@ -173,7 +174,6 @@ mod tests {
         for n in 1..30 {
             let opening = tree.open(&log(n));
             assert!(opening.verify(&log(n), tree.root()));
-            assert_eq!(tree.clone().hashed().open(&log(n)), opening);
             assert_eq!(opening.pinned.is_some(), n < 20);
         }
         let mut opening = tree.open(&log(7));
