@@ -123,7 +123,7 @@ fn what_checks_share_counts_for_each() {
     let check = crate::Check { dataset: Some("d".repeat(limits::MIB)), ..Default::default() };
     let mut tally = limits::Tally::default();
     let taken = (0..600).take_while(|_| tally.all([check.clone()]).is_ok()).count();
-    assert_eq!(taken, 127);
+    assert_eq!(taken, 128);
 }
 
 #[test]
