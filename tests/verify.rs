@@ -364,3 +364,19 @@ fn a_log_of_several_tiles_verifies_and_finds_its_repeats() {
     let tile = "tile_damaged _logs/control/ctl-1/tiles/000000001.json";
     assert_eq!(home.findings(&[]), ["entry_missing control/ctl-1 entry 7", tile]);
 }
+
+#[test]
+fn a_second_pin_of_a_log_in_stored_heads_is_damage_and_no_later_heads_take_it_over() {
+    let home = Home::new();
+    home.emit(&plain("CTL-1", &hour(0), &["pass"]), &[]);
+    home.ok(&["checkpoint"]);
+    let file = home.objects("_heads").remove(0);
+    let mut heads = read_json(&file);
+    let mut forged = items(&heads["logs"]).iter().find(|it| it["log"] == "control/ctl-1").unwrap().clone();
+    forged["size"] = 1000.into();
+    heads["logs"].as_array_mut().unwrap().push(forged);
+    std::fs::write(file, heads.to_string()).unwrap();
+    home.ok(&["checkpoint"]);
+    home.emit(&plain("CTL-1", &hour(1), &["pass"]), &[]);
+    assert!(matches!(&home.findings(&[])[..], [only] if only.starts_with("heads_damaged")));
+}

@@ -315,6 +315,8 @@ impl Archive {
         let damaged = || Error::Damaged(format!("the heads of catalog entry {index} are missing or changed"));
         let Heads { root, trails, .. } = catalog.heads_at(index).ok_or_else(damaged)?;
         let tree = self.log(LogName::Catalog).read::<HeadsTree>(&layout::heads_key(root))?;
+        // The root covers only a log's first pin, and new heads would take over a second.
+        let tree = tree.filter(|tree| BTreeSet::from_iter(tree.logs.iter().map(|it| &it.log)).len() == tree.logs.len());
         let tree = tree.filter(|tree| trails.is_none_or(|it| it == tree.trails_digest())).map(form);
         tree.filter(|tree| root_of(tree) == root).ok_or_else(damaged)
     }
