@@ -1,6 +1,6 @@
 //! A portal that runs alone writes nothing: it hands sign-ins and forms to the emitter, which checks the caller itself.
 
-use std::{fmt::Display, sync::mpsc, thread, time::Duration};
+use std::{fmt::Display, io::ErrorKind, sync::mpsc, thread, time::Duration};
 
 use axum::{
     http::{HeaderMap, Request},
@@ -31,16 +31,20 @@ fn exchange(request: Request<Vec<u8>>) -> Result<Response, ureq::Error> {
     Ok((status, headers, http::answer(Ok(response))?.1).into_response())
 }
 
-fn answer_while_alive(url: &str, request: Request<Vec<u8>>) -> Result<Response, ureq::Error> {
-    let (done, answer) = mpsc::channel();
-    thread::Builder::new().spawn(move || done.send(exchange(request)).is_ok())?;
+fn answer_while_alive(url: &str, request: Request<Vec<u8>>) -> Result<Response, Problem> {
+    let ((done, answer), writes) = (mpsc::channel(), request.method() == "POST");
+    let unsure =
+        |problem: Problem| if writes { problem.after("what you sent may still be sealed, but ") } else { problem };
+    thread::Builder::new().spawn(move || done.send(exchange(request)).is_ok()).map_err(down)?;
     loop {
         match answer.recv_timeout(PATIENCE) {
-            Ok(answer) => return answer,
+            Ok(Ok(response)) => return Ok(response),
+            Ok(Err(ureq::Error::Io(cause))) if cause.kind() == ErrorKind::ConnectionRefused => return Err(down(cause)),
+            Ok(Err(cause)) => return Err(unsure(down(cause))),
             Err(mpsc::RecvTimeoutError::Timeout) => {
-                drop(http::agent(PROBE_TIMEOUT).get(format!("{url}/healthz")).call()?)
+                http::agent(PROBE_TIMEOUT).get(format!("{url}/healthz")).call().map_err(|it| unsure(down(it)))?;
             }
-            Err(gone) => return Err(ureq::Error::Other(gone.into())),
+            Err(gone) => return Err(unsure(down(gone))),
         }
     }
 }
@@ -55,11 +59,6 @@ pub fn to(emitter_url: Option<String>, address_header: Option<String>) -> Relay 
         let mut relayed = relayed.body(request.body().to_vec()).map_err(down)?;
         let is_address = |name: &str| address_header.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(name));
         *relayed.headers_mut() = only(request.headers(), |name| SENT.contains(&name) || is_address(name));
-        answer_while_alive(url, relayed).map_err(|cause| match cause {
-            ureq::Error::Timeout(_) if request.method() == "POST" => {
-                down(cause).after("what you sent may still be sealed, but ")
-            }
-            _ => down(cause),
-        })
+        answer_while_alive(url, relayed)
     })
 }
