@@ -47,7 +47,7 @@ async function openCosigned(catalog, { index, leaf, opening }, keys) {
     demand(cosigned.origin === origin && (await isPrefixOf(cosigned.head, catalog.hashes)), `${first.name} cosigned another history`);
     all.add(cosigned);
   }
-  return { index, size: cosigned.head.size, times: cosigned.times };
+  return { size: cosigned.head.size, times: cosigned.times };
 }
 
 /** @param {Catalog["witnessing"][number]} entry */
@@ -119,7 +119,8 @@ export class Witnessing {
     const refused = await openAll(catalog, REFUSAL.name, openRefusal);
     const refusals = policy.keys.flatMap(({ name, publicKey }, at) => {
       const last = refused.findLast((it) => it.publicKey === publicKey);
-      return last && !cosigned.some((it) => it.index > last.index && it.times[at] < Infinity) ? [{ name, at: last.at }] : [];
+      // Not by the cosignature's own entry, as an old one can be sealed again.
+      return last && !cosigned.some((it) => it.size > last.index && it.times[at] < Infinity) ? [{ name, at: last.at }] : [];
     });
     // A witness keeps one history for each name, so what it says of another name is not of hers.
     const confirmed = misnamed(catalog.archive, pinned) ? [] : confirmedHeads(pins, policy, cosigned);

@@ -13,7 +13,7 @@ use tickmark_evidence::{Digest, direct::LogKind, time::Window};
 
 use crate::support::{Home, edit};
 
-fn home() -> Home {
+pub fn home() -> Home {
     let home = Home::new();
     home.write("tickmark.toml", fs::read_to_string(home.path("tickmark.toml")).unwrap() + SETTINGS);
     home

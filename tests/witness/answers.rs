@@ -92,6 +92,14 @@ fn each_way_of_refusing_is_an_alarm() {
 
 /// Had a run waited for the witness until the time limit, no cosignature would follow.
 #[test]
+fn another_server_s_422_at_the_first_contact_is_no_refusal() {
+    let Some(witness) = Witness::start("witness.example") else { return };
+    let (home, other) = (Home::new(), Scripted::start(|_, _| (422, "", Vec::new())));
+    home.run(&["witness", "add", &other.url, "--key", &witness.key]).says("status 422; check its address");
+    assert!(sealed(&home, "refusal").is_empty());
+}
+
+#[test]
 fn no_run_waits_for_a_witness_that_hangs() {
     let Some(mut witness) = Witness::start("witness.example") else { return };
     let (company, gate) = (Company::new(), Arc::new(RwLock::new(())));

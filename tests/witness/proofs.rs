@@ -246,6 +246,12 @@ fn a_backup_that_is_continued_differently_is_refused_at_any_size() {
         }
         assert_eq!(sealed(home, "refusal"), [json!({ "witness": witness.key, "size": size, "theirs": theirs })]);
         if size == theirs {
+            // An old cosignature that is sealed again lifts nothing.
+            let vault = home.emitter(None, Clock::default()).vault;
+            let old = vault.catalog().unwrap().cosigned().unwrap().remove(0).body;
+            vault.append_one(&tickmark_evidence::LogName::Catalog, &old).unwrap();
+            assert!(standing(home)["refused_at"].is_string());
+            assert!(home.findings(&[])[0].starts_with("witness_refused"));
             let (auditor, pins) = (Auditor::of(home, &company.last_days(2)), ["--json", "--trust", &line(home)]);
             let mut silent = Bundle::unzip(&auditor.sample);
             silent.edit_json("proofs/1.json", |proof| {

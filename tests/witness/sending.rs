@@ -8,6 +8,7 @@ use tickmark_evidence::time::HOUR;
 
 use super::{Witness, company::Company, relay, sealed, send, settled, standing};
 use crate::{
+    direct::logs,
     faults::{eventually, side_by_side},
     format::independently,
     routes::caller::Server,
@@ -159,6 +160,15 @@ fn emit_seals_heads_hourly_and_only_after_a_change() {
     company.run_at(10, "pass");
     company.run_at(10, "fail");
     assert_eq!((company.heads(), sealed(&company.home, "cosigned").len()), (hourly + 1, 3));
+}
+
+#[test]
+fn the_heads_of_an_import_of_access_logs_are_sent() {
+    let (Some(mut witness), home) = (Witness::start("witness.example"), crate::direct::home()) else { return };
+    witness.join(&home);
+    let log = logs::cloudtrail(&[logs::record("1", "01T06:00", serde_json::json!({}))]);
+    home.ok(&["access", "import", &home.write("trail.json", log)]);
+    assert_eq!(sealed(&home, "cosigned").len(), 2);
 }
 
 #[test]

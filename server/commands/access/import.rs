@@ -112,7 +112,7 @@ impl Import {
         }
         // Reports read what the heads pin. A retry pins too, in case the first try ended just before this.
         if !self.dry_run && !emitter.archive().is_direct_pinned()? {
-            emitter.seal_heads()?;
+            emitter.seal_witnessed_heads()?.log();
         }
         let report = json!({ "dry_run": self.dry_run, "imports": imports, "digest_files": digests, "errors": errors });
         global.report(&report, || {

@@ -7,6 +7,7 @@ pub use refusals::{REFUSAL_ADVICE, Refused};
 pub use send::{Answer, Round};
 use tickmark_evidence::{
     Invalid, LogName, Time,
+    checkpoint::Checkpoint,
     entry::{Body, Leaf, Opening, Sealed},
     witness::{Cosigned, Places, Refusal, VerifierKey, Witness, Witnesses},
 };
@@ -56,7 +57,8 @@ impl CatalogView {
         let ended = refusals.iter().filter_map(|index| {
             let witness = self.entries[*index as usize].open::<Refusal>(*index).ok()?.body.witness;
             let mut later = self.at::<Cosigned>(&cosigned[cosigned.partition_point(|it| it < index)..]).flatten();
-            later.find(|it| it.body.checkpoint.lines_of(&witness).next().is_some()).map(|it| it.index)
+            let ends = |it: &Checkpoint| *index < it.head.size && it.lines_of(&witness).next().is_some();
+            later.find(|it| ends(&it.body.checkpoint)).map(|it| it.index)
         });
         let indexes = cosigned.iter().filter(move |index| first < **index).chain(refusals).copied().chain(ended);
         indexes.map(|index| (index, self.entries[index as usize].opening.clone()))
@@ -70,21 +72,21 @@ impl CatalogView {
     pub fn standing_of(&self, witness: Witness) -> Result<Standing> {
         let mut last = None;
         for sealed in self.at::<Cosigned>(&self.witnessing.cosigned).rev() {
-            let Sealed { index, body: Cosigned { checkpoint }, .. } = sealed?;
+            let Cosigned { checkpoint } = sealed?.body;
             // A bad line is no cosignature, and `verify` reports it.
             if let Ok(Some(time)) = checkpoint.cosigned_at(&witness.key) {
-                last = Some((index, (checkpoint.head.size, time)));
+                last = Some((checkpoint.head.size, time));
                 break;
             }
         }
-        let (entry, last) = last.unzip();
         let refusal = self.refusals()?.into_iter().rfind(|it| it.body.witness.is_same(&witness.key));
         // Or each cosignature would call for another.
         let is_news = |it: &Leaf| !it.is::<Cosigned>() && !it.is::<Refusal>() && !it.is::<Stamp>();
         let added = self.witness_history()?.into_iter().find(|it| it.body.witnesses.contains(&witness));
         let first = last.map(|(size, _)| size).max(added.map(|it| it.index)).unwrap_or(0);
         let unseen = self.entries.iter().skip(first as usize).filter_map(|it| Leaf::parse(&it.leaf).ok()).find(is_news);
-        let refusal = refusal.filter(|it| entry < Some(it.index));
+        let lifted = refusal.as_ref().map(|it| self.cosigned_after(it.index, &witness.key)).transpose()?.flatten();
+        let refusal = refusal.filter(|_| lifted.is_none());
         Ok(Standing { witness, last, refusal, waiting_since: unseen.map(|it| it.sealed_at) })
     }
 }

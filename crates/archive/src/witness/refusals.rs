@@ -57,12 +57,14 @@ impl CatalogView {
         Ok(keys)
     }
 
-    /// It may have come back under another name.
-    fn cosigned_after(&self, entry: u64, witness: &VerifierKey) -> Result<Option<Time>> {
+    /// Only a checkpoint that holds the entry counts, as an old one can be sealed again. The witness may have come back
+    /// under another name.
+    pub(super) fn cosigned_after(&self, entry: u64, witness: &VerifierKey) -> Result<Option<Time>> {
         let (keys, all) = (self.witness_keys()?, &self.witnessing.cosigned);
         for sealed in self.at::<Cosigned>(&all[all.partition_point(|it| *it < entry)..]) {
             let Sealed { sealed_at, body: Cosigned { checkpoint }, .. } = sealed?;
-            if keys.iter().any(|key| key.is_same(witness) && matches!(checkpoint.cosigned_at(key), Ok(Some(_)))) {
+            let signs = |key: &VerifierKey| key.is_same(witness) && matches!(checkpoint.cosigned_at(key), Ok(Some(_)));
+            if entry < checkpoint.head.size && keys.iter().any(signs) && self.extends(checkpoint.head) {
                 return Ok(Some(sealed_at));
             }
         }

@@ -87,7 +87,8 @@ impl Offer<'_> {
                 (409, Some(theirs)) if theirs != old => old = theirs,
                 // Some answer another root at the same size with 409.
                 (409, _) if old == size => return Reply::Forked(old),
-                (422, _) => return Reply::Forked(old),
+                // From nothing there is no history to differ from, so that is some other server's answer.
+                (422, _) if old > 0 => return Reply::Forked(old),
                 (403 | 404, _) => {
                     return Reply::None(
                         "it does not know this log; give its operator what `tickmark witness log` prints".into(),

@@ -48,7 +48,6 @@ pub(super) struct Testimony {
 
 /// A checkpoint of this catalog that some of her witnesses cosigned.
 struct Note {
-    entry: u64,
     size: u64,
     times: Cosignatures,
 }
@@ -74,7 +73,7 @@ fn notes(policy: &Policy, catalog: &Catalog, leaves: &Leaves) -> Result<Vec<Note
         rest.by_ref().take((size - tree.size()) as usize).for_each(|leaf| tree.push(leaf_hash(leaf)));
         let is_ours = checkpoint.origin == origin && checkpoint.head == tree.head();
         require(is_ours, || format!("{} cosigned another history", policy.keys()[first].name())).map_err(about)?;
-        notes.push(Note { entry: *index, size, times });
+        notes.push(Note { size, times });
     }
     Ok(notes)
 }
@@ -108,7 +107,8 @@ impl Testimony {
             let refusal = refusals.iter().rfind(|it| it.body.witness.is_same(key))?;
             let (name, time) = (key.name(), refusal.sealed_at);
             let detail = format!("The witness {name} refused this archive at {time}, as it has seen another history.");
-            let stands = !notes.iter().any(|note| refusal.index < note.entry && note.times[place].is_some());
+            // Not by the note's own entry, as an old cosignature can be sealed again.
+            let stands = !notes.iter().any(|note| refusal.index < note.size && note.times[place].is_some());
             caution(Kind::Unwitnessed, detail).filter(|_| stands)
         });
         let unnamed = format!(
