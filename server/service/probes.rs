@@ -12,7 +12,7 @@ use tokio::{
 };
 
 /// Probes and scrapes are commonly given 5 s.
-const WITHIN: Duration = Duration::from_secs(4);
+const WITHIN: Duration = Duration::from_secs(3);
 
 type Outcome<T> = watch::Receiver<Option<Result<Arc<T>>>>;
 
