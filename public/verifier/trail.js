@@ -37,8 +37,8 @@ const aTrailHead = objectOf({ size: aCount, root: aDigest });
 /** @type {import("./shape.js").Shape<string | import("./merkle.js").Head>} A leaf, or a subtree in place of some. */
 const aPiece = (value, where) => (typeof value === "string" ? value : aTrailHead(value, where));
 
-/** Clocks differ by up to this many milliseconds. */
-const CLOCK_SKEW = 5 * 60 * 1000;
+/** Clocks differ by up to this much. */
+const SKEW_MS = 5 * 60 * 1000;
 
 const aTrail = objectOf({
   log: aTrailName,
@@ -241,8 +241,8 @@ export async function checkEventsOfPeriod(steps, frozen, period) {
   const listed = await steps.run("trails", "Is every trail here?", frozen, async (it, step) => {
     const days = readPeriod(period, fiscalAt(it.catalog, it.proof.checkpoint.head.size));
     const [from, to] = [dateOfDay(days.first), dateOfDay(days.last + 1)];
-    const end = Date.parse(to) + CLOCK_SKEW;
-    const bounds = await boundsOf(it, Date.parse(from) - CLOCK_SKEW, end);
+    const end = Date.parse(to) + SKEW_MS;
+    const bounds = await boundsOf(it, Date.parse(from) - SKEW_MS, end);
     step.note = `yes, all that were pinned on ${bounds.pinnedAt.slice(0, 10)} (${it.proof.trails.length})`;
     return { ...it, ...bounds, days, from, to, end };
   });
@@ -267,7 +267,7 @@ export async function checkEventsOfPeriod(steps, frozen, period) {
       if (index === since) before = earlier;
     }
     // An event that is dated ahead of the heads that pin it ends nothing.
-    const isLater = (/** @type {number} */ at) => it.end <= at && at < Date.parse(it.pinnedAt) + CLOCK_SKEW;
+    const isLater = (/** @type {number} */ at) => it.end <= at && at < Date.parse(it.pinnedAt) + SKEW_MS;
     for (const trail of proof.trails) verifyStretch(trail, read.get(trail.log)?.tree.leaves, before.get(trail.log)?.size ?? 0, isLater);
     step.note = "yes, each from before the period began to its end, or to the checkpoint";
     return { ...it, events: [...read.values()].flatMap(({ events }) => events) };
