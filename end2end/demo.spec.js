@@ -25,7 +25,9 @@ test("the demo verifies, and started again with --tamper, both changes are caugh
 
   try {
     await signIn("unpinned");
-    await visitor.open("/controls");
+    // The last quarter, as in this one's first hours most controls have no run yet.
+    const last = new Date().getUTCFullYear() * 4 + Math.floor(new Date().getUTCMonth() / 3) - 1;
+    await visitor.open(`/controls?period=${Math.floor(last / 4)}-Q${(last % 4) + 1}`);
     const controls = new Set(await targets('tbody td:first-child a[href*="/controls/"]'));
     expect(controls.size).toBeGreaterThanOrEqual(5);
     await pin();

@@ -66,9 +66,11 @@ test("each method draws, and the browser repeats it", async ({ auditor, company,
   await draw(auditor, { method: "failures" });
   expect(await ids(page)).toEqual([itemId("07-22"), itemId("07-25")]);
   await expect(evaluation).toContainText("2 deviations in 2 items. They were chosen because they did not pass");
-  for (const given of [{ list: "8/1/2026 0:00\n7/22/2026 0:00" }, { file: company.file("list.csv", "Slot;Note\n01.08.2026;a\n22.07.2026;b") }]) {
+  // They differ, as the same request twice in one second is one sample.
+  const lists = { "08-01": { list: "8/1/2026 0:00\n7/22/2026 0:00" }, "08-02": { file: company.file("list.csv", "Slot;Note\n02.08.2026;a\n22.07.2026;b") } };
+  for (const [first, given] of Object.entries(lists)) {
     await draw(auditor, { method: "list", ...given });
-    expect(await ids(page)).toEqual([itemId("08-01"), itemId("07-22")]);
+    expect(await ids(page)).toEqual([itemId(first), itemId("07-22")]);
     await expect(evaluation).toContainText("no statistical conclusion unless");
   }
   await auditor.open(`/controls/CTL-1/samples?period=${PERIOD}`);

@@ -74,7 +74,9 @@ fn the_demo_verifies_and_tells_its_story() {
     let followed_up = |control: &str| {
         let control = format!("CTL-CDE-SWR-{control}");
         let population = home.json(&["population", "--control", &control, "--period", text(&built["period"])]);
-        let needed = each(&population["items"], "followed_up").into_iter().filter(|it| *it != "not_needed");
+        let needed = each(&population["items"], "followed_up").into_iter();
+        // Early in a quarter, the last one's final failures still have time.
+        let needed = needed.filter(|it| !["not_needed", "not_yet_due"].contains(it));
         Vec::from_iter(needed.collect::<BTreeSet<_>>()).join(" ")
     };
     assert_eq!(["002-001", "003-002", "006-001"].map(followed_up), ["in_time late", "in_time overdue", "in_time"]);

@@ -189,7 +189,7 @@ fn every_object_fits_its_schema() {
 
     // No witness is needed for the form of its entries.
     let log = home.json(&["witness", "log"]);
-    let refusing = Scripted::in_turn(vec![(422, "", Vec::new())]);
+    let refusing = Scripted::in_turn(vec![(409, "", b"1000000\n".into())]);
     home.run(&["witness", "add", &refusing.url, "--key", WITNESS]).exits(1);
     home.ok(&["witness", "remove", &refusing.url]);
     let checkpoint = home.ok(&["checkpoint"]).says(text(&log["origin"])).stdout.parse().unwrap();
