@@ -110,8 +110,7 @@ async fn through(visit: Visit, route: Arc<Route>, mut parts: Parts, mut body: Bo
         passage.visit.discard_body(body, &passage.route).await;
     }
     let due = due.later_by(sending.elapsed());
-    let unsure =
-        |problem: Problem| if writes { problem.after("what you sent may still be sealed, but ") } else { problem };
+    let unsure = |problem: Problem| problem.unsure_if(writes);
     let (response, receipt, passage) = blocking(due, move || {
         let (response, receipt) = passage.answer(parts, posted);
         // A turn is not spent on waiting. Other work may have sealed something, and so outlasts a caller who leaves.

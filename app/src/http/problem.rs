@@ -90,6 +90,12 @@ impl Problem {
         Error::unavailable(what, cause).into()
     }
 
+    /// For a request that was given up, and whose work may go on.
+    #[must_use]
+    pub fn unsure_if(self, writes: bool) -> Self {
+        if writes { self.after("what you sent may still be sealed, but ") } else { self }
+    }
+
     /// The same, with what it is about in front.
     #[must_use]
     pub fn after(mut self, words: &str) -> Self {
