@@ -71,12 +71,14 @@ fn the_demo_verifies_and_tells_its_story() {
     assert!(answers.len() >= 17, "{}", answers.len());
     let having = |member: &str| answers.iter().filter(|it| !it[member].is_null()).count();
     assert_eq!(["corrects", "attachment", "delegate_of", "handled"].map(having), [1, 1, 1, 2]);
+    let today = tickmark_archive::Clock::default().now().date_in(&jiff::tz::TimeZone::UTC);
+    let is_early = today.month() % 3 == 1 && today.day() <= 7;
     let followed_up = |control: &str| {
         let control = format!("CTL-CDE-SWR-{control}");
         let population = home.json(&["population", "--control", &control, "--period", text(&built["period"])]);
         let needed = each(&population["items"], "followed_up").into_iter();
         // Early in a quarter, the last one's final failures still have time.
-        let needed = needed.filter(|it| !["not_needed", "not_yet_due"].contains(it));
+        let needed = needed.filter(|it| *it != "not_needed" && !(is_early && *it == "not_yet_due"));
         Vec::from_iter(needed.collect::<BTreeSet<_>>()).join(" ")
     };
     assert_eq!(["002-001", "003-002", "006-001"].map(followed_up), ["in_time late", "in_time overdue", "in_time"]);
