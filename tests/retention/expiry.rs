@@ -9,6 +9,7 @@ use tickmark_evidence::{Digest, LogName, retention::Hold};
 
 use super::runs_of;
 use crate::{
+    bundle::{Bundle, period::verify},
     format::independently,
     routes::caller::Server,
     support::{Home, each, edit, items, plain, text},
@@ -82,6 +83,34 @@ fn what_is_gone_after_its_date_has_expired_and_is_never_verified() {
     auditor.get("/controls/CTL-OLD/runs/0").is(200).says("This run has expired");
     auditor.get("/api/v1/controls/CTL-OLD/population?period=2015").is(410);
     auditor.get("/controls?period=2015").is(200).says("expired").hides("damaged");
+}
+
+#[test]
+fn an_export_whose_rule_set_has_expired_could_not_be_checked_and_one_that_lost_it_fails() {
+    let (home, _) = old_home();
+    home.write("key.pem", home.ok(&["keys", "export"]).stdout);
+    let export = |period: &str, status| {
+        let flags = ["bundle", "export", "--period", period, "--control", "CTL-OLD", "--output", "e.zip"];
+        (home.run(&flags).exits(status), fs::read(home.path("e.zip")).unwrap())
+    };
+    home.emit(&plain("CTL-OLD", "2016-03-03T06:00:00Z", &["pass"]), &[]);
+    let rules = Vec::from_iter(runs_of(&home, "CTL-OLD").into_iter().map(|it| it.body.rules));
+
+    // The same proof with a run that is still kept.
+    let mut young = Bundle::unzip(&export("2016", 0).1);
+    let digest = rules[1].sha256.to_string();
+    young.edit_json("controls/CTL-OLD/proof.json", |proof| proof["rule_sets"][&digest] = json!("missing"));
+    verify(&home, &young.zip(), &[]).exits(1).says("it is missing from the archive");
+
+    fs::remove_file(home.path("archive").join(&rules[0].key)).unwrap();
+    let (said, zip) = export("2015", 0);
+    said.says("a rule set has expired");
+    let report = verify(&home, &zip, &[]).exits(2).json();
+    assert_eq!([&report["findings"], &report["controls"][0]["state"]], [&json!([]), &json!("unchecked")]);
+    assert!(each(&report["unchecked"], "detail")[0].contains("it has expired"), "{report}");
+
+    fs::remove_file(home.path("archive").join(&rules[1].key)).unwrap();
+    verify(&home, &export("2016", 1).1, &[]).exits(1).says("damaged");
 }
 
 #[test]

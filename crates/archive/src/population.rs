@@ -115,6 +115,33 @@ impl Archive {
         freeze: Freeze,
         now: Time,
     ) -> Result<Populated> {
+        let (read, expired) = self.remains(view, control, period, freeze, now)?;
+        expired.map_or(Ok(read), |until| Err(Error::Expired(until)))
+    }
+
+    /// For a population that cannot be derived, as a rule set has expired. A verifier tells that from a loss by the
+    /// sealed dates and its own clock.
+    pub fn expired_proof(
+        &self,
+        view: &LogView,
+        control: &ControlId,
+        period: Period,
+        freeze: Freeze,
+        allowed: Window,
+    ) -> Result<PopulationProof> {
+        let read = self.remains(view, control, period, freeze, Time::MIN)?.0.intact()?;
+        self.population_proof(view, &read, allowed, &Wanted::default())
+    }
+
+    /// With the date of a rule set that has expired, without which the items may be wrong.
+    fn remains(
+        &self,
+        view: &LogView,
+        control: &ControlId,
+        period: Period,
+        freeze: Freeze,
+        now: Time,
+    ) -> Result<(Populated, Option<Time>)> {
         let (LogView { catalog, log, .. }, name) = (view, &view.log.log.name);
         if freeze.catalog_size > catalog.head.size || freeze.head != log.head() && !log.extends(freeze.head)? {
             return Err(Error::Damaged(format!("{name} does not extend the log at which this population was frozen")));
@@ -152,11 +179,12 @@ impl Archive {
         let delegations = log.delegations().or_else(|error| noting(error).map(|()| Vec::new()))?;
         let pinned = self.pinned_below(catalog, name, freeze.catalog_size);
         let pinned = pinned.or_else(|error| noting(error).map(|()| None))?;
-        let mut rule_sets = BTreeMap::new();
+        let (mut rule_sets, mut expired) = (BTreeMap::new(), None);
         let users = received.iter().chain(&runs.bodies).map(|run| (run.body.rules.sha256, run));
         for (digest, run) in users.collect::<BTreeMap<_, _>>() {
             match self.get_of_run(run, &run.body.rules).and_then(|bytes| Ok(run.body.open_rules(&bytes)?)) {
                 Ok(set) => drop(rule_sets.insert(digest, set)),
+                Err(Error::Expired(until)) => expired = Some(until),
                 Err(error) => noting(error)?,
             }
         }
@@ -175,7 +203,7 @@ impl Archive {
             overlay,
             rule_sets,
         };
-        Ok(Populated { population: Population { authorizations, ..Population::derive(basis)? }, damage })
+        Ok((Populated { population: Population { authorizations, ..Population::derive(basis)? }, damage }, expired))
     }
 
     /// The names of the checks that did not pass, from the records of the incident's first item. A gap has none.

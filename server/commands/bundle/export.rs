@@ -81,8 +81,12 @@ impl ExportArgs {
     }
 
     fn print(&self, controls: &[Exported]) {
-        for Exported { listed, altered, .. } in controls {
-            listed.damaged.iter().for_each(|why| say!("{} is marked as damaged: {why}", listed.control_id));
+        for Exported { listed, altered, items, .. } in controls {
+            if let Some(why) = &listed.damaged {
+                say!("{} is marked as damaged: {why}", listed.control_id);
+            } else if items.is_none() {
+                say!("{}: a rule set has expired, so its population cannot be checked", listed.control_id);
+            }
             if !altered.is_empty() {
                 say!("{}: the files of {} are not as sealed", listed.control_id, count(altered.len() as u64, "entry"));
             }

@@ -3,14 +3,20 @@
 use std::{collections::HashSet, num::NonZeroU32};
 
 use serde::de::DeserializeOwned;
+use tickmark_archive::retention::past_date;
 use tickmark_evidence::{
     ControlId, Digest, LogName, Time,
     catalog::Catalog,
     caution::Caution,
     checkpoint::Checkpoint,
+    correction::Correction,
     draw::Sample,
+    entry::{Leaf, Sealed},
     period::Period,
     population::{Item, Population, PopulationProof},
+    proof::Found,
+    retention::expired,
+    run::Run,
     verdict::{Doubt, require},
     witness::Trust,
 };
@@ -25,6 +31,25 @@ use super::{
     sign_offs,
     unzip::{Result, Unreadable},
 };
+
+/// A missing rule set has expired once all its runs have. Their dates are unproven here, but the proof fails on a false
+/// one before it asks for any rule set.
+pub(super) fn parse_proof(bytes: Option<&[u8]>, now: Time) -> Result<PopulationProof, Doubt> {
+    let mut proof = parse::<PopulationProof>(bytes)?;
+    for (digest, found) in proof.rule_sets.iter_mut().filter(|(_, found)| **found == Found::Missing) {
+        let runs = proof.log.opened.iter().filter_map(|(index, opening)| {
+            let leaf = Leaf::parse(proof.log.leaves.get(*index as usize)?.as_deref()?).ok()?;
+            let (index, sealed_at) = (*index, leaf.sealed_at);
+            let own = opening.open::<Run>(&leaf).ok().map(|body| Sealed { index, sealed_at, body });
+            own.or_else(|| Sealed { index, sealed_at, body: opening.open::<Correction>(&leaf).ok()? }.received())
+        });
+        let dates = runs.filter(|run| run.body.rules.sha256 == *digest).map(|run| past_date(&run, now));
+        if let Some(until) = dates.collect::<Option<Vec<_>>>().and_then(|dates| dates.into_iter().max()) {
+            *found = Found::Unavailable(expired(until));
+        }
+    }
+    Ok(proof)
+}
 
 pub(super) fn parse<T: DeserializeOwned>(bytes: Option<&[u8]>) -> Result<T, Doubt> {
     let bytes = bytes.ok_or_else(|| Doubt::Failed("it is missing from the bundle".into()))?;
@@ -161,7 +186,7 @@ fn prove(
 ) -> Result<Vec<Option<Population>>> {
     let (mut populations, mut first) = (Vec::new(), None);
     for (n, draw) in sample.draws.iter().enumerate() {
-        let proven = parse::<PopulationProof>(files.read(&proof_path(n))?.as_deref()).and_then(|proof| {
+        let proven = parse_proof(files.read(&proof_path(n))?.as_deref(), brought.now).and_then(|proof| {
             let (population, catalog) = proof.verify_witnessed(
                 &sample.control_id,
                 draw.period,

@@ -9,14 +9,13 @@ use tickmark_evidence::{
     checkpoint::Checkpoint,
     draw::check_seed,
     merkle::Head,
-    population::PopulationProof,
     verdict::{Doubt, require},
 };
 
 use super::{CONTROLS, Contents, Listed, PROOF, folder_of, runs_to_hold};
 use crate::bundle::{
     Brought, CONTENTS, Files, UNSEALED,
-    check::{compare, parse, vouch},
+    check::{compare, parse, parse_proof, vouch},
     choices::{compare_controls, compare_periods, compare_seeds, compare_sizes},
     objects::Objects,
     report::{Checked, Report, Tested},
@@ -100,7 +99,7 @@ fn control(
         report.fail("damaged", id.as_str(), format!("the export holds no proof of it. The server says: {why}"));
         None
     } else {
-        let proven = parse::<PopulationProof>(files.read(PROOF)?.as_deref()).and_then(|proof| {
+        let proven = parse_proof(files.read(PROOF)?.as_deref(), brought.now).and_then(|proof| {
             let freeze = listed.freeze.ok_or_else(|| Doubt::Failed(format!("{CONTENTS} gives it no freeze")))?;
             let (population, catalog) =
                 proof.verify_witnessed(id, *period, freeze, &brought.against, &brought.trust)?;

@@ -58,7 +58,7 @@ pub struct Export<'a> {
 pub struct Exported {
     #[serde(flatten)]
     pub listed: Listed,
-    /// `None` if it is damaged, as are the deviations.
+    /// `None` if it is damaged or has expired, as are the deviations.
     pub items: Option<usize>,
     pub deviations: Option<Vec<String>>,
     pub provisional: bool,
@@ -151,8 +151,15 @@ impl Control<'_> {
         Ok(pinned.map(|pinned| Freeze { head: pinned, catalog_size: head.size }))
     }
 
-    fn prove_for(&self, order: &Order, freeze: Freeze) -> Result<(Population, PopulationProof)> {
-        let (population, mut proof) = self.prove(order.period, freeze, &[])?;
+    /// With no population if a rule set has expired.
+    fn prove_for(&self, order: &Order, freeze: Freeze) -> Result<(Option<Population>, PopulationProof)> {
+        let (population, mut proof) = match self.prove(order.period, freeze, &[]) {
+            Err(error) if error.is_expiry() => {
+                let proof = self.archive().expired_proof(&self.view, &self.id, order.period, freeze, self.allowed)?;
+                return Ok((None, proof));
+            }
+            proven => proven?,
+        };
         let catalog = &self.view.catalog;
         let mut heads =
             catalog.last_pins(&Wanted { catalog_sizes: order.catalog_sizes.clone(), log_sizes: Vec::new() });
@@ -162,7 +169,7 @@ impl Control<'_> {
             heads.extend(earlier.take_while(|it| start.plus(-HEADS_BEFORE) <= date(it)).take(RECENT_HEADS));
         }
         self.archive().open_heads(&self.view, &mut proof, &Vec::from_iter(heads))?;
-        Ok((population, proof))
+        Ok((Some(population), proof))
     }
 }
 
@@ -210,19 +217,22 @@ impl Export<'_> {
         id: &ControlId,
         frozen: &Result<(Control<'_>, Freeze)>,
     ) -> Result<Exported> {
-        let listed = Listed { control_id: id.clone(), freeze: None, sample: Vec::new(), damaged: None };
+        let freeze = frozen.as_ref().ok().map(|(_, freeze)| *freeze);
+        let listed = Listed { control_id: id.clone(), freeze, sample: Vec::new(), damaged: None };
+        let unproven =
+            |listed| Ok(Exported { listed, items: None, deviations: None, provisional: false, altered: Vec::new() });
         let proven = frozen.as_ref().map_err(Error::clone);
         let (control, (population, proof)) = match proven.and_then(|(it, at)| Ok((it, it.prove_for(&self.order, *at)?)))
         {
-            Err(error) if error.is_damage() || error.is_expiry() => {
-                let listed = Listed { damaged: Some(error.detail()), ..listed };
-                return Ok(Exported { listed, items: None, deviations: None, provisional: false, altered: Vec::new() });
+            Err(error) if error.is_damage() => {
+                return unproven(Listed { freeze: None, damaged: Some(error.detail()), ..listed });
             }
             proven => proven?,
         };
         let folder = folder_of(id);
         zip.json(&format!("{folder}{PROOF}"), &proof)?;
         drop(proof);
+        let Some(population) = population else { return unproven(listed) };
         let sample = self.order.sampling.as_ref().map_or(Ok(Vec::new()), |it| it.draw(&population))?;
         let mut writer = Writer::new(control.archive(), zip, &folder);
         runs_to_hold(&population, &sample).into_iter().try_for_each(|run| writer.run(run))?;
@@ -231,7 +241,7 @@ impl Export<'_> {
         altered.sort_unstable();
         let sample = sample.iter().map(|item| item.id.clone()).collect();
         Ok(Exported {
-            listed: Listed { freeze: Some(population.freeze), sample, ..listed },
+            listed: Listed { sample, ..listed },
             items: Some(population.items.len()),
             deviations: Some(crate::bundle::report::deviations_of(&population).collect()),
             provisional: population.provisional,
