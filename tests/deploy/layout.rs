@@ -75,20 +75,23 @@ fn the_container_seals_searches_and_exports_as_its_own_user() {
         home.emit(&plain("CTL-1", TIME, &["pass"]), &[]);
         let ([sender, admin], work) = (["emitter", "admin"].map(|role| home.token(role, &[])), beside(&home));
         assert_eq!(home.path("tickmark.toml").metadata().unwrap().permissions().mode() & 0o077, 0);
-        let refused = Ran::of(&mut container(&work, AS_WRITTEN)).exits(2).says("chown -R 10001");
+        let refused = Ran::of_server(&mut container(&work, AS_WRITTEN)).exits(2).says("chown -R 10001");
         assert!(!refused.stderr.contains("tickmark init"), "{refused:?}");
 
         hand_over(&work);
         if home.env.is_empty() {
-            Ran::of(&mut container(&work, READ_ONLY)).exits(2).says("mount the home without :ro");
+            Ran::of_server(&mut container(&work, READ_ONLY)).exits(2).says("mount the home without :ro");
         } else {
             // Without access it ends just after its warnings.
             let mut bare =
                 container(&work, ("--tmpfs /tmp -v \"$PWD/home:/home/tickmark\"", "-v $PWD/home:/home/tickmark:ro"));
-            Ran::of(bare.env("AWS_ACCESS_KEY_ID", "nobody")).exits(2).says("add --tmpfs /tmp").says("searches fail");
+            Ran::of_server(bare.env("AWS_ACCESS_KEY_ID", "nobody"))
+                .exits(2)
+                .says("add --tmpfs /tmp")
+                .says("searches fail");
             let settings = fs::read_to_string(work.path("home/tickmark.toml")).unwrap();
             work.write("home/tickmark.toml", format!("{settings}\n[sinks.slack]\nwebhook_env = \"HOOK\"\n"));
-            Ran::of(&mut container(&work, READ_ONLY)).exits(2).says("no alert is sent without it");
+            Ran::of_server(&mut container(&work, READ_ONLY)).exits(2).says("no alert is sent without it");
             work.write("home/tickmark.toml", settings);
         }
         let server = Server::of(container(&work, AS_WRITTEN));

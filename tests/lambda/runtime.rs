@@ -10,7 +10,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::support::{Home, files_in, text};
+use crate::support::{Home, files_in, status_in_a_minute, text};
 
 /// Killed when dropped.
 pub struct Function {
@@ -104,7 +104,7 @@ impl Function {
     }
 
     pub fn status(&mut self) -> Option<i32> {
-        self.child.wait().unwrap().code()
+        status_in_a_minute(&mut self.child)
     }
 }
 
