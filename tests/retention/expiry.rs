@@ -120,6 +120,12 @@ fn what_is_gone_before_its_date_is_a_finding_though_an_expired_run_shares_it() {
     let (id, runs) = (text(&items(&receipt["runs"])[0]["evidence_ids"][0]), runs_of(&home, "CTL-OLD"));
     let rules = &runs[0].body.rules.key;
     assert_eq!(rules, &runs[1].body.rules.key);
+    home.write("key.pem", home.ok(&["keys", "export"]).stdout);
+    home.ok(&["bundle", "export", "--period", "2015", "--control", "CTL-OLD", "--output", "e.zip"]);
+    let (mut export, digest) = (Bundle::unzip(&fs::read(home.path("e.zip")).unwrap()), runs[0].body.rules.sha256);
+    export.edit_json("controls/CTL-OLD/proof.json", |it| it["rule_sets"][digest.to_string()] = json!("missing"));
+    verify(&home, &export.zip(), &[]).exits(1).says("it is missing from the archive");
+
     fs::remove_file(home.path("archive").join(rules)).unwrap();
     fs::remove_file(home.record_path(id)).unwrap();
     assert_eq!(home.findings(&[]), [format!("record_missing {id}"), format!("attachment_missing {rules}")]);

@@ -1,6 +1,9 @@
 //! Checking a bundle: the key, each population, the draw, the listing and every object.
 
-use std::{collections::HashSet, num::NonZeroU32};
+use std::{
+    collections::{HashMap, HashSet},
+    num::NonZeroU32,
+};
 
 use serde::de::DeserializeOwned;
 use tickmark_archive::retention::past_date;
@@ -36,16 +39,24 @@ use super::{
 /// one before it asks for any rule set.
 pub(super) fn parse_proof(bytes: Option<&[u8]>, now: Time) -> Result<PopulationProof, Doubt> {
     let mut proof = parse::<PopulationProof>(bytes)?;
+    if !proof.rule_sets.values().any(|found| *found == Found::Missing) {
+        return Ok(proof);
+    }
+    let runs = proof.log.opened.iter().filter_map(|(&index, opening)| {
+        let leaf = Leaf::parse(proof.log.leaves.get(index as usize)?.as_deref()?).ok()?;
+        let sealed_at = leaf.sealed_at;
+        let own = opening.open::<Run>(&leaf).ok().map(|body| Sealed { index, sealed_at, body });
+        own.or_else(|| Sealed { index, sealed_at, body: opening.open::<Correction>(&leaf).ok()? }.received())
+    });
+    let mut dates = HashMap::new();
+    for run in runs {
+        let date = past_date(&run, now);
+        let last = dates.entry(run.body.rules.sha256).or_insert(date);
+        *last = last.zip(date).map(|(a, b)| a.max(b));
+    }
     for (digest, found) in proof.rule_sets.iter_mut().filter(|(_, found)| **found == Found::Missing) {
-        let runs = proof.log.opened.iter().filter_map(|(index, opening)| {
-            let leaf = Leaf::parse(proof.log.leaves.get(*index as usize)?.as_deref()?).ok()?;
-            let (index, sealed_at) = (*index, leaf.sealed_at);
-            let own = opening.open::<Run>(&leaf).ok().map(|body| Sealed { index, sealed_at, body });
-            own.or_else(|| Sealed { index, sealed_at, body: opening.open::<Correction>(&leaf).ok()? }.received())
-        });
-        let dates = runs.filter(|run| run.body.rules.sha256 == *digest).map(|run| past_date(&run, now));
-        if let Some(until) = dates.collect::<Option<Vec<_>>>().and_then(|dates| dates.into_iter().max()) {
-            *found = Found::Unavailable(expired(until));
+        if let Some(Some(until)) = dates.get(digest) {
+            *found = Found::Unavailable(expired(*until));
         }
     }
     Ok(proof)
